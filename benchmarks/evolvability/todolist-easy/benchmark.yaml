@@ -1,6 +1,7 @@
 kind: evolvability
 description: A React to-do list that later gains statuses, priorities and due dates
 max_points: 300
+default_reference: tidy
 
 tests:
   - name: adds and lists tasks

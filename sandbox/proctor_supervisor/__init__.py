@@ -1,0 +1,1 @@
+"""What runs inside a sandbox. It knows nothing of Proctor, which imports its formats."""

@@ -1,0 +1,151 @@
+"""Starts commands, reads their output, and sees to it that nothing outlives them."""
+
+import asyncio
+import contextlib
+import ctypes
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import AsyncGenerator, Mapping, Sequence
+from pathlib import Path
+
+from proctor_supervisor.v1.supervisor_pb2 import ExecuteResponse
+
+_PR_SET_DUMPABLE, _PR_SET_CHILD_SUBREAPER = 4, 36
+_LARGEST_PIPE = 1 << 20
+
+
+class Processes:
+    """Acts as the sandbox's init: every orphan becomes its child, and it reaps them all."""
+
+    def __init__(self) -> None:
+        self._exits: dict[int, asyncio.Future[int]] = {}
+        self._running = 0
+        if sys.platform == "linux":
+            libc = ctypes.CDLL(None)
+            libc.prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+            # Commands share our uid; this keeps them out of our memory and descriptors.
+            libc.prctl(_PR_SET_DUMPABLE, 0, 0, 0, 0)
+        asyncio.get_running_loop().add_signal_handler(signal.SIGCHLD, self._reap)
+
+    async def execute(
+        self, argv: Sequence[str], folder: Path, environment: Mapping[str, str], timeout: float
+    ) -> AsyncGenerator[ExecuteResponse, None]:
+        try:
+            process = _start(argv, folder, environment)
+        except (OSError, ValueError) as error:
+            yield ExecuteResponse(stderr=f"cannot start {argv[0]}: {error}\n".encode())
+            yield ExecuteResponse(exit_code=127)
+            return
+        exited = self._exits[process.pid] = asyncio.get_running_loop().create_future()
+        timed_out = asyncio.Event()
+        self._running += 1
+        # The watch is its own task, so that a slow reader cannot stretch the deadline.
+        watch = asyncio.create_task(self._watch(process.pid, exited, timeout, timed_out))
+        assert process.stdout and process.stderr  # noqa: PT018
+        with process.stdout, process.stderr:
+            pipes = {process.stdout.fileno(): "stdout", process.stderr.fileno(): "stderr"}
+            try:
+                async for update in _output(pipes, watch):
+                    yield update
+            finally:
+                process.returncode = 0  # Popen must not wait for a pid that we reap
+                if not watch.done():
+                    _kill_group(process.pid)
+        if timed_out.is_set():
+            yield ExecuteResponse(timed_out=True)
+        else:
+            yield ExecuteResponse(exit_code=exited.result())
+
+    def kill_all(self) -> None:
+        if os.getpid() == 1:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(-1, signal.SIGKILL)  # from init, this is all others in its namespace
+            return
+        import psutil  # only needed, and only there, where we have no namespace
+
+        killed: set[psutil.Process] = set()
+        while strays := set(psutil.Process().children(recursive=True)) - killed:
+            for stray in strays:
+                with contextlib.suppress(psutil.Error):
+                    stray.kill()
+            killed |= strays
+
+    async def _watch(
+        self, pid: int, exited: asyncio.Future[int], timeout: float, timed_out: asyncio.Event
+    ) -> None:
+        await asyncio.wait([exited], timeout=timeout or None)
+        if not exited.done():
+            timed_out.set()
+        _kill_group(pid)
+        await exited
+        self._running -= 1
+        if not self._running:
+            self.kill_all()
+
+    def _reap(self) -> None:
+        with contextlib.suppress(ChildProcessError):
+            while (child := os.waitpid(-1, os.WNOHANG))[0]:
+                code = os.waitstatus_to_exitcode(child[1])
+                if exited := self._exits.pop(child[0], None):
+                    exited.set_result(code if code >= 0 else 128 - code)
+
+
+def _start(
+    argv: Sequence[str], folder: Path, environment: Mapping[str, str]
+) -> subprocess.Popen[bytes]:
+    return subprocess.Popen(
+        list(argv),
+        cwd=folder,
+        env=dict(environment),
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        start_new_session=True,
+    )
+
+
+def _kill_group(pid: int) -> None:
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.killpg(pid, signal.SIGKILL)
+
+
+async def _output(
+    pipes: dict[int, str], ended: asyncio.Task[None]
+) -> AsyncGenerator[ExecuteResponse, None]:
+    """Reads until the command ends, not until its pipes close: a child may hold those open."""
+    for pipe in pipes:
+        os.set_blocking(pipe, False)
+    last_round = False
+    while not last_round:
+        await _readable(list(pipes), ended)
+        last_round = ended.done()
+        for pipe, stream in list(pipes.items()):
+            try:
+                data = os.read(pipe, _LARGEST_PIPE)
+            except BlockingIOError:
+                continue
+            if not data:
+                del pipes[pipe]
+            elif stream == "stdout":
+                yield ExecuteResponse(stdout=data)
+            else:
+                yield ExecuteResponse(stderr=data)
+
+
+async def _readable(pipes: list[int], ended: asyncio.Task[None]) -> None:
+    loop = asyncio.get_running_loop()
+    ready: asyncio.Future[None] = loop.create_future()
+
+    def wake() -> None:
+        if not ready.done():
+            ready.set_result(None)
+
+    for pipe in pipes:
+        loop.add_reader(pipe, wake)
+    try:
+        await asyncio.wait([ready, ended], return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for pipe in pipes:
+            loop.remove_reader(pipe)

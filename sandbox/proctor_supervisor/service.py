@@ -1,0 +1,111 @@
+"""The supervisor's gRPC service."""
+
+import asyncio
+import contextlib
+import hmac
+import itertools
+from collections.abc import AsyncIterator
+from pathlib import Path
+from typing import Any
+
+import grpc
+
+from proctor_supervisor import archive, snapshot
+from proctor_supervisor.pipes import Pipe, socket_pipe, splice
+from proctor_supervisor.processes import Processes
+from proctor_supervisor.v1 import supervisor_pb2 as pb
+from proctor_supervisor.v1.supervisor_pb2_grpc import SupervisorServiceServicer
+
+Context = grpc.aio.ServicerContext[Any, Any]
+
+
+class Supervisor(SupervisorServiceServicer):
+    def __init__(self, workspace: Path, secret: str, processes: Processes) -> None:
+        self._workspace = workspace
+        self._secret = secret
+        self._processes = processes
+        self._waiting: dict[int, Pipe] = {}
+        self._connection_ids = itertools.count(1)
+
+    async def Execute(self, request: pb.ExecuteRequest, context: Context) -> None:  # type: ignore[override]
+        await self._admit(context)
+        updates = self._processes.execute(
+            request.argv,
+            self._workspace / request.folder,
+            request.environment,
+            request.timeout_seconds,
+        )
+        async with contextlib.aclosing(updates):
+            async for update in updates:
+                await context.write(update)
+
+    async def Upload(
+        self, request_iterator: AsyncIterator[pb.UploadRequest], context: Context
+    ) -> pb.UploadResponse:
+        await self._admit(context)
+        packed = b"".join([request.chunk async for request in request_iterator])
+        try:
+            archive.write_folder(archive.unpack(packed), self._workspace)
+        except (archive.ArchiveError, OSError) as error:
+            await context.abort(grpc.StatusCode.FAILED_PRECONDITION, _printable(error))
+        return pb.UploadResponse()
+
+    async def Download(
+        self, request: pb.DownloadRequest, context: Context
+    ) -> AsyncIterator[pb.DownloadResponse]:
+        await self._admit(context)
+        try:
+            files = snapshot.take(self._workspace) if self._workspace.exists() else {}
+        except archive.ArchiveError as error:
+            await context.abort(grpc.StatusCode.FAILED_PRECONDITION, _printable(error))
+        for chunk in archive.chunks(archive.pack(files)):
+            yield pb.DownloadResponse(chunk=chunk)
+
+    async def Listen(self, request: pb.ListenRequest, context: Context) -> None:  # type: ignore[override]
+        await self._admit(context)
+        arrivals: asyncio.Queue[int] = asyncio.Queue()
+
+        def arrive(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+            connection_id = next(self._connection_ids)
+            self._waiting[connection_id] = socket_pipe(reader, writer)
+            arrivals.put_nowait(connection_id)
+
+        with contextlib.closing(await asyncio.start_server(arrive, "127.0.0.1")) as listener:
+            await context.write(pb.ListenResponse(port=listener.sockets[0].getsockname()[1]))
+            while True:
+                await context.write(pb.ListenResponse(connection_id=await arrivals.get()))
+
+    async def Tunnel(  # type: ignore[override]
+        self, request_iterator: AsyncIterator[pb.TunnelRequest], context: Context
+    ) -> None:
+        await self._admit(context)
+        first = await context.read()
+        inner = await _connect(first.port) if first.port else self._waiting.pop(first.connection_id)
+        if inner is None:
+            await context.abort(grpc.StatusCode.NOT_FOUND, "nothing listens on that port")
+
+        async def read() -> bytes:
+            request = await context.read()
+            return b"" if request is grpc.aio.EOF else bytes(request.data)
+
+        async def write(data: bytes) -> None:
+            await context.write(pb.TunnelResponse(data=data))
+
+        await write(b"")
+        await splice(inner, Pipe(read, write, close=lambda: None))
+
+    async def _admit(self, context: Context) -> None:
+        given = dict(context.invocation_metadata() or ()).get("secret", "")
+        if not hmac.compare_digest(str(given).encode(), self._secret.encode()):
+            await context.abort(grpc.StatusCode.UNAUTHENTICATED, "only the owner may call")
+
+
+async def _connect(port: int) -> Pipe | None:
+    for host in ("127.0.0.1", "::1"):  # Vite may bind only the second
+        with contextlib.suppress(OSError):
+            return socket_pipe(*await asyncio.open_connection(host, port))
+    return None
+
+
+def _printable(error: Exception) -> str:
+    return str(error).encode(errors="replace").decode()[:1000]

@@ -1,0 +1,24 @@
+#!/usr/bin/env bash
+# Rewrites the generated stubs. With --check, fails if they differ from what protos/ gives.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+export PATH="$PWD/.venv/bin:$PATH"
+
+fresh=$(mktemp -d)
+trap 'rm -rf "$fresh"' EXIT
+python -m grpc_tools.protoc -I protos --python_out="$fresh" --grpc_python_out="$fresh" \
+  --mypy_out="quiet:$fresh" --mypy_grpc_out="quiet,only_async:$fresh" protos/*/v1/*.proto
+
+for stubs in services/proctor/v1 sandbox/proctor_supervisor/v1; do
+  generated=$fresh/${stubs#*/}
+  touch "$generated/__init__.py"
+  if [ "${1:-}" = --check ]; then
+    diff -r -q -x __pycache__ "$generated" "$stubs" || {
+      echo "The stubs do not match protos/. Run: make protos" >&2
+      exit 1
+    }
+  else
+    rm -rf "$stubs"
+    cp -R "$generated" "$stubs"
+  fi
+done

@@ -1,0 +1,80 @@
+"""The size of a change between two snapshots. docs/evolvability.md defines it."""
+
+import hashlib
+import re
+from collections import Counter
+from collections.abc import Iterable
+
+from proctor.changes import git, text
+from proctor.display import printable
+from proctor.v1.trial_pb2 import Change, FileChange
+from proctor_supervisor import archive, snapshot
+from proctor_supervisor.archive import Files
+
+LONG_LINE = 200
+_TOKEN = re.compile(r"\w+|[^\w\s]")
+
+
+def measure(before: Files, after: Files) -> tuple[Change, str]:
+    """Returns the figures, and the diff that they were counted on."""
+    old_texts, old_binaries = text.split(snapshot.counted(before))
+    new_texts, new_binaries = text.split(snapshot.counted(after))
+    with git.repository() as repository:
+        pairs = repository.pair_up(old_texts, new_texts)
+        all_hunks = repository.hunks(
+            [
+                text.comparable(old_texts.get(old, b""), new_texts.get(new, b""), new or old)
+                for old, new in pairs
+            ]
+        )
+    files, diff = [], []
+    for (old, new), marked_hunks in zip(pairs, all_hunks, strict=True):
+        hunks = [[text.readable(line) for line in hunk] for hunk in marked_hunks]
+        if hunks or old != new:
+            files.append(_file_change(old, new, hunks))
+            diff += [f"--- {_label('a', old)}", f"+++ {_label('b', new)}"]
+            diff += [line for hunk in hunks for line in hunk]
+    files += [
+        FileChange(path=printable(path), binary=True)
+        for path in old_binaries.keys() | new_binaries.keys()
+        if old_binaries.get(path) != new_binaries.get(path)
+    ]
+    change = Change(
+        lines_changed=sum(file.lines_changed for file in files),
+        tokens_changed=sum(file.tokens_changed for file in files),
+        packed=any(file.packed for file in files),
+        files=sorted(files, key=lambda file: file.path),
+    )
+    return change, "".join(f"{line}\n" for line in diff)
+
+
+def fingerprint(files: Files) -> str:
+    """Equal for two copies of a program, whatever was installed or built in them."""
+    contents = {path: archive.Entry(entry.data) for path, entry in snapshot.counted(files).items()}
+    return hashlib.sha256(archive.pack(contents)).hexdigest()
+
+
+def _file_change(old: str, new: str, hunks: list[list[str]]) -> FileChange:
+    file = FileChange(path=printable(new or old))
+    if old and new and old != new:
+        file.renamed_from = printable(old)
+    for hunk in hunks:
+        added = [line[1:] for line in hunk if line.startswith("+")]
+        removed = [line[1:] for line in hunk if line.startswith("-")]
+        new_tokens, old_tokens = _tokens(added), _tokens(removed)
+        file.lines_added += len(added)
+        file.lines_removed += len(removed)
+        file.lines_changed += max(len(added), len(removed))
+        file.tokens_changed += max(
+            (new_tokens - old_tokens).total(), (old_tokens - new_tokens).total()
+        )
+        file.packed |= any(len(line.strip()) > LONG_LINE for line in added)
+    return file
+
+
+def _tokens(lines: Iterable[str]) -> Counter[str]:
+    return Counter(token for line in lines for token in _TOKEN.findall(line))
+
+
+def _label(side: str, path: str) -> str:
+    return f"{side}/{printable(path)}".replace("\n", " ") if path else "/dev/null"

@@ -1,0 +1,119 @@
+"""Git's rename detection, diff and patching, with no configuration and so no hook or filter.
+
+For a diff, nothing is stored under its own name, so no `.gitattributes` has any effect either.
+"""
+
+import contextlib
+import os
+import subprocess
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from proctor.display import last_words
+from proctor.errors import NotReady, ProctorError
+from proctor.scratch import private_folder
+from proctor_supervisor import snapshot
+from proctor_supervisor.archive import Files, write_folder
+
+Hunk = list[bytes]  # the header, then the lines
+
+
+@contextlib.contextmanager
+def repository() -> Iterator["Repository"]:
+    with private_folder() as folder:
+        yield Repository(folder)
+
+
+class Repository:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._git("init", "--bare", "--quiet", "--template=")
+        self._git("config", "core.ignoreCase", "false")
+
+    def pair_up(self, old: Mapping[str, bytes], new: Mapping[str, bytes]) -> list[tuple[str, str]]:
+        """The old and new path of each file that differs; "" where it does not exist."""
+        listing = self._diff(old, new, "--find-renames", "--name-status", "-z")
+        words = iter(listing.split(b"\0")[:-1])
+        pairs = []
+        for status in words:
+            path = _from_git(next(words))
+            if status.startswith(b"R"):
+                pairs.append((path, _from_git(next(words))))
+            else:
+                pairs.append(("" if status == b"A" else path, "" if status == b"D" else path))
+        return pairs
+
+    def hunks(self, pairs: Sequence[tuple[bytes, bytes]]) -> list[list[Hunk]]:
+        """The hunks between each pair of contents."""
+        old, new = ({str(n): pair[side] for n, pair in enumerate(pairs)} for side in (0, 1))
+        patch = self._diff(old, new, "--no-renames", "--text", "--ignore-space-change", "-U3")
+        found: list[list[Hunk]] = [[] for _ in pairs]
+        current: list[Hunk] = []
+        for line in patch.split(b"\n")[:-1]:
+            if line.startswith(b"diff --git "):
+                current = found[int(_from_git(line.rpartition(b"/")[2]))]
+            elif line.startswith(b"@@"):
+                current.append([line])
+            elif current:
+                current[-1].append(line)
+        return found
+
+    def _diff(self, old: Mapping[str, bytes], new: Mapping[str, bytes], *options: str) -> bytes:
+        commits = _commit(b"old", old) + _commit(b"new", new)
+        self._git("fast-import", "--quiet", "--force", given=commits)
+        return self._git("diff", *options, "refs/heads/old", "refs/heads/new", "--")
+
+    def _git(self, *arguments: str, given: bytes = b"") -> bytes:
+        return _git(self._folder, "--git-dir=.", *arguments, given=given)
+
+
+class GitError(ProctorError):
+    pass
+
+
+def patched(files: Files, patch: bytes) -> Files:
+    """Raises GitError if the patch does not apply."""
+    with private_folder() as folder:
+        (folder / "program").mkdir()
+        write_folder(files, folder / "program")
+        _git(folder / "program", "apply", "--whitespace=nowarn", given=patch)
+        return snapshot.take(folder / "program")
+
+
+def _git(folder: Path, *arguments: str, given: bytes) -> bytes:
+    environment = {
+        "PATH": os.environ.get("PATH", os.defpath),
+        "GIT_CEILING_DIRECTORIES": str(folder.parent),
+        "GIT_CONFIG_NOSYSTEM": "1",
+        "GIT_ATTR_NOSYSTEM": "1",
+    }
+    try:
+        done = subprocess.run(
+            ["git", *arguments],
+            input=given,
+            capture_output=True,
+            env=environment,
+            cwd=folder,
+            start_new_session=True,
+        )
+    except FileNotFoundError as error:
+        raise NotReady("git is missing. Run: sudo apt-get install git") from error
+    if done.returncode:
+        raise GitError(f"git says: {last_words(done.stderr.decode(errors='replace'))}")
+    return done.stdout
+
+
+def _commit(branch: bytes, files: Mapping[str, bytes]) -> bytes:
+    parts = [b"commit refs/heads/%s\ncommitter p <p> 0 +0000\ndata 0\ndeleteall\n" % branch]
+    for path, data in files.items():
+        parts.append(b"M 644 inline %s\ndata %d\n%s\n" % (_to_git(path), len(data), data))
+    return b"".join(parts)
+
+
+def _to_git(path: str) -> bytes:
+    """Behind an underscore and in hex, no name means anything to git."""
+    return b"/".join(b"_" + os.fsencode(name).hex().encode() for name in path.split("/"))
+
+
+def _from_git(path: bytes) -> str:
+    return "/".join(os.fsdecode(bytes.fromhex(name[1:].decode())) for name in path.split(b"/"))

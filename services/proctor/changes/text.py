@@ -1,0 +1,58 @@
+"""Which files are text, and where their indentation matters."""
+
+import re
+from pathlib import PurePosixPath
+
+from proctor_supervisor.archive import Files
+
+_INDENTATION_IS_SYNTAX = {
+    *(".py", ".pyi", ".pyw", ".pyx", ".yaml", ".yml", ".mk", "makefile", "gnumakefile"),
+    *(".coffee", ".sass", ".styl", ".pug", ".haml", ".hs", ".elm", ".fs", ".nim", ".gd"),
+}
+_PYTHON_SCRIPT = re.compile(rb"#!.*python")
+_INDENTATION = re.compile(rb"^[ \t]+(?=\S)", re.M)
+_AS_LETTERS = bytes.maketrans(b" \t", b"st")
+_MARK = re.compile(rb"\x01[st]+\x01")
+_NOT_TEXT = re.compile("[\x00-\x08\x0e-\x1f\ufffd]")
+
+
+def split(files: Files) -> tuple[dict[str, bytes], dict[str, bytes]]:
+    """The text files, and the binary ones."""
+    texts: dict[str, bytes] = {}
+    binaries: dict[str, bytes] = {}
+    for path, entry in files.items():
+        (binaries if _is_binary(path, entry.data) else texts)[path] = entry.data
+    return texts, binaries
+
+
+def comparable(old: bytes, new: bytes, path: str) -> tuple[bytes, bytes]:
+    """Spells indentation out where it is syntax, so that a diff that ignores spaces sees it."""
+    name = PurePosixPath(path.lower())
+    if _INDENTATION_IS_SYNTAX.isdisjoint((name.suffix, name.name)) and not _PYTHON_SCRIPT.match(
+        new
+    ):
+        return old, new
+    return _INDENTATION.sub(_spelled_out, old), _INDENTATION.sub(_spelled_out, new)
+
+
+def readable(line: bytes) -> str:
+    """A line of a diff of `comparable` files, as it was written."""
+    return _MARK.sub(b"", line, count=1).decode(errors="replace")
+
+
+def _spelled_out(indentation: re.Match[bytes]) -> bytes:
+    return indentation[0] + b"\x01" + indentation[0].translate(_AS_LETTERS) + b"\x01"
+
+
+def _is_binary(path: str, data: bytes) -> bool:
+    """Git goes by a NUL alone, which one comment could supply."""
+    if b"\0" not in data[:8000]:
+        return False
+    sample = data[: 1 << 20].decode(errors="replace")
+    return len(_NOT_TEXT.findall(sample)) > len(sample) / 10 and not _is_source(path)
+
+
+def _is_source(path: str) -> bool:
+    from pygments.lexers import find_lexer_class_for_filename  # slow, and seldom needed
+
+    return find_lexer_class_for_filename(PurePosixPath(path).name.lower()) is not None

@@ -1,0 +1,98 @@
+"""Tries each thing that a run needs, the way that a run uses it."""
+
+import asyncio
+import re
+from dataclasses import dataclass
+
+from proctor import changes, host, sandboxes
+from proctor.cli.connection import connect
+from proctor.display import last_words
+from proctor.errors import NotReady, ProctorError
+from proctor.gateway.egress import Egress
+from proctor.sandboxes.network import open_gateway
+from proctor.sandboxes.sandbox import Sandbox
+from proctor.settings import Settings
+from proctor_supervisor.archive import Entry
+
+_OLDEST_NODE = 18
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    ok: bool
+    detail: str
+
+
+async def check_all(settings: Settings) -> list[Check]:
+    sandboxes.backend(settings)  # a wrong name is bad input, not a finding
+    checks = []
+    for name, check in _CHECKS.items():
+        try:
+            checks.append(Check(name, True, await check(settings)))
+        except ProctorError as error:
+            told_before = any(each.detail == str(error) for each in checks)
+            checks.append(Check(name, False, "needs the above" if told_before else str(error)))
+    return checks
+
+
+async def _store(settings: Settings) -> str:
+    async with connect(None, ["scheduler"], settings) as client:
+        await client.artifacts.put(b"")
+    return str(settings.home)
+
+
+async def _git(settings: Settings) -> str:
+    await asyncio.to_thread(changes.measure, {}, {"file": Entry(b"line\n")})
+    return "counts lines"
+
+
+async def _sandbox(settings: Settings) -> str:
+    await host.check_sandbox(settings)
+    return f"{settings.sandbox} starts"
+
+
+async def _node(settings: Settings) -> str:
+    remedy = f"Web apps need Node {_OLDEST_NODE} or newer. Run: sudo apt-get install nodejs npm"
+    async with sandboxes.backend(settings).start() as sandbox:
+        versions = await _output(sandbox, "echo Node $(node -v), npm $(npm -v)", remedy)
+    if not (found := re.fullmatch(r"Node v(\d+)\S+, npm \S+", versions)):
+        raise NotReady(f"node or npm is missing. {remedy}")
+    if int(found[1]) < _OLDEST_NODE:
+        raise NotReady(
+            f"{versions} is too old. Install Node {_OLDEST_NODE} or newer from nodejs.org"
+        )
+    return versions
+
+
+async def _registry(settings: Settings) -> str:
+    await _node(settings)
+    egress = await asyncio.to_thread(Egress.of_this_machine, settings.allowed_hosts)
+    async with sandboxes.backend(settings).start() as sandbox:
+        await open_gateway(sandbox, egress)
+        remedy = "Check the network, and `npm config get registry`."
+        await _output(sandbox, "npm view is-number version --fetch-retries 0", remedy)
+    return f"npm reaches it from a sandbox. Allowed: {', '.join(sorted(map(str, egress.allowed)))}"
+
+
+async def _chromium(settings: Settings) -> str:
+    return f"{await host.try_chromium(settings)}, {await host.find_chromium(settings)}"
+
+
+async def _output(sandbox: Sandbox, command: str, remedy: str) -> str:
+    execution = await sandbox.run(["bash", "-c", command], timeout=60)
+    if execution.exit_code != 0:
+        raise NotReady(
+            f"`{command}` {execution.ending}: {last_words(str(execution.stderr))}\n{remedy}"
+        )
+    return str(execution.stdout).strip()
+
+
+_CHECKS = {
+    "store": _store,
+    "git": _git,
+    "sandbox": _sandbox,
+    "node": _node,
+    "registry": _registry,
+    "chromium": _chromium,
+}

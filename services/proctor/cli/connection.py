@@ -1,0 +1,36 @@
+"""Reaches the services: on a server, or hosted in this process."""
+
+import contextlib
+import re
+from collections.abc import AsyncIterator, Collection
+
+from proctor import host
+from proctor.client import AsyncClient
+from proctor.errors import BadInput
+from proctor.rpc.channels import open_channel
+from proctor.settings import Settings
+
+FOR_REPORTS = "scheduler", "scorer", "reporter"
+
+
+@contextlib.asynccontextmanager
+async def connect(
+    server: str | None, services: Collection[str], settings: Settings | None = None
+) -> AsyncIterator[AsyncClient]:
+    """`services` are those to host if there is no server."""
+    settings = settings or Settings()
+    async with contextlib.AsyncExitStack() as stack:
+        if server:
+            address = checked_address(server, "--server")
+        else:
+            address = await stack.enter_async_context(host.embedded(settings, services))
+        channel = await stack.enter_async_context(open_channel(address))
+        name = f"the server at {server}" if server else "the embedded services"
+        yield AsyncClient(channel, name=name, patience=settings.grace_seconds)
+
+
+def checked_address(address: str, option: str) -> str:
+    found = re.fullmatch(r"(?:[\w.-]+|\[[0-9a-fA-F:.]+\]):([0-9]{1,5})", address)
+    if not (address.startswith("unix:") or (found and int(found[1]) < 65_536)):
+        raise BadInput(f"{option} takes HOST:PORT, not '{address}'")
+    return address

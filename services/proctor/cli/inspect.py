@@ -1,0 +1,166 @@
+"""The commands that look at runs, benchmarks and folders."""
+
+import enum
+import sys
+import time
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from proctor.cli import options, process
+from proctor.display import columns, one_line, plural
+from proctor.errors import BadInput
+
+
+class Format(enum.StrEnum):
+    text = "text"
+    markdown = "markdown"
+    html = "html"
+    json = "json"
+    csv = "csv"
+    junit = "junit"
+
+
+def diff(
+    before_dir: Annotated[Path, typer.Argument(metavar="BEFORE_DIR")],
+    after_dir: Annotated[Path, typer.Argument(metavar="AFTER_DIR")],
+    json: options.Json = False,
+) -> None:
+    """Count the lines changed between two folders, as a benchmark would."""
+    from proctor import changes
+    from proctor.cli.inputs import read_program
+    from proctor.messages import as_json
+
+    change, _ = changes.measure(read_program(before_dir), read_program(after_dir))
+    if json:
+        print(as_json(change), end="")
+        return
+    rows = []
+    for file in change.files:
+        remarks = {
+            "binary": file.binary,
+            "very long lines": file.packed,
+            f"renamed from {file.renamed_from}": file.renamed_from,
+        }
+        counts = [str(file.lines_changed), f"+{file.lines_added} -{file.lines_removed}"]
+        rows.append([file.path, *counts, ", ".join(filter(remarks.get, remarks))])
+    total = f"{plural(change.lines_changed, 'line')} changed"
+    print(f"{columns(rows)}{total} ({plural(change.tokens_changed, 'token')})")
+
+
+def list_(server: options.Server = None, json: options.Json = False) -> None:
+    """List the bundled benchmarks."""
+    from proctor.cli.connection import connect
+    from proctor.messages import as_json
+    from proctor.v1.scheduler_pb2 import ListBenchmarksResponse
+
+    async def command() -> int:
+        async with connect(server, ["scheduler"]) as client:
+            found = [benchmark async for benchmark in client.benchmarks()]
+        rows = [
+            [each.name, each.kind, ", ".join(each.references), each.description] for each in found
+        ]
+        table = columns([["NAME", "KIND", "REFERENCES", "DESCRIPTION"], *rows])
+        print(as_json(ListBenchmarksResponse(benchmarks=found)) if json else table, end="")
+        return process.DONE
+
+    process.execute(command())
+
+
+def runs(server: options.Server = None, json: options.Json = False) -> None:
+    """List the runs, newest first."""
+    from proctor.cli.connection import connect
+    from proctor.messages import as_json, state_name
+    from proctor.v1.scheduler_pb2 import ListRunsResponse
+
+    async def command() -> int:
+        async with connect(server, ["scheduler"]) as client:
+            found = [run async for run in client.runs()]
+        rows = [
+            [
+                run.id,
+                time.strftime("%Y-%m-%d %H:%M", time.localtime(run.create_time.seconds)),
+                state_name(run),
+                f"{run.finished_trial_count}/{run.trial_count}",
+                run.spec.benchmark.name,
+                one_line(", ".join(agent.name for agent in run.spec.agents), limit=60),
+            ]
+            for run in found
+        ]
+        heading = ["RUN", "STARTED", "STATE", "TRIALS", "BENCHMARK", "AGENTS"]
+        table = columns([heading, *rows]) if rows else "There are no runs yet.\n"
+        print(as_json(ListRunsResponse(runs=found)) if json else table, end="")
+        return process.DONE
+
+    process.execute(command())
+
+
+def watch(run: options.RunId, server: options.Server = None, json: options.Json = False) -> None:
+    """Follow a run, and print its result. Ctrl-C leaves it running."""
+    from proctor.cli import progress, results
+    from proctor.cli.connection import FOR_REPORTS, connect
+
+    async def command() -> int:
+        async with connect(server, FOR_REPORTS) as client:
+            run_id = (await client.get_run(run)).id
+            await progress.show(client, run_id)
+            return await results.present(client, run_id, json)
+
+    process.execute(command())
+
+
+def cancel(run: options.RunId, server: options.Server = None, json: options.Json = False) -> None:
+    """Stop a run. Its finished trials are kept."""
+    from proctor.cli.connection import connect
+    from proctor.messages import as_json, state_name
+    from proctor.v1.reporter_pb2 import Report
+
+    async def command() -> int:
+        async with connect(server, ["scheduler"]) as client:
+            ended = await client.cancel_run(run)
+        counts = f"{ended.finished_trial_count} of {plural(ended.trial_count, 'trial')} finished"
+        words = f"Run {ended.id} is {state_name(ended)}, with {counts}.\n"
+        print(as_json(Report(run=ended)) if json else words, end="")
+        return process.DONE
+
+    process.execute(command())
+
+
+def report(
+    run: options.RunId,
+    format: Annotated[
+        Format | None, typer.Option(help="Default: by the output file's ending, else text.")
+    ] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write it to a file.")
+    ] = None,
+    server: options.Server = None,
+    json: options.Json = False,
+) -> None:
+    """Print a run's report.
+
+    \b
+    proctor report latest --format html -o report.html
+    """
+    from proctor.cli.connection import FOR_REPORTS, connect
+    from proctor.cli.results import text_width
+    from proctor.v1.reporter_pb2 import ReportFormat
+
+    if json and format not in (None, Format.json):
+        raise BadInput(f"--json and --format {format} contradict each other")
+    ending = output.suffix.removeprefix(".").lower() if output else ""
+    by_ending = {"md": Format.markdown, "xml": Format.junit, **Format.__members__}.get(ending)
+    chosen = Format.json if json else format or by_ending or Format.text
+
+    async def command() -> int:
+        async with connect(server, FOR_REPORTS) as client:
+            wanted = ReportFormat.Value(f"REPORT_FORMAT_{chosen.upper()}")
+            document = await client.report(run, wanted, 0 if output else text_width())
+        if output:
+            process.write_file(output, document.encode())
+        else:
+            sys.stdout.buffer.write(document.encode())
+        return process.DONE
+
+    process.execute(command())

@@ -1,0 +1,60 @@
+"""Arguments and options that several commands take."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+Benchmark = Annotated[
+    str, Argument(metavar="BENCHMARK", help="A bundled name, a folder or a YAML file.")
+]
+CodeDir = Annotated[Path, Argument(metavar="CODE_DIR", help="The program's folder.")]
+RunId = Annotated[str, Argument(metavar="RUN", help="A run's id, the start of one, or 'latest'.")]
+
+Server = Annotated[
+    str | None,
+    Option(envvar="PROCTOR_SERVER", metavar="HOST:PORT", help="Use a server. Default: embedded."),
+]
+Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+Sandbox = Annotated[
+    str | None,
+    Option(metavar="BACKEND", help="'local' (the default), or 'none' for no isolation at all."),
+]
+Headed = Annotated[bool, Option("--headed", help="Show the browser, outside any sandbox.")]
+
+Extenders = Annotated[
+    list[str] | None,
+    Option(
+        "--extender",
+        metavar="AGENT",
+        help="Who adds the feature; may be repeated. Default: a reference's stored changes.",
+    ),
+]
+Attempts = Annotated[
+    int | None, Option(min=1, max=100, metavar="N", help="Attempts per extender. Default: 3.")
+]
+Repeat = Annotated[int, Option(min=1, max=1000, metavar="N", help="Trials per agent.")]
+Concurrency = Annotated[int, Option(min=1, metavar="N", help="Steps at once.")]
+Timeout = Annotated[
+    float, Option(min=0.001, metavar="SECONDS", help="How long an agent or extender may run.")
+]
+FailUnder = Annotated[
+    float | None,
+    Option(metavar="SCORE", help="Exit with 1 if an agent's mean score is lower."),
+]
+Detach = Annotated[bool, Option("--detach", help="Print the run's id and leave. Needs a server.")]
+
+Port = Annotated[
+    int | None,
+    Option("--port", "-p", min=1024, max=65535, metavar="PORT", help="The app's. Default: 3000."),
+]
+TestsAtOnce = Annotated[
+    int,
+    Option(
+        "--max-concurrent-tests", "-t", min=1, metavar="N", help="Browser tests at once per app."
+    ),
+]
+PlaywrightOutDir = Annotated[
+    Path | None,
+    Option(metavar="DIR", help="Save each failure's screenshot, console and trace here."),
+]

@@ -1,0 +1,78 @@
+"""The command that hosts services."""
+
+from typing import Annotated
+
+import typer
+
+from proctor.cli import options, process
+from proctor.display import suggestion
+from proctor.errors import BadInput
+
+
+def _peer(service: str) -> object:
+    return typer.Option(
+        envvar=f"PROCTOR_{service.upper()}",
+        metavar="HOST:PORT",
+        help=f"Where the {service} is, if not here.",
+    )
+
+
+def serve(
+    services: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[SERVICE]...",
+            help="scheduler, runner, tester, scorer or reporter. Default: all five.",
+        ),
+    ] = None,
+    listen: Annotated[str, typer.Option(metavar="HOST:PORT", help="Where.")] = "127.0.0.1:50051",
+    scheduler: Annotated[str | None, _peer("scheduler")] = None,
+    runner: Annotated[str | None, _peer("runner")] = None,
+    tester: Annotated[str | None, _peer("tester")] = None,
+    scorer: Annotated[str | None, _peer("scorer")] = None,
+    reporter: Annotated[str | None, _peer("reporter")] = None,
+    sandbox: options.Sandbox = None,
+    allow_unauthenticated: Annotated[
+        bool,
+        typer.Option(
+            "--allow-unauthenticated", help="Listen beyond loopback, where anyone can run agents."
+        ),
+    ] = False,
+) -> None:
+    """Host all the services, or some.
+
+    \b
+    proctor serve
+    proctor serve runner --listen 127.0.0.1:50052 --scheduler 127.0.0.1:50051
+    """
+    import asyncio
+    import contextlib
+
+    import structlog
+
+    from proctor import host
+    from proctor.cli.connection import checked_address
+    from proctor.gateway.egress import Address
+    from proctor.settings import SERVICES, Settings
+
+    given = dict(zip(SERVICES, (scheduler, runner, tester, scorer, reporter), strict=True))
+    peers = {name: checked_address(at, f"--{name}") for name, at in given.items() if at}
+    hosted = services or [name for name in SERVICES if name not in peers]
+    for name in set(hosted) - set(SERVICES):
+        raise BadInput(f"there is no service '{name}'; {suggestion(name, SERVICES)}")
+    checked_address(listen, "--listen")
+    if not (allow_unauthenticated or listen.startswith("unix:") or Address.of(listen).is_loopback):
+        raise BadInput(
+            f"whoever can reach {listen} could run agents here, since there is no authentication. "
+            "If that network is trusted, pass --allow-unauthenticated."
+        )
+    settings = Settings(sandbox=sandbox or "local")
+
+    async def command() -> int:
+        with contextlib.suppress(asyncio.CancelledError):
+            async with host.hosted(settings, hosted, listen, peers) as address:
+                structlog.get_logger().info("serving", services=hosted, address=address)
+                await asyncio.Event().wait()
+        return process.DONE
+
+    process.execute(command())

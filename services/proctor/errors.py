@@ -1,0 +1,43 @@
+"""Errors whose message is meant for a person. Each crosses gRPC as its own status code."""
+
+
+class ProctorError(Exception):
+    def __init__(self, message: str, *, field: str = "") -> None:
+        super().__init__(message)
+        self.field = field  # the path of the request's field that is at fault, if one is
+
+
+class BadInput(ProctorError):
+    pass
+
+
+class NotFound(BadInput):
+    pass
+
+
+class AlreadyExists(BadInput):
+    pass
+
+
+class OutOfRange(BadInput):
+    pass
+
+
+class NotReady(ProctorError):
+    """Something must be installed, started or set first."""
+
+
+class Unavailable(ProctorError):
+    """A service cannot be reached. Trying again may help."""
+
+
+class Full(ProctorError):
+    """A worker has no room for another step."""
+
+
+class Aborted(ProctorError):
+    pass
+
+
+class DataLoss(ProctorError):
+    pass

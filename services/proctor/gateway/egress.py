@@ -1,0 +1,100 @@
+"""Which hosts a sandbox may reach, and the certificates to trust there."""
+
+import ipaddress
+import os
+import re
+import shutil
+import ssl
+import subprocess
+import tempfile
+import urllib.parse
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from proctor.errors import BadInput, NotReady
+
+_CERTIFICATE = re.compile(rb"-----BEGIN CERTIFICATE-----.+?-----END CERTIFICATE-----", re.S)
+_HOST = re.compile(r"(\*\.)?[\w.-]+|[0-9a-f:]+")
+
+
+class Address(NamedTuple):
+    host: str
+    port: int
+
+    @classmethod
+    def of(cls, url: str) -> "Address":
+        """Takes a URL or HOST:PORT. Raises ValueError."""
+        parts = urllib.parse.urlsplit(url if "://" in url else f"//{url}")
+        if not parts.hostname or not _HOST.fullmatch(parts.hostname):
+            raise ValueError("it names no host")
+        return cls(
+            parts.hostname.rstrip("."), parts.port or (80 if parts.scheme == "http" else 443)
+        )
+
+    @property
+    def is_loopback(self) -> bool:
+        try:
+            return ipaddress.ip_address(self.host).is_loopback
+        except ValueError:
+            return self.host == "localhost"
+
+    def __str__(self) -> str:
+        host = f"[{self.host}]" if ":" in self.host else self.host
+        return host if self.port == 443 else f"{host}:{self.port}"
+
+
+@dataclass(frozen=True)
+class Egress:
+    allowed: frozenset[Address] = frozenset()
+    registry: str = ""
+    certificates: bytes = b""
+
+    @classmethod
+    def of_this_machine(cls, more_hosts: Iterable[str]) -> "Egress":
+        """The registry that npm is set up with, and `more_hosts`."""
+        registry, cafile = _npm_settings()
+        allowed = {_allowed_address(host) for host in (*more_hosts, registry) if host}
+        bundles = ssl.get_default_verify_paths().cafile, os.getenv("NODE_EXTRA_CA_CERTS"), cafile
+        return cls(frozenset(allowed), registry, _certificates(bundles))
+
+    def allows(self, address: Address) -> bool:
+        return address in self.allowed or any(
+            host.startswith("*.") and address.host.endswith(host[1:]) and port == address.port
+            for host, port in self.allowed
+        )
+
+
+def _allowed_address(host: str) -> Address:
+    try:
+        return Address.of(host)
+    except ValueError as error:
+        raise BadInput(f"'{host}' cannot be an allowed host: {error}") from error
+
+
+def _npm_settings() -> tuple[str, str]:
+    if not (npm := shutil.which("npm")):
+        return "", ""
+    with tempfile.TemporaryDirectory() as no_project:  # so that no project's .npmrc has a say
+        answer = subprocess.run(
+            [npm, "config", "get", "registry", "cafile"],
+            cwd=no_project,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            start_new_session=True,
+        )
+    values = dict(line.split("=", 1) for line in answer.stdout.splitlines() if "=" in line)
+    if "registry" not in values:
+        raise NotReady(f"`npm config get registry` failed: {answer.stderr.strip()[-500:]}")
+    url = urllib.parse.urlsplit(values["registry"])
+    without_password = url._replace(netloc=url.netloc.rpartition("@")[2])
+    return without_password.geturl(), values.get("cafile", "")
+
+
+def _certificates(bundles: Iterable[str | None]) -> bytes:
+    """Certificates only: a bundle may hold a private key too."""
+    paths = [Path(bundle) for bundle in bundles if bundle and Path(bundle).is_file()]
+    found = [block for path in paths for block in _CERTIFICATE.findall(path.read_bytes())]
+    return b"".join(block + b"\n" for block in dict.fromkeys(found))

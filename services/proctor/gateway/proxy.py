@@ -1,0 +1,130 @@
+"""An HTTP proxy to allowed hosts. It remembers what it could not do, which decides whose fault
+a failure is."""
+
+import asyncio
+import base64
+import contextlib
+import re
+import urllib.parse
+import urllib.request
+from collections.abc import Awaitable, Callable
+
+from proctor.gateway.egress import Address, Egress
+from proctor_supervisor.pipes import Pipe, socket_pipe, splice
+
+_MAX_HEAD_BYTES = 128 << 10
+_MAX_REMEMBERED = 20
+_CONNECT_SECONDS = 20
+_HOP_BY_HOP = re.compile(rb"(proxy-[\w-]+|connection|keep-alive):", re.I)
+
+
+class Proxy:
+    def __init__(self, egress: Egress, loopback: Callable[[int], Awaitable[Pipe]]) -> None:
+        """`loopback` connects to what `localhost` means for the client: a sandbox, never us."""
+        self.egress = egress
+        self._loopback = loopback
+        self.refused: set[str] = set()
+        self.unreachable: set[str] = set()
+        self.contacted = False
+
+    async def serve(self, client: Pipe) -> None:
+        with contextlib.closing(client), contextlib.suppress(OSError):
+            try:
+                await self._relay(client)
+            except _Denied as denial:
+                await _answer(client, *denial.args)
+
+    async def _relay(self, client: Pipe) -> None:
+        head, early_data = await _read_head(client)
+        try:
+            method, url, *_ = head[0].decode("latin-1").split(" ")
+            if method != "CONNECT" and not url.startswith("http://"):
+                raise ValueError("not a request for a proxy")
+            address = Address.of(url)
+        except ValueError as error:
+            raise _Denied("400 Bad Request", str(error)) from error
+        try:
+            upstream = await self._connect(address)
+        except OSError as error:
+            raise _Denied("502 Bad Gateway", f"cannot reach {address}: {error}") from error
+        with contextlib.closing(upstream):
+            if method == "CONNECT":
+                await client.write(b"HTTP/1.1 200 Connection established\r\n\r\n")
+            else:
+                early_data = _for_origin(head) + early_data
+            if early_data:
+                await upstream.write(early_data)
+            await splice(client, upstream)
+
+    async def _connect(self, address: Address) -> Pipe:
+        if self.egress.allows(address):
+            self.contacted = True
+            try:
+                async with asyncio.timeout(_CONNECT_SECONDS):
+                    return await _dial(address)
+            except OSError:
+                _remember(self.unreachable, address)
+                raise
+        if address.is_loopback:
+            return await self._loopback(address.port)
+        _remember(self.refused, address)
+        raise _Denied("403 Forbidden", f"{address} is not an allowed host")
+
+
+class _Denied(Exception):
+    """Holds the status and the message to answer with."""
+
+
+def _remember(addresses: set[str], address: Address) -> None:
+    if len(addresses) < _MAX_REMEMBERED:
+        addresses.add(str(address)[:300])
+
+
+async def _dial(address: Address) -> Pipe:
+    """Connects directly, or through this machine's own proxy if it has one."""
+    outer = urllib.request.getproxies().get("https")
+    if not outer or address.is_loopback or urllib.request.proxy_bypass(address.host):
+        return socket_pipe(*await asyncio.open_connection(*address))
+    url = urllib.parse.urlsplit(outer if "://" in outer else f"http://{outer}")
+    target = f"{address.host}:{address.port}"
+    request = f"CONNECT {target} HTTP/1.1\r\nHost: {target}\r\n"
+    if url.username:
+        login = urllib.parse.unquote(f"{url.username}:{url.password or ''}").encode()
+        request += f"Proxy-Authorization: Basic {base64.b64encode(login).decode()}\r\n"
+    pipe = socket_pipe(*await asyncio.open_connection(url.hostname, url.port or 80))
+    with contextlib.ExitStack() as on_failure:
+        on_failure.callback(pipe.close)
+        await pipe.write(f"{request}\r\n".encode())
+        head, _ = await _read_head(pipe)
+        if head[0].split()[1:2] != [b"200"]:
+            raise ConnectionError(f"this machine's proxy answered {head[0].decode('latin-1')}")
+        on_failure.pop_all()
+    return pipe
+
+
+async def _read_head(pipe: Pipe) -> tuple[list[bytes], bytes]:
+    received = b""
+    while b"\r\n\r\n" not in received:
+        data = await pipe.read()
+        if not data or len(received) > _MAX_HEAD_BYTES:
+            raise ConnectionError("no HTTP head")
+        received += data
+    head, _, rest = received.partition(b"\r\n\r\n")
+    return head.split(b"\r\n"), rest
+
+
+def _for_origin(head: list[bytes]) -> bytes:
+    """One request per connection: the client's next one may be for another host."""
+    request = re.sub(rb" http://[^/? ]*/?", b" /", head[0], count=1)
+    headers = [line for line in head[1:] if not _HOP_BY_HOP.match(line)]
+    return b"\r\n".join([request, *headers, b"Connection: close", b"", b""])
+
+
+async def _answer(client: Pipe, status: str, message: str) -> None:
+    body = f"Proctor's gateway: {message}\n".encode()
+    head = f"HTTP/1.1 {status}\r\nContent-Type: text/plain\r\nContent-Length: {len(body)}\r\n"
+    await client.write(f"{head}Connection: close\r\n\r\n".encode() + body)
+    await client.write(b"")
+    async with asyncio.timeout(5):  # closing at once could discard the answer on its way
+        while await client.read():
+            pass

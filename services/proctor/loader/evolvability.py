@@ -1,0 +1,153 @@
+"""Loads a benchmark of the kind `evolvability`."""
+
+from pathlib import PurePosixPath
+
+from proctor import changes
+from proctor.changes import git
+from proctor.display import one_line, printable, suggestion
+from proctor.errors import BadInput
+from proctor.loader import nodes, scripts
+from proctor.loader.folder import Folder
+from proctor.loader.nodes import Fields, Node
+from proctor.settings import DEFAULT_INSTALL, DEFAULT_START
+from proctor.v1 import benchmark_pb2 as pb
+from proctor_supervisor import archive, snapshot
+
+KEYS = "max_points", "app", "tests", "default_reference"
+REQUIRED_KEYS = ("tests",)
+PARTS = "initial-prompt.txt", "update-prompt.txt", "tests", "references"
+
+_STAGES = {"base": pb.STAGE_BASE, "feature": pb.STAGE_FEATURE}
+_MAX_PROMPT_BYTES = 120 << 10  # it becomes one argument, and Linux ends those at 128 KiB
+
+
+def load(fields: Fields, folder: Folder) -> pb.Benchmark:
+    tests = _tests(fields["tests"])
+    test_files = folder.under("tests")
+    references = _references(folder)
+    plan = pb.TestPlan(
+        app=_app(fields.get("app"), is_web_app=any(test.HasField("browser") for test in tests)),
+        tests=tests,
+        files_digest=folder.artifact(archive.pack(test_files)) if test_files else "",
+        scripted_fingerprints=[
+            *(reference.fingerprint for reference in references),
+            *(change.fingerprint for reference in references for change in reference.changes),
+        ],
+    )
+    challenge = pb.Evolvability(
+        initial_prompt=_prompt(folder, "initial-prompt.txt"),
+        update_prompt=_prompt(folder, "update-prompt.txt"),
+        max_points=fields["max_points"].whole_number(least=1) if "max_points" in fields else 300,
+        test_plan=plan,
+        references=references,
+        default_reference=_default_reference(fields.get("default_reference"), references),
+    )
+    return pb.Benchmark(evolvability=challenge)
+
+
+def _prompt(folder: Folder, path: str) -> str:
+    prompt = nodes.decode(folder.read(path), folder.label(path)).strip()
+    if not prompt:
+        raise BadInput(f"{folder.label(path)}:1: the prompt is empty")
+    if len(prompt.encode()) > _MAX_PROMPT_BYTES:
+        raise BadInput(f"{folder.label(path)}:1: the prompt is over {_MAX_PROMPT_BYTES >> 10} KiB")
+    return prompt
+
+
+def _app(node: Node | None, is_web_app: bool) -> pb.App:
+    given = node.fields(("install", "start", "install_timeout", "start_timeout")) if node else {}
+    start = given["start"].text().strip() if "start" in given else DEFAULT_START
+    return pb.App(
+        install=given["install"].text(may_be_empty=True).strip()
+        if "install" in given
+        else DEFAULT_INSTALL,
+        start=start if is_web_app else "",
+        install_timeout_seconds=_seconds(given, "install_timeout", 600),
+        start_timeout_seconds=_seconds(given, "start_timeout", 120),
+    )
+
+
+def _seconds(fields: Fields, key: str, default: float) -> float:
+    return fields[key].seconds() if key in fields else default
+
+
+def _tests(node: Node) -> list[pb.Test]:
+    tests: dict[str, pb.Test] = {}
+    for item in node.items():
+        test = _test(item)
+        if test.name in tests:
+            raise item.error(f"there is already a test named '{test.name}'")
+        tests[test.name] = test
+    if not tests:
+        raise node.error("there are no tests")
+    return list(tests.values())
+
+
+def _test(node: Node) -> pb.Test:
+    keys = "name", "stage", "check", "script", "exact", "command", "timeout"
+    fields = node.fields(keys, required=("name", "stage"))
+    test = pb.Test(
+        name=one_line(fields["name"].text()),
+        stage=_STAGES[fields["stage"].choice(_STAGES)],
+        timeout_seconds=_seconds(fields, "timeout", 120),
+    )
+    if "command" in fields:
+        if extra := [key for key in ("check", "script", "exact") if key in fields]:
+            raise fields[extra[0]].error(f"a test with a 'command' cannot have '{extra[0]}' too")
+        test.command = fields["command"].text()
+        return test
+    if "check" not in fields and "script" not in fields:
+        raise node.error(f"the test '{test.name}' needs a 'check', a 'script' or a 'command'")
+    if "check" in fields:
+        test.browser.check = fields["check"].text().strip()
+    if "script" in fields:
+        test.browser.script.extend(scripts.load(fields["script"]))
+    if "exact" in fields:
+        test.browser.exact = fields["exact"].flag()
+    return test
+
+
+def _references(folder: Folder) -> list[pb.Reference]:
+    names = {path.partition("/")[0] for path in folder.under("references") if "/" in path}
+    return [_reference(folder, name) for name in sorted(names)]
+
+
+def _default_reference(node: Node | None, references: list[pb.Reference]) -> str:
+    names = [reference.name for reference in references]
+    if node is None:
+        return names[0] if len(names) == 1 else ""
+    if (name := node.text()) not in names:
+        raise node.error(f"there is no reference '{one_line(name)}'; {suggestion(name, names)}")
+    return name
+
+
+def _reference(folder: Folder, name: str) -> pb.Reference:
+    top = f"references/{name}"
+    if not (program := snapshot.program(folder.under(f"{top}/program"))):
+        raise BadInput(f"{folder.label(top)}: a reference needs its files in program/")
+    paths = sorted(folder.under(f"{top}/changes"))
+    return pb.Reference(
+        name=printable(name),
+        workspace_digest=folder.artifact(archive.pack(program)),
+        fingerprint=changes.fingerprint(program),
+        changes=[
+            _stored_change(folder, f"{top}/changes/{path}", program)
+            for path in paths
+            if not path.startswith(".")
+        ],
+    )
+
+
+def _stored_change(folder: Folder, path: str, program: archive.Files) -> pb.StoredChange:
+    if not path.endswith((".patch", ".diff")):
+        raise BadInput(f"{folder.label(path)}: a stored change must be a .patch file")
+    patch = folder.read(path)
+    try:
+        changed = git.patched(program, patch)
+    except git.GitError as error:
+        raise BadInput(f"{folder.label(path)}: it does not apply to program/; {error}") from error
+    return pb.StoredChange(
+        name=printable(PurePosixPath(path).stem),
+        patch_digest=folder.artifact(patch),
+        fingerprint=changes.fingerprint(changed),
+    )

@@ -1,0 +1,43 @@
+"""A benchmark's files, wherever they came from."""
+
+import hashlib
+from dataclasses import dataclass, field
+from pathlib import PurePath
+
+from proctor.errors import BadInput
+from proctor_supervisor.archive import Files, Kind
+
+MANIFEST = "benchmark.yaml"
+
+
+@dataclass
+class Folder:
+    name: str
+    origin: str  # what to call it in a message
+    files: Files
+    manifest_name: str = MANIFEST  # as the user named it
+    # What the loaded benchmark refers to by digest.
+    artifacts: dict[str, bytes] = field(default_factory=dict)
+
+    def label(self, path: str) -> str:
+        return str(PurePath(self.origin, self.manifest_name if path == MANIFEST else path))
+
+    def read(self, path: str) -> bytes:
+        if path not in self.files:
+            raise BadInput(f"{self.label(path)}: this file is missing")
+        if self.files[path].kind not in (Kind.FILE, Kind.EXECUTABLE):
+            raise BadInput(f"{self.label(path)}: this must be a file, not a link or a folder")
+        return self.files[path].data
+
+    def under(self, path: str) -> Files:
+        prefix = f"{path}/"
+        return {
+            name.removeprefix(prefix): entry
+            for name, entry in self.files.items()
+            if name.startswith(prefix)
+        }
+
+    def artifact(self, data: bytes) -> str:
+        digest = hashlib.sha256(data).hexdigest()
+        self.artifacts[digest] = data
+        return digest

@@ -1,0 +1,1 @@
+"""The reporter: presents runs."""

@@ -1,0 +1,92 @@
+"""Reports for other programs: CSV and JUnit XML."""
+
+import csv
+import io
+from collections.abc import Iterator
+from xml.etree import ElementTree
+
+from google.protobuf.message import Message
+
+from proctor.display import printable
+from proctor.messages import outcome_name
+from proctor.reporter.tables import trial_label, verdicts
+from proctor.v1.reporter_pb2 import Report
+from proctor.v1.run_pb2 import RUN_STATE_COMPLETED
+from proctor.v1.trial_pb2 import OUTCOME_FAILED, OUTCOME_UNSCORED, Attempt, Outcome, Trial
+
+_TRIAL_FIGURES = "score", "score_if_unscored_were_zero", "latency_seconds", "cost_usd"
+_ATTEMPT_FIGURES = "lines_changed", "points"
+_COLUMNS = (
+    *("row", "agent", "case_id", "repeat", "extender", "attempt", "stored_change", "outcome"),
+    *(*_TRIAL_FIGURES, *_ATTEMPT_FIGURES, "reason"),
+)
+_ELEMENTS = {OUTCOME_FAILED: "failure", OUTCOME_UNSCORED: "error"}
+
+
+def as_csv(report: Report) -> str:
+    table = io.StringIO()
+    writer = csv.DictWriter(table, _COLUMNS)
+    writer.writeheader()
+    for row in _rows(report):
+        writer.writerow({column: _cell(value) for column, value in row.items()})
+    return table.getvalue()
+
+
+def as_junit(report: Report) -> str:
+    root = ElementTree.Element("testsuites", name=printable(report.run.spec.benchmark.name))
+    for trial in report.trials:
+        cases = [(name, part.outcome, part.reason) for name, part in verdicts(report, trial)]
+        _add_suite(root, trial_label(report, trial), cases, report)
+    if report.run.state != RUN_STATE_COMPLETED:  # or a run that was cut short would look green
+        _add_suite(
+            root, "proctor", [("the run completed", OUTCOME_UNSCORED, report.notes[0])], report
+        )
+    _count(root)
+    ElementTree.indent(root)
+    return ElementTree.tostring(root, encoding="utf-8", xml_declaration=True).decode() + "\n"  # type: ignore[no-any-return]
+
+
+def _rows(report: Report) -> Iterator[dict[str, object]]:
+    for trial in report.trials:
+        which = {"agent": trial.agent, "case_id": trial.case_id, "repeat": trial.repeat}
+        yield {"row": "trial", **which, **_result(trial, _TRIAL_FIGURES)}
+        for attempt in trial.attempts:
+            whose = {"extender": attempt.agent, "attempt": attempt.number}
+            whose["stored_change"] = attempt.stored_change
+            yield {"row": "attempt", **which, **whose, **_result(attempt, _ATTEMPT_FIGURES)}
+
+
+def _result(part: Trial | Attempt, figures: tuple[str, ...]) -> dict[str, object]:
+    message: Message = part
+    known = {name: getattr(part, name) for name in figures if message.HasField(name)}
+    return {"outcome": outcome_name(part.outcome), "reason": part.reason, **known}
+
+
+def _cell(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    text = printable(value)
+    # A spreadsheet would run such a cell as a formula.
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
+def _add_suite(
+    root: ElementTree.Element,
+    name: str,
+    cases: list[tuple[str, Outcome.ValueType, str]],
+    report: Report,
+) -> None:
+    suite = ElementTree.SubElement(root, "testsuite", name=printable(name))
+    for case_name, outcome, reason in cases:
+        case = ElementTree.SubElement(
+            suite, "testcase", classname=printable(name), name=printable(case_name)
+        )
+        if outcome in _ELEMENTS:
+            ElementTree.SubElement(case, _ELEMENTS[outcome], message=printable(reason))
+    ElementTree.SubElement(suite, "system-out").text = printable("\n".join(report.notes))
+    _count(suite)
+
+
+def _count(element: ElementTree.Element) -> None:
+    for attribute, tag in ("tests", "testcase"), ("failures", "failure"), ("errors", "error"):
+        element.set(attribute, str(len(element.findall(f".//{tag}"))))

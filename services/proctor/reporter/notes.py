@@ -1,0 +1,44 @@
+"""What a reader must know to trust a run's figures."""
+
+from collections.abc import Iterator
+
+from proctor.display import plural
+from proctor.messages import state_name
+from proctor.v1.reporter_pb2 import Report
+from proctor.v1.run_pb2 import RUN_STATE_COMPLETED
+from proctor.v1.trial_pb2 import OUTCOME_PASSED, OUTCOME_UNSCORED, Attempt, Trial
+
+
+def notes(report: Report) -> Iterator[str]:
+    run, trials = report.run, report.trials
+    attempts = [attempt for trial in trials for attempt in trial.attempts]
+    if run.state != RUN_STATE_COMPLETED:
+        cause = f" ({run.reason})" if run.reason else ""
+        yield (
+            f"The run is {state_name(run)}{cause}: "
+            f"{len(trials)} of {plural(run.trial_count, 'trial')} finished."
+        )
+    stored = [agent.name for agent in run.spec.agents if agent.HasField("reference")]
+    if stored:
+        whose = "The agents were" if len(stored) == len(run.spec.agents) else "Some agents were"
+        yield f"{whose} stored solutions, and no model wrote them in this run: {', '.join(stored)}."
+    if extenders := dict.fromkeys(each.agent for each in attempts if each.stored_change):
+        yield f"The attempts by {', '.join(extenders)} were stored changes."
+    counts = [
+        plural(count, noun)
+        for noun, parts in (("trial", trials), ("attempt", attempts))
+        if (count := sum(part.outcome == OUTCOME_UNSCORED for part in parts))
+    ]
+    if counts:
+        yield f"UNSCORED: {' and '.join(counts)}. That is not the agent's fault, and is in no mean."
+    if packed := sum(attempt.change.packed for attempt in attempts):
+        yield f"Very long lines make the line count too low in {plural(packed, 'attempt')}."
+    if binary := sum(any(file.binary for file in each.change.files) for each in attempts):
+        yield f"Binary files, which count no lines, changed in {plural(binary, 'attempt')}."
+    parts: list[Trial | Attempt] = [*trials, *attempts]
+    if flaky := sum(
+        bool(t.reason) and t.outcome == OUTCOME_PASSED for p in parts for t in p.tests.results
+    ):
+        yield f"{plural(flaky, 'browser test')} failed once and passed on a second try."
+    if any("none" in (part.build.sandbox, part.tests.sandbox) for part in parts):
+        yield "There was no isolation (--sandbox none): agents could have read the tests."

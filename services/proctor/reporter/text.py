@@ -1,0 +1,68 @@
+"""Reports as plain text and as Markdown."""
+
+import io
+import re
+import textwrap
+
+import rich.box
+import rich.console
+import rich.table
+from rich.text import Text
+
+from proctor.display import one_line
+from proctor.reporter import tables
+from proctor.v1.reporter_pb2 import Report
+
+_MARKDOWN_SIGN = re.compile(r"[\\`*_\[\]<>|~&$!@#]|(?<=\w)[:.](?=\S)")
+
+
+def plain(report: Report, width: int) -> str:
+    def wrapped(text: str) -> str:
+        return textwrap.fill(
+            one_line(text, limit=2000), width, subsequent_indent="  ", break_on_hyphens=False
+        )
+
+    problems = [f"{outcome} {who}: {why}" for who, outcome, why in tables.problems(report)]
+    blocks = [
+        wrapped(tables.title(report)),
+        *(_plain_table(table, width) for table in tables.tables(report)),
+        "\n".join(map(wrapped, problems)),
+        "\n".join(map(wrapped, [tables.headline(report), *report.notes])),
+    ]
+    return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def markdown(report: Report) -> str:
+    blocks = [f"## {_escaped(tables.title(report))}", f"**{_escaped(tables.headline(report))}**"]
+    blocks += [f"> {_escaped(note)}" for note in report.notes]
+    for table in reversed(tables.tables(report)):
+        rule = ["---:" if column in table.numeric else "---" for column in table.columns]
+        rows = [table.columns, rule, *([_escaped(cell) for cell in row] for row in table.rows)]
+        blocks += [f"### {_escaped(table.title)}", "\n".join(f"| {' | '.join(r)} |" for r in rows)]
+    if problems := list(tables.problems(report)):
+        items = (f"- **{how}** {_escaped(who)}: {_escaped(why)}" for who, how, why in problems)
+        blocks += ["### What did not pass", "\n".join(items)]
+    return "\n\n".join(blocks) + "\n"
+
+
+def _plain_table(table: tables.Table, width: int) -> str:
+    layout = rich.table.Table(box=rich.box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for column in table.columns:
+        justify: rich.console.JustifyMethod = "right" if column in table.numeric else "left"
+        layout.add_column(column, justify=justify, overflow="fold")
+    for row in table.rows:
+        layout.add_row(*(Text(one_line(cell)) for cell in row))
+    page = io.StringIO()
+    rich.console.Console(file=page, width=width, color_system=None).print(layout)
+    return "\n".join(line.rstrip() for line in page.getvalue().splitlines())
+
+
+def _escaped(text: str) -> str:
+    """Escaped colons and dots keep addresses from turning into links."""
+    return _MARKDOWN_SIGN.sub(
+        lambda sign: sign[0] if _is_decimal_point(sign) else f"\\{sign[0]}", one_line(text, 2000)
+    )
+
+
+def _is_decimal_point(sign: re.Match[str]) -> bool:
+    return sign[0] == "." and sign.string[sign.end()].isdigit()

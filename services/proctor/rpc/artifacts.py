@@ -1,0 +1,49 @@
+"""The client of ArtifactService."""
+
+import asyncio
+
+import grpc
+
+from proctor.errors import BadInput
+from proctor.rpc.patience import patiently
+from proctor.rpc.status import calling
+from proctor.v1 import artifact_pb2 as pb
+from proctor.v1.artifact_pb2_grpc import ArtifactServiceStub
+from proctor_supervisor import archive
+
+
+class Artifacts:
+    def __init__(
+        self, channel: grpc.aio.Channel, patience: float = 0, name: str = "the scheduler"
+    ) -> None:
+        """`patience` is how many seconds to wait for a scheduler that is away."""
+        self._stub = ArtifactServiceStub(channel)
+        self._patience, self._name = patience, name
+
+    async def put(self, data: bytes) -> str:
+        async def upload() -> str:
+            parts = (pb.UploadArtifactRequest(chunk=chunk) for chunk in archive.chunks(data))
+            with calling(self._name):
+                return (await self._stub.UploadArtifact(parts)).digest
+
+        return await patiently(upload, self._patience)
+
+    async def get(self, digest: str) -> bytes:
+        async def download() -> bytes:
+            with calling(self._name):
+                parts = self._stub.DownloadArtifact(pb.DownloadArtifactRequest(digest=digest))
+                return b"".join([part.chunk async for part in parts])
+
+        return await patiently(download, self._patience)
+
+    async def put_files(self, files: archive.Files) -> str:
+        return await self.put(await asyncio.to_thread(archive.pack, files))
+
+    async def get_files(self, digest: str) -> archive.Files:
+        """No digest stands for an empty folder."""
+        if not digest:
+            return {}
+        try:
+            return await asyncio.to_thread(archive.unpack, await self.get(digest))
+        except archive.ArchiveError as error:
+            raise BadInput(f"artifact {digest} is not a folder: {error}") from error

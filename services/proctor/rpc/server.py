@@ -1,0 +1,92 @@
+"""A gRPC server with reflection, health, and errors as statuses."""
+
+import contextlib
+import importlib
+from collections.abc import AsyncIterator, Awaitable, Callable
+from typing import Any
+
+import grpc
+import structlog
+from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+from grpc_reflection.v1alpha import reflection
+
+from proctor.errors import NotReady, ProctorError
+from proctor.rpc.channels import SERVER_OPTIONS
+from proctor.rpc.status import to_status
+
+Context = grpc.aio.ServicerContext[Any, Any]
+_Handler = grpc.RpcMethodHandler
+log = structlog.get_logger()
+
+
+class Server:
+    def __init__(self, address: str) -> None:
+        self._server = grpc.aio.server(interceptors=[_Errors()], options=SERVER_OPTIONS)
+        self._names: list[str] = []
+        try:
+            port = self._server.add_insecure_port(address)
+        except RuntimeError as error:
+            raise NotReady(
+                f"cannot listen on {address}: it is in use, or not an address of this machine"
+            ) from error
+        is_socket = address.startswith("unix:")
+        self.address = address if is_socket else f"{address.rpartition(':')[0]}:{port}"
+
+    def add(self, service: str, servicer: object) -> None:
+        """`service` is its name in `protos/proctor/v1`, such as RunnerService."""
+        stubs = f"proctor.v1.{service.removesuffix('Service').lower()}_pb2_grpc"
+        register = getattr(importlib.import_module(stubs), f"add_{service}Servicer_to_server")
+        register(servicer, self._server)
+        self._names.append(f"proctor.v1.{service}")
+
+    @contextlib.asynccontextmanager
+    async def serving(self) -> AsyncIterator[None]:
+        checks: Any = health.aio.HealthServicer()
+        health_pb2_grpc.add_HealthServicer_to_server(checks, self._server)
+        for name in self._names:
+            await checks.set(name, health_pb2.HealthCheckResponse.SERVING)
+        listed = [*self._names, health.SERVICE_NAME, reflection.SERVICE_NAME]
+        reflection.enable_server_reflection(listed, self._server)
+        await self._server.start()
+        try:
+            yield
+        finally:
+            await checks.enter_graceful_shutdown()
+            await self._server.stop(grace=0.2)
+
+
+class _Errors(grpc.aio.ServerInterceptor):
+    async def intercept_service(
+        self,
+        continuation: Callable[[grpc.HandlerCallDetails], Awaitable["_Handler[Any, Any] | None"]],
+        handler_call_details: grpc.HandlerCallDetails,
+    ) -> "_Handler[Any, Any] | None":
+        handler: Any = await continuation(handler_call_details)
+        method = handler_call_details.method
+        if handler is None or not method.startswith("/proctor."):
+            return handler  # type: ignore[no-any-return]
+        shape = "_".join(
+            "stream" if streams else "unary"
+            for streams in (handler.request_streaming, handler.response_streaming)
+        )
+        behaviour = getattr(handler, shape)
+
+        async def guarded(request: object, context: Context) -> object:
+            try:
+                if not handler.response_streaming:
+                    return await behaviour(request, context)
+                async with contextlib.aclosing(behaviour(request, context)) as responses:
+                    async for response in responses:
+                        await context.write(response)
+                return None
+            except ProctorError as error:
+                failure = error
+            except Exception as error:
+                if context.done() or isinstance(error, grpc.aio.BaseError):
+                    return None  # the caller has gone
+                log.exception("call failed", method=method)
+                failure = ProctorError(f"internal error: {error!r}")
+            await context.abort_with_status(to_status(failure))
+            return None
+
+        return handler._replace(**{shape: guarded})  # type: ignore[no-any-return]

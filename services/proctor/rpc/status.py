@@ -1,0 +1,58 @@
+"""Carries Proctor's errors across gRPC, with ErrorInfo and field violations."""
+
+import contextlib
+import re
+from collections.abc import Iterator
+
+import grpc
+from google.rpc import error_details_pb2, status_pb2
+from grpc_status import rpc_status
+
+from proctor import errors
+from proctor.display import printable
+
+_CODES: dict[type[errors.ProctorError], grpc.StatusCode] = {
+    errors.BadInput: grpc.StatusCode.INVALID_ARGUMENT,
+    errors.NotFound: grpc.StatusCode.NOT_FOUND,
+    errors.AlreadyExists: grpc.StatusCode.ALREADY_EXISTS,
+    errors.OutOfRange: grpc.StatusCode.OUT_OF_RANGE,
+    errors.NotReady: grpc.StatusCode.FAILED_PRECONDITION,
+    errors.Unavailable: grpc.StatusCode.UNAVAILABLE,
+    errors.Full: grpc.StatusCode.RESOURCE_EXHAUSTED,
+    errors.Aborted: grpc.StatusCode.ABORTED,
+    errors.DataLoss: grpc.StatusCode.DATA_LOSS,
+    errors.ProctorError: grpc.StatusCode.INTERNAL,
+}
+_ERRORS = {code: kind for kind, code in _CODES.items()} | {
+    grpc.StatusCode.CANCELLED: errors.Unavailable,  # by a server that is stopping
+    grpc.StatusCode.DEADLINE_EXCEEDED: errors.Unavailable,
+}
+_MAX_MESSAGE_BYTES = 1200  # it travels three times, in metadata that ends near 8 KiB
+
+
+def to_status(error: errors.ProctorError) -> grpc.Status:
+    kind = next(kind for kind in type(error).__mro__ if kind in _CODES)
+    message = printable(str(error)).encode()[:_MAX_MESSAGE_BYTES].decode(errors="ignore")
+    status = status_pb2.Status(code=_CODES[kind].value[0], message=message)
+    reason = re.sub(r"(?<=.)([A-Z])", r"_\1", kind.__name__).upper()
+    status.details.add().Pack(error_details_pb2.ErrorInfo(reason=reason, domain="proctor"))
+    if error.field:
+        violations = error_details_pb2.BadRequest()
+        violations.field_violations.add(field=error.field, description=message)
+        status.details.add().Pack(violations)
+    return rpc_status.to_status(status)
+
+
+@contextlib.contextmanager
+def calling(service: str) -> Iterator[None]:
+    """Turns a failed call to `service` back into the error that it stands for."""
+    try:
+        yield
+    except grpc.aio.AioRpcError as error:
+        kind = _ERRORS.get(error.code(), errors.ProctorError)
+        message = error.details() or error.code().name
+        is_ours = "grpc-status-details-bin" in (error.trailing_metadata() or ())
+        if not is_ours:
+            verb = "cannot reach" if kind is errors.Unavailable else "error from"
+            message = f"{verb} {service}: {message}"
+        raise kind(message) from error

@@ -1,0 +1,1 @@
+"""The runner: lets agents work in sandboxes."""

@@ -1,0 +1,105 @@
+"""Sandboxes by bubblewrap: own namespaces, not root, no capabilities, a read-only system."""
+
+import contextlib
+import os
+import shutil
+import sys
+from collections.abc import AsyncIterator, Sequence
+from pathlib import Path, PurePosixPath
+
+from proctor.errors import NotReady
+from proctor.sandboxes import mounts
+from proctor.sandboxes.process import SOCKET, Scratch, scratch_folder, supervised
+from proctor.sandboxes.sandbox import Sandbox, SandboxLost
+from proctor.settings import DEFAULT_PORT, Settings
+
+_ROOT = PurePosixPath("/sandbox")
+_SHARED = PurePosixPath("/opt/shared")
+_SOCKETS = "/run/sockets"
+_NOBODY = 65534
+_OR_NONE = "Or pass `--sandbox none` to run agents with no isolation at all."
+_APPARMOR = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
+_ETC = {
+    "passwd": f"agent:x:{_NOBODY}:{_NOBODY}::{_ROOT}/home:/bin/bash\n",
+    "group": f"agent:x:{_NOBODY}:\n",
+    "hosts": "127.0.0.1 localhost sandbox\n::1 localhost\n",
+}
+
+
+class LocalBackend:
+    name = "local"
+
+    def __init__(self, settings: Settings) -> None:
+        self._private = settings.private_folders
+
+    @contextlib.asynccontextmanager
+    async def start(
+        self, *, port: int = 0, programs: Sequence[Path] = ()
+    ) -> AsyncIterator[Sandbox]:
+        async with contextlib.AsyncExitStack() as stack:
+            scratch = stack.enter_context(scratch_folder())
+            starting = supervised(
+                self._command(scratch, programs),
+                scratch,
+                root=_ROOT,
+                shared=_SHARED,
+                search_path=mounts.SEARCH_PATH,
+                port=port or DEFAULT_PORT,
+                isolated=True,
+            )
+            try:
+                sandbox = await stack.enter_async_context(starting)
+            except SandboxLost as error:
+                if "bwrap:" not in str(error):
+                    raise
+                raise NotReady(f"{error}. {_remedy()} {_OR_NONE}") from error
+            yield sandbox
+
+    def _command(self, scratch: Scratch, programs: Sequence[Path]) -> list[str]:
+        namespaces = [f"--unshare-{kind}" for kind in ("pid", "net", "ipc", "uts", "cgroup-try")]
+        command = [_bubblewrap(), *namespaces, "--hostname", "sandbox", "--cap-drop", "ALL"]
+        # As init, the supervisor cannot be killed from inside, and its end is the end of all.
+        command += ["--as-pid-1", "--die-with-parent"]
+        command += mounts.system(programs, hidden=self._private)
+        for name, content in _ETC.items():
+            (scratch.path / name).write_text(content)
+            (scratch.path / name).chmod(0o644)
+            command += ["--ro-bind", str(scratch.path / name), f"/etc/{name}"]
+        command += ["--proc", "/proc", "--dev", "/dev"]
+        for writable in (str(_ROOT), "/tmp", "/dev/shm"):
+            command += ["--perms", "1777", "--tmpfs", writable]
+        command += ["--ro-bind", str(scratch.shared), str(_SHARED)]
+        command += ["--dir", "/run", "--bind", str(scratch.sockets), _SOCKETS]
+        command += ["--remount-ro", "/", "--chdir", "/", *_become_nobody()]
+        return [*command, *mounts.SUPERVISOR, str(_ROOT), f"unix:{_SOCKETS}/{SOCKET}"]
+
+
+def _become_nobody() -> list[str]:
+    if os.geteuid() != 0:
+        return ["--unshare-user", "--uid", str(_NOBODY), "--gid", str(_NOBODY), "--"]
+    # In a user namespace, root would still own root's files. So mount as root, then really drop.
+    return [
+        *("--cap-add", "CAP_SETUID", "--cap-add", "CAP_SETGID", "--cap-add", "CAP_SETPCAP", "--"),
+        *("/usr/bin/setpriv", f"--reuid={_NOBODY}", f"--regid={_NOBODY}", "--clear-groups"),
+        *("--inh-caps=-all", "--bounding-set=-all", "--no-new-privs"),
+    ]
+
+
+def _bubblewrap() -> str:
+    if sys.platform != "linux":
+        raise NotReady(f"the local sandbox needs Linux: use a server that has it. {_OR_NONE}")
+    if not (found := shutil.which("bwrap")):
+        raise NotReady(f"bubblewrap is missing. Run: sudo apt-get install bubblewrap\n{_OR_NONE}")
+    return found
+
+
+def _remedy() -> str:
+    if _APPARMOR.exists() and _APPARMOR.read_text().strip() == "1":
+        return (
+            "AppArmor denies bubblewrap its user namespaces. To allow them, run: "
+            "sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0"
+        )
+    return (
+        "bubblewrap must be able to create namespaces. On a machine, check that "
+        "`sysctl user.max_user_namespaces` is not 0; in a container, grant it that right."
+    )

@@ -1,0 +1,108 @@
+"""What a local sandbox sees of the machine: the system's programs, Node, and the supervisor."""
+
+import importlib.util
+import shutil
+import site
+import sys
+import sysconfig
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+# Not the whole of /usr or /etc: those also hold checkouts (src) and credentials (etc/npmrc).
+_PROGRAM_FOLDERS = "bin", "sbin", "lib", "lib32", "lib64", "libexec", "include", "share"
+_SYSTEM = [
+    *(Path(top, name) for top in ("/", "/usr", "/usr/local") for name in _PROGRAM_FOLDERS),
+    *(Path("/etc", name) for name in ("alternatives", "ld.so.cache", "ssl/certs", "fonts")),
+    *(Path("/etc", name) for name in ("os-release", "chromium.d", "mime.types", "protocols")),
+]
+_SUPERVISOR_MODULES = (
+    *("proctor_supervisor", "grpc", "google.protobuf", "google._upb", "typing_extensions"),
+)
+_MODULES, _TOOLS = Path("/opt/supervisor"), Path("/opt/bin")
+_PYTHON = Path(sys.executable).resolve()
+
+SEARCH_PATH = f"{_TOOLS}:/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin"
+SUPERVISOR = [
+    *("/usr/bin/env", f"PYTHONPATH={_MODULES}", str(_PYTHON), "-S", "-m", "proctor_supervisor"),
+]
+
+
+def system(programs: Sequence[Path], hidden: Sequence[Path]) -> list[str]:
+    """bubblewrap's arguments. `hidden` folders look empty if they lie inside a mounted one."""
+    arguments: list[str] = []
+    mounted: list[Path] = []
+    tools = _node_tools()
+    for path in [*_SYSTEM, *_python(), *_homes_of(tools.values()), *programs]:
+        if not path.exists() or _is_inside(path, mounted):
+            continue
+        mounted.append(path)
+        if path.is_symlink() and path.parent == Path("/"):
+            arguments += ["--symlink", str(path.readlink()), str(path)]
+        else:
+            arguments += _bind(path, path)
+    for path in _outermost([*hidden, *_other_installs()]):
+        if path.is_dir() and _is_inside(path, mounted):
+            arguments += ["--tmpfs", str(path), "--remount-ro", str(path)]
+    for module in _SUPERVISOR_MODULES:
+        source = _location(module)
+        arguments += _bind(source, _MODULES.joinpath(*module.split(".")[:-1], source.name))
+    arguments += ["--dir", str(_TOOLS)]
+    if not shutil.which("python3", path=SEARCH_PATH):
+        tools["python3"] = _PYTHON
+    for name, target in tools.items():
+        arguments += ["--symlink", str(target), str(_TOOLS / name)]
+    return arguments
+
+
+def _bind(source: Path, target: Path) -> list[str]:
+    # Left to bubblewrap, the folders above the target could be closed to all but root.
+    parents = [word for above in target.parents[-2::-1] for word in ("--dir", str(above))]
+    return [*parents, "--ro-bind", str(source), str(target)]
+
+
+def _python() -> Iterator[Path]:
+    yield _PYTHON
+    prefix = Path(sys.base_prefix).resolve()
+    yield prefix / "lib"
+
+
+def _other_installs() -> Iterator[Path]:
+    """Where another copy of Proctor, with its benchmarks, could be."""
+    base = {"base": sys.base_prefix, "platbase": sys.base_prefix}
+    for packages in [*site.getsitepackages(), sysconfig.get_path("purelib", vars=base)]:
+        yield Path(packages, "proctor")
+
+
+def _node_tools() -> dict[str, Path]:
+    """The Node that the user's shell finds, wherever a version manager keeps it."""
+    found = {name: shutil.which(name) for name in ("node", "npm", "npx")}
+    return {name: Path(path).resolve() for name, path in found.items() if path}
+
+
+def _homes_of(tools: Iterable[Path]) -> Iterator[Path]:
+    for tool in tools:
+        top = tool.parent.parent
+        if (top / "package.json").exists():
+            yield top
+        elif (top / "include/node").is_dir():
+            yield from (tool, top / "lib", top / "include")
+        else:
+            yield tool
+
+
+def _location(module: str) -> Path:
+    spec = importlib.util.find_spec(module)
+    assert spec
+    return Path(next(iter(spec.submodule_search_locations or [str(spec.origin)]))).resolve()
+
+
+def _is_inside(path: Path, folders: Iterable[Path]) -> bool:
+    return any(path.is_relative_to(folder) for folder in folders)
+
+
+def _outermost(paths: Iterable[Path]) -> list[Path]:
+    kept: list[Path] = []
+    for path in sorted({path.resolve() for path in paths}):
+        if not _is_inside(path, kept):
+            kept.append(path)
+    return kept

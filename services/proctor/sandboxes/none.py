@@ -1,0 +1,62 @@
+"""No isolation: plain processes in a scratch folder, with a clean environment."""
+
+import contextlib
+import os
+import socket
+import sys
+from collections.abc import AsyncIterator, Sequence
+from pathlib import Path, PurePosixPath
+
+from proctor.errors import NotReady
+from proctor.sandboxes.process import SOCKET, scratch_folder, supervised
+from proctor.sandboxes.sandbox import Sandbox
+from proctor.settings import Settings
+
+# All these sandboxes share one network. Two on one port would test each other's apps.
+_ports_in_use: set[int] = set()
+
+
+class NoneBackend:
+    name = "none"
+
+    def __init__(self, settings: Settings) -> None:
+        pass
+
+    @contextlib.asynccontextmanager
+    async def start(
+        self, *, port: int = 0, programs: Sequence[Path] = ()
+    ) -> AsyncIterator[Sandbox]:
+        port = _reserve(port)
+        try:
+            with scratch_folder() as scratch:
+                address = f"unix:{scratch.sockets / SOCKET}"
+                async with supervised(
+                    [sys.executable, "-m", "proctor_supervisor", str(scratch.path), address],
+                    scratch,
+                    root=PurePosixPath(scratch.path),
+                    shared=PurePosixPath(scratch.shared),
+                    search_path=os.environ.get("PATH", os.defpath),
+                    port=port,
+                    isolated=False,
+                ) as sandbox:
+                    yield sandbox
+        finally:
+            _ports_in_use.discard(port)
+
+
+def _reserve(wish: int) -> int:
+    if wish and _is_taken(wish):
+        raise NotReady(f"port {wish} is in use, and `--sandbox none` shares the machine's ports")
+    port = wish
+    while not port or _is_taken(port):
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            port = probe.getsockname()[1]
+    _ports_in_use.add(port)
+    return port
+
+
+def _is_taken(port: int) -> bool:
+    for host in ("127.0.0.1", "::1"):
+        with contextlib.suppress(OSError), socket.create_connection((host, port), timeout=1):
+            return True
+    return port in _ports_in_use

@@ -1,0 +1,120 @@
+"""What the backends share whose supervisor is a child of this process."""
+
+import asyncio
+import contextlib
+import os
+import secrets
+import signal
+from collections.abc import AsyncIterator, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from proctor.display import last_words, with_cause
+from proctor.rpc.channels import open_channel
+from proctor.sandboxes.sandbox import Sandbox, SandboxLost, Site
+from proctor.scratch import private_folder
+from proctor.tasks import uninterrupted
+from proctor_supervisor import archive
+
+SUPERVISOR_ENVIRONMENT = {
+    "GRPC_ENABLE_FORK_SUPPORT": "0",  # its fork handlers can hang a server that starts processes
+    "GRPC_VERBOSITY": "NONE",
+    "PYTHONUTF8": "1",
+}
+SOCKET = "supervisor"
+
+
+@dataclass(frozen=True)
+class Scratch:
+    """A sandbox's private folder on the machine."""
+
+    path: Path
+
+    @property
+    def shared(self) -> Path:
+        return self.path / "shared"
+
+    @property
+    def sockets(self) -> Path:
+        return self.path / "sockets"
+
+
+@contextlib.contextmanager
+def scratch_folder() -> Iterator[Scratch]:
+    with private_folder() as path:
+        scratch = Scratch(path)
+        for folder, mode in (scratch.shared, 0o755), (scratch.sockets, 0o777):
+            folder.mkdir()
+            folder.chmod(mode)  # the folder above keeps other users out
+        yield scratch
+
+
+@contextlib.asynccontextmanager
+async def supervised(
+    argv: Sequence[str],
+    scratch: Scratch,
+    *,
+    root: PurePosixPath,
+    shared: PurePosixPath,
+    search_path: str,
+    port: int,
+    isolated: bool,
+) -> AsyncIterator[Sandbox]:
+    """Runs `argv`, which must start a supervisor that listens in `scratch.sockets`."""
+
+    async def share(name: str, files: archive.Files) -> PurePosixPath:
+        await asyncio.to_thread(_write_read_only, files, scratch.shared / name)
+        return shared / name
+
+    secret = secrets.token_hex(16)
+    async with _supervisor(argv, secret, scratch.path / "log"):
+        # Out of the sandbox's reach, the socket cannot be swapped for a link to another one.
+        socket = (scratch.sockets / SOCKET).rename(scratch.path / SOCKET)
+        async with open_channel(f"unix:{socket}") as channel:
+            site = Site(channel, secret, root, search_path, port, isolated, share)
+            async with contextlib.aclosing(Sandbox(site)) as sandbox:
+                yield sandbox
+
+
+@contextlib.asynccontextmanager
+async def _supervisor(argv: Sequence[str], secret: str, log: Path) -> AsyncIterator[None]:
+    with log.open("wb") as errors:
+        process = await asyncio.create_subprocess_exec(
+            *argv,
+            stdin=asyncio.subprocess.PIPE,
+            stdout=asyncio.subprocess.PIPE,
+            stderr=errors,
+            cwd="/",
+            env=SUPERVISOR_ENVIRONMENT,
+            start_new_session=True,  # Ctrl-C is for us; we then end it in order
+        )
+    assert process.stdin and process.stdout  # noqa: PT018
+    try:
+        process.stdin.write(f"{secret}\n".encode())
+        try:
+            greeting = await asyncio.wait_for(process.stdout.readline(), timeout=60)
+        except TimeoutError:
+            greeting = b""
+        if greeting != b"ready\n":
+            cause = last_words(log.read_text(errors="replace"))
+            raise SandboxLost(with_cause("the sandbox did not start", cause))
+        yield
+    finally:
+        process.stdin.close()
+        await uninterrupted(_ended(process))
+
+
+async def _ended(process: asyncio.subprocess.Process) -> None:
+    try:
+        await asyncio.wait_for(process.wait(), timeout=5)
+    except TimeoutError:
+        os.killpg(process.pid, signal.SIGKILL)
+        await process.wait()
+
+
+def _write_read_only(files: archive.Files, folder: Path) -> None:
+    folder.mkdir()
+    archive.write_folder(files, folder)
+    for path in [*folder.rglob("*"), folder]:
+        if not path.is_symlink():
+            path.chmod(0o555 if path.stat().st_mode & 0o100 else 0o444)

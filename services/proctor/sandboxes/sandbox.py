@@ -1,0 +1,189 @@
+"""A running sandbox, as its owner sees it. The same for every backend."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import Protocol
+
+import grpc
+
+from proctor.errors import ProctorError
+from proctor.sandboxes.output import Execution
+from proctor.tasks import Swarm
+from proctor_supervisor import archive, snapshot
+from proctor_supervisor.pipes import Pipe
+from proctor_supervisor.v1 import supervisor_pb2 as pb
+from proctor_supervisor.v1.supervisor_pb2_grpc import SupervisorServiceStub
+
+
+class SandboxLost(ProctorError):
+    """The sandbox did not start, or stopped answering. That is never the agent's fault."""
+
+
+class Backend(Protocol):
+    name: str
+
+    def start(
+        self, *, port: int = 0, programs: Sequence[Path] = ()
+    ) -> contextlib.AbstractAsyncContextManager["Sandbox"]:
+        """Leaving the block ends everything inside.
+
+        `port` is the wish for $PORT. `programs` are folders of the machine that it must see.
+        """
+
+
+@dataclass(frozen=True)
+class Site:
+    """What a backend tells of a sandbox that it started."""
+
+    channel: grpc.aio.Channel
+    secret: str
+    root: PurePosixPath  # holds workspace, home and tmp
+    search_path: str
+    port: int
+    isolated: bool  # its network and files are its own
+    # Puts files where the sandbox can read them and not write, and returns that folder.
+    share: Callable[[str, archive.Files], Awaitable[PurePosixPath]]
+
+
+class Sandbox:
+    def __init__(self, site: Site) -> None:
+        self.port, self.isolated, self.share = site.port, site.isolated, site.share
+        self.workspace = site.root / "workspace"
+        self.environment = {
+            "PATH": site.search_path,
+            "HOME": str(site.root / "home"),
+            "TMPDIR": str(site.root / "tmp"),
+            "LANG": "C.UTF-8",
+            "PORT": str(site.port),
+            "CI": "true",  # without it, dev servers quit when their input is closed
+            "BROWSER": "none",
+            "NO_COLOR": "1",
+        }
+        self._stub = SupervisorServiceStub(site.channel)
+        self._secret = (("secret", site.secret),)
+        self._swarm = Swarm()
+
+    async def run(
+        self,
+        argv: Sequence[str],
+        *,
+        timeout: float = 0,
+        folder: str = "",
+        environment: Mapping[str, str] | None = None,
+        into: Execution | None = None,
+    ) -> Execution:
+        """Runs a command to its end, or until cancelled. `into` lets others read along."""
+        execution = into or Execution()
+        request = pb.ExecuteRequest(
+            argv=argv,
+            folder=folder,
+            environment={**self.environment, **(environment or {})},
+            timeout_seconds=timeout,
+        )
+        started = time.monotonic()
+        # The supervisor enforces the limit; this deadline is for a supervisor that has frozen.
+        call = self._stub.Execute(
+            request, metadata=self._secret, timeout=(timeout and timeout + 60) or None
+        )
+        try:
+            with _or_lost():
+                async for update in call:
+                    execution.stdout.add(update.stdout)
+                    execution.stderr.add(update.stderr)
+                    if update.HasField("exit_code"):
+                        execution.exit_code = update.exit_code
+        finally:
+            call.cancel()
+        execution.seconds = time.monotonic() - started
+        return execution
+
+    async def upload(self, files: archive.Files) -> None:
+        packed = await asyncio.to_thread(archive.pack, files)
+        parts = (pb.UploadRequest(chunk=chunk) for chunk in archive.chunks(packed))
+        with _or_lost():
+            await self._stub.Upload(parts, metadata=self._secret, timeout=300)
+
+    async def snapshot(self) -> archive.Files:
+        """The program in the workspace. Raises ArchiveError if what is there cannot be taken."""
+        packed = bytearray()
+        with _or_lost(grpc.StatusCode.FAILED_PRECONDITION, archive.ArchiveError):
+            call = self._stub.Download(pb.DownloadRequest(), metadata=self._secret, timeout=300)
+            async for part in call:
+                packed += part.chunk
+                if len(packed) > archive.MAX_ARCHIVE_BYTES:
+                    call.cancel()
+                    raise archive.ArchiveError("it is over the size limit")
+        return await asyncio.to_thread(lambda: snapshot.program(archive.unpack(bytes(packed))))
+
+    async def connect(self, port: int) -> Pipe:
+        """Connects to a port inside. Raises ConnectionRefusedError if nothing listens there."""
+        if not self.isolated and port != self.port:
+            raise ConnectionRefusedError("without isolation, other ports belong to the machine")
+        return await self.connect_unchecked(port)
+
+    async def connect_unchecked(self, port: int) -> Pipe:
+        """For a port that Proctor itself has opened inside."""
+        return await self._tunnel(pb.TunnelRequest(port=port))
+
+    async def listen(self, serve: Callable[[Pipe], Awaitable[None]]) -> int:
+        """Opens a port inside, whose connections are served out here."""
+        updates = aiter(self._stub.Listen(pb.ListenRequest(), metadata=self._secret))
+
+        async def take_over(connection_id: int) -> None:
+            with contextlib.suppress(SandboxLost, OSError):
+                await serve(await self._tunnel(pb.TunnelRequest(connection_id=connection_id)))
+
+        async def accept() -> None:
+            with contextlib.suppress(grpc.aio.AioRpcError):  # the next command will tell
+                async for update in updates:
+                    self._swarm.start(take_over(update.connection_id))
+
+        with _or_lost():
+            port = (await anext(updates)).port
+        self._swarm.start(accept())
+        return port
+
+    async def aclose(self) -> None:
+        await self._swarm.aclose()
+
+    async def _tunnel(self, first: pb.TunnelRequest) -> Pipe:
+        call = self._stub.Tunnel(metadata=self._secret)
+
+        async def read() -> bytes:
+            async with _or_broken():
+                response = await call.read()
+            return response.data if isinstance(response, pb.TunnelResponse) else b""
+
+        async def write(data: bytes) -> None:
+            async with _or_broken():
+                await call.write(pb.TunnelRequest(data=data))
+
+        with _or_lost(grpc.StatusCode.NOT_FOUND, ConnectionRefusedError):
+            with contextlib.suppress(asyncio.InvalidStateError):  # the read below says why
+                await call.write(first)
+            await call.read()
+        return Pipe(read, write, call.cancel)
+
+
+@contextlib.contextmanager
+def _or_lost(
+    expected: grpc.StatusCode | None = None, means: type[Exception] = SandboxLost
+) -> Iterator[None]:
+    try:
+        yield
+    except grpc.aio.AioRpcError as error:
+        if error.code() == expected:
+            raise means(error.details()) from error
+        raise SandboxLost(f"the sandbox was lost: {error.details()}") from error
+
+
+@contextlib.asynccontextmanager
+async def _or_broken() -> AsyncIterator[None]:
+    try:
+        yield
+    except (grpc.aio.AioRpcError, asyncio.InvalidStateError) as error:
+        raise ConnectionResetError("the tunnel broke") from error

@@ -1,0 +1,124 @@
+"""Carries out the runs that this scheduler holds a lease on."""
+
+import asyncio
+import contextlib
+
+import structlog
+
+from proctor.errors import ProctorError, Unavailable
+from proctor.scheduler.artifacts import ArtifactFolder
+from proctor.scheduler.journal import Journal
+from proctor.scheduler.specs import pipeline_of
+from proctor.scheduler.store import Lease, LeaseLost, Store
+from proctor.scheduler.workers import Workers
+from proctor.tasks import Swarm, background, together
+from proctor.v1.run_pb2 import (
+    RUN_STATE_ABORTED,
+    RUN_STATE_CANCELLED,
+    RUN_STATE_COMPLETED,
+    RUN_STATE_RUNNING,
+    Run,
+    RunState,
+)
+
+log = structlog.get_logger()
+
+
+class Engine:
+    def __init__(self, store: Store, artifacts: ArtifactFolder, workers: Workers) -> None:
+        self._store, self._artifacts, self._workers = store, artifacts, workers
+        self._swarm = Swarm()
+        self._nudges: dict[str, asyncio.Event] = {}  # tell a run to look at its lease at once
+        self._adopts = False
+
+    def start(self, lease: Lease) -> None:
+        self._swarm.start(self._own(lease))
+
+    def start_adopting(self) -> None:
+        """From now on, takes over every run whose scheduler has gone."""
+
+        async def adopt() -> None:
+            while True:
+                with contextlib.suppress(Unavailable):
+                    for lease in await self._store.claim():
+                        log.info("taking over", run=lease.run_id)
+                        self.start(lease)
+                await asyncio.sleep(min(1, self._store.lease_seconds / 4))
+
+        self._adopts = True
+        self._swarm.start(adopt())
+
+    def will_finish(self, run_id: str) -> bool:
+        return self._adopts or run_id in self._nudges
+
+    async def cancel(self, run_id: str) -> Run:
+        await self._store.request_cancel(run_id)
+        if nudge := self._nudges.get(run_id):
+            nudge.set()
+        while (run := await self._store.find(run_id)).state == RUN_STATE_RUNNING:
+            for lease in await self._store.claim(run_id):
+                self.start(lease)
+            await asyncio.sleep(0.05)
+        return run
+
+    async def aclose(self) -> None:
+        await self._swarm.aclose()
+
+    async def _own(self, lease: Lease) -> None:
+        structlog.contextvars.bind_contextvars(run=lease.run_id)
+        try:
+            state, reason = await self._outcome(lease)
+            if state != RUN_STATE_COMPLETED:
+                await self._workers.cancel(lease.run_id)
+            await self._store.end(lease, state, reason)
+            log.info("run ended", state=RunState.Name(state))
+        except LeaseLost:
+            log.warning("another scheduler has taken this run over")
+        except Unavailable as error:
+            log.error("the run is left for a takeover", cause=str(error))
+        except asyncio.CancelledError:
+            # We are shutting down. The workers keep its steps for whoever takes it over.
+            with contextlib.suppress(LeaseLost, Unavailable):
+                await self._store.renew(lease, seconds=0)
+            raise
+
+    async def _outcome(self, lease: Lease) -> tuple[RunState.ValueType, str]:
+        cancelled = RUN_STATE_CANCELLED, "cancelled on request"
+        nudge = self._nudges[lease.run_id] = asyncio.Event()
+        try:
+            if await self._store.renew(lease, self._store.lease_seconds):
+                return cancelled
+            async with background(self._run_trials(lease)) as work:
+                work.add_done_callback(lambda _: nudge.set())
+                while not work.done():
+                    with contextlib.suppress(TimeoutError):
+                        async with asyncio.timeout(self._store.lease_seconds / 5):
+                            await nudge.wait()
+                    nudge.clear()
+                    if await self._store.renew(lease, self._store.lease_seconds):
+                        return cancelled
+                work.result()
+        except (LeaseLost, Unavailable):
+            raise
+        except ProctorError as error:
+            return RUN_STATE_ABORTED, str(error)
+        except Exception as error:
+            log.exception("run aborted")
+            return RUN_STATE_ABORTED, f"internal error: {error!r}"
+        finally:
+            if self._nudges.get(lease.run_id) is nudge:
+                del self._nudges[lease.run_id]
+        return RUN_STATE_COMPLETED, ""
+
+    async def _run_trials(self, lease: Lease) -> None:
+        run = await self._store.find(lease.run_id)
+        pipeline = await asyncio.to_thread(pipeline_of, run, self._artifacts)
+        journal = Journal(run, lease, self._store, self._workers)
+        finished = await self._store.finished_trials(run.id)
+        waiting = (trial for trial in pipeline.trials() if trial.number not in finished)
+
+        async def lane() -> None:
+            for trial in waiting:
+                await journal.finish(await pipeline.run(trial, journal))
+
+        await together(lane() for _ in range(min(run.spec.concurrency, run.trial_count)))

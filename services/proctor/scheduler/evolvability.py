@@ -1,0 +1,100 @@
+"""The pipeline of an evolvability benchmark."""
+
+import itertools
+from collections.abc import Iterator
+
+from proctor.scheduler.artifacts import ArtifactFolder
+from proctor.scheduler.extenders import PlannedAttempt, plan_attempts, reference_of
+from proctor.scheduler.journal import Journal, Subject
+from proctor.tasks import together
+from proctor.v1.agent_pb2 import Agent
+from proctor.v1.benchmark_pb2 import STAGE_BASE, STAGE_UNSPECIFIED, Benchmark, Stage
+from proctor.v1.run_pb2 import RUN_MODE_TEST, RunSpec
+from proctor.v1.runner_pb2 import RunAgentRequest
+from proctor.v1.scorer_pb2 import ScoreAttemptRequest, ScoreProgramRequest
+from proctor.v1.tester_pb2 import TestProgramRequest
+from proctor.v1.trial_pb2 import OUTCOME_PASSED, OUTCOME_UNSCORED, Attempt, Trial
+
+
+class EvolvabilityPipeline:
+    def __init__(self, benchmark: Benchmark, spec: RunSpec, artifacts: ArtifactFolder) -> None:
+        self._name, self._challenge, self._spec = benchmark.name, benchmark.evolvability, spec
+        self._agents = {agent.name: agent for agent in spec.agents}
+        self._attempts = plan_attempts(self._challenge, spec, artifacts)
+        self.max_score = float(self._challenge.max_points)
+
+    def trials(self) -> Iterator[Trial]:
+        pairs = itertools.product(range(1, self._spec.repeats + 1), self._agents)
+        for number, (repeat, agent) in enumerate(pairs, start=1):
+            yield Trial(number=number, agent=agent, case_id=self._name, repeat=repeat)
+
+    async def run(self, trial: Trial, journal: Journal) -> Trial:
+        title = trial.agent + (f" #{trial.repeat}" if self._spec.repeats > 1 else "")
+        subject = Subject(trial.number, f"trial-{trial.number}", title)
+        test_only = self._spec.mode == RUN_MODE_TEST
+
+        program = await self._build(trial, subject, journal)
+        if program:
+            stage = self._spec.testing.stage if test_only else STAGE_BASE
+            trial.tests.CopyFrom(await journal.test_program(subject, self._tests(program, stage)))
+        if trial.tests.outcome == OUTCOME_PASSED:
+            attempts = await together(
+                self._attempt(planned, program, subject, journal)
+                for planned in self._attempts[trial.agent]
+            )
+            trial.attempts.extend(attempts)
+        request = ScoreProgramRequest(trial=trial, test_only=test_only)
+        return await journal.workers.score_program(request)
+
+    async def _build(self, trial: Trial, subject: Subject, journal: Journal) -> str:
+        """Returns the program's snapshot, or "" if there is none to test."""
+        agent = self._agents[trial.agent]
+        if agent.HasField("existing"):
+            return agent.existing.workspace_digest
+        request = self._task(agent, self._challenge.initial_prompt)
+        if agent.HasField("reference"):
+            request.stored_program.CopyFrom(reference_of(agent, self._challenge))
+        build = await journal.run_agent(subject, request)
+        trial.build.CopyFrom(build)
+        trial.answer = build.stdout
+        if build.HasField("duration_seconds"):
+            trial.latency_seconds = build.duration_seconds
+        return build.workspace_digest if build.outcome == OUTCOME_PASSED and build.changed else ""
+
+    async def _attempt(
+        self, planned: PlannedAttempt, program: str, trial: Subject, journal: Journal
+    ) -> Attempt:
+        subject = Subject(
+            trial.trial, f"{trial.path}/attempt-{planned.position}", f"{trial.title} + {planned}"
+        )
+        attempt = Attempt(agent=planned.extender.name, number=planned.number)
+        request = self._task(planned.extender, self._challenge.update_prompt, program)
+        if planned.stored_change:
+            request.stored_change.CopyFrom(planned.stored_change)
+            attempt.stored_change = planned.stored_change.name
+        build = await journal.run_agent(subject, request)
+        attempt.build.CopyFrom(build)
+        # An extender that exits badly is still tested on what it left.
+        if build.workspace_digest and build.outcome != OUTCOME_UNSCORED:
+            all_tests = self._tests(build.workspace_digest, STAGE_UNSPECIFIED)
+            attempt.tests.CopyFrom(await journal.test_program(subject, all_tests))
+        scoring = ScoreAttemptRequest(
+            attempt=attempt, before_digest=program, max_points=self._challenge.max_points
+        )
+        return await journal.score_attempt(subject, scoring)
+
+    def _task(self, agent: Agent, prompt: str, workspace: str = "") -> RunAgentRequest:
+        return RunAgentRequest(
+            agent=agent,
+            prompt=prompt,
+            workspace_digest=workspace,
+            timeout_seconds=self._spec.timeout_seconds,
+            port=self._spec.testing.port,
+        )
+
+    def _tests(self, program: str, stage: Stage.ValueType) -> TestProgramRequest:
+        request = TestProgramRequest(
+            workspace_digest=program, plan=self._challenge.test_plan, options=self._spec.testing
+        )
+        request.options.stage = stage
+        return request

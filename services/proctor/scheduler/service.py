@@ -1,0 +1,146 @@
+"""SchedulerService."""
+
+import asyncio
+import contextlib
+import hashlib
+import itertools
+from collections.abc import AsyncIterator
+
+from proctor import loader
+from proctor.errors import BadInput, NotReady, OutOfRange
+from proctor.rpc.server import Context
+from proctor.scheduler.artifacts import ArtifactFolder
+from proctor.scheduler.engine import Engine
+from proctor.scheduler.journal import in_brief
+from proctor.scheduler.specs import new_run
+from proctor.scheduler.store import Store
+from proctor.scheduler.workers import Workers
+from proctor.tasks import uninterrupted
+from proctor.v1 import scheduler_pb2 as pb
+from proctor.v1.run_pb2 import RUN_STATE_RUNNING, Run, RunEvent
+from proctor.v1.scheduler_pb2_grpc import SchedulerServiceServicer
+from proctor.v1.scorer_pb2 import SummarizeRequest
+
+_PAGE_BYTES = 3 << 20  # many clients take no message over 4 MiB
+_POLL_SECONDS = 0.25  # for events that another process records
+ListRequest = pb.ListRunsRequest | pb.ListTrialsRequest | pb.ListBenchmarksRequest
+
+
+class Scheduler(SchedulerServiceServicer):
+    def __init__(
+        self, store: Store, artifacts: ArtifactFolder, workers: Workers, engine: Engine
+    ) -> None:
+        self._store, self._artifacts, self._workers, self._engine = (
+            store,
+            artifacts,
+            workers,
+            engine,
+        )
+
+    async def CreateRun(self, request: pb.CreateRunRequest, context: Context) -> Run:
+        asked = hashlib.sha256(request.spec.SerializeToString(deterministic=True)).hexdigest()
+        draft = await asyncio.to_thread(new_run, request.spec, self._artifacts)
+
+        async def create() -> Run:
+            run, lease = await self._store.create(draft, request.request_id, asked)
+            if lease:
+                self._engine.start(lease)
+            return run
+
+        return await uninterrupted(create())
+
+    async def GetRun(self, request: pb.GetRunRequest, context: Context) -> Run:
+        return await self._store.find(request.run_id)
+
+    async def ListRuns(self, request: pb.ListRunsRequest, context: Context) -> pb.ListRunsResponse:
+        size, position = _page(request)
+        found = await self._store.newest(size + 1, before=position)
+        return pb.ListRunsResponse(
+            runs=[run for _, run in found[:size]],
+            next_page_token=str(found[size - 1][0]) if found[size:] else "",
+        )
+
+    async def WatchRun(
+        self, request: pb.WatchRunRequest, context: Context
+    ) -> AsyncIterator[RunEvent]:
+        run_id, seen = (await self._store.find(request.run_id)).id, request.after_sequence
+        with self._store.listening(run_id) as news:
+            while True:
+                news.clear()
+                page = await self._store.log(run_id, after=seen)
+                if not 0 <= seen <= page.last_sequence:
+                    raise OutOfRange(
+                        f"the log goes from 1 to {page.last_sequence}", field="after_sequence"
+                    )
+                for event in page.events:
+                    yield event
+                    seen = event.sequence
+                if seen < page.last_sequence:
+                    continue
+                if page.run.state != RUN_STATE_RUNNING:
+                    return
+                if page.run.interrupted and not self._engine.will_finish(run_id):
+                    raise NotReady(
+                        f"run {run_id} was interrupted, and nothing is working on it. "
+                        f"`proctor serve` will finish it; `proctor cancel {run_id}` ends it."
+                    )
+                with contextlib.suppress(TimeoutError):
+                    async with asyncio.timeout(_POLL_SECONDS):
+                        await news.wait()
+
+    async def CancelRun(self, request: pb.CancelRunRequest, context: Context) -> Run:
+        return await self._engine.cancel((await self._store.find(request.run_id)).id)
+
+    async def ListTrials(
+        self, request: pb.ListTrialsRequest, context: Context
+    ) -> pb.ListTrialsResponse:
+        size, position = _page(request)
+        run = await self._store.find(request.run_id)
+        found = await self._store.trials(run.id, size + 1, after=position)
+        totals = itertools.accumulate(trial.ByteSize() for trial in found[:size])
+        fitting = max(1, sum(total <= _PAGE_BYTES for total in totals))
+        return pb.ListTrialsResponse(
+            trials=found[:fitting],
+            next_page_token=str(found[fitting - 1].number) if found[fitting:] else "",
+        )
+
+    async def SummarizeRun(
+        self, request: pb.SummarizeRunRequest, context: Context
+    ) -> pb.SummarizeRunResponse:
+        run = await self._store.find(request.run_id)
+        # Read first: an error in a request's iterator would only show as a cancelled call.
+        parts = [SummarizeRequest(agents=[agent.name for agent in run.spec.agents])]
+        after = 0
+        while trials := await self._store.trials(run.id, 500, after):
+            parts.append(SummarizeRequest(trials=map(in_brief, trials)))
+            after = trials[-1].number
+        return pb.SummarizeRunResponse(summaries=await self._workers.summarize(parts))
+
+    async def ListBenchmarks(
+        self, request: pb.ListBenchmarksRequest, context: Context
+    ) -> pb.ListBenchmarksResponse:
+        size, position = _page(request)
+        names = list(loader.bundled())[position:]
+        return pb.ListBenchmarksResponse(
+            benchmarks=[await asyncio.to_thread(_describe, name) for name in names[:size]],
+            next_page_token=str(position + size) if names[size:] else "",
+        )
+
+
+def _page(request: ListRequest) -> tuple[int, int]:
+    token = request.page_token or "0"
+    if not (token.isascii() and token.isdigit() and len(token) < 10):
+        raise BadInput("this page token is not from this method", field="page_token")
+    if request.page_size < 0:
+        raise BadInput("the page size cannot be negative", field="page_size")
+    return min(request.page_size or 50, 1000), int(token)
+
+
+def _describe(name: str) -> pb.BenchmarkInfo:
+    benchmark = loader.load(loader.read_bundled(name))
+    return pb.BenchmarkInfo(
+        name=name,
+        kind=str(benchmark.WhichOneof("kind")),
+        description=benchmark.description,
+        references=[reference.name for reference in benchmark.evolvability.references],
+    )

@@ -1,0 +1,239 @@
+"""Runs, their leases, and what is recorded for them."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import sqlalchemy as sa
+from google.protobuf.message import Message
+
+from proctor.display import one_line
+from proctor.errors import AlreadyExists, BadInput, NotFound
+from proctor.scheduler import tables
+from proctor.scheduler.database import Database
+from proctor.scheduler.tables import runs
+from proctor.v1.run_pb2 import Run, RunEvent, RunState
+from proctor.v1.trial_pb2 import Trial
+
+
+@dataclass(frozen=True)
+class Lease:
+    """The right to write to a run. Taking a run over raises its epoch, which voids older leases."""
+
+    run_id: str
+    epoch: int
+
+
+class LeaseLost(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class LogPage:
+    events: list[RunEvent]
+    last_sequence: int
+    run: Run
+
+
+class Store:
+    def __init__(self, database: Database, lease_seconds: float) -> None:
+        self._database = database
+        self.lease_seconds = lease_seconds
+        self._listeners: dict[asyncio.Event, str] = {}
+
+    async def create(
+        self, run: Run, request_id: str, request_digest: str
+    ) -> tuple[Run, Lease | None]:
+        """Gives no lease if the request was seen before, and returns the run that it made then."""
+
+        def work(connection: sa.Connection) -> tuple[Run, Lease | None]:
+            earlier = connection.execute(runs.select().where(runs.c.request_id == request_id))
+            if row := earlier.first():
+                if row.request_digest != request_digest:
+                    raise AlreadyExists(
+                        f"this request id made run {row.id}, from another spec", field="request_id"
+                    )
+                return _run(row), None
+            connection.execute(
+                runs.insert().values(
+                    id=run.id,
+                    request_id=request_id or None,
+                    request_digest=request_digest,
+                    run=run.SerializeToString(),
+                    ended=False,
+                    cancel_requested=False,
+                    finished_trials=0,
+                    last_sequence=0,
+                    lease_epoch=1,
+                    lease_expiry=time.time() + self.lease_seconds,
+                )
+            )
+            lease = Lease(run.id, 1)
+            _append(connection, lease, [RunEvent(run_started=run)])
+            return run, lease
+
+        return await self._database.write(work)
+
+    async def find(self, name: str) -> Run:
+        """Takes a run's id, the start of one, or `latest`."""
+        if not name:
+            raise BadInput("give a run's id, the start of one, or 'latest'", field="run_id")
+        query = runs.select().order_by(runs.c.number.desc()).limit(1)
+        if name != "latest":
+            query = query.where(runs.c.id.startswith(name, autoescape=True)).limit(2)
+        rows = await self._rows(query)
+        if not rows:
+            raise NotFound(f"there is no run '{one_line(name)}'", field="run_id")
+        if rows[1:]:
+            ids = " and ".join(row.id for row in rows)
+            raise BadInput(f"'{name}' fits several runs, such as {ids}", field="run_id")
+        return _run(rows[0])
+
+    async def newest(self, limit: int, before: int = 0) -> list[tuple[int, Run]]:
+        query = runs.select().order_by(runs.c.number.desc()).limit(limit)
+        rows = await self._rows(query.where(runs.c.number < before) if before else query)
+        return [(row.number, _run(row)) for row in rows]
+
+    async def trials(self, run_id: str, limit: int, after: int = 0) -> list[Trial]:
+        column = tables.trials.c
+        query = sa.select(column.trial).where(column.run_id == run_id, column.number > after)
+        rows = await self._rows(query.order_by(column.number).limit(limit))
+        return [Trial.FromString(row.trial) for row in rows]
+
+    async def finished_trials(self, run_id: str) -> set[int]:
+        column = tables.trials.c
+        rows = await self._rows(sa.select(column.number).where(column.run_id == run_id))
+        return {row.number for row in rows}
+
+    async def step(self, run_id: str, name: str) -> bytes | None:
+        column = tables.steps.c
+        query = sa.select(column.result).where(column.run_id == run_id, column.name == name)
+        return next((bytes(row.result) for row in await self._rows(query)), None)
+
+    async def log(self, run_id: str, after: int, limit: int = 200) -> LogPage:
+        column = tables.events.c
+        query = sa.select(column.event).where(column.run_id == run_id, column.sequence > after)
+
+        def work(connection: sa.Connection) -> LogPage:
+            row = connection.execute(runs.select().where(runs.c.id == run_id)).one()
+            found = connection.scalars(query.order_by(column.sequence).limit(limit))
+            return LogPage(list(map(RunEvent.FromString, found)), row.last_sequence, _run(row))
+
+        return await self._database.read(work)
+
+    @contextlib.contextmanager
+    def listening(self, run_id: str) -> Iterator[asyncio.Event]:
+        """An event that is set whenever this process adds to the run's log."""
+        news = asyncio.Event()
+        self._listeners[news] = run_id
+        try:
+            yield news
+        finally:
+            del self._listeners[news]
+
+    async def request_cancel(self, run_id: str) -> None:
+        change = runs.update().where(runs.c.id == run_id).values(cancel_requested=True)
+        await self._database.write(lambda connection: connection.execute(change))
+
+    async def claim(self, run_id: str | None = None) -> list[Lease]:
+        """Takes over this run, or all runs, if no one holds them."""
+        free = ~runs.c.ended & (runs.c.lease_expiry < time.time())
+        free &= sa.true() if run_id is None else runs.c.id == run_id
+        if not await self._rows(sa.select(runs.c.id).where(free).limit(1)):
+            return []
+        takeover = (
+            runs.update()
+            .where(free)
+            .values(
+                lease_epoch=runs.c.lease_epoch + 1, lease_expiry=time.time() + self.lease_seconds
+            )
+            .returning(runs.c.id, runs.c.lease_epoch)
+        )
+        rows = await self._database.write(lambda connection: connection.execute(takeover).all())
+        return [Lease(*row) for row in rows]
+
+    async def renew(self, lease: Lease, seconds: float) -> bool:
+        """Holds the run for `seconds` more. Returns whether someone wants it cancelled."""
+        row = await self._database.write(
+            lambda connection: _update(connection, lease, lease_expiry=time.time() + seconds)
+        )
+        return bool(row.cancel_requested)
+
+    async def record(
+        self,
+        lease: Lease,
+        events: Sequence[RunEvent],
+        *,
+        steps: Mapping[str, Message] | None = None,
+        trials: Sequence[Trial] = (),
+    ) -> None:
+        """Results and the events that tell of them are stored together, or not at all."""
+        step_rows = [
+            {"run_id": lease.run_id, "name": name, "result": result.SerializeToString()}
+            for name, result in (steps or {}).items()
+        ]
+        trial_rows = [
+            {"run_id": lease.run_id, "number": trial.number, "trial": trial.SerializeToString()}
+            for trial in trials
+        ]
+
+        def work(connection: sa.Connection) -> None:
+            _append(connection, lease, events, finished_trials=runs.c.finished_trials + len(trials))
+            for table, rows in (tables.steps, step_rows), (tables.trials, trial_rows):
+                if rows:
+                    connection.execute(table.insert(), rows)
+
+        await self._database.write(work)
+        self._announce(lease.run_id)
+
+    async def end(self, lease: Lease, state: RunState.ValueType, reason: str = "") -> None:
+        def work(connection: sa.Connection) -> None:
+            run = _run(_update(connection, lease))
+            run.state, run.reason, run.interrupted = state, reason, False
+            run.end_time.GetCurrentTime()
+            last = RunEvent(run_ended=run)
+            _append(connection, lease, [last], run=run.SerializeToString(), ended=True)
+
+        await self._database.write(work)
+        self._announce(lease.run_id)
+
+    def _announce(self, run_id: str) -> None:
+        for news, wanted in self._listeners.items():
+            if wanted == run_id:
+                news.set()
+
+    async def _rows(self, query: sa.Executable) -> Sequence[Any]:
+        return await self._database.read(lambda connection: connection.execute(query).all())
+
+
+def _run(row: Any) -> Run:
+    run = Run.FromString(row.run)
+    run.finished_trial_count = row.finished_trials
+    run.interrupted = not row.ended and row.lease_expiry < time.time()
+    return run
+
+
+def _update(connection: sa.Connection, lease: Lease, **values: object) -> Any:
+    """Every write to a run goes through here, so none gets past the fence."""
+    held = (runs.c.id == lease.run_id) & (runs.c.lease_epoch == lease.epoch) & ~runs.c.ended
+    change = runs.update().where(held).values(lease_epoch=lease.epoch, **values).returning(runs)
+    if row := connection.execute(change).first():
+        return row
+    raise LeaseLost(lease.run_id)
+
+
+def _append(
+    connection: sa.Connection, lease: Lease, events: Sequence[RunEvent], **values: object
+) -> None:
+    row = _update(connection, lease, last_sequence=runs.c.last_sequence + len(events), **values)
+    rows = []
+    for sequence, event in enumerate(events, start=row.last_sequence - len(events) + 1):
+        event.run_id, event.sequence = lease.run_id, sequence
+        event.time.GetCurrentTime()
+        rows.append(
+            {"run_id": lease.run_id, "sequence": sequence, "event": event.SerializeToString()}
+        )
+    connection.execute(tables.events.insert(), rows)

@@ -1,0 +1,47 @@
+"""The store's tables. Values are protobuf messages; a column beside one exists to be searched."""
+
+import sqlalchemy as sa
+
+REVISION = "0001"  # of the newest migration
+
+metadata = sa.MetaData()
+
+runs = sa.Table(
+    "runs",
+    metadata,
+    sa.Column("number", sa.Integer, primary_key=True),  # the order of creation
+    sa.Column("id", sa.Text, nullable=False, unique=True),
+    sa.Column("request_id", sa.Text, unique=True),
+    sa.Column("request_digest", sa.Text, nullable=False),
+    sa.Column("run", sa.LargeBinary, nullable=False),
+    sa.Column("ended", sa.Boolean, nullable=False, index=True),
+    sa.Column("cancel_requested", sa.Boolean, nullable=False),
+    sa.Column("finished_trials", sa.Integer, nullable=False),
+    sa.Column("last_sequence", sa.BigInteger, nullable=False),
+    sa.Column("lease_epoch", sa.Integer, nullable=False),
+    sa.Column("lease_expiry", sa.Double, nullable=False),
+)
+
+steps = sa.Table(
+    "steps",
+    metadata,
+    sa.Column("run_id", sa.Text, sa.ForeignKey("runs.id"), primary_key=True),
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("result", sa.LargeBinary, nullable=False),
+)
+
+trials = sa.Table(
+    "trials",
+    metadata,
+    sa.Column("run_id", sa.Text, sa.ForeignKey("runs.id"), primary_key=True),
+    sa.Column("number", sa.Integer, primary_key=True),
+    sa.Column("trial", sa.LargeBinary, nullable=False),
+)
+
+events = sa.Table(
+    "events",
+    metadata,
+    sa.Column("run_id", sa.Text, sa.ForeignKey("runs.id"), primary_key=True),
+    sa.Column("sequence", sa.BigInteger, primary_key=True),
+    sa.Column("event", sa.LargeBinary, nullable=False),
+)

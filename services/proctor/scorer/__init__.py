@@ -1,0 +1,1 @@
+"""The scorer: measures, and does all the arithmetic."""

@@ -1,0 +1,79 @@
+"""The outcome and points of an attempt, and the outcome and score of a program."""
+
+from statistics import fmean
+
+from proctor.display import plural
+from proctor.v1.trial_pb2 import (
+    OUTCOME_FAILED,
+    OUTCOME_PASSED,
+    OUTCOME_UNSCORED,
+    Attempt,
+    Outcome,
+    Trial,
+)
+
+Verdict = tuple[Outcome.ValueType, str]
+_COMMAND_NOT_FOUND_OR_NOT_EXECUTABLE = 126, 127
+
+
+def score_attempt(attempt: Attempt, max_points: int) -> None:
+    attempt.outcome, attempt.reason = _attempt_verdict(attempt)
+    if attempt.HasField("change"):
+        attempt.lines_changed = attempt.change.lines_changed
+    if attempt.outcome == OUTCOME_PASSED:
+        attempt.points = max(0, max_points - attempt.lines_changed)
+    elif attempt.outcome == OUTCOME_FAILED:
+        attempt.points = 0
+
+
+def score_program(trial: Trial, test_only: bool) -> None:
+    trial.outcome, trial.reason = _program_verdict(trial)
+    if test_only:
+        return
+    if trial.outcome == OUTCOME_PASSED:
+        trial.outcome, trial.reason = _extension_verdict(trial)
+    scored = [attempt.points for attempt in trial.attempts if attempt.outcome != OUTCOME_UNSCORED]
+    if trial.outcome != OUTCOME_UNSCORED:
+        trial.score = fmean(scored) if scored else 0
+    trial.score_if_unscored_were_zero = sum(scored) / len(trial.attempts) if scored else 0
+
+
+def _attempt_verdict(attempt: Attempt) -> Verdict:
+    build = attempt.build
+    if build.outcome == OUTCOME_UNSCORED:
+        return OUTCOME_UNSCORED, build.reason
+    if not build.workspace_digest:
+        return OUTCOME_FAILED, f"the extender {build.reason}"
+    if not build.changed and build.exit_code in _COMMAND_NOT_FOUND_OR_NOT_EXECUTABLE:
+        return OUTCOME_UNSCORED, f"the extender could not start: it {build.reason}"
+    outcome, reason = _verdict_of_tests(attempt)
+    if reason and build.reason:
+        reason += f" (the extender {build.reason})"
+    return outcome, reason
+
+
+def _program_verdict(trial: Trial) -> Verdict:
+    if trial.HasField("build"):
+        if trial.build.outcome == OUTCOME_UNSCORED:
+            return OUTCOME_UNSCORED, trial.build.reason
+        if trial.build.outcome == OUTCOME_FAILED:
+            return OUTCOME_FAILED, f"the agent {trial.build.reason}"
+        if not trial.build.changed:
+            return OUTCOME_FAILED, "the agent wrote no files"
+    return _verdict_of_tests(trial)
+
+
+def _verdict_of_tests(tested: Trial | Attempt) -> Verdict:
+    if not tested.tests.outcome:
+        return OUTCOME_UNSCORED, "it was not tested"
+    return tested.tests.outcome, tested.tests.reason
+
+
+def _extension_verdict(trial: Trial) -> Verdict:
+    outcomes = [attempt.outcome for attempt in trial.attempts]
+    if OUTCOME_PASSED in outcomes:
+        return OUTCOME_PASSED, ""
+    if failed := outcomes.count(OUTCOME_FAILED):
+        return OUTCOME_FAILED, f"no attempt works: {plural(failed, 'attempt')} failed"
+    cause = trial.attempts[0].reason if trial.attempts else "there were none"
+    return OUTCOME_UNSCORED, f"no attempt could be scored: {cause}"

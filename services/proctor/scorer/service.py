@@ -1,0 +1,47 @@
+"""ScorerService."""
+
+import asyncio
+from collections.abc import AsyncIterator
+
+from proctor import changes
+from proctor.rpc.artifacts import Artifacts
+from proctor.rpc.server import Context
+from proctor.scorer.evolvability import score_attempt, score_program
+from proctor.scorer.summaries import summarize
+from proctor.v1 import scorer_pb2 as pb
+from proctor.v1.scorer_pb2_grpc import ScorerServiceServicer
+from proctor.v1.trial_pb2 import OUTCOME_UNSCORED, Attempt, Trial
+
+_MAX_FILES_LISTED = 500  # the diff has them all
+
+
+class Scorer(ScorerServiceServicer):
+    def __init__(self, artifacts: Artifacts) -> None:
+        self._artifacts = artifacts
+
+    async def ScoreAttempt(self, request: pb.ScoreAttemptRequest, context: Context) -> Attempt:
+        attempt = request.attempt
+        if attempt.build.workspace_digest and attempt.build.outcome != OUTCOME_UNSCORED:
+            before = await self._artifacts.get_files(request.before_digest)
+            after = await self._artifacts.get_files(attempt.build.workspace_digest)
+            change, diff = await asyncio.to_thread(changes.measure, before, after)
+            change.diff_digest = await self._artifacts.put(diff.encode())
+            del change.files[_MAX_FILES_LISTED:]
+            attempt.change.CopyFrom(change)
+        score_attempt(attempt, request.max_points)
+        return attempt
+
+    async def ScoreProgram(self, request: pb.ScoreProgramRequest, context: Context) -> Trial:
+        score_program(request.trial, request.test_only)
+        return request.trial
+
+    async def Summarize(
+        self, request_iterator: AsyncIterator[pb.SummarizeRequest], context: Context
+    ) -> pb.SummarizeResponse:
+        by_agent: dict[str, list[Trial]] = {}
+        async for request in request_iterator:
+            for agent in request.agents:
+                by_agent.setdefault(agent, [])
+            for trial in request.trials:
+                by_agent.setdefault(trial.agent, []).append(trial)
+        return pb.SummarizeResponse(summaries=[summarize(*each) for each in by_agent.items()])

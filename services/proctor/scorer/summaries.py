@@ -1,0 +1,57 @@
+"""Sums up trials. What is UNSCORED enters no mean, and what is unknown stays unknown."""
+
+from collections.abc import Sequence
+from statistics import fmean
+
+from proctor.v1.trial_pb2 import (
+    OUTCOME_FAILED,
+    OUTCOME_PASSED,
+    OUTCOME_UNSCORED,
+    Attempt,
+    AttemptSummary,
+    Summary,
+    Trial,
+)
+
+
+def summarize(agent: str, trials: Sequence[Trial]) -> Summary:
+    summary = Summary(agent=agent, trials=len(trials))
+    _count_outcomes(summary, trials)
+    scored = [trial for trial in trials if trial.outcome != OUTCOME_UNSCORED]
+    if scores := _known(scored, "score"):
+        summary.mean_score = fmean(scores)
+    if scores := _known(trials, "score_if_unscored_were_zero"):
+        summary.mean_score_if_unscored_were_zero = fmean(scores)
+    if latencies := _known(scored, "latency_seconds"):
+        summary.mean_latency_seconds = fmean(latencies)
+    if trials and len(costs := _known(trials, "cost_usd")) == len(trials):
+        summary.cost_usd = sum(costs)
+    if attempts := [attempt for trial in trials for attempt in trial.attempts]:
+        summary.attempts.CopyFrom(_summarize_attempts("", attempts))
+        for name in dict.fromkeys(attempt.agent for attempt in attempts):
+            own = [attempt for attempt in attempts if attempt.agent == name]
+            summary.extenders.append(_summarize_attempts(name, own))
+    return summary
+
+
+def _summarize_attempts(agent: str, attempts: Sequence[Attempt]) -> AttemptSummary:
+    summary = AttemptSummary(agent=agent, attempts=len(attempts))
+    _count_outcomes(summary, attempts)
+    if scored := summary.passed + summary.failed:
+        summary.total_points = sum(attempt.points for attempt in attempts)
+        summary.mean_points = summary.total_points / scored
+        summary.pass_rate = summary.passed / scored
+    summary.mean_points_if_unscored_were_zero = summary.total_points / len(attempts)
+    summary.pass_rate_if_unscored_were_zero = summary.passed / len(attempts)
+    return summary
+
+
+def _count_outcomes(summary: Summary | AttemptSummary, ended: Sequence[Trial | Attempt]) -> None:
+    outcomes = [each.outcome for each in ended]
+    summary.passed = outcomes.count(OUTCOME_PASSED)
+    summary.failed = outcomes.count(OUTCOME_FAILED)
+    summary.unscored = outcomes.count(OUTCOME_UNSCORED)
+
+
+def _known(trials: Sequence[Trial], figure: str) -> list[float]:
+    return [getattr(trial, figure) for trial in trials if trial.HasField(figure)]  # type: ignore[arg-type]

@@ -1,0 +1,53 @@
+"""Temporary folders that go away even if their process is killed: the next one removes them."""
+
+import contextlib
+import fcntl
+import functools
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+_PREFIX = "proctor-tmp-"
+_MARK = "locked"
+
+
+@contextlib.contextmanager
+def private_folder() -> Iterator[Path]:
+    _sweep(tempfile.gettempdir())
+    path = Path(tempfile.mkdtemp(prefix=_PREFIX)).resolve()
+    with _locked(path):
+        (path / _MARK).touch()  # only now may a sweep judge the folder by its lock
+        try:
+            yield path
+        finally:
+            _remove(path)
+
+
+@functools.cache
+def _sweep(temporary: str) -> None:
+    for path in Path(temporary).glob(f"{_PREFIX}*"):
+        with contextlib.suppress(OSError):
+            if path.lstat().st_uid == os.geteuid() and (path / _MARK).exists():
+                with _locked(path):
+                    _remove(path)
+
+
+@contextlib.contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    descriptor = os.open(folder, os.O_RDONLY | os.O_NOFOLLOW)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def _remove(path: Path) -> None:
+    for parent, names, _ in os.walk(path):
+        for folder in (Path(parent, name) for name in names):
+            if not folder.is_symlink():
+                with contextlib.suppress(OSError):
+                    folder.chmod(0o700)  # a read-only folder cannot be emptied
+    shutil.rmtree(path, ignore_errors=True)

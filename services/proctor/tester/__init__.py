@@ -1,0 +1,1 @@
+"""The tester: installs, starts and tests a program in a fresh sandbox."""

@@ -1,0 +1,155 @@
+"""Runs Chromium in a sandbox of its own, since the pages that it opens are hostile."""
+
+import asyncio
+import contextlib
+import dataclasses
+import os
+import re
+import shutil
+from collections.abc import AsyncIterator
+from pathlib import Path
+
+from playwright.async_api import Browser, Playwright, async_playwright
+
+from proctor import sandboxes
+from proctor.display import last_words, with_cause
+from proctor.errors import NotReady
+from proctor.gateway.egress import Egress
+from proctor.gateway.proxy import Proxy
+from proctor.sandboxes.output import Execution
+from proctor.sandboxes.sandbox import Sandbox, SandboxLost
+from proctor.settings import Settings
+from proctor.tasks import Swarm, background, uninterrupted
+from proctor_supervisor.pipes import Pipe, socket_pipe, splice
+
+_NAMES = "chromium", "chromium-browser", "google-chrome", "google-chrome-stable"
+_DISPLAY_VARIABLES = "DISPLAY", "XAUTHORITY", "WAYLAND_DISPLAY", "XDG_RUNTIME_DIR"
+_LISTENING = re.compile(r"DevTools listening on ws://127\.0\.0\.1:(\d+)(/\S+)\s")
+_FLAGS = [
+    "--remote-debugging-port=0",
+    # No request goes around the proxy: not to localhost, not by DNS, not by WebRTC.
+    "--proxy-bypass-list=<-loopback>",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
+    "--disable-quic",
+    # No calls home, and no questions.
+    *("--disable-background-networking", "--disable-component-update", "--disable-sync"),
+    *("--no-first-run", "--no-default-browser-check", "--disable-extensions", "--disable-breakpad"),
+    *("--password-store=basic", "--use-mock-keychain", "--no-startup-window", "--disable-gpu"),
+    # Tests run side by side, and none may be slowed for being in the background.
+    *("--disable-background-timer-throttling", "--disable-renderer-backgrounding"),
+    "--disable-backgrounding-occluded-windows",
+]
+
+
+class Chromium:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        # A window needs the user's display, which no sandbox may have.
+        sandbox = "none" if settings.headed else settings.sandbox
+        self._backend = sandboxes.backend(dataclasses.replace(settings, sandbox=sandbox))
+        self._playwright: Playwright | None = None
+        self._starting = asyncio.Lock()
+
+    async def executable(self) -> Path:
+        if chosen := self._settings.chromium:
+            if not (found := shutil.which(chosen)):
+                raise NotReady(f"PROCTOR_CHROMIUM is '{chosen}', which is not a program")
+            return Path(found).resolve()
+        for found in filter(None, map(shutil.which, _NAMES)):
+            if not _is_snap(Path(found)):
+                return Path(found).resolve()
+        if (own := Path((await self._driver()).chromium.executable_path)).exists():
+            return own.resolve()
+        raise NotReady(
+            "Chromium is missing. On Debian, run: sudo apt-get install chromium\n"
+            "Elsewhere, in Proctor's environment: playwright install --with-deps chromium"
+        )
+
+    @contextlib.asynccontextmanager
+    async def open(self, proxy: Proxy) -> AsyncIterator[Browser]:
+        """Starts a browser whose only network is `proxy`."""
+        executable = await self.executable()
+        # Browsers come as a folder. Any other program is mounted alone, not with its neighbours.
+        program = executable.parent if (executable.parent / "icudtl.dat").exists() else executable
+        async with self._backend.start(programs=[program]) as sandbox:
+            argv = [str(executable), *self._flags(sandbox, await sandbox.listen(proxy.serve))]
+            execution = Execution()
+            running = sandbox.run(argv, environment=self._display(), into=execution)
+            async with background(running) as process:
+                port, path = await _debugging_address(execution, process)
+                async with _relay(sandbox, port) as near_port:
+                    driver = await self._driver()
+                    endpoint = f"ws://127.0.0.1:{near_port}{path}"
+                    yield await driver.chromium.connect_over_cdp(endpoint, timeout=60_000)
+
+    async def version(self) -> str:
+        async def nothing(port: int) -> Pipe:
+            raise ConnectionRefusedError
+
+        async with self.open(Proxy(Egress(), loopback=nothing)) as browser:
+            await browser.new_page()
+            return browser.version
+
+    async def aclose(self) -> None:
+        if self._playwright:
+            await self._playwright.stop()
+
+    async def _driver(self) -> Playwright:
+        async def start() -> Playwright:
+            async with self._starting:
+                self._playwright = self._playwright or await async_playwright().start()
+                return self._playwright
+
+        return self._playwright or await uninterrupted(start())
+
+    def _flags(self, sandbox: Sandbox, proxy_port: int) -> list[str]:
+        flags = [*_FLAGS, f"--proxy-server=http://127.0.0.1:{proxy_port}"]
+        flags.append(f"--user-data-dir={sandbox.workspace}")
+        if not self._settings.headed:
+            flags.append("--headless")
+        if sandbox.isolated or os.geteuid() == 0:
+            flags.append("--no-sandbox")  # its own cannot start inside ours, or as root
+        return flags
+
+    def _display(self) -> dict[str, str]:
+        if not self._settings.headed:
+            return {}
+        given = {name: os.environ[name] for name in _DISPLAY_VARIABLES if name in os.environ}
+        return {"XAUTHORITY": str(Path.home() / ".Xauthority"), **given}
+
+
+def _is_snap(program: Path) -> bool:
+    """Ubuntu's package is a stub for a snap, which cannot start in a sandbox."""
+    with program.open("rb") as file:
+        return program.resolve().name == "snap" or b"/snap/bin/" in file.read(4096)
+
+
+async def _debugging_address(
+    execution: Execution, process: asyncio.Task[Execution]
+) -> tuple[int, str]:
+    for _ in range(3000):
+        if found := _LISTENING.search(str(execution.stderr)):
+            return int(found[1]), found[2]
+        if (await asyncio.wait([process], timeout=0.02))[0]:
+            break
+    raise SandboxLost(with_cause("Chromium did not start", last_words(str(execution.stderr))))
+
+
+@contextlib.asynccontextmanager
+async def _relay(sandbox: Sandbox, port: int) -> AsyncIterator[int]:
+    """A local port that leads to the browser. It takes one connection: Playwright's."""
+    swarm = Swarm()
+
+    async def relay(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        listener.close()
+        with contextlib.closing(writer), contextlib.suppress(OSError, SandboxLost):
+            await splice(socket_pipe(reader, writer), await sandbox.connect_unchecked(port))
+
+    def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        swarm.start(relay(reader, writer))
+
+    listener = await asyncio.start_server(accept, "127.0.0.1")
+    async with contextlib.aclosing(swarm):
+        with contextlib.closing(listener):
+            yield listener.sockets[0].getsockname()[1]
