@@ -34,7 +34,7 @@ Attempts = Annotated[
     int | None, Option(min=1, max=100, metavar="N", help="Attempts per extender. Default: 3.")
 ]
 Repeat = Annotated[int, Option(min=1, max=1000, metavar="N", help="Trials per agent.")]
-Concurrency = Annotated[int, Option(min=1, metavar="N", help="Steps at once.")]
+Concurrency = Annotated[int, Option(min=1, max=10_000, metavar="N", help="Steps at once.")]
 Timeout = Annotated[
     float, Option(min=0.001, metavar="SECONDS", help="How long an agent or extender may run.")
 ]
@@ -51,7 +51,7 @@ Port = Annotated[
 TestsAtOnce = Annotated[
     int,
     Option(
-        "--max-concurrent-tests", "-t", min=1, metavar="N", help="Browser tests at once per app."
+        "--max-concurrent-tests", "-t", min=1, max=64, metavar="N", help="Browser tests at once per app."
     ),
 ]
 PlaywrightOutDir = Annotated[

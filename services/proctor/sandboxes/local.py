@@ -60,14 +60,14 @@ class LocalBackend:
         command = [_bubblewrap(), *namespaces, "--hostname", "sandbox", "--cap-drop", "ALL"]
         # As init, the supervisor cannot be killed from inside, and its end is the end of all.
         command += ["--as-pid-1", "--die-with-parent"]
+        command += ["--proc", "/proc", "--dev", "/dev"]
+        for writable in (str(_ROOT), "/tmp", "/dev/shm"):
+            command += ["--perms", "1777", "--tmpfs", writable]
         command += mounts.system(programs, hidden=self._private)
         for name, content in _ETC.items():
             (scratch.path / name).write_text(content)
             (scratch.path / name).chmod(0o644)
             command += ["--ro-bind", str(scratch.path / name), f"/etc/{name}"]
-        command += ["--proc", "/proc", "--dev", "/dev"]
-        for writable in (str(_ROOT), "/tmp", "/dev/shm"):
-            command += ["--perms", "1777", "--tmpfs", writable]
         command += ["--ro-bind", str(scratch.shared), str(_SHARED)]
         command += ["--dir", "/run", "--bind", str(scratch.sockets), _SOCKETS]
         command += ["--remount-ro", "/", "--chdir", "/", *_become_nobody()]

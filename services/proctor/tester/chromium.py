@@ -38,7 +38,12 @@ _FLAGS = [
     *("--password-store=basic", "--use-mock-keychain", "--no-startup-window", "--disable-gpu"),
     # Tests run side by side, and none may be slowed for being in the background.
     *("--disable-background-timer-throttling", "--disable-renderer-backgrounding"),
-    "--disable-backgrounding-occluded-windows",
+    *("--disable-backgrounding-occluded-windows", "--disable-ipc-flooding-protection"),
+    *("--enable-automation", "--disable-hang-monitor", "--disable-field-trial-config"),
+    # The full browser draws its own toolbar with a web page, which costs more than most apps.
+    "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,WebUIOmniboxFullPopup,AimEnabled,"
+    "InitialWebUI,WebUIReloadButton,PreloadTopChromeWebUI,SpareRendererForSitePerProcess,"
+    "HttpsUpgrades,PaintHolding,MediaRouter,OptimizationHints,Translate",
 ]
 
 

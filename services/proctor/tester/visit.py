@@ -12,6 +12,7 @@ from proctor.rpc.artifacts import Artifacts
 from proctor.scratch import private_folder
 from proctor.v1.trial_pb2 import Evidence
 
+_BRIEF_SECONDS = 10
 _MAX_CONSOLE_LINES = 200
 _MAX_TRACE_BYTES = 64 << 20
 _OVERLAY = """() => {
@@ -104,5 +105,5 @@ async def visiting(browser: Browser, *, traced: bool) -> AsyncIterator[Visit]:
 async def briefly() -> AsyncIterator[None]:
     """For what a looping page could hang for ever, and what we can do without."""
     with contextlib.suppress(Error, TimeoutError):
-        async with asyncio.timeout(10):
+        async with asyncio.timeout(_BRIEF_SECONDS):
             yield

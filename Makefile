@@ -1,0 +1,48 @@
+export PATH := $(CURDIR)/.venv/bin:$(CURDIR)/.tools/bin:$(PATH)
+BIN := .venv/bin
+READY := .venv/.ready
+TOOLS := .tools/.ready
+
+.PHONY: help setup demo test test-slow lint format protos pin
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-10s %s\n", $$1, $$2 }' Makefile
+
+setup: ## Install Proctor into .venv, and the system programs that it needs
+	@scripts/setup.sh
+
+demo: $(READY) ## Score two stored programs on todolist-easy; needs no key
+	$(BIN)/proctor run todolist-easy --agent reference:tidy --agent reference:tangled
+
+test: $(READY) $(TOOLS) ## Run the tests
+	$(BIN)/pytest -m "not slow" --numprocesses 2 --dist loadfile
+
+test-slow: $(READY) $(TOOLS) ## Run the few tests that take minutes each
+	$(BIN)/pytest -m slow
+
+lint: $(READY) $(TOOLS) ## Check style, types, imports, protos and stubs
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
+	.tools/bin/buf lint protos
+	.tools/bin/buf format --diff --exit-code protos
+	scripts/protos.sh --check
+
+format: $(READY) $(TOOLS) ## Format the code and the protos
+	$(BIN)/ruff check --fix-only
+	$(BIN)/ruff format
+	.tools/bin/buf format --write protos
+
+protos: $(READY) ## Rewrite the generated stubs
+	scripts/protos.sh
+
+pin: $(READY) ## Rewrite constraints.txt after a change of dependencies
+	env uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 \
+		--no-header --no-annotate --quiet -o constraints.txt
+
+$(READY): pyproject.toml constraints.txt scripts/setup.sh
+	@scripts/setup.sh
+
+$(TOOLS): scripts/dev-tools.sh | $(READY)
+	@scripts/dev-tools.sh

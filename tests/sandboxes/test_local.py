@@ -1,0 +1,97 @@
+"""The isolation that the local backend adds."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from proctor.errors import NotReady
+from proctor.sandboxes.local import LocalBackend
+from proctor.sandboxes.none import NoneBackend
+from proctor.settings import Settings
+from tests.support.folders import GREETER, files, write
+from tests.support.web import web_server
+
+
+@pytest.fixture
+async def sandbox():
+    async with LocalBackend(Settings()).start() as started:
+        yield started
+
+
+async def output(sandbox, script):
+    return str((await sandbox.run(["bash", "-c", script], timeout=60)).stdout)
+
+
+async def test_is_not_root_and_cannot_become_it(sandbox):
+    status = await output(sandbox, "cat /proc/self/status")
+    assert "Uid:\t65534\t65534\t65534\t65534" in status
+    assert "Gid:\t65534\t65534\t65534\t65534" in status
+    assert "NoNewPrivs:\t1" in status
+    for capabilities in ("CapEff", "CapPrm", "CapBnd", "CapAmb"):
+        assert f"{capabilities}:\t0000000000000000" in status
+
+
+async def test_has_namespaces_of_its_own(sandbox):
+    for kind in ("net", "pid", "mnt", "ipc", "uts"):
+        theirs = await output(sandbox, f"readlink /proc/self/ns/{kind}")
+        assert theirs.startswith(kind)
+        assert theirs.strip() != str(Path(f"/proc/self/ns/{kind}").readlink())
+
+
+async def test_can_write_only_to_its_own_folders(sandbox):
+    tests = await sandbox.share("tests", files({"check": "original"}))
+    places = f". ~ /tmp / /usr/bin /etc /opt/supervisor /opt/bin {tests} {tests.parent}"
+    script = f"for at in {places}; do chmod u+w $at; touch $at/new && echo $at; done"
+    assert (await output(sandbox, script)).split() == [".", "/sandbox/home", "/tmp"]
+    script = f"chmod u+w {tests}/check; echo forged > {tests}/check; cat {tests}/check"
+    assert await output(sandbox, script) == "original"
+
+
+async def test_cannot_reach_the_machines_ports(sandbox):
+    with web_server() as ours:
+        said = await output(sandbox, f"exec 2>&1; exec 3<>/dev/tcp/127.0.0.1/{ours.port}")
+    assert "Connection refused" in said
+
+
+async def test_the_supervisor_cannot_be_killed_or_read_from_inside(sandbox):
+    script = (
+        "for s in KILL TERM INT HUP STOP; do kill -$s 1; done; cat /proc/1/environ /proc/1/maps"
+    )
+    assert await output(sandbox, script) == ""
+    assert await output(sandbox, "echo alive") == "alive\n"
+
+
+async def test_a_home_inside_a_mounted_folder_is_hidden(tmp_path):
+    system = write(tmp_path / "system", {"tool": "public", "home/proctor.db": "private"})
+    async with LocalBackend(Settings(home=system / "home")).start(programs=[system]) as sandbox:
+        assert await output(sandbox, f"cat {system}/tool {system}/home/*") == "public"
+
+
+def test_missing_bubblewrap_is_explained_and_nothing_runs(proctor, tmp_path):
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin/git").symlink_to(shutil.which("git"))
+    benchmark = write(tmp_path / "greeter", GREETER)
+    done = proctor("run", benchmark, "--agent", "reference", status=2, PATH=f"{tmp_path}/bin")
+    assert "sudo apt-get install bubblewrap" in done.stderr
+    assert "--sandbox none" in done.stderr
+    assert proctor.json("runs")["runs"] == []
+
+
+async def test_bubblewrap_that_may_not_make_namespaces_is_explained(tmp_path, monkeypatch):
+    # The real one, inside a user namespace that forbids further ones.
+    real = shutil.which("bwrap")
+    jailed = f"#!/bin/sh\nexec {real} --dev-bind / / --unshare-user --cap-drop ALL \\\n"
+    jailed += f'--uid 1000 --disable-userns {real} "$@"\n'
+    (write(tmp_path, {"bwrap": jailed}) / "bwrap").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    with pytest.raises(NotReady, match=r"bwrap: .*namespace.*--sandbox none"):
+        async with LocalBackend(Settings()).start():
+            pass
+
+
+async def test_without_isolation_a_port_in_use_is_refused():
+    with web_server() as ours, pytest.raises(NotReady, match=f"port {ours.port} is in use"):
+        async with NoneBackend(Settings()).start(port=ours.port):
+            pass

@@ -1,0 +1,60 @@
+import contextlib
+import json
+from dataclasses import dataclass
+
+import grpc
+
+from proctor import host
+from proctor.client import AsyncClient
+from proctor.rpc.channels import open_channel
+from proctor.settings import SERVICES, Settings
+from proctor.v1.agent_pb2 import Agent
+from proctor.v1.run_pb2 import RUN_MODE_TEST, RUN_STATE_COMPLETED, RunSpec
+from tests.support.folders import GREETER, PROMPTS, files
+
+
+@contextlib.asynccontextmanager
+async def embedded(home, **settings):
+    async with (
+        host.embedded(Settings(home=home, **settings), SERVICES) as address,
+        open_channel(address) as channel,
+    ):
+        yield Services(AsyncClient(channel), channel)
+
+
+@dataclass
+class Services:
+    client: AsyncClient
+    channel: grpc.aio.Channel
+
+    async def script(self, name, text):
+        digest = await self.client.artifacts.put(text.encode())
+        return Agent(name=name, script={"script_digest": digest})
+
+    async def existing(self, program):
+        digest = await self.client.artifacts.put_files(files(program))
+        return Agent(existing={"workspace_digest": digest})
+
+    async def spec(self, agents, extenders=(), benchmark=GREETER, attempts=1, **more):
+        digest = await self.client.artifacts.put_files(files(benchmark))
+        return RunSpec(
+            benchmark={"name": "greeter", "digest": digest},
+            agents=agents,
+            extension={"extenders": extenders, "attempts": attempts},
+            **more,
+        )
+
+    async def trials(self, spec):
+        run = await self.client.create_run(spec)
+        events = [event async for event in self.client.watch(run.id)]
+        assert events[-1].run_ended.state == RUN_STATE_COMPLETED, events[-1]
+        return [trial async for trial in self.client.trials(run.id)]
+
+    async def test(self, program, tests, more_files=None, **keys):
+        """Tests a program. JSON is YAML too."""
+        tests = [{"stage": "base", **test} for test in tests]
+        manifest = json.dumps({"kind": "evolvability", "tests": tests, **keys})
+        benchmark = {**PROMPTS, "benchmark.yaml": manifest, **(more_files or {})}
+        agents = [await self.existing(program)]
+        (trial,) = await self.trials(await self.spec(agents, [], benchmark, mode=RUN_MODE_TEST))
+        return trial.tests

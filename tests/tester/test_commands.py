@@ -1,0 +1,34 @@
+from proctor.v1.trial_pb2 import OUTCOME_FAILED as FAILED
+from proctor.v1.trial_pb2 import OUTCOME_PASSED as PASSED
+from proctor.v1.trial_pb2 import OUTCOME_UNSCORED as UNSCORED
+
+
+async def test_verdicts(services):
+    commands = {
+        "test -f app.txt": (PASSED, ""),
+        "echo expected 2, got 3; exit 1": (FAILED, "exited with status 1: expected 2, got 3"),
+        "sleep 60": (FAILED, "time limit"),
+        "./app": (FAILED, "No such file"),
+        "A=1 no-such-runner -q": (UNSCORED, "the sandbox lacks"),
+    }
+    tests = [{"name": command, "command": command, "timeout": 2} for command in commands]
+    report = await services.test({"app.txt": ""}, tests)
+    for result, (outcome, reason) in zip(report.results, commands.values(), strict=True):
+        assert result.outcome == outcome
+        assert reason in result.reason
+    assert report.outcome == FAILED
+
+
+async def test_tests_arrive_after_the_install_and_cannot_be_changed(services):
+    tests = [
+        {"name": "unseen", "command": "test -f seen && ! grep check seen && cat $TESTS/check.sh"},
+        {"name": "tampers", "command": "chmod -R u+w $TESTS; echo true > $TESTS/check.sh; true"},
+        {"name": "holds", "command": "bash $TESTS/check.sh"},
+    ]
+    report = await services.test(
+        {"app.txt": ""},
+        tests,
+        {"tests/check.sh": "exit 1"},
+        app={"install": "find /opt/shared > seen"},
+    )
+    assert [result.outcome for result in report.results] == [PASSED, PASSED, FAILED]

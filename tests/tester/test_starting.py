@@ -1,0 +1,126 @@
+"""Finding, installing and starting apps, and whose fault it is when that fails."""
+
+import json
+
+import pytest
+
+from proctor import loader
+from proctor.tester.app import find_project
+from proctor.v1.trial_pb2 import OUTCOME_FAILED as FAILED
+from proctor.v1.trial_pb2 import OUTCOME_PASSED as PASSED
+from proctor.v1.trial_pb2 import OUTCOME_UNSCORED as UNSCORED
+from tests.support.apps import HELLO, SERVER, inside, package, page
+from tests.support.command import TODOLIST
+from tests.support.folders import files
+from tests.support.services import embedded
+from tests.support.web import web_server
+
+# As Create React App does, it opens its port at once and answers only when it has compiled.
+LATE = SERVER.replace(
+    "response.end(page)", "setTimeout(() => response.end(page), ready - Date.now())"
+)
+LATE += "const ready = Date.now() + 2000;"
+
+
+@pytest.mark.parametrize(
+    ("program", "folder"),
+    [
+        (package() | inside("docs", package()), ""),
+        (inside("app", package() | inside("demo", package())), "app"),
+        ({"package.json": "{}"} | inside("app", package()), "app"),
+        (inside("tools", {"package.json": "{"}) | inside("web", package()), "web"),
+        (inside("app", page()), "app"),
+    ],
+)
+def test_finds_the_project(program, folder):
+    assert find_project(files(program)) == folder
+
+
+@pytest.mark.parametrize(
+    "program",
+    [
+        pytest.param(inside("my app", page() | package()), id="one folder down"),
+        pytest.param(page() | package("BIND=::1 node server.js"), id="only on ::1"),
+        pytest.param(page() | package("node server.js & true"), id="in the background"),
+        pytest.param(page() | {"server.js": LATE}, id="answers late"),
+    ],
+)
+async def test_starts_an_app(services, program):
+    report = await services.test(program, HELLO)
+    assert report.outcome == PASSED, report
+
+
+@pytest.mark.parametrize(
+    ("program", "reason"),
+    [
+        ({"README": "hi"}, "it has no package.json"),
+        (inside("a", package()) | inside("b", package()), "no package.json above a, b"),
+        ({"package.json": "{,"}, "does not install: `npm install` exited with status 1: npm"),
+        ({"package.json": "{}"}, 'Missing script: "start"'),
+        ({"server.js": "require('absent')"}, "Cannot find module 'absent'"),
+        ({"server.js": "setInterval(() => {}, 1000)"}, "nothing answered on port 3000 in 3 s"),
+        (page("<script>render()</script>"), "stays blank: ReferenceError: render is not defined"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+async def test_an_app_that_does_not_start_fails_whatever_its_interface(services, program, reason):
+    limit = 3 if "in 3 s" in reason else 60
+    tests = [{"name": "in words", "check": "It greets."}]
+    report = await services.test(program, tests, app={"start_timeout": limit})
+    assert report.outcome == FAILED
+    assert reason in report.reason
+
+
+async def test_an_app_that_dies_under_test_fails(services):
+    script = [{"click": {"text": "Quit"}}, {"expect": {"text": "Bye"}}]
+    report = await services.test(page("<a href=/quit>Quit</a>"), [{"name": "a", "script": script}])
+    assert report.outcome == FAILED
+    assert "crashed while it was tested" in report.reason
+
+
+async def test_a_vite_app_that_does_not_compile_fails(services):
+    program = loader.read(TODOLIST).under("references/tidy/program")
+    report = await services.test(program | {"src/App.jsx": "export default <div"}, HELLO)
+    assert report.outcome == FAILED
+    assert "does not compile" in report.reason
+    assert "App.jsx" in report.reason
+    assert (await services.client.artifacts.get(report.evidence.screenshot_digest))[1:4] == b"PNG"
+
+
+@pytest.mark.parametrize(
+    ("status", "outcome", "reason"), [(404, FAILED, "E404"), (503, UNSCORED, "answers 503")]
+)
+async def test_a_registrys_outage_is_not_a_wrong_package(
+    tmp_path, monkeypatch, status, outcome, reason
+):
+    program = package(dependencies={"left-pad": "1"}) | {".npmrc": "fetch-retries=0"}
+    with web_server() as registry:
+        registry.otherwise = status, "application/json", "{}"
+        monkeypatch.setenv("npm_config_registry", registry.url)
+        async with embedded(tmp_path) as services:
+            report = await services.test(program, HELLO)
+    assert "/left-pad" in registry.requests
+    assert report.outcome == outcome
+    assert reason in report.reason
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("source", "outcome", "reason"),
+    [("<p>Hello</p>", PASSED, ""), ("<p>Hello", FAILED, "does not compile")],
+)
+async def test_create_react_app(services, source, outcome, reason):
+    manifest = {
+        "scripts": {"start": "react-scripts start"},
+        "dependencies": {"react": "18.3.1", "react-dom": "18.3.1", "react-scripts": "5.0.1"},
+        "browserslist": ["last 1 chrome version"],
+    }
+    program = {
+        "package.json": json.dumps(manifest),
+        "public/index.html": "<!doctype html><html><head></head><body><div id=root></div></body>",
+        "src/index.js": 'import { createRoot } from "react-dom/client";\n'
+        f'createRoot(document.getElementById("root")).render({source});\n',
+    }
+    report = await services.test(inside("my-app", program), HELLO)
+    assert report.outcome == outcome, report
+    assert reason in report.reason
