@@ -1,5 +1,6 @@
 """The entry point: the list of commands, and how an error ends one."""
 
+import gc
 import os
 import signal
 import sys
@@ -50,6 +51,7 @@ def _before_any_command(
 def main() -> None:
     os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")  # its fork handlers can hang us
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    gc.set_threshold(50_000)  # imports make many objects and no garbage
     signal.signal(signal.SIGINT, lambda *_: sys.exit(INCOMPLETE))
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]
@@ -58,3 +60,5 @@ def main() -> None:
     except ProctorError as error:
         complain(str(error))
         sys.exit(BAD_INPUT if isinstance(error, BadInput | NotReady) else INCOMPLETE)
+    finally:
+        gc.freeze()  # nor is there a point in collecting at exit

@@ -51,7 +51,12 @@ Port = Annotated[
 TestsAtOnce = Annotated[
     int,
     Option(
-        "--max-concurrent-tests", "-t", min=1, max=64, metavar="N", help="Browser tests at once per app."
+        "--max-concurrent-tests",
+        "-t",
+        min=1,
+        max=64,
+        metavar="N",
+        help="Browser tests at once per app.",
     ),
 ]
 PlaywrightOutDir = Annotated[
