@@ -30,6 +30,6 @@ def test_the_documented_commands(proctor):
     assert json.loads(health) == {"status": "SERVING"}
     events = documents(watched)
     assert [int(event["sequence"]) for event in events] == list(range(1, len(events) + 1))
-    assert events[-1]["runEnded"]["id"] == json.loads(created)["id"]
-    assert events[-1]["runEnded"]["state"] == "RUN_STATE_COMPLETED"
-    assert json.loads(summed)["summaries"][0]["meanScore"] == 266
+    assert events[-1]["run_ended"]["id"] == json.loads(created)["id"]
+    assert events[-1]["run_ended"]["state"] == "RUN_STATE_COMPLETED"
+    assert json.loads(summed)["summaries"][0]["mean_score"] == 266

@@ -21,7 +21,7 @@ def notes(report: Report) -> Iterator[str]:
     stored = [agent.name for agent in run.spec.agents if agent.HasField("reference")]
     if stored:
         whose = "The agents were" if len(stored) == len(run.spec.agents) else "Some agents were"
-        yield f"{whose} stored solutions, and no model wrote them in this run: {', '.join(stored)}."
+        yield f"{whose} stored solutions, not live agents: {', '.join(stored)}."
     if extenders := dict.fromkeys(each.agent for each in attempts if each.stored_change):
         yield f"The attempts by {', '.join(extenders)} were stored changes."
     counts = [

@@ -124,7 +124,7 @@ def _attempts(report: Report) -> Table:
             tokens = str(attempt.change.tokens_changed) if attempt.HasField("change") else UNKNOWN
             cells = [outcome_name(attempt.outcome), lines, tokens, known(attempt, "points")]
             rows.append([label, attempt_label(attempt), *cells])
-    figures = ["Lines changed", "Tokens", "Points"]
+    figures = ["Lines changed", "Tokens changed", "Points"]
     return Table("Attempts", ["Agent", "Attempt", "Outcome", *figures], rows, set(figures))
 
 
