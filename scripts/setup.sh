@@ -19,6 +19,7 @@ has uv || python3 -c 'import ensurepip' 2>/dev/null || missing+=(python3-venv)
 if [ "$(uname)" = Linux ]; then
   has bwrap || missing+=(bubblewrap)
   ! has apt-get || [ -s /etc/ssl/certs/ca-certificates.crt ] || missing+=(ca-certificates)
+  ! has apt-get || compgen -G '/usr/lib/*/libatomic.so.1' >/dev/null || missing+=(libatomic1) # for Playwright
   ! apt_has_chromium || has_chromium || missing+=(chromium fonts-dejavu-core)
 fi
 install_packages ${missing[@]+"${missing[@]}"}

@@ -66,16 +66,14 @@ async def check_sandbox(settings: Settings) -> None:
 async def find_chromium(settings: Settings) -> str:
     from proctor.tester.chromium import Chromium
 
-    async with contextlib.aclosing(Chromium(settings)) as chromium:
-        return str(await chromium.executable())
+    return str(await Chromium(settings).executable())
 
 
 async def try_chromium(settings: Settings) -> str:
     """Starts it as a test would, and returns its version."""
     from proctor.tester.chromium import Chromium
 
-    async with contextlib.aclosing(Chromium(settings)) as chromium:
-        return await chromium.version()
+    return await Chromium(settings).version()
 
 
 class _Host:

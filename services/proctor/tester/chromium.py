@@ -53,8 +53,6 @@ class Chromium:
         # A window needs the user's display, which no sandbox may have.
         sandbox = "none" if settings.headed else settings.sandbox
         self._backend = sandboxes.backend(dataclasses.replace(settings, sandbox=sandbox))
-        self._playwright: Playwright | None = None
-        self._starting = asyncio.Lock()
 
     async def executable(self) -> Path:
         if chosen := self._settings.chromium:
@@ -64,8 +62,9 @@ class Chromium:
         for found in filter(None, map(shutil.which, _NAMES)):
             if not _is_snap(Path(found)):
                 return Path(found).resolve()
-        if (own := Path((await self._driver()).chromium.executable_path)).exists():
-            return own.resolve()
+        async with _driver() as driver:
+            if (own := Path(driver.chromium.executable_path)).exists():
+                return own.resolve()
         raise NotReady(
             "Chromium is missing. On Debian, run: sudo apt-get install chromium\n"
             "Elsewhere, in Proctor's environment: playwright install --with-deps chromium"
@@ -81,10 +80,9 @@ class Chromium:
             argv = [str(executable), *self._flags(sandbox, await sandbox.listen(proxy.serve))]
             execution = Execution()
             running = sandbox.run(argv, environment=self._display(), into=execution)
-            async with background(running) as process:
+            async with background(running) as process, _driver() as driver:
                 port, path = await _debugging_address(execution, process)
                 async with _relay(sandbox, port) as near_port:
-                    driver = await self._driver()
                     endpoint = f"ws://127.0.0.1:{near_port}{path}"
                     yield await driver.chromium.connect_over_cdp(endpoint, timeout=60_000)
 
@@ -95,18 +93,6 @@ class Chromium:
         async with self.open(Proxy(Egress(), loopback=nothing)) as browser:
             await browser.new_page()
             return browser.version
-
-    async def aclose(self) -> None:
-        if self._playwright:
-            await self._playwright.stop()
-
-    async def _driver(self) -> Playwright:
-        async def start() -> Playwright:
-            async with self._starting:
-                self._playwright = self._playwright or await async_playwright().start()
-                return self._playwright
-
-        return self._playwright or await uninterrupted(start())
 
     def _flags(self, sandbox: Sandbox, proxy_port: int) -> list[str]:
         flags = [*_FLAGS, f"--proxy-server=http://127.0.0.1:{proxy_port}"]
@@ -122,6 +108,20 @@ class Chromium:
             return {}
         given = {name: os.environ[name] for name in _DISPLAY_VARIABLES if name in os.environ}
         return {"XAUTHORITY": str(Path.home() / ".Xauthority"), **given}
+
+
+@contextlib.asynccontextmanager
+async def _driver() -> AsyncIterator[Playwright]:
+    """One per browser, so that a page that brings its driver down harms no other test."""
+    async with contextlib.AsyncExitStack() as stack:
+        try:
+            driver = await uninterrupted(stack.enter_async_context(async_playwright()))
+        except Exception as error:  # Playwright raises no narrower type
+            raise NotReady(
+                f"Playwright does not start: {error}. "
+                "If it lacks libatomic, run: sudo apt-get install libatomic1"
+            ) from error
+        yield driver
 
 
 def _is_snap(program: Path) -> bool:

@@ -47,7 +47,6 @@ class Tester(TesterServiceServicer):
 
     async def aclose(self) -> None:
         await self._steps.aclose()
-        await self._chromium.aclose()
 
     async def _test(self, request: TestProgramRequest, progress: Progress) -> TestProgramResponse:
         files = await self._artifacts.get_files(request.workspace_digest)
