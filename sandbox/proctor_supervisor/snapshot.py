@@ -17,12 +17,17 @@ _CACHES = {"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".eslin
 _TOOL_OUTPUT = {".next", ".nuxt", ".svelte-kit", ".vite", ".parcel-cache", ".turbo", ".gradle"}
 _COVERAGE = {".nyc_output", ".coverage", "htmlcov", "lcov-report", "lcov.info"}
 _SETTINGS = {".claude", ".codex", ".cursor", ".gemini", ".windsurf", ".vscode", ".idea"}
+_TOOL_OUTPUT |= {".output", ".angular", ".astro", ".docusaurus", ".yarn", ".pnp.cjs"}
+_COVERAGE |= {"coverage.xml", "coverage-final.json", "coverage.out"}
+_SETTINGS |= {".claude.json"}
 NEVER_SOURCE = _HISTORY | _DEPENDENCIES | _CACHES | {".DS_Store"}
 _ANYWHERE = NEVER_SOURCE | _TOOL_OUTPUT | _COVERAGE | _SETTINGS
-_BY_PATTERN = re.compile(r".*\.(log(\.\d+)?|pyc|tsbuildinfo|egg-info)|nohup\.out|\.aider.*", re.S)
+_BY_PATTERN = re.compile(
+    r".*\.(log(\.\d+)?|pyc|tsbuildinfo|egg-info|timestamp-[\w-]+\.mjs)|nohup\.out|\.aider.*", re.S
+)
 
 # Deeper down, folders of these names are often source: src/build, components/coverage.
-_AT_PROJECT_TOP = {
+BUILD_OUTPUT = {
     "dist",
     "build",
     "out",
@@ -61,7 +66,7 @@ def _left_out(folder: str, names: Collection[str]) -> Collection[str]:
     if folder and "pyvenv.cfg" in names:
         return names
     anywhere = {name for name in names if name in _ANYWHERE or _BY_PATTERN.fullmatch(name)}
-    return anywhere.union(_where_project_starts(_AT_PROJECT_TOP)(folder, names))
+    return anywhere.union(_where_project_starts(BUILD_OUTPUT)(folder, names))
 
 
 def _where_project_starts(skipped: set[str]) -> Callable[[str, Collection[str]], set[str]]:

@@ -108,7 +108,7 @@ class _Host:
         except OSError as error:
             raise NotReady(f"cannot use {home} as PROCTOR_HOME: {error.strerror}") from error
         self._resources.callback(database.close)
-        store = Store(database, self._settings.lease_seconds)
+        store = Store(database, self._settings.lease_seconds, self._settings.sandbox != "none")
         artifacts = ArtifactFolder(home / "artifacts")
         workers = Workers(self._channel_to, self._settings.grace_seconds)
         engine = Engine(store, artifacts, workers)

@@ -61,7 +61,7 @@ def test_a_nul_does_not_make_source_binary(name):
 
 
 def test_source_padded_with_nuls_or_in_utf16_still_counts():
-    assert measure({}, {"a.js": "/*" + "\0" * 9000 + f"*/\n{TWENTY}"}).lines_changed == 21
+    assert measure({}, {"feature": "/*" + "\0" * 9000 + f"*/\n{TWENTY}"}).lines_changed == 21
     assert measure({}, {"a.js": TWENTY.encode("utf-16-be")}).lines_changed == 20
 
 

@@ -35,6 +35,8 @@ def examples(tmp_path):
         ("run greeter --agent reference --server localhost:1 --sandbox none", "its own settings"),
         ("existing greeter absent", "absent does not exist"),
         ("diff code build.sh", "build.sh is not a folder"),
+        ("run ~no-such-user/b ~no-such-user/a.sh", "there is no benchmark"),
+        ("watch \udcff", "there is no run"),
         ("report abc", "there is no run 'abc'"),
         ("runs --server nonsense", "--server takes HOST:PORT"),
         ("serve runer", "did you mean 'runner'?"),

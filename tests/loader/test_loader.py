@@ -4,6 +4,7 @@ from proctor import loader
 from proctor.errors import BadInput
 from proctor.loader.folder import Folder
 from proctor.v1 import benchmark_pb2 as pb
+from proctor_supervisor.archive import Entry, Kind
 from tests.support.folders import GREETER, files, write
 
 HEAD = "kind: evolvability\ntests:\n  - name: a\n    stage: base\n"
@@ -51,6 +52,9 @@ def load(manifest=GREETER["benchmark.yaml"], **changed):
         (SCRIPT + "      - expect: {text: A, label: B}\n", 7, "exactly one of"),
         (SCRIPT + "      - expect: {text: A, name: B}\n", 7, "'name' goes with 'role'"),
         (SCRIPT + "      - &loop [*loop]\n", 7, "levels deep"),
+        (SCRIPT + "      - {press: {text: A}, key: Ctrl+A}\n", 7, "there is no key 'Ctrl+A'"),
+        (HEAD + "    command: bash $TESTS/say.sh\n", 5, "no tests/say.sh; did you mean 'says.sh'"),
+        (HEAD + "    command: $TESTS/says.sh\n", 5, "is not executable"),
         (BOMB, 1, "values long"),
         (b"kind: evolvability\n# \xc3\xa9 \xff\n", 2, "save it as UTF-8"),
     ],
@@ -69,6 +73,9 @@ def test_a_fault_is_named_with_its_file_and_line(manifest, line, cause):
         ({"update-prompt.txt": None}, "b/update-prompt.txt: this file is missing"),
         ({"initial-prompt.txt": " \n"}, "b/initial-prompt.txt:1: the prompt is empty"),
         ({"initial-prompt.txt": "x" * 200_000}, "over 120 KiB"),
+        ({"tests/link": Entry(b"../x", Kind.LINK)}, "b/tests/link: this link leads out"),
+        ({"benchmark.yaml": "%YAML 1.3\n---\na: b"}, "not valid YAML"),
+        ({"benchmark.yaml": 'a: "\\UFFFFFFFF"'}, "not valid YAML"),
         ({"references/bare/greet.sh": "x"}, "b/references/bare: a reference needs"),
         ({"references/plain/program/greet.sh": "other\n"}, "branch.patch: it does not apply"),
         ({"references/plain/changes/notes.txt": "x"}, "must be a .patch file"),

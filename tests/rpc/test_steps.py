@@ -59,3 +59,13 @@ async def test_a_full_worker_says_so_until_a_run_is_cancelled():
         await anext(steps.attach(STEP, work))
     await start_and_leave(steps, Work(), other)
     await steps.aclose()
+
+
+async def test_a_higher_try_starts_a_step_again_only_once_it_has_ended():
+    steps, work = Steps(dict, capacity=1, grace_seconds=60), Work()
+    await start_and_leave(steps, work, StepId(run_id="run", name="step", try_number=2))
+    work.finish.set()
+    for number, starts in (3, 1), (1, 1), (4, 2):
+        step = StepId(run_id="run", name="step", try_number=number)
+        assert [update async for update in steps.attach(step, work)][-1] == {"result": 1}
+        assert work.starts == starts

@@ -24,6 +24,13 @@ BUILDERS = {
     "writes nothing": ("mkdir src; touch debug.log", FAILED, 0, "wrote no files"),
     "writes too much": (f"{BUILDS}truncate -s 1G big", FAILED, 0, "more than 256 MiB"),
     "builds a bug": ("echo 'echo hi' > greet.sh", FAILED, 0, "'greets' failed"),
+    "cannot start": ("no-such-agent", UNSCORED, None, "could not start"),
+    "phones home and crashes": (
+        f"{FETCH} http://stats.invalid/ 2>/dev/null; exit 1",
+        FAILED,
+        0,
+        "status 1",
+    ),
     "is kept from a host": (f"{FETCH} http://api.invalid/", UNSCORED, None, "api.invalid"),
 }
 EXTENDERS = {

@@ -100,3 +100,10 @@ def test_a_damaged_artifact_is_noticed_and_an_upload_mends_it(tmp_path):
     with pytest.raises(DataLoss):
         folder.get(digest)
     assert folder.get(folder.put(b"data")) == b"data"
+
+
+async def test_a_server_without_isolation_takes_over_no_run_that_had_it(database, store):
+    unsafe = Store(database, lease_seconds=600, isolated=False)
+    for run_id, owner in ("safe", store), ("unsafe", unsafe):
+        await owner.renew(await create(owner, run_id), seconds=-1)
+    assert [lease.run_id for lease in await unsafe.claim()] == ["unsafe"]

@@ -10,13 +10,21 @@ async def test_verdicts(services):
         "sleep 60": (FAILED, "time limit"),
         "./app": (FAILED, "No such file"),
         "A=1 no-such-runner -q": (UNSCORED, "the sandbox lacks"),
+        "cd . && bash $TESTS/run.sh": (UNSCORED, "the sandbox lacks no-such-runner"),
+        "bash app.txt": (FAILED, "command not found"),
     }
     tests = [{"name": command, "command": command, "timeout": 2} for command in commands]
-    report = await services.test({"app.txt": ""}, tests)
+    report = await services.test({"app.txt": "typo"}, tests, {"tests/run.sh": "no-such-runner"})
     for result, (outcome, reason) in zip(report.results, commands.values(), strict=True):
         assert result.outcome == outcome
         assert reason in result.reason
     assert report.outcome == FAILED
+
+
+async def test_a_package_one_folder_down_is_tested_there(services):
+    program = {"README.md": "", "app/package.json": "{}"}
+    report = await services.test(program, [{"name": "a", "command": "test -f package-lock.json"}])
+    assert report.outcome == PASSED
 
 
 async def test_tests_arrive_after_the_install_and_cannot_be_changed(services):

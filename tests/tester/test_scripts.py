@@ -137,14 +137,44 @@ async def test_a_page_that_loops_fails_and_hangs_nothing(services, impatient, mo
     assert [result.outcome for result in report.results] == [FAILED, PASSED]
 
 
-async def test_a_failure_that_does_not_recur_passes_and_says_so(services, impatient):
-    server = page()["server.js"].replace("end(page)", 'end(request.url != "/n" ? page : `${n++}`)')
-    html = """<button onclick="fetch('/n').then(r=>r.text()).then(t=>this.after(t))">Go</button>"""
-    script = [click("Go"), {"expect": {"role": "main"}, "contains": "Go1"}]
-    program = page(f"<main>{html}</main>") | {"server.js": f"let n = 0;{server}"}
-    (result,) = (await services.test(program, [{"name": "a", "script": script}])).results
-    assert result.outcome == PASSED
-    assert result.reason.startswith("passed on a second try")
+COUNTER = page(
+    """<main><button onclick="fetch('/n').then(r=>r.text()).then(t=>this.after(t))">Go"""
+)
+COUNTER["server.js"] = COUNTER["server.js"].replace(
+    "response.end(page)",
+    """if (request.url != "/n") return response.end(page);
+    const fs = require("fs");
+    fs.appendFileSync("presses", "x");
+    response.end(`${fs.readFileSync("presses").length}`)""",
+)
+
+
+def counts(name, number):
+    script = [click("Go"), {"expect": {"role": "main"}, "contains": f"Go{number}"}]
+    return {"name": name, "exact": True, "script": script}
+
+
+async def test_what_another_test_left_on_the_server_fails_no_one(services, impatient):
+    report = await services.test(COUNTER, [counts("a", 1), counts("b", 1)])
+    assert report.outcome == PASSED
+    assert any(result.reason.startswith("passed on a second try") for result in report.results)
+
+
+async def test_what_a_first_try_left_on_the_server_passes_no_one(services, impatient):
+    assert (await services.test(COUNTER, [counts("a", 2)])).outcome == FAILED
+
+
+async def test_an_absence_must_last(services, impatient):
+    html = "<button onclick=\"setTimeout(() => this.outerHTML += '<li>Oops', 200)\">Add</button>"
+    script = [click("Add"), {"expect": ITEM, "count": 0}]
+    report = await services.test(page(html), [{"name": "a", "exact": True, "script": script}])
+    assert report.outcome == FAILED
+
+
+@pytest.mark.parametrize(("how", "outcome"), [("async", FAILED), ("defer", UNSCORED)])
+async def test_only_a_script_that_the_page_needs_excuses_it(services, impatient, how, outcome):
+    html = f"<p>Hi</p><script {how} src=https://cdn.invalid/a.js></script>"
+    assert (await services.test(page(html), HELLO)).outcome == outcome
 
 
 async def test_an_app_may_load_its_code_from_an_allowed_host(services, site):

@@ -1,11 +1,12 @@
 """Finding, installing and starting apps, and whose fault it is when that fails."""
 
 import json
+import socket
 
 import pytest
 
 from proctor import loader
-from proctor.tester.app import find_project
+from proctor.tester.project import find_project
 from proctor.v1.trial_pb2 import OUTCOME_FAILED as FAILED
 from proctor.v1.trial_pb2 import OUTCOME_PASSED as PASSED
 from proctor.v1.trial_pb2 import OUTCOME_UNSCORED as UNSCORED
@@ -41,7 +42,7 @@ def test_finds_the_project(program, folder):
     [
         pytest.param(inside("my app", page() | package()), id="one folder down"),
         pytest.param(page() | package("BIND=::1 node server.js"), id="only on ::1"),
-        pytest.param(page() | package("node server.js & true"), id="in the background"),
+        pytest.param(page() | package("node server.js >log 2>&1 & true"), id="in the background"),
         pytest.param(page() | {"server.js": LATE}, id="answers late"),
     ],
 )
@@ -72,8 +73,9 @@ async def test_an_app_that_does_not_start_fails_whatever_its_interface(services,
 
 
 async def test_an_app_that_dies_under_test_fails(services):
-    script = [{"click": {"text": "Quit"}}, {"expect": {"text": "Bye"}}]
-    report = await services.test(page("<a href=/quit>Quit</a>"), [{"name": "a", "script": script}])
+    script = [{"click": {"text": "Quit"}}, {"expect": {"text": "Oops"}, "count": 0}]
+    html = """<button onclick="fetch('/quit')">Quit</button>"""
+    report = await services.test(page(html), [{"name": "a", "script": script}])
     assert report.outcome == FAILED
     assert "crashed while it was tested" in report.reason
 
@@ -88,7 +90,7 @@ async def test_a_vite_app_that_does_not_compile_fails(services):
 
 
 @pytest.mark.parametrize(
-    ("status", "outcome", "reason"), [(404, FAILED, "E404"), (503, UNSCORED, "answers 503")]
+    ("status", "outcome", "reason"), [(404, FAILED, "E404"), (503, UNSCORED, "E503")]
 )
 async def test_a_registrys_outage_is_not_a_wrong_package(
     tmp_path, monkeypatch, status, outcome, reason
@@ -102,6 +104,36 @@ async def test_a_registrys_outage_is_not_a_wrong_package(
     assert "/left-pad" in registry.requests
     assert report.outcome == outcome
     assert reason in report.reason
+
+
+@pytest.mark.parametrize("app", [{"install": "no-such-pm install"}, {"start": "no-such-pm start"}])
+async def test_a_tool_that_the_machine_lacks_is_not_the_programs_fault(services, app):
+    report = await services.test(page(), HELLO, app=app)
+    assert report.outcome == UNSCORED
+    assert "the sandbox has no no-such-pm" in report.reason
+
+
+async def test_a_refusal_during_the_install_does_not_excuse_the_start(services):
+    ping = "python3 -c 'import urllib.request as r; r.urlopen(\"http://stats.invalid\")' || true"
+    report = await services.test({"server.js": "syntax error 403"}, HELLO, app={"install": ping})
+    assert report.outcome == FAILED
+
+
+async def test_a_program_cannot_fake_an_outage(services):
+    fake = {"preinstall": "echo npm error code E503; exit 1"}
+    manifest = json.dumps({"scripts": fake, "dependencies": {"is-number": "7.0.0"}})
+    assert (await services.test({"package.json": manifest}, HELLO)).outcome == FAILED
+
+
+async def test_a_registry_that_stalls_is_an_outage(tmp_path, monkeypatch):
+    monkeypatch.setattr("proctor.scheduler.workers.TRIES", 1)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        monkeypatch.setenv("npm_config_registry", f"http://127.0.0.1:{silent.getsockname()[1]}")
+        async with embedded(tmp_path) as services:
+            program = package(dependencies={"left-pad": "1"})
+            report = await services.test(program, HELLO, app={"install_timeout": 4})
+    assert report.outcome == UNSCORED
+    assert "downloads did not finish" in report.reason
 
 
 @pytest.mark.slow

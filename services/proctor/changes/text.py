@@ -14,6 +14,12 @@ _INDENTATION = re.compile(rb"^[ \t]+(?=\S)", re.M)
 _AS_LETTERS = bytes.maketrans(b" \t", b"st")
 _MARK = re.compile(rb"\x01[st]+\x01")
 _NOT_TEXT = re.compile("[\x00-\x08\x0e-\x1f\ufffd]")
+_LINES_OF_TEXT = re.compile(rb"\n(?:[\t\r -~]{3,1000}\n+){5}")
+# Formats that may hold some text, and that no language would take for the start of a program.
+_SIGNATURES = (
+    *(b"\x89PNG", b"\xff\xd8\xff", b"%PDF", b"PK\x03\x04", b"\x7fELF", b"\xcf\xfa\xed\xfe"),
+    *(b"\xca\xfe\xba\xbe", b"SQLite format 3\0", b"\0\1\0\0"),
+)
 
 
 def split(files: Files) -> tuple[dict[str, bytes], dict[str, bytes]]:
@@ -48,8 +54,11 @@ def _is_binary(path: str, data: bytes) -> bool:
     """Git goes by a NUL alone, which one comment could supply."""
     if b"\0" not in data[:8000]:
         return False
+    if data.startswith(_SIGNATURES):
+        return True
     sample = data[: 1 << 20].decode(errors="replace")
-    return len(_NOT_TEXT.findall(sample)) > len(sample) / 10 and not _is_source(path)
+    is_mostly_text = len(_NOT_TEXT.findall(sample)) <= len(sample) / 10
+    return not (is_mostly_text or _LINES_OF_TEXT.search(data) or _is_source(path))
 
 
 def _is_source(path: str) -> bool:

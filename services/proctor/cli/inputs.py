@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from proctor import loader
+from proctor.cli.process import complain
 from proctor.display import printable
 from proctor.errors import BadInput
 from proctor.loader.folder import MANIFEST
@@ -23,7 +24,7 @@ class Inputs:
     loaded: Benchmark | None = None  # unless only the server knows it
 
     def benchmark(self, given: str, *, has_server: bool) -> BenchmarkSource:
-        path = Path(given).expanduser()
+        path = Path(os.path.expanduser(given))  # noqa: PTH111 (it never raises)
         is_path = bool(given) and os.path.exists(path)  # noqa: PTH110 (it takes any name)
         if is_path and (given not in loader.bundled() or (path / MANIFEST).exists()):
             folder = loader.read(path)
@@ -45,6 +46,8 @@ class Inputs:
 
     def existing(self, folder: Path) -> Agent:
         digest = self._upload(archive.pack(read_program(folder)))
+        if left_out := sorted(f"{n}/" for n in snapshot.BUILD_OUTPUT if (folder / n).is_dir()):
+            complain(f"leaving out {', '.join(left_out)} as build output")
         name = printable(folder.resolve().name)
         return Agent(name=name, existing=ExistingProgram(workspace_digest=digest))
 
@@ -52,7 +55,7 @@ class Inputs:
         kind, _, name = printable(given).partition(":")
         if kind == "reference":
             return Agent(name=printable(given), reference=ReferenceAgent(name=name))
-        path = Path(given).expanduser()
+        path = Path(os.path.expanduser(given))  # noqa: PTH111 (it never raises)
         try:
             script = path.read_bytes()
         except IsADirectoryError:

@@ -5,11 +5,16 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from proctor.display import printable
+
 Benchmark = Annotated[
     str, Argument(metavar="BENCHMARK", help="A bundled name, a folder or a YAML file.")
 ]
 CodeDir = Annotated[Path, Argument(metavar="CODE_DIR", help="The program's folder.")]
-RunId = Annotated[str, Argument(metavar="RUN", help="A run's id, the start of one, or 'latest'.")]
+RunId = Annotated[
+    str,
+    Argument(metavar="RUN", callback=printable, help="A run's id, the start of one, or 'latest'."),
+]
 
 Server = Annotated[
     str | None,

@@ -3,6 +3,7 @@
 import asyncio
 import math
 import os
+import shutil
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,7 +14,7 @@ from proctor.cli import process, progress, results
 from proctor.cli.connection import connect
 from proctor.cli.inputs import Inputs
 from proctor.client import AsyncClient
-from proctor.errors import BadInput
+from proctor.errors import BadInput, NotReady
 from proctor.messages import as_json
 from proctor.settings import SERVICES, Settings
 from proctor.v1.benchmark_pb2 import STAGE_BASE
@@ -83,6 +84,8 @@ class Submission:
             loaded = self._inputs.loaded
             if not self._server and loaded and loaded.evolvability.test_plan.app.start:
                 await host.find_chromium(self._settings)
+                if "npm" in loaded.evolvability.test_plan.app.start and not shutil.which("npm"):
+                    raise NotReady("npm is missing. Run: sudo apt-get install nodejs npm")
             async with connect(self._server, SERVICES, self._settings) as client:
                 for data in self._inputs.uploads:
                     await client.artifacts.put(data)

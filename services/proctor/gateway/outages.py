@@ -11,6 +11,7 @@ from proctor.gateway.egress import Address, Egress
 from proctor.gateway.proxy import Proxy
 
 _URL = re.compile(r"https?://[!#-&(-;=?-~]+")
+_COMPLAINT = re.compile(r"\b403\b|forbidden|proxy|tunnel|connection error|fetch failed", re.I)
 _MAX_PROBES = 3
 
 
@@ -22,7 +23,7 @@ async def find_outage(proxy: Proxy, output: str) -> str:
     """
     if proxy.unreachable:
         return f"cannot reach {', '.join(sorted(proxy.unreachable))}"
-    if not proxy.contacted:
+    if not proxy.reached:
         return ""
     egress = proxy.egress
     named = [url.rstrip(".,:)") for url in _URL.findall(output) if _is_allowed(url, egress)]
@@ -30,6 +31,12 @@ async def find_outage(proxy: Proxy, output: str) -> str:
         if fault := await asyncio.to_thread(_probe, url, egress, url in named):
             return f"{Address.of(url)} {fault}"
     return ""
+
+
+def find_refusal(proxy: Proxy, output: str) -> str:
+    """Says so if a failed command was refused a host and complained. Telemetry fails silently."""
+    named = any(host.partition(":")[0] in output for host in proxy.refused)
+    return refusal(proxy.refused) if proxy.refused and (named or _COMPLAINT.search(output)) else ""
 
 
 def refusal(hosts: set[str]) -> str:

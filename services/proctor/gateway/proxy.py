@@ -25,7 +25,12 @@ class Proxy:
         self._loopback = loopback
         self.refused: set[str] = set()
         self.unreachable: set[str] = set()
-        self.contacted = False
+        self.reached: set[Address] = set()
+
+    def forget(self) -> None:
+        """What befell one command excuses no other."""
+        for addresses in (self.refused, self.unreachable, self.reached):
+            addresses.clear()
 
     async def serve(self, client: Pipe) -> None:
         with contextlib.closing(client), contextlib.suppress(OSError):
@@ -58,7 +63,7 @@ class Proxy:
 
     async def _connect(self, address: Address) -> Pipe:
         if self.egress.allows(address):
-            self.contacted = True
+            self.reached.add(address)
             try:
                 async with asyncio.timeout(_CONNECT_SECONDS):
                     return await _dial(address)

@@ -38,7 +38,9 @@ def read(path: Path) -> Folder:
     try:
         for part, source in parts.items():
             if source.is_dir():
-                files = archive.read_folder(source, lambda *_: snapshot.NEVER_SOURCE)
+                # Tests may bring their own packages; a stored program is installed.
+                litter = snapshot.NEVER_SOURCE - ({"node_modules"} if part == "tests" else set())
+                files = archive.read_folder(source, lambda *_, names=litter: names)
                 folder.files |= {f"{part}/{name}": entry for name, entry in files.items()}
             elif source.is_file():
                 folder.files[part] = archive.Entry(source.read_bytes())

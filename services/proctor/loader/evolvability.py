@@ -1,5 +1,8 @@
 """Loads a benchmark of the kind `evolvability`."""
 
+import os
+import posixpath
+import re
 from pathlib import PurePosixPath
 
 from proctor import changes
@@ -17,13 +20,14 @@ KEYS = "max_points", "app", "tests", "default_reference"
 REQUIRED_KEYS = ("tests",)
 PARTS = "initial-prompt.txt", "update-prompt.txt", "tests", "references"
 
+_TEST_FILE = re.compile(r"""\$\{?TESTS\}?"?/(?P<path>\w[\w./-]*)(?=$|[\s;|&)"])""")
 _STAGES = {"base": pb.STAGE_BASE, "feature": pb.STAGE_FEATURE}
 _MAX_PROMPT_BYTES = 120 << 10  # it becomes one argument, and Linux ends those at 128 KiB
 
 
 def load(fields: Fields, folder: Folder) -> pb.Benchmark:
-    tests = _tests(fields["tests"])
-    test_files = folder.under("tests")
+    test_files = _test_files(folder)
+    tests = _tests(fields["tests"], test_files)
     references = _references(folder)
     plan = pb.TestPlan(
         app=_app(fields.get("app"), is_web_app=any(test.HasField("browser") for test in tests)),
@@ -71,10 +75,33 @@ def _seconds(fields: Fields, key: str, default: float) -> float:
     return fields[key].seconds() if key in fields else default
 
 
-def _tests(node: Node) -> list[pb.Test]:
+def _test_files(folder: Folder) -> archive.Files:
+    files = folder.under("tests")
+    for path, entry in files.items():
+        if entry.kind is archive.Kind.LINK:
+            target = posixpath.join(posixpath.dirname(path), os.fsdecode(entry.data))
+            if posixpath.normpath(target).startswith(("/", "..")):
+                raise BadInput(f"{folder.label(f'tests/{path}')}: this link leads out of tests/")
+    return files
+
+
+def _command(node: Node, files: archive.Files) -> str:
+    """A test that cannot run would fail every program."""
+    command = node.text()
+    for found in _TEST_FILE.finditer(command):
+        path = posixpath.normpath(found["path"])
+        if not any(f"{name}/".startswith((f"{path}/", f"{path} ")) for name in files):
+            raise node.error(f"there is no tests/{path}; {suggestion(path, files)}")
+        is_run = not command[: found.start()].strip(' "')
+        if is_run and path in files and files[path].kind is archive.Kind.FILE:
+            raise node.error(f"tests/{path} is not executable; name its interpreter before it")
+    return command
+
+
+def _tests(node: Node, files: archive.Files) -> list[pb.Test]:
     tests: dict[str, pb.Test] = {}
     for item in node.items():
-        test = _test(item)
+        test = _test(item, files)
         if test.name in tests:
             raise item.error(f"there is already a test named '{test.name}'")
         tests[test.name] = test
@@ -83,7 +110,7 @@ def _tests(node: Node) -> list[pb.Test]:
     return list(tests.values())
 
 
-def _test(node: Node) -> pb.Test:
+def _test(node: Node, files: archive.Files) -> pb.Test:
     keys = "name", "stage", "check", "script", "exact", "command", "timeout"
     fields = node.fields(keys, required=("name", "stage"))
     test = pb.Test(
@@ -94,7 +121,7 @@ def _test(node: Node) -> pb.Test:
     if "command" in fields:
         if extra := [key for key in ("check", "script", "exact") if key in fields]:
             raise fields[extra[0]].error(f"a test with a 'command' cannot have '{extra[0]}' too")
-        test.command = fields["command"].text()
+        test.command = _command(fields["command"], files)
         return test
     if "check" not in fields and "script" not in fields:
         raise node.error(f"the test '{test.name}' needs a 'check', a 'script' or a 'command'")

@@ -2,6 +2,7 @@
 
 import codecs
 import math
+import warnings
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -38,7 +39,8 @@ def decode(data: bytes, file: str) -> str:
 def parse(data: bytes, file: str) -> "Node":
     text = decode(data, file)
     try:
-        root = YAML(pure=True).compose(text)
+        with warnings.catch_warnings(action="ignore"):  # of an anchor used twice, which is valid
+            root = YAML(pure=True).compose(text)
     except MarkedYAMLError as error:
         raise _syntax_error(error, text, file) from error
     except ReaderError as error:
@@ -46,6 +48,8 @@ def parse(data: bytes, file: str) -> "Node":
         raise BadInput(f"{file}:{line}: YAML allows no control characters") from error
     except RecursionError as error:
         raise BadInput(f"{file}:1: values are nested too deeply") from error
+    except (AssertionError, OverflowError, ValueError) as error:  # a %YAML line, or an escape
+        raise BadInput(f"{file}: not valid YAML: {error}") from error
     if root is None:
         raise BadInput(f"{file}:1: the file is empty")
     node = Node(root, file, "the file")

@@ -1,7 +1,9 @@
 """Loads a browser test's script."""
 
+import re
 from collections.abc import Iterator
 
+from proctor.display import one_line
 from proctor.loader.nodes import Fields, Node
 from proctor.v1 import benchmark_pb2 as pb
 
@@ -13,6 +15,10 @@ _FLAG_ASSERTIONS = "visible", "checked", "enabled"
 _TEXT_ASSERTIONS = "contains", "value", "selected"
 _ASSERTIONS = *_FLAG_ASSERTIONS, *_TEXT_ASSERTIONS, "count"
 _FINDERS = "role", "label", "text", "placeholder"
+_KEY = re.compile(
+    r"((Shift|Control|Alt|Meta|ControlOrMeta)\+)*([ -~]|Key[A-Z]|Digit\d|F([1-9]|1[0-2])|Enter|Tab|"
+    r"Escape|Space|Backspace|Delete|Insert|Home|End|Page(Up|Down)|Arrow(Up|Down|Left|Right))"
+)
 # A misspelt role finds nothing, which `count: 0` would take for a pass.
 _ROLES = """
     alert alertdialog application article banner blockquote button caption cell checkbox code
@@ -55,6 +61,10 @@ def _step(node: Node) -> pb.BrowserStep:
     step.target.CopyFrom(_target(fields[verb]))
     if needed:
         step.value = fields[needed[0]].text(may_be_empty=verb == "fill")
+    if verb == "press" and not _KEY.fullmatch(step.value):
+        raise fields["key"].error(
+            f"there is no key '{one_line(step.value)}'; write it like Enter, a or Control+A"
+        )
     if verb == "expect":
         step.assertion.CopyFrom(_assertion(fields))
     return step

@@ -21,6 +21,7 @@ class _Step(Generic[Response]):
     task: asyncio.Task[Response]
     # Each caller's progress messages; None tells it that the step has ended.
     callers: list[asyncio.Queue[str | None]] = field(default_factory=list)
+    try_number: int = 0
     expiry: asyncio.TimerHandle | None = None
 
     def tell(self, news: str | None) -> None:
@@ -46,7 +47,10 @@ class Steps(Generic[Response]):
         if not (step_id.run_id and step_id.name):
             raise BadInput("a step needs a run id and a name", field="step")
         key = step_id.run_id, step_id.name
-        step = self._steps.get(key) or self._start(key, work)
+        step = self._steps.get(key)
+        if not step or (step.task.done() and step_id.try_number > step.try_number):
+            step = self._start(key, work)
+        step.try_number = max(step.try_number, step_id.try_number)
         if step.expiry:
             step.expiry.cancel()
         news: asyncio.Queue[str | None] = asyncio.Queue()
@@ -88,5 +92,6 @@ class Steps(Generic[Response]):
         return step
 
     def _expire(self, key: tuple[str, str], step: _Step[Response]) -> None:
-        del self._steps[key]
+        if self._steps.get(key) is step:
+            del self._steps[key]
         step.task.cancel()

@@ -2,7 +2,7 @@
 
 from proctor.display import last_words, with_cause
 from proctor.gateway.egress import Egress
-from proctor.gateway.outages import find_outage, refusal
+from proctor.gateway.outages import find_outage, find_refusal
 from proctor.gateway.proxy import Proxy
 from proctor.rpc.artifacts import Artifacts
 from proctor.rpc.steps import Progress
@@ -56,11 +56,14 @@ async def _verdict(
         reason = f"the stored solution does not apply here: it {ending}"
         return AgentResult(outcome=OUTCOME_UNSCORED, reason=reason)
     if not (ended_well and changed):
-        if outage := await find_outage(proxy, f"{execution.stdout}{execution.stderr}"):
-            reason = f"could not work during an outage: {outage}"
+        output = f"{execution.stdout}{execution.stderr}"
+        if outage := await find_outage(proxy, output):
+            reason = f"the agent could not work during an outage: {outage}"
             return AgentResult(outcome=OUTCOME_UNSCORED, reason=reason, retryable=True)
-        if proxy.refused and not changed:
-            reason = f"changed nothing, and {refusal(proxy.refused)}"
+        if not changed and (refusal := find_refusal(proxy, output)):
+            return AgentResult(outcome=OUTCOME_UNSCORED, reason=f"{refusal} (the agent {ending})")
+        if not changed and execution.exit_code == 127 and "not found" in output:
+            reason = f"the agent could not start in the sandbox: it {ending}"
             return AgentResult(outcome=OUTCOME_UNSCORED, reason=reason)
     if not ended_well:
         return AgentResult(outcome=OUTCOME_FAILED, reason=ending)

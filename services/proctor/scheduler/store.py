@@ -39,8 +39,8 @@ class LogPage:
 
 
 class Store:
-    def __init__(self, database: Database, lease_seconds: float) -> None:
-        self._database = database
+    def __init__(self, database: Database, lease_seconds: float, isolated: bool = True) -> None:
+        self._database, self._isolated = database, isolated
         self.lease_seconds = lease_seconds
         self._listeners: dict[asyncio.Event, str] = {}
 
@@ -65,6 +65,7 @@ class Store:
                     run=run.SerializeToString(),
                     ended=False,
                     cancel_requested=False,
+                    isolated=self._isolated,
                     finished_trials=0,
                     last_sequence=0,
                     lease_epoch=1,
@@ -141,7 +142,10 @@ class Store:
     async def claim(self, run_id: str | None = None) -> list[Lease]:
         """Takes over this run, or all runs, if no one holds them."""
         free = ~runs.c.ended & (runs.c.lease_expiry < time.time())
-        free &= sa.true() if run_id is None else runs.c.id == run_id
+        if run_id:
+            free &= runs.c.id == run_id
+        elif not self._isolated:  # `--sandbox none` is no one's to choose for another's run
+            free &= ~runs.c.isolated
         if not await self._rows(sa.select(runs.c.id).where(free).limit(1)):
             return []
         takeover = (

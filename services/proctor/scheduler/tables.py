@@ -16,6 +16,7 @@ runs = sa.Table(
     sa.Column("run", sa.LargeBinary, nullable=False),
     sa.Column("ended", sa.Boolean, nullable=False, index=True),
     sa.Column("cancel_requested", sa.Boolean, nullable=False),
+    sa.Column("isolated", sa.Boolean, nullable=False),
     sa.Column("finished_trials", sa.Integer, nullable=False),
     sa.Column("last_sequence", sa.BigInteger, nullable=False),
     sa.Column("lease_epoch", sa.Integer, nullable=False),

@@ -61,10 +61,8 @@ class Workers:
     async def _long_step(
         self, worker: str, method: Any, request: Any, result_type: type[StepResult], tell: Tell
     ) -> StepResult:
-        name = request.step.name
         for number in range(1, TRIES + 1):
-            # The id is the same after a takeover, so the next owner attaches to the same work.
-            request.step.name = f"{name}#{number}"
+            request.step.try_number = number
             try:
                 result: StepResult = await self._follow(worker, method, request, tell)
             except ProctorError as error:
@@ -74,7 +72,7 @@ class Workers:
                 )
             if not result.retryable or number == TRIES:
                 break
-            log.info("trying again", step=name, reason=result.reason)
+            log.info("trying again", step=request.step.name, reason=result.reason)
             await tell(f"trying again: {result.reason}")
             await asyncio.sleep(number)
         return result

@@ -13,7 +13,6 @@ from proctor.v1.trial_pb2 import (
 )
 
 Verdict = tuple[Outcome.ValueType, str]
-_COMMAND_NOT_FOUND_OR_NOT_EXECUTABLE = 126, 127
 
 
 def score_attempt(attempt: Attempt, max_points: int) -> None:
@@ -44,8 +43,6 @@ def _attempt_verdict(attempt: Attempt) -> Verdict:
         return OUTCOME_UNSCORED, build.reason
     if not build.workspace_digest:
         return OUTCOME_FAILED, f"the extender {build.reason}"
-    if not build.changed and build.exit_code in _COMMAND_NOT_FOUND_OR_NOT_EXECUTABLE:
-        return OUTCOME_UNSCORED, f"the extender could not start: it {build.reason}"
     outcome, reason = _verdict_of_tests(attempt)
     if reason and build.reason:
         reason += f" (the extender {build.reason})"

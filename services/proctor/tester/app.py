@@ -1,29 +1,32 @@
-"""Finds a program in its workspace, installs it and starts it."""
+"""Installs a program, and starts and stops it."""
 
 import asyncio
 import contextlib
-import json
 import re
-from collections.abc import AsyncIterator
+import time
 from pathlib import PurePosixPath
 
 from proctor.display import last_words, one_line, printable, with_cause
-from proctor.gateway.outages import find_outage, refusal
+from proctor.gateway.outages import find_outage, find_refusal
 from proctor.gateway.proxy import Proxy
 from proctor.sandboxes.output import Execution
 from proctor.sandboxes.sandbox import Sandbox
 from proctor.settings import DEFAULT_INSTALL, DEFAULT_START
-from proctor.tasks import background
+from proctor.tasks import stop
+from proctor.tester.project import program_folder
+from proctor.tester.tools import missing_tool
 from proctor.tester.verdicts import CannotTest, broken, undecided
 from proctor.v1.benchmark_pb2 import App
-from proctor_supervisor.archive import Files
+from proctor_supervisor.archive import ArchiveError, Files
 
-_USES_NPM = re.compile(r"\b(npm|npx|yarn|pnpm)\b")
-_NETWORK_ERROR = re.compile(r"\b(E5\d\d|E429|ECONNRESET|ETIMEDOUT|EPIPE|EINTEGRITY|FETCH_ERROR)\b")
-_NPM_CHATTER = re.compile(
-    r"^npm (warn|notice|error A complete log|ERR! A complete log).*", re.M | re.I
+_NETWORK_ERROR = re.compile(
+    r"^npm (?:error|ERR!) code (E5\d\d|E429|ECONNRESET|EPIPE|FETCH_ERROR|\w*TIME\w*OUT|\w*CERT\w*)",
+    re.M,
 )
+_NPM_CHATTER = re.compile(r"^npm (warn|notice|(error|ERR!) A complete log).*", re.M | re.I)
 _ERROR_LINE = re.compile(r"^\W*(\w*Error\b|error\b|npm (error|ERR!)).*", re.M)
+_RETURNED = "[the start command has returned]"
+_DAEMON_SECONDS = 10  # for a server that the start command left in the background to answer
 
 
 class Program:
@@ -31,109 +34,126 @@ class Program:
         self._app, self.files, self._sandbox, self._proxy = app, files, sandbox, proxy
         self._transcript: list[tuple[str, Execution]] = []
         self._server: asyncio.Task[Execution] | None = None
+        self._as_installed: Files | None = None
         self.folder = ""
 
     @property
     def log(self) -> str:
-        return "".join(f"$ {line}\n{run.stdout}{run.stderr}\n" for line, run in self._transcript)
+        """The install, and the first and last time that the app was started."""
+        shown = self._transcript[:-1][:3] + self._transcript[-1:]
+        return "".join(f"$ {line}\n{run.stdout}{run.stderr}\n" for line, run in shown)
 
     async def install(self) -> None:
-        if _USES_NPM.search(self._app.start):
-            self.folder = find_project(self.files)
+        self.folder = program_folder(self._app, self.files)
         command, timeout = self._app.install, self._app.install_timeout_seconds
         if not command or (command == DEFAULT_INSTALL and not self._has("package.json")):
             return
-        execution = await self._run(command, timeout)
-        if execution.exit_code and _NETWORK_ERROR.search(str(execution.stdout)):
-            execution = await self._run(command, timeout)  # a blip is over before it can be probed
+        execution = await self._run(command, timeout=timeout)
+        if command.startswith("npm ") and (cause := self._network_trouble(execution)):
+            # With its scripts off, the program has no way to fake that, or to be what hangs.
+            script = f"export npm_config_ignore_scripts=true\n{command}"
+            if cause := self._network_trouble(await self._run(command, script, timeout)):
+                raise undecided(f"`{command}` failed during an outage: {cause}", retryable=True)
+            execution = await self._run(command, timeout=timeout)
         if execution.exit_code != 0:
             raise await self._blame(f"does not install: `{command}` {execution.ending}")
 
-    @contextlib.asynccontextmanager
-    async def running(self) -> AsyncIterator[None]:
+    async def start(self) -> None:
+        """Starts the app as it was installed, with nothing left of an earlier start."""
+        await self.stop()
+        await self._reset_files()
         command = self._app.start
         if command == DEFAULT_START and not self._has("package.json"):
             if not self._has("server.js"):
                 raise broken("the program does not start: it has no package.json")
             command = "node server.js --port $PORT"  # as npm would have it
-        async with background(self._run(command, timeout=0)) as self._server:
-            try:
-                async with asyncio.timeout(self._app.start_timeout_seconds):
-                    while not await self._answers():
-                        await self.check_alive("does not start")
-                        await asyncio.sleep(0.1)
-            except TimeoutError:
-                raise await self._blame(
-                    f"does not start: nothing answered on port {self._sandbox.port} "
-                    f"in {self._app.start_timeout_seconds:g} s"
-                ) from None
-            yield
+        script = f"(\n{command}\n) && echo '{_RETURNED}' && exec sleep 86400"
+        self._server = asyncio.create_task(self._run(command, script))
+        limit = self._app.start_timeout_seconds
+        deadline = time.monotonic() + limit
+        while not await self._answers(deadline - time.monotonic()):
+            if self._server.done():
+                await self.check_alive("does not start")
+            if time.monotonic() > deadline and not await self._answers(
+                0
+            ):  # we may have been paused
+                silence = f"nothing answered on port {self._sandbox.port} in {limit:g} s"
+                ending = f"`{command}` exited with status 0" if self._has_returned() else silence
+                raise await self._blame(f"does not start: {ending}")
+            if self._has_returned():
+                deadline = min(deadline, time.monotonic() + _DAEMON_SECONDS)
+            await asyncio.sleep(0.1)
+
+    async def stop(self) -> None:
+        if self._server:
+            await stop([self._server])
+            self._server = None
+            await self._sandbox.run(["true"], timeout=60)  # by its end, the app has been killed
 
     async def check_alive(self, otherwise: str) -> None:
-        if self._server and self._server.done():
-            command = self._transcript[-1][0]
-            raise await self._blame(f"{otherwise}: `{command}` {self._server.result().ending}")
+        assert self._server
+        if not self._server.done() and await self._answers(self._app.start_timeout_seconds):
+            return
+        await asyncio.wait([self._server], timeout=1)
+        ending = self._server.result().ending if self._server.done() else "no longer answers"
+        raise await self._blame(f"{otherwise}: `{self._transcript[-1][0]}` {ending}")
 
     def _has(self, name: str) -> bool:
         return str(PurePosixPath(self.folder, name)) in self.files
 
-    async def _run(self, command: str, timeout: float) -> Execution:
+    def _has_returned(self) -> bool:
+        return _RETURNED in str(self._transcript[-1][1].stdout)
+
+    def _network_trouble(self, execution: Execution) -> str:
+        if execution.exit_code == 0 or not self._proxy.reached:
+            return ""
+        if execution.exit_code is None:
+            return "its downloads did not finish in time"
+        found = _NETWORK_ERROR.search(printable(str(execution.stdout)))
+        return f"npm says {found[1]}" if found else ""
+
+    async def _reset_files(self) -> None:
+        with contextlib.suppress(ArchiveError):  # too large to compare; its memory is fresh still
+            now = await self._sandbox.snapshot()
+            installed = self._as_installed = self._as_installed or now
+            stale = [p for p in now if now[p] != installed.get(p) and p == printable(p)]
+            for start in range(0, len(stale), 500):
+                await self._sandbox.run(
+                    ["rm", "-rf", "--", *stale[start : start + 500]], timeout=60
+                )
+            if lost := {path: entry for path, entry in installed.items() if now.get(path) != entry}:
+                await self._sandbox.upload(lost)
+
+    async def _run(self, command: str, script: str = "", timeout: float = 0) -> Execution:
         execution = Execution()
         self._transcript.append((command, execution))
-        script = f"exec 2>&1\n{command}"
-        if not timeout:
-            # Through `cat`, a server that was put in the background keeps the command running.
-            script = f"set -o pipefail; (\n{script}\n) | cat"
-        await self._sandbox.run(
-            ["bash", "-c", script], folder=self.folder, timeout=timeout, into=execution
-        )
-        return execution
+        self._proxy.forget()
+        argv = ["bash", "-c", f"exec 2>&1\n{script or command}"]
+        return await self._sandbox.run(argv, folder=self.folder, timeout=timeout, into=execution)
 
-    async def _answers(self) -> bool:
+    async def _answers(self, seconds: float) -> bool:
         """An open port is not enough: Create React App opens it before it has compiled."""
+        port = self._sandbox.port
+        request = f"GET / HTTP/1.1\r\nHost: localhost:{port}\r\nAccept: text/html\r\n\r\n"
         try:
-            with contextlib.closing(await self._sandbox.connect(self._sandbox.port)) as pipe:
-                host = f"Host: localhost:{self._sandbox.port}\r\nAccept: text/html\r\n"
-                await pipe.write(f"GET / HTTP/1.1\r\n{host}Connection: close\r\n\r\n".encode())
-                return re.match(rb"HTTP/1\.\d (?!50[234])", await pipe.read()) is not None
+            async with asyncio.timeout(max(seconds, 2)):
+                with contextlib.closing(await self._sandbox.connect(port)) as pipe:
+                    await pipe.write(request.encode())
+                    return re.match(rb"HTTP/1\.\d (?!50[234])", await pipe.read()) is not None
         except OSError:
             return False
 
     async def _blame(self, what: str) -> CannotTest:
         command, execution = self._transcript[-1]
-        output = printable(str(execution.stdout))
+        output = printable(str(execution.stdout)).replace(_RETURNED, "")
+        failure = with_cause(f"the program {what}", _cause(output))
+        if tool := await missing_tool(self._sandbox, execution, [command]):
+            return undecided(f"the sandbox has no {tool}, which `{command}` needs")
         if outage := await find_outage(self._proxy, output):
             return undecided(f"`{command}` failed during an outage: {outage}", retryable=True)
-        if self._proxy.refused:
-            return undecided(f"`{command}` failed, and {refusal(self._proxy.refused)}")
-        return broken(with_cause(f"the program {what}", _cause(output)))
-
-
-def find_project(files: Files) -> str:
-    """The topmost folder with a package that can be started, else with any package or server."""
-    paths = [path for path in map(PurePosixPath, files) if str(path) == printable(str(path))]
-    packages = [path for path in paths if path.name == "package.json"]
-    servers = [path for path in paths if path.name == "server.js"]
-    startable = [
-        package
-        for package in packages
-        if _has_start_script(files[str(package)].data) or package.with_name("server.js") in servers
-    ]
-    if not (candidates := startable or packages or servers):
-        return ""
-    depth = min(len(path.parts) for path in candidates)
-    folders = ["/".join(path.parts[:-1]) for path in candidates if len(path.parts) == depth]
-    if folders[1:]:
-        names = one_line(", ".join(folders))
-        raise broken(f"the program does not start: it has no package.json above {names}")
-    return folders[0]
-
-
-def _has_start_script(package: bytes) -> bool:
-    try:
-        return bool(json.loads(package)["scripts"]["start"])
-    except (ValueError, LookupError, TypeError, RecursionError):
-        return False
+        if refusal := find_refusal(self._proxy, output):
+            return undecided(f"{refusal} ({failure})")
+        return broken(failure)
 
 
 def _cause(output: str) -> str:

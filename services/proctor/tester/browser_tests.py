@@ -15,6 +15,7 @@ from proctor.gateway.proxy import Proxy
 from proctor.rpc.artifacts import Artifacts
 from proctor.tasks import together
 from proctor.tester import steps
+from proctor.tester.app import Program
 from proctor.tester.verdicts import broken, undecided
 from proctor.tester.visit import Visit, visiting
 from proctor.v1.benchmark_pb2 import Test
@@ -22,6 +23,8 @@ from proctor.v1.trial_pb2 import OUTCOME_FAILED, OUTCOME_PASSED, OUTCOME_UNSCORE
 
 _STEP_SECONDS = 5
 _RENDER_SECONDS = 20
+_DIED = "crashed while it was tested"
+_CRASHES = "its page crashes the browser's tab"
 _NO_MODEL = "it has no script, and no model to carry out its check"
 _MAY_NOT_FIT = "its script, written for another interface, failed and no model can take over"
 
@@ -36,6 +39,7 @@ class BrowserTests:
     proxy: Proxy
     url: str
     artifacts: Artifacts
+    program: Program
     scripts_fit: bool
 
     async def check_front_page(self, seconds: float) -> None:
@@ -45,10 +49,12 @@ class BrowserTests:
             async with visiting(self.browser, traced=confirming) as visit:
                 if not (fault := await self._front_page_fault(visit, seconds)):
                     return
-                self._check_browser(visit)
+                self._check_browser()
+                await self.program.check_alive("does not start")
                 if confirming:
                     evidence = await visit.evidence(self.artifacts)
-                    if hindrance := self._hindrance(visit):
+                    fault = _CRASHES if visit.crashed else fault
+                    if hindrance := self._hindrance(visit.code_hosts):
                         raise undecided(f"{fault}, and {hindrance}", evidence)
                     raise broken(f"the program does not start: {fault}", evidence)
 
@@ -60,10 +66,14 @@ class BrowserTests:
                 return await self._try(test, confirming=False)
 
         results = await together(map(first_try, tests))
-        # A busy machine can fail a sound program. So a failure counts once it recurs, alone.
+        await self.program.check_alive(_DIED)
+        # A busy machine, or what another test left on the server, can fail a sound program.
+        # So a failure counts once it recurs alone, on an app that has just started.
         for index, (test, first) in enumerate(zip(tests, results, strict=True)):
             if first.outcome == OUTCOME_FAILED:
+                await self.program.start()
                 results[index] = await self._try(test, confirming=True)
+                await self.program.check_alive(_DIED)
                 if results[index].outcome == OUTCOME_PASSED:
                     results[index].reason = f"passed on a second try, after: {first.reason}"
         return results
@@ -92,7 +102,7 @@ class BrowserTests:
             result.reason = await self._play(test, visit, result)
             result.duration_seconds = time.monotonic() - started
             if result.reason:
-                self._check_browser(visit)
+                self._check_browser()
                 result.outcome = OUTCOME_FAILED
                 if confirming:
                     result.evidence.CopyFrom(await visit.evidence(self.artifacts))
@@ -118,24 +128,26 @@ class BrowserTests:
         return ""
 
     async def _assign_fault(self, test: Test, visit: Visit, result: TestResult) -> None:
-        if hindrance := self._hindrance(visit):
+        if visit.crashed:
+            result.reason = f"{_CRASHES} ({result.steps[-1]})"
+        elif hindrance := self._hindrance(await visit.needed_hosts()):
             result.outcome, result.reason = OUTCOME_UNSCORED, f"{hindrance} ({result.reason})"
         elif message := await visit.compile_error():
             result.reason = f"the program does not compile: {message}"
         elif not (self.scripts_fit or test.browser.exact):
             result.outcome, result.reason = OUTCOME_UNSCORED, f"{_MAY_NOT_FIT} ({result.reason})"
 
-    def _hindrance(self, visit: Visit) -> str:
+    def _hindrance(self, needed: set[str]) -> str:
         """Whether we kept code from the page, without which it cannot be judged."""
-        if down := visit.code_hosts & self.proxy.unreachable:
+        if down := needed & self.proxy.unreachable:
             raise undecided(
                 f"the page needs {', '.join(sorted(down))}, which is down", retryable=True
             )
-        refused = visit.code_hosts & self.proxy.refused
+        refused = needed & self.proxy.refused
         return f"the page's scripts at {refusal(refused)}" if refused else ""
 
-    def _check_browser(self, visit: Visit) -> None:
-        if visit.crashed or not self.browser.is_connected():
+    def _check_browser(self) -> None:
+        if not self.browser.is_connected():
             raise BrowserLost("Chromium crashed")
 
 

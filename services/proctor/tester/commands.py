@@ -1,23 +1,31 @@
 """Tests that are a command, run beside the program."""
 
-from pathlib import PurePosixPath
+from collections.abc import Sequence
 
 from proctor.display import last_words, with_cause
 from proctor.gateway.outages import find_outage
 from proctor.gateway.proxy import Proxy
 from proctor.sandboxes.sandbox import Sandbox
+from proctor.tester.tools import missing_tool
 from proctor.v1.benchmark_pb2 import Test
 from proctor.v1.trial_pb2 import OUTCOME_FAILED, OUTCOME_PASSED, OUTCOME_UNSCORED, TestResult
+from proctor_supervisor.archive import Files
 
 
-async def run_command_test(
-    test: Test, sandbox: Sandbox, proxy: Proxy, folder: str, test_files: PurePosixPath
-) -> TestResult:
+async def run_command_tests(
+    tests: Sequence[Test], files: Files, sandbox: Sandbox, proxy: Proxy, folder: str
+) -> list[TestResult]:
+    """Only now, when none of the program is running, do the tests' files enter its sandbox."""
+    sandbox.environment["TESTS"] = str(await sandbox.share("tests", files))
+    return [await _run(test, files, sandbox, proxy, folder) for test in tests]
+
+
+async def _run(test: Test, files: Files, sandbox: Sandbox, proxy: Proxy, folder: str) -> TestResult:
+    proxy.forget()
     execution = await sandbox.run(
         ["bash", "-c", f"exec 2>&1\n{test.command}"],
         folder=folder,
         timeout=test.timeout_seconds,
-        environment={"TESTS": str(test_files)},
     )
     output = str(execution.stdout)
     result = TestResult(
@@ -33,16 +41,13 @@ async def run_command_test(
     result.reason = with_cause(f"the command {execution.ending}", last_words(output))
     if outage := await find_outage(proxy, output):
         result.outcome, result.reason = OUTCOME_UNSCORED, f"it failed during an outage: {outage}"
-    elif execution.exit_code == 127 and await _lacks_its_tool(test.command, sandbox):
+    elif tool := await missing_tool(sandbox, execution, _scripts(test, files)):
         result.outcome = OUTCOME_UNSCORED
-        result.reason = f"the sandbox lacks what the test runs on: {last_words(output)}"
+        result.reason = f"the sandbox lacks {tool}, which the test runs on"
     return result
 
 
-async def _lacks_its_tool(command: str, sandbox: Sandbox) -> bool:
-    """A missing `pytest` is the machine's fault; a missing `./app` is the program's."""
-    tool = next((word for word in command.split() if "=" not in word), "")
-    if not tool.replace("-", "").replace(".", "").replace("_", "").isalnum():
-        return False
-    found = await sandbox.run(["bash", "-c", 'command -v "$0"', tool], timeout=30)
-    return found.exit_code != 0
+def _scripts(test: Test, files: Files) -> list[str]:
+    shell = [entry.data.decode(errors="replace") for p, entry in files.items() if p.endswith(".sh")]
+    imports_pytest = any(b"import pytest" in entry.data for entry in files.values())
+    return [test.command, *shell, "pytest" if imports_pytest else ""]

@@ -17,13 +17,13 @@ from proctor.settings import Settings
 from proctor.tester.app import Program
 from proctor.tester.browser_tests import BrowserLost, BrowserTests
 from proctor.tester.chromium import Chromium
-from proctor.tester.commands import run_command_test
+from proctor.tester.commands import run_command_tests
 from proctor.tester.verdicts import CannotTest, conclude
 from proctor.v1.benchmark_pb2 import Test
 from proctor.v1.step_pb2 import CancelStepsRequest, CancelStepsResponse
 from proctor.v1.tester_pb2 import TestProgramRequest, TestProgramResponse
 from proctor.v1.tester_pb2_grpc import TesterServiceServicer
-from proctor.v1.trial_pb2 import OUTCOME_PASSED, TestReport, TestResult
+from proctor.v1.trial_pb2 import TestReport, TestResult
 
 
 class Tester(TesterServiceServicer):
@@ -77,16 +77,15 @@ class Tester(TesterServiceServicer):
         if plan.app.start:
             progress("starting the app")
             in_browser = [test for test in tests if test.HasField("browser")]
-            async with program.running():
+            try:
+                await program.start()
                 results += await self._browse(request, in_browser, program, sandbox, progress)
+            finally:
+                await program.stop()
         if commands := [test for test in tests if test.command]:
             progress(f"running {plural(len(commands), 'command test')}")
-            # Only now, when none of the program is running, do the tests enter its sandbox.
-            folder = await sandbox.share(
-                "tests", await self._artifacts.get_files(plan.files_digest)
-            )
-            for test in commands:
-                results.append(await run_command_test(test, sandbox, proxy, program.folder, folder))
+            files = await self._artifacts.get_files(plan.files_digest)
+            results += await run_command_tests(commands, files, sandbox, proxy, program.folder)
         by_name = {result.name: result for result in results}
         return conclude([by_name[test.name] for test in tests])
 
@@ -103,15 +102,9 @@ class Tester(TesterServiceServicer):
         url = f"http://localhost:{sandbox.port}/"
         try:
             async with self._chromium.open(proxy) as browser:
-                browsing = BrowserTests(browser, proxy, url, self._artifacts, scripts_fit)
+                browsing = BrowserTests(browser, proxy, url, self._artifacts, program, scripts_fit)
                 await browsing.check_front_page(request.plan.app.start_timeout_seconds)
                 progress(f"running {plural(len(tests), 'browser test')}")
-                results = await browsing.run(tests, request.options.max_concurrent_tests or 1)
+                return await browsing.run(tests, request.options.max_concurrent_tests or 1)
         except PlaywrightError as error:
             raise BrowserLost(f"Chromium was lost: {one_line(str(error))}") from error
-        except CannotTest:
-            await program.check_alive("does not start")
-            raise
-        if any(result.outcome != OUTCOME_PASSED for result in results):
-            await program.check_alive("crashed while it was tested")
-        return results

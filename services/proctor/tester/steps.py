@@ -1,11 +1,14 @@
 """Carries out a script's steps with Playwright, and says them in words."""
 
+import asyncio
 import re
 from typing import Any, cast
 
 from playwright.async_api import Locator, Page, expect
 
 from proctor.v1 import benchmark_pb2 as pb
+
+_ABSENCE_SECONDS = 0.5
 
 
 async def perform(page: Page, step: pb.BrowserStep, patience_ms: float) -> None:
@@ -35,6 +38,9 @@ async def perform(page: Page, step: pb.BrowserStep, patience_ms: float) -> None:
             await element.press(step.value)
         case pb.ACTION_EXPECT:
             await _assert(element, step.assertion, patience_ms)
+            if _is_absence(step.assertion):  # that also holds before the app has reacted
+                await asyncio.sleep(_ABSENCE_SECONDS)
+                await _assert(element, step.assertion, patience_ms)
         case _:
             raise ValueError(f"unknown action {step.action}")
 
@@ -73,6 +79,10 @@ async def _assert(element: Locator, wanted: pb.Assertion, timeout: float) -> Non
         await expect(element).to_be_checked(checked=wanted.checked, timeout=timeout)
     if wanted.HasField("enabled"):
         await expect(element).to_be_enabled(enabled=wanted.enabled, timeout=timeout)
+
+
+def _is_absence(wanted: pb.Assertion) -> bool:
+    return any(key.name in ("count", "visible") and not value for key, value in wanted.ListFields())
 
 
 def _whole(text: str) -> re.Pattern[str]:

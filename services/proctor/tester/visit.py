@@ -21,6 +21,7 @@ _OVERLAY = """() => {
   const text = webpack?.contentDocument?.body?.innerText ?? "";
   return vite?.textContent ?? (/Compiled with problems|Failed to compile/.test(text) ? text : "");
 }"""
+_OPTIONAL_SCRIPTS = "[...document.scripts].filter((tag) => tag.async).map((tag) => tag.src)"
 _SHOWS_SOMETHING = f"""() => ({_OVERLAY})() || document.body?.innerText.trim() ||
   [...document.querySelectorAll("body *")].some((element) => element.shadowRoot ||
     (element.matches("input, button, select, textarea, canvas, svg, img, iframe") &&
@@ -33,7 +34,7 @@ class Visit:
         self._traced = traced
         self.console: list[str] = []
         self.uncaught: list[str] = []
-        self.code_hosts: set[str] = set()  # where the page looked for scripts
+        self._scripts: set[str] = set()
         self.crashed = False
         page.on("console", lambda message: self._note(f"{message.type}: {message.text}"))
         page.on("pageerror", self._note_uncaught)
@@ -53,6 +54,18 @@ class Visit:
         async with briefly():
             return one_line(str(await self.page.evaluate(_OVERLAY)))
         return ""
+
+    async def needed_hosts(self) -> set[str]:
+        """Where the page gets code that it cannot do without, unlike a visitor counter."""
+        if not self.uncaught:
+            async with briefly():
+                optional = await self.page.evaluate(_OPTIONAL_SCRIPTS)
+                return _hosts(self._scripts.difference(map(str, optional)))
+        return self.code_hosts
+
+    @property
+    def code_hosts(self) -> set[str]:
+        return _hosts(self._scripts)
 
     async def evidence(self, artifacts: Artifacts) -> Evidence:
         screenshot = trace = b""
@@ -80,13 +93,20 @@ class Visit:
 
     def _note_request(self, request: Request) -> None:
         if request.resource_type == "script":
-            with contextlib.suppress(ValueError):
-                self.code_hosts.add(str(Address.of(request.url)))
+            self._scripts.add(request.url)
 
     async def _accept(self, dialog: Dialog) -> None:
         self._note(f"{dialog.type}: {dialog.message}")
         with contextlib.suppress(Error):
             await dialog.accept(dialog.default_value)
+
+
+def _hosts(urls: set[str]) -> set[str]:
+    hosts = set()
+    for url in urls:
+        with contextlib.suppress(ValueError):
+            hosts.add(str(Address.of(url)))
+    return hosts
 
 
 @contextlib.asynccontextmanager

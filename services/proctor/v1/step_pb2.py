@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15proctor/v1/step.proto\x12\nproctor.v1\"&\n\x06StepId\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\"$\n\x12\x43\x61ncelStepsRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\"\x15\n\x13\x43\x61ncelStepsResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15proctor/v1/step.proto\x12\nproctor.v1\":\n\x06StepId\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x12\n\ntry_number\x18\x03 \x01(\x05\"$\n\x12\x43\x61ncelStepsRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\"\x15\n\x13\x43\x61ncelStepsResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -32,9 +32,9 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'proctor.v1.step_pb2', _glob
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_STEPID']._serialized_start=37
-  _globals['_STEPID']._serialized_end=75
-  _globals['_CANCELSTEPSREQUEST']._serialized_start=77
-  _globals['_CANCELSTEPSREQUEST']._serialized_end=113
-  _globals['_CANCELSTEPSRESPONSE']._serialized_start=115
-  _globals['_CANCELSTEPSRESPONSE']._serialized_end=136
+  _globals['_STEPID']._serialized_end=95
+  _globals['_CANCELSTEPSREQUEST']._serialized_start=97
+  _globals['_CANCELSTEPSREQUEST']._serialized_end=133
+  _globals['_CANCELSTEPSRESPONSE']._serialized_start=135
+  _globals['_CANCELSTEPSRESPONSE']._serialized_end=156
 # @@protoc_insertion_point(module_scope)

@@ -1,0 +1,49 @@
+"""Finds the folder of a workspace in which its npm project lies."""
+
+import json
+import re
+from pathlib import PurePosixPath
+
+from proctor.display import one_line, printable
+from proctor.tester.verdicts import broken
+from proctor.v1.benchmark_pb2 import App
+from proctor_supervisor.archive import Files
+
+USES_NPM = re.compile(r"\b(npm|npx|yarn|pnpm)\b")
+
+
+def program_folder(app: App, files: Files) -> str:
+    if USES_NPM.search(app.start):
+        return find_project(files)
+    # Any other program may hold a package as a mere part, so the package must be all there is.
+    tops = {path.partition("/")[0] for path in files if not re.match(r"(?i)\.|readme", path)}
+    if USES_NPM.search(app.install) and len(tops) == 1 and f"{min(tops)}/package.json" in files:
+        return find_project(files)
+    return ""
+
+
+def find_project(files: Files) -> str:
+    """The topmost folder with a package that can be started, else with any package or server."""
+    paths = [path for path in map(PurePosixPath, files) if str(path) == printable(str(path))]
+    packages = [path for path in paths if path.name == "package.json"]
+    servers = [path for path in paths if path.name == "server.js"]
+    startable = [
+        package
+        for package in packages
+        if _has_start_script(files[str(package)].data) or package.with_name("server.js") in servers
+    ]
+    if not (candidates := startable or packages or servers):
+        return ""
+    depth = min(len(path.parts) for path in candidates)
+    folders = ["/".join(path.parts[:-1]) for path in candidates if len(path.parts) == depth]
+    if folders[1:]:
+        names = one_line(", ".join(folders))
+        raise broken(f"the program does not start: it has no package.json above {names}")
+    return folders[0]
+
+
+def _has_start_script(package: bytes) -> bool:
+    try:
+        return bool(json.loads(package)["scripts"]["start"])
+    except (ValueError, LookupError, TypeError, RecursionError):
+        return False
