@@ -3,10 +3,10 @@ BIN := .venv/bin
 READY := .venv/.ready
 TOOLS := .tools/.ready
 
-.PHONY: help setup demo test test-slow lint format protos pin
+.PHONY: help setup demo test test-slow small-model lint format protos pin
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-10s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-12s %s\n", $$1, $$2 }' Makefile
 
 setup: ## Install Proctor into .venv, and the system programs that it needs
 	@scripts/setup.sh
@@ -19,6 +19,10 @@ test: $(READY) $(TOOLS) ## Run the tests
 
 test-slow: $(READY) $(TOOLS) ## Run the few tests that take minutes each
 	$(BIN)/pytest -m slow
+
+small-model: $(READY) ## Run support-agent on a real small model, on this machine's CPU
+	scripts/small-model.sh $(BIN)/proctor run support-agent --agent reference --agent openai:smollm2 \
+		--concurrency 1
 
 lint: $(READY) $(TOOLS) ## Check style, types, imports, protos and stubs
 	$(BIN)/ruff check

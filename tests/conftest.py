@@ -2,7 +2,9 @@ import os
 
 os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"
 os.environ["GRPC_VERBOSITY"] = "NONE"
-for variable in [name for name in os.environ if name.startswith("PROCTOR_")]:
+for variable in [
+    name for name in os.environ if name.startswith(("PROCTOR_", "OPENAI_", "ANTHROPIC_"))
+]:
     if variable != "PROCTOR_CHROMIUM":
         del os.environ[variable]
 
@@ -11,7 +13,8 @@ import pytest
 
 from proctor.rpc import logging
 from tests.support.command import Proctor
-from tests.support.services import embedded
+from tests.support.provider import scripted_provider
+from tests.support.services import SUITE_SERVICES, embedded
 from tests.support.web import web_server
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -36,4 +39,20 @@ def site():
 @pytest.fixture(scope="session")
 async def services(tmp_path_factory, site):
     async with embedded(tmp_path_factory.mktemp("home"), allowed_hosts=(site.url,)) as hosted:
+        yield hosted
+
+
+@pytest.fixture
+def provider(monkeypatch):
+    """A scripted model provider, which this process and the commands that it starts will use."""
+    monkeypatch.setattr("proctor.models.retries._FIRST_PAUSE_SECONDS", 0.01)
+    with scripted_provider() as server:
+        for name, value in server.variables.items():
+            monkeypatch.setenv(name, value)
+        yield server
+
+
+@pytest.fixture
+async def with_models(provider, tmp_path):
+    async with embedded(tmp_path / "home", SUITE_SERVICES) as hosted:
         yield hosted

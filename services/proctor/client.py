@@ -36,6 +36,14 @@ class AsyncClient:
         request = pb.CreateRunRequest(spec=spec, request_id=request_id or str(uuid.uuid4()))
         return await self._call(lambda: self._scheduler.CreateRun(request))
 
+    async def retry_run(self, request: pb.RetryRunRequest) -> Run:
+        request.request_id = request.request_id or str(uuid.uuid4())
+        return await self._call(lambda: self._scheduler.RetryRun(request))
+
+    async def rescore_run(self, request: pb.RescoreRunRequest) -> Run:
+        request.request_id = request.request_id or str(uuid.uuid4())
+        return await self._call(lambda: self._scheduler.RescoreRun(request))
+
     async def get_run(self, run_id: str) -> Run:
         return await self._call(lambda: self._scheduler.GetRun(pb.GetRunRequest(run_id=run_id)))
 

@@ -16,6 +16,11 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub("\ufffd", plain)
 
 
+def storable(text: str) -> str:
+    """Unchanged, but for lone surrogates, which protobuf refuses."""
+    return text.encode(errors="replace").decode()
+
+
 def one_line(text: str, limit: int = 300) -> str:
     line = " ".join(printable(text).split())
     return line if len(line) <= limit else line[: limit - 3] + "..."

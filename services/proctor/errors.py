@@ -27,6 +27,10 @@ class NotReady(ProctorError):
     """Something must be installed, started or set first."""
 
 
+class Misconfigured(NotReady):
+    """A key, a model's name or an address is wrong, so every trial would fail alike."""
+
+
 class Unavailable(ProctorError):
     """A service cannot be reached. Trying again may help."""
 

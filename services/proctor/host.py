@@ -1,10 +1,10 @@
 """Puts services on a gRPC server: all of them, or some. Each is imported only if it is hosted."""
 
-import asyncio
 import contextlib
+import dataclasses
 import functools
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 import grpc
 
@@ -14,11 +14,10 @@ from proctor.rpc.channels import open_channel
 from proctor.rpc.server import Server
 from proctor.scratch import private_folder
 from proctor.settings import SERVICES, Settings
-from proctor.tasks import together
 
 if TYPE_CHECKING:
-    from proctor.gateway.egress import Egress
-    from proctor.sandboxes.sandbox import Backend
+    from proctor.models.providers import Providers
+    from proctor.sandboxes.network import Sandboxes
 
 
 @contextlib.asynccontextmanager
@@ -27,7 +26,7 @@ async def embedded(settings: Settings, services: Collection[str]) -> AsyncIterat
     with private_folder() as folder:
         address = f"unix:{folder}/services"
         peers = dict.fromkeys(SERVICES, address)
-        async with hosted(settings, services, address, peers, adopt_runs=False):
+        async with hosted(dataclasses.replace(settings, embedded=True), services, address, peers):
             yield address
 
 
@@ -37,8 +36,6 @@ async def hosted(
     services: Collection[str],
     address: str,
     peers: Mapping[str, str],
-    *,
-    adopt_runs: bool = True,
 ) -> AsyncIterator[str]:
     """`peers` has the addresses of services that are elsewhere. Yields the address listened on."""
     async with contextlib.AsyncExitStack() as resources, contextlib.AsyncExitStack() as serving:
@@ -47,20 +44,15 @@ async def hosted(
         for name in reversed(SERVICES):
             if name in services:
                 await getattr(host, name)()
+        # Embedded, the tester is hosted only for a run that needs sandboxes.
+        if "tester" in services or ("runner" in services and not settings.embedded):
+            await host.sandboxes.check()
         await serving.enter_async_context(host.server.serving())
         for close in host.closers:
             serving.push_async_callback(close)
-        if adopt_runs and host.start_adopting:
+        if not settings.embedded and host.start_adopting:
             host.start_adopting()
         yield host.server.address
-
-
-async def check_sandbox(settings: Settings) -> None:
-    """Raises NotReady, with the cause and the remedy, if no sandbox can start."""
-    from proctor import sandboxes
-
-    async with sandboxes.backend(settings).start() as sandbox:
-        await sandbox.run(["true"], timeout=60)
 
 
 async def find_chromium(settings: Settings) -> str:
@@ -94,6 +86,7 @@ class _Host:
 
     async def scheduler(self) -> None:
         from proctor.scheduler.artifacts import ArtifactFolder, ArtifactService
+        from proctor.scheduler.cache import VerdictCache
         from proctor.scheduler.database import Database
         from proctor.scheduler.engine import Engine
         from proctor.scheduler.relay import ReporterRelay
@@ -115,6 +108,7 @@ class _Host:
         self.closers.append(engine.aclose)
         self.start_adopting = engine.start_adopting
         self.server.add("SchedulerService", Scheduler(store, artifacts, workers, engine))
+        self.server.add("CacheService", VerdictCache(database))
         self.server.add("ArtifactService", ArtifactService(artifacts))
         if self._addresses.get("reporter") != self._addresses["scheduler"]:
             self.server.add("ReporterService", ReporterRelay(self._channel_to("reporter")))
@@ -122,21 +116,25 @@ class _Host:
     async def runner(self) -> None:
         from proctor.runner.service import Runner
 
-        runner = Runner(self._settings, *await self._sandboxing, self._artifacts())
+        runner = Runner(self._settings, self.sandboxes, self._providers, self._artifacts())
         self.closers.append(runner.aclose)
         self.server.add("RunnerService", runner)
 
     async def tester(self) -> None:
         from proctor.tester.service import Tester
 
-        tester = Tester(self._settings, *await self._sandboxing, self._artifacts())
+        tester = Tester(self._settings, self.sandboxes, self._artifacts())
         self.closers.append(tester.aclose)
         self.server.add("TesterService", tester)
 
     async def scorer(self) -> None:
+        from proctor.scorer.judge import Judge
         from proctor.scorer.service import Scorer
 
-        self.server.add("ScorerService", Scorer(self._artifacts()))
+        judge = Judge(self._providers, self._channel_to("scheduler"), self._settings.grace_seconds)
+        scorer = Scorer(self._artifacts(), judge)
+        self.closers.append(scorer.aclose)
+        self.server.add("ScorerService", scorer)
 
     async def reporter(self) -> None:
         from proctor.client import AsyncClient
@@ -146,16 +144,18 @@ class _Host:
         self.server.add("ReporterService", Reporter(scheduler))
 
     @functools.cached_property
-    def _sandboxing(self) -> "asyncio.Task[tuple[Backend, Egress]]":
-        from proctor import sandboxes
-        from proctor.gateway.egress import Egress
+    def sandboxes(self) -> "Sandboxes":
+        from proctor.sandboxes.network import Sandboxes
 
-        async def prepare() -> "tuple[Backend, Egress]":
-            egress = asyncio.to_thread(Egress.of_this_machine, self._settings.allowed_hosts)
-            found, _ = await together([egress, check_sandbox(self._settings)])
-            return sandboxes.backend(self._settings), cast(Egress, found)
+        return Sandboxes(self._settings)
 
-        return asyncio.create_task(prepare())
+    @functools.cached_property
+    def _providers(self) -> "Providers":
+        from proctor.models.providers import Providers
+
+        providers = Providers(self._settings)
+        self._resources.push_async_callback(providers.aclose)
+        return providers
 
     def _artifacts(self) -> Artifacts:
         return Artifacts(self._channel_to("scheduler"), self._settings.grace_seconds)

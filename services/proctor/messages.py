@@ -1,9 +1,13 @@
 """Protobuf messages as people and scripts read them."""
 
+import math
+
 from google.protobuf import json_format
 from google.protobuf.message import Message
 
+from proctor.display import one_line
 from proctor.v1.run_pb2 import Run, RunState
+from proctor.v1.suite_pb2 import Expectation
 from proctor.v1.trial_pb2 import Outcome
 
 
@@ -12,12 +16,50 @@ def figure(number: float) -> str:
     return f"{number:.1f}".removesuffix(".0")
 
 
+def percent(share: float) -> str:
+    """Never 100% or 0% unless it is just that."""
+    return f"{figure(share * 100 if share in (0, 1) else min(max(share * 100, 0.1), 99.9))}%"
+
+
+def dollars(amount: float) -> str:
+    """With at least two significant digits, so that a small cost is not shown as none."""
+    if not amount:
+        return "$0"
+    return f"${amount:,.{max(2 if amount >= 1 else 4, 1 - math.floor(math.log10(amount)))}f}"
+
+
+def describe_expectation(expectation: Expectation) -> str:
+    def quoted(text: str) -> str:
+        return f'"{one_line(text, limit=200)}"'
+
+    if expectation.name:
+        return expectation.name
+    verbs = {"contains": "contain", "equals": "equal", "regex": "match"}
+    match kind := str(expectation.WhichOneof("kind")):
+        case "max_latency_seconds":
+            return f"takes at most {expectation.max_latency_seconds:g} s"
+        case "max_cost_usd":
+            return f"costs at most {dollars(expectation.max_cost_usd)}"
+        case "judge":
+            return f"judge{' denies' * expectation.negated}: {one_line(expectation.judge)}"
+        case "contains":
+            joiner = " and " if expectation.contains.all else " or "
+            what = joiner.join(map(quoted, expectation.contains.any))
+        case "equals":
+            what = quoted(expectation.equals)
+        case _:
+            what = f"/{one_line(expectation.regex, limit=200)}/"
+    verb = verbs[kind] + ("es" if kind == "regex" else "s")
+    return f"does not {verbs[kind]} {what}" if expectation.negated else f"{verb} {what}"
+
+
 def outcome_name(outcome: Outcome.ValueType) -> str:
     return Outcome.Name(outcome).removeprefix("OUTCOME_")
 
 
 def state_name(run: Run) -> str:
     state = RunState.Name(run.state).removeprefix("RUN_STATE_").lower()
+    state = state.replace("budget_spent", "out of budget")
     return "interrupted" if run.interrupted else state
 
 

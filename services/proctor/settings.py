@@ -26,14 +26,14 @@ def bundled_folder() -> Path:
     return installed if installed.is_dir() else _PACKAGE.parents[1] / "benchmarks"
 
 
-def _seconds(variable: str, default: float) -> float:
+def _positive(variable: str, default: float) -> float:
     given = os.environ.get(variable) or str(default)
     try:
-        if 0 < (seconds := float(given)) < float("inf"):
-            return seconds
+        if 0 < (number := float(given)) < float("inf"):
+            return number
     except ValueError:
         pass
-    raise BadInput(f"{variable} must be a positive number of seconds, not '{given}'")
+    raise BadInput(f"{variable} must be a positive number, not '{given}'")
 
 
 def _allowed_hosts() -> tuple[str, ...]:
@@ -45,11 +45,13 @@ class Settings:
     home: Path = field(default_factory=home_folder)
     sandbox: str = "local"
     headed: bool = False
+    embedded: bool = False  # then the submitter is the operator
     allowed_hosts: tuple[str, ...] = field(default_factory=_allowed_hosts)
     chromium: str = field(default_factory=lambda: os.environ.get("PROCTOR_CHROMIUM", ""))
-    lease_seconds: float = field(default_factory=lambda: _seconds("PROCTOR_LEASE_SECONDS", 10))
+    lease_seconds: float = field(default_factory=lambda: _positive("PROCTOR_LEASE_SECONDS", 10))
     # How long a worker keeps a step for a scheduler that is away, and the other way round.
-    grace_seconds: float = field(default_factory=lambda: _seconds("PROCTOR_GRACE_SECONDS", 120))
+    grace_seconds: float = field(default_factory=lambda: _positive("PROCTOR_GRACE_SECONDS", 120))
+    model_tries: int = field(default_factory=lambda: int(_positive("PROCTOR_MODEL_TRIES", 5)))
     runner_capacity: int = 32
     # More programs than cores would starve each other into failing their time limits.
     tester_capacity: int = field(default_factory=lambda: os.cpu_count() or 1)

@@ -41,7 +41,11 @@ def check_scores(result):
 
 
 def test_make_demo(proctor):
-    environment = {k: v for k, v in proctor.environment.items() if not k.startswith(("MAKE", "MF"))}
+    environment = {
+        k: v
+        for k, v in (os.environ | proctor.environment).items()
+        if not k.startswith(("MAKE", "MF"))
+    }
     done = subprocess.run(
         ["make", "demo"], cwd=ROOT, env=environment, capture_output=True, text=True
     )

@@ -15,7 +15,7 @@ BOMB = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for 
 def load(manifest=GREETER["benchmark.yaml"], **changed):
     contents = GREETER | {"benchmark.yaml": manifest} | changed
     kept = {path: content for path, content in contents.items() if content is not None}
-    return loader.load(Folder("b", "b", files(kept))).evolvability
+    return loader.load(Folder("b", "b", files(kept)))
 
 
 @pytest.mark.parametrize(
@@ -36,7 +36,7 @@ def load(manifest=GREETER["benchmark.yaml"], **changed):
         (SCRIPT + "max_point: 3\n", 7, "unknown key 'max_point'; did you mean 'max_points'?"),
         (SCRIPT + "max_points: 3.5\n", 7, "must be a whole number"),
         (SCRIPT + "kind: evolvability\n", 7, "'kind' is given twice"),
-        (SCRIPT + "app: {start_timeout: nan}\n", 7, "number of seconds"),
+        (SCRIPT + "app: {start_timeout: nan}\n", 7, "must be a number above 0"),
         (SCRIPT + "default_reference: plane\n", 7, "did you mean 'plain'?"),
         (SCRIPT + "  - {name: a, stage: base, command: b}\n", 7, "already a test named 'a'"),
         (SCRIPT + "    command: b\n", 6, "cannot have 'script' too"),
@@ -87,11 +87,12 @@ def test_a_fault_in_another_file_is_named(changed, message):
 
 
 def test_defaults():
-    challenge = load(SCRIPT)
-    assert (challenge.max_points, challenge.default_reference) == (300, "plain")
+    benchmark = load(SCRIPT)
+    challenge = benchmark.evolvability
+    assert (challenge.max_points, benchmark.default_reference) == (300, "plain")
     app = challenge.test_plan.app
     assert (app.install, app.start) == ("npm install", "npm run start -- --port $PORT")
-    assert load().test_plan.app.start == ""
+    assert load().evolvability.test_plan.app.start == ""
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
@@ -107,7 +108,7 @@ def test_values_stay_the_text_that_was_typed():
     steps = "".join(
         f"      - {{fill: {{label: no}}, value: {v}}}\n" for v in ("007", "1.10", "null")
     )
-    script = load(SCRIPT + steps).test_plan.tests[0].browser.script
+    script = load(SCRIPT + steps).evolvability.test_plan.tests[0].browser.script
     assert [(step.target.label, step.value) for step in script[1:]] == [
         ("no", "007"),
         ("no", "1.10"),
@@ -117,7 +118,7 @@ def test_values_stay_the_text_that_was_typed():
 
 def test_aliases_and_merges_reuse_steps():
     steps = "      - &two [{click: &a {text: A}}, {hover: {<<: *a, nth: 0}}]\n      - [*two]\n"
-    script = load(SCRIPT + steps).test_plan.tests[0].browser.script
+    script = load(SCRIPT + steps).evolvability.test_plan.tests[0].browser.script
     assert [step.action for step in script[1:]] == [pb.ACTION_CLICK, pb.ACTION_HOVER] * 2
     assert script[-1].target == pb.Target(text="A", nth=0)
 

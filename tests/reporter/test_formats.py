@@ -51,6 +51,7 @@ def report_of(name="a", state=RUN_STATE_COMPLETED):
     )
     run = {
         "state": state,
+        "kind": "evolvability",
         "max_score": 300,
         "trial_count": 1,
         "spec": {"benchmark": {"name": name}, "agents": [{"name": name}]},

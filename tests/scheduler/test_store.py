@@ -10,9 +10,9 @@ from proctor.errors import BadInput, DataLoss, NotFound, NotReady
 from proctor.scheduler import tables
 from proctor.scheduler.artifacts import ArtifactFolder
 from proctor.scheduler.database import MIGRATIONS, Database
-from proctor.scheduler.store import LeaseLost, Store
-from proctor.v1.run_pb2 import RUN_STATE_COMPLETED, RUN_STATE_RUNNING, Run, RunEvent
-from proctor.v1.trial_pb2 import Trial
+from proctor.scheduler.store import LeaseLost, Record, Store
+from proctor.v1.run_pb2 import RUN_STATE_COMPLETED, RUN_STATE_RUNNING, Run, RunEvent, RunSpec
+from proctor.v1.trial_pb2 import Attempt, Trial
 
 
 @pytest.fixture
@@ -27,7 +27,7 @@ def store(database):
 
 
 async def create(store, run_id):
-    return (await store.create(Run(id=run_id, state=RUN_STATE_RUNNING), "", ""))[1]
+    return (await store.create(Run(id=run_id, state=RUN_STATE_RUNNING), RunSpec(), "", ""))[1]
 
 
 async def test_the_migrations_give_the_tables(database):
@@ -45,7 +45,7 @@ async def test_a_takeover_fences_the_old_owner_out(store):
     assert (await store.find("a")).interrupted
     (new,) = await store.claim()
     for write in (
-        store.record(old, [RunEvent()], steps={"s": Trial()}, trials=[Trial(number=1)]),
+        store.record(old, Record([RunEvent()], {"s": Attempt()}, [Trial(number=1)])),
         store.renew(old, 600),
         store.end(old, RUN_STATE_COMPLETED),
     ):
@@ -58,10 +58,10 @@ async def test_a_takeover_fences_the_old_owner_out(store):
 
 async def test_a_step_and_its_event_are_stored_together_or_not_at_all(store):
     lease = await create(store, "a")
-    await store.record(lease, [RunEvent()], steps={"s": Trial(number=1)})
+    await store.record(lease, Record([RunEvent()], {"s": Attempt(number=1)}))
     with pytest.raises(Exception, match="UNIQUE"):
-        await store.record(lease, [RunEvent()], steps={"s": Trial(number=2)})
-    assert Trial.FromString(await store.step("a", "s")).number == 1
+        await store.record(lease, Record([RunEvent()], {"s": Attempt(number=2)}))
+    assert Attempt.FromString(await store.step("a", "s")).number == 1
     assert (await store.log("a", 0)).last_sequence == 2
 
 

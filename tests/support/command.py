@@ -73,7 +73,7 @@ class Proctor:
     def __init__(self, folder):
         self.folder = folder
         self.home = folder / "home"
-        self.environment = {**os.environ, "PROCTOR_HOME": str(self.home)}
+        self.environment = {"PROCTOR_HOME": str(self.home)}
         self._started = []
 
     def __enter__(self):
@@ -91,7 +91,7 @@ class Proctor:
             capture_output=True,
             text=True,
             cwd=self.folder,
-            env=self.environment | variables,
+            env=os.environ | self.environment | variables,
         )
         assert "Traceback" not in done.stderr, done.stderr
         assert done.returncode == status, done.stdout + done.stderr
@@ -106,7 +106,7 @@ class Proctor:
             self._argv(arguments),
             log,
             cwd=self.folder,
-            env=self.environment | variables,
+            env=os.environ | self.environment | variables,
             start_new_session=True,
         )
         self._started.append(process)

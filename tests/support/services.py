@@ -12,11 +12,13 @@ from proctor.v1.agent_pb2 import Agent
 from proctor.v1.run_pb2 import RUN_MODE_TEST, RUN_STATE_COMPLETED, RunSpec
 from tests.support.folders import GREETER, PROMPTS, files
 
+SUITE_SERVICES = [name for name in SERVICES if name != "tester"]
+
 
 @contextlib.asynccontextmanager
-async def embedded(home, **settings):
+async def embedded(home, services=SERVICES, **settings):
     async with (
-        host.embedded(Settings(home=home, **settings), SERVICES) as address,
+        host.embedded(Settings(home=home, **settings), services) as address,
         open_channel(address) as channel,
     ):
         yield Services(AsyncClient(channel), channel)
@@ -44,11 +46,21 @@ class Services:
             **more,
         )
 
-    async def trials(self, spec):
-        run = await self.client.create_run(spec)
+    async def suite(self, cases, agents, **more):
+        manifest = json.dumps({"cases": cases}, ensure_ascii=False)
+        return await self.spec(agents, benchmark={"benchmark.yaml": manifest}, attempts=0, **more)
+
+    async def finish(self, run):
         events = [event async for event in self.client.watch(run.id)]
-        assert events[-1].run_ended.state == RUN_STATE_COMPLETED, events[-1]
-        return [trial async for trial in self.client.trials(run.id)]
+        return events[-1].run_ended, [trial async for trial in self.client.trials(run.id)]
+
+    async def run(self, spec):
+        return await self.finish(await self.client.create_run(spec))
+
+    async def trials(self, spec):
+        ended, trials = await self.run(spec)
+        assert ended.state == RUN_STATE_COMPLETED, ended
+        return trials
 
     async def test(self, program, tests, more_files=None, **keys):
         """Tests a program. JSON is YAML too."""

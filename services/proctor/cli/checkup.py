@@ -8,8 +8,8 @@ from proctor import changes, host, sandboxes
 from proctor.cli.connection import connect
 from proctor.display import last_words
 from proctor.errors import NotReady, ProctorError
-from proctor.gateway.egress import Egress
-from proctor.sandboxes.network import open_gateway
+from proctor.models import tokens
+from proctor.sandboxes.network import Sandboxes
 from proctor.sandboxes.sandbox import Sandbox
 from proctor.settings import Settings
 from proctor_supervisor.archive import Entry
@@ -48,7 +48,7 @@ async def _git(settings: Settings) -> str:
 
 
 async def _sandbox(settings: Settings) -> str:
-    await host.check_sandbox(settings)
+    await Sandboxes(settings).check()
     return f"{settings.sandbox} starts"
 
 
@@ -67,9 +67,8 @@ async def _node(settings: Settings) -> str:
 
 async def _registry(settings: Settings) -> str:
     await _node(settings)
-    egress = await asyncio.to_thread(Egress.of_this_machine, settings.allowed_hosts)
-    async with sandboxes.backend(settings).start() as sandbox:
-        await open_gateway(sandbox, egress)
+    async with Sandboxes(settings).with_gateway() as (sandbox, proxy):
+        egress = proxy.egress
         remedy = "Check the network, and `npm config get registry`."
         await _output(sandbox, "npm view is-number version --fetch-retries 0", remedy)
     return f"npm reaches it from a sandbox. Allowed: {', '.join(sorted(map(str, egress.allowed)))}"
@@ -77,6 +76,15 @@ async def _registry(settings: Settings) -> str:
 
 async def _chromium(settings: Settings) -> str:
     return f"{await host.try_chromium(settings)}, {await host.find_chromium(settings)}"
+
+
+async def _tokens(settings: Settings) -> str:
+    if not (path := tokens.vocabulary()):
+        raise NotReady(
+            "tiktoken's vocabulary o200k_base is missing, so usage that a provider does not report "
+            "stays unknown. Run `make setup`, or set TIKTOKEN_CACHE_DIR to a cache that has it."
+        )
+    return f"tiktoken's vocabulary is in {path.parent}"
 
 
 async def _output(sandbox: Sandbox, command: str, remedy: str) -> str:
@@ -91,6 +99,7 @@ async def _output(sandbox: Sandbox, command: str, remedy: str) -> str:
 _CHECKS = {
     "store": _store,
     "git": _git,
+    "tokens": _tokens,
     "sandbox": _sandbox,
     "node": _node,
     "registry": _registry,

@@ -1,14 +1,16 @@
 """Reaches the services: on a server, or hosted in this process."""
 
 import contextlib
+import os
 import re
+import sys
 from collections.abc import AsyncIterator, Collection
 
 from proctor import host
 from proctor.client import AsyncClient
 from proctor.errors import BadInput
 from proctor.rpc.channels import open_channel
-from proctor.settings import Settings
+from proctor.settings import SERVICES, Settings
 
 FOR_REPORTS = "scheduler", "scorer", "reporter"
 
@@ -34,3 +36,18 @@ def checked_address(address: str, option: str) -> str:
     if not (address.startswith("unix:") or (found and int(found[1]) < 65_536)):
         raise BadInput(f"{option} takes HOST:PORT, not '{address}'")
     return address
+
+
+def own_settings(server: str | None, sandbox: str | None, headed: bool = False) -> Settings:
+    if server and (sandbox or headed):
+        option = "--sandbox" if sandbox else "--headed"
+        raise BadInput(f"{option} is for embedded services; a server has its own settings")
+    has_display = os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")
+    if headed and sys.platform == "linux" and not has_display:
+        raise BadInput("--headed needs a display, and DISPLAY is not set")
+    return Settings(sandbox=sandbox or "local", headed=headed)
+
+
+def services_for(kind: str) -> list[str]:
+    """A suite needs no tester, and so no sandbox unless an agent does."""
+    return [name for name in SERVICES if (name, kind) != ("tester", "suite")]

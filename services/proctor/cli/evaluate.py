@@ -21,14 +21,24 @@ def run(
     agents: Annotated[
         list[str] | None,
         typer.Option(
-            "--agent", metavar="AGENT", help="A bash script or reference[:NAME]; may be repeated."
+            "--agent",
+            metavar="AGENT",
+            help="A script, openai:MODEL, anthropic:MODEL, a URL, python:MODULE:FUNCTION, "
+            "reference[:NAME] or a .yaml file; may be repeated.",
         ),
+    ] = None,
+    judge: options.Judge = None,
+    tags: Annotated[
+        list[str] | None,
+        typer.Option("--tag", metavar="TAG", help="Only a suite's cases with it; may be repeated."),
     ] = None,
     extenders: options.Extenders = None,
     attempts: options.Attempts = None,
     repeat: options.Repeat = 1,
-    concurrency: options.Concurrency = 4,
-    timeout: options.Timeout = 1800,
+    concurrency: options.Concurrency = None,
+    timeout: options.Timeout = None,
+    budget: options.Budget = None,
+    prices: options.Prices = None,
     fail_under: options.FailUnder = None,
     port: options.Port = None,
     tests_at_once: options.TestsAtOnce = 4,
@@ -42,14 +52,17 @@ def run(
     """Evaluate agents on a benchmark.
 
     \b
+    proctor run support-agent
+    proctor run cases.csv --agent openai:gpt-4o-mini --agent http://localhost:8000/chat
     proctor run todolist-easy --agent reference:tidy --agent reference:tangled
     proctor run my-challenge/ build.sh --extender extend.sh --attempts 2
     """
     from proctor.cli.submission import Submission
 
     submission = Submission(benchmark, server, sandbox, headed)
-    submission.evaluate([*filter(None, [script]), *(agents or [])])
-    submission.extend(extenders or [], attempts, repeat, concurrency, timeout)
+    submission.evaluate([*filter(None, [script]), *(agents or [])], judge, tags or [])
+    submission.extend(extenders or [], attempts)
+    submission.limit(repeat, concurrency, timeout, budget, prices)
     submission.test(port, tests_at_once)
     submission.execute(json, playwright_out_dir, fail_under, detach)
 
@@ -60,8 +73,10 @@ def existing(
     extenders: options.Extenders = None,
     attempts: options.Attempts = None,
     repeat: options.Repeat = 1,
-    concurrency: options.Concurrency = 4,
-    timeout: options.Timeout = 1800,
+    concurrency: options.Concurrency = None,
+    timeout: options.Timeout = None,
+    budget: options.Budget = None,
+    prices: options.Prices = None,
     fail_under: options.FailUnder = None,
     port: options.Port = None,
     tests_at_once: options.TestsAtOnce = 4,
@@ -81,7 +96,8 @@ def existing(
 
     submission = Submission(benchmark, server, sandbox, headed)
     submission.take(code_dir)
-    submission.extend(extenders or [], attempts, repeat, concurrency, timeout)
+    submission.extend(extenders or [], attempts)
+    submission.limit(repeat, concurrency, timeout, budget, prices)
     submission.test(port, tests_at_once)
     submission.execute(json, playwright_out_dir, fail_under, detach)
 

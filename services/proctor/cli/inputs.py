@@ -9,10 +9,12 @@ from pathlib import Path
 
 from proctor import loader
 from proctor.cli.process import complain
+from proctor.client import AsyncClient
 from proctor.display import printable
 from proctor.errors import BadInput
+from proctor.loader import agents as agent_files
 from proctor.loader.folder import MANIFEST
-from proctor.v1.agent_pb2 import Agent, ExistingProgram, ReferenceAgent, ScriptAgent
+from proctor.v1.agent_pb2 import Agent, ExistingProgram
 from proctor.v1.benchmark_pb2 import Benchmark
 from proctor.v1.run_pb2 import BenchmarkSource
 from proctor_supervisor import archive, snapshot
@@ -29,15 +31,16 @@ class Inputs:
         if is_path and (given not in loader.bundled() or (path / MANIFEST).exists()):
             folder = loader.read(path)
             self.loaded = loader.load(folder)
+            digest = self._upload(archive.pack(folder.files))
             return BenchmarkSource(
-                name=folder.name, digest=self._upload(archive.pack(folder.files))
+                name=folder.name, digest=digest, path=printable(str(path.resolve()))
             )
         if not has_server:
             self.loaded = loader.load(loader.read_bundled(given))
         return BenchmarkSource(name=printable(given))
 
     def agents(self, given: Sequence[str]) -> list[Agent]:
-        agents = [self._agent(each) for each in given]
+        agents = [agent_files.load(each, self._upload) for each in given]
         uses = Counter(agent.name for agent in agents)
         for agent, as_typed in zip(agents, given, strict=True):
             if uses[agent.name] > 1:
@@ -51,26 +54,9 @@ class Inputs:
         name = printable(folder.resolve().name)
         return Agent(name=name, existing=ExistingProgram(workspace_digest=digest))
 
-    def _agent(self, given: str) -> Agent:
-        kind, _, name = printable(given).partition(":")
-        if kind == "reference":
-            return Agent(name=printable(given), reference=ReferenceAgent(name=name))
-        path = Path(os.path.expanduser(given))  # noqa: PTH111 (it never raises)
-        try:
-            script = path.read_bytes()
-        except IsADirectoryError:
-            raise BadInput(
-                f"{given} is a folder, not a script. To score its code, use `proctor existing`."
-            ) from None
-        except OSError as error:
-            raise BadInput(
-                f"cannot read the script {given}: {error.strerror}. "
-                "An agent is the path of a bash script, or reference[:NAME]."
-            ) from error
-        _check_script(script, given)
-        return Agent(
-            name=printable(path.name), script=ScriptAgent(script_digest=self._upload(script))
-        )
+    async def upload(self, client: AsyncClient) -> None:
+        for data in self.uploads:
+            await client.artifacts.put(data)
 
     def _upload(self, data: bytes) -> str:
         self.uploads.append(data)
@@ -86,17 +72,3 @@ def read_program(folder: Path) -> archive.Files:
         return snapshot.take(folder)
     except archive.ArchiveError as error:
         raise BadInput(f"cannot take the program in {folder}: {error}") from error
-
-
-def _check_script(script: bytes, path: str) -> None:
-    """bash would stumble over these, and the agent would be blamed."""
-    first_line = script.partition(b"\n")[0]
-    if b"\0" in first_line:
-        raise BadInput(f"{path}:1: this is not a bash script; save it as UTF-8 text")
-    if script.startswith(b"\xef\xbb\xbf"):
-        raise BadInput(f"{path}:1: bash cannot read a byte order mark; save it as plain UTF-8")
-    if first_line.endswith(b"\r"):
-        raise BadInput(f"{path}:1: bash cannot read Windows line endings; save it with LF")
-    is_other_language = first_line.startswith(b"#!") and b"sh" not in first_line
-    if is_other_language or Path(path).suffix in (".py", ".js", ".yaml", ".yml"):
-        raise BadInput(f"{path}:1: an agent's script is run by bash, and this is not bash")

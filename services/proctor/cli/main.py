@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from proctor.cli import doctor, evaluate, inspect, serve
+from proctor.cli import again, authoring, doctor, evaluate, inspect, serve
 from proctor.cli.process import BAD_INPUT, INCOMPLETE, complain
 from proctor.errors import BadInput, NotReady, ProctorError
 
@@ -23,6 +23,7 @@ app = typer.Typer(
 )
 for command in (
     *(evaluate.run, evaluate.existing, evaluate.test, inspect.diff, inspect.list_),
+    *(again.retry, again.rescore, authoring.validate, authoring.init),
     *(inspect.runs, inspect.watch, inspect.cancel, inspect.report, serve.serve, doctor.doctor),
 ):
     app.command(command.__name__.rstrip("_"))(command)

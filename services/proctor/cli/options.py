@@ -8,7 +8,7 @@ from typer import Argument, Option
 from proctor.display import printable
 
 Benchmark = Annotated[
-    str, Argument(metavar="BENCHMARK", help="A bundled name, a folder or a YAML file.")
+    str, Argument(metavar="BENCHMARK", help="A bundled name, a folder, or a file.")
 ]
 CodeDir = Annotated[Path, Argument(metavar="CODE_DIR", help="The program's folder.")]
 RunId = Annotated[
@@ -39,9 +39,22 @@ Attempts = Annotated[
     int | None, Option(min=1, max=100, metavar="N", help="Attempts per extender. Default: 3.")
 ]
 Repeat = Annotated[int, Option(min=1, max=1000, metavar="N", help="Trials per agent.")]
-Concurrency = Annotated[int, Option(min=1, max=10_000, metavar="N", help="Steps at once.")]
+Concurrency = Annotated[
+    int | None, Option(min=1, max=10_000, metavar="N", help="Steps at once. Default: 4; suites, 8.")
+]
 Timeout = Annotated[
-    float, Option(min=0.001, metavar="SECONDS", help="How long an agent or extender may run.")
+    float | None,
+    Option(min=0.001, metavar="SECONDS", help="An agent's time. Default: 1800; suites, 300."),
+]
+Judge = Annotated[
+    str | None, Option(metavar="MODEL", help="openai:MODEL or anthropic:MODEL, for `judge` checks.")
+]
+Budget = Annotated[
+    float | None, Option(min=1e-9, metavar="USD", help="Stop once this much is spent.")
+]
+Prices = Annotated[
+    Path | None,
+    Option(envvar="PROCTOR_PRICES", metavar="FILE", help="Your own prices per million tokens."),
 ]
 FailUnder = Annotated[
     float | None,

@@ -9,7 +9,7 @@ from rich.text import Text
 
 from proctor.client import AsyncClient
 from proctor.display import one_line, plural
-from proctor.messages import figure, outcome_name
+from proctor.messages import figure, outcome_name, percent
 from proctor.v1.run_pb2 import Run, RunEvent, StepEvent
 from proctor.v1.trial_pb2 import OUTCOME_PASSED, Attempt, Outcome, Trial
 
@@ -53,7 +53,7 @@ class _Display:
                 self._finished += 1
                 count = f"({self._finished} of {plural(self._run.trial_count, 'trial')})"
                 trial = event.trial_finished
-                self._say(event, f"{trial.agent}: {_score(trial)} {count}", trial.outcome)
+                self._say(event, f"{_result(trial)} {count}", trial.outcome)
         if self.live:
             self.live.update(Group(*self._busy.values()))
 
@@ -81,5 +81,8 @@ def _points(attempt: Attempt) -> str:
     return f"{plural(attempt.lines_changed, 'line')} changed, {points}"
 
 
-def _score(trial: Trial) -> str:
-    return f"score {figure(trial.score)}" if trial.HasField("score") else "no score"
+def _result(trial: Trial) -> str:
+    if trial.case_number:
+        words = f"accuracy {percent(trial.score)}" if trial.HasField("score") else trial.reason
+        return f"{trial.agent}, {trial.case_id}: {words}"
+    return f"{trial.agent}: score {figure(trial.score)}" if trial.HasField("score") else trial.agent

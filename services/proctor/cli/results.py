@@ -9,10 +9,10 @@ from pathlib import Path
 from proctor.cli import process
 from proctor.client import AsyncClient
 from proctor.display import printable
-from proctor.errors import BadInput
+from proctor.errors import BadInput, NotReady
 from proctor.settings import home_folder
 from proctor.v1.reporter_pb2 import REPORT_FORMAT_HTML, REPORT_FORMAT_JSON, REPORT_FORMAT_TEXT
-from proctor.v1.run_pb2 import RUN_MODE_TEST, RUN_STATE_COMPLETED, Run
+from proctor.v1.run_pb2 import RUN_MODE_TEST, RUN_STATE_COMPLETED, RUN_STATE_MISCONFIGURED, Run
 from proctor.v1.trial_pb2 import Attempt, Evidence, Summary, Trial
 
 
@@ -24,6 +24,11 @@ async def present(
     evidence: Path | None = None,
 ) -> int:
     run = await client.get_run(run_id)
+    if run.state == RUN_STATE_MISCONFIGURED:
+        if json:
+            print(await client.report(run.id, REPORT_FORMAT_JSON), end="")
+        kept = f" Once that is mended, `proctor retry {run.id}` reuses what is paid for."
+        raise NotReady(run.reason + kept * bool(run.spent_usd or run.finished_trial_count))
     if not json:
         print(file=sys.stderr, flush=True)
     wanted = REPORT_FORMAT_JSON if json else REPORT_FORMAT_TEXT
@@ -56,10 +61,12 @@ def _exit_status(run: Run, summaries: Sequence[Summary], fail_under: float | Non
         summary
         for summary in summaries
         if fail_under is not None and summary.HasField("mean_score")
-        if summary.mean_score < fail_under
+        if round(summary.mean_score, 9) < fail_under
     ]
     for summary in below:
         process.complain(f"{summary.agent} scores {summary.mean_score:g}, under {fail_under:g}")
+    if fail_under is not None and fail_under > run.max_score:
+        process.complain(f"scores go up to {run.max_score:g}, so none can reach {fail_under:g}")
     if below or (run.spec.mode == RUN_MODE_TEST and any(each.failed for each in summaries)):
         return process.FAILED
     unscored = any(each.unscored or each.attempts.unscored for each in summaries)

@@ -1,49 +1,58 @@
 """Turns benchmark files into protobuf messages. Every error names its file, line and cause."""
 
+import json
 from pathlib import Path
 
 from proctor.display import printable, suggestion
 from proctor.errors import BadInput, NotFound
-from proctor.loader import evolvability, nodes
+from proctor.loader import evolvability, references, suite, yaml_nodes
 from proctor.loader.folder import MANIFEST, Folder
+from proctor.loader.nodes import Node
 from proctor.settings import bundled_folder
 from proctor.v1.benchmark_pb2 import Benchmark
 from proctor_supervisor import archive, snapshot
 
-_KINDS = {"evolvability": evolvability}
+_KINDS = {"evolvability": evolvability, "suite": suite}
+_COMMON_KEYS = "kind", "description", "default_reference"
 
 
 def load(folder: Folder) -> Benchmark:
-    root = nodes.parse(folder.read(MANIFEST), folder.label(MANIFEST))
-    kind = _KINDS[root.fields(None, required=["kind"])["kind"].choice(_KINDS)]
-    fields = root.fields({"kind", "description", *kind.KEYS}, kind.REQUIRED_KEYS)
+    root = yaml_nodes.parse(folder.read(MANIFEST), folder.label(MANIFEST))
+    kind = _KINDS[_kind(root)]
+    fields = root.fields({*_COMMON_KEYS, *kind.KEYS}, kind.REQUIRED_KEYS)
     benchmark: Benchmark = kind.load(fields, folder)
     benchmark.name = folder.name
+    stored = [reference.name for reference in benchmark.references]
+    benchmark.default_reference = references.default(fields.get("default_reference"), stored)
     if "description" in fields:
         benchmark.description = fields["description"].text(may_be_empty=True).strip()
     return benchmark
 
 
 def read(path: Path) -> Folder:
-    """Takes a benchmark's folder or its YAML file. Only what belongs to a benchmark is read, so
-    notes or reports kept beside it are not uploaded, and do not change its digest."""
-    top, manifest = (path, path / MANIFEST) if path.is_dir() else (path.parent, path)
-    if not manifest.is_file():
+    """Takes a benchmark's folder, its YAML file, or a case file. Only what belongs to a benchmark
+    is read, so notes or reports beside it are not uploaded, and do not change its digest."""
+    top, file = (path, path / MANIFEST) if path.is_dir() else (path.parent, path)
+    if not file.is_file():
         raise BadInput(f"{path} is not a benchmark: it has no {MANIFEST}")
-    if manifest.suffix not in (".yaml", ".yml"):
-        raise BadInput(f"{path} is not a benchmark: give its folder, or its {MANIFEST}")
-    name = top.resolve().name if manifest.name == MANIFEST else manifest.stem
-    folder = Folder(printable(name), str(top), {}, manifest_name=manifest.name)
-    parts = {MANIFEST: manifest} | {p: top / p for kind in _KINDS.values() for p in kind.PARTS}
+    if file.suffix.lower() not in suite.CASE_FILES:
+        kinds = " ".join(suite.CASE_FILES)
+        raise BadInput(f"{path} is not a benchmark: give a folder, or a file of cases ({kinds})")
+    name = top.resolve().name if file.name == MANIFEST else file.stem
+    folder = Folder(printable(name), str(top), {}, manifest_name=file.name)
     try:
-        for part, source in parts.items():
-            if source.is_dir():
-                # Tests may bring their own packages; a stored program is installed.
-                litter = snapshot.NEVER_SOURCE - ({"node_modules"} if part == "tests" else set())
-                files = archive.read_folder(source, lambda *_, names=litter: names)
-                folder.files |= {f"{part}/{name}": entry for name, entry in files.items()}
-            elif source.is_file():
-                folder.files[part] = archive.Entry(source.read_bytes())
+        data = file.read_bytes()
+        root = (
+            yaml_nodes.parse(data, str(file)) if file.suffix.lower() in (".yaml", ".yml") else None
+        )
+        if root and (root.is_mapping or file.name == MANIFEST):
+            folder.files[MANIFEST] = archive.Entry(data)
+            for part in _parts(root, is_whole_folder=file.name == MANIFEST):
+                folder.files |= _read_part(top, part)
+        else:
+            stored = printable(file.name)
+            manifest = json.dumps({"kind": "suite", "cases": stored}, ensure_ascii=False).encode()
+            folder.files = {MANIFEST: archive.Entry(manifest), stored: archive.Entry(data)}
     except (archive.ArchiveError, OSError) as error:
         raise BadInput(f"cannot take the benchmark in {top}: {error}") from error
     return folder
@@ -63,3 +72,27 @@ def read_bundled(name: str) -> Folder:
             field="spec.benchmark.name",
         )
     return read(known[short_name])
+
+
+def _kind(root: Node) -> str:
+    fields = root.fields(None)
+    if "kind" not in fields and "cases" in fields:
+        return "suite"
+    return root.fields(None, required=["kind"])["kind"].choice(_KINDS)
+
+
+def _parts(root: Node, is_whole_folder: bool) -> list[str]:
+    kind, fields = _KINDS[_kind(root)], root.fields(None)
+    named = [fields[key].path() for key in kind.FILE_KEYS if key in fields and fields[key].is_text]
+    # A lone file of cases may lie anywhere, and its neighbours are not its own.
+    return [*kind.PARTS, *named, *(["references"] if is_whole_folder or kind.PARTS else [])]
+
+
+def _read_part(top: Path, part: str) -> archive.Files:
+    source = top / part
+    if not source.is_dir():
+        return {part: archive.Entry(source.read_bytes())} if source.is_file() else {}
+    # Tests may bring their own packages; a stored program is installed.
+    litter = snapshot.NEVER_SOURCE - ({"node_modules"} if part == "tests" else set())
+    files = archive.read_folder(source, lambda *_: litter)
+    return {f"{part}/{name}": entry for name, entry in files.items()}

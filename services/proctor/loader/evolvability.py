@@ -9,16 +9,17 @@ from proctor import changes
 from proctor.changes import git
 from proctor.display import one_line, printable, suggestion
 from proctor.errors import BadInput
-from proctor.loader import nodes, scripts
+from proctor.loader import nodes, references, scripts
 from proctor.loader.folder import Folder
 from proctor.loader.nodes import Fields, Node
 from proctor.settings import DEFAULT_INSTALL, DEFAULT_START
 from proctor.v1 import benchmark_pb2 as pb
-from proctor_supervisor import archive, snapshot
+from proctor_supervisor import archive
 
-KEYS = "max_points", "app", "tests", "default_reference"
+KEYS = "max_points", "app", "tests"
 REQUIRED_KEYS = ("tests",)
-PARTS = "initial-prompt.txt", "update-prompt.txt", "tests", "references"
+PARTS = "initial-prompt.txt", "update-prompt.txt", "tests"
+FILE_KEYS = ()
 
 _TEST_FILE = re.compile(r"""\$\{?TESTS\}?"?/(?P<path>\w[\w./-]*)(?=$|[\s;|&)"])""")
 _STAGES = {"base": pb.STAGE_BASE, "feature": pb.STAGE_FEATURE}
@@ -28,14 +29,14 @@ _MAX_PROMPT_BYTES = 120 << 10  # it becomes one argument, and Linux ends those a
 def load(fields: Fields, folder: Folder) -> pb.Benchmark:
     test_files = _test_files(folder)
     tests = _tests(fields["tests"], test_files)
-    references = _references(folder)
+    stored = [_reference(folder, name) for name in references.names(folder)]
     plan = pb.TestPlan(
         app=_app(fields.get("app"), is_web_app=any(test.HasField("browser") for test in tests)),
         tests=tests,
         files_digest=folder.artifact(archive.pack(test_files)) if test_files else "",
         scripted_fingerprints=[
-            *(reference.fingerprint for reference in references),
-            *(change.fingerprint for reference in references for change in reference.changes),
+            *(reference.fingerprint for reference in stored),
+            *(change.fingerprint for reference in stored for change in reference.changes),
         ],
     )
     challenge = pb.Evolvability(
@@ -43,10 +44,8 @@ def load(fields: Fields, folder: Folder) -> pb.Benchmark:
         update_prompt=_prompt(folder, "update-prompt.txt"),
         max_points=fields["max_points"].whole_number(least=1) if "max_points" in fields else 300,
         test_plan=plan,
-        references=references,
-        default_reference=_default_reference(fields.get("default_reference"), references),
     )
-    return pb.Benchmark(evolvability=challenge)
+    return pb.Benchmark(evolvability=challenge, references=stored)
 
 
 def _prompt(folder: Folder, path: str) -> str:
@@ -134,35 +133,16 @@ def _test(node: Node, files: archive.Files) -> pb.Test:
     return test
 
 
-def _references(folder: Folder) -> list[pb.Reference]:
-    names = {path.partition("/")[0] for path in folder.under("references") if "/" in path}
-    return [_reference(folder, name) for name in sorted(names)]
-
-
-def _default_reference(node: Node | None, references: list[pb.Reference]) -> str:
-    names = [reference.name for reference in references]
-    if node is None:
-        return names[0] if len(names) == 1 else ""
-    if (name := node.text()) not in names:
-        raise node.error(f"there is no reference '{one_line(name)}'; {suggestion(name, names)}")
-    return name
-
-
 def _reference(folder: Folder, name: str) -> pb.Reference:
+    reference, program = references.load(folder, name)
     top = f"references/{name}"
-    if not (program := snapshot.program(folder.under(f"{top}/program"))):
-        raise BadInput(f"{folder.label(top)}: a reference needs its files in program/")
     paths = sorted(folder.under(f"{top}/changes"))
-    return pb.Reference(
-        name=printable(name),
-        workspace_digest=folder.artifact(archive.pack(program)),
-        fingerprint=changes.fingerprint(program),
-        changes=[
-            _stored_change(folder, f"{top}/changes/{path}", program)
-            for path in paths
-            if not path.startswith(".")
-        ],
+    reference.changes.extend(
+        _stored_change(folder, f"{top}/changes/{path}", program)
+        for path in paths
+        if not path.startswith(".")
     )
+    return reference
 
 
 def _stored_change(folder: Folder, path: str, program: archive.Files) -> pb.StoredChange:

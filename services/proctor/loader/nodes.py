@@ -1,21 +1,19 @@
-"""YAML in which every value knows its line, and every scalar is the text that was typed."""
+"""Values that know their line, and whose scalars are the text that was typed."""
 
 import codecs
+import contextlib
+import json
 import math
-import warnings
+import posixpath
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from ruamel.yaml import YAML
-from ruamel.yaml.error import MarkedYAMLError
-from ruamel.yaml.reader import ReaderError
+import regex
 
 from proctor.display import one_line, suggestion
 from proctor.errors import BadInput
 
-_MAX_VALUES = 1_000_000  # with aliases spelled out
-_MAX_DEPTH = 40
 _FLAGS = {"true": True, "yes": True, "false": False, "no": False}
 
 
@@ -36,57 +34,66 @@ def decode(data: bytes, file: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def parse(data: bytes, file: str) -> "Node":
-    text = decode(data, file)
-    try:
-        with warnings.catch_warnings(action="ignore"):  # of an anchor used twice, which is valid
-            root = YAML(pure=True).compose(text)
-    except MarkedYAMLError as error:
-        raise _syntax_error(error, text, file) from error
-    except ReaderError as error:
-        line = text.count("\n", 0, error.position) + 1
-        raise BadInput(f"{file}:{line}: YAML allows no control characters") from error
-    except RecursionError as error:
-        raise BadInput(f"{file}:1: values are nested too deeply") from error
-    except (AssertionError, OverflowError, ValueError) as error:  # a %YAML line, or an escape
-        raise BadInput(f"{file}: not valid YAML: {error}") from error
-    if root is None:
-        raise BadInput(f"{file}:1: the file is empty")
-    node = Node(root, file, "the file")
-    node.check_size()
-    return node
+@dataclass(frozen=True, slots=True)
+class Raw:
+    """A value of any file format."""
 
+    id: str
+    value: Any
+    line: int
+    unquoted: bool = False
 
-def _syntax_error(error: Any, text: str, file: str) -> BadInput:
-    line = (error.problem_mark or error.context_mark).line
-    cause = error.problem
-    if "\t" in "".join(text.split("\n")[line : line + 1])[: error.problem_mark.column + 1]:
-        cause = "indent with spaces, not tabs"
-    elif error.context and error.context_mark:
-        cause += f" ({error.context} from line {error.context_mark.line + 1})"
-    elif "mapping values" in cause:
-        cause += "; check the indentation, and put text that holds ': ' in quotes"
-    return BadInput(f"{file}:{line + 1}: not valid YAML: {cause}")
+    @classmethod
+    def scalar(cls, text: str, line: int) -> "Raw":
+        return cls("scalar", text, line)
+
+    @classmethod
+    def sequence(cls, items: list["Raw"], line: int) -> "Raw":
+        return cls("sequence", items, line)
+
+    @classmethod
+    def mapping(cls, pairs: list[tuple[str, "Raw"]], line: int) -> "Raw":
+        return cls("mapping", [(cls.scalar(key, line), value) for key, value in pairs], line)
 
 
 @dataclass(frozen=True)
 class Node:
-    raw: Any
+    raw: Raw
     file: str
     name: str  # what to call it in a message
 
     def error(self, message: str) -> BadInput:
-        return BadInput(f"{self.file}:{self.raw.start_mark.line + 1}: {message}")
+        return BadInput(f"{self.file}:{self.line}: {message}")
 
     @property
     def is_list(self) -> bool:
-        return bool(self.raw.id == "sequence")
+        return self.raw.id == "sequence"
+
+    @property
+    def is_mapping(self) -> bool:
+        return self.raw.id == "mapping"
+
+    @property
+    def is_text(self) -> bool:
+        return self.raw.id == "scalar" and not self.is_empty
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.raw.value
+
+    @property
+    def line(self) -> int:
+        return self.raw.line
+
+    def holding(self, text: str, name: str) -> "Node":
+        """A part of this value, for its own checks."""
+        return Node(Raw.scalar(text, self.line), self.file, name)
 
     def text(self, *, may_be_empty: bool = False) -> str:
         if self.raw.id != "scalar":
             raise self.error(f"{self.name} must be text; if it is, put it in quotes")
         value: str = self.raw.value
-        if not may_be_empty and not value.strip():
+        if not may_be_empty and not value.strip().strip("\u200b\u00ad\ufeff"):
             raise self.error(f"{self.name} is empty")
         if "\0" in value or value != value.encode(errors="replace").decode():
             raise self.error(f"{self.name} holds an escape that is not a character")
@@ -113,14 +120,57 @@ class Node:
             )
         return int(text)
 
+    def number(
+        self, *, least: float = -math.inf, above: float = -math.inf, most: float, unit: str = ""
+    ) -> float:
+        text, number = self.text().strip(), math.nan
+        with contextlib.suppress(ValueError):
+            number = float(text.strip(unit)) if "_" not in text else math.nan
+        if not (math.isfinite(number) and least <= number <= most and number > above):
+            lower = f"above {above:g}" if above > least else f"from {least:g}"
+            upper = f" up to {most:g}" if most < math.inf else ""
+            raise self.error(
+                f"{self.name} must be a number {lower}{upper}, with a point for decimals, "
+                f"not '{one_line(text)}'"
+            )
+        return number
+
     def seconds(self) -> float:
+        return self.number(above=0, most=86_400, unit="s")
+
+    def share(self) -> float:
+        if self.text().strip().endswith("%"):
+            return self.number(least=0, most=100, unit="%") / 100
+        return self.number(least=0, most=1)
+
+    def pattern(self) -> str:
+        pattern = self.text().rstrip("\n")
         try:
-            seconds = float(self.text())
-        except ValueError:
-            seconds = math.nan
-        if not 0 < seconds <= 86_400:
-            raise self.error(f"{self.name} must be a number of seconds, above 0 and up to 86400")
-        return seconds
+            if "\b" in pattern:
+                raise regex.error("in double quotes, \\b is a backspace; use single quotes")
+            regex.compile(pattern)
+        except (regex.error, RecursionError, OverflowError) as error:
+            raise self.error(f"'{one_line(pattern)}' is not a valid regex: {error}") from error
+        return pattern
+
+    def path(self) -> str:
+        path = posixpath.normpath(self.text().strip().replace("\\", "/"))
+        if path.startswith(("/", "../")):
+            raise self.error(f"{self.name} must name a file inside the benchmark's folder")
+        return path
+
+    def data(self) -> Any:
+        """As JSON, for what is passed on. Only here are unquoted numbers and flags not text."""
+        if self.is_mapping:
+            return {key: value.data() for key, value in self.fields(None).items()}
+        if self.is_list:
+            return [item.data() for item in self.items()]
+        text = self.text(may_be_empty=True)
+        if self.raw.unquoted:
+            with contextlib.suppress(ValueError):
+                is_word = text.lower() in ("true", "false", "null")
+                return json.loads(text.lower() if is_word else text, parse_constant=str)
+        return text
 
     def items(self) -> list["Node"]:
         if not self.is_list:
@@ -134,22 +184,6 @@ class Node:
             if key not in found:
                 raise self.error(f"'{key}' is missing from {self.name}")
         return found
-
-    def check_size(self) -> None:
-        """Aliases can make a small file endless."""
-        pending, seen = [(self.raw, 0)], 0
-        while pending:
-            raw, depth = pending.pop()
-            seen += 1
-            if depth > _MAX_DEPTH or seen > _MAX_VALUES:
-                raise Node(raw, self.file, "").error(
-                    f"with its aliases spelled out, the file is over {_MAX_DEPTH} levels deep "
-                    f"or over {_MAX_VALUES:,} values long"
-                )
-            if raw.id == "mapping":
-                pending += [(part, depth + 1) for pair in raw.value for part in pair]
-            elif raw.id == "sequence":
-                pending += [(item, depth + 1) for item in raw.value]
 
     def _entries(self, known: Collection[str] | None) -> Iterator[tuple[str, "Node"]]:
         """Merged entries come first, so that a mapping's own win."""
@@ -168,8 +202,6 @@ class Node:
             elif known is not None and key not in known:
                 raise place.error(f"unknown key '{one_line(key)}'; {suggestion(key, known)}")
             else:
-                if raw_value.id == "scalar" and not raw_value.value:
-                    raw_value.start_mark = raw_key.start_mark  # nothing has no line of its own
                 own[key] = value
         yield from own.items()
 

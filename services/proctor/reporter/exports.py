@@ -9,7 +9,8 @@ from google.protobuf.message import Message
 
 from proctor.display import printable
 from proctor.messages import outcome_name
-from proctor.reporter.tables import trial_label, verdicts
+from proctor.reporter.tables import trial_label
+from proctor.reporter.views import view_of
 from proctor.v1.reporter_pb2 import Report
 from proctor.v1.run_pb2 import RUN_STATE_COMPLETED
 from proctor.v1.trial_pb2 import OUTCOME_FAILED, OUTCOME_UNSCORED, Attempt, Outcome, Trial
@@ -18,7 +19,7 @@ _TRIAL_FIGURES = "score", "score_if_unscored_were_zero", "latency_seconds", "cos
 _ATTEMPT_FIGURES = "lines_changed", "points"
 _COLUMNS = (
     *("row", "agent", "case_id", "repeat", "extender", "attempt", "stored_change", "outcome"),
-    *(*_TRIAL_FIGURES, *_ATTEMPT_FIGURES, "reason"),
+    *(*_TRIAL_FIGURES, *_ATTEMPT_FIGURES, "reason", "input", "answer"),
 )
 _ELEMENTS = {OUTCOME_FAILED: "failure", OUTCOME_UNSCORED: "error"}
 
@@ -34,9 +35,13 @@ def as_csv(report: Report) -> str:
 
 def as_junit(report: Report) -> str:
     root = ElementTree.Element("testsuites", name=printable(report.run.spec.benchmark.name))
+    suites: dict[str, list[tuple[str, Outcome.ValueType, str]]] = {}
     for trial in report.trials:
-        cases = [(name, part.outcome, part.reason) for name, part in verdicts(report, trial)]
-        _add_suite(root, trial_label(report, trial), cases, report)
+        parts = view_of(report).verdicts(report, trial)
+        cases = suites.setdefault(trial_label(report, trial), [])
+        cases += [(name, part.outcome, part.reason) for name, part in parts]
+    for name, cases in suites.items():
+        _add_suite(root, name, cases, report)
     if report.run.state != RUN_STATE_COMPLETED:  # or a run that was cut short would look green
         _add_suite(
             root, "proctor", [("the run completed", OUTCOME_UNSCORED, report.notes[0])], report
@@ -49,7 +54,8 @@ def as_junit(report: Report) -> str:
 def _rows(report: Report) -> Iterator[dict[str, object]]:
     for trial in report.trials:
         which = {"agent": trial.agent, "case_id": trial.case_id, "repeat": trial.repeat}
-        yield {"row": "trial", **which, **_result(trial, _TRIAL_FIGURES)}
+        said = {"input": trial.input, "answer": trial.answer}
+        yield {"row": "trial", **which, **_result(trial, _TRIAL_FIGURES), **said}
         for attempt in trial.attempts:
             whose = {"extender": attempt.agent, "attempt": attempt.number}
             whose["stored_change"] = attempt.stored_change

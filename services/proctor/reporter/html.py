@@ -8,6 +8,7 @@ import jinja2
 from proctor.display import plural, printable
 from proctor.messages import figure, outcome_name
 from proctor.reporter import tables
+from proctor.reporter.views import view_of
 from proctor.v1.reporter_pb2 import Report
 from proctor.v1.trial_pb2 import Attempt, Evidence, Trial
 
@@ -44,7 +45,7 @@ def render(report: Report, artifacts: Mapping[str, bytes]) -> str:
         "diff_lines": _diff_lines,
     }
     page = environment.get_template("report.html")
-    return page.render(report=report, artifacts=artifacts, view=tables)
+    return page.render(report=report, artifacts=artifacts, view=view_of(report), common=tables)
 
 
 def _diff_lines(diff: bytes) -> list[tuple[str, str]]:

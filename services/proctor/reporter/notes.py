@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from proctor.display import plural
 from proctor.messages import state_name
 from proctor.v1.reporter_pb2 import Report
-from proctor.v1.run_pb2 import RUN_STATE_COMPLETED
+from proctor.v1.run_pb2 import RUN_MODE_RESCORE, RUN_STATE_COMPLETED
 from proctor.v1.trial_pb2 import OUTCOME_PASSED, OUTCOME_UNSCORED, Attempt, Trial
 
 
@@ -18,10 +18,16 @@ def notes(report: Report) -> Iterator[str]:
             f"The run is {state_name(run)}{cause}: "
             f"{len(trials)} of {plural(run.trial_count, 'trial')} finished."
         )
+    if run.source_run_id:
+        reused = "answers" if run.spec.mode == RUN_MODE_RESCORE else "scored results"
+        yield f"It reuses the {reused} of run {run.source_run_id}, with their latency and cost."
+    if any(trial.HasField("judge_spend") for trial in trials):
+        yield f"The judge was {run.spec.judge.provider}:{run.spec.judge.name}."
     stored = [agent.name for agent in run.spec.agents if agent.HasField("reference")]
     if stored:
         whose = "The agents were" if len(stored) == len(run.spec.agents) else "Some agents were"
-        yield f"{whose} stored solutions, not live agents: {', '.join(stored)}."
+        what = "bundled with the benchmark" if run.kind == "suite" else "not live agents"
+        yield f"{whose} stored solutions, {what}: {', '.join(stored)}."
     if extenders := dict.fromkeys(each.agent for each in attempts if each.stored_change):
         yield f"The attempts by {', '.join(extenders)} were stored changes."
     counts = [
@@ -31,6 +37,7 @@ def notes(report: Report) -> Iterator[str]:
     ]
     if counts:
         yield f"UNSCORED: {' and '.join(counts)}. That is not the agent's fault, and is in no mean."
+    yield from _on_costs(report)
     if packed := sum(attempt.change.packed for attempt in attempts):
         yield f"Very long lines make the line count too low in {plural(packed, 'attempt')}."
     if binary := sum(any(file.binary for file in each.change.files) for each in attempts):
@@ -40,5 +47,16 @@ def notes(report: Report) -> Iterator[str]:
         bool(t.reason) and t.outcome == OUTCOME_PASSED for p in parts for t in p.tests.results
     ):
         yield f"{plural(flaky, 'browser test')} failed once and passed on a second try."
-    if any("none" in (part.build.sandbox, part.tests.sandbox) for part in parts):
+    backends = {name for part in parts for name in (part.build.sandbox, part.tests.sandbox)}
+    if "none" in backends | {trial.sandbox for trial in trials}:
         yield "There was no isolation (--sandbox none): agents could have read the tests."
+
+
+def _on_costs(report: Report) -> Iterator[str]:
+    unpriced = [trial for trial in report.trials if not trial.HasField("cost_usd")]
+    if models := sorted({model for trial in unpriced for model in trial.models}):
+        yield f"No price is known for {', '.join(models)}; give one with --prices."
+    if unpriced and report.run.spec.budget_usd:
+        yield f"The budget could not count {plural(len(unpriced), 'trial')} of unknown cost."
+    if estimated := sum(trial.estimated for trial in report.trials):
+        yield f"In {plural(estimated, 'trial')}, no usage was reported, so tokens are estimated."

@@ -11,6 +11,7 @@ from rich.text import Text
 
 from proctor.display import one_line
 from proctor.reporter import tables
+from proctor.reporter.views import view_of
 from proctor.v1.reporter_pb2 import Report
 
 _MARKDOWN_SIGN = re.compile(r"[\\`*_\[\]<>|~&$!@#]|(?<=\w)[:.](?=\S)")
@@ -18,28 +19,41 @@ _MARKDOWN_SIGN = re.compile(r"[\\`*_\[\]<>|~&$!@#]|(?<=\w)[:.](?=\S)")
 
 def plain(report: Report, width: int) -> str:
     def wrapped(text: str) -> str:
+        indent = " " * (len(text) - len(text.lstrip(" ")))
         return textwrap.fill(
-            one_line(text, limit=2000), width, subsequent_indent="  ", break_on_hyphens=False
+            one_line(text, limit=10_000),
+            width,
+            initial_indent=indent,
+            subsequent_indent=f"{indent}  ",
+            break_on_hyphens=False,
         )
 
-    problems = [f"{outcome} {who}: {why}" for who, outcome, why in tables.problems(report)]
+    problems = [f"{outcome} {who}: {why}" for who, outcome, why in view_of(report).problems(report)]
     blocks = [
         wrapped(tables.title(report)),
-        *(_plain_table(table, width) for table in tables.tables(report)),
+        *("\n".join(map(wrapped, lines)) for lines in view_of(report).cases(report)),
+        *(_plain_table(table, width) for table in view_of(report).tables(report)),
         "\n".join(map(wrapped, problems)),
-        "\n".join(map(wrapped, [tables.headline(report), *report.notes])),
+        "\n".join(map(wrapped, [view_of(report).headline(report), *report.notes])),
     ]
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 
 def markdown(report: Report) -> str:
-    blocks = [f"## {_escaped(tables.title(report))}", f"**{_escaped(tables.headline(report))}**"]
+    blocks = [
+        f"## {_escaped(tables.title(report))}",
+        f"**{_escaped(view_of(report).headline(report))}**",
+    ]
     blocks += [f"> {_escaped(note)}" for note in report.notes]
-    for table in reversed(tables.tables(report)):
+    for table in reversed(view_of(report).tables(report)):
         rule = ["---:" if column in table.numeric else "---" for column in table.columns]
-        rows = [table.columns, rule, *([_escaped(cell) for cell in row] for row in table.rows)]
+        rows = [
+            list(map(_escaped, table.columns)),
+            rule,
+            *([_escaped(cell) for cell in row] for row in table.rows),
+        ]
         blocks += [f"### {_escaped(table.title)}", "\n".join(f"| {' | '.join(r)} |" for r in rows)]
-    if problems := list(tables.problems(report)):
+    if problems := list(view_of(report).problems(report)):
         items = (f"- **{how}** {_escaped(who)}: {_escaped(why)}" for who, how, why in problems)
         blocks += ["### What did not pass", "\n".join(items)]
     return "\n\n".join(blocks) + "\n"
@@ -49,7 +63,7 @@ def _plain_table(table: tables.Table, width: int) -> str:
     layout = rich.table.Table(box=rich.box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for column in table.columns:
         justify: rich.console.JustifyMethod = "right" if column in table.numeric else "left"
-        layout.add_column(column, justify=justify, overflow="fold")
+        layout.add_column(Text(one_line(column)), justify=justify, overflow="fold")
     for row in table.rows:
         layout.add_row(*(Text(one_line(cell)) for cell in row))
     page = io.StringIO()

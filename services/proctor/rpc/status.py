@@ -30,11 +30,24 @@ _ERRORS = {code: kind for kind, code in _CODES.items()} | {
 _MAX_MESSAGE_BYTES = 1200  # it travels three times, in metadata that ends near 8 KiB
 
 
+_KINDS: list[type[errors.ProctorError]] = [errors.Misconfigured, *_CODES]
+_REASONS = {re.sub(r"(?<=.)([A-Z])", r"_\1", kind.__name__).upper(): kind for kind in _KINDS}
+
+
+def reason_of(error: Exception) -> str:
+    named = {kind: reason for reason, kind in _REASONS.items()}
+    return next((named[kind] for kind in type(error).__mro__ if kind in named), "PROCTOR_ERROR")
+
+
+def error_for(reason: str) -> type[errors.ProctorError]:
+    return _REASONS.get(reason, errors.ProctorError)
+
+
 def to_status(error: errors.ProctorError) -> grpc.Status:
     kind = next(kind for kind in type(error).__mro__ if kind in _CODES)
     message = printable(str(error)).encode()[:_MAX_MESSAGE_BYTES].decode(errors="ignore")
     status = status_pb2.Status(code=_CODES[kind].value[0], message=message)
-    reason = re.sub(r"(?<=.)([A-Z])", r"_\1", kind.__name__).upper()
+    reason = reason_of(error)
     status.details.add().Pack(error_details_pb2.ErrorInfo(reason=reason, domain="proctor"))
     if error.field:
         violations = error_details_pb2.BadRequest()
@@ -51,8 +64,11 @@ def calling(service: str) -> Iterator[None]:
     except grpc.aio.AioRpcError as error:
         kind = _ERRORS.get(error.code(), errors.ProctorError)
         message = error.details() or error.code().name
-        is_ours = "grpc-status-details-bin" in (error.trailing_metadata() or ())
-        if not is_ours:
+        if details := dict(error.trailing_metadata() or ()).get("grpc-status-details-bin"):
+            info = error_details_pb2.ErrorInfo()
+            if any(detail.Unpack(info) for detail in status_pb2.Status.FromString(details).details):
+                kind = error_for(info.reason)
+        else:
             verb = "cannot reach" if kind is errors.Unavailable else "error from"
             message = f"{verb} {service}: {message}"
         raise kind(message) from error

@@ -30,6 +30,7 @@ async def launch_for(request: RunAgentRequest, artifacts: Artifacts) -> Launch:
         files = {"patch": Entry(await artifacts.get(request.stored_change.patch_digest))}
         return Launch(files, lambda at: ["bash", "-c", _APPLY, str(at / "patch")], is_stored=True)
     if request.agent.HasField("script"):
-        files = {"agent.sh": Entry(await artifacts.get(request.agent.script.script_digest))}
+        files = await artifacts.get_files(request.agent.script.files_digest)
+        files["agent.sh"] = Entry(await artifacts.get(request.agent.script.script_digest))
         return Launch(files, lambda at: ["bash", str(at / "agent.sh"), request.prompt])
     raise BadInput("the runner cannot run this kind of agent", field="agent")

@@ -1,8 +1,14 @@
 """Gives a sandbox its way out: a port that leads to the gateway, and the settings to use it."""
 
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator
+
+from proctor import sandboxes
 from proctor.gateway.egress import Egress
 from proctor.gateway.proxy import Proxy
 from proctor.sandboxes.sandbox import Sandbox
+from proctor.settings import Settings
 from proctor_supervisor.archive import Entry
 
 _PROXY_VARIABLES = "HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"
@@ -18,6 +24,33 @@ _QUIET_NPM = {
     "npm_config_fetch_retry_mintimeout": "1000",  # an outage should show in seconds, not minutes
     "npm_config_fetch_retry_maxtimeout": "5000",
 }
+
+
+class Sandboxes:
+    """A process's sandboxes. It looks at the machine only once one is needed."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.backend = sandboxes.backend(settings)
+        self._hosts = settings.allowed_hosts
+        self._egress: Egress | None = None
+        self._looking = asyncio.Lock()
+        self._checked = False
+
+    async def check(self) -> None:
+        """Raises NotReady, with the cause and the remedy, if no sandbox can start."""
+        if not self._checked:
+            async with self.with_gateway() as (sandbox, _):
+                await sandbox.run(["true"], timeout=60)
+            self._checked = True
+
+    @contextlib.asynccontextmanager
+    async def with_gateway(self, port: int = 0) -> AsyncIterator[tuple[Sandbox, Proxy]]:
+        async with self._looking:
+            self._egress = self._egress or await asyncio.to_thread(
+                Egress.of_this_machine, self._hosts
+            )
+        async with self.backend.start(port=port) as sandbox:
+            yield sandbox, await open_gateway(sandbox, self._egress)
 
 
 async def open_gateway(sandbox: Sandbox, egress: Egress) -> Proxy:

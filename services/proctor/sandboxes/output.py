@@ -2,26 +2,24 @@
 
 from dataclasses import dataclass, field
 
-_KEPT_AT_EACH_END = 32 << 10
-
 
 class Output:
     """Keeps the start and the end of any amount of output."""
 
-    def __init__(self) -> None:
+    def __init__(self, limit: int = 64 << 10) -> None:
+        self._half = limit // 2
         self._kept = bytearray()
-        self._dropped = 0
+        self.dropped = 0
 
     def add(self, data: bytes) -> None:
         self._kept += data
-        if (excess := len(self._kept) - 2 * _KEPT_AT_EACH_END) > 0:
-            del self._kept[_KEPT_AT_EACH_END : _KEPT_AT_EACH_END + excess]
-            self._dropped += excess
+        if (excess := len(self._kept) - 2 * self._half) > 0:
+            del self._kept[self._half : self._half + excess]
+            self.dropped += excess
 
     def __str__(self) -> str:
-        gap = f"\n[... {self._dropped:,} bytes left out ...]\n".encode() if self._dropped else b""
-        whole = self._kept[:_KEPT_AT_EACH_END] + gap + self._kept[_KEPT_AT_EACH_END:]
-        return whole.decode(errors="replace")
+        gap = f"\n[... {self.dropped:,} bytes left out ...]\n".encode() if self.dropped else b""
+        return (self._kept[: self._half] + gap + self._kept[self._half :]).decode(errors="replace")
 
 
 @dataclass

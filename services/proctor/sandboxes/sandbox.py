@@ -66,6 +66,7 @@ class Sandbox:
         self._stub = SupervisorServiceStub(site.channel)
         self._secret = (("secret", site.secret),)
         self._swarm = Swarm()
+        self._own_ports = {site.port}
 
     async def run(
         self,
@@ -121,7 +122,7 @@ class Sandbox:
 
     async def connect(self, port: int) -> Pipe:
         """Connects to a port inside. Raises ConnectionRefusedError if nothing listens there."""
-        if not self.isolated and port != self.port:
+        if not self.isolated and port not in self._own_ports:
             raise ConnectionRefusedError("without isolation, other ports belong to the machine")
         return await self.connect_unchecked(port)
 
@@ -145,6 +146,7 @@ class Sandbox:
         with _or_lost():
             port = (await anext(updates)).port
         self._swarm.start(accept())
+        self._own_ports.add(port)
         return port
 
     async def aclose(self) -> None:

@@ -5,8 +5,10 @@ import contextlib
 
 import structlog
 
-from proctor.errors import ProctorError, Unavailable
+from proctor.errors import Misconfigured, ProctorError, Unavailable
+from proctor.messages import dollars
 from proctor.scheduler.artifacts import ArtifactFolder
+from proctor.scheduler.budget import BudgetSpent
 from proctor.scheduler.journal import Journal
 from proctor.scheduler.specs import pipeline_of
 from proctor.scheduler.store import Lease, LeaseLost, Store
@@ -14,8 +16,10 @@ from proctor.scheduler.workers import Workers
 from proctor.tasks import Swarm, background, together
 from proctor.v1.run_pb2 import (
     RUN_STATE_ABORTED,
+    RUN_STATE_BUDGET_SPENT,
     RUN_STATE_CANCELLED,
     RUN_STATE_COMPLETED,
+    RUN_STATE_MISCONFIGURED,
     RUN_STATE_RUNNING,
     Run,
     RunState,
@@ -100,6 +104,10 @@ class Engine:
                 work.result()
         except (LeaseLost, Unavailable):
             raise
+        except BudgetSpent as error:
+            return RUN_STATE_BUDGET_SPENT, str(error)
+        except Misconfigured as error:
+            return RUN_STATE_MISCONFIGURED, str(error)
         except ProctorError as error:
             return RUN_STATE_ABORTED, str(error)
         except Exception as error:
@@ -111,14 +119,26 @@ class Engine:
         return RUN_STATE_COMPLETED, ""
 
     async def _run_trials(self, lease: Lease) -> None:
-        run = await self._store.find(lease.run_id)
-        pipeline = await asyncio.to_thread(pipeline_of, run, self._artifacts)
-        journal = Journal(run, lease, self._store, self._workers)
+        run, spec = await self._store.find(lease.run_id), await self._store.spec(lease.run_id)
+        pipeline = await asyncio.to_thread(pipeline_of, spec, self._artifacts)
+        recorded = await self._store.step_names(run.id)
+        journal = Journal(run, lease, self._store, self._workers, recorded)
         finished = await self._store.finished_trials(run.id)
         waiting = (trial for trial in pipeline.trials() if trial.number not in finished)
 
-        async def lane() -> None:
-            for trial in waiting:
-                await journal.finish(await pipeline.run(trial, journal))
+        async def lane() -> bool:
+            """Returns whether the money lasted. Other lanes finish what they have paid for."""
+            try:
+                for trial in waiting:
+                    async with journal.budget.admitting(trial.agent):
+                        await journal.finish(await pipeline.run(trial, journal))
+            except BudgetSpent:
+                return False
+            return True
 
-        await together(lane() for _ in range(min(run.spec.concurrency, run.trial_count)))
+        async with contextlib.aclosing(journal):
+            if not all(
+                await together(lane() for _ in range(min(spec.concurrency, run.trial_count)))
+            ):
+                spent, limit = dollars(journal.budget.spent), dollars(spec.budget_usd)
+                raise BudgetSpent(f"{spent} of {limit} is spent; `proctor retry` goes on from here")

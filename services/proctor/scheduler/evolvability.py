@@ -2,10 +2,12 @@
 
 import itertools
 from collections.abc import Iterator
+from typing import ClassVar
 
 from proctor.scheduler.artifacts import ArtifactFolder
-from proctor.scheduler.extenders import PlannedAttempt, plan_attempts, reference_of
+from proctor.scheduler.extenders import PlannedAttempt, plan_attempts
 from proctor.scheduler.journal import Journal, Subject
+from proctor.scheduler.pipeline import reference_of
 from proctor.tasks import together
 from proctor.v1.agent_pb2 import Agent
 from proctor.v1.benchmark_pb2 import STAGE_BASE, STAGE_UNSPECIFIED, Benchmark, Stage
@@ -17,16 +19,22 @@ from proctor.v1.trial_pb2 import OUTCOME_PASSED, OUTCOME_UNSCORED, Attempt, Tria
 
 
 class EvolvabilityPipeline:
+    concurrency: ClassVar[int] = 4
+    timeout_seconds: ClassVar[int] = 1800
+
     def __init__(self, benchmark: Benchmark, spec: RunSpec, artifacts: ArtifactFolder) -> None:
-        self._name, self._challenge, self._spec = benchmark.name, benchmark.evolvability, spec
+        self._benchmark, self._challenge, self._spec = benchmark, benchmark.evolvability, spec
         self._agents = {agent.name: agent for agent in spec.agents}
-        self._attempts = plan_attempts(self._challenge, spec, artifacts)
+        self._attempts = plan_attempts(benchmark, spec, artifacts)
         self.max_score = float(self._challenge.max_points)
+
+    def agents_to_check(self) -> list[Agent]:
+        return []
 
     def trials(self) -> Iterator[Trial]:
         pairs = itertools.product(range(1, self._spec.repeats + 1), self._agents)
         for number, (repeat, agent) in enumerate(pairs, start=1):
-            yield Trial(number=number, agent=agent, case_id=self._name, repeat=repeat)
+            yield Trial(number=number, agent=agent, case_id=self._benchmark.name, repeat=repeat)
 
     async def run(self, trial: Trial, journal: Journal) -> Trial:
         title = trial.agent + (f" #{trial.repeat}" if self._spec.repeats > 1 else "")
@@ -53,7 +61,7 @@ class EvolvabilityPipeline:
             return agent.existing.workspace_digest
         request = self._task(agent, self._challenge.initial_prompt)
         if agent.HasField("reference"):
-            request.stored_program.CopyFrom(reference_of(agent, self._challenge))
+            request.stored_program.CopyFrom(reference_of(agent, self._benchmark))
         build = await journal.run_agent(subject, request)
         trial.build.CopyFrom(build)
         trial.answer = build.stdout
@@ -89,6 +97,7 @@ class EvolvabilityPipeline:
             prompt=prompt,
             workspace_digest=workspace,
             timeout_seconds=self._spec.timeout_seconds,
+            prices=self._spec.prices,
             port=self._spec.testing.port,
         )
 

@@ -4,12 +4,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from proctor import changes
-from proctor.display import one_line, plural, suggestion
+from proctor.display import plural
 from proctor.errors import BadInput
 from proctor.scheduler.artifacts import ArtifactFolder
+from proctor.scheduler.pipeline import reference_of
 from proctor.v1.agent_pb2 import Agent, ReferenceAgent
-from proctor.v1.benchmark_pb2 import STAGE_FEATURE, Evolvability, Reference, StoredChange
-from proctor.v1.run_pb2 import RUN_MODE_TEST, RunSpec
+from proctor.v1.benchmark_pb2 import STAGE_FEATURE, Benchmark, StoredChange
+from proctor.v1.run_pb2 import RUN_MODE_RESCORE, RUN_MODE_TEST, RunSpec
 
 _DEFAULT_ATTEMPTS = 3
 
@@ -28,13 +29,20 @@ class PlannedAttempt:
 
 
 def plan_attempts(
-    challenge: Evolvability, spec: RunSpec, artifacts: ArtifactFolder
+    benchmark: Benchmark, spec: RunSpec, artifacts: ArtifactFolder
 ) -> dict[str, list[PlannedAttempt]]:
     """By the name of the agent whose program they extend."""
+    if spec.tags or spec.mode == RUN_MODE_RESCORE:
+        raise BadInput("only a suite has tags, and answers to rescore", field="spec")
+    for agent in (*spec.agents, *spec.extension.extenders):
+        if agent.WhichOneof("kind") not in ("script", "reference", "existing"):
+            raise BadInput(f"'{agent.name}' writes no files; use a script", field="spec.agents")
+    if any(extender.HasField("existing") for extender in spec.extension.extenders):
+        raise BadInput("an existing program cannot extend", field="spec.extension.extenders")
     for agent in spec.agents:
         if agent.HasField("reference"):
-            reference_of(agent, challenge)
-    stages = {test.stage for test in challenge.test_plan.tests}
+            reference_of(agent, benchmark)
+    stages = {test.stage for test in benchmark.evolvability.test_plan.tests}
     if spec.mode == RUN_MODE_TEST:
         if spec.testing.stage and spec.testing.stage not in stages:
             raise BadInput("the benchmark has no test of that stage", field="spec.testing.stage")
@@ -47,29 +55,19 @@ def plan_attempts(
         )
     plans = {}
     for agent in spec.agents:
-        extenders = spec.extension.extenders or [_own_changes(agent, challenge, artifacts)]
-        attempts = _attempts(extenders, spec.extension.attempts, challenge)
+        extenders = spec.extension.extenders or [_own_changes(agent, benchmark, artifacts)]
+        attempts = _attempts(extenders, spec.extension.attempts, benchmark)
         plans[agent.name] = [PlannedAttempt(n, *each) for n, each in enumerate(attempts, start=1)]
     return plans
 
 
-def reference_of(agent: Agent, challenge: Evolvability, field: str = "spec.agents") -> Reference:
-    references = {reference.name: reference for reference in challenge.references}
-    name = agent.reference.name or challenge.default_reference
-    if name not in references:
-        wanted = f"reference '{one_line(name)}'" if name else "default reference"
-        hint = suggestion(name, references)
-        raise BadInput(f"the benchmark has no {wanted}; {hint}", field=field)
-    return references[name]
-
-
-def _own_changes(agent: Agent, challenge: Evolvability, artifacts: ArtifactFolder) -> Agent:
+def _own_changes(agent: Agent, benchmark: Benchmark, artifacts: ArtifactFolder) -> Agent:
     name = ""
     if agent.HasField("reference"):
-        name = reference_of(agent, challenge).name
+        name = reference_of(agent, benchmark).name
     elif agent.HasField("existing"):
         found = changes.fingerprint(artifacts.get_files(agent.existing.workspace_digest, "spec"))
-        name = next((each.name for each in challenge.references if each.fingerprint == found), "")
+        name = next((each.name for each in benchmark.references if each.fingerprint == found), "")
     if not name:
         raise BadInput(
             f"someone must extend the program of '{agent.name}': name a script with --extender",
@@ -79,13 +77,13 @@ def _own_changes(agent: Agent, challenge: Evolvability, artifacts: ArtifactFolde
 
 
 def _attempts(
-    extenders: Sequence[Agent], each: int, challenge: Evolvability
+    extenders: Sequence[Agent], each: int, benchmark: Benchmark
 ) -> Iterator[tuple[Agent, int, StoredChange | None]]:
     for extender in extenders:
         if not extender.HasField("reference"):
             yield from ((extender, n + 1, None) for n in range(each or _DEFAULT_ATTEMPTS))
             continue
-        stored = reference_of(extender, challenge, "spec.extension.extenders").changes
+        stored = reference_of(extender, benchmark, "spec.extension.extenders").changes
         if len(stored) < (each or 1):
             raise BadInput(
                 f"{extender.name} has {plural(len(stored), 'stored change')}, "

@@ -5,23 +5,27 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import TypeVar
 
-from proctor.scheduler.store import Lease, Store
+from proctor.scheduler.budget import Budget, BudgetSpent
+from proctor.scheduler.recorder import Recorder
+from proctor.scheduler.store import Lease, Record, Store
 from proctor.scheduler.workers import StepResult, Tell, Workers
 from proctor.v1.run_pb2 import AttemptEvent, Run, RunEvent, StepEvent
-from proctor.v1.runner_pb2 import RunAgentRequest
-from proctor.v1.scorer_pb2 import ScoreAttemptRequest
+from proctor.v1.runner_pb2 import AskAgentRequest, RunAgentRequest
+from proctor.v1.scorer_pb2 import ScoreAnswerRequest, ScoreAttemptRequest
 from proctor.v1.step_pb2 import StepId
 from proctor.v1.tester_pb2 import TestProgramRequest
 from proctor.v1.trial_pb2 import (
+    OUTCOME_UNSCORED,
     OUTCOME_UNSPECIFIED,
     AgentResult,
+    Answer,
     Attempt,
     Outcome,
     TestReport,
     Trial,
 )
 
-Recorded = TypeVar("Recorded", AgentResult, TestReport, Attempt)
+Recorded = TypeVar("Recorded", AgentResult, TestReport, Attempt, Answer)
 
 
 @dataclass(frozen=True)
@@ -42,14 +46,36 @@ class Subject:
 
 
 class Journal:
-    def __init__(self, run: Run, lease: Lease, store: Store, workers: Workers) -> None:
+    def __init__(
+        self, run: Run, lease: Lease, store: Store, workers: Workers, recorded: set[str]
+    ) -> None:
         self.run, self.workers = run, workers
-        self._lease, self._store = lease, store
+        self.budget = Budget(run.spec.budget_usd, run.spent_usd)
+        self._store, self._recorded, self._recorder = store, recorded, Recorder(store, lease)
         self._places = asyncio.Semaphore(run.spec.concurrency)
+        self._asking, self._scoring = workers.question_stream(), workers.answer_stream()
+
+    def has(self, step: str) -> bool:
+        return step in self._recorded
+
+    async def ask_agent(self, step: str, request: AskAgentRequest) -> Answer:
+        async def work() -> Answer:
+            request.budget_usd = self.budget.left()
+            return await self.workers.ask_agent(self._asking, request)
+
+        return await self._once(step, Answer, work, news=None)
+
+    async def score_answer(self, request: ScoreAnswerRequest) -> Trial:
+        """This needs no record of its own: the trial is one, and verdicts are cached."""
+        return await self.workers.score_answer(self._scoring, request)
 
     async def run_agent(self, subject: Subject, request: RunAgentRequest) -> AgentResult:
         async def call(step: StepId, tell: Tell) -> AgentResult:
             request.step.CopyFrom(step)
+            try:
+                request.budget_usd = self.budget.left()
+            except BudgetSpent:  # other attempts of its trial may be running, and are paid for
+                return AgentResult(outcome=OUTCOME_UNSCORED, reason="the run's budget is spent")
             return await self.workers.run_agent(request, tell)
 
         return await self._long_step(subject, "agent", AgentResult, call)
@@ -72,7 +98,17 @@ class Journal:
 
     async def finish(self, trial: Trial) -> None:
         event = RunEvent(trial_finished=in_brief(trial))
-        await self._store.record(self._lease, [event], trials=[trial])
+        self.budget.learn_from(trial)
+        await self._write(
+            Record([event], trials=[trial], spent_usd=trial.judge_spend.known_cost_usd)
+        )
+
+    async def aclose(self) -> None:
+        await asyncio.gather(self._asking.aclose(), self._scoring.aclose())
+
+    async def _write(self, record: Record) -> None:
+        self.budget.spent += record.spent_usd
+        await self._recorder.write(record)
 
     async def _long_step(
         self,
@@ -85,7 +121,7 @@ class Journal:
 
         async def tell(message: str) -> None:
             event = RunEvent(step_progressed=subject.event(step, message))
-            await self._store.record(self._lease, [event])
+            await self._write(Record([event]))
 
         async def work() -> StepResult:
             async with self._places:
@@ -102,12 +138,15 @@ class Journal:
         name: str,
         result_type: type[Recorded],
         work: Callable[[], Awaitable[Recorded]],
-        news: Callable[[Recorded], RunEvent],
+        news: Callable[[Recorded], RunEvent] | None,
     ) -> Recorded:
-        if (recorded := await self._store.step(self.run.id, name)) is not None:
+        if self.has(name) and (recorded := await self._store.step(self.run.id, name)) is not None:
             return result_type.FromString(recorded)
         result = await work()
-        await self._store.record(self._lease, [news(result)], steps={name: result})
+        record = Record([news(result)] if news else [], steps={name: result})
+        if isinstance(result, AgentResult | Answer):
+            record.spent_usd = result.spend.known_cost_usd + result.abandoned_cost_usd
+        await self._write(record)
         return result
 
 
@@ -115,7 +154,8 @@ def in_brief(trial: Trial) -> Trial:
     """A copy with the outcomes and figures, and without the logs."""
     brief = Trial()
     brief.CopyFrom(trial)
-    brief.ClearField("answer")
+    for details in ("answer", "input", "expectations"):
+        brief.ClearField(details)
     _drop_details(brief)
     for attempt in brief.attempts:
         _drop_details(attempt)
@@ -123,7 +163,8 @@ def in_brief(trial: Trial) -> Trial:
 
 
 def _drop_details(part: Trial | Attempt) -> None:
-    part.ClearField("build")
+    if part.HasField("build"):
+        part.build.CopyFrom(AgentResult(spend=part.build.spend))
     part.ClearField("tests")
     if isinstance(part, Attempt):
         part.ClearField("change")

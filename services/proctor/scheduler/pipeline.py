@@ -1,23 +1,41 @@
 """What the scheduler needs of a benchmark kind."""
 
 from collections.abc import Iterator
-from typing import Protocol
+from typing import ClassVar, Protocol
 
+from proctor.display import one_line, suggestion
+from proctor.errors import BadInput
 from proctor.scheduler.artifacts import ArtifactFolder
 from proctor.scheduler.journal import Journal
-from proctor.v1.benchmark_pb2 import Benchmark
+from proctor.v1.agent_pb2 import Agent
+from proctor.v1.benchmark_pb2 import Benchmark, Reference
 from proctor.v1.run_pb2 import RunSpec
 from proctor.v1.trial_pb2 import Trial
 
 
 class Pipeline(Protocol):
     max_score: float
+    concurrency: ClassVar[int]  # by default, like the next
+    timeout_seconds: ClassVar[int]
 
     def __init__(self, benchmark: Benchmark, spec: RunSpec, artifacts: ArtifactFolder) -> None:
         """Raises BadInput if the spec does not suit the benchmark."""
+
+    def agents_to_check(self) -> list[Agent]:
+        """Those that the runner can try out before any money is spent."""
 
     def trials(self) -> Iterator[Trial]:
         """Every trial, numbered and not yet run. Always in the same order."""
 
     async def run(self, trial: Trial, journal: Journal) -> Trial:
         """Returns the trial with its outcome. After a crash it is called again."""
+
+
+def reference_of(agent: Agent, benchmark: Benchmark, field: str = "spec.agents") -> Reference:
+    references = {reference.name: reference for reference in benchmark.references}
+    name = agent.reference.name or benchmark.default_reference
+    if name not in references:
+        wanted = f"reference '{one_line(name)}'" if name else "default reference"
+        hint = suggestion(name, references)
+        raise BadInput(f"the benchmark has no {wanted}; {hint}", field=field)
+    return references[name]

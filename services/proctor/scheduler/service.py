@@ -12,17 +12,25 @@ from proctor.rpc.server import Context
 from proctor.scheduler.artifacts import ArtifactFolder
 from proctor.scheduler.engine import Engine
 from proctor.scheduler.journal import in_brief
-from proctor.scheduler.specs import new_run
+from proctor.scheduler.specs import Draft, draft
 from proctor.scheduler.store import Store
 from proctor.scheduler.workers import Workers
 from proctor.tasks import uninterrupted
 from proctor.v1 import scheduler_pb2 as pb
-from proctor.v1.run_pb2 import RUN_STATE_RUNNING, Run, RunEvent
+from proctor.v1.run_pb2 import (
+    RUN_MODE_EVALUATE,
+    RUN_MODE_RESCORE,
+    RUN_STATE_RUNNING,
+    Run,
+    RunEvent,
+    RunSpec,
+)
 from proctor.v1.scheduler_pb2_grpc import SchedulerServiceServicer
 from proctor.v1.scorer_pb2 import SummarizeRequest
 
 _PAGE_BYTES = 3 << 20  # many clients take no message over 4 MiB
 _POLL_SECONDS = 0.25  # for events that another process records
+StartRequest = pb.CreateRunRequest | pb.RetryRunRequest | pb.RescoreRunRequest
 ListRequest = pb.ListRunsRequest | pb.ListTrialsRequest | pb.ListBenchmarksRequest
 
 
@@ -38,16 +46,29 @@ class Scheduler(SchedulerServiceServicer):
         )
 
     async def CreateRun(self, request: pb.CreateRunRequest, context: Context) -> Run:
-        asked = hashlib.sha256(request.spec.SerializeToString(deterministic=True)).hexdigest()
-        draft = await asyncio.to_thread(new_run, request.spec, self._artifacts)
+        if request.spec.mode == RUN_MODE_RESCORE:
+            raise BadInput("to rescore, call RescoreRun", field="spec.mode")
+        new = await asyncio.to_thread(draft, request.spec, self._artifacts)
+        judge = new.spec.judge if new.spec.HasField("judge") else None
+        await self._workers.check(new.pipeline.agents_to_check(), judge)
+        return await self._start(new, request)
 
-        async def create() -> Run:
-            run, lease = await self._store.create(draft, request.request_id, asked)
-            if lease:
-                self._engine.start(lease)
-            return run
+    async def RetryRun(self, request: pb.RetryRunRequest, context: Context) -> Run:
+        source, spec = await self._source(request)
+        if spec.mode == RUN_MODE_RESCORE:
+            spec.mode = RUN_MODE_EVALUATE
+        new = await asyncio.to_thread(draft, spec, self._artifacts)
+        new.run.source_run_id = source.id
+        return await self._start(new, request)
 
-        return await uninterrupted(create())
+    async def RescoreRun(self, request: pb.RescoreRunRequest, context: Context) -> Run:
+        source, spec = await self._source(request)
+        spec.mode = RUN_MODE_RESCORE
+        if request.HasField("benchmark"):
+            spec.benchmark.CopyFrom(request.benchmark)
+        new = await asyncio.to_thread(draft, spec, self._artifacts)
+        new.run.source_run_id = source.id
+        return await self._start(new, request)
 
     async def GetRun(self, request: pb.GetRunRequest, context: Context) -> Run:
         return await self._store.find(request.run_id)
@@ -126,6 +147,31 @@ class Scheduler(SchedulerServiceServicer):
             next_page_token=str(position + size) if names[size:] else "",
         )
 
+    async def _source(
+        self, request: pb.RetryRunRequest | pb.RescoreRunRequest
+    ) -> tuple[Run, RunSpec]:
+        run = await self._store.find(request.run_id)
+        if run.interrupted:
+            await self._engine.cancel(run.id)  # or a server would finish it too, and pay again
+        elif run.state == RUN_STATE_RUNNING:
+            raise NotReady(f"run {run.id} is still going on; wait for it, or cancel it")
+        spec = await self._store.spec(run.id)
+        spec.budget_usd = request.budget_usd or spec.budget_usd
+        if request.HasField("judge"):
+            spec.judge.CopyFrom(request.judge)
+        return run, spec
+
+    async def _start(self, new: Draft, request: StartRequest) -> Run:
+        asked = hashlib.sha256(request.SerializeToString(deterministic=True)).hexdigest()
+
+        async def create() -> Run:
+            run, lease = await self._store.create(new.run, new.spec, request.request_id, asked)
+            if lease:
+                self._engine.start(lease)
+            return run
+
+        return await uninterrupted(create())
+
 
 def _page(request: ListRequest) -> tuple[int, int]:
     token = request.page_token or "0"
@@ -142,5 +188,5 @@ def _describe(name: str) -> pb.BenchmarkInfo:
         name=name,
         kind=str(benchmark.WhichOneof("kind")),
         description=benchmark.description,
-        references=[reference.name for reference in benchmark.evolvability.references],
+        references=[reference.name for reference in benchmark.references],
     )

@@ -3,20 +3,21 @@
 import asyncio
 import contextlib
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import sqlalchemy as sa
-from google.protobuf.message import Message
 
 from proctor.display import one_line
 from proctor.errors import AlreadyExists, BadInput, NotFound
 from proctor.scheduler import tables
 from proctor.scheduler.database import Database
 from proctor.scheduler.tables import runs
-from proctor.v1.run_pb2 import Run, RunEvent, RunState
-from proctor.v1.trial_pb2 import Trial
+from proctor.v1.run_pb2 import RUN_MODE_RESCORE, Run, RunEvent, RunSpec, RunState
+from proctor.v1.trial_pb2 import OUTCOME_UNSCORED, AgentResult, Answer, Attempt, TestReport, Trial
+
+StepOutcome = AgentResult | TestReport | Attempt | Answer
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,22 @@ class LogPage:
     run: Run
 
 
+@dataclass
+class Record:
+    """Results and the events that tell of them. They are stored together, or not at all."""
+
+    events: list[RunEvent] = field(default_factory=list)
+    steps: dict[str, StepOutcome] = field(default_factory=dict)
+    trials: list[Trial] = field(default_factory=list)
+    spent_usd: float = 0
+
+    def add(self, more: "Record") -> None:
+        self.events += more.events
+        self.steps |= more.steps
+        self.trials += more.trials
+        self.spent_usd += more.spent_usd
+
+
 class Store:
     def __init__(self, database: Database, lease_seconds: float, isolated: bool = True) -> None:
         self._database, self._isolated = database, isolated
@@ -45,7 +62,7 @@ class Store:
         self._listeners: dict[asyncio.Event, str] = {}
 
     async def create(
-        self, run: Run, request_id: str, request_digest: str
+        self, run: Run, spec: RunSpec, request_id: str, request_digest: str
     ) -> tuple[Run, Lease | None]:
         """Gives no lease if the request was seen before, and returns the run that it made then."""
 
@@ -63,6 +80,8 @@ class Store:
                     request_id=request_id or None,
                     request_digest=request_digest,
                     run=run.SerializeToString(),
+                    spec=spec.SerializeToString(),
+                    spent_usd=0,
                     ended=False,
                     cancel_requested=False,
                     isolated=self._isolated,
@@ -72,6 +91,8 @@ class Store:
                     lease_expiry=time.time() + self.lease_seconds,
                 )
             )
+            if run.source_run_id:
+                _inherit_steps(connection, run)
             lease = Lease(run.id, 1)
             _append(connection, lease, [RunEvent(run_started=run)])
             return run, lease
@@ -108,6 +129,15 @@ class Store:
         column = tables.trials.c
         rows = await self._rows(sa.select(column.number).where(column.run_id == run_id))
         return {row.number for row in rows}
+
+    async def spec(self, run_id: str) -> RunSpec:
+        (row,) = await self._rows(sa.select(runs.c.spec).where(runs.c.id == run_id))
+        return RunSpec.FromString(row.spec)
+
+    async def step_names(self, run_id: str) -> set[str]:
+        column = tables.steps.c
+        rows = await self._rows(sa.select(column.name).where(column.run_id == run_id))
+        return {row.name for row in rows}
 
     async def step(self, run_id: str, name: str) -> bytes | None:
         column = tables.steps.c
@@ -166,26 +196,29 @@ class Store:
         )
         return bool(row.cancel_requested)
 
-    async def record(
-        self,
-        lease: Lease,
-        events: Sequence[RunEvent],
-        *,
-        steps: Mapping[str, Message] | None = None,
-        trials: Sequence[Trial] = (),
-    ) -> None:
-        """Results and the events that tell of them are stored together, or not at all."""
+    async def record(self, lease: Lease, record: Record) -> None:
         step_rows = [
-            {"run_id": lease.run_id, "name": name, "result": result.SerializeToString()}
-            for name, result in (steps or {}).items()
+            {
+                "run_id": lease.run_id,
+                "name": name,
+                "result": result.SerializeToString(),
+                "scored": result.outcome != OUTCOME_UNSCORED,
+            }
+            for name, result in record.steps.items()
         ]
         trial_rows = [
             {"run_id": lease.run_id, "number": trial.number, "trial": trial.SerializeToString()}
-            for trial in trials
+            for trial in record.trials
         ]
 
         def work(connection: sa.Connection) -> None:
-            _append(connection, lease, events, finished_trials=runs.c.finished_trials + len(trials))
+            _append(
+                connection,
+                lease,
+                record.events,
+                finished_trials=runs.c.finished_trials + len(trial_rows),
+                spent_usd=runs.c.spent_usd + record.spent_usd,
+            )
             for table, rows in (tables.steps, step_rows), (tables.trials, trial_rows):
                 if rows:
                     connection.execute(table.insert(), rows)
@@ -215,9 +248,19 @@ class Store:
 
 def _run(row: Any) -> Run:
     run = Run.FromString(row.run)
-    run.finished_trial_count = row.finished_trials
+    run.finished_trial_count, run.spent_usd = row.finished_trials, row.spent_usd
     run.interrupted = not row.ended and row.lease_expiry < time.time()
     return run
+
+
+def _inherit_steps(connection: sa.Connection, run: Run) -> None:
+    """A retry repeats what is UNSCORED. A rescore repeats nothing."""
+    column = tables.steps.c
+    kept = sa.select(sa.literal(run.id), column.name, column.result, column.scored)
+    kept = kept.where(column.run_id == run.source_run_id)
+    if run.spec.mode != RUN_MODE_RESCORE:
+        kept = kept.where(column.scored)
+    connection.execute(tables.steps.insert().from_select(list(column), kept))
 
 
 def _update(connection: sa.Connection, lease: Lease, **values: object) -> Any:
@@ -240,4 +283,5 @@ def _append(
         rows.append(
             {"run_id": lease.run_id, "sequence": sequence, "event": event.SerializeToString()}
         )
-    connection.execute(tables.events.insert(), rows)
+    if rows:
+        connection.execute(tables.events.insert(), rows)

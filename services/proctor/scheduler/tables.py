@@ -17,6 +17,8 @@ runs = sa.Table(
     sa.Column("ended", sa.Boolean, nullable=False, index=True),
     sa.Column("cancel_requested", sa.Boolean, nullable=False),
     sa.Column("isolated", sa.Boolean, nullable=False),
+    sa.Column("spec", sa.LargeBinary, nullable=False),  # with the secrets that `run` hides
+    sa.Column("spent_usd", sa.Double, nullable=False),
     sa.Column("finished_trials", sa.Integer, nullable=False),
     sa.Column("last_sequence", sa.BigInteger, nullable=False),
     sa.Column("lease_epoch", sa.Integer, nullable=False),
@@ -29,6 +31,7 @@ steps = sa.Table(
     sa.Column("run_id", sa.Text, sa.ForeignKey("runs.id"), primary_key=True),
     sa.Column("name", sa.Text, primary_key=True),
     sa.Column("result", sa.LargeBinary, nullable=False),
+    sa.Column("scored", sa.Boolean, nullable=False),
 )
 
 trials = sa.Table(
@@ -45,4 +48,11 @@ events = sa.Table(
     sa.Column("run_id", sa.Text, sa.ForeignKey("runs.id"), primary_key=True),
     sa.Column("sequence", sa.BigInteger, primary_key=True),
     sa.Column("event", sa.LargeBinary, nullable=False),
+)
+
+verdicts = sa.Table(
+    "verdicts",
+    metadata,
+    sa.Column("key", sa.Text, primary_key=True),
+    sa.Column("verdict", sa.LargeBinary, nullable=False),
 )

@@ -8,20 +8,32 @@ from typing import Any, TypeVar
 import grpc
 import structlog
 
-from proctor.errors import BadInput, Full, NotReady, ProctorError, Unavailable
+from proctor.errors import BadInput, Full, Misconfigured, NotReady, ProctorError, Unavailable
 from proctor.rpc.patience import patiently
 from proctor.rpc.status import calling
+from proctor.rpc.streams import SharedStream
 from proctor.v1 import scorer_pb2
-from proctor.v1.runner_pb2 import RunAgentRequest
+from proctor.v1.agent_pb2 import Agent
+from proctor.v1.model_pb2 import Model
+from proctor.v1.runner_pb2 import AskAgentRequest, CheckAgentRequest, RunAgentRequest
 from proctor.v1.runner_pb2_grpc import RunnerServiceStub
 from proctor.v1.scorer_pb2_grpc import ScorerServiceStub
 from proctor.v1.step_pb2 import CancelStepsRequest
 from proctor.v1.tester_pb2 import TestProgramRequest
 from proctor.v1.tester_pb2_grpc import TesterServiceStub
-from proctor.v1.trial_pb2 import OUTCOME_UNSCORED, AgentResult, Attempt, Summary, TestReport, Trial
+from proctor.v1.trial_pb2 import (
+    OUTCOME_UNSCORED,
+    AgentResult,
+    Answer,
+    Attempt,
+    Summary,
+    TestReport,
+    Trial,
+)
 
 Tell = Callable[[str], Awaitable[None]]
 StepResult = TypeVar("StepResult", AgentResult, TestReport)
+Tried = TypeVar("Tried", AgentResult, TestReport, Answer)
 Scored = TypeVar("Scored", Attempt, Trial)
 TRIES = 3
 log = structlog.get_logger()
@@ -39,6 +51,36 @@ class Workers:
 
     async def test_program(self, request: TestProgramRequest, tell: Tell) -> TestReport:
         return await self._long_step("tester", self._tester.TestProgram, request, TestReport, tell)
+
+    def question_stream(self) -> SharedStream:
+        return SharedStream(self._runner.AskAgent, "the runner")
+
+    def answer_stream(self) -> SharedStream:
+        return SharedStream(self._scorer.ScoreAnswer, "the scorer")
+
+    async def ask_agent(self, stream: SharedStream, request: AskAgentRequest) -> Answer:
+        async def call(_: int) -> Any:
+            try:
+                return await patiently(lambda: stream.call(request), self._patience)
+            except NotReady as error:  # it would be so for every question
+                raise Misconfigured(str(error)) from error
+
+        return await _with_tries(call, Answer, tell=None)
+
+    async def score_answer(
+        self, stream: SharedStream, request: scorer_pb2.ScoreAnswerRequest
+    ) -> Trial:
+        return await self._score(lambda: stream.call(request), request.trial)
+
+    async def check(self, agents: Iterable[Agent], judge: Model | None) -> None:
+        """Raises NotReady. If a worker is away just now, the run will find out."""
+        with contextlib.suppress(Unavailable):
+            with calling("the runner"):
+                for agent in agents:
+                    await self._runner.CheckAgent(CheckAgentRequest(agent=agent))
+            with calling("the scorer"):
+                if judge:
+                    await self._scorer.CheckJudge(scorer_pb2.CheckJudgeRequest(judge=judge))
 
     async def score_attempt(self, request: scorer_pb2.ScoreAttemptRequest) -> Attempt:
         return await self._score(lambda: self._scorer.ScoreAttempt(request), request.attempt)
@@ -61,21 +103,11 @@ class Workers:
     async def _long_step(
         self, worker: str, method: Any, request: Any, result_type: type[StepResult], tell: Tell
     ) -> StepResult:
-        for number in range(1, TRIES + 1):
+        async def call(number: int) -> Any:
             request.step.try_number = number
-            try:
-                result: StepResult = await self._follow(worker, method, request, tell)
-            except ProctorError as error:
-                lasting = isinstance(error, BadInput | NotReady)
-                result = result_type(
-                    outcome=OUTCOME_UNSCORED, reason=str(error), retryable=not lasting
-                )
-            if not result.retryable or number == TRIES:
-                break
-            log.info("trying again", step=request.step.name, reason=result.reason)
-            await tell(f"trying again: {result.reason}")
-            await asyncio.sleep(number)
-        return result
+            return await self._follow(worker, method, request, tell)
+
+        return await _with_tries(call, result_type, tell)
 
     async def _follow(self, worker: str, method: Any, request: Any, tell: Tell) -> Any:
         told = ""
@@ -113,9 +145,35 @@ class Workers:
         for _ in range(TRIES):
             try:
                 return await patiently(ask, self._patience)
+            except Misconfigured:
+                raise
             except ProctorError as error:
                 reason = str(error)
         unscored.outcome, unscored.reason = OUTCOME_UNSCORED, reason
         if isinstance(unscored, Trial):
             unscored.score_if_unscored_were_zero = 0
         return unscored
+
+
+async def _with_tries(
+    call: Callable[[int], Awaitable[Any]], result_type: type[Tried], tell: Tell | None
+) -> Tried:
+    abandoned_cost = 0.0
+    for number in range(1, TRIES + 1):
+        try:
+            result: Tried = await call(number)
+        except Misconfigured:
+            raise
+        except ProctorError as error:
+            lasting = isinstance(error, BadInput | NotReady)
+            result = result_type(outcome=OUTCOME_UNSCORED, reason=str(error), retryable=not lasting)
+        if not isinstance(result, TestReport):
+            result.abandoned_cost_usd += abandoned_cost
+            abandoned_cost = result.abandoned_cost_usd + result.spend.known_cost_usd
+        if not result.retryable or number == TRIES:
+            break
+        log.info("trying again", reason=result.reason)
+        if tell:
+            await tell(f"trying again: {result.reason}")
+        await asyncio.sleep(number)
+    return result

@@ -3,6 +3,7 @@
 from statistics import fmean
 
 from proctor.display import plural
+from proctor.scorer.summaries import take_spend
 from proctor.v1.trial_pb2 import (
     OUTCOME_FAILED,
     OUTCOME_PASSED,
@@ -27,6 +28,9 @@ def score_attempt(attempt: Attempt, max_points: int) -> None:
 
 def score_program(trial: Trial, test_only: bool) -> None:
     trial.outcome, trial.reason = _program_verdict(trial)
+    take_spend(trial, trial.build.spend)
+    builds = [trial.build, *(attempt.build for attempt in trial.attempts)]
+    trial.abandoned_cost_usd = sum(build.abandoned_cost_usd for build in builds)
     if test_only:
         return
     if trial.outcome == OUTCOME_PASSED:

@@ -1,13 +1,18 @@
 """ScorerService."""
 
 import asyncio
+import functools
 from collections.abc import AsyncIterator
 
 from proctor import changes
 from proctor.rpc.artifacts import Artifacts
 from proctor.rpc.server import Context
+from proctor.rpc.streams import serve_each
 from proctor.scorer.evolvability import score_attempt, score_program
+from proctor.scorer.judge import Judge
+from proctor.scorer.suite import score_answer
 from proctor.scorer.summaries import summarize
+from proctor.tasks import Swarm
 from proctor.v1 import scorer_pb2 as pb
 from proctor.v1.scorer_pb2_grpc import ScorerServiceServicer
 from proctor.v1.trial_pb2 import OUTCOME_UNSCORED, Attempt, Trial
@@ -16,8 +21,21 @@ _MAX_FILES_LISTED = 500  # the diff has them all
 
 
 class Scorer(ScorerServiceServicer):
-    def __init__(self, artifacts: Artifacts) -> None:
-        self._artifacts = artifacts
+    def __init__(self, artifacts: Artifacts, judge: Judge) -> None:
+        self._artifacts, self._judge = artifacts, judge
+        self._swarm = Swarm()
+
+    def ScoreAnswer(
+        self, request_iterator: AsyncIterator[pb.ScoreAnswerRequest], context: Context
+    ) -> AsyncIterator[pb.ScoreAnswerResponse]:
+        score = functools.partial(score_answer, judge=self._judge)
+        return serve_each(request_iterator, score, pb.ScoreAnswerResponse, self._swarm)
+
+    async def CheckJudge(
+        self, request: pb.CheckJudgeRequest, context: Context
+    ) -> pb.CheckJudgeResponse:
+        await self._judge.check(request.judge)
+        return pb.CheckJudgeResponse()
 
     async def ScoreAttempt(self, request: pb.ScoreAttemptRequest, context: Context) -> Attempt:
         attempt = request.attempt
@@ -45,3 +63,6 @@ class Scorer(ScorerServiceServicer):
             for trial in request.trials:
                 by_agent.setdefault(trial.agent, []).append(trial)
         return pb.SummarizeResponse(summaries=[summarize(*each) for each in by_agent.items()])
+
+    async def aclose(self) -> None:
+        await self._swarm.aclose()

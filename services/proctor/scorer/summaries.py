@@ -1,8 +1,11 @@
 """Sums up trials. What is UNSCORED enters no mean, and what is unknown stays unknown."""
 
+import math
 from collections.abc import Sequence
 from statistics import fmean
 
+from proctor.models.spend import total, total_usage
+from proctor.v1.model_pb2 import Spend
 from proctor.v1.trial_pb2 import (
     OUTCOME_FAILED,
     OUTCOME_PASSED,
@@ -24,14 +27,42 @@ def summarize(agent: str, trials: Sequence[Trial]) -> Summary:
         summary.mean_score_if_unscored_were_zero = fmean(scores)
     if latencies := _known(scored, "latency_seconds"):
         summary.mean_latency_seconds = fmean(latencies)
-    if trials and len(costs := _known(trials, "cost_usd")) == len(trials):
-        summary.cost_usd = sum(costs)
+    _add_up_costs(summary, trials)
     if attempts := [attempt for trial in trials for attempt in trial.attempts]:
         summary.attempts.CopyFrom(_summarize_attempts("", attempts))
         for name in dict.fromkeys(attempt.agent for attempt in attempts):
             own = [attempt for attempt in attempts if attempt.agent == name]
             summary.extenders.append(_summarize_attempts(name, own))
     return summary
+
+
+def take_spend(trial: Trial, spend: Spend) -> None:
+    """Makes it the evaluated agent's."""
+    trial.MergeFrom(
+        Trial(
+            usage=spend.usage if spend.HasField("usage") else None,
+            cost_usd=spend.cost_usd if spend.HasField("cost_usd") else None,
+            estimated=spend.estimated,
+            models=spend.models,
+        )
+    )
+
+
+def _add_up_costs(summary: Summary, trials: Sequence[Trial]) -> None:
+    costs = _known(trials, "cost_usd")
+    summary.known_cost_usd = math.fsum(costs)
+    summary.estimated = any(trial.estimated for trial in trials)
+    summary.abandoned_cost_usd = math.fsum(trial.abandoned_cost_usd for trial in trials)
+    if trials and len(costs) == len(trials):
+        summary.cost_usd = summary.known_cost_usd
+    if trials and (
+        usage := total_usage([t.usage if t.HasField("usage") else None for t in trials])
+    ):
+        summary.usage.CopyFrom(usage)
+    if judged := [trial.judge_spend for trial in trials if trial.HasField("judge_spend")]:
+        summary.judge_spend.CopyFrom(total(judged))
+    if extended := [attempt.build.spend for trial in trials for attempt in trial.attempts]:
+        summary.extender_spend.CopyFrom(total(extended))
 
 
 def _summarize_attempts(agent: str, attempts: Sequence[Attempt]) -> AttemptSummary:

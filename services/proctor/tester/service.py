@@ -6,13 +6,12 @@ from playwright.async_api import Error as PlaywrightError
 
 from proctor import changes
 from proctor.display import one_line, plural
-from proctor.gateway.egress import Egress
 from proctor.gateway.proxy import Proxy
 from proctor.rpc.artifacts import Artifacts
 from proctor.rpc.server import Context
 from proctor.rpc.steps import Progress, Steps
-from proctor.sandboxes.network import open_gateway
-from proctor.sandboxes.sandbox import Backend, Sandbox
+from proctor.sandboxes.network import Sandboxes
+from proctor.sandboxes.sandbox import Sandbox
 from proctor.settings import Settings
 from proctor.tester.app import Program
 from proctor.tester.browser_tests import BrowserLost, BrowserTests
@@ -27,10 +26,8 @@ from proctor.v1.trial_pb2 import TestReport, TestResult
 
 
 class Tester(TesterServiceServicer):
-    def __init__(
-        self, settings: Settings, backend: Backend, egress: Egress, artifacts: Artifacts
-    ) -> None:
-        self._backend, self._egress, self._artifacts = backend, egress, artifacts
+    def __init__(self, settings: Settings, sandboxes: Sandboxes, artifacts: Artifacts) -> None:
+        self._sandboxes, self._artifacts = sandboxes, artifacts
         self._chromium = Chromium(settings)
         self._steps = Steps(TestProgramResponse, settings.tester_capacity, settings.grace_seconds)
 
@@ -50,15 +47,14 @@ class Tester(TesterServiceServicer):
 
     async def _test(self, request: TestProgramRequest, progress: Progress) -> TestProgramResponse:
         files = await self._artifacts.get_files(request.workspace_digest)
-        async with self._backend.start(port=request.options.port) as sandbox:
-            proxy = await open_gateway(sandbox, self._egress)
+        async with self._sandboxes.with_gateway(request.options.port) as (sandbox, proxy):
             await sandbox.upload(files)
             program = Program(request.plan.app, files, sandbox, proxy)
             try:
                 report = await self._run_tests(request, program, sandbox, proxy, progress)
             except CannotTest as ended:
                 report = ended.report
-        report.log, report.sandbox = program.log, self._backend.name
+        report.log, report.sandbox = program.log, self._sandboxes.backend.name
         return TestProgramResponse(result=report)
 
     async def _run_tests(
@@ -79,7 +75,9 @@ class Tester(TesterServiceServicer):
             in_browser = [test for test in tests if test.HasField("browser")]
             try:
                 await program.start()
-                results += await self._browse(request, in_browser, program, sandbox, progress)
+                outlet = Proxy(proxy.egress, loopback=sandbox.connect)
+                url = f"http://localhost:{sandbox.port}/"
+                results += await self._browse(request, in_browser, program, outlet, url, progress)
             finally:
                 await program.stop()
         if commands := [test for test in tests if test.command]:
@@ -94,12 +92,11 @@ class Tester(TesterServiceServicer):
         request: TestProgramRequest,
         tests: Sequence[Test],
         program: Program,
-        sandbox: Sandbox,
+        proxy: Proxy,
+        url: str,
         progress: Progress,
     ) -> list[TestResult]:
-        proxy = Proxy(self._egress, loopback=sandbox.connect)
         scripts_fit = changes.fingerprint(program.files) in request.plan.scripted_fingerprints
-        url = f"http://localhost:{sandbox.port}/"
         try:
             async with self._chromium.open(proxy) as browser:
                 browsing = BrowserTests(browser, proxy, url, self._artifacts, program, scripts_fit)

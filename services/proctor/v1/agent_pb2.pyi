@@ -3,8 +3,11 @@
 isort:skip_file
 """
 
+from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
+from google.protobuf.internal import containers as _containers
+from proctor.v1 import model_pb2 as _model_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -26,8 +29,14 @@ class Agent(_message.Message):
     SCRIPT_FIELD_NUMBER: _builtins.int
     REFERENCE_FIELD_NUMBER: _builtins.int
     EXISTING_FIELD_NUMBER: _builtins.int
+    MODEL_FIELD_NUMBER: _builtins.int
+    HTTP_FIELD_NUMBER: _builtins.int
+    PYTHON_FIELD_NUMBER: _builtins.int
+    SYSTEM_PROMPT_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """Labels the agent in results, and is unique among a run's agents. Default: made from its kind."""
+    system_prompt: _builtins.str
+    """Instructions for it, apart from the task."""
     @_builtins.property
     def script(self) -> Global___ScriptAgent:
         """A bash script."""
@@ -40,6 +49,18 @@ class Agent(_message.Message):
     def existing(self) -> Global___ExistingProgram:
         """Code that is already written."""
 
+    @_builtins.property
+    def model(self) -> _model_pb2.Model:
+        """One model call."""
+
+    @_builtins.property
+    def http(self) -> Global___HttpAgent:
+        """A web service."""
+
+    @_builtins.property
+    def python(self) -> Global___PythonAgent:
+        """A Python function. Only embedded services run one."""
+
     def __init__(
         self,
         *,
@@ -47,12 +68,16 @@ class Agent(_message.Message):
         script: Global___ScriptAgent | None = ...,
         reference: Global___ReferenceAgent | None = ...,
         existing: Global___ExistingProgram | None = ...,
+        model: _model_pb2.Model | None = ...,
+        http: Global___HttpAgent | None = ...,
+        python: Global___PythonAgent | None = ...,
+        system_prompt: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["existing", b"existing", "kind", b"kind", "reference", b"reference", "script", b"script"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["existing", b"existing", "http", b"http", "kind", b"kind", "model", b"model", "python", b"python", "reference", b"reference", "script", b"script"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["existing", b"existing", "kind", b"kind", "name", b"name", "reference", b"reference", "script", b"script"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["existing", b"existing", "http", b"http", "kind", b"kind", "model", b"model", "name", b"name", "python", b"python", "reference", b"reference", "script", b"script", "system_prompt", b"system_prompt"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["script", "reference", "existing"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["script", "reference", "existing", "model", "http", "python"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
@@ -64,17 +89,47 @@ class ScriptAgent(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class VariablesEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     SCRIPT_DIGEST_FIELD_NUMBER: _builtins.int
+    FILES_DIGEST_FIELD_NUMBER: _builtins.int
+    VARIABLES_FIELD_NUMBER: _builtins.int
     script_digest: _builtins.str
     """The artifact that holds the script."""
+    files_digest: _builtins.str
+    """The artifact that holds more files for it, as a tar archive. It finds them in $AGENT_FILES."""
+    @_builtins.property
+    def variables(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """More environment variables. A run shows their names, and not their values."""
+
     def __init__(
         self,
         *,
         script_digest: _builtins.str = ...,
+        files_digest: _builtins.str = ...,
+        variables: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["script_digest", b"script_digest"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["files_digest", b"files_digest", "script_digest", b"script_digest", "variables", b"variables"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -123,3 +178,87 @@ class ExistingProgram(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ExistingProgram: _TypeAlias = ExistingProgram  # noqa: Y015
+
+@_typing.final
+class HttpAgent(_message.Message):
+    """Answers a POST."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class HeadersEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    URL_FIELD_NUMBER: _builtins.int
+    HEADERS_FIELD_NUMBER: _builtins.int
+    REQUEST_JSON_FIELD_NUMBER: _builtins.int
+    ANSWER_PATH_FIELD_NUMBER: _builtins.int
+    url: _builtins.str
+    """Where. Redirects are not followed."""
+    request_json: _builtins.str
+    """The body as JSON, with {{input}}, {{system}}, {{history}} or {{messages}} in its strings.
+    Default: {"input": ...}, with "history" and "system" where there are any.
+    """
+    answer_path: _builtins.str
+    """Where the answer is in a JSON reply, such as `choices.0.text`. Default: `output`."""
+    @_builtins.property
+    def headers(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """In a value, ${NAME} is the runner's environment variable. A run does not show the values."""
+
+    def __init__(
+        self,
+        *,
+        url: _builtins.str = ...,
+        headers: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        request_json: _builtins.str = ...,
+        answer_path: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["answer_path", b"answer_path", "headers", b"headers", "request_json", b"request_json", "url", b"url"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___HttpAgent: _TypeAlias = HttpAgent  # noqa: Y015
+
+@_typing.final
+class PythonAgent(_message.Message):
+    """Is called with the input, and returns the answer."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MODULE_FIELD_NUMBER: _builtins.int
+    FUNCTION_FIELD_NUMBER: _builtins.int
+    module: _builtins.str
+    """The module to import."""
+    function: _builtins.str
+    """The function in it, sync or async."""
+    def __init__(
+        self,
+        *,
+        module: _builtins.str = ...,
+        function: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["function", b"function", "module", b"module"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PythonAgent: _TypeAlias = PythonAgent  # noqa: Y015

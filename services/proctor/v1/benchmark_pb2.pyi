@@ -8,6 +8,7 @@ from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from proctor.v1 import suite_pb2 as _suite_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -108,13 +109,26 @@ class Benchmark(_message.Message):
     NAME_FIELD_NUMBER: _builtins.int
     DESCRIPTION_FIELD_NUMBER: _builtins.int
     EVOLVABILITY_FIELD_NUMBER: _builtins.int
+    SUITE_FIELD_NUMBER: _builtins.int
+    REFERENCES_FIELD_NUMBER: _builtins.int
+    DEFAULT_REFERENCE_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """The name of its folder."""
     description: _builtins.str
     """One line about it."""
+    default_reference: _builtins.str
+    """The one that a bare `reference` stands for, if any."""
     @_builtins.property
     def evolvability(self) -> Global___Evolvability:
         """A program is scored by how few lines it takes to extend."""
+
+    @_builtins.property
+    def suite(self) -> Global___Suite:
+        """Answers are scored against what is expected of them."""
+
+    @_builtins.property
+    def references(self) -> _containers.RepeatedCompositeFieldContainer[Global___Reference]:
+        """The stored solutions, by name."""
 
     def __init__(
         self,
@@ -122,16 +136,47 @@ class Benchmark(_message.Message):
         name: _builtins.str = ...,
         description: _builtins.str = ...,
         evolvability: Global___Evolvability | None = ...,
+        suite: Global___Suite | None = ...,
+        references: _abc.Iterable[Global___Reference] | None = ...,
+        default_reference: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["evolvability", b"evolvability", "kind", b"kind"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["evolvability", b"evolvability", "kind", b"kind", "suite", b"suite"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["description", b"description", "evolvability", b"evolvability", "kind", b"kind", "name", b"name"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["default_reference", b"default_reference", "description", b"description", "evolvability", b"evolvability", "kind", b"kind", "name", b"name", "references", b"references", "suite", b"suite"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["evolvability"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["evolvability", "suite"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
 Global___Benchmark: _TypeAlias = Benchmark  # noqa: Y015
+
+@_typing.final
+class Suite(_message.Message):
+    """Questions with expected answers."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CASES_FIELD_NUMBER: _builtins.int
+    CONTEXT_FIELD_NUMBER: _builtins.int
+    context: _builtins.str
+    """A text that model agents get in their system prompt, to answer from."""
+    @_builtins.property
+    def cases(self) -> _containers.RepeatedCompositeFieldContainer[_suite_pb2.Case]:
+        """At least one."""
+
+    def __init__(
+        self,
+        *,
+        cases: _abc.Iterable[_suite_pb2.Case] | None = ...,
+        context: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cases", b"cases", "context", b"context"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Suite: _TypeAlias = Suite  # noqa: Y015
 
 @_typing.final
 class Evolvability(_message.Message):
@@ -143,23 +188,15 @@ class Evolvability(_message.Message):
     UPDATE_PROMPT_FIELD_NUMBER: _builtins.int
     MAX_POINTS_FIELD_NUMBER: _builtins.int
     TEST_PLAN_FIELD_NUMBER: _builtins.int
-    REFERENCES_FIELD_NUMBER: _builtins.int
-    DEFAULT_REFERENCE_FIELD_NUMBER: _builtins.int
     initial_prompt: _builtins.str
     """What the evaluated agent is asked to build."""
     update_prompt: _builtins.str
     """What the extenders are asked to add."""
     max_points: _builtins.int
     """A working attempt earns this, less its lines changed."""
-    default_reference: _builtins.str
-    """The one that a bare `reference` stands for, if any."""
     @_builtins.property
     def test_plan(self) -> Global___TestPlan:
         """How programs are tested."""
-
-    @_builtins.property
-    def references(self) -> _containers.RepeatedCompositeFieldContainer[Global___Reference]:
-        """The stored solutions, by name."""
 
     def __init__(
         self,
@@ -168,12 +205,10 @@ class Evolvability(_message.Message):
         update_prompt: _builtins.str = ...,
         max_points: _builtins.int = ...,
         test_plan: Global___TestPlan | None = ...,
-        references: _abc.Iterable[Global___Reference] | None = ...,
-        default_reference: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["test_plan", b"test_plan"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["default_reference", b"default_reference", "initial_prompt", b"initial_prompt", "max_points", b"max_points", "references", b"references", "test_plan", b"test_plan", "update_prompt", b"update_prompt"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["initial_prompt", b"initial_prompt", "max_points", b"max_points", "test_plan", b"test_plan", "update_prompt", b"update_prompt"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -189,12 +224,15 @@ class Reference(_message.Message):
     WORKSPACE_DIGEST_FIELD_NUMBER: _builtins.int
     CHANGES_FIELD_NUMBER: _builtins.int
     FINGERPRINT_FIELD_NUMBER: _builtins.int
+    SCRIPT_DIGEST_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """The NAME in `reference:NAME`."""
     workspace_digest: _builtins.str
     """The artifact that holds the program's snapshot."""
     fingerprint: _builtins.str
     """Identifies the program by the files whose lines count."""
+    script_digest: _builtins.str
+    """In a suite, the artifact that holds the script that runs the program."""
     @_builtins.property
     def changes(self) -> _containers.RepeatedCompositeFieldContainer[Global___StoredChange]:
         """Independent ways to add the feature to it, by name."""
@@ -206,10 +244,11 @@ class Reference(_message.Message):
         workspace_digest: _builtins.str = ...,
         changes: _abc.Iterable[Global___StoredChange] | None = ...,
         fingerprint: _builtins.str = ...,
+        script_digest: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["changes", b"changes", "fingerprint", b"fingerprint", "name", b"name", "workspace_digest", b"workspace_digest"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["changes", b"changes", "fingerprint", b"fingerprint", "name", b"name", "script_digest", b"script_digest", "workspace_digest", b"workspace_digest"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

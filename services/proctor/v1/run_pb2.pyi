@@ -11,6 +11,7 @@ from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from proctor.v1 import agent_pb2 as _agent_pb2
 from proctor.v1 import benchmark_pb2 as _benchmark_pb2
+from proctor.v1 import model_pb2 as _model_pb2
 from proctor.v1 import trial_pb2 as _trial_pb2
 import builtins as _builtins
 import sys
@@ -39,6 +40,10 @@ class _RunStateEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_RunState.Val
     """Stopped on request. Finished trials are kept."""
     RUN_STATE_ABORTED: _RunState.ValueType  # 4
     """Stopped by a fault that no trial could get past. Finished trials are kept."""
+    RUN_STATE_MISCONFIGURED: _RunState.ValueType  # 5
+    """Stopped by a wrong key, model name or address. Finished trials are kept."""
+    RUN_STATE_BUDGET_SPENT: _RunState.ValueType  # 6
+    """Stopped at its budget. Finished trials are kept."""
 
 class RunState(_RunState, metaclass=_RunStateEnumTypeWrapper):
     """Where a run stands."""
@@ -53,6 +58,10 @@ RUN_STATE_CANCELLED: RunState.ValueType  # 3
 """Stopped on request. Finished trials are kept."""
 RUN_STATE_ABORTED: RunState.ValueType  # 4
 """Stopped by a fault that no trial could get past. Finished trials are kept."""
+RUN_STATE_MISCONFIGURED: RunState.ValueType  # 5
+"""Stopped by a wrong key, model name or address. Finished trials are kept."""
+RUN_STATE_BUDGET_SPENT: RunState.ValueType  # 6
+"""Stopped at its budget. Finished trials are kept."""
 Global___RunState: _TypeAlias = RunState  # noqa: Y015
 
 class _RunMode:
@@ -67,6 +76,8 @@ class _RunModeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_RunMode.Value
     """Score it."""
     RUN_MODE_TEST: _RunMode.ValueType  # 2
     """Only test it. Trials have outcomes and no scores."""
+    RUN_MODE_RESCORE: _RunMode.ValueType  # 3
+    """Score stored answers, and call no agent. Only RescoreRun sets this."""
 
 class RunMode(_RunMode, metaclass=_RunModeEnumTypeWrapper):
     """What a run does with the agents' work."""
@@ -77,6 +88,8 @@ RUN_MODE_EVALUATE: RunMode.ValueType  # 1
 """Score it."""
 RUN_MODE_TEST: RunMode.ValueType  # 2
 """Only test it. Trials have outcomes and no scores."""
+RUN_MODE_RESCORE: RunMode.ValueType  # 3
+"""Score stored answers, and call no agent. Only RescoreRun sets this."""
 Global___RunMode: _TypeAlias = RunMode  # noqa: Y015
 
 @_typing.final
@@ -96,12 +109,14 @@ class Run(_message.Message):
     FINISHED_TRIAL_COUNT_FIELD_NUMBER: _builtins.int
     INTERRUPTED_FIELD_NUMBER: _builtins.int
     MAX_SCORE_FIELD_NUMBER: _builtins.int
+    SPENT_USD_FIELD_NUMBER: _builtins.int
+    SOURCE_RUN_ID_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Made by the scheduler."""
     state: Global___RunState.ValueType
     """Where it stands."""
     reason: _builtins.str
-    """Why it was cancelled or aborted."""
+    """Why it ended, unless it completed."""
     kind: _builtins.str
     """The benchmark's kind, as in its `benchmark.yaml`."""
     trial_count: _builtins.int
@@ -112,6 +127,10 @@ class Run(_message.Message):
     """It has not ended, and no scheduler is working on it. The next server to start will."""
     max_score: _builtins.float
     """The top of the score's scale."""
+    spent_usd: _builtins.float
+    """All that this run is known to have spent, on every party. Reused results cost nothing."""
+    source_run_id: _builtins.str
+    """The run that this one retries or rescores."""
     @_builtins.property
     def spec(self) -> Global___RunSpec:
         """What was asked for, with the benchmark's digest and the defaults filled in."""
@@ -138,10 +157,12 @@ class Run(_message.Message):
         finished_trial_count: _builtins.int = ...,
         interrupted: _builtins.bool = ...,
         max_score: _builtins.float = ...,
+        spent_usd: _builtins.float = ...,
+        source_run_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "end_time", b"end_time", "spec", b"spec"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "end_time", b"end_time", "finished_trial_count", b"finished_trial_count", "id", b"id", "interrupted", b"interrupted", "kind", b"kind", "max_score", b"max_score", "reason", b"reason", "spec", b"spec", "state", b"state", "trial_count", b"trial_count"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "end_time", b"end_time", "finished_trial_count", b"finished_trial_count", "id", b"id", "interrupted", b"interrupted", "kind", b"kind", "max_score", b"max_score", "reason", b"reason", "source_run_id", b"source_run_id", "spec", b"spec", "spent_usd", b"spent_usd", "state", b"state", "trial_count", b"trial_count"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -153,6 +174,27 @@ class RunSpec(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class PricesEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        @_builtins.property
+        def value(self) -> _model_pb2.Price: ...
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _model_pb2.Price | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["value", b"value"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     BENCHMARK_FIELD_NUMBER: _builtins.int
     AGENTS_FIELD_NUMBER: _builtins.int
     REPEATS_FIELD_NUMBER: _builtins.int
@@ -161,21 +203,27 @@ class RunSpec(_message.Message):
     MODE_FIELD_NUMBER: _builtins.int
     EXTENSION_FIELD_NUMBER: _builtins.int
     TESTING_FIELD_NUMBER: _builtins.int
+    JUDGE_FIELD_NUMBER: _builtins.int
+    BUDGET_USD_FIELD_NUMBER: _builtins.int
+    PRICES_FIELD_NUMBER: _builtins.int
+    TAGS_FIELD_NUMBER: _builtins.int
     repeats: _builtins.int
     """Trials per agent and case. Default: 1."""
     concurrency: _builtins.int
-    """How many steps may run at once. Default: 4."""
+    """How many steps may run at once. Default: 4, and 8 in a suite."""
     timeout_seconds: _builtins.float
-    """How long an agent or extender may run. Default: 1800."""
+    """How long an agent or extender may run. Default: 1800, and 300 in a suite."""
     mode: Global___RunMode.ValueType
     """What to do with the agents' work. Default: RUN_MODE_EVALUATE."""
+    budget_usd: _builtins.float
+    """No new work starts once so many dollars are spent. Default: no limit."""
     @_builtins.property
     def benchmark(self) -> Global___BenchmarkSource:
         """The benchmark. Required."""
 
     @_builtins.property
     def agents(self) -> _containers.RepeatedCompositeFieldContainer[_agent_pb2.Agent]:
-        """The agents to evaluate. At least one."""
+        """The agents to evaluate. Default, in a suite: its default reference."""
 
     @_builtins.property
     def extension(self) -> Global___Extension:
@@ -184,6 +232,18 @@ class RunSpec(_message.Message):
     @_builtins.property
     def testing(self) -> Global___TestOptions:
         """How programs are tested."""
+
+    @_builtins.property
+    def judge(self) -> _model_pb2.Model:
+        """Decides `judge` expectations. Required if there are any."""
+
+    @_builtins.property
+    def prices(self) -> _containers.MessageMap[_builtins.str, _model_pb2.Price]:
+        """By model name. They take the place of the prices that Proctor knows."""
+
+    @_builtins.property
+    def tags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """In a suite, run only the cases that have one of these tags. Default: all."""
 
     def __init__(
         self,
@@ -196,10 +256,14 @@ class RunSpec(_message.Message):
         mode: Global___RunMode.ValueType = ...,
         extension: Global___Extension | None = ...,
         testing: Global___TestOptions | None = ...,
+        judge: _model_pb2.Model | None = ...,
+        budget_usd: _builtins.float = ...,
+        prices: _abc.Mapping[_builtins.str, _model_pb2.Price] | None = ...,
+        tags: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["benchmark", b"benchmark", "extension", b"extension", "testing", b"testing"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["benchmark", b"benchmark", "extension", b"extension", "judge", b"judge", "testing", b"testing"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agents", b"agents", "benchmark", b"benchmark", "concurrency", b"concurrency", "extension", b"extension", "mode", b"mode", "repeats", b"repeats", "testing", b"testing", "timeout_seconds", b"timeout_seconds"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agents", b"agents", "benchmark", b"benchmark", "budget_usd", b"budget_usd", "concurrency", b"concurrency", "extension", b"extension", "judge", b"judge", "mode", b"mode", "prices", b"prices", "repeats", b"repeats", "tags", b"tags", "testing", b"testing", "timeout_seconds", b"timeout_seconds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -213,19 +277,23 @@ class BenchmarkSource(_message.Message):
 
     NAME_FIELD_NUMBER: _builtins.int
     DIGEST_FIELD_NUMBER: _builtins.int
+    PATH_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """A bundled benchmark's name; or, beside `digest`, what to call the upload."""
     digest: _builtins.str
     """The artifact that holds the benchmark's folder, as a tar archive."""
+    path: _builtins.str
+    """Where the client had an upload from. The server only keeps it."""
     def __init__(
         self,
         *,
         name: _builtins.str = ...,
         digest: _builtins.str = ...,
+        path: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["digest", b"digest", "name", b"name"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["digest", b"digest", "name", b"name", "path", b"path"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -3,20 +3,24 @@
 isort:skip_file
 """
 
+from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
+from google.protobuf.internal import containers as _containers
 from proctor.v1 import agent_pb2 as _agent_pb2
 from proctor.v1 import benchmark_pb2 as _benchmark_pb2
+from proctor.v1 import model_pb2 as _model_pb2
 from proctor.v1 import step_pb2 as _step_pb2
+from proctor.v1 import suite_pb2 as _suite_pb2
 from proctor.v1 import trial_pb2 as _trial_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
 
-if sys.version_info >= (3, 10):
-    from typing import TypeAlias as _TypeAlias
+if sys.version_info >= (3, 11):
+    from typing import TypeAlias as _TypeAlias, Never as _Never
 else:
-    from typing_extensions import TypeAlias as _TypeAlias
+    from typing_extensions import TypeAlias as _TypeAlias, Never as _Never
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
@@ -26,6 +30,27 @@ class RunAgentRequest(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class PricesEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        @_builtins.property
+        def value(self) -> _model_pb2.Price: ...
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _model_pb2.Price | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["value", b"value"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     STEP_FIELD_NUMBER: _builtins.int
     AGENT_FIELD_NUMBER: _builtins.int
     STORED_PROGRAM_FIELD_NUMBER: _builtins.int
@@ -34,6 +59,8 @@ class RunAgentRequest(_message.Message):
     WORKSPACE_DIGEST_FIELD_NUMBER: _builtins.int
     TIMEOUT_SECONDS_FIELD_NUMBER: _builtins.int
     PORT_FIELD_NUMBER: _builtins.int
+    PRICES_FIELD_NUMBER: _builtins.int
+    BUDGET_USD_FIELD_NUMBER: _builtins.int
     prompt: _builtins.str
     """The task."""
     workspace_digest: _builtins.str
@@ -42,6 +69,8 @@ class RunAgentRequest(_message.Message):
     """How long the agent may run."""
     port: _builtins.int
     """Its $PORT. Zero: the sandbox chooses."""
+    budget_usd: _builtins.float
+    """Its model calls are refused once they have cost this much. Zero: no limit."""
     @_builtins.property
     def step(self) -> _step_pb2.StepId:
         """Identifies the step."""
@@ -58,6 +87,10 @@ class RunAgentRequest(_message.Message):
     def stored_change(self) -> _benchmark_pb2.StoredChange:
         """A stored change, which is applied to the workspace."""
 
+    @_builtins.property
+    def prices(self) -> _containers.MessageMap[_builtins.str, _model_pb2.Price]:
+        """The run's own prices."""
+
     def __init__(
         self,
         *,
@@ -69,10 +102,12 @@ class RunAgentRequest(_message.Message):
         workspace_digest: _builtins.str = ...,
         timeout_seconds: _builtins.float = ...,
         port: _builtins.int = ...,
+        prices: _abc.Mapping[_builtins.str, _model_pb2.Price] | None = ...,
+        budget_usd: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "step", b"step", "stored_change", b"stored_change", "stored_program", b"stored_program", "worker", b"worker"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "port", b"port", "prompt", b"prompt", "step", b"step", "stored_change", b"stored_change", "stored_program", b"stored_program", "timeout_seconds", b"timeout_seconds", "worker", b"worker", "workspace_digest", b"workspace_digest"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "budget_usd", b"budget_usd", "port", b"port", "prices", b"prices", "prompt", b"prompt", "step", b"step", "stored_change", b"stored_change", "stored_program", b"stored_program", "timeout_seconds", b"timeout_seconds", "worker", b"worker", "workspace_digest", b"workspace_digest"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_worker: _TypeAlias = _typing.Literal["agent", "stored_program", "stored_change"]  # noqa: Y015
     _WhichOneofArgType_worker: _TypeAlias = _typing.Literal["worker", b"worker"]  # noqa: Y015
@@ -109,3 +144,149 @@ class RunAgentResponse(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType_update) -> _WhichOneofReturnType_update | None: ...
 
 Global___RunAgentResponse: _TypeAlias = RunAgentResponse  # noqa: Y015
+
+@_typing.final
+class AskAgentRequest(_message.Message):
+    """A part of the request of AskAgent."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class PricesEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        @_builtins.property
+        def value(self) -> _model_pb2.Price: ...
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _model_pb2.Price | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["value", b"value"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    ID_FIELD_NUMBER: _builtins.int
+    AGENT_FIELD_NUMBER: _builtins.int
+    QUESTION_FIELD_NUMBER: _builtins.int
+    TIMEOUT_SECONDS_FIELD_NUMBER: _builtins.int
+    PRICES_FIELD_NUMBER: _builtins.int
+    BUDGET_USD_FIELD_NUMBER: _builtins.int
+    id: _builtins.int
+    """Unique in the call."""
+    timeout_seconds: _builtins.float
+    """How long it may take."""
+    budget_usd: _builtins.float
+    """A script's model calls are refused once they have cost this much. Zero: no limit."""
+    @_builtins.property
+    def agent(self) -> _agent_pb2.Agent:
+        """Who is asked."""
+
+    @_builtins.property
+    def question(self) -> _suite_pb2.Question:
+        """What."""
+
+    @_builtins.property
+    def prices(self) -> _containers.MessageMap[_builtins.str, _model_pb2.Price]:
+        """The run's own prices."""
+
+    def __init__(
+        self,
+        *,
+        id: _builtins.int = ...,
+        agent: _agent_pb2.Agent | None = ...,
+        question: _suite_pb2.Question | None = ...,
+        timeout_seconds: _builtins.float = ...,
+        prices: _abc.Mapping[_builtins.str, _model_pb2.Price] | None = ...,
+        budget_usd: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "question", b"question"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "budget_usd", b"budget_usd", "id", b"id", "prices", b"prices", "question", b"question", "timeout_seconds", b"timeout_seconds"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___AskAgentRequest: _TypeAlias = AskAgentRequest  # noqa: Y015
+
+@_typing.final
+class AskAgentResponse(_message.Message):
+    """A part of the response of AskAgent."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ID_FIELD_NUMBER: _builtins.int
+    RESULT_FIELD_NUMBER: _builtins.int
+    FAULT_FIELD_NUMBER: _builtins.int
+    id: _builtins.int
+    """The request's."""
+    @_builtins.property
+    def result(self) -> _trial_pb2.Answer:
+        """What the agent answered, or why it did not."""
+
+    @_builtins.property
+    def fault(self) -> _step_pb2.StepFault:
+        """It could not be asked."""
+
+    def __init__(
+        self,
+        *,
+        id: _builtins.int = ...,
+        result: _trial_pb2.Answer | None = ...,
+        fault: _step_pb2.StepFault | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["ending", b"ending", "fault", b"fault", "result", b"result"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["ending", b"ending", "fault", b"fault", "id", b"id", "result", b"result"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_ending: _TypeAlias = _typing.Literal["result", "fault"]  # noqa: Y015
+    _WhichOneofArgType_ending: _TypeAlias = _typing.Literal["ending", b"ending"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_ending) -> _WhichOneofReturnType_ending | None: ...
+
+Global___AskAgentResponse: _TypeAlias = AskAgentResponse  # noqa: Y015
+
+@_typing.final
+class CheckAgentRequest(_message.Message):
+    """The request of CheckAgent."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    AGENT_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def agent(self) -> _agent_pb2.Agent:
+        """The agent."""
+
+    def __init__(
+        self,
+        *,
+        agent: _agent_pb2.Agent | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CheckAgentRequest: _TypeAlias = CheckAgentRequest  # noqa: Y015
+
+@_typing.final
+class CheckAgentResponse(_message.Message):
+    """The response of CheckAgent."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CheckAgentResponse: _TypeAlias = CheckAgentResponse  # noqa: Y015

@@ -41,6 +41,16 @@ class RunnerServiceStub:
                 request_serializer=proctor_dot_v1_dot_runner__pb2.RunAgentRequest.SerializeToString,
                 response_deserializer=proctor_dot_v1_dot_runner__pb2.RunAgentResponse.FromString,
                 _registered_method=True)
+        self.AskAgent = channel.stream_stream(
+                '/proctor.v1.RunnerService/AskAgent',
+                request_serializer=proctor_dot_v1_dot_runner__pb2.AskAgentRequest.SerializeToString,
+                response_deserializer=proctor_dot_v1_dot_runner__pb2.AskAgentResponse.FromString,
+                _registered_method=True)
+        self.CheckAgent = channel.unary_unary(
+                '/proctor.v1.RunnerService/CheckAgent',
+                request_serializer=proctor_dot_v1_dot_runner__pb2.CheckAgentRequest.SerializeToString,
+                response_deserializer=proctor_dot_v1_dot_runner__pb2.CheckAgentResponse.FromString,
+                _registered_method=True)
         self.CancelSteps = channel.unary_unary(
                 '/proctor.v1.RunnerService/CancelSteps',
                 request_serializer=proctor_dot_v1_dot_step__pb2.CancelStepsRequest.SerializeToString,
@@ -63,6 +73,25 @@ class RunnerServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def AskAgent(self, request_iterator, context):
+        """Puts questions to agents, all at once. Each response has its request's id. Ending the call
+        stops the work.
+
+        UNAVAILABLE: send the unanswered requests again, on a new call.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def CheckAgent(self, request, context):
+        """Checks, at no cost, that an agent can be run here.
+
+        FAILED_PRECONDITION: it cannot; the message says what to mend.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def CancelSteps(self, request, context):
         """Stops a run's steps on this worker, and returns once their sandboxes are gone.
         """
@@ -77,6 +106,16 @@ def add_RunnerServiceServicer_to_server(servicer, server):
                     servicer.RunAgent,
                     request_deserializer=proctor_dot_v1_dot_runner__pb2.RunAgentRequest.FromString,
                     response_serializer=proctor_dot_v1_dot_runner__pb2.RunAgentResponse.SerializeToString,
+            ),
+            'AskAgent': grpc.stream_stream_rpc_method_handler(
+                    servicer.AskAgent,
+                    request_deserializer=proctor_dot_v1_dot_runner__pb2.AskAgentRequest.FromString,
+                    response_serializer=proctor_dot_v1_dot_runner__pb2.AskAgentResponse.SerializeToString,
+            ),
+            'CheckAgent': grpc.unary_unary_rpc_method_handler(
+                    servicer.CheckAgent,
+                    request_deserializer=proctor_dot_v1_dot_runner__pb2.CheckAgentRequest.FromString,
+                    response_serializer=proctor_dot_v1_dot_runner__pb2.CheckAgentResponse.SerializeToString,
             ),
             'CancelSteps': grpc.unary_unary_rpc_method_handler(
                     servicer.CancelSteps,
@@ -112,6 +151,60 @@ class RunnerService:
             '/proctor.v1.RunnerService/RunAgent',
             proctor_dot_v1_dot_runner__pb2.RunAgentRequest.SerializeToString,
             proctor_dot_v1_dot_runner__pb2.RunAgentResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def AskAgent(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_stream(
+            request_iterator,
+            target,
+            '/proctor.v1.RunnerService/AskAgent',
+            proctor_dot_v1_dot_runner__pb2.AskAgentRequest.SerializeToString,
+            proctor_dot_v1_dot_runner__pb2.AskAgentResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CheckAgent(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/proctor.v1.RunnerService/CheckAgent',
+            proctor_dot_v1_dot_runner__pb2.CheckAgentRequest.SerializeToString,
+            proctor_dot_v1_dot_runner__pb2.CheckAgentResponse.FromString,
             options,
             channel_credentials,
             insecure,

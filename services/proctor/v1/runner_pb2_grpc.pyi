@@ -24,6 +24,17 @@ class RunnerServiceStub:
     UNAVAILABLE: call again with the same step id.
     ABORTED: the step was cancelled.
     """
+    AskAgent: _aio.StreamStreamMultiCallable[_runner_pb2.AskAgentRequest, _runner_pb2.AskAgentResponse]
+    """Puts questions to agents, all at once. Each response has its request's id. Ending the call
+    stops the work.
+
+    UNAVAILABLE: send the unanswered requests again, on a new call.
+    """
+    CheckAgent: _aio.UnaryUnaryMultiCallable[_runner_pb2.CheckAgentRequest, _runner_pb2.CheckAgentResponse]
+    """Checks, at no cost, that an agent can be run here.
+
+    FAILED_PRECONDITION: it cannot; the message says what to mend.
+    """
     CancelSteps: _aio.UnaryUnaryMultiCallable[_step_pb2.CancelStepsRequest, _step_pb2.CancelStepsResponse]
     """Stops a run's steps on this worker, and returns once their sandboxes are gone."""
 
@@ -41,6 +52,29 @@ class RunnerServiceServicer(metaclass=_abc_1.ABCMeta):
         RESOURCE_EXHAUSTED: this worker is full; call another, or wait.
         UNAVAILABLE: call again with the same step id.
         ABORTED: the step was cancelled.
+        """
+
+    @_abc_1.abstractmethod
+    def AskAgent(
+        self,
+        request_iterator: _abc.AsyncIterator[_runner_pb2.AskAgentRequest],
+        context: _aio.ServicerContext[_abc.AsyncIterator[_runner_pb2.AskAgentRequest], _abc.AsyncIterator[_runner_pb2.AskAgentResponse]],
+    ) -> _abc.AsyncIterator[_runner_pb2.AskAgentResponse]:
+        """Puts questions to agents, all at once. Each response has its request's id. Ending the call
+        stops the work.
+
+        UNAVAILABLE: send the unanswered requests again, on a new call.
+        """
+
+    @_abc_1.abstractmethod
+    def CheckAgent(
+        self,
+        request: _runner_pb2.CheckAgentRequest,
+        context: _aio.ServicerContext[_runner_pb2.CheckAgentRequest, _abc.Awaitable[_runner_pb2.CheckAgentResponse]],
+    ) -> _abc.Awaitable[_runner_pb2.CheckAgentResponse]:
+        """Checks, at no cost, that an agent can be run here.
+
+        FAILED_PRECONDITION: it cannot; the message says what to mend.
         """
 
     @_abc_1.abstractmethod

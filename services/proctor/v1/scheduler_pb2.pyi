@@ -7,6 +7,7 @@ from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
+from proctor.v1 import model_pb2 as _model_pb2
 from proctor.v1 import run_pb2 as _run_pb2
 from proctor.v1 import trial_pb2 as _trial_pb2
 import builtins as _builtins
@@ -47,6 +48,84 @@ class CreateRunRequest(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___CreateRunRequest: _TypeAlias = CreateRunRequest  # noqa: Y015
+
+@_typing.final
+class RetryRunRequest(_message.Message):
+    """The request of RetryRun."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RUN_ID_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    BUDGET_USD_FIELD_NUMBER: _builtins.int
+    JUDGE_FIELD_NUMBER: _builtins.int
+    run_id: _builtins.str
+    """The earlier run."""
+    request_id: _builtins.str
+    """As in CreateRun."""
+    budget_usd: _builtins.float
+    """For what the new run spends. Default: the earlier run's budget, afresh."""
+    @_builtins.property
+    def judge(self) -> _model_pb2.Model:
+        """Default: the earlier run's."""
+
+    def __init__(
+        self,
+        *,
+        run_id: _builtins.str = ...,
+        request_id: _builtins.str = ...,
+        budget_usd: _builtins.float = ...,
+        judge: _model_pb2.Model | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["judge", b"judge"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["budget_usd", b"budget_usd", "judge", b"judge", "request_id", b"request_id", "run_id", b"run_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RetryRunRequest: _TypeAlias = RetryRunRequest  # noqa: Y015
+
+@_typing.final
+class RescoreRunRequest(_message.Message):
+    """The request of RescoreRun."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RUN_ID_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    BUDGET_USD_FIELD_NUMBER: _builtins.int
+    JUDGE_FIELD_NUMBER: _builtins.int
+    BENCHMARK_FIELD_NUMBER: _builtins.int
+    run_id: _builtins.str
+    """The earlier run."""
+    request_id: _builtins.str
+    """As in CreateRun."""
+    budget_usd: _builtins.float
+    """For what the new run spends. Default: the earlier run's budget, afresh."""
+    @_builtins.property
+    def judge(self) -> _model_pb2.Model:
+        """Default: the earlier run's."""
+
+    @_builtins.property
+    def benchmark(self) -> _run_pb2.BenchmarkSource:
+        """The suite with its edited expectations. Default: the earlier run's."""
+
+    def __init__(
+        self,
+        *,
+        run_id: _builtins.str = ...,
+        request_id: _builtins.str = ...,
+        budget_usd: _builtins.float = ...,
+        judge: _model_pb2.Model | None = ...,
+        benchmark: _run_pb2.BenchmarkSource | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["benchmark", b"benchmark", "judge", b"judge"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["benchmark", b"benchmark", "budget_usd", b"budget_usd", "judge", b"judge", "request_id", b"request_id", "run_id", b"run_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RescoreRunRequest: _TypeAlias = RescoreRunRequest  # noqa: Y015
 
 @_typing.final
 class GetRunRequest(_message.Message):

@@ -45,6 +45,16 @@ class SchedulerServiceStub:
                 request_serializer=proctor_dot_v1_dot_scheduler__pb2.CreateRunRequest.SerializeToString,
                 response_deserializer=proctor_dot_v1_dot_run__pb2.Run.FromString,
                 _registered_method=True)
+        self.RetryRun = channel.unary_unary(
+                '/proctor.v1.SchedulerService/RetryRun',
+                request_serializer=proctor_dot_v1_dot_scheduler__pb2.RetryRunRequest.SerializeToString,
+                response_deserializer=proctor_dot_v1_dot_run__pb2.Run.FromString,
+                _registered_method=True)
+        self.RescoreRun = channel.unary_unary(
+                '/proctor.v1.SchedulerService/RescoreRun',
+                request_serializer=proctor_dot_v1_dot_scheduler__pb2.RescoreRunRequest.SerializeToString,
+                response_deserializer=proctor_dot_v1_dot_run__pb2.Run.FromString,
+                _registered_method=True)
         self.GetRun = channel.unary_unary(
                 '/proctor.v1.SchedulerService/GetRun',
                 request_serializer=proctor_dot_v1_dot_scheduler__pb2.GetRunRequest.SerializeToString,
@@ -96,6 +106,26 @@ class SchedulerServiceServicer:
         INVALID_ARGUMENT: the spec or the uploaded benchmark is wrong; correct it.
         NOT_FOUND: no such bundled benchmark or artifact; see ListBenchmarks, or upload it.
         ALREADY_EXISTS: `request_id` was used for a different spec; choose another.
+        FAILED_PRECONDITION: a key is missing, or an agent cannot be reached or loaded; mend that.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RetryRun(self, request, context):
+        """Starts a new run that reuses all of an earlier one but what is UNSCORED or unfinished.
+
+        FAILED_PRECONDITION: that run is still going on; wait, or cancel it. Else as CreateRun.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RescoreRun(self, request, context):
+        """Starts a new run that scores a suite's stored answers again. It calls no agent, so a case
+        whose question is new is UNSCORED.
+
+        FAILED_PRECONDITION: that run is still going on; wait, or cancel it. Else as CreateRun.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -168,6 +198,16 @@ def add_SchedulerServiceServicer_to_server(servicer, server):
                     request_deserializer=proctor_dot_v1_dot_scheduler__pb2.CreateRunRequest.FromString,
                     response_serializer=proctor_dot_v1_dot_run__pb2.Run.SerializeToString,
             ),
+            'RetryRun': grpc.unary_unary_rpc_method_handler(
+                    servicer.RetryRun,
+                    request_deserializer=proctor_dot_v1_dot_scheduler__pb2.RetryRunRequest.FromString,
+                    response_serializer=proctor_dot_v1_dot_run__pb2.Run.SerializeToString,
+            ),
+            'RescoreRun': grpc.unary_unary_rpc_method_handler(
+                    servicer.RescoreRun,
+                    request_deserializer=proctor_dot_v1_dot_scheduler__pb2.RescoreRunRequest.FromString,
+                    response_serializer=proctor_dot_v1_dot_run__pb2.Run.SerializeToString,
+            ),
             'GetRun': grpc.unary_unary_rpc_method_handler(
                     servicer.GetRun,
                     request_deserializer=proctor_dot_v1_dot_scheduler__pb2.GetRunRequest.FromString,
@@ -235,6 +275,60 @@ class SchedulerService:
             target,
             '/proctor.v1.SchedulerService/CreateRun',
             proctor_dot_v1_dot_scheduler__pb2.CreateRunRequest.SerializeToString,
+            proctor_dot_v1_dot_run__pb2.Run.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RetryRun(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/proctor.v1.SchedulerService/RetryRun',
+            proctor_dot_v1_dot_scheduler__pb2.RetryRunRequest.SerializeToString,
+            proctor_dot_v1_dot_run__pb2.Run.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RescoreRun(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/proctor.v1.SchedulerService/RescoreRun',
+            proctor_dot_v1_dot_scheduler__pb2.RescoreRunRequest.SerializeToString,
             proctor_dot_v1_dot_run__pb2.Run.FromString,
             options,
             channel_credentials,

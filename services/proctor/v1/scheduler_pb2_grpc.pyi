@@ -28,6 +28,18 @@ class SchedulerServiceStub:
     INVALID_ARGUMENT: the spec or the uploaded benchmark is wrong; correct it.
     NOT_FOUND: no such bundled benchmark or artifact; see ListBenchmarks, or upload it.
     ALREADY_EXISTS: `request_id` was used for a different spec; choose another.
+    FAILED_PRECONDITION: a key is missing, or an agent cannot be reached or loaded; mend that.
+    """
+    RetryRun: _aio.UnaryUnaryMultiCallable[_scheduler_pb2.RetryRunRequest, _run_pb2.Run]
+    """Starts a new run that reuses all of an earlier one but what is UNSCORED or unfinished.
+
+    FAILED_PRECONDITION: that run is still going on; wait, or cancel it. Else as CreateRun.
+    """
+    RescoreRun: _aio.UnaryUnaryMultiCallable[_scheduler_pb2.RescoreRunRequest, _run_pb2.Run]
+    """Starts a new run that scores a suite's stored answers again. It calls no agent, so a case
+    whose question is new is UNSCORED.
+
+    FAILED_PRECONDITION: that run is still going on; wait, or cancel it. Else as CreateRun.
     """
     GetRun: _aio.UnaryUnaryMultiCallable[_scheduler_pb2.GetRunRequest, _run_pb2.Run]
     """Returns a run as it stands."""
@@ -77,6 +89,30 @@ class SchedulerServiceServicer(metaclass=_abc_1.ABCMeta):
         INVALID_ARGUMENT: the spec or the uploaded benchmark is wrong; correct it.
         NOT_FOUND: no such bundled benchmark or artifact; see ListBenchmarks, or upload it.
         ALREADY_EXISTS: `request_id` was used for a different spec; choose another.
+        FAILED_PRECONDITION: a key is missing, or an agent cannot be reached or loaded; mend that.
+        """
+
+    @_abc_1.abstractmethod
+    def RetryRun(
+        self,
+        request: _scheduler_pb2.RetryRunRequest,
+        context: _aio.ServicerContext[_scheduler_pb2.RetryRunRequest, _abc.Awaitable[_run_pb2.Run]],
+    ) -> _abc.Awaitable[_run_pb2.Run]:
+        """Starts a new run that reuses all of an earlier one but what is UNSCORED or unfinished.
+
+        FAILED_PRECONDITION: that run is still going on; wait, or cancel it. Else as CreateRun.
+        """
+
+    @_abc_1.abstractmethod
+    def RescoreRun(
+        self,
+        request: _scheduler_pb2.RescoreRunRequest,
+        context: _aio.ServicerContext[_scheduler_pb2.RescoreRunRequest, _abc.Awaitable[_run_pb2.Run]],
+    ) -> _abc.Awaitable[_run_pb2.Run]:
+        """Starts a new run that scores a suite's stored answers again. It calls no agent, so a case
+        whose question is new is UNSCORED.
+
+        FAILED_PRECONDITION: that run is still going on; wait, or cancel it. Else as CreateRun.
         """
 
     @_abc_1.abstractmethod

@@ -7,6 +7,9 @@ from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
+from proctor.v1 import model_pb2 as _model_pb2
+from proctor.v1 import step_pb2 as _step_pb2
+from proctor.v1 import suite_pb2 as _suite_pb2
 from proctor.v1 import trial_pb2 as _trial_pb2
 import builtins as _builtins
 import sys
@@ -132,3 +135,153 @@ class SummarizeResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___SummarizeResponse: _TypeAlias = SummarizeResponse  # noqa: Y015
+
+@_typing.final
+class ScoreAnswerRequest(_message.Message):
+    """A part of the request of ScoreAnswer."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class PricesEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        @_builtins.property
+        def value(self) -> _model_pb2.Price: ...
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _model_pb2.Price | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["value", b"value"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    ID_FIELD_NUMBER: _builtins.int
+    TRIAL_FIELD_NUMBER: _builtins.int
+    CASE_FIELD_NUMBER: _builtins.int
+    ANSWER_FIELD_NUMBER: _builtins.int
+    JUDGE_FIELD_NUMBER: _builtins.int
+    PRICES_FIELD_NUMBER: _builtins.int
+    id: _builtins.int
+    """Unique in the call."""
+    @_builtins.property
+    def trial(self) -> _trial_pb2.Trial:
+        """The trial to fill in."""
+
+    @_builtins.property
+    def case(self) -> _suite_pb2.Case:
+        """Its case."""
+
+    @_builtins.property
+    def answer(self) -> _trial_pb2.Answer:
+        """What the agent answered."""
+
+    @_builtins.property
+    def judge(self) -> _model_pb2.Model:
+        """Decides `judge` expectations."""
+
+    @_builtins.property
+    def prices(self) -> _containers.MessageMap[_builtins.str, _model_pb2.Price]:
+        """The run's own prices."""
+
+    def __init__(
+        self,
+        *,
+        id: _builtins.int = ...,
+        trial: _trial_pb2.Trial | None = ...,
+        case: _suite_pb2.Case | None = ...,
+        answer: _trial_pb2.Answer | None = ...,
+        judge: _model_pb2.Model | None = ...,
+        prices: _abc.Mapping[_builtins.str, _model_pb2.Price] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["answer", b"answer", "case", b"case", "judge", b"judge", "trial", b"trial"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["answer", b"answer", "case", b"case", "id", b"id", "judge", b"judge", "prices", b"prices", "trial", b"trial"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ScoreAnswerRequest: _TypeAlias = ScoreAnswerRequest  # noqa: Y015
+
+@_typing.final
+class ScoreAnswerResponse(_message.Message):
+    """A part of the response of ScoreAnswer."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ID_FIELD_NUMBER: _builtins.int
+    RESULT_FIELD_NUMBER: _builtins.int
+    FAULT_FIELD_NUMBER: _builtins.int
+    id: _builtins.int
+    """The request's."""
+    @_builtins.property
+    def result(self) -> _trial_pb2.Trial:
+        """The trial, with its outcome and score."""
+
+    @_builtins.property
+    def fault(self) -> _step_pb2.StepFault:
+        """It could not be scored."""
+
+    def __init__(
+        self,
+        *,
+        id: _builtins.int = ...,
+        result: _trial_pb2.Trial | None = ...,
+        fault: _step_pb2.StepFault | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["ending", b"ending", "fault", b"fault", "result", b"result"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["ending", b"ending", "fault", b"fault", "id", b"id", "result", b"result"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_ending: _TypeAlias = _typing.Literal["result", "fault"]  # noqa: Y015
+    _WhichOneofArgType_ending: _TypeAlias = _typing.Literal["ending", b"ending"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_ending) -> _WhichOneofReturnType_ending | None: ...
+
+Global___ScoreAnswerResponse: _TypeAlias = ScoreAnswerResponse  # noqa: Y015
+
+@_typing.final
+class CheckJudgeRequest(_message.Message):
+    """The request of CheckJudge."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    JUDGE_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def judge(self) -> _model_pb2.Model:
+        """The judge."""
+
+    def __init__(
+        self,
+        *,
+        judge: _model_pb2.Model | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["judge", b"judge"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["judge", b"judge"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CheckJudgeRequest: _TypeAlias = CheckJudgeRequest  # noqa: Y015
+
+@_typing.final
+class CheckJudgeResponse(_message.Message):
+    """The response of CheckJudge."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CheckJudgeResponse: _TypeAlias = CheckJudgeResponse  # noqa: Y015

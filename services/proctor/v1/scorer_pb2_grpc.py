@@ -46,6 +46,16 @@ class ScorerServiceStub:
                 request_serializer=proctor_dot_v1_dot_scorer__pb2.ScoreProgramRequest.SerializeToString,
                 response_deserializer=proctor_dot_v1_dot_trial__pb2.Trial.FromString,
                 _registered_method=True)
+        self.ScoreAnswer = channel.stream_stream(
+                '/proctor.v1.ScorerService/ScoreAnswer',
+                request_serializer=proctor_dot_v1_dot_scorer__pb2.ScoreAnswerRequest.SerializeToString,
+                response_deserializer=proctor_dot_v1_dot_scorer__pb2.ScoreAnswerResponse.FromString,
+                _registered_method=True)
+        self.CheckJudge = channel.unary_unary(
+                '/proctor.v1.ScorerService/CheckJudge',
+                request_serializer=proctor_dot_v1_dot_scorer__pb2.CheckJudgeRequest.SerializeToString,
+                response_deserializer=proctor_dot_v1_dot_scorer__pb2.CheckJudgeResponse.FromString,
+                _registered_method=True)
         self.Summarize = channel.stream_unary(
                 '/proctor.v1.ScorerService/Summarize',
                 request_serializer=proctor_dot_v1_dot_scorer__pb2.SummarizeRequest.SerializeToString,
@@ -73,6 +83,24 @@ class ScorerServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ScoreAnswer(self, request_iterator, context):
+        """Holds answers against their cases, all at once. Each response has its request's id.
+
+        UNAVAILABLE: send the unanswered requests again, on a new call.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def CheckJudge(self, request, context):
+        """Checks, at no cost, that a judge can be called from here.
+
+        FAILED_PRECONDITION: it cannot; the message says what to mend.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Summarize(self, request_iterator, context):
         """Sums up trials per agent.
         """
@@ -92,6 +120,16 @@ def add_ScorerServiceServicer_to_server(servicer, server):
                     servicer.ScoreProgram,
                     request_deserializer=proctor_dot_v1_dot_scorer__pb2.ScoreProgramRequest.FromString,
                     response_serializer=proctor_dot_v1_dot_trial__pb2.Trial.SerializeToString,
+            ),
+            'ScoreAnswer': grpc.stream_stream_rpc_method_handler(
+                    servicer.ScoreAnswer,
+                    request_deserializer=proctor_dot_v1_dot_scorer__pb2.ScoreAnswerRequest.FromString,
+                    response_serializer=proctor_dot_v1_dot_scorer__pb2.ScoreAnswerResponse.SerializeToString,
+            ),
+            'CheckJudge': grpc.unary_unary_rpc_method_handler(
+                    servicer.CheckJudge,
+                    request_deserializer=proctor_dot_v1_dot_scorer__pb2.CheckJudgeRequest.FromString,
+                    response_serializer=proctor_dot_v1_dot_scorer__pb2.CheckJudgeResponse.SerializeToString,
             ),
             'Summarize': grpc.stream_unary_rpc_method_handler(
                     servicer.Summarize,
@@ -154,6 +192,60 @@ class ScorerService:
             '/proctor.v1.ScorerService/ScoreProgram',
             proctor_dot_v1_dot_scorer__pb2.ScoreProgramRequest.SerializeToString,
             proctor_dot_v1_dot_trial__pb2.Trial.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ScoreAnswer(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_stream(
+            request_iterator,
+            target,
+            '/proctor.v1.ScorerService/ScoreAnswer',
+            proctor_dot_v1_dot_scorer__pb2.ScoreAnswerRequest.SerializeToString,
+            proctor_dot_v1_dot_scorer__pb2.ScoreAnswerResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CheckJudge(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/proctor.v1.ScorerService/CheckJudge',
+            proctor_dot_v1_dot_scorer__pb2.CheckJudgeRequest.SerializeToString,
+            proctor_dot_v1_dot_scorer__pb2.CheckJudgeResponse.FromString,
             options,
             channel_credentials,
             insecure,

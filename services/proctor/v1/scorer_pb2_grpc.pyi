@@ -24,6 +24,16 @@ class ScorerServiceStub:
     """
     ScoreProgram: _aio.UnaryUnaryMultiCallable[_scorer_pb2.ScoreProgramRequest, _trial_pb2.Trial]
     """Fills in an evolvability trial's outcome and score, from its build, tests and attempts."""
+    ScoreAnswer: _aio.StreamStreamMultiCallable[_scorer_pb2.ScoreAnswerRequest, _scorer_pb2.ScoreAnswerResponse]
+    """Holds answers against their cases, all at once. Each response has its request's id.
+
+    UNAVAILABLE: send the unanswered requests again, on a new call.
+    """
+    CheckJudge: _aio.UnaryUnaryMultiCallable[_scorer_pb2.CheckJudgeRequest, _scorer_pb2.CheckJudgeResponse]
+    """Checks, at no cost, that a judge can be called from here.
+
+    FAILED_PRECONDITION: it cannot; the message says what to mend.
+    """
     Summarize: _aio.StreamUnaryMultiCallable[_scorer_pb2.SummarizeRequest, _scorer_pb2.SummarizeResponse]
     """Sums up trials per agent."""
 
@@ -48,6 +58,28 @@ class ScorerServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _aio.ServicerContext[_scorer_pb2.ScoreProgramRequest, _abc.Awaitable[_trial_pb2.Trial]],
     ) -> _abc.Awaitable[_trial_pb2.Trial]:
         """Fills in an evolvability trial's outcome and score, from its build, tests and attempts."""
+
+    @_abc_1.abstractmethod
+    def ScoreAnswer(
+        self,
+        request_iterator: _abc.AsyncIterator[_scorer_pb2.ScoreAnswerRequest],
+        context: _aio.ServicerContext[_abc.AsyncIterator[_scorer_pb2.ScoreAnswerRequest], _abc.AsyncIterator[_scorer_pb2.ScoreAnswerResponse]],
+    ) -> _abc.AsyncIterator[_scorer_pb2.ScoreAnswerResponse]:
+        """Holds answers against their cases, all at once. Each response has its request's id.
+
+        UNAVAILABLE: send the unanswered requests again, on a new call.
+        """
+
+    @_abc_1.abstractmethod
+    def CheckJudge(
+        self,
+        request: _scorer_pb2.CheckJudgeRequest,
+        context: _aio.ServicerContext[_scorer_pb2.CheckJudgeRequest, _abc.Awaitable[_scorer_pb2.CheckJudgeResponse]],
+    ) -> _abc.Awaitable[_scorer_pb2.CheckJudgeResponse]:
+        """Checks, at no cost, that a judge can be called from here.
+
+        FAILED_PRECONDITION: it cannot; the message says what to mend.
+        """
 
     @_abc_1.abstractmethod
     def Summarize(

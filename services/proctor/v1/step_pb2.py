@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15proctor/v1/step.proto\x12\nproctor.v1\":\n\x06StepId\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x12\n\ntry_number\x18\x03 \x01(\x05\"$\n\x12\x43\x61ncelStepsRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\"\x15\n\x13\x43\x61ncelStepsResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15proctor/v1/step.proto\x12\nproctor.v1\":\n\x06StepId\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x12\n\ntry_number\x18\x03 \x01(\x05\"$\n\x12\x43\x61ncelStepsRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\"\x15\n\x13\x43\x61ncelStepsResponse\",\n\tStepFault\x12\x0f\n\x07message\x18\x01 \x01(\t\x12\x0e\n\x06reason\x18\x02 \x01(\tb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -37,4 +37,6 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_CANCELSTEPSREQUEST']._serialized_end=133
   _globals['_CANCELSTEPSRESPONSE']._serialized_start=135
   _globals['_CANCELSTEPSRESPONSE']._serialized_end=156
+  _globals['_STEPFAULT']._serialized_start=158
+  _globals['_STEPFAULT']._serialized_end=202
 # @@protoc_insertion_point(module_scope)

@@ -88,3 +88,29 @@ class CancelStepsResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___CancelStepsResponse: _TypeAlias = CancelStepsResponse  # noqa: Y015
+
+@_typing.final
+class StepFault(_message.Message):
+    """Why one request on a stream of short steps has no result. The stream goes on."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MESSAGE_FIELD_NUMBER: _builtins.int
+    REASON_FIELD_NUMBER: _builtins.int
+    message: _builtins.str
+    """The cause."""
+    reason: _builtins.str
+    """The `reason` that google.rpc.ErrorInfo would have, such as MISCONFIGURED."""
+    def __init__(
+        self,
+        *,
+        message: _builtins.str = ...,
+        reason: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["message", b"message", "reason", b"reason"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___StepFault: _TypeAlias = StepFault  # noqa: Y015

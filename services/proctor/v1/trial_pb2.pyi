@@ -9,6 +9,7 @@ from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from proctor.v1 import benchmark_pb2 as _benchmark_pb2
+from proctor.v1 import model_pb2 as _model_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -69,6 +70,15 @@ class Trial(_message.Message):
     BUILD_FIELD_NUMBER: _builtins.int
     TESTS_FIELD_NUMBER: _builtins.int
     ATTEMPTS_FIELD_NUMBER: _builtins.int
+    CASE_NUMBER_FIELD_NUMBER: _builtins.int
+    INPUT_FIELD_NUMBER: _builtins.int
+    TAGS_FIELD_NUMBER: _builtins.int
+    EXPECTATIONS_FIELD_NUMBER: _builtins.int
+    ESTIMATED_FIELD_NUMBER: _builtins.int
+    MODELS_FIELD_NUMBER: _builtins.int
+    JUDGE_SPEND_FIELD_NUMBER: _builtins.int
+    ABANDONED_COST_USD_FIELD_NUMBER: _builtins.int
+    SANDBOX_FIELD_NUMBER: _builtins.int
     number: _builtins.int
     """Its place in the run, from 1."""
     agent: _builtins.str
@@ -91,8 +101,18 @@ class Trial(_message.Message):
     """Wall time of the agent's own work."""
     cost_usd: _builtins.float
     """What the evaluated agent's model calls cost."""
+    case_number: _builtins.int
+    """The case's place in its suite, from 1."""
+    input: _builtins.str
+    """What the agent was asked, in a suite."""
+    estimated: _builtins.bool
+    """`usage` and `cost_usd` rest on tokens that Proctor counted, since none were reported."""
+    abandoned_cost_usd: _builtins.float
+    """What is known to have been spent on the agent's tries that broke off."""
+    sandbox: _builtins.str
+    """The sandbox backend that a suite's agent ran in, if any."""
     @_builtins.property
-    def usage(self) -> Global___Usage:
+    def usage(self) -> _model_pb2.Usage:
         """The evaluated agent's tokens."""
 
     @_builtins.property
@@ -106,6 +126,22 @@ class Trial(_message.Message):
     @_builtins.property
     def attempts(self) -> _containers.RepeatedCompositeFieldContainer[Global___Attempt]:
         """The extenders' attempts."""
+
+    @_builtins.property
+    def tags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The case's tags."""
+
+    @_builtins.property
+    def expectations(self) -> _containers.RepeatedCompositeFieldContainer[Global___ExpectationResult]:
+        """Each of the case's expectations, if there was an answer to hold them against."""
+
+    @_builtins.property
+    def models(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The models that answered for the agent."""
+
+    @_builtins.property
+    def judge_spend(self) -> _model_pb2.Spend:
+        """What the judge took. A verdict from the cache takes nothing."""
 
     def __init__(
         self,
@@ -121,14 +157,23 @@ class Trial(_message.Message):
         answer: _builtins.str = ...,
         latency_seconds: _builtins.float | None = ...,
         cost_usd: _builtins.float | None = ...,
-        usage: Global___Usage | None = ...,
+        usage: _model_pb2.Usage | None = ...,
         build: Global___AgentResult | None = ...,
         tests: Global___TestReport | None = ...,
         attempts: _abc.Iterable[Global___Attempt] | None = ...,
+        case_number: _builtins.int = ...,
+        input: _builtins.str = ...,
+        tags: _abc.Iterable[_builtins.str] | None = ...,
+        expectations: _abc.Iterable[Global___ExpectationResult] | None = ...,
+        estimated: _builtins.bool = ...,
+        models: _abc.Iterable[_builtins.str] | None = ...,
+        judge_spend: _model_pb2.Spend | None = ...,
+        abandoned_cost_usd: _builtins.float = ...,
+        sandbox: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "_latency_seconds", b"_latency_seconds", "_score", b"_score", "_score_if_unscored_were_zero", b"_score_if_unscored_were_zero", "build", b"build", "cost_usd", b"cost_usd", "latency_seconds", b"latency_seconds", "score", b"score", "score_if_unscored_were_zero", b"score_if_unscored_were_zero", "tests", b"tests", "usage", b"usage"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "_latency_seconds", b"_latency_seconds", "_score", b"_score", "_score_if_unscored_were_zero", b"_score_if_unscored_were_zero", "build", b"build", "cost_usd", b"cost_usd", "judge_spend", b"judge_spend", "latency_seconds", b"latency_seconds", "score", b"score", "score_if_unscored_were_zero", b"score_if_unscored_were_zero", "tests", b"tests", "usage", b"usage"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "_latency_seconds", b"_latency_seconds", "_score", b"_score", "_score_if_unscored_were_zero", b"_score_if_unscored_were_zero", "agent", b"agent", "answer", b"answer", "attempts", b"attempts", "build", b"build", "case_id", b"case_id", "cost_usd", b"cost_usd", "latency_seconds", b"latency_seconds", "number", b"number", "outcome", b"outcome", "reason", b"reason", "repeat", b"repeat", "score", b"score", "score_if_unscored_were_zero", b"score_if_unscored_were_zero", "tests", b"tests", "usage", b"usage"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "_latency_seconds", b"_latency_seconds", "_score", b"_score", "_score_if_unscored_were_zero", b"_score_if_unscored_were_zero", "abandoned_cost_usd", b"abandoned_cost_usd", "agent", b"agent", "answer", b"answer", "attempts", b"attempts", "build", b"build", "case_id", b"case_id", "case_number", b"case_number", "cost_usd", b"cost_usd", "estimated", b"estimated", "expectations", b"expectations", "input", b"input", "judge_spend", b"judge_spend", "latency_seconds", b"latency_seconds", "models", b"models", "number", b"number", "outcome", b"outcome", "reason", b"reason", "repeat", b"repeat", "sandbox", b"sandbox", "score", b"score", "score_if_unscored_were_zero", b"score_if_unscored_were_zero", "tags", b"tags", "tests", b"tests", "usage", b"usage"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__cost_usd: _TypeAlias = _typing.Literal["cost_usd"]  # noqa: Y015
     _WhichOneofArgType__cost_usd: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd"]  # noqa: Y015
@@ -150,38 +195,92 @@ class Trial(_message.Message):
 Global___Trial: _TypeAlias = Trial  # noqa: Y015
 
 @_typing.final
-class Usage(_message.Message):
-    """Token counts. The four are disjoint."""
+class Answer(_message.Message):
+    """What an agent answered to one question."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
-    INPUT_TOKENS_FIELD_NUMBER: _builtins.int
-    CACHE_READ_TOKENS_FIELD_NUMBER: _builtins.int
-    CACHE_WRITE_TOKENS_FIELD_NUMBER: _builtins.int
-    OUTPUT_TOKENS_FIELD_NUMBER: _builtins.int
-    input_tokens: _builtins.int
-    """Input that was neither read from a cache nor written to one."""
-    cache_read_tokens: _builtins.int
-    """Input read from a cache."""
-    cache_write_tokens: _builtins.int
-    """Input written to a cache."""
-    output_tokens: _builtins.int
-    """Output, reasoning included."""
+    OUTCOME_FIELD_NUMBER: _builtins.int
+    REASON_FIELD_NUMBER: _builtins.int
+    RETRYABLE_FIELD_NUMBER: _builtins.int
+    TEXT_FIELD_NUMBER: _builtins.int
+    LATENCY_SECONDS_FIELD_NUMBER: _builtins.int
+    SPEND_FIELD_NUMBER: _builtins.int
+    ABANDONED_COST_USD_FIELD_NUMBER: _builtins.int
+    SANDBOX_FIELD_NUMBER: _builtins.int
+    outcome: Global___Outcome.ValueType
+    """PASSED if it answered at all."""
+    reason: _builtins.str
+    """Why not; or, beside an answer, that it was cut off."""
+    retryable: _builtins.bool
+    """It is UNSCORED for a cause that may go away."""
+    text: _builtins.str
+    """The answer."""
+    latency_seconds: _builtins.float
+    """Wall time of the agent's own call, without queueing, sandbox start or rate-limit waits."""
+    abandoned_cost_usd: _builtins.float
+    """What is known to have been spent on tries that broke off."""
+    sandbox: _builtins.str
+    """The sandbox backend that it ran in, if any."""
+    @_builtins.property
+    def spend(self) -> _model_pb2.Spend:
+        """What it took."""
+
     def __init__(
         self,
         *,
-        input_tokens: _builtins.int = ...,
-        cache_read_tokens: _builtins.int = ...,
-        cache_write_tokens: _builtins.int = ...,
-        output_tokens: _builtins.int = ...,
+        outcome: Global___Outcome.ValueType = ...,
+        reason: _builtins.str = ...,
+        retryable: _builtins.bool = ...,
+        text: _builtins.str = ...,
+        latency_seconds: _builtins.float | None = ...,
+        spend: _model_pb2.Spend | None = ...,
+        abandoned_cost_usd: _builtins.float = ...,
+        sandbox: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_latency_seconds", b"_latency_seconds", "latency_seconds", b"latency_seconds", "spend", b"spend"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_latency_seconds", b"_latency_seconds", "abandoned_cost_usd", b"abandoned_cost_usd", "latency_seconds", b"latency_seconds", "outcome", b"outcome", "reason", b"reason", "retryable", b"retryable", "sandbox", b"sandbox", "spend", b"spend", "text", b"text"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__latency_seconds: _TypeAlias = _typing.Literal["latency_seconds"]  # noqa: Y015
+    _WhichOneofArgType__latency_seconds: _TypeAlias = _typing.Literal["_latency_seconds", b"_latency_seconds"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__latency_seconds) -> _WhichOneofReturnType__latency_seconds | None: ...
+
+Global___Answer: _TypeAlias = Answer  # noqa: Y015
+
+@_typing.final
+class ExpectationResult(_message.Message):
+    """Whether one expectation was met."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    DESCRIPTION_FIELD_NUMBER: _builtins.int
+    WEIGHT_FIELD_NUMBER: _builtins.int
+    OUTCOME_FIELD_NUMBER: _builtins.int
+    REASON_FIELD_NUMBER: _builtins.int
+    description: _builtins.str
+    """The expectation, in words."""
+    weight: _builtins.float
+    """Its share of the accuracy; zero for a gate."""
+    outcome: Global___Outcome.ValueType
+    """PASSED if it was met, UNSCORED if that could not be decided."""
+    reason: _builtins.str
+    """The judge's reason, or what was found."""
+    def __init__(
+        self,
+        *,
+        description: _builtins.str = ...,
+        weight: _builtins.float = ...,
+        outcome: Global___Outcome.ValueType = ...,
+        reason: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cache_read_tokens", b"cache_read_tokens", "cache_write_tokens", b"cache_write_tokens", "input_tokens", b"input_tokens", "output_tokens", b"output_tokens"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["description", b"description", "outcome", b"outcome", "reason", b"reason", "weight", b"weight"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___Usage: _TypeAlias = Usage  # noqa: Y015
+Global___ExpectationResult: _TypeAlias = ExpectationResult  # noqa: Y015
 
 @_typing.final
 class Attempt(_message.Message):
@@ -270,6 +369,8 @@ class AgentResult(_message.Message):
     EXIT_CODE_FIELD_NUMBER: _builtins.int
     DURATION_SECONDS_FIELD_NUMBER: _builtins.int
     SANDBOX_FIELD_NUMBER: _builtins.int
+    SPEND_FIELD_NUMBER: _builtins.int
+    ABANDONED_COST_USD_FIELD_NUMBER: _builtins.int
     outcome: Global___Outcome.ValueType
     """PASSED if it exited with 0 in time. That says nothing of its work."""
     reason: _builtins.str
@@ -290,6 +391,12 @@ class AgentResult(_message.Message):
     """How long it ran."""
     sandbox: _builtins.str
     """The sandbox backend that it ran in."""
+    abandoned_cost_usd: _builtins.float
+    """What is known to have been spent on earlier tries."""
+    @_builtins.property
+    def spend(self) -> _model_pb2.Spend:
+        """What its model calls took."""
+
     def __init__(
         self,
         *,
@@ -303,10 +410,12 @@ class AgentResult(_message.Message):
         exit_code: _builtins.int | None = ...,
         duration_seconds: _builtins.float | None = ...,
         sandbox: _builtins.str = ...,
+        spend: _model_pb2.Spend | None = ...,
+        abandoned_cost_usd: _builtins.float = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_duration_seconds", b"_duration_seconds", "_exit_code", b"_exit_code", "duration_seconds", b"duration_seconds", "exit_code", b"exit_code"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_duration_seconds", b"_duration_seconds", "_exit_code", b"_exit_code", "duration_seconds", b"duration_seconds", "exit_code", b"exit_code", "spend", b"spend"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_duration_seconds", b"_duration_seconds", "_exit_code", b"_exit_code", "changed", b"changed", "duration_seconds", b"duration_seconds", "exit_code", b"exit_code", "outcome", b"outcome", "reason", b"reason", "retryable", b"retryable", "sandbox", b"sandbox", "stderr", b"stderr", "stdout", b"stdout", "workspace_digest", b"workspace_digest"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_duration_seconds", b"_duration_seconds", "_exit_code", b"_exit_code", "abandoned_cost_usd", b"abandoned_cost_usd", "changed", b"changed", "duration_seconds", b"duration_seconds", "exit_code", b"exit_code", "outcome", b"outcome", "reason", b"reason", "retryable", b"retryable", "sandbox", b"sandbox", "spend", b"spend", "stderr", b"stderr", "stdout", b"stdout", "workspace_digest", b"workspace_digest"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__duration_seconds: _TypeAlias = _typing.Literal["duration_seconds"]  # noqa: Y015
     _WhichOneofArgType__duration_seconds: _TypeAlias = _typing.Literal["_duration_seconds", b"_duration_seconds"]  # noqa: Y015
@@ -562,6 +671,12 @@ class Summary(_message.Message):
     COST_USD_FIELD_NUMBER: _builtins.int
     ATTEMPTS_FIELD_NUMBER: _builtins.int
     EXTENDERS_FIELD_NUMBER: _builtins.int
+    KNOWN_COST_USD_FIELD_NUMBER: _builtins.int
+    ESTIMATED_FIELD_NUMBER: _builtins.int
+    USAGE_FIELD_NUMBER: _builtins.int
+    JUDGE_SPEND_FIELD_NUMBER: _builtins.int
+    EXTENDER_SPEND_FIELD_NUMBER: _builtins.int
+    ABANDONED_COST_USD_FIELD_NUMBER: _builtins.int
     agent: _builtins.str
     """The agent's name."""
     trials: _builtins.int
@@ -580,6 +695,12 @@ class Summary(_message.Message):
     """The mean over scored trials."""
     cost_usd: _builtins.float
     """What all its trials cost, if the cost of each is known."""
+    known_cost_usd: _builtins.float
+    """What those of its trials cost whose cost is known."""
+    estimated: _builtins.bool
+    """Some of its costs rest on estimated tokens."""
+    abandoned_cost_usd: _builtins.float
+    """What is known to have been spent on its tries that broke off."""
     @_builtins.property
     def attempts(self) -> Global___AttemptSummary:
         """All the attempts on its programs."""
@@ -587,6 +708,18 @@ class Summary(_message.Message):
     @_builtins.property
     def extenders(self) -> _containers.RepeatedCompositeFieldContainer[Global___AttemptSummary]:
         """The same, split by extender."""
+
+    @_builtins.property
+    def usage(self) -> _model_pb2.Usage:
+        """Its tokens, if those of each trial are known."""
+
+    @_builtins.property
+    def judge_spend(self) -> _model_pb2.Spend:
+        """What judging it took."""
+
+    @_builtins.property
+    def extender_spend(self) -> _model_pb2.Spend:
+        """What extending its programs took."""
 
     def __init__(
         self,
@@ -602,10 +735,16 @@ class Summary(_message.Message):
         cost_usd: _builtins.float | None = ...,
         attempts: Global___AttemptSummary | None = ...,
         extenders: _abc.Iterable[Global___AttemptSummary] | None = ...,
+        known_cost_usd: _builtins.float = ...,
+        estimated: _builtins.bool = ...,
+        usage: _model_pb2.Usage | None = ...,
+        judge_spend: _model_pb2.Spend | None = ...,
+        extender_spend: _model_pb2.Spend | None = ...,
+        abandoned_cost_usd: _builtins.float = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "_mean_latency_seconds", b"_mean_latency_seconds", "_mean_score", b"_mean_score", "_mean_score_if_unscored_were_zero", b"_mean_score_if_unscored_were_zero", "attempts", b"attempts", "cost_usd", b"cost_usd", "mean_latency_seconds", b"mean_latency_seconds", "mean_score", b"mean_score", "mean_score_if_unscored_were_zero", b"mean_score_if_unscored_were_zero"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "_mean_latency_seconds", b"_mean_latency_seconds", "_mean_score", b"_mean_score", "_mean_score_if_unscored_were_zero", b"_mean_score_if_unscored_were_zero", "attempts", b"attempts", "cost_usd", b"cost_usd", "extender_spend", b"extender_spend", "judge_spend", b"judge_spend", "mean_latency_seconds", b"mean_latency_seconds", "mean_score", b"mean_score", "mean_score_if_unscored_were_zero", b"mean_score_if_unscored_were_zero", "usage", b"usage"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "_mean_latency_seconds", b"_mean_latency_seconds", "_mean_score", b"_mean_score", "_mean_score_if_unscored_were_zero", b"_mean_score_if_unscored_were_zero", "agent", b"agent", "attempts", b"attempts", "cost_usd", b"cost_usd", "extenders", b"extenders", "failed", b"failed", "mean_latency_seconds", b"mean_latency_seconds", "mean_score", b"mean_score", "mean_score_if_unscored_were_zero", b"mean_score_if_unscored_were_zero", "passed", b"passed", "trials", b"trials", "unscored", b"unscored"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "_mean_latency_seconds", b"_mean_latency_seconds", "_mean_score", b"_mean_score", "_mean_score_if_unscored_were_zero", b"_mean_score_if_unscored_were_zero", "abandoned_cost_usd", b"abandoned_cost_usd", "agent", b"agent", "attempts", b"attempts", "cost_usd", b"cost_usd", "estimated", b"estimated", "extender_spend", b"extender_spend", "extenders", b"extenders", "failed", b"failed", "judge_spend", b"judge_spend", "known_cost_usd", b"known_cost_usd", "mean_latency_seconds", b"mean_latency_seconds", "mean_score", b"mean_score", "mean_score_if_unscored_were_zero", b"mean_score_if_unscored_were_zero", "passed", b"passed", "trials", b"trials", "unscored", b"unscored", "usage", b"usage"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__cost_usd: _TypeAlias = _typing.Literal["cost_usd"]  # noqa: Y015
     _WhichOneofArgType__cost_usd: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd"]  # noqa: Y015

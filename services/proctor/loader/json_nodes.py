@@ -1,0 +1,52 @@
+"""JSON and JSON Lines as nodes. Numbers stay text, and objects know their line."""
+
+import bisect
+import json
+import json.scanner
+import re
+from typing import Any
+
+from proctor.errors import BadInput
+from proctor.loader.nodes import Node, Raw, decode
+
+_CONSTANTS = {None: "", True: "true", False: "false"}
+
+
+def parse(data: bytes, file: str) -> Node:
+    text = decode(data, file)
+    breaks = [found.start() for found in re.finditer("\n", text)]
+    decoder: Any = json.JSONDecoder(
+        object_pairs_hook=list, parse_int=str, parse_float=str, parse_constant=str
+    )
+    parse_object = decoder.parse_object
+
+    def located(place: tuple[str, int], *rest: object) -> tuple[Raw, int]:
+        pairs, end = parse_object(place, *rest)
+        line = bisect.bisect_left(breaks, place[1]) + 1
+        return Raw.mapping([(key, _raw(value, line)) for key, value in pairs], line), end
+
+    decoder.parse_object = located
+    decoder.scan_once = json.scanner.py_make_scanner(decoder)  # type: ignore[attr-defined]
+    documents, position = [], 0
+    try:
+        while start := re.compile(r"\S").search(text, position):
+            document, position = decoder.raw_decode(text, start.start())
+            documents.append(_raw(document, bisect.bisect_left(breaks, start.start()) + 1))
+    except json.JSONDecodeError as error:
+        raise BadInput(f"{file}:{error.lineno}: not valid JSON: {error.msg}") from error
+    except RecursionError as error:
+        raise BadInput(f"{file}:1: values are nested too deeply") from error
+    whole = Node(Raw.sequence(documents, 1), file, "the file")
+    if len(documents) == 1:
+        only = Node(documents[0], file, "the file")
+        if only.is_list or (only.is_mapping and "cases" in only.fields(None)):
+            return only
+    return whole
+
+
+def _raw(value: Any, line: int) -> Raw:
+    if isinstance(value, Raw):
+        return value
+    if isinstance(value, list):
+        return Raw.sequence([_raw(item, line) for item in value], line)
+    return Raw.scalar(value if isinstance(value, str) else _CONSTANTS[value], line)

@@ -1,0 +1,33 @@
+"""Loads a benchmark's stored solutions."""
+
+from proctor import changes
+from proctor.display import one_line, printable, suggestion
+from proctor.errors import BadInput
+from proctor.loader.folder import Folder
+from proctor.loader.nodes import Node
+from proctor.v1.benchmark_pb2 import Reference
+from proctor_supervisor import archive, snapshot
+
+
+def names(folder: Folder) -> list[str]:
+    return sorted({path.partition("/")[0] for path in folder.under("references") if "/" in path})
+
+
+def load(folder: Folder, name: str) -> tuple[Reference, archive.Files]:
+    top = f"references/{name}"
+    if not (program := snapshot.program(folder.under(f"{top}/program"))):
+        raise BadInput(f"{folder.label(top)}: a reference needs its files in program/")
+    reference = Reference(
+        name=printable(name),
+        workspace_digest=folder.artifact(archive.pack(program)),
+        fingerprint=changes.fingerprint(program),
+    )
+    return reference, program
+
+
+def default(node: Node | None, known: list[str]) -> str:
+    if node is None:
+        return known[0] if len(known) == 1 else ""
+    if (name := node.text()) not in known:
+        raise node.error(f"there is no reference '{one_line(name)}'; {suggestion(name, known)}")
+    return name

@@ -1,0 +1,81 @@
+"""YAML as nodes."""
+
+import functools
+import warnings
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.error import MarkedYAMLError
+from ruamel.yaml.reader import ReaderError
+
+from proctor.errors import BadInput
+from proctor.loader.nodes import Node, Raw, decode
+
+_MAX_VALUES = 2_000_000  # with aliases spelled out
+_MAX_DEPTH = 40
+
+
+@functools.lru_cache(maxsize=2)  # a file is read, checked and then run
+def _compose(text: str) -> Any:
+    with warnings.catch_warnings(action="ignore"):  # of an anchor used twice, which is valid
+        # The default type keeps formatting, by putting marks of its own into folded text.
+        return YAML(typ="safe", pure=True).compose(text)
+
+
+def parse(data: bytes, file: str) -> Node:
+    text = decode(data, file)
+    try:
+        root = _compose(text)
+    except MarkedYAMLError as error:
+        raise _syntax_error(error, text, file) from error
+    except ReaderError as error:
+        line = text.count("\n", 0, error.position) + 1
+        raise BadInput(f"{file}:{line}: YAML allows no control characters") from error
+    except RecursionError as error:
+        raise BadInput(f"{file}:1: values are nested too deeply") from error
+    except (AssertionError, OverflowError, ValueError) as error:  # a %YAML line, or an escape
+        raise BadInput(f"{file}: not valid YAML: {error}") from error
+    if root is None:
+        raise BadInput(f"{file}:1: the file is empty")
+    _check_size(root, file)
+    return Node(_raw(root), file, "the file")
+
+
+def _syntax_error(error: Any, text: str, file: str) -> BadInput:
+    line = (error.problem_mark or error.context_mark).line
+    cause = error.problem
+    if "\t" in "".join(text.split("\n")[line : line + 1])[: error.problem_mark.column + 1]:
+        cause = "indent with spaces, not tabs"
+    elif error.context and error.context_mark:
+        cause += f" ({error.context} from line {error.context_mark.line + 1})"
+    elif "mapping values" in cause:
+        cause += "; check the indentation, and put text that holds ': ' in quotes"
+    return BadInput(f"{file}:{line + 1}: not valid YAML: {cause}")
+
+
+def _check_size(root: Any, file: str) -> None:
+    """Aliases can make a small file endless."""
+    pending, seen = [(root, 0)], 0
+    while pending:
+        node, depth = pending.pop()
+        seen += 1
+        if depth > _MAX_DEPTH or seen > _MAX_VALUES:
+            raise BadInput(
+                f"{file}:{node.start_mark.line + 1}: with its aliases spelled out, the file is "
+                f"over {_MAX_DEPTH} levels deep or over {_MAX_VALUES:,} values long"
+            )
+        if node.id == "mapping":
+            pending += [(part, depth + 1) for pair in node.value for part in pair]
+        elif node.id == "sequence":
+            pending += [(item, depth + 1) for item in node.value]
+
+
+def _raw(node: Any, line: int = 0) -> Raw:
+    """`line` is its key's, since a value that is left out has no line of its own."""
+    own_line = node.start_mark.line + 1
+    if node.id == "mapping":
+        pairs = [(_raw(key), _raw(value, key.start_mark.line + 1)) for key, value in node.value]
+        return Raw("mapping", pairs, own_line)
+    if node.id == "sequence":
+        return Raw.sequence([_raw(item) for item in node.value], own_line)
+    return Raw("scalar", node.value, own_line if node.value else line or own_line, not node.style)

@@ -1,0 +1,134 @@
+"""The providers: their settings, their SDKs, and what their errors mean."""
+
+import asyncio
+import contextlib
+import os
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from proctor.display import one_line, suggestion
+from proctor.errors import BadInput, Misconfigured
+from proctor.models.replies import parsed
+from proctor.models.retries import Limit, Outage
+from proctor.models.spend import load_price_list
+from proctor.models.usage import dig
+from proctor.settings import Settings
+
+BASE_URLS = {"openai": "https://api.openai.com/v1", "anthropic": "https://api.anthropic.com"}
+_OUT_OF_MONEY = re.compile(r"insufficient_quota|credit balance|billing_error", re.I)
+_NO_SUCH_MODEL = re.compile(
+    r"model_not_found|(invalid|unknown) model|model\b.{0,80}(not found|not exist)", re.I
+)
+
+
+class Rejected(Exception):
+    """The provider will not take this one request: it is too long, say."""
+
+
+class Provider:
+    def __init__(self, name: str, settings: Settings) -> None:
+        self.name = name
+        self.limit = Limit(settings)
+        self._key_variable = f"{name.upper()}_API_KEY"
+        self._own_url = os.environ.get(f"{name.upper()}_BASE_URL", "").strip()
+        self.base_url = (self._own_url or BASE_URLS[name]).rstrip("/")
+        self._key = os.environ.get(self._key_variable, "").strip()
+        self._sdk: Any = None
+        self._importing = asyncio.Lock()
+
+    @property
+    def key(self) -> str:
+        if not re.match(r"https?://[^/]", self.base_url):
+            raise Misconfigured(f"{self.name.upper()}_BASE_URL must start with http:// or https://")
+        if not (self._key or self._own_url):
+            raise Misconfigured(f"{self._key_variable} is not set")
+        if not re.fullmatch(r"[!-~]*", self._key):
+            raise Misconfigured(f"{self._key_variable} holds a character that no key has")
+        return self._key or "none"  # a local server needs none
+
+    async def sdk(self) -> Any:
+        if not self._sdk:
+            async with self._importing:
+                self._sdk = self._sdk or await asyncio.to_thread(self._import_sdk, self.key)
+        return self._sdk
+
+    def failure(
+        self, status: int, headers: Mapping[str, str], body: bytes, request: Any
+    ) -> Exception:
+        """What an error status comes to: Misconfigured, Outage or Rejected."""
+        text = self.without_key(body).decode(errors="replace")
+        error = parsed(text)
+        message = dig(error, "error", "message") or dig(error, "message") or text
+        model = f"{self.name}:{dig(request, 'model')}"
+        said = f"{model} answered {status}: {one_line(str(message))}".removesuffix(": ")
+        if status in (401, 403) and "moderation" not in text:
+            return Misconfigured(f"{said}. Check {self._key_variable}.")
+        if (
+            status in (404, 405)
+            or 300 <= status < 400
+            or (status == 400 and _NO_SUCH_MODEL.search(text))
+        ):
+            return Misconfigured(
+                f"{said}. Check the model's name, and {self.name.upper()}_BASE_URL."
+            )
+        if (
+            status == 402
+            or _OUT_OF_MONEY.search(text)
+            or (status == 400 and _blames_option(error, request))
+        ):
+            return Misconfigured(said)
+        if status in (408, 409, 429) or status >= 500:
+            return Outage(said, status, headers)
+        return Rejected(said)
+
+    def without_key(self, body: bytes) -> bytes:
+        """Some servers repeat a wrong key in their error."""
+        return body.replace(self._key.encode(), b"[the key]") if len(self._key) > 7 else body
+
+    async def aclose(self) -> None:
+        if self._sdk:
+            await self._sdk.close()
+
+    def _import_sdk(self, key: str) -> Any:
+        load_price_list()
+        # Retries and deadlines are ours. Each SDK loads its parts on first use, which is now.
+        options: dict[str, Any] = {"api_key": key, "base_url": self.base_url, "max_retries": 0}
+        if self.name == "openai":
+            import openai
+
+            client: Any = openai.AsyncOpenAI(**options, timeout=86_400)
+            _ = client.chat.completions.with_streaming_response
+        else:
+            import anthropic
+
+            client = anthropic.AsyncAnthropic(**options, timeout=86_400)
+            _ = client.messages.with_streaming_response
+        return client
+
+
+class Providers:
+    """One set per process, so that all its callers share each provider's limit."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._all = {name: Provider(name, settings) for name in BASE_URLS}
+
+    def __getitem__(self, name: str) -> Provider:
+        if name not in self._all:
+            raise BadInput(
+                f"there is no provider '{one_line(name)}'; {suggestion(name, self._all)}"
+            )
+        return self._all[name]
+
+    async def aclose(self) -> None:
+        for provider in self._all.values():
+            with contextlib.suppress(OSError):
+                await provider.aclose()
+
+
+def _blames_option(error: Any, request: Any) -> bool:
+    """Such a request would be refused for every case alike."""
+    options = set(request if isinstance(request, dict) else ())
+    options -= {"model", "messages", "input", "system", "stream", "max_tokens"}
+    blamed = f"{dig(error, 'error', 'param')} {dig(error, 'error', 'message')}"
+    return any(re.search(rf"\b{re.escape(option)}\b", blamed) for option in options)

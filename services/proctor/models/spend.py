@@ -1,0 +1,85 @@
+"""Prices single calls, and adds them up. What is unknown stays unknown."""
+
+from collections.abc import Iterable, Mapping
+
+from proctor.display import one_line
+from proctor.models.usage import Counts
+from proctor.v1.model_pb2 import Price, Spend, Usage
+
+Prices = Mapping[str, Price]
+_TOKEN_KINDS = [field.name for field in Usage.DESCRIPTOR.fields]
+
+
+def priced(counts: Counts, provider: str | None, names: Iterable[str], prices: Prices) -> Spend:
+    """`names` are what the model is called: by the provider in its reply, then by the caller."""
+    names = [one_line(name) for name in names if name]
+    usage = Usage(
+        input_tokens=counts.input,
+        cache_read_tokens=counts.cache_read,
+        cache_write_tokens=counts.cache_write,
+        output_tokens=counts.output,
+    )
+    cost = cost_of(counts, provider, names, prices)
+    return Spend(usage=usage, cost_usd=cost, known_cost_usd=cost or 0, models=names[:1])
+
+
+def cost_of(counts: Counts, provider: str | None, names: list[str], prices: Prices) -> float | None:
+    for name in names:
+        for key in filter(prices.__contains__, (f"{provider}:{name}", name)):
+            return _by_own_price(counts, prices[key])
+    costs = (_by_list_price(counts, provider, name) for name in names)
+    return next((cost for cost in costs if cost is not None), None)
+
+
+def total(spends: Iterable[Spend]) -> Spend:
+    """Of no calls, it is a known zero."""
+    spends = list(spends)
+    known = sum(spend.known_cost_usd for spend in spends)
+    return Spend(
+        usage=total_usage([s.usage if s.HasField("usage") else None for s in spends]),
+        cost_usd=known if all(spend.HasField("cost_usd") for spend in spends) else None,
+        known_cost_usd=known,
+        estimated=any(spend.estimated for spend in spends),
+        models=sorted({model for spend in spends for model in spend.models}),
+    )
+
+
+def total_usage(usages: list[Usage | None]) -> Usage | None:
+    if any(usage is None for usage in usages):
+        return None
+    return Usage(**{kind: sum(getattr(usage, kind) for usage in usages) for kind in _TOKEN_KINDS})
+
+
+def load_price_list() -> None:
+    """It takes a moment, which must not fall into an agent's latency."""
+    _by_list_price(Counts(0, 0), "openai", "gpt-4o")
+
+
+def _by_own_price(counts: Counts, price: Price) -> float:
+    read = price.cache_read if price.HasField("cache_read") else price.input
+    write = price.cache_write if price.HasField("cache_write") else price.input
+    write_1h = price.cache_write_1h if price.HasField("cache_write_1h") else write
+    return (
+        counts.input * price.input
+        + counts.cache_read * read
+        + (counts.cache_write - counts.cache_write_1h) * write
+        + counts.cache_write_1h * write_1h
+        + counts.output * price.output
+    ) / 1e6
+
+
+def _by_list_price(counts: Counts, provider: str | None, name: str) -> float | None:
+    import genai_prices
+
+    usage = genai_prices.Usage(
+        input_tokens=counts.input + counts.cache_read + counts.cache_write,  # it wants them inside
+        cache_read_tokens=counts.cache_read,
+        cache_write_tokens=counts.cache_write,
+        cache_write_1h_tokens=counts.cache_write_1h,
+        output_tokens=counts.output,
+        web_searches=counts.web_searches,
+    )
+    try:
+        return float(genai_prices.calc_price(usage, name, provider_id=provider).total_price)
+    except (LookupError, ValueError):
+        return None

@@ -1,0 +1,152 @@
+"""How an evolvability run is told."""
+
+from collections.abc import Iterator
+
+from proctor.display import one_line, plural
+from proctor.messages import figure, outcome_name
+from proctor.reporter.tables import (
+    UNKNOWN,
+    Table,
+    Verdicts,
+    cost,
+    known,
+    other_costs,
+    ranked,
+    trial_label,
+    winner,
+    with_worst,
+)
+from proctor.v1.benchmark_pb2 import Stage
+from proctor.v1.reporter_pb2 import Report
+from proctor.v1.run_pb2 import RUN_MODE_TEST
+from proctor.v1.trial_pb2 import OUTCOME_PASSED, Attempt, AttemptSummary, Summary, Trial
+
+
+def headline(report: Report) -> str:
+    if report.run.spec.mode == RUN_MODE_TEST:
+        return "; ".join(map(_test_headline, report.trials)) or "Nothing was tested."
+    return winner(report, lambda score: f"{figure(score)} of {figure(report.run.max_score)}")
+
+
+def cases(report: Report) -> list[list[str]]:
+    return []
+
+
+def tables(report: Report) -> list[Table]:
+    if report.run.spec.mode == RUN_MODE_TEST:
+        found = [_tests(report, trial) for trial in report.trials]
+    else:
+        found = [_attempts(report), _extenders(report), other_costs(report), _scores(report)]
+    return [table for table in found if table.rows]
+
+
+def verdicts(report: Report, trial: Trial) -> Verdicts:
+    """The named parts by which a trial is best told: its tests, its attempts, or else itself."""
+    parts: Verdicts
+    if report.run.spec.mode == RUN_MODE_TEST:
+        parts = [(result.name, result) for result in trial.tests.results]
+    else:
+        parts = [(attempt_label(attempt), attempt) for attempt in trial.attempts]
+    # A trial that could not be scored from its parts must show too.
+    explained = any(part.outcome == trial.outcome for _, part in parts)
+    return parts if explained else [*parts, (trial.case_id, trial)]
+
+
+def problems(report: Report) -> Iterator[tuple[str, str, str]]:
+    """Who did not pass, their outcome, and why."""
+    for trial in report.trials:
+        label = trial_label(report, trial)
+        for name, part in verdicts(report, trial):
+            if part.outcome != OUTCOME_PASSED:
+                who = {Trial: label, Attempt: f"{label} + {name}"}.get(type(part), name)
+                yield who, outcome_name(part.outcome), one_line(part.reason, limit=700)
+
+
+def attempt_label(attempt: Attempt) -> str:
+    return attempt.stored_change or f"{attempt.agent} #{attempt.number}"
+
+
+def _test_headline(trial: Trial) -> str:
+    results = trial.tests.results
+    passed = sum(result.outcome == OUTCOME_PASSED for result in results)
+    counts = f"{passed} of {plural(len(results), 'test')} passed" if results else "no test ran"
+    return f"{trial.agent} is {outcome_name(trial.outcome)}: {counts}."
+
+
+def _tests(report: Report, trial: Trial) -> Table:
+    rows = [
+        [
+            result.name,
+            Stage.Name(result.stage).removeprefix("STAGE_").lower(),
+            outcome_name(result.outcome),
+            f"{result.duration_seconds:.1f}",
+        ]
+        for result in trial.tests.results
+    ]
+    columns = ["Test", "Stage", "Outcome", "Seconds"]
+    return Table(f"Tests of {trial_label(report, trial)}", columns, rows, {"Seconds"})
+
+
+def _attempts(report: Report) -> Table:
+    rows = []
+    for trial in report.trials:
+        label = trial_label(report, trial)
+        if not trial.attempts:
+            outcome, score = outcome_name(trial.outcome), known(trial, "score")
+            rows.append([label, "(not extended)", outcome, UNKNOWN, UNKNOWN, score])
+        for attempt in trial.attempts:
+            lines = known(attempt, "lines_changed") + (" (packed)" if attempt.change.packed else "")
+            tokens = str(attempt.change.tokens_changed) if attempt.HasField("change") else UNKNOWN
+            cells = [outcome_name(attempt.outcome), lines, tokens, known(attempt, "points")]
+            rows.append([label, attempt_label(attempt), *cells])
+    figures = ["Lines changed", "Tokens changed", "Points"]
+    return Table("Attempts", ["Agent", "Attempt", "Outcome", *figures], rows, set(figures))
+
+
+def _extenders(report: Report) -> Table:
+    rows = [
+        [
+            summary.agent,
+            each.agent,
+            with_worst(each, "mean_points", each.unscored),
+            known(each, "total_points"),
+            _working(each),
+        ]
+        for summary in ranked(report)
+        for each in summary.extenders
+        if len(summary.extenders) > 1
+    ]
+    figures = ["Mean points", "Total points", "Attempts that work"]
+    return Table("By extender", ["Agent", "Extender", *figures], rows, set(figures))
+
+
+def _scores(report: Report) -> Table:
+    called_models = any(trial.models for trial in report.trials)
+    rows = [
+        [
+            summary.agent,
+            with_worst(summary, "mean_score", summary.unscored + summary.attempts.unscored),
+            known(summary.attempts, "total_points"),
+            _working(summary.attempts),
+            _share(summary),
+            *([cost(summary)] if called_models else []),
+        ]
+        for summary in ranked(report)
+        if summary.trials
+    ]
+    figures = ["Score", "Total points", "Attempts that work", "Trials passed"] + [
+        "Cost"
+    ] * called_models
+    return Table("Scores", ["Agent", *figures], rows, set(figures))
+
+
+def _working(attempts: AttemptSummary) -> str:
+    return _share(attempts) if attempts.attempts else UNKNOWN
+
+
+def _share(counts: Summary | AttemptSummary) -> str:
+    scored = counts.passed + counts.failed
+    share = f"{counts.passed} of {scored}"
+    if not counts.unscored:
+        return share
+    return f"{share} (of {scored + counts.unscored} with {counts.unscored} UNSCORED)"

@@ -1,0 +1,122 @@
+"""How a suite's run is told."""
+
+import itertools
+from collections.abc import Iterator
+
+from proctor.display import one_line
+from proctor.messages import outcome_name, percent
+from proctor.reporter.tables import (
+    Table,
+    Verdicts,
+    cost,
+    known,
+    other_costs,
+    ranked,
+    trial_label,
+    winner,
+    with_worst,
+)
+from proctor.v1.reporter_pb2 import Report
+from proctor.v1.trial_pb2 import (
+    OUTCOME_FAILED,
+    OUTCOME_PASSED,
+    OUTCOME_UNSCORED,
+    ExpectationResult,
+    Summary,
+    Trial,
+)
+
+_WORDS = {OUTCOME_PASSED: "PASS", OUTCOME_FAILED: "FAIL", OUTCOME_UNSCORED: "UNSCORED"}
+_MARKS = {OUTCOME_PASSED: "\u2713", OUTCOME_FAILED: "\u2717", OUTCOME_UNSCORED: "?"}
+
+
+def headline(report: Report) -> str:
+    return winner(report, lambda accuracy: f"{percent(accuracy)} average accuracy")
+
+
+def by_case(report: Report) -> list[list[Trial]]:
+    in_order = sorted(report.trials, key=lambda trial: (trial.case_number, trial.number))
+    return [list(group) for _, group in itertools.groupby(in_order, lambda t: t.case_number)]
+
+
+def cases(report: Report) -> list[list[str]]:
+    """The lines of each case, with its agents one below the other."""
+    blocks = []
+    for trials in by_case(report):
+        first = trials[0]
+        lines = [f"{first.case_number}. {first.case_id}", f"   Input: {shortened(first.input)}"]
+        for trial in trials:
+            lines.append(
+                f"   {_WORDS[trial.outcome]} {trial_label(report, trial)}: {figures(trial)}"
+            )
+            if trial.expectations:
+                lines.append(f"      Answer: {shortened(trial.answer)}")
+            else:
+                lines.append(f"      {one_line(trial.reason, limit=700)}")
+            lines += [f"      {checked(result)}" for result in trial.expectations]
+        blocks.append(lines)
+    return blocks
+
+
+def tables(report: Report) -> list[Table]:
+    summaries = [summary for summary in ranked(report) if summary.trials]
+    rows = [
+        ["Total", *(str(summary.trials) for summary in summaries)],
+        ["Passed", *(_share(each, each.passed) for each in summaries)],
+        ["Failed", *(_share(each, each.failed) for each in summaries)],
+        ["UNSCORED", *(str(summary.unscored) for summary in summaries)],
+        [
+            "Average accuracy",
+            *(with_worst(s, "mean_score", s.unscored, percent) for s in summaries),
+        ],
+        ["Average latency", *(known(s, "mean_latency_seconds", seconds) for s in summaries)],
+        ["Total cost", *map(cost, summaries)],
+    ]
+    if not any(summary.unscored for summary in summaries):
+        del rows[3]
+    agents = [summary.agent for summary in summaries]
+    found = [other_costs(report), Table("Summary", ["", *agents], rows, set(agents))]
+    return [table for table in found if table.rows and summaries]
+
+
+def verdicts(report: Report, trial: Trial) -> Verdicts:
+    return [(trial.case_id, trial)]
+
+
+def problems(report: Report) -> Iterator[tuple[str, str, str]]:
+    """Each agent's failed cases, by number and name."""
+    for summary, outcome in itertools.product(ranked(report), (OUTCOME_FAILED, OUTCOME_UNSCORED)):
+        such = {
+            trial.case_number: trial.case_id
+            for trial in report.trials
+            if (trial.agent, trial.outcome) == (summary.agent, outcome)
+        }
+        if such:
+            names = ", ".join(f"{number} ({name})" for number, name in sorted(such.items()))
+            yield summary.agent, outcome_name(outcome), f"case{'s' * (len(such) > 1)} {names}"
+
+
+def figures(trial: Trial) -> str:
+    accuracy, latency = known(trial, "score", percent), known(trial, "latency_seconds", seconds)
+    return f"accuracy {accuracy}, latency {latency}, cost {cost(trial)}"
+
+
+def checked(result: ExpectationResult) -> str:
+    weight = {0.0: " (gate)", 1.0: ""}.get(result.weight, f" (weight {result.weight:g})")
+    reason = f": {result.reason}" if result.reason else ""
+    return f"{_MARKS[result.outcome]} {result.description}{weight}{reason}"
+
+
+def shortened(text: str) -> str:
+    return one_line(text, limit=400) or "(empty)"
+
+
+def seconds(latency: float) -> str:
+    return f"{latency:.2f} s" if latency >= 0.1 else f"{latency:.3f} s"
+
+
+def _share(summary: Summary, count: int) -> str:
+    if not (scored := summary.passed + summary.failed):
+        return str(count)
+    of_all = f"; {percent(count / summary.trials)} of all" if summary.unscored else ""
+    return f"{count} ({percent(count / scored)}{of_all})"

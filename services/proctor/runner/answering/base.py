@@ -1,0 +1,64 @@
+"""What the kinds of answering agent share."""
+
+import contextlib
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Any
+
+from proctor.display import storable
+from proctor.models.providers import BASE_URLS, Providers
+from proctor.models.spend import Prices, priced
+from proctor.models.usage import dig, read_usage
+from proctor.rpc.artifacts import Artifacts
+from proctor.sandboxes.network import Sandboxes
+from proctor.settings import Settings
+from proctor.v1.model_pb2 import Spend
+from proctor.v1.runner_pb2 import AskAgentRequest
+from proctor.v1.suite_pb2 import Question
+from proctor.v1.trial_pb2 import OUTCOME_FAILED, OUTCOME_PASSED, Answer
+
+Ask = Callable[[AskAgentRequest], Awaitable[Answer]]
+MAX_ANSWER_BYTES = 1 << 20
+TOO_LONG = f"gave an answer of over {MAX_ANSWER_BYTES >> 20} MiB"
+
+
+@dataclass(frozen=True)
+class Resources:
+    settings: Settings
+    providers: Providers
+    sandboxes: Sandboxes
+    artifacts: Artifacts
+    closing: contextlib.AsyncExitStack
+
+
+def history(question: Question) -> list[dict[str, str]]:
+    return [{"role": turn.role, "content": turn.content} for turn in question.history]
+
+
+def messages(question: Question) -> list[dict[str, str]]:
+    return [*history(question), {"role": "user", "content": question.input}]
+
+
+def answered(text: str, seconds: float, spend: Spend) -> Answer:
+    if len((text := storable(text)).encode()) > MAX_ANSWER_BYTES:
+        return failed(TOO_LONG, seconds, spend)
+    return Answer(outcome=OUTCOME_PASSED, text=text, latency_seconds=seconds, spend=spend)
+
+
+def failed(how: str, seconds: float, spend: Spend | None = None) -> Answer:
+    reason = storable(f"the agent {how}")
+    return Answer(outcome=OUTCOME_FAILED, reason=reason, latency_seconds=seconds, spend=spend)
+
+
+def reported_spend(reply: Any, prices: Prices) -> Spend:
+    """What an agent says that it used. If it says nothing, that is unknown."""
+    usage = dig(reply, "usage")
+    if hasattr(usage, "model_dump"):  # an SDK's own object
+        usage = usage.model_dump()
+    model = str(dig(reply, "model") or dig(usage, "model") or "")
+    provider, _, name = model.partition(":")
+    if not (counts := read_usage(usage)):
+        return Spend()
+    if provider in BASE_URLS:
+        return priced(counts, provider, [name], prices)
+    return priced(counts, None, [model], prices)

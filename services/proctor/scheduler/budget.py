@@ -1,0 +1,52 @@
+"""Keeps a run within its budget, give or take one trial."""
+
+import asyncio
+import contextlib
+import math
+from collections.abc import AsyncIterator
+
+from proctor.v1.trial_pb2 import Trial
+
+
+class BudgetSpent(Exception):
+    pass
+
+
+class Budget:
+    def __init__(self, limit: float, spent: float) -> None:
+        """A limit of zero is none."""
+        self._limit, self.spent = limit, spent
+        self._dearest: dict[str, float] = {}  # each agent's dearest trial so far
+        self._running: list[str] = []
+        self._changed = asyncio.Condition()
+
+    def left(self) -> float:
+        """Zero for no limit. Raises BudgetSpent."""
+        if self._limit and self.spent >= self._limit:
+            raise BudgetSpent
+        return self._limit and self._limit - self.spent
+
+    @contextlib.asynccontextmanager
+    async def admitting(self, agent: str) -> AsyncIterator[None]:
+        """Trials run side by side only while it looks as if all of them can be paid for."""
+        async with self._changed:
+            await self._changed.wait_for(lambda: self._can_afford(agent))
+            self.left()
+            self._running.append(agent)
+        try:
+            yield
+        finally:
+            self._running.remove(agent)
+            async with self._changed:
+                self._changed.notify_all()
+
+    def learn_from(self, trial: Trial) -> None:
+        cost = trial.cost_usd + trial.judge_spend.known_cost_usd + trial.abandoned_cost_usd
+        cost += sum(attempt.build.spend.known_cost_usd for attempt in trial.attempts)
+        self._dearest[trial.agent] = max(cost, self._dearest.get(trial.agent, 0))
+
+    def _can_afford(self, agent: str) -> bool:
+        if not (self._limit and self._running):
+            return True
+        expected = sum(self._dearest.get(each, math.inf) for each in (*self._running, agent))
+        return self.spent + expected <= self._limit

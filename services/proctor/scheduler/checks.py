@@ -1,0 +1,139 @@
+"""Checks the agents and numbers of a spec, and fills in their defaults."""
+
+import json
+import math
+import re
+from collections.abc import Sequence
+
+from proctor.display import one_line, suggestion
+from proctor.errors import BadInput
+from proctor.gateway.egress import Address
+from proctor.models.providers import BASE_URLS
+from proctor.models.spend import cost_of
+from proctor.models.usage import Counts
+from proctor.scheduler.artifacts import ArtifactFolder
+from proctor.scheduler.pipeline import Pipeline
+from proctor.v1.agent_pb2 import Agent
+from proctor.v1.model_pb2 import Model
+from proctor.v1.run_pb2 import RunSpec
+from proctor_supervisor import archive, snapshot
+
+# Chromium refuses to open these, and the program would get the blame.
+_UNSAFE_PORTS = {1719, 1720, 1723, 2049, 3659, 4045, 4190, 5060, 5061, 6000, 6566, 6679, 6697}
+_UNSAFE_PORTS |= {*range(6665, 6670), 10080}
+_MAX_VARIABLE_BYTES = 120 << 10
+
+
+def settle_numbers(spec: RunSpec, kind: type[Pipeline]) -> None:
+    # Each number's default, which zero stands for, and its range.
+    numbers = {
+        "repeats": (1, 1, 1000),
+        "concurrency": (kind.concurrency, 1, 10_000),
+        "timeout_seconds": (kind.timeout_seconds, 0.001, 7 * 86_400),
+        "budget_usd": (0, 0, 1e9),
+        "extension.attempts": (0, 1, 100),
+        "testing.port": (0, 1024, 65_535),
+        "testing.max_concurrent_tests": (4, 1, 64),
+    }
+    for path, (default, least, most) in numbers.items():
+        part, _, name = path.rpartition(".")
+        message = getattr(spec, part) if part else spec
+        if not (value := getattr(message, name)):
+            setattr(message, name, default)
+        elif not least <= value <= most:
+            raise BadInput(
+                f"{name} must be from {least} to {most:g}, not {value:g}", field=f"spec.{path}"
+            )
+    if spec.testing.port in _UNSAFE_PORTS:
+        raise BadInput(f"browsers refuse port {spec.testing.port}", field="spec.testing.port")
+    for name, price in spec.prices.items():
+        if not all(0 <= value < math.inf for _, value in price.ListFields()):
+            raise BadInput(f"the price of '{one_line(name)}' is not a price", field="spec.prices")
+
+
+def settle_agents(
+    agents: Sequence[Agent], list_field: str, spec: RunSpec, artifacts: ArtifactFolder
+) -> None:
+    names = set()
+    for index, agent in enumerate(agents):
+        field = f"{list_field}[{index}]"
+        default_name = _settle_kind(agent, field, spec, artifacts)
+        agent.name = one_line(agent.name or default_name)
+        if agent.name in names:
+            raise BadInput(
+                f"'{agent.name}' is named twice; to run it again, use --repeat or --attempts",
+                field=f"{field}.name",
+            )
+        names.add(agent.name)
+
+
+def check_model(model: Model, field: str, spec: RunSpec) -> None:
+    if model.provider not in BASE_URLS:
+        hint = suggestion(model.provider, BASE_URLS)
+        raise BadInput(f"there is no provider '{one_line(model.provider)}'; {hint}", field=field)
+    if not model.name:
+        raise BadInput("name a model", field=field)
+    if not isinstance(_json(model.options_json or "{}", field), dict):
+        raise BadInput("a model's options must be a JSON object", field=field)
+    if spec.budget_usd and cost_of(Counts(1, 1), model.provider, [model.name], spec.prices) is None:
+        raise BadInput(
+            f"a budget cannot be kept, since the price of {one_line(model.name)} is unknown; "
+            "give it with --prices",
+            field="spec.prices",
+        )
+
+
+def _settle_kind(agent: Agent, field: str, spec: RunSpec, artifacts: ArtifactFolder) -> str:
+    """Returns the name that it has by default."""
+    match agent.WhichOneof("kind"):
+        case "script":
+            artifacts.get(agent.script.script_digest, f"{field}.script.script_digest")
+            if agent.script.files_digest:
+                artifacts.get_files(agent.script.files_digest, f"{field}.script.files_digest")
+            for text in (agent.system_prompt, *agent.script.variables.values()):
+                if len(text.encode()) > _MAX_VARIABLE_BYTES or "\0" in text:
+                    raise BadInput("a script's prompt or variable is over 120 KiB", field=field)
+            return "script"
+        case "reference":
+            return f"reference:{agent.reference.name}".removesuffix(":")
+        case "existing":
+            given = artifacts.get_files(agent.existing.workspace_digest, f"{field}.existing")
+            if not snapshot.counted(given):
+                raise BadInput("the program's folder holds no source files", field=field)
+            agent.existing.workspace_digest = artifacts.put(archive.pack(snapshot.program(given)))
+            return "existing"
+        case "model":
+            check_model(agent.model, f"{field}.model", spec)
+            return f"{agent.model.provider}:{agent.model.name}"
+        case "http":
+            _check_http(agent, f"{field}.http")
+            return public_url(agent.http.url)
+        case "python":
+            return f"python:{agent.python.module}:{agent.python.function}"
+    raise BadInput("say what kind of agent this is", field=field)
+
+
+def public_url(url: str) -> str:
+    """Without a password or a query, which may hold secrets."""
+    return re.sub(r"(?<=://)[^/]*@|[?#].*", "", url)
+
+
+def _check_http(agent: Agent, field: str) -> None:
+    try:
+        if not re.match(r"https?://", agent.http.url):
+            raise ValueError("it must start with http:// or https://")
+        Address.of(agent.http.url)
+    except ValueError as error:
+        url = one_line(public_url(agent.http.url))
+        raise BadInput(f"'{url}' is not a URL: {error}", field=f"{field}.url") from error
+    _json(agent.http.request_json or "{}", f"{field}.request_json")
+    for name, value in agent.http.headers.items():
+        if re.search(r"[\r\n\0]", name + value):
+            raise BadInput(f"the header '{one_line(name)}' has a line break", field=field)
+
+
+def _json(text: str, field: str) -> object:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise BadInput(f"this is not JSON: {error}", field=field) from error

@@ -1,0 +1,128 @@
+"""The pipeline of a suite."""
+
+import hashlib
+import itertools
+import json
+from collections import Counter
+from collections.abc import Iterator
+from typing import ClassVar
+
+from proctor.display import one_line, suggestion
+from proctor.errors import BadInput
+from proctor.scheduler.artifacts import ArtifactFolder
+from proctor.scheduler.journal import Journal
+from proctor.scheduler.pipeline import reference_of
+from proctor.v1.agent_pb2 import Agent, ScriptAgent
+from proctor.v1.benchmark_pb2 import Benchmark
+from proctor.v1.run_pb2 import RUN_MODE_RESCORE, RUN_MODE_TEST, RunSpec
+from proctor.v1.runner_pb2 import AskAgentRequest
+from proctor.v1.scorer_pb2 import ScoreAnswerRequest
+from proctor.v1.suite_pb2 import Case
+from proctor.v1.trial_pb2 import OUTCOME_UNSCORED, Answer, Trial
+
+_MAX_ARGUMENT_BYTES = 120 << 10
+_NOT_STORED = "no answer to this question is stored; `proctor retry` will ask for one"
+
+
+class SuitePipeline:
+    max_score = 1.0
+    concurrency: ClassVar[int] = 8
+    timeout_seconds: ClassVar[int] = 300
+
+    def __init__(self, benchmark: Benchmark, spec: RunSpec, artifacts: ArtifactFolder) -> None:
+        self._spec, self._cases = spec, benchmark.suite.cases
+        if spec.mode == RUN_MODE_TEST or any(agent.HasField("existing") for agent in spec.agents):
+            raise BadInput("a suite has no program to test; use `proctor run`", field="spec.mode")
+        if spec.extension.extenders or spec.extension.attempts:
+            raise BadInput(
+                "a suite has no extenders; to ask again, use --repeat", field="spec.extension"
+            )
+        self._agents = {agent.name: _runnable(agent, benchmark) for agent in spec.agents}
+        self._numbers = _selected(benchmark, spec)
+        self._questions = _question_keys(benchmark)
+        for number in self._numbers:
+            self._check(self._cases[number - 1])
+
+    def agents_to_check(self) -> list[Agent]:
+        return list(self._agents.values())
+
+    def trials(self) -> Iterator[Trial]:
+        plan = itertools.product(range(1, self._spec.repeats + 1), self._numbers, self._agents)
+        for number, (repeat, case_number, agent) in enumerate(plan, start=1):
+            case = self._cases[case_number - 1]
+            yield Trial(
+                number=number,
+                agent=agent,
+                repeat=repeat,
+                case_id=case.id,
+                case_number=case_number,
+                input=case.question.input,
+                tags=case.tags,
+            )
+
+    async def run(self, trial: Trial, journal: Journal) -> Trial:
+        spec, case = self._spec, self._cases[trial.case_number - 1]
+        step = f"answer/{self._questions[trial.case_number - 1]}/{trial.repeat}/{trial.agent}"
+        if spec.mode == RUN_MODE_RESCORE and not journal.has(step):
+            answer = Answer(outcome=OUTCOME_UNSCORED, reason=_NOT_STORED)
+        else:
+            question = AskAgentRequest(
+                agent=self._agents[trial.agent],
+                question=case.question,
+                timeout_seconds=spec.timeout_seconds,
+                prices=spec.prices,
+            )
+            answer = await journal.ask_agent(step, question)
+        return await journal.score_answer(
+            ScoreAnswerRequest(
+                trial=trial, case=case, answer=answer, judge=spec.judge, prices=spec.prices
+            )
+        )
+
+    def _check(self, case: Case) -> None:
+        needs_judge = any(expectation.HasField("judge") for expectation in case.expectations)
+        if needs_judge and not self._spec.HasField("judge"):
+            raise BadInput(
+                f"the case '{case.id}' needs a judge: name a model with --judge", field="spec.judge"
+            )
+        is_long = len(case.question.input.encode()) > _MAX_ARGUMENT_BYTES
+        if is_long and any(agent.HasField("script") for agent in self._agents.values()):
+            raise BadInput(
+                f"the input of '{case.id}' is over {_MAX_ARGUMENT_BYTES >> 10} KiB, "
+                "which a script cannot take as an argument",
+                field="spec.agents",
+            )
+
+
+def _runnable(agent: Agent, benchmark: Benchmark) -> Agent:
+    if agent.HasField("reference"):
+        stored = reference_of(agent, benchmark)
+        script = ScriptAgent(
+            script_digest=stored.script_digest, files_digest=stored.workspace_digest
+        )
+        return Agent(name=agent.name, script=script)
+    if agent.HasField("model"):
+        system = "\n\n".join(filter(None, (agent.system_prompt, benchmark.suite.context)))
+        return Agent(name=agent.name, model=agent.model, system_prompt=system)
+    return agent
+
+
+def _selected(benchmark: Benchmark, spec: RunSpec) -> list[int]:
+    cases, wanted = benchmark.suite.cases, set(spec.tags)
+    known = {tag for case in cases for tag in case.tags}
+    for tag in wanted - known:
+        hint = suggestion(tag, known)
+        raise BadInput(f"no case has the tag '{one_line(tag)}'; {hint}", field="spec.tags")
+    return [n for n, case in enumerate(cases, start=1) if not wanted or wanted & set(case.tags)]
+
+
+def _question_keys(benchmark: Benchmark) -> list[str]:
+    """An answer is filed under its question, so it is found again after the cases are edited."""
+    seen: Counter[str] = Counter()
+    keys = []
+    for case in benchmark.suite.cases:
+        turns = [[turn.role, turn.content] for turn in case.question.history]
+        digest = hashlib.sha256(json.dumps([turns, case.question.input]).encode()).hexdigest()[:32]
+        seen[digest] += 1
+        keys.append(f"{digest}-{seen[digest]}")
+    return keys

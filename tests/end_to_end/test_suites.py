@@ -1,0 +1,107 @@
+"""Suites, as a user runs them."""
+
+import json
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+from xml.etree import ElementTree
+
+from tests.support.command import ROOT, eventually
+from tests.support.folders import write
+from tests.support.provider import KEY, Refuse, Say
+
+CASES = "id,input,expected\nhours,When?,9 am\nplace,Where?,Oslo\n"
+TALKATIVE = 'def answer(question):\n    print("thinking")\n    return "At 9 am, in Oslo"\n'
+
+
+def test_support_agent_needs_no_key(proctor):
+    done = proctor("run", "support-agent")
+    printed = " ".join(done.stdout.split())
+    shown = re.findall(r"```text\n(.*?)```", (ROOT / "README.md").read_text(), re.S)[1]
+    for part in shown.split("\n\n"):
+        pattern = re.sub(r"0\\\.\d+\\ s", r"[\\d.]+ s", re.escape(" ".join(part.split())))
+        assert re.search(pattern, printed), part
+    assert "Total 25 Passed 21 (84%) Failed 4 (16%)" in printed
+    assert "stored solutions" in printed
+    assert "23. spanish" in Path(done.stdout.split()[-1]).read_text()
+
+
+def test_a_file_and_agents_side_by_side_then_rescored(provider, proctor):
+    provider.otherwise = lambda _: Say("At 9 AM.")
+    agent_file = "agent: anthropic:house-model\nsystem_prompt: Be brief.\n"
+    prices = "house-model: {input: 2, output: 10}\n"
+    write(proctor.folder, {"cases.csv": CASES, "mine.py": TALKATIVE, "brief.yaml": agent_file})
+    write(proctor.folder, {"prices.yaml": prices})
+    agents = "openai:gpt-4o-mini", "brief.yaml", "python:mine:answer"
+    options = [word for agent in agents for word in ("--agent", agent)]
+    result = proctor.json("run", "cases.csv", *options, "--prices", "prices.yaml")
+    summaries = [(s["agent"], s["mean_score"], s.get("cost_usd")) for s in result["summaries"]]
+    assert summaries == [(agents[0], 0.5, 0.00042), ("brief", 0.5, 0.006), (agents[2], 1, None)]
+    usage = {"input_tokens": "1000", "output_tokens": "100"}
+    assert result["trials"][0]["usage"] == usage | {
+        "cache_read_tokens": "0",
+        "cache_write_tokens": "0",
+    }
+    assert KEY.encode() not in b"".join(
+        p.read_bytes() for p in proctor.home.rglob("*") if p.is_file()
+    )
+
+    write(proctor.folder, {"cases.csv": CASES.replace("Oslo", "at")})
+    rescored = proctor("rescore", "latest", "--fail-under", 1).stdout
+    assert re.search(r"Total cost +\$0\.00042 +\$0\.0060 +unknown", rescored)
+    assert len(provider.requests) == 4
+    junit = ElementTree.fromstring(
+        proctor("report", result["run"]["id"], "--format", "junit").stdout
+    )
+    assert [(suite.get("tests"), suite.get("failures")) for suite in junit][1:] == [
+        ("2", "1"),
+        ("2", "0"),
+    ]
+
+
+def test_a_wrong_key_is_one_message_and_an_outage_can_be_retried(provider, proctor):
+    run = "run", write(proctor.folder, {"cases.csv": CASES}) / "cases.csv", "--agent", "openai:m"
+    done = proctor(*run, status=2, OPENAI_API_KEY="sk-wrong-key")
+    assert (done.stdout, done.stderr.count("Check OPENAI_API_KEY")) == ("", 1)
+    provider.otherwise = lambda request: Refuse(529) if request.prompt == "Where?" else Say("9 am")
+    outage = proctor(*run, status=3, PROCTOR_MODEL_TRIES="1").stdout
+    assert "100% (50% with UNSCORED as 0)" in outage
+    provider.otherwise = lambda _: Say("Oslo")
+    assert proctor.json("retry", "latest")["summaries"][0]["passed"] == 2
+
+
+def test_init_validate_and_run(proctor):
+    first_run = proctor("init", "suite", "my suite").stdout.splitlines()[-1]
+    assert "2 cases, 5 expectations" in proctor("validate", "my suite").stdout
+    assert proctor.json(*shlex.split(first_run)[1:])["summaries"][0]["passed"] == 2
+    assert "exists already" in proctor("init", "suite", "my suite", status=2).stderr
+    write(proctor.folder, {"bad.csv": CASES + "hours,Again?,x\n"})
+    assert "bad.csv:4: the id 'hours'" in proctor("validate", "bad.csv", status=2).stderr
+
+
+def test_a_killed_server_asks_no_recorded_question_again(provider, proctor):
+    rows = "".join(f"q{n},hello\n" for n in range(20))
+    write(proctor.folder, {"cases.csv": f"input,expected\n{rows}", "mine.py": TALKATIVE})
+    provider.otherwise = lambda request: Say(delay=60 if request.prompt == "q10" else 0)
+    server = proctor.serve(PROCTOR_LEASE_SECONDS="2")
+    run = "run", "cases.csv", "--server", server.address
+    assert "no Python agent" in proctor(*run, "--agent", "python:mine:answer", status=2).stderr
+    client = proctor.start(*run, "--agent", "openai:gpt-4o-mini", "--json")
+    client.wait_for("19 of 20")
+    server.kill()
+    eventually(lambda: server.poll() is not None)
+    provider.otherwise = lambda _: Say()
+    proctor.serve(listen=server.address)
+    assert json.loads(client.communicate()[0])["summaries"][0]["passed"] == 20
+    assert [request.prompt for request in provider.requests[20:]] == ["q10"]
+
+
+def test_no_sdk_is_imported_until_it_is_used():
+    code = (
+        "import sys, proctor.cli.main, proctor.runner.service, proctor.runner.coding, "
+        "proctor.scorer.service, proctor.scheduler.service, proctor.runner.answering.model; "
+        "print({'openai', 'anthropic', 'tiktoken', 'openpyxl'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

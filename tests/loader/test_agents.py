@@ -1,0 +1,53 @@
+import json
+
+import pytest
+
+from proctor.errors import BadInput
+from proctor.loader import agents
+from proctor_supervisor import archive
+from tests.support.folders import write
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(text, **more):
+        path = write(tmp_path / "agents", {"mine.yaml": text, **more}) / "mine.yaml"
+        return agents.load(str(path), lambda data: str(load.uploads.append(data)))
+
+    load.uploads = []
+    return load
+
+
+def test_a_model_with_typed_options(load):
+    agent = load("agent: openai:llama3:8b\noptions: {temperature: 0, seed: '7', stream: true}\n")
+    assert (agent.name, agent.model.provider, agent.model.name) == ("mine", "openai", "llama3:8b")
+    assert agent.model.options_json == '{"temperature": 0, "seed": "7", "stream": true}'
+
+
+def test_a_web_service_with_a_nested_request(load):
+    agent = load("agent: http://a.invalid/\nrequest: {a: {b: {c: '{{input}}'}}}\nanswer: x.0\n")
+    assert json.loads(agent.http.request_json) == {"a": {"b": {"c": "{{input}}"}}}
+
+
+def test_a_script_and_its_files_lie_beside_the_agent_file(load):
+    load("agent: run.sh\nfiles: [lib, notes]\n", **{"run.sh": "true", "lib/a.py": "", "notes": ""})
+    assert load.uploads[0] == b"true"
+    assert set(archive.unpack(load.uploads[1])) == {"lib/a.py", "notes"}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("name: a\n", ":1: 'agent' is missing"),
+        ("agent: absent.sh\n", ":1: cannot read the script"),
+        ("agent: openai:m\nsystem_promt: a\n", ":2: unknown key 'system_promt'; did you mean"),
+        ("agent: openai:m\nheaders: {a: b}\n", ":2: 'headers' does not go with"),
+        ("agent: http://a.invalid\nrequest: {q: '{{inptu}}'}\n", ":2: there is no {{inptu}}"),
+        ("agent: http://a.invalid\nrequest: {q: hi}\n", ":2: the request never holds the question"),
+        ("agent: http://a.invalid\nrequest:\n  q: {{input}}\n", ":3: a key must be text"),
+    ],
+)
+def test_a_fault_is_named_with_its_line(load, text, message):
+    with pytest.raises(BadInput) as refusal:
+        load(text)
+    assert f"mine.yaml{message}" in str(refusal.value)

@@ -1,0 +1,30 @@
+"""Python agents for the tests."""
+
+import asyncio
+import sys
+import time
+
+
+def behaves_as_told(message):
+    if message == "raise":
+        raise ValueError("bad day")
+    if message == "exit":
+        sys.exit(1)
+    if message == "hang":
+        time.sleep(30)
+    return {"none": None, "huge": "x" * 2_000_000}.get(message, "fine")
+
+
+async def behaves_as_told_async(message):
+    if message == "hang":
+        await asyncio.sleep(30)
+    return behaves_as_told(message)
+
+
+def reports(message, history, system):
+    usage = {"input_tokens": 1000, "output_tokens": 100}
+    return {"output": f"{system} {history} {message}", "model": "gpt-4o-mini", "usage": usage}
+
+
+def needs_more(message, database):
+    return message

@@ -1,0 +1,154 @@
+"""Budgets, wrong keys, retries and rescores: nothing is paid for twice, or for nothing."""
+
+import pytest
+
+from proctor.errors import BadInput, NotReady
+from proctor.v1.agent_pb2 import Agent
+from proctor.v1.run_pb2 import RUN_STATE_BUDGET_SPENT, RUN_STATE_COMPLETED, RUN_STATE_MISCONFIGURED
+from proctor.v1.scheduler_pb2 import RescoreRunRequest, RetryRunRequest
+from proctor.v1.trial_pb2 import OUTCOME_FAILED as FAILED
+from proctor.v1.trial_pb2 import OUTCOME_PASSED as PASSED
+from proctor.v1.trial_pb2 import OUTCOME_UNSCORED as UNSCORED
+from tests.support.folders import EXTENDS
+from tests.support.provider import Refuse, Say, verdict
+
+MINI = {"provider": "openai", "name": "gpt-4o-mini"}
+AGENT = Agent(model=MINI)
+CALL = (1000 * 0.15 + 100 * 0.6) / 1e6
+
+
+def cases(count, expect="hello"):
+    return [{"input": f"q{n}", "expect": expect} for n in range(count)]
+
+
+async def retry(services, **options):
+    request = RetryRunRequest(run_id="latest", **options)
+    return await services.finish(await services.client.retry_run(request))
+
+
+async def rescore(services, **options):
+    request = RescoreRunRequest(run_id="latest", **options)
+    return await services.finish(await services.client.rescore_run(request))
+
+
+async def test_a_budget_stops_a_run_keeps_what_it_has_and_retry_goes_on(provider, with_models):
+    spec = await with_models.suite(cases(30), [AGENT], budget_usd=10.5 * CALL, concurrency=30)
+    ended, trials = await with_models.run(spec)
+    assert (ended.state, len(trials), len(provider.requests)) == (RUN_STATE_BUDGET_SPENT, 11, 11)
+    assert ended.spent_usd == pytest.approx(11 * CALL)
+    ended, trials = await retry(with_models, budget_usd=1)
+    assert (ended.state, len(trials), len(provider.requests)) == (RUN_STATE_COMPLETED, 30, 30)
+    assert ended.spent_usd == pytest.approx(19 * CALL)
+    assert (await with_models.client.summaries(ended.id))[0].cost_usd == pytest.approx(30 * CALL)
+
+
+async def test_the_judge_counts_against_the_budget(provider, with_models):
+    provider.otherwise = lambda request: verdict("yes") if request.is_judging else Say()
+    spec = await with_models.suite(
+        cases(9, {"judge": "Greets"}), [AGENT], judge=MINI, budget_usd=3.5 * CALL
+    )
+    ended, trials = await with_models.run(spec)
+    assert (len(trials), ended.spent_usd) == (2, pytest.approx(4 * CALL))
+
+
+async def test_what_cannot_work_is_refused_before_any_call(provider, with_models):
+    unpriced = Agent(model={"provider": "openai", "name": "house-model"})
+    refused = {
+        "price of house-model is unknown": (cases(1), [unpriced], {"budget_usd": 1}),
+        "needs a judge": (cases(1, {"judge": "Greets"}), [AGENT], {}),
+        "no case has the tag": (cases(1), [AGENT], {"tags": ["a"]}),
+    }
+    for cause, (suite, agents, more) in refused.items():
+        with pytest.raises(BadInput, match=cause):
+            await with_models.client.create_run(await with_models.suite(suite, agents, **more))
+    assert provider.requests == []
+
+
+async def test_a_missing_key_is_refused(services):
+    with pytest.raises(NotReady, match="OPENAI_API_KEY is not set"):
+        await services.client.create_run(await services.suite(cases(1), [AGENT]))
+
+
+async def test_a_wrong_model_stops_the_run_at_once(provider, with_models):
+    provider.otherwise = lambda _: Refuse(404, "no such model")
+    ended, trials = await with_models.run(await with_models.suite(cases(1000), [AGENT]))
+    assert (ended.state, trials) == (RUN_STATE_MISCONFIGURED, [])
+    assert len(provider.requests) <= 8
+
+
+async def test_answers_survive_a_wrong_judge(provider, with_models):
+    def reply(request):
+        if not request.is_judging:
+            return Say()
+        return Refuse(404) if request.body["model"] == "typo" else verdict("yes")
+
+    provider.otherwise = reply
+    spec = await with_models.suite(
+        cases(1, {"judge": "Greets"}), [AGENT], judge=MINI | {"name": "typo"}
+    )
+    assert (await with_models.run(spec))[0].state == RUN_STATE_MISCONFIGURED
+    _, (trial,) = await retry(with_models, judge=MINI)
+    assert (trial.outcome, sum(not each.is_judging for each in provider.requests)) == (PASSED, 1)
+
+
+async def test_retry_repeats_only_what_is_unscored(provider, with_models):
+    def flaky(request):
+        if request.is_judging:
+            return (
+                Say("Hmm")
+                if "q2" in request.prompt
+                else verdict("yes" if "q0" in request.prompt else "no")
+            )
+        return Refuse(500) if request.prompt == "q3" else Say()
+
+    provider.otherwise = flaky
+    spec = await with_models.suite(cases(4, {"judge": "Greets"}), [AGENT], judge=MINI)
+    first, before = await with_models.run(spec)
+    assert [trial.outcome for trial in before] == [PASSED, FAILED, UNSCORED, UNSCORED]
+    provider.requests, provider.otherwise = [], lambda r: verdict("yes") if r.is_judging else Say()
+    second, after = await retry(with_models)
+    assert [trial.outcome for trial in after] == [PASSED, FAILED, PASSED, PASSED]
+    assert [each.prompt for each in provider.requests if not each.is_judging] == ["q3"]
+    assert sum(each.is_judging for each in provider.requests) == 2
+    assert (second.source_run_id, after[0].latency_seconds) == (first.id, before[0].latency_seconds)
+    assert [trial async for trial in with_models.client.trials(first.id)] == before
+
+
+async def test_retry_repeats_only_the_unscored_attempt(services, site):
+    fetch = f"python3 -c 'import urllib.request as r; r.urlopen(\"{site.url}/PAGE\")' 2>/dev/null"
+    site.pages["/steady"] = 200, "text/plain", ""
+    extenders = [
+        await services.script(
+            name, f"{fetch.replace('PAGE', name)} || no-such-tool || exit; {EXTENDS}"
+        )
+        for name in ("steady", "late")
+    ]
+    (trial,) = await services.trials(await services.spec([Agent(reference={})], extenders))
+    assert [attempt.outcome for attempt in trial.attempts] == [PASSED, UNSCORED]
+    site.pages["/late"] = site.pages["/steady"]
+    _, (trial,) = await retry(services)
+    assert [attempt.points for attempt in trial.attempts] == [9, 9]
+    assert (site.requests.count("/steady"), site.requests.count("/late")) == (1, 2)
+
+
+async def test_rescore_calls_no_agent_and_never_pairs_an_answer_with_another_question(
+    provider, with_models
+):
+    provider.otherwise = lambda r: verdict("yes") if r.is_judging else Say(f"to {r.prompt}")
+    await with_models.trials(await with_models.suite(cases(3), [AGENT]))
+    edited = [
+        {"input": "new", "expect": "to"},
+        {"input": "q2", "expect": "to q2"},
+        {"input": "q0", "expect": {"judge": "Replies"}},
+        {"input": "q1", "expect": "hello"},
+    ]
+    benchmark = (await with_models.suite(edited, [])).benchmark
+    provider.requests = []
+    ended, trials = await rescore(with_models, benchmark=benchmark, judge=MINI)
+    assert [trial.outcome for trial in trials] == [UNSCORED, PASSED, PASSED, FAILED]
+    assert [each.is_judging for each in provider.requests] == [True]
+    assert (ended.spent_usd, trials[1].cost_usd) == pytest.approx((CALL, CALL))
+    await rescore(with_models, judge={"provider": "anthropic", "name": "claude-haiku-4-5"})
+    assert [each.path for each in provider.requests[1:]] == ["/v1/messages"]
+    _, trials = await retry(with_models)
+    assert (trials[0].answer, len(provider.requests)) == ("to new", 3)
