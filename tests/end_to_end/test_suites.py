@@ -28,6 +28,12 @@ def test_support_agent_needs_no_key(proctor):
     assert "23. spanish" in Path(done.stdout.split()[-1]).read_text()
 
 
+def test_a_tag_selects_cases(proctor):
+    result = proctor.json("run", "support-agent", "--tag", "warranty")
+    assert [trial["case_number"] for trial in result["trials"]] == [15, 16, 17, 20]
+    assert "Only the cases tagged warranty were run." in result["notes"]
+
+
 def test_a_file_and_agents_side_by_side_then_rescored(provider, proctor):
     provider.otherwise = lambda _: Say("At 9 AM.")
     agent_file = "agent: anthropic:house-model\nsystem_prompt: Be brief.\n"

@@ -106,6 +106,7 @@ FAULTS = [
     ("a.csv", "input,expected_regex\na,(\n", "2: '(' is not a valid regex"),
     ("a.csv", "input,expected\nHi, you,b\n", "2: this row has 3 cells and the header 2"),
     ("a.csv", 'Title\ninput,expected\na,b\n"open,c\nd,e\n', "4: a quoted cell does not end"),
+    ("a.csv", "id,input,expected\na,b,1\nTotal,,1\n", "3: this looks like a row of sums"),
     ("a.csv", "ask,reply\na,b\n", "1: found no header row"),
     ("a.csv", "", "1: the file is empty"),
     ("a.csv", "input,expected\n", "1: there are no cases"),

@@ -46,7 +46,7 @@ def rescore(
     benchmark: Annotated[
         str | None,
         typer.Argument(
-            metavar="[BENCHMARK]", help="The edited suite. Default: the run's, as it is now."
+            metavar="BENCHMARK", help="The edited suite. Default: the run's, as it is now."
         ),
     ] = None,
     judge: options.Judge = None,

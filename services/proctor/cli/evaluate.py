@@ -16,7 +16,7 @@ class TestStage(enum.StrEnum):
 def run(
     benchmark: options.Benchmark,
     script: Annotated[
-        str | None, typer.Argument(metavar="[SCRIPT]", help="Short for --agent SCRIPT.")
+        str | None, typer.Argument(metavar="SCRIPT", help="Short for --agent SCRIPT.")
     ] = None,
     agents: Annotated[
         list[str] | None,

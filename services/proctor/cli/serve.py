@@ -21,7 +21,7 @@ def serve(
     services: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="[SERVICE]...",
+            metavar="SERVICE",
             help="scheduler, runner, tester, scorer or reporter. Default: all five.",
         ),
     ] = None,

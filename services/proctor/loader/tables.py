@@ -16,6 +16,7 @@ Row = tuple[int, list[str]]  # its line, and its cells
 _DELIMITERS = ",;\t|"
 _HEADER_WITHIN_ROWS = 30
 _ID_NAMES = "id", "case_id", "test_id", "case", "name"
+_SUM_LABELS = "total", "totals", "grand_total", "sum", "average"
 _SINGLES = "tags", "pass_threshold", "max_latency", "max_cost"
 _PROMPTFOO_REMARKS = "__description", "__metric", "__metadata"
 _NO_HEADER = (
@@ -38,7 +39,11 @@ def parse(data: bytes, file: str) -> Node:
                 f"{file}:{line}: this row has {plural(len(cells), 'cell')} and the header "
                 f"{len(header)}; put a text that holds the delimiter in double quotes"
             )
-        cases.append(_case(roles, cells + [""] * len(header), line))
+        cells += [""] * (len(header) - len(cells))
+        label, question = next(filter(str.strip, cells)), cells[roles.index("input")]
+        if _name(label) in _SUM_LABELS and _name(question) in ("", _name(label)):
+            raise BadInput(f"{file}:{line}: this looks like a row of sums, not a case; remove it")
+        cases.append(_case(roles, cells, line))
     return Node(Raw.sequence(cases, header_line), file, "the table")
 
 

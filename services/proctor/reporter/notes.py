@@ -18,6 +18,8 @@ def notes(report: Report) -> Iterator[str]:
             f"The run is {state_name(run)}{cause}: "
             f"{len(trials)} of {plural(run.trial_count, 'trial')} finished."
         )
+    if run.spec.tags:
+        yield f"Only the cases tagged {' or '.join(run.spec.tags)} were run."
     if run.source_run_id:
         reused = "answers" if run.spec.mode == RUN_MODE_RESCORE else "scored results"
         yield f"It reuses the {reused} of run {run.source_run_id}, with their latency and cost."
