@@ -153,6 +153,13 @@ async def test_a_spent_budget_refuses_the_next_call(provider):
     assert (type(meter.trouble), len(provider.requests)) == (BudgetSpent, 1)
 
 
+async def test_a_budget_refuses_a_model_that_it_could_not_count(provider):
+    async with gateway(budget=1) as meter:
+        with pytest.raises(openai.APIStatusError, match="price of house-model is unknown"):
+            await meter.openai.chat.completions.create(model="house-model", messages=HI)
+    assert provider.requests == []
+
+
 async def test_the_token_opens_model_calls_and_nothing_else(provider, meter):
     with pytest.raises(openai.AuthenticationError):
         await meter.openai.with_options(api_key="a guess").chat.completions.create(**CHAT)

@@ -107,6 +107,9 @@ FAULTS = [
     ("a.csv", "input,expected\nHi, you,b\n", "2: this row has 3 cells and the header 2"),
     ("a.csv", 'Title\ninput,expected\na,b\n"open,c\nd,e\n', "4: a quoted cell does not end"),
     ("a.csv", "id,input,expected\na,b,1\nTotal,,1\n", "3: this looks like a row of sums"),
+    ("a.csv", "input,expected,regex\n", "1: the column 'regex' would be ignored"),
+    ("a.xlsx", workbook([ROWS[0], ["a", "b", "#REF!"]]), "2: the cell C2"),
+    ("a.yaml", "- input: a\n  expect: null\n", "2: null expects nothing"),
     ("a.csv", "ask,reply\na,b\n", "1: found no header row"),
     ("a.csv", "", "1: the file is empty"),
     ("a.csv", "input,expected\n", "1: there are no cases"),
@@ -191,3 +194,42 @@ def test_promptfoos_cells(load):
 def test_folded_text_and_named_expectations(load):
     (case,) = load("a.yaml", "- input: >-\n    one\n    two\n  expect: {regex: a+, name: says a}\n")
     assert told([case]) == [("case-1", "one two", ["says a"])]
+
+
+def test_compound_headers(load):
+    header = "input,expected_not_regex,expected not any,expected_contains_any,expect_2"
+    (case,) = load("a.csv", f"{header}\na,b+,c|d,e|f,g\n")
+    assert told([case])[0][2] == [
+        *("does not match /b+/", 'does not contain "c" or "d"'),
+        *('contains "e" or "f"', 'contains "g"'),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("saved", "text"),
+    [
+        ('"Sign:\n""Sale"" is on"', 'Sign:\n"Sale" is on'),
+        ('"Sale" is on', '"Sale" is on'),
+        ("\u201egro\u00df\u201c", "\u201egro\u00df\u201c"),
+    ],
+)
+def test_quotes_in_a_windows_tsv(load, saved, text):
+    (case,) = load("a.tsv", f"expected\tinput\na\t{saved}\n".encode("cp1252"))
+    assert case.question.input == text
+
+
+def test_numbers_as_excel_shows_them(load):
+    formats = {"B2": "0%", "C2": "0", "D2": "0.00", "E2": '"$"#,##0.00'}
+    rows = [["input", *["expected"] * 4], ["a", 0.125, 2.5, 1.005, -1234]]
+    (case,) = load("a.xlsx", workbook(rows, formats))
+    assert [each.contains.any[0] for each in case.expectations] == [
+        "13%",
+        "3",
+        "1.01",
+        "-$1,234.00",
+    ]
+
+
+def test_an_answer_beside_what_is_expected_is_not_expected(load):
+    cases = load("a.jsonl", '{"question": "a", "answer": "b", "expected": "c"}')
+    assert told(cases) == told(load("a.csv", "question,answer,expected\na,b,c"))

@@ -82,10 +82,18 @@ CACHED_MESSAGES = {
         (MINI, CACHED_CHAT, (200, 800, 0, 500), 200 * 0.15 + 800 * 0.075 + 500 * 0.6),
         (MINI, NULL_DETAILS, (1000, 0, 0, 500), 1000 * 0.15 + 500 * 0.6),
         (MINI, {"prompt_tokens": 0, "completion_tokens": 0}, (0, 0, 0, 0), 0),
+        (MINI, NULL_DETAILS | {"total_tokens": 1900}, (1000, 0, 0, 900), 150 + 900 * 0.6),
         (HAIKU, CACHED_MESSAGES, (100, 2000, 700, 50), 100 + 200 + 400 * 1.25 + 300 * 2 + 50 * 5),
         (SONNET, {"input_tokens": 250_000, "output_tokens": 10}, (250_000, 0, 0, 10), 1_500_225),
     ],
-    ids=["cached and reasoning", "null details", "reported zero", "cache writes", "tier"],
+    ids=[
+        "cached and reasoning",
+        "null details",
+        "reported zero",
+        "only in total",
+        "cache writes",
+        "tier",
+    ],
 )
 async def test_usage_and_cost(provider, call, stream, model, usage, disjoint, millionths):
     provider.replies = [Say("Grüße", usage)]
@@ -226,8 +234,14 @@ async def test_a_wrong_key_is_named_and_not_repeated(provider, call, monkeypatch
     assert KEY not in str(refusal.value)
 
 
+async def test_a_token_limit_that_the_model_refuses_is_fatal(provider, call):
+    provider.replies = [Refuse(400, "max_tokens: 8192 > 4096")]
+    with pytest.raises(Misconfigured, match="max_tokens"):
+        await call(HAIKU)
+
+
 async def test_one_rejected_request_stops_nothing(provider, call):
-    provider.replies = [Refuse(400, "prompt is too long")]
+    provider.replies = [Refuse(400, "max_tokens is too large: the prompt is too long")]
     assert "too long" in (await call(HAIKU)).failure
     assert (await call(HAIKU, text="")).text == "Hello"
     assert provider.requests[1].prompt.strip()

@@ -28,3 +28,9 @@ def reports(message, history, system):
 
 def needs_more(message, database):
     return message
+
+
+async def blocks(message):
+    started = time.perf_counter()
+    time.sleep(0.2)  # noqa: ASYNC251
+    return str(time.perf_counter() - started)

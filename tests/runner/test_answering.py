@@ -124,6 +124,8 @@ async def service():
         match request.path, body.get("input"):
             case "/custom", _:
                 return web.json_response({"data": [{"text": "fine"}]})
+            case ("/locked", _) | ("/chat", "forbidden"):
+                return web.Response(status=403)
             case "/chat", "500":
                 return web.Response(status=500, text="Traceback")
             case "/chat", "hang":
@@ -131,7 +133,7 @@ async def service():
             case "/chat", "drop":
                 request.transport.close()
             case "/chat", "null":
-                return web.json_response({"output": None})
+                return web.Response(text='{"output": null, "error": "fine"}')
             case "/chat", "429" if not throttled:
                 throttled.append(body)
                 return web.Response(status=429, headers={"Retry-After": "0"})
@@ -197,7 +199,9 @@ async def test_a_request_template_headers_and_an_answer_path(with_models, servic
     assert not [s for s in ("from-the-environment", "written-out", "in-the-url") if s in report]
 
 
-@pytest.mark.parametrize(("path", "hint"), [("/wrong", "Check its URL"), ("/custom", "`answer:`")])
+@pytest.mark.parametrize(
+    ("path", "hint"), [("/wrong", "Check its URL"), ("/locked", "403"), ("/custom", "`answer:`")]
+)
 async def test_a_wrong_url_or_answer_path_stops_the_run(with_models, service, path, hint):
     ended, trials = await with_models.run(
         await with_models.suite(asking(*"abc"), [service.agent(path)])
@@ -260,3 +264,39 @@ async def test_a_coding_script_is_metered_too(provider, tmp_path):
         (summary,) = await services.client.summaries("latest")
     assert trial.cost_usd == summary.cost_usd == pytest.approx(MINI_CALL)
     assert summary.extender_spend.cost_usd == pytest.approx(2 * MINI_CALL)
+
+
+async def test_a_web_agent_that_refuses_only_its_first_case_fails_only_that(with_models, service):
+    trials = await outcomes(
+        with_models, asking("forbidden", "fine"), service.agent("/chat"), concurrency=1
+    )
+    check_failures(trials, {"forbidden": "answered 403"})
+
+
+async def test_an_async_agent_that_blocks_is_not_charged_for_the_other_cases(with_models):
+    trials = await outcomes(with_models, asking(*"abcdefgh"), python("blocks"))
+    assert sum(t.latency_seconds for t in trials.values()) < 2 * sum(
+        float(t.answer) for t in trials.values()
+    )
+
+
+async def test_a_scripts_clock_stands_while_its_provider_is_at_fault(
+    provider, with_models, monkeypatch
+):
+    monkeypatch.setattr("proctor.scheduler.workers.TRIES", 1)
+    agent = await with_models.script("a", f'{CALLS_A_MODEL}[ "$1" != hangs ] || sleep 60')
+    scripted = {
+        "waits": ([Refuse(429, headers={"retry-after": "3"}), Say("fine")], PASSED),
+        "hangs": ([Refuse(429, headers={"retry-after": "0.3"}), Say("fine")], FAILED),
+        "stalls": ([Say(delay=60)], UNSCORED),
+    }
+    for name, (provider.replies, outcome) in scripted.items():
+        trials = await outcomes(with_models, asking(name), agent, timeout_seconds=2.5)
+        assert trials[name].outcome == outcome, name
+
+
+async def test_what_broken_streams_of_an_unpriced_model_cost_is_unknown(provider, with_models):
+    provider.otherwise = lambda _: Say("Zebras", breaks="drop")
+    agent = Agent(model={"provider": "openai", "name": "m", "options_json": '{"stream": true}'})
+    trial = (await outcomes(with_models, asking("a"), agent))["a"]
+    assert (trial.outcome, trial.HasField("cost_usd"), trial.models) == (UNSCORED, False, ["m"])

@@ -152,3 +152,16 @@ async def test_rescore_calls_no_agent_and_never_pairs_an_answer_with_another_que
     assert [each.path for each in provider.requests[1:]] == ["/v1/messages"]
     _, trials = await retry(with_models)
     assert (trials[0].answer, len(provider.requests)) == ("to new", 3)
+
+
+async def test_a_trial_that_cost_nothing_opens_no_floodgate(provider, with_models):
+    provider.replies = [Refuse(400)]
+    await with_models.run(await with_models.suite(cases(20), [AGENT], budget_usd=CALL / 2))
+    assert len(provider.requests) == 2
+
+
+async def test_equal_answers_at_one_time_are_judged_once(provider, with_models):
+    provider.otherwise = lambda r: Say(verdict("yes").text, delay=0.2) if r.is_judging else Say()
+    spec = await with_models.suite(cases(1, {"judge": "Greets"}), [AGENT], judge=MINI, repeats=6)
+    assert {trial.outcome for trial in await with_models.trials(spec)} == {PASSED}
+    assert sum(request.is_judging for request in provider.requests) == 1

@@ -12,6 +12,9 @@ from proctor.scorer import matching
         ("$30", "It is $30.00, sir"),
         ("5 days", "3\u20135 days"),
         ("30 days", "the window\u201430 days"),
+        ("30 days", "Sure\u202630 days"),
+        ("30 days", "time \u201430 days"),
+        ("30 days", "within **30** days"),
         ("4.5", "4.50 euros"),
         ("-5", "it is \u22125 outside"),
         ("30-day", "a 30\u2011day window"),
@@ -41,6 +44,7 @@ def test_is_found(wanted, answer):
         ("5", "just .5"),
         ("-5", "3-5"),
         ("4.5", "4.55"),
+        ("11", "1\u00bd hours"),
         ("007", "7"),
         ("$9", "$9.95"),
         ("a.b", "axb"),
@@ -60,4 +64,5 @@ def test_equals_is_whole_and_case_can_matter():
 def test_a_regex_sees_the_answer_as_written_and_in_plain_typography():
     assert matching.matches("3\u20135 days", r"3-5")
     assert matching.matches("3\u20135 days", "3\u20135")
+    assert matching.matches("don't", "don\u2019t")
     assert not matching.matches("Days", r"days")

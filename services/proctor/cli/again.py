@@ -19,6 +19,8 @@ def retry(
 ) -> None:
     """Repeat only what is UNSCORED or unfinished, as a new run that reuses the rest.
 
+    A run has one judge, so another --judge judges all the answers again.
+
     \b
     proctor retry latest --budget 5
     """

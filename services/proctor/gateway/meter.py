@@ -1,24 +1,19 @@
 """Forwards a sandbox's model calls with the real key, and meters them."""
 
 import asyncio
-import contextlib
 import hmac
-import json
 import secrets
 import socket
 import time
-from collections.abc import Iterator
-from typing import Any
 
 import aiohttp
 from aiohttp import web
 
-from proctor.display import one_line, with_cause
 from proctor.errors import Misconfigured
-from proctor.models.providers import Provider, Providers, Rejected
-from proctor.models.replies import Reply, parsed
+from proctor.gateway.model_call import ModelCall
+from proctor.models.providers import Providers, Rejected
 from proctor.models.retries import Outage
-from proctor.models.spend import Prices, total
+from proctor.models.spend import Prices, missing_price, total
 from proctor.models.usage import dig
 from proctor.tasks import Swarm, uninterrupted
 from proctor.v1.model_pb2 import Spend
@@ -32,8 +27,6 @@ _ROUTES = {
     "/v1/responses": ("openai", True),
     "/v1/responses/compact": ("openai", True),
 }
-_REQUEST_HEADERS = "content-type", "accept", "anthropic-version", "anthropic-beta", "openai-beta"
-_REPLY_HEADERS = "content-type", "retry-after", "retry-after-ms", "request-id", "x-request-id"
 _MAX_REQUEST_BYTES = 64 << 20
 
 
@@ -50,13 +43,21 @@ class Meter:
         self.calls: list[Spend] = []
         # What kept the latest call from its model. An agent may exit 0 after that, all the same.
         self.trouble: Exception | None = None
-        self.waited_seconds = 0.0  # on retries and rate limits
-        self._waited_until = 0.0
+        self.silent_seconds = 0.0  # how long a call that never finished had heard nothing
+        self._waited = self._waited_until = 0.0
+        self._waiting: dict[ModelCall, float] = {}  # since when
         self._swarm = Swarm()
         self._session: aiohttp.ClientSession | None = None
         self._server = web.Server(
             lambda request: self._swarm.start(self._handle(request)), access_log=None
         )
+
+    @property
+    def waited_seconds(self) -> float:
+        """On retries and rate limits. Calls that wait side by side count once."""
+        now = time.monotonic()
+        since = max(min(self._waiting.values(), default=now), self._waited_until)
+        return self._waited + now - since
 
     def variables(self, port: int) -> dict[str, str]:
         url = f"http://127.0.0.1:{port}"
@@ -90,7 +91,7 @@ class Meter:
             self.trouble = BudgetSpent("the run's budget is spent")
             return _refusal(402, str(self.trouble))
         body = await request.clone(client_max_size=_MAX_REQUEST_BYTES).read()
-        call = _Call(self._providers[name], request, body)
+        call = ModelCall(self._providers[name], request, body)
         if call.sent is None or dig(call.sent, "background"):
             return _refusal(
                 400, "send a JSON object, and no background job: it could not be metered"
@@ -100,6 +101,10 @@ class Meter:
         )
         trouble: Exception | None = None
         try:
+            if self._budget and (
+                lack := missing_price(name, dig(call.sent, "model"), self._prices)
+            ):
+                raise Misconfigured(lack)
             await self._forward(call, self._session)
         except (Outage, Misconfigured) as error:
             trouble = error
@@ -111,107 +116,33 @@ class Meter:
                 await uninterrupted(self._bill(call))
         return call.response or _refusal(502 if isinstance(trouble, Outage) else 401, str(trouble))
 
-    async def _bill(self, call: "_Call") -> None:
+    async def _bill(self, call: ModelCall) -> None:
         if call.reply:
             self.calls.append(await call.reply.spend(self._prices))
 
-    async def _forward(self, call: "_Call", session: aiohttp.ClientSession) -> None:
-        asked_at = time.monotonic()
+    async def _forward(self, call: ModelCall, session: aiohttp.ClientSession) -> None:
+        asked_at = self._waiting[call] = time.monotonic()
 
         async def attempt() -> None:
-            self._note_wait(asked_at)
-            await call.attempt(session)
+            self._stop_waiting(call)
+            try:
+                await call.attempt(session)
+            except Outage:
+                self._waiting[call] = asked_at  # the try that failed was waiting too
+                raise
 
         try:
             await call.provider.limit.call(attempt)
         except asyncio.CancelledError:
-            if not call.reply:
-                self._note_wait(asked_at)
+            self.silent_seconds = max(self.silent_seconds, time.monotonic() - call.last_heard)
             raise
+        finally:
+            self._stop_waiting(call)
 
-    def _note_wait(self, since: float) -> None:
-        """Calls that wait side by side count once."""
-        now = time.monotonic()
-        self.waited_seconds += now - max(since, self._waited_until)
-        self._waited_until = now
-
-
-class _Call:
-    def __init__(self, provider: Provider, request: web.BaseRequest, body: bytes) -> None:
-        self.provider, self._request, self._body = provider, request, body
-        sent = parsed(body)
-        self.sent: dict[str, Any] | None = sent if isinstance(sent, dict) else None
-        self.reply: Reply | None = None  # set while the provider may be charging for it
-        self.response: web.StreamResponse | None = None
-        self.broke_off: Outage | None = None
-        # Unasked, a Chat stream has no usage. So we ask, and keep that last chunk to ourselves.
-        is_chat_stream = request.path.endswith("completions") and dig(sent, "stream")
-        self._hides_usage = is_chat_stream and not dig(sent, "stream_options", "include_usage")
-        if self._hides_usage:
-            self._body = json.dumps({**sent, "stream_options": {"include_usage": True}}).encode()
-
-    async def attempt(self, session: aiohttp.ClientSession) -> None:
-        provider, request = self.provider, self._request
-        headers = {
-            name: request.headers[name] for name in _REQUEST_HEADERS if name in request.headers
-        }
-        path = request.path_qs
-        if provider.name == "anthropic":
-            headers["x-api-key"] = provider.key
-        else:
-            headers["authorization"], path = f"Bearer {provider.key}", path.removeprefix("/v1")
-        reply = self.reply = Reply(provider.name, self.sent)
-        self.response = None
-        with self._or_outage():
-            async with session.post(
-                provider.base_url + path, data=self._body, headers=headers, allow_redirects=False
-            ) as answer:
-                passed = {
-                    name: answer.headers[name] for name in _REPLY_HEADERS if name in answer.headers
-                }
-                if answer.status == 200:
-                    return await self._relay(answer, reply, web.StreamResponse(headers=passed))
-                self.reply, body = None, provider.without_key(await answer.read())
-                passed["x-should-retry"] = "false"  # if the agent sees it, we have done that
-                self.response = web.Response(status=answer.status, body=body, headers=passed)
-                raise provider.failure(answer.status, answer.headers, body, self.sent)
-
-    async def _relay(
-        self, answer: aiohttp.ClientResponse, reply: Reply, response: web.StreamResponse
-    ) -> None:
-        self.response = response
-        reply.is_stream = answer.content_type == "text/event-stream"
-        with contextlib.suppress(ConnectionError):  # the agent hung up; what it got still costs
-            await response.prepare(self._request)
-            while data := await _next_bytes(answer):
-                for raw, event in reply.feed(data):
-                    if not (
-                        self._hides_usage and dig(event, "usage") and not dig(event, "choices")
-                    ):
-                        await response.write(raw)
-            rest = reply.finish()
-            if reply.fault:
-                self.broke_off = Outage(f"{self.provider.name}: {one_line(reply.fault)}")
-            await response.write(rest)
-            if data is None and self._request.transport:
-                self._request.transport.close()  # a clean end would pass for a whole reply
-
-    @contextlib.contextmanager
-    def _or_outage(self) -> Iterator[None]:
-        try:
-            yield
-        except (aiohttp.ClientError, TimeoutError) as error:
-            self.reply = None
-            cause = one_line(str(error))
-            raise Outage(with_cause(f"cannot reach {self.provider.name}", cause)) from error
-
-
-async def _next_bytes(answer: aiohttp.ClientResponse) -> bytes | None:
-    """None if the connection broke."""
-    try:
-        return await answer.content.readany()
-    except aiohttp.ClientError:
-        return None
+    def _stop_waiting(self, call: ModelCall) -> None:
+        if call in self._waiting:
+            self._waited, self._waited_until = self.waited_seconds, time.monotonic()
+            del self._waiting[call]
 
 
 def _refusal(status: int, message: str) -> web.Response:

@@ -34,8 +34,10 @@ def load(node: Node, number: int, threshold: float) -> Case:
     case.question.input = inputs[0].text(may_be_empty=True)
     case.question.history.extend(map(_turn, _each(fields.get("history"))))
     case.tags.extend(one_line(tag.text()) for tag in _each(fields.get("tags")))
+    # Beside `expected`, an `answer` is more likely what some agent once said.
+    expected = [name for name in fields if name.startswith("expect")] or EXPECT_NAMES
     for name, value in fields.items():
-        if name in EXPECT_NAMES:
+        if name in expected:
             case.expectations.extend(_expectation(item) for item in _each(value))
         elif name in GATES:
             case.expectations.append(_gate(name, value))
@@ -68,6 +70,8 @@ def _turn(node: Node) -> Turn:
 
 def _expectation(node: Node) -> Expectation:
     if not node.is_mapping:
+        if node.raw.unquoted and node.text() in ("null", "~"):
+            raise node.error("null expects nothing; to expect that word, put it in quotes")
         return Expectation(contains=Texts(any=[node.text()]), weight=1)
     known = (*CHECKS, *GATES, "weight", "name")
     fields = node.fields(None)

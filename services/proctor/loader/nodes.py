@@ -5,6 +5,7 @@ import contextlib
 import json
 import math
 import posixpath
+import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -23,8 +24,7 @@ def decode(data: bytes, file: str) -> str:
     try:
         text = data.decode("utf-16" if is_utf16 else "utf-8-sig")
     except UnicodeDecodeError as error:
-        # Beside real UTF-8, a stray byte is damage, and not a sign of another encoding.
-        if is_utf16 or not data.decode(errors="ignore").isascii():
+        if is_utf16 or _is_damaged_utf8(data):
             line = data.count(b"\n", 0, error.start) + 1
             raise BadInput(f"{file}:{line}: this is not valid text; save it as UTF-8") from error
         text = data.decode("cp1252", errors="replace")
@@ -32,6 +32,14 @@ def decode(data: bytes, file: str) -> str:
         line = text.count("\n", 0, text.index("\0")) + 1
         raise BadInput(f"{file}:{line}: there is a NUL character; save the file as UTF-8 text")
     return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _is_damaged_utf8(data: bytes) -> bool:
+    """Windows-1252 can be valid UTF-8 here and there by chance, but not as accented letters."""
+    text = data.decode(errors="replace")
+    valid = re.findall(r"[^\0-\x7f\ufffd]", text)
+    is_western = any(re.match(r"[\xa0-\xff\u2000-\u20ff]", character) for character in valid)
+    return is_western or len(valid) > 3 * text.count("\ufffd")
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 from proctor.display import one_line, plural
 from proctor.errors import BadInput
-from proctor.loader.cases import CHECKS, EXPECT_NAMES, GATES, INPUT_NAMES
+from proctor.loader.cases import CHECKS, EXPECT_NAMES, INPUT_NAMES
 from proctor.loader.nodes import Node, Raw, decode
 
 Row = tuple[int, list[str]]  # its line, and its cells
@@ -63,20 +63,25 @@ def _text_rows(data: bytes, file: str) -> list[Row]:
         raise BadInput(f"{file}:1: {_NO_HEADER if text.strip() else 'the file is empty'}")
     line, _, delimiter = min(found)
     below_title = text.split("\n", line - 1)[-1]
-    return [
-        (at + line - 1, cells) for at, cells in _split(below_title, delimiter, file, True, line - 1)
-    ]
+    try:
+        rows = list(_split(below_title, delimiter, file, True, line - 1))
+    except BadInput:
+        if delimiter != "\t":
+            raise
+        # Where tabs part the cells, a quote is often just a quote.
+        rows = list(_split(below_title, delimiter, file, True, line - 1, quoted=False))
+    return [(at + line - 1, cells) for at, cells in rows]
 
 
-def _split(text: str, delimiter: str, file: str, strict: bool, skipped: int = 0) -> Iterator[Row]:
-    # Where tabs part the cells, a quote is often just a quote.
-    literal = delimiter == "\t" and re.search(r'(^|\t)"([^"]|"")*"[^\t\n"]', text, re.M)
+def _split(
+    text: str, delimiter: str, file: str, strict: bool, skipped: int = 0, quoted: bool = True
+) -> Iterator[Row]:
     reader = csv.reader(
         io.StringIO(text),
         delimiter=delimiter,
         strict=strict,
         skipinitialspace=True,
-        quoting=csv.QUOTE_NONE if literal else csv.QUOTE_MINIMAL,
+        quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
     )
     line = 1
     try:
@@ -126,7 +131,7 @@ def _name(cell: str) -> str:
 
 
 def _expects(name: str) -> bool:
-    return name.startswith("expected")
+    return name.startswith("expect")
 
 
 def _roles(names: list[str], place: str) -> list[str]:
@@ -144,7 +149,7 @@ def _roles(names: list[str], place: str) -> list[str]:
     if len(inputs := variables if is_promptfoo else inputs) != 1:
         raise BadInput(f"{place}: {' and '.join(inputs)} could each be the input; keep one")
     identifier = next((name for name in _ID_NAMES if name in names), None)
-    has_expected = any(map(_expects, names))
+    has_expected = any(_expects(name) and "not" not in name.split("_") for name in names)
     roles = []
     for name in names:
         if name in (inputs[0], identifier):
@@ -154,10 +159,14 @@ def _roles(names: list[str], place: str) -> list[str]:
                 raise BadInput(f"{place}: promptfoo's column '{name}' is not supported")
             roles.append("promptfoo" if name.startswith("__expected") else "")
         elif _expects(name) or (not has_expected and name.rstrip("_0123456789") in EXPECT_NAMES):
-            kind = name.removeprefix("expected").strip("_").partition("_")[0].rstrip("0123456789")
-            roles.append(kind if kind in (*CHECKS, "not") else "contains")
-        elif name in (*_SINGLES, *GATES):
-            roles.append(name)
+            roles.append(_kind_of_expectation(name, place))
+        elif name in (*CHECKS, "history"):
+            advice = "use YAML or JSON" if name == "history" else f"name it 'expected_{name}'"
+            raise BadInput(
+                f"{place}: the column '{name}' would be ignored; if it is meant, {advice}"
+            )
+        elif name in (*_SINGLES, "not"):
+            roles.append("not contains" if name == "not" else name)
         elif near := difflib.get_close_matches(name, ("expected", *_SINGLES[1:]), 1, cutoff=0.8):
             raise BadInput(
                 f"{place}: the column '{one_line(name)}' would be ignored; is it '{near[0]}'?"
@@ -168,6 +177,15 @@ def _roles(names: list[str], place: str) -> list[str]:
         if roles.count(role) > 1:
             raise BadInput(f"{place}: there are two columns '{role}'")
     return roles
+
+
+def _kind_of_expectation(name: str, place: str) -> str:
+    """Such as "contains" or "not regex"."""
+    words = set(re.findall("[a-z]+", name))
+    kinds = words.intersection(CHECKS) - {"contains"}
+    if len(kinds) > 1:
+        raise BadInput(f"{place}: the column '{name}' names two kinds of expectation")
+    return "not " * ("not" in words) + min(kinds, default="contains")
 
 
 def _case(roles: list[str], cells: list[str], line: int) -> Raw:
@@ -183,9 +201,9 @@ def _case(roles: list[str], cells: list[str], line: int) -> Raw:
             continue
         if role == "promptfoo":
             lists[role].append(value)
-        elif role in (*CHECKS, "not"):
-            value = texts(cell, r"\|") if role == "any" else value
-            lists["expect"].append(Raw.mapping([(role, value)], line))
+        elif (kind := role.removeprefix("not ")) in CHECKS:
+            check = Raw.mapping([(kind, texts(cell, r"\|") if kind == "any" else value)], line)
+            lists["expect"].append(check if kind == role else Raw.mapping([("not", check)], line))
         else:
             fields.append((role, texts(cell, "[,;]") if role == "tags" else value))
     fields += [(key, Raw.sequence(items, line)) for key, items in lists.items() if items]

@@ -7,6 +7,7 @@ import warnings
 import zipfile
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from decimal import ROUND_HALF_UP, Decimal, localcontext
 from typing import Any
 
 import openpyxl
@@ -35,8 +36,8 @@ class Sheet:
                 if text is None and column in needed:
                     raise BadInput(
                         f"{self.file}:{line}: the cell {cell.coordinate} is a date, a formula "
-                        "with no saved value, or a number in a special format, so its text is "
-                        "unclear. Format it as Text, and type it again."
+                        "with no saved value, an error or a specially formatted number, so its "
+                        "text is unclear. Format it as Text, and type it again."
                     )
             yield line, [text or "" for text in texts]
 
@@ -59,6 +60,8 @@ def _shown(cell: Any, formula: Any) -> str | None:
     value, style = cell.value, cell.number_format
     if value is None:
         return None if formula.data_type == "f" and cell.data_type != "str" else ""
+    if cell.data_type == "e":
+        return None
     if isinstance(value, str):
         return value.replace("_x000D_", "").replace("\r\n", "\n")
     if isinstance(value, bool):
@@ -73,6 +76,7 @@ def _shown(cell: Any, formula: Any) -> str | None:
         return None
     decimals = len(found["decimals"] or "")
     width = len(found["whole"]) + (decimals and decimals + 1)
-    number = value * 100 if found["percent"] else value
-    digits = f"{number:0{width}{',' if found['groups'] else ''}.{decimals}f}"
-    return f"{found['sign'] or ''}{digits}{found['percent']}"
+    number = Decimal(f"{abs(value):.15g}") * (100 if found["percent"] else 1)
+    with localcontext(rounding=ROUND_HALF_UP):  # as Excel rounds
+        digits = f"{number:0{width}{',' if found['groups'] else ''}.{decimals}f}"
+    return f"{'-' * (value < 0)}{found['sign'] or ''}{digits}{found['percent']}"

@@ -17,6 +17,7 @@ from proctor.settings import Settings
 
 BASE_URLS = {"openai": "https://api.openai.com/v1", "anthropic": "https://api.anthropic.com"}
 _OUT_OF_MONEY = re.compile(r"insufficient_quota|credit balance|billing_error", re.I)
+_TOO_LONG = re.compile(r"context[ _](length|size|window|limit)|too long", re.I)
 _NO_SUCH_MODEL = re.compile(
     r"model_not_found|(invalid|unknown) model|model\b.{0,80}(not found|not exist)", re.I
 )
@@ -62,6 +63,8 @@ class Provider:
         message = dig(error, "error", "message") or dig(error, "message") or text
         model = f"{self.name}:{dig(request, 'model')}"
         said = f"{model} answered {status}: {one_line(str(message))}".removesuffix(": ")
+        if status in (400, 413) and _TOO_LONG.search(text):
+            return Rejected(said)
         if status in (401, 403) and "moderation" not in text:
             return Misconfigured(f"{said}. Check {self._key_variable}.")
         if (
@@ -129,6 +132,6 @@ class Providers:
 def _blames_option(error: Any, request: Any) -> bool:
     """Such a request would be refused for every case alike."""
     options = set(request if isinstance(request, dict) else ())
-    options -= {"model", "messages", "input", "system", "stream", "max_tokens"}
+    options -= {"model", "messages", "input", "system", "stream"}
     blamed = f"{dig(error, 'error', 'param')} {dig(error, 'error', 'message')}"
     return any(re.search(rf"\b{re.escape(option)}\b", blamed) for option in options)

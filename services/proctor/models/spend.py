@@ -31,6 +31,13 @@ def cost_of(counts: Counts, provider: str | None, names: list[str], prices: Pric
     return next((cost for cost in costs if cost is not None), None)
 
 
+def missing_price(provider: str, name: object, prices: Prices) -> str:
+    """Why a budget could not be kept with this model, if so."""
+    if cost_of(Counts(1, 1), provider, [str(name)], prices) is not None:
+        return ""
+    return f"the price of {one_line(str(name))} is unknown, and a budget needs it: use --prices"
+
+
 def total(spends: Iterable[Spend]) -> Spend:
     """Of no calls, it is a known zero."""
     spends = list(spends)

@@ -25,6 +25,11 @@ def read_usage(usage: object) -> Counts | None:
     # OpenAI counts cached tokens inside the input; the others count them beside it.
     details = dig(usage, "prompt_tokens_details") or dig(usage, "input_tokens_details")
     inside = [_count(details, name) or 0 for name in ("cached_tokens", "cache_write_tokens")]
+    if dig(usage, "prompt_tokens") is not None:
+        # Compatible servers: some report cache writes as Anthropic does, and some have reasoning
+        # only in the total.
+        inside[1] = inside[1] or _count(usage, "cache_creation_input_tokens") or 0
+        output = max(output, (_count(usage, "total_tokens") or 0) - given)
     if sum(inside) > given:
         return None
     if any(inside) or dig(usage, "prompt_tokens") is not None:

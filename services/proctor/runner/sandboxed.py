@@ -1,6 +1,8 @@
 """Runs an agent's command in a sandbox, and tells when a failure is not the agent's own."""
 
+import asyncio
 import contextlib
+import time
 from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -16,10 +18,12 @@ from proctor.models.spend import Prices, total
 from proctor.sandboxes.network import Sandboxes
 from proctor.sandboxes.output import Execution
 from proctor.sandboxes.sandbox import Sandbox
+from proctor.tasks import background
 from proctor.v1.agent_pb2 import Agent
 from proctor.v1.model_pb2 import Spend
 
-_NOTICEABLE_WAIT_SECONDS = 0.1
+_EXTRA_WAIT_SECONDS = 300
+_STALL_SECONDS = 120
 
 
 @dataclass(frozen=True)
@@ -46,9 +50,22 @@ class Stage:
     ) -> Execution:
         own = {"SYSTEM_PROMPT": agent.system_prompt} if agent.system_prompt else {}
         environment = {**agent.script.variables, **own, **variables}
-        execution = await self.sandbox.run(
-            argv, timeout=timeout, environment=environment, into=into
+        execution, started = into or Execution(), time.monotonic()
+        # Its clock stands still while it waits for a provider, though not for ever.
+        outer_limit = 2 * timeout + _EXTRA_WAIT_SECONDS
+        command = self.sandbox.run(
+            argv, timeout=outer_limit, environment=environment, into=execution
         )
+        async with background(command) as running:
+            while not running.done():
+                execution.seconds = time.monotonic() - started
+                if (left := timeout - self.own_seconds(execution)) <= 0:
+                    break
+                await asyncio.wait([running], timeout=max(left, 0.05))
+            else:
+                running.result()
+        if running.cancelled():
+            await self.sandbox.run(["true"], timeout=60)  # by its end, the agent has been killed
         await self.meter.aclose()  # calls that it left unfinished count too
         return execution
 
@@ -69,8 +86,10 @@ class Stage:
         if trouble:
             reason = f"the agent could not reach its model: {trouble}"
             return Excuse(reason, retryable=isinstance(trouble, Outage))
-        if execution.exit_code is None and self.meter.waited_seconds > _NOTICEABLE_WAIT_SECONDS:
-            return Excuse("the agent's time ran out, partly in waiting for its provider", True)
+        stalled = self.meter.silent_seconds > min(max(execution.seconds / 2, 0.5), _STALL_SECONDS)
+        held_up = self.meter.waited_seconds > max(self.own_seconds(execution), _EXTRA_WAIT_SECONDS)
+        if stalled or (held_up and execution.exit_code is None):
+            return Excuse("the agent's provider stalled, and it got no answer in time", True)
         if execution.exit_code == 0 and delivered:
             return None
         output = f"{execution.stdout}{execution.stderr}"

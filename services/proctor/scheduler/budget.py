@@ -5,7 +5,7 @@ import contextlib
 import math
 from collections.abc import AsyncIterator
 
-from proctor.v1.trial_pb2 import Trial
+from proctor.v1.trial_pb2 import OUTCOME_PASSED, Trial
 
 
 class BudgetSpent(Exception):
@@ -43,7 +43,10 @@ class Budget:
     def learn_from(self, trial: Trial) -> None:
         cost = trial.cost_usd + trial.judge_spend.known_cost_usd + trial.abandoned_cost_usd
         cost += sum(attempt.build.spend.known_cost_usd for attempt in trial.attempts)
-        self._dearest[trial.agent] = max(cost, self._dearest.get(trial.agent, 0))
+        if (
+            cost or trial.outcome == OUTCOME_PASSED
+        ):  # one that failed early shows no agent to be free
+            self._dearest[trial.agent] = max(cost, self._dearest.get(trial.agent, 0))
 
     def _can_afford(self, agent: str) -> bool:
         if not (self._limit and self._running):

@@ -9,8 +9,7 @@ from proctor.display import one_line, suggestion
 from proctor.errors import BadInput
 from proctor.gateway.egress import Address
 from proctor.models.providers import BASE_URLS
-from proctor.models.spend import cost_of
-from proctor.models.usage import Counts
+from proctor.models.spend import missing_price
 from proctor.scheduler.artifacts import ArtifactFolder
 from proctor.scheduler.pipeline import Pipeline
 from proctor.v1.agent_pb2 import Agent
@@ -75,12 +74,8 @@ def check_model(model: Model, field: str, spec: RunSpec) -> None:
         raise BadInput("name a model", field=field)
     if not isinstance(_json(model.options_json or "{}", field), dict):
         raise BadInput("a model's options must be a JSON object", field=field)
-    if spec.budget_usd and cost_of(Counts(1, 1), model.provider, [model.name], spec.prices) is None:
-        raise BadInput(
-            f"a budget cannot be kept, since the price of {one_line(model.name)} is unknown; "
-            "give it with --prices",
-            field="spec.prices",
-        )
+    if spec.budget_usd and (lack := missing_price(model.provider, model.name, spec.prices)):
+        raise BadInput(lack, field="spec.prices")
 
 
 def _settle_kind(agent: Agent, field: str, spec: RunSpec, artifacts: ArtifactFolder) -> str:

@@ -1,9 +1,11 @@
 """Asks a model whether a criterion holds. Only a clear verdict counts, for or against."""
 
+import asyncio
 import hashlib
 import json
 import re
 import string
+import weakref
 from dataclasses import dataclass, field
 from importlib import resources
 from typing import Any
@@ -12,7 +14,7 @@ import grpc
 
 from proctor.display import one_line
 from proctor.models.calls import Completion, complete, request_for
-from proctor.models.providers import Providers
+from proctor.models.providers import Provider, Providers
 from proctor.models.spend import Prices
 from proctor.rpc.patience import patiently
 from proctor.rpc.status import calling
@@ -52,6 +54,9 @@ class Judge:
             CacheServiceStub(channel),
             patience,
         )
+        self._deciding: weakref.WeakValueDictionary[str, asyncio.Lock] = (
+            weakref.WeakValueDictionary()
+        )
 
     async def check(self, model: Model) -> None:
         await self._providers[model.provider].sdk()
@@ -62,6 +67,18 @@ class Judge:
         provider = self._providers[model.provider]
         requests = [_request(model, _prompt(criterion, question, answer), n) for n in _TOKEN_LIMITS]
         key = _digest(provider.base_url, requests)
+        # Repeats often give one answer at one time. All but the first then find it in the cache.
+        async with self._deciding.setdefault(key, asyncio.Lock()):
+            return await self._decide(provider, key, requests, answer, prices)
+
+    async def _decide(
+        self,
+        provider: Provider,
+        key: str,
+        requests: list[dict[str, Any]],
+        answer: str,
+        prices: Prices,
+    ) -> Judgement:
         known = await self._ask_cache(self._cache.GetVerdict, GetVerdictRequest(key=key))
         if known.HasField("verdict"):
             return Judgement(known.verdict)

@@ -36,7 +36,7 @@ from proctor.v1.trial_pb2 import OUTCOME_UNSCORED, Answer
 _PLACEHOLDER = re.compile(r"\{\{\s*(input|system|history|messages)\s*\}\}")
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 _SERVER_PREFIX = "PROCTOR_AGENT_"
-_WRONG_SETUP = {301, 302, 303, 307, 308, 401, 404, 405, 415}
+_WRONG_SETUP = {301, 302, 303, 307, 308, 401, 404, 405, 415, 400, 403, 422}
 
 
 async def prepare(agent: Agent, resources: Resources) -> Ask:
@@ -55,6 +55,10 @@ async def prepare(agent: Agent, resources: Resources) -> Ask:
     return _Service(agent, session, Limit(resources.settings)).ask
 
 
+class _Suspect(Exception):
+    """Holds a failure that may be a mistake in the set-up, and what to say if it is."""
+
+
 class _Service:
     def __init__(self, agent: Agent, session: aiohttp.ClientSession, limit: Limit) -> None:
         self._agent, self._session, self._limit = agent, session, limit
@@ -62,9 +66,25 @@ class _Service:
 
     async def ask(self, request: AskAgentRequest) -> Answer:
         try:
-            return await self._limit.call(lambda: self._post(request))
+            answer, suspicion = await self._try(request)
+            if suspicion and not self._has_answered:
+                await self._check_setup(request, suspicion)
+            return answer
         except Outage as throttled:
             return Answer(outcome=OUTCOME_UNSCORED, reason=str(throttled))
+
+    async def _try(self, request: AskAgentRequest) -> tuple[Answer, str]:
+        try:
+            return await self._limit.call(lambda: self._post(request)), ""
+        except _Suspect as suspect:
+            return suspect.args[0], suspect.args[1]
+
+    async def _check_setup(self, request: AskAgentRequest, suspicion: str) -> None:
+        """If a plain greeting fares no better, all cases would fail for a fault of the set-up."""
+        greeting = AskAgentRequest(timeout_seconds=request.timeout_seconds)
+        greeting.question.input = "Hello"
+        if (await self._try(greeting))[1] and not self._has_answered:
+            raise Misconfigured(f"{self._agent.name} {suspicion}")
 
     async def _post(self, request: AskAgentRequest) -> Answer:
         body, content, started = self._body(request), bytearray(), time.perf_counter()
@@ -96,7 +116,7 @@ class _Service:
         if reply.status == 429:
             raise Outage(f"the agent is rate-limited: it {said}", 429, reply.headers)
         if reply.status in _WRONG_SETUP:
-            self._suspect_setup(f"{said}. Check its URL and headers.")
+            raise _Suspect(failed(said, seconds), f"{said}. Check its URL, headers and request.")
         return failed(said, seconds)
 
     def _body(self, request: AskAgentRequest) -> Any:
@@ -110,6 +130,7 @@ class _Service:
     def _read(self, text: str, is_json: bool, seconds: float, request: AskAgentRequest) -> Answer:
         path, reply = self._agent.http.answer_path, parsed(text)
         keys = [int(key) if key.isdecimal() else key for key in re.findall(r"[^.\[\]$]+", path)]
+        is_json = is_json or (isinstance(reply, dict) and "output" in reply)
         output = reply if is_json and not path and not isinstance(reply, dict | list) else None
         output = dig(reply, *keys or ["output"]) if output is None else output
         if output is None and not (is_json or path):
@@ -119,18 +140,12 @@ class _Service:
             if isinstance(reply, dict | list) and not {"error", path or "output"} & set(
                 map(str, reply)
             ):
-                self._suspect_setup(
-                    f"{said}. Say where the answer is with `answer:` in an agent file."
-                )
+                hint = "Say where the answer is with `answer:` in an agent file."
+                raise _Suspect(failed(said, seconds), f"{said}. {hint}")
             return failed(said, seconds)
         self._has_answered = True
         answer = output if isinstance(output, str) else json.dumps(output, ensure_ascii=False)
         return answered(answer, seconds, reported_spend(reply, request.prices))
-
-    def _suspect_setup(self, message: str) -> None:
-        """Until it has answered once, this would fail every case and say nothing of the agent."""
-        if not self._has_answered:
-            raise Misconfigured(f"{self._agent.name} {message}")
 
 
 def _filled(template: Any, values: dict[str, Any]) -> Any:

@@ -18,9 +18,8 @@ async def prepare(agent: Agent, resources: Resources) -> Ask:
         done = await complete(provider, body, request.prices, request.timeout_seconds)
         if done.failure:
             reason = storable(done.failure)
-            answer = Answer(outcome=OUTCOME_UNSCORED, reason=reason, spend=done.spend)
-        else:
-            answer = answered(done.text, done.seconds, done.spend)
+            return Answer(outcome=OUTCOME_UNSCORED, reason=reason, spend=total(done.abandoned))
+        answer = answered(done.text, done.seconds, done.spend)
         if done.cut_off:
             answer.reason = answer.reason or "the answer was cut off at its token limit"
         answer.abandoned_cost_usd = total(done.abandoned).known_cost_usd

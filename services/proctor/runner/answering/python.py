@@ -27,8 +27,9 @@ from proctor.runner.answering.base import (
 )
 from proctor.v1.agent_pb2 import Agent, PythonAgent
 from proctor.v1.runner_pb2 import AskAgentRequest
-from proctor.v1.trial_pb2 import Answer
+from proctor.v1.trial_pb2 import OUTCOME_UNSCORED, Answer
 
+_BLOCKED = "another call blocks the async agent's event loop; make it a plain `def`"
 Ending = tuple[Any, BaseException | None, float]  # what it returned, what it raised, its seconds
 
 
@@ -44,10 +45,17 @@ async def prepare(agent: Agent, resources: Resources) -> Ask:
         extras = {"history": history(question), "messages": messages(question)}
         given = {**extras, "system": agent.system_prompt}
         call = functools.partial(function, question.input, **{name: given[name] for name in wanted})
+        running = _Call(call)
         try:
-            reply, error, seconds = await asyncio.wait_for(asyncio.wrap_future(_start(call)), limit)
+            if not await running.has_begun(limit):
+                return Answer(outcome=OUTCOME_UNSCORED, reason=_BLOCKED)
+            reply, error, seconds = await asyncio.wait_for(
+                asyncio.wrap_future(running.ending), limit
+            )
         except TimeoutError:
             return failed(f"gave no answer in {limit:g} s", limit)
+        finally:
+            running.ending.cancel()
         if error is not None:
             return failed(one_line(f"raised {type(error).__name__}: {error}"), seconds)
         spend = reported_spend(reply, request.prices)
@@ -91,32 +99,41 @@ def _optional_parameters(function: Any, agent: PythonAgent) -> list[str]:
     return wanted
 
 
-def _start(call: Callable[[], Any]) -> concurrent.futures.Future[Ending]:
-    """A daemon thread per call, so that one that never returns holds up nothing, not even exit."""
-    ending: concurrent.futures.Future[Ending] = concurrent.futures.Future()
+class _Call:
+    """It has a daemon thread, so one that never returns holds up nothing, not even the exit."""
 
-    async def awaited(job: Any) -> tuple[Any, BaseException | None]:
-        try:
-            return await job, None
-        except BaseException as error:  # a SystemExit would end the loop that all calls share
-            return None, error
+    def __init__(self, call: Callable[[], Any]) -> None:
+        self.ending: concurrent.futures.Future[Ending] = concurrent.futures.Future()
+        self._queued = inspect.iscoroutinefunction(call)
+        threading.Thread(target=self._run, args=(call, _agents_loop()), daemon=True).start()
 
-    def run() -> None:
+    async def has_begun(self, patience: float) -> bool:
+        """An async call may be queued behind another that blocks the agents' loop."""
+        deadline = time.monotonic() + patience
+        while self._queued and time.monotonic() < deadline:  # noqa: ASYNC110 (another thread's flag)
+            await asyncio.sleep(0.01)
+        return not self._queued
+
+    def _run(self, call: Callable[[], Any], loop: asyncio.AbstractEventLoop) -> None:
         started = time.perf_counter()
         try:
-            reply, error = call(), None
+            reply = call()
+            ending: Ending = reply, None, time.perf_counter() - started
             if inspect.isawaitable(reply):
-                job = asyncio.run_coroutine_threadsafe(awaited(reply), loop)
-                ending.add_done_callback(lambda _: job.cancel())
-                reply, error = job.result()
-        except BaseException as raised:
-            reply, error = None, raised
+                job = asyncio.run_coroutine_threadsafe(self._awaited(reply, ending[2]), loop)
+                self.ending.add_done_callback(lambda _: job.cancel())
+                ending = job.result()
+        except BaseException as error:
+            ending = None, error, time.perf_counter() - started
         with contextlib.suppress(concurrent.futures.InvalidStateError):  # it came too late
-            ending.set_result((reply, error, time.perf_counter() - started))
+            self.ending.set_result(ending)
 
-    loop = _agents_loop()
-    threading.Thread(target=run, daemon=True).start()
-    return ending
+    async def _awaited(self, job: Any, seconds_so_far: float) -> Ending:
+        self._queued, started = False, time.perf_counter() - seconds_so_far
+        try:
+            return await job, None, time.perf_counter() - started
+        except BaseException as error:  # a SystemExit would end the loop that all calls share
+            return None, error, time.perf_counter() - started
 
 
 @functools.cache
