@@ -84,11 +84,10 @@ async def complete(
 async def _receive(provider: Provider, sdk: Any, request: dict[str, Any], reply: Reply) -> None:
     import httpx2  # the SDKs' transport
 
-    api = sdk.messages if provider.name == "anthropic" else sdk.chat.completions
     named = {key: request[key] for key in ("model", "messages", "max_tokens") if key in request}
     rest = {key: value for key, value in request.items() if key not in named}
     try:
-        async with api.with_streaming_response.create(**named, extra_body=rest) as response:
+        async with provider.raw_api(sdk).create(**named, extra_body=rest) as response:
             kind = response.headers.get("content-type", "")
             if "html" in kind:
                 raise Misconfigured(

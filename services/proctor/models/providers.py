@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import importlib
 import os
 import re
 from collections.abc import Mapping
@@ -51,8 +52,12 @@ class Provider:
     async def sdk(self) -> Any:
         if not self._sdk:
             async with self._importing:
-                self._sdk = self._sdk or await asyncio.to_thread(self._import_sdk, self.key)
+                self._sdk = self._sdk or await self._start_sdk()
         return self._sdk
+
+    def raw_api(self, sdk: Any) -> Any:
+        api = sdk.messages if self.name == "anthropic" else sdk.chat.completions
+        return api.with_streaming_response
 
     def failure(
         self, status: int, headers: Mapping[str, str], body: bytes, request: Any
@@ -93,21 +98,29 @@ class Provider:
         if self._sdk:
             await self._sdk.close()
 
+    async def _start_sdk(self) -> Any:
+        import anyio
+        import httpx2
+
+        sdk = await asyncio.to_thread(self._import_sdk, self.key)
+        # An SDK loads much on its first call, which would count as the model's latency.
+        # So that call is made now, and goes nowhere.
+        await anyio.lowlevel.checkpoint()
+        nowhere = httpx2.MockTransport(lambda _: httpx2.Response(204))
+        async with httpx2.AsyncClient(transport=nowhere) as unplugged:
+            api = self.raw_api(sdk.with_options(http_client=unplugged))
+            turns = [{"role": "user", "content": "-"}]
+            async with api.create(model="-", messages=turns, max_tokens=1):
+                return sdk
+
     def _import_sdk(self, key: str) -> Any:
         load_price_list()
-        # Retries and deadlines are ours. Each SDK loads its parts on first use, which is now.
-        options: dict[str, Any] = {"api_key": key, "base_url": self.base_url, "max_retries": 0}
-        if self.name == "openai":
-            import openai
-
-            client: Any = openai.AsyncOpenAI(**options, timeout=86_400)
-            _ = client.chat.completions.with_streaming_response
-        else:
-            import anthropic
-
-            client = anthropic.AsyncAnthropic(**options, timeout=86_400)
-            _ = client.messages.with_streaming_response
-        return client
+        module = importlib.import_module(self.name)
+        client = module.AsyncOpenAI if self.name == "openai" else module.AsyncAnthropic
+        # Retries and deadlines are ours.
+        sdk = client(api_key=key, base_url=self.base_url, max_retries=0, timeout=86_400)
+        self.raw_api(sdk)  # imports more
+        return sdk
 
 
 class Providers:
