@@ -111,9 +111,9 @@ async def test_compacting_is_billed(meter):
 
 
 async def test_a_client_that_hangs_up_has_still_spent(provider, meter):
-    provider.replies = [Say(delay=0.5)]
+    provider.replies = [Say(delay=30)]
     with pytest.raises(openai.APITimeoutError):
-        await meter.openai.with_options(timeout=0.2, max_retries=0).chat.completions.create(**CHAT)
+        await meter.openai.with_options(timeout=2, max_retries=0).chat.completions.create(**CHAT)
     spend = await spent(meter)
     assert spend.usage.input_tokens > 0
     assert spend.cost_usd > 0

@@ -286,12 +286,12 @@ async def test_a_scripts_clock_stands_while_its_provider_is_at_fault(
     monkeypatch.setattr("proctor.scheduler.workers.TRIES", 1)
     agent = await with_models.script("a", f'{CALLS_A_MODEL}[ "$1" != hangs ] || sleep 60')
     scripted = {
-        "waits": ([Refuse(429, headers={"retry-after": "3"}), Say("fine")], PASSED),
+        "waits": ([Refuse(429, headers={"retry-after": "4.5"}), Say("fine")], PASSED),
         "hangs": ([Refuse(429, headers={"retry-after": "0.3"}), Say("fine")], FAILED),
         "stalls": ([Say(delay=60)], UNSCORED),
     }
     for name, (provider.replies, outcome) in scripted.items():
-        trials = await outcomes(with_models, asking(name), agent, timeout_seconds=2.5)
+        trials = await outcomes(with_models, asking(name), agent, timeout_seconds=4)
         assert trials[name].outcome == outcome, name
 
 

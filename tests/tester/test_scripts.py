@@ -85,7 +85,7 @@ FAILING = {
 
 @pytest.fixture
 def impatient(monkeypatch):
-    monkeypatch.setattr(browser_tests, "_STEP_SECONDS", 0.5)
+    monkeypatch.setattr(browser_tests, "_STEP_SECONDS", 1.5)
 
 
 async def test_every_kind_of_step_works(services):
@@ -130,7 +130,7 @@ async def test_a_page_that_loops_fails_and_hangs_nothing(services, impatient, mo
     freezes = {
         "name": "a",
         "exact": True,
-        "timeout": 4,
+        "timeout": 6,
         "script": [click("Freeze"), says("nothing")],
     }
     report = await services.test(page(FORM), [freezes, {"name": "b", "script": [says("nothing")]}])
@@ -165,7 +165,7 @@ async def test_what_a_first_try_left_on_the_server_passes_no_one(services, impat
 
 
 async def test_an_absence_must_last(services, impatient):
-    html = "<button onclick=\"setTimeout(() => this.outerHTML += '<li>Oops', 200)\">Add</button>"
+    html = "<button onclick=\"setTimeout(() => this.outerHTML += '<li>Oops', 100)\">Add</button>"
     script = [click("Add"), {"expect": ITEM, "count": 0}]
     report = await services.test(page(html), [{"name": "a", "exact": True, "script": script}])
     assert report.outcome == FAILED

@@ -101,10 +101,6 @@ class Meter:
         )
         trouble: Exception | None = None
         try:
-            if self._budget and (
-                lack := missing_price(name, dig(call.sent, "model"), self._prices)
-            ):
-                raise Misconfigured(lack)
             await self._forward(call, self._session)
         except (Outage, Misconfigured) as error:
             trouble = error
@@ -121,6 +117,9 @@ class Meter:
             self.calls.append(await call.reply.spend(self._prices))
 
     async def _forward(self, call: ModelCall, session: aiohttp.ClientSession) -> None:
+        model = dig(call.sent, "model")
+        if self._budget and (lack := missing_price(call.provider.name, model, self._prices)):
+            raise Misconfigured(lack)
         asked_at = self._waiting[call] = time.monotonic()
 
         async def attempt() -> None:
