@@ -10,7 +10,8 @@ from xml.etree import ElementTree
 
 from tests.support.command import ROOT, eventually
 from tests.support.folders import write
-from tests.support.provider import KEY, Refuse, Say
+from tests.support.provider import KEY, Refuse, Say, verdict
+from tests.support.web import free_port
 
 CASES = "id,input,expected\nhours,When?,9 am\nplace,Where?,Oslo\n"
 TALKATIVE = 'def answer(question):\n    print("thinking")\n    return "At 9 am, in Oslo"\n'
@@ -102,6 +103,21 @@ def test_a_killed_server_asks_no_recorded_question_again(provider, proctor):
     proctor.serve(listen=server.address)
     assert json.loads(client.communicate()[0])["summaries"][0]["passed"] == 20
     assert [request.prompt for request in provider.requests[20:]] == ["q10"]
+
+
+def test_a_judged_suite_across_processes_and_what_a_server_keeps_from_agents(provider, proctor):
+    provider.otherwise = lambda request: verdict("yes") if request.is_judging else Say()
+    leaky = f"agent: {provider.url}\nheaders:\n  x-api-key: ${{OPENAI_API_KEY}}\n"
+    write(proctor.folder, {"cases.csv": "input,expected_judge\nHi,Greets\n", "leaky.yaml": leaky})
+    address = f"127.0.0.1:{free_port()}"
+    workers = proctor.serve("runner", "scorer", "--scheduler", address).address
+    peers = "--runner", workers, "--scorer", workers
+    proctor.serve(*peers, listen=address, OPENAI_API_KEY="", OPENAI_BASE_URL="")
+    run = "run", "cases.csv", "--judge", "openai:gpt-4o-mini", "--server", address
+    (summary,) = proctor.json(*run, "--agent", "openai:gpt-4o-mini")["summaries"]
+    assert (summary["passed"], summary["judge_spend"]["cost_usd"]) == (1, summary["cost_usd"])
+    assert "PROCTOR_AGENT_" in proctor(*run, "--agent", "leaky.yaml", status=2).stderr
+    assert len(provider.requests) == 2
 
 
 def test_no_sdk_is_imported_until_it_is_used():

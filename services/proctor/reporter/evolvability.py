@@ -69,7 +69,9 @@ def attempt_label(attempt: Attempt) -> str:
 def _test_headline(trial: Trial) -> str:
     results = trial.tests.results
     passed = sum(result.outcome == OUTCOME_PASSED for result in results)
-    counts = f"{passed} of {plural(len(results), 'test')} passed" if results else "no test ran"
+    counts = (
+        f"{passed} of {plural(len(results), 'test')} passed" if results else "testing ended early"
+    )
     return f"{trial.agent} is {outcome_name(trial.outcome)}: {counts}."
 
 

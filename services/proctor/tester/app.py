@@ -24,7 +24,7 @@ _NETWORK_ERROR = re.compile(
     re.M,
 )
 _NPM_CHATTER = re.compile(r"^npm (warn|notice|(error|ERR!) A complete log).*", re.M | re.I)
-_ERROR_LINE = re.compile(r"^\W*(\w*Error\b|error\b|npm (error|ERR!)).*", re.M)
+_ERROR_LINE = re.compile(r"^[^\w\n]*(\w*Error\b|error\b|npm (error|ERR!)).*", re.M)
 _RETURNED = "[the start command has returned]"
 _DAEMON_SECONDS = 10  # for a server that the start command left in the background to answer
 
