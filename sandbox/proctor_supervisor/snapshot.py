@@ -14,12 +14,18 @@ from proctor_supervisor.archive import Entry, Files, Kind, Skip, canonical, read
 _HISTORY = {".git", ".hg", ".svn", ".jj"}
 _DEPENDENCIES = {"node_modules", "bower_components", ".pnpm-store", ".npm", ".venv", ".tox"}
 _CACHES = {"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".eslintcache", ".cache"}
-_TOOL_OUTPUT = {".next", ".nuxt", ".svelte-kit", ".vite", ".parcel-cache", ".turbo", ".gradle"}
-_COVERAGE = {".nyc_output", ".coverage", "htmlcov", "lcov-report", "lcov.info"}
-_SETTINGS = {".claude", ".codex", ".cursor", ".gemini", ".windsurf", ".vscode", ".idea"}
-_TOOL_OUTPUT |= {".output", ".angular", ".astro", ".docusaurus", ".yarn", ".pnp.cjs"}
-_COVERAGE |= {"coverage.xml", "coverage-final.json", "coverage.out"}
-_SETTINGS |= {".claude.json"}
+_TOOL_OUTPUT = {
+    *(".next", ".nuxt", ".svelte-kit", ".vite", ".parcel-cache", ".turbo", ".gradle"),
+    *(".output", ".angular", ".astro", ".docusaurus", ".yarn", ".pnp.cjs"),
+}
+_COVERAGE = {
+    *(".nyc_output", ".coverage", "htmlcov", "lcov-report", "lcov.info"),
+    *("coverage.xml", "coverage-final.json", "coverage.out"),
+}
+_SETTINGS = {
+    *(".claude", ".claude.json", ".codex", ".cursor", ".gemini", ".windsurf"),
+    *(".vscode", ".idea"),
+}
 NEVER_SOURCE = _HISTORY | _DEPENDENCIES | _CACHES | {".DS_Store"}
 _ANYWHERE = NEVER_SOURCE | _TOOL_OUTPUT | _COVERAGE | _SETTINGS
 _BY_PATTERN = re.compile(

@@ -9,6 +9,7 @@ import platformdirs
 from proctor.errors import BadInput
 
 SERVICES = "scheduler", "runner", "tester", "scorer", "reporter"
+MAX_ARGUMENT_BYTES = 120 << 10  # Linux ends one argument or variable at 128 KiB
 DEFAULT_PORT = 3000
 DEFAULT_INSTALL = "npm install"
 DEFAULT_START = "npm run start -- --port $PORT"

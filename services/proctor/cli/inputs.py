@@ -26,7 +26,7 @@ class Inputs:
     loaded: Benchmark | None = None  # unless only the server knows it
 
     def benchmark(self, given: str, *, has_server: bool) -> BenchmarkSource:
-        path = Path(os.path.expanduser(given))  # noqa: PTH111 (it never raises)
+        path = agent_files.user_path(given)
         is_path = bool(given) and os.path.exists(path)  # noqa: PTH110 (it takes any name)
         if is_path and (given not in loader.bundled() or (path / MANIFEST).exists()):
             folder = loader.read(path)

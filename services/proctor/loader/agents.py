@@ -11,12 +11,12 @@ from proctor.display import one_line, printable, suggestion
 from proctor.errors import BadInput
 from proctor.loader import yaml_nodes
 from proctor.loader.nodes import Fields, Node
+from proctor.models.providers import BASE_URLS
 from proctor.v1.agent_pb2 import Agent, HttpAgent, PythonAgent, ReferenceAgent, ScriptAgent
 from proctor.v1.model_pb2 import Model, Price
 from proctor_supervisor import archive
 
 Upload = Callable[[bytes], str]  # returns the digest
-PROVIDERS = "openai", "anthropic"
 _FORMS = (
     "An agent is a bash script, a .yaml file, openai:MODEL, anthropic:MODEL, a URL, "
     "python:MODULE:FUNCTION or reference[:NAME]."
@@ -34,13 +34,13 @@ _PLACEHOLDERS = "input", "system", "history", "messages"
 
 def load(given: str, upload: Upload) -> Agent:
     if given.lower().endswith((".yaml", ".yml")) and "://" not in given:
-        return _from_file(_path(given), upload)
+        return _from_file(user_path(given), upload)
     return _from_words(given, Path(), upload)
 
 
 def model(given: str) -> Model:
     provider, _, name = printable(given).partition(":")
-    if provider not in PROVIDERS or not name.strip():
+    if provider not in BASE_URLS or not name.strip():
         raise BadInput(f"a model is openai:MODEL or anthropic:MODEL, not '{one_line(given)}'")
     return Model(provider=provider, name=name.strip())
 
@@ -58,7 +58,7 @@ def _from_words(given: str, base: Path, upload: Upload) -> Agent:
     kind, _, rest = name.partition(":")
     if kind == "reference":
         return Agent(name=name, reference=ReferenceAgent(name=rest))
-    if kind in PROVIDERS:
+    if kind in BASE_URLS:
         return Agent(name=name, model=model(given))
     if kind in ("http", "https"):
         return _web_service(name)
@@ -68,7 +68,7 @@ def _from_words(given: str, base: Path, upload: Upload) -> Agent:
             raise BadInput(f"'{name}' must be python:MODULE:FUNCTION")
         module = module.removesuffix(".py").removeprefix("./").replace("/", ".")
         return Agent(name=name, python=PythonAgent(module=module, function=function))
-    path = base / _path(given)
+    path = base / user_path(given)
     script = ScriptAgent(script_digest=upload(_script(path)))
     return Agent(name=printable(path.name), script=script)
 
@@ -126,7 +126,7 @@ def _add_script(script: ScriptAgent, fields: Fields, base: Path, upload: Upload)
     script.variables.update(_texts(fields.get("variables"), r"[A-Za-z_]\w*"))
     files = archive.Files()
     for item in fields["files"].items() if "files" in fields else []:
-        source = base / _path(item.text())
+        source = base / user_path(item.text())
         name = Path(os.path.abspath(source)).name  # noqa: PTH100 (a link keeps its own name)
         try:
             if source.is_dir():
@@ -151,7 +151,7 @@ def _texts(node: Node | None, name_pattern: str) -> dict[str, str]:
     return {name: value.text(may_be_empty=True).strip() for name, value in fields.items()}
 
 
-def _path(given: str) -> Path:
+def user_path(given: str) -> Path:
     return Path(os.path.expanduser(given))  # noqa: PTH111 (it never raises)
 
 

@@ -12,7 +12,7 @@ from proctor.errors import BadInput
 from proctor.loader import nodes, references, scripts
 from proctor.loader.folder import Folder
 from proctor.loader.nodes import Fields, Node
-from proctor.settings import DEFAULT_INSTALL, DEFAULT_START
+from proctor.settings import DEFAULT_INSTALL, DEFAULT_START, MAX_ARGUMENT_BYTES
 from proctor.v1 import benchmark_pb2 as pb
 from proctor_supervisor import archive
 
@@ -23,7 +23,6 @@ FILE_KEYS = ()
 
 _TEST_FILE = re.compile(r"""\$\{?TESTS\}?"?/(?P<path>\w[\w./-]*)(?=$|[\s;|&)"])""")
 _STAGES = {"base": pb.STAGE_BASE, "feature": pb.STAGE_FEATURE}
-_MAX_PROMPT_BYTES = 120 << 10  # it becomes one argument, and Linux ends those at 128 KiB
 
 
 def load(fields: Fields, folder: Folder) -> pb.Benchmark:
@@ -52,8 +51,8 @@ def _prompt(folder: Folder, path: str) -> str:
     prompt = nodes.decode(folder.read(path), folder.label(path)).strip()
     if not prompt:
         raise BadInput(f"{folder.label(path)}:1: the prompt is empty")
-    if len(prompt.encode()) > _MAX_PROMPT_BYTES:
-        raise BadInput(f"{folder.label(path)}:1: the prompt is over {_MAX_PROMPT_BYTES >> 10} KiB")
+    if len(prompt.encode()) > MAX_ARGUMENT_BYTES:
+        raise BadInput(f"{folder.label(path)}:1: the prompt is over {MAX_ARGUMENT_BYTES >> 10} KiB")
     return prompt
 
 

@@ -28,19 +28,18 @@ _ERRORS = {code: kind for kind, code in _CODES.items()} | {
     grpc.StatusCode.DEADLINE_EXCEEDED: errors.Unavailable,
 }
 _MAX_MESSAGE_BYTES = 1200  # it travels three times, in metadata that ends near 8 KiB
-
-
 _KINDS: list[type[errors.ProctorError]] = [errors.Misconfigured, *_CODES]
-_REASONS = {re.sub(r"(?<=.)([A-Z])", r"_\1", kind.__name__).upper(): kind for kind in _KINDS}
+_REASONS = {kind: re.sub(r"(?<=.)([A-Z])", r"_\1", kind.__name__).upper() for kind in _KINDS}
+_BY_REASON = {reason: kind for kind, reason in _REASONS.items()}
 
 
 def reason_of(error: Exception) -> str:
-    named = {kind: reason for reason, kind in _REASONS.items()}
-    return next((named[kind] for kind in type(error).__mro__ if kind in named), "PROCTOR_ERROR")
+    known = (_REASONS[kind] for kind in type(error).__mro__ if kind in _REASONS)
+    return next(known, _REASONS[errors.ProctorError])
 
 
 def error_for(reason: str) -> type[errors.ProctorError]:
-    return _REASONS.get(reason, errors.ProctorError)
+    return _BY_REASON.get(reason, errors.ProctorError)
 
 
 def to_status(error: errors.ProctorError) -> grpc.Status:

@@ -65,7 +65,7 @@ class Stage:
             else:
                 running.result()
         if running.cancelled():
-            await self.sandbox.run(["true"], timeout=60)  # by its end, the agent has been killed
+            await self.sandbox.settle()
         await self.meter.aclose()  # calls that it left unfinished count too
         return execution
 

@@ -102,6 +102,10 @@ class Sandbox:
         execution.seconds = time.monotonic() - started
         return execution
 
+    async def settle(self) -> None:
+        """Returns once a cancelled command, and all that it started, has been killed."""
+        await self.run(["true"], timeout=60)
+
     async def upload(self, files: archive.Files) -> None:
         packed = await asyncio.to_thread(archive.pack, files)
         parts = (pb.UploadRequest(chunk=chunk) for chunk in archive.chunks(packed))

@@ -43,9 +43,8 @@ class Budget:
     def learn_from(self, trial: Trial) -> None:
         cost = trial.cost_usd + trial.judge_spend.known_cost_usd + trial.abandoned_cost_usd
         cost += sum(attempt.build.spend.known_cost_usd for attempt in trial.attempts)
-        if (
-            cost or trial.outcome == OUTCOME_PASSED
-        ):  # one that failed early shows no agent to be free
+        # A trial that failed before it spent anything does not show that its agent is free.
+        if cost or trial.outcome == OUTCOME_PASSED:
             self._dearest[trial.agent] = max(cost, self._dearest.get(trial.agent, 0))
 
     def _can_afford(self, agent: str) -> bool:

@@ -12,6 +12,7 @@ from proctor.models.providers import BASE_URLS
 from proctor.models.spend import missing_price
 from proctor.scheduler.artifacts import ArtifactFolder
 from proctor.scheduler.pipeline import Pipeline
+from proctor.settings import MAX_ARGUMENT_BYTES
 from proctor.v1.agent_pb2 import Agent
 from proctor.v1.model_pb2 import Model
 from proctor.v1.run_pb2 import RunSpec
@@ -20,7 +21,6 @@ from proctor_supervisor import archive, snapshot
 # Chromium refuses to open these, and the program would get the blame.
 _UNSAFE_PORTS = {1719, 1720, 1723, 2049, 3659, 4045, 4190, 5060, 5061, 6000, 6566, 6679, 6697}
 _UNSAFE_PORTS |= {*range(6665, 6670), 10080}
-_MAX_VARIABLE_BYTES = 120 << 10
 
 
 def settle_numbers(spec: RunSpec, kind: type[Pipeline]) -> None:
@@ -86,7 +86,7 @@ def _settle_kind(agent: Agent, field: str, spec: RunSpec, artifacts: ArtifactFol
             if agent.script.files_digest:
                 artifacts.get_files(agent.script.files_digest, f"{field}.script.files_digest")
             for text in (agent.system_prompt, *agent.script.variables.values()):
-                if len(text.encode()) > _MAX_VARIABLE_BYTES or "\0" in text:
+                if len(text.encode()) > MAX_ARGUMENT_BYTES or "\0" in text:
                     raise BadInput("a script's prompt or variable is over 120 KiB", field=field)
             return "script"
         case "reference":

@@ -12,6 +12,7 @@ from proctor.errors import BadInput
 from proctor.scheduler.artifacts import ArtifactFolder
 from proctor.scheduler.journal import Journal
 from proctor.scheduler.pipeline import reference_of
+from proctor.settings import MAX_ARGUMENT_BYTES
 from proctor.v1.agent_pb2 import Agent, ScriptAgent
 from proctor.v1.benchmark_pb2 import Benchmark
 from proctor.v1.run_pb2 import RUN_MODE_RESCORE, RUN_MODE_TEST, RunSpec
@@ -20,7 +21,6 @@ from proctor.v1.scorer_pb2 import ScoreAnswerRequest
 from proctor.v1.suite_pb2 import Case
 from proctor.v1.trial_pb2 import OUTCOME_UNSCORED, Answer, Trial
 
-_MAX_ARGUMENT_BYTES = 120 << 10
 _NOT_STORED = "no answer to this question is stored; `proctor retry` will ask for one"
 
 
@@ -85,10 +85,10 @@ class SuitePipeline:
             raise BadInput(
                 f"the case '{case.id}' needs a judge: name a model with --judge", field="spec.judge"
             )
-        is_long = len(case.question.input.encode()) > _MAX_ARGUMENT_BYTES
+        is_long = len(case.question.input.encode()) > MAX_ARGUMENT_BYTES
         if is_long and any(agent.HasField("script") for agent in self._agents.values()):
             raise BadInput(
-                f"the input of '{case.id}' is over {_MAX_ARGUMENT_BYTES >> 10} KiB, "
+                f"the input of '{case.id}' is over {MAX_ARGUMENT_BYTES >> 10} KiB, "
                 "which a script cannot take as an argument",
                 field="spec.agents",
             )

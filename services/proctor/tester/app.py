@@ -88,7 +88,7 @@ class Program:
         if self._server:
             await stop([self._server])
             self._server = None
-            await self._sandbox.run(["true"], timeout=60)  # by its end, the app has been killed
+            await self._sandbox.settle()
 
     async def check_alive(self, otherwise: str) -> None:
         assert self._server
