@@ -134,3 +134,11 @@ async def test_a_judges_outage_is_unscored_and_is_not_cached(provider, judged):
     provider.replies = [Refuse(503)] * 5 + [verdict("yes")]
     assert result(await judged()) == (UNSCORED, None)
     assert result(await judged()) == (PASSED, 1)
+
+
+async def test_a_broken_gate_does_not_hide_an_unknown_accuracy(provider, with_models):
+    provider.otherwise = lambda _: Say("Hmm")
+    cases = [{"input": "red", "expect": [{"judge": "Is kind"}, {"not": "red"}]}]
+    judge = {"provider": "openai", "name": "m"}
+    (trial,) = await with_models.trials(await with_models.suite(cases, [ECHO], judge=judge))
+    assert result(trial) == (UNSCORED, None)

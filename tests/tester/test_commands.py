@@ -11,9 +11,13 @@ async def test_verdicts(services):
         "./app": (FAILED, "No such file"),
         "A=1 no-such-runner -q": (UNSCORED, "the sandbox lacks"),
         "cd . && bash $TESTS/run.sh": (UNSCORED, "the sandbox lacks no-such-runner"),
+        "python3 -c 'import urllib.request as r; r.urlopen(\"http://tools.invalid\")'": (
+            UNSCORED,
+            "PROCTOR_ALLOWED_HOSTS",
+        ),
         "bash app.txt": (FAILED, "command not found"),
     }
-    tests = [{"name": command, "command": command, "timeout": 2} for command in commands]
+    tests = [{"name": command, "command": command, "timeout": 4} for command in commands]
     report = await services.test({"app.txt": "typo"}, tests, {"tests/run.sh": "no-such-runner"})
     for result, (outcome, reason) in zip(report.results, commands.values(), strict=True):
         assert result.outcome == outcome

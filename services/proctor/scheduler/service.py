@@ -57,18 +57,14 @@ class Scheduler(SchedulerServiceServicer):
         source, spec = await self._source(request)
         if spec.mode == RUN_MODE_RESCORE:
             spec.mode = RUN_MODE_EVALUATE
-        new = await asyncio.to_thread(draft, spec, self._artifacts)
-        new.run.source_run_id = source.id
-        return await self._start(new, request)
+        return await self._start_from(source, spec, request)
 
     async def RescoreRun(self, request: pb.RescoreRunRequest, context: Context) -> Run:
         source, spec = await self._source(request)
         spec.mode = RUN_MODE_RESCORE
         if request.HasField("benchmark"):
             spec.benchmark.CopyFrom(request.benchmark)
-        new = await asyncio.to_thread(draft, spec, self._artifacts)
-        new.run.source_run_id = source.id
-        return await self._start(new, request)
+        return await self._start_from(source, spec, request)
 
     async def GetRun(self, request: pb.GetRunRequest, context: Context) -> Run:
         return await self._store.find(request.run_id)
@@ -151,15 +147,20 @@ class Scheduler(SchedulerServiceServicer):
         self, request: pb.RetryRunRequest | pb.RescoreRunRequest
     ) -> tuple[Run, RunSpec]:
         run = await self._store.find(request.run_id)
-        if run.interrupted:
-            await self._engine.cancel(run.id)  # or a server would finish it too, and pay again
-        elif run.state == RUN_STATE_RUNNING:
+        if run.state == RUN_STATE_RUNNING and not run.interrupted:
             raise NotReady(f"run {run.id} is still going on; wait for it, or cancel it")
         spec = await self._store.spec(run.id)
         spec.budget_usd = request.budget_usd or spec.budget_usd
         if request.HasField("judge"):
             spec.judge.CopyFrom(request.judge)
         return run, spec
+
+    async def _start_from(self, source: Run, spec: RunSpec, request: StartRequest) -> Run:
+        new = await asyncio.to_thread(draft, spec, self._artifacts)
+        new.run.source_run_id = source.id
+        if source.interrupted:
+            await self._engine.cancel(source.id)  # or a server would finish it too, and pay again
+        return await self._start(new, request)
 
     async def _start(self, new: Draft, request: StartRequest) -> Run:
         asked = hashlib.sha256(request.SerializeToString(deterministic=True)).hexdigest()

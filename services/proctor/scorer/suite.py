@@ -109,12 +109,12 @@ def _conclude(trial: Trial, threshold: float) -> None:
     # Rounded, or 0.1 + 0.6 would fall short of 0.7. A case of gates alone is all or nothing.
     accuracy = round(met / weight, 12) if weight else float(not (broken or undecided))
     trial.score_if_unscored_were_zero = accuracy
-    if undecided and not broken:
+    # A broken gate settles other gates, but an accuracy that is unknown must show as such.
+    if any(each.weight or not broken for each in undecided):
         trial.outcome, trial.score_if_unscored_were_zero = OUTCOME_UNSCORED, 0
         trial.reason = f"{undecided[0].description}: {undecided[0].reason}"
         return
-    if not any(each.weight for each in undecided):
-        trial.score = accuracy
+    trial.score = accuracy
     trial.outcome = OUTCOME_FAILED if broken or accuracy < threshold else OUTCOME_PASSED
     if trial.outcome == OUTCOME_FAILED:
         unmet = "; ".join(each.description for each in broken or missed)

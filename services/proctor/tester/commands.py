@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from proctor.display import last_words, with_cause
-from proctor.gateway.outages import find_outage
+from proctor.gateway.outages import find_outage, find_refusal
 from proctor.gateway.proxy import Proxy
 from proctor.sandboxes.sandbox import Sandbox
 from proctor.tester.tools import missing_tool
@@ -41,6 +41,8 @@ async def _run(test: Test, files: Files, sandbox: Sandbox, proxy: Proxy, folder:
     result.reason = with_cause(f"the command {execution.ending}", last_words(output))
     if outage := await find_outage(proxy, output):
         result.outcome, result.reason = OUTCOME_UNSCORED, f"it failed during an outage: {outage}"
+    elif refusal := find_refusal(proxy, output):
+        result.outcome, result.reason = OUTCOME_UNSCORED, f"{refusal} ({result.reason})"
     elif tool := await missing_tool(sandbox, execution, _scripts(test, files)):
         result.outcome = OUTCOME_UNSCORED
         result.reason = f"the sandbox lacks {tool}, which the test runs on"
