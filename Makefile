@@ -3,10 +3,10 @@ BIN := .venv/bin
 READY := .venv/.ready
 TOOLS := .tools/.ready
 
-.PHONY: help setup demo test test-slow small-model lint format protos pin
+.PHONY: help setup demo test test-slow test-cluster images small-model lint format protos pin
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-12s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-13s %s\n", $$1, $$2 }' Makefile
 
 setup: ## Install Proctor into .venv, and the system programs that it needs
 	@scripts/setup.sh
@@ -15,10 +15,16 @@ demo: $(READY) ## Score two stored programs on todolist-easy; needs no key
 	$(BIN)/proctor run todolist-easy --agent reference:tidy --agent reference:tangled
 
 test: $(READY) $(TOOLS) ## Run the tests
-	$(BIN)/pytest -m "not slow" --numprocesses 2 --dist loadfile
+	$(BIN)/pytest -m "not slow and not cluster" --numprocesses 2 --dist loadfile
 
 test-slow: $(READY) $(TOOLS) ## Run the few tests that take minutes each
 	$(BIN)/pytest -m slow
+
+test-cluster: $(READY) $(TOOLS) ## Start a Kubernetes cluster, deploy Proctor there, and test it
+	scripts/cluster/test.sh
+
+images: ## Build both images; takes REGISTRY, TAG, BASE, BUILDER and PUSH=yes
+	scripts/images.sh
 
 small-model: $(READY) ## Run support-agent on a real small model, on this machine's CPU
 	scripts/small-model.sh $(BIN)/proctor run support-agent --agent reference --agent openai:smollm2 \

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Installs what only the linters and the tests need: buf and grpcurl into .tools, and diffstat.
+# Installs what only the linters and the tests need: buf, grpcurl and SeaweedFS into .tools, and
+# diffstat and PostgreSQL from the system's packages.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source scripts/system.sh
@@ -8,16 +9,23 @@ mkdir -p .tools/bin
 npm install --prefix .tools/buf --no-save --no-audit --no-fund --loglevel error @bufbuild/buf@1.76.0
 ln -sf ../buf/node_modules/.bin/buf .tools/bin/buf
 
-# Without these two, the tests that need them are skipped; in CI, they fail.
+# Without these, the tests that need them are skipped; in CI, they fail.
 complete=true
 has diffstat || install_packages diffstat || complete=false
-if ! has grpcurl; then
-  if has micromamba; then
-    micromamba create --quiet --yes --prefix "$PWD/.tools/grpcurl" -c conda-forge grpcurl=1.9.3
-    ln -sf ../grpcurl/bin/grpcurl .tools/bin/grpcurl
+compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null || install_packages postgresql || complete=false
+
+from_conda() { # PROGRAM PACKAGE
+  [ ! -x ".tools/bin/$1" ] || return 0
+  if has "$1"; then
+    ln -sf "$(command -v "$1")" ".tools/bin/$1"
+  elif has micromamba; then
+    micromamba create --quiet --yes --prefix "$PWD/.tools/$1" -c conda-forge "$2"
+    ln -sf "../$1/bin/$1" ".tools/bin/$1"
   else
-    echo "To run every test, put grpcurl on PATH, or micromamba so that it can be installed." >&2
+    echo "To run every test, put $1 on PATH, or micromamba so that it can be installed." >&2
     complete=false
   fi
-fi
+}
+from_conda grpcurl grpcurl=1.9.3
+from_conda weed seaweedfs=4.18
 ! $complete || touch .tools/.ready

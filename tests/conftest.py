@@ -3,7 +3,9 @@ import os
 os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"
 os.environ["GRPC_VERBOSITY"] = "NONE"
 for variable in [
-    name for name in os.environ if name.startswith(("PROCTOR_", "OPENAI_", "ANTHROPIC_"))
+    name
+    for name in os.environ
+    if name.startswith(("PROCTOR_", "OPENAI_", "ANTHROPIC_", "AWS_", "PG"))
 ]:
     if variable != "PROCTOR_CHROMIUM":
         del os.environ[variable]
@@ -15,6 +17,7 @@ from proctor.rpc import logging
 from tests.support.command import Proctor
 from tests.support.provider import scripted_provider
 from tests.support.services import SUITE_SERVICES, embedded
+from tests.support.storage import postgres_server, s3_server
 from tests.support.web import web_server
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -40,6 +43,21 @@ def site():
 async def services(tmp_path_factory, site):
     async with embedded(tmp_path_factory.mktemp("home"), allowed_hosts=(site.url,)) as hosted:
         yield hosted
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with postgres_server() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def s3():
+    """This process, and the commands that it starts, will use it."""
+    with s3_server() as server, pytest.MonkeyPatch.context() as patch:
+        for name, value in server.variables.items():
+            patch.setenv(name, value)
+        yield server
 
 
 @pytest.fixture

@@ -1,8 +1,6 @@
-"""Usage: python -m proctor_supervisor ROOT ADDRESS, with the owner's secret on standard input.
+"""Serves one owner, who proves itself by the secret whose SHA-256 is given."""
 
-It serves until its standard input closes, which also happens when the owner is killed.
-"""
-
+import argparse
 import asyncio
 import signal
 import sys
@@ -14,33 +12,43 @@ from proctor_supervisor.processes import Processes
 from proctor_supervisor.service import Supervisor
 from proctor_supervisor.v1.supervisor_pb2_grpc import add_SupervisorServiceServicer_to_server
 
+# The owner pings a quiet channel, which gRPC would by default answer by hanging up.
+_OPTIONS = [("grpc.http2.min_ping_interval_without_data_ms", 10_000)]
 
-async def supervise(root: Path, address: str) -> None:
+
+async def supervise(root: Path, address: str, secret_digest: str, in_pod: bool) -> None:
     for folder in ("workspace", "home", "tmp"):
-        (root / folder).mkdir()
-    owner = asyncio.StreamReader()
-    await asyncio.get_running_loop().connect_read_pipe(
-        lambda: asyncio.StreamReaderProtocol(owner), sys.stdin
-    )
-    secret = (await owner.readline()).decode().strip()
-    if not secret:
-        sys.exit("no secret on standard input")
-    processes = Processes()
-    server = grpc.aio.server()
+        (root / folder).mkdir(exist_ok=True)
+    processes = Processes(watch_memory=in_pod)
+    server = grpc.aio.server(options=_OPTIONS)
     add_SupervisorServiceServicer_to_server(
-        Supervisor(root / "workspace", secret, processes), server
+        Supervisor(root / "workspace", secret_digest, processes), server
     )
     server.add_insecure_port(address)
     await server.start()
     print("ready", flush=True)
     try:
-        await owner.read()
+        await (asyncio.Event().wait() if in_pod else _end_of_input())
     finally:
         processes.kill_all()
         await server.stop(None)
 
 
+async def _end_of_input() -> None:
+    """The owner closes it, and so does the owner's death."""
+    owner = asyncio.StreamReader()
+    await asyncio.get_running_loop().connect_read_pipe(
+        lambda: asyncio.StreamReaderProtocol(owner), sys.stdin
+    )
+    await owner.read()
+
+
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("root", type=Path)
+    parser.add_argument("address")
+    parser.add_argument("secret_digest")
+    parser.add_argument("--in-pod", action="store_true", help="serve until the pod is deleted")
     # A namespace's init receives only the signals that it handles, so `pkill python` misses us.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    asyncio.run(supervise(Path(sys.argv[1]), sys.argv[2]))
+    asyncio.run(supervise(**vars(parser.parse_args())))

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import ctypes
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -14,12 +15,15 @@ from proctor_supervisor.v1.supervisor_pb2 import ExecuteResponse
 
 _PR_SET_DUMPABLE, _PR_SET_CHILD_SUBREAPER = 4, 36
 _LARGEST_PIPE = 1 << 20
+_MEMORY_EVENTS = "/sys/fs/cgroup/memory.events", "/sys/fs/cgroup/memory/memory.oom_control"
 
 
 class Processes:
     """Acts as the sandbox's init: every orphan becomes its child, and it reaps them all."""
 
-    def __init__(self) -> None:
+    def __init__(self, watch_memory: bool) -> None:
+        """`watch_memory` is for a sandbox that has a cgroup of its own."""
+        self._memory_kills = _memory_kills if watch_memory else lambda: 0
         self._exits: dict[int, asyncio.Future[int]] = {}
         self._running = 0
         if sys.platform == "linux":
@@ -32,6 +36,7 @@ class Processes:
     async def execute(
         self, argv: Sequence[str], folder: Path, environment: Mapping[str, str], timeout: float
     ) -> AsyncGenerator[ExecuteResponse, None]:
+        earlier_kills = self._memory_kills()
         try:
             process = _start(argv, folder, environment)
         except (OSError, ValueError) as error:
@@ -53,6 +58,8 @@ class Processes:
                 process.returncode = 0  # Popen must not wait for a pid that we reap
                 if not watch.done():
                     _kill_group(process.pid)
+        if self._memory_kills() > earlier_kills:
+            yield ExecuteResponse(out_of_memory=True)
         if timed_out.is_set():
             yield ExecuteResponse(timed_out=True)
         else:
@@ -104,6 +111,14 @@ def _start(
         stderr=subprocess.PIPE,
         start_new_session=True,
     )
+
+
+def _memory_kills() -> int:
+    for events in map(Path, _MEMORY_EVENTS):  # of cgroup v2, and of v1
+        with contextlib.suppress(OSError):
+            if found := re.search(r"^oom_kill (\d+)", events.read_text(), re.M):
+                return int(found[1])
+    return 0
 
 
 def _kill_group(pid: int) -> None:

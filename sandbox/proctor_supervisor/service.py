@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import hashlib
 import hmac
 import itertools
 from collections.abc import AsyncIterator
@@ -19,10 +20,14 @@ from proctor_supervisor.v1.supervisor_pb2_grpc import SupervisorServiceServicer
 Context = grpc.aio.ServicerContext[Any, Any]
 
 
+def digest_of(secret: str) -> str:
+    return hashlib.sha256(secret.encode()).hexdigest()
+
+
 class Supervisor(SupervisorServiceServicer):
-    def __init__(self, workspace: Path, secret: str, processes: Processes) -> None:
+    def __init__(self, workspace: Path, secret_digest: str, processes: Processes) -> None:
         self._workspace = workspace
-        self._secret = secret
+        self._secret_digest = secret_digest
         self._processes = processes
         self._waiting: dict[int, Pipe] = {}
         self._connection_ids = itertools.count(1)
@@ -43,9 +48,11 @@ class Supervisor(SupervisorServiceServicer):
         self, request_iterator: AsyncIterator[pb.UploadRequest], context: Context
     ) -> pb.UploadResponse:
         await self._admit(context)
-        packed = b"".join([request.chunk async for request in request_iterator])
+        requests = [request async for request in request_iterator]
+        folder = self._workspace / requests[0].folder
         try:
-            archive.write_folder(archive.unpack(packed), self._workspace)
+            folder.mkdir(exist_ok=True)
+            archive.write_folder(archive.unpack(b"".join(each.chunk for each in requests)), folder)
         except (archive.ArchiveError, OSError) as error:
             await context.abort(grpc.StatusCode.FAILED_PRECONDITION, _printable(error))
         return pb.UploadResponse()
@@ -96,7 +103,7 @@ class Supervisor(SupervisorServiceServicer):
 
     async def _admit(self, context: Context) -> None:
         given = dict(context.invocation_metadata() or ()).get("secret", "")
-        if not hmac.compare_digest(str(given).encode(), self._secret.encode()):
+        if not hmac.compare_digest(digest_of(str(given)), self._secret_digest):
             await context.abort(grpc.StatusCode.UNAUTHENTICATED, "only the owner may call")
 
 

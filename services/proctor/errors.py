@@ -31,12 +31,16 @@ class Misconfigured(NotReady):
     """A key, a model's name or an address is wrong, so every trial would fail alike."""
 
 
+class Denied(NotReady):
+    """The caller's token is missing or wrong."""
+
+
 class Unavailable(ProctorError):
     """A service cannot be reached. Trying again may help."""
 
 
 class Full(ProctorError):
-    """A worker has no room for another step."""
+    """There is no room, just now, for another step or sandbox."""
 
 
 class Aborted(ProctorError):

@@ -6,9 +6,14 @@ from google.protobuf import json_format
 from google.protobuf.message import Message
 
 from proctor.display import one_line
+from proctor.v1.agent_pb2 import Agent
 from proctor.v1.run_pb2 import Run, RunState
 from proctor.v1.suite_pb2 import Expectation
 from proctor.v1.trial_pb2 import Outcome
+
+
+def needs_sandbox(agent: Agent) -> bool:
+    return agent.HasField("script")
 
 
 def figure(number: float) -> str:

@@ -1,14 +1,18 @@
 """What the operator of a process decides. A run's submitter has no say in any of it."""
 
+import contextlib
+import math
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import platformdirs
 
 from proctor.errors import BadInput
 
 SERVICES = "scheduler", "runner", "tester", "scorer", "reporter"
+WORKERS = "runner", "tester", "scorer"
 MAX_ARGUMENT_BYTES = 120 << 10  # Linux ends one argument or variable at 128 KiB
 DEFAULT_PORT = 3000
 DEFAULT_INSTALL = "npm install"
@@ -27,35 +31,77 @@ def bundled_folder() -> Path:
     return installed if installed.is_dir() else _PACKAGE.parents[1] / "benchmarks"
 
 
-def _positive(variable: str, default: float) -> float:
-    given = os.environ.get(variable) or str(default)
-    try:
-        if 0 < (number := float(given)) < float("inf"):
-            return number
-    except ValueError:
-        pass
-    raise BadInput(f"{variable} must be a positive number, not '{given}'")
+def _text(variable: str, default: str = "", *, secret: bool = False) -> Any:
+    return field(
+        default_factory=lambda: os.environ.get(variable, "").strip() or default, repr=not secret
+    )
 
 
-def _allowed_hosts() -> tuple[str, ...]:
-    return tuple(os.environ.get("PROCTOR_ALLOWED_HOSTS", "").replace(",", " ").split())
+def _words(variable: str) -> Any:
+    return field(default_factory=lambda: tuple(os.getenv(variable, "").replace(",", " ").split()))
+
+
+def _number(variable: str, default: float, kind: type = float, *, zero: bool = False) -> Any:
+    def read() -> object:
+        given = os.environ.get(variable) or str(default)
+        with contextlib.suppress(ValueError):
+            if 0 < (number := kind(given)) < math.inf or (zero and number == 0):
+                return number
+        what = "a positive whole number" if kind is int else "a positive number"
+        raise BadInput(f"{variable} must be {what}{' or 0' * zero}, not '{given}'")
+
+    return field(default_factory=read)
+
+
+def _switch(variable: str) -> Any:
+    def read() -> bool:
+        if (given := os.environ.get(variable) or "false").lower() not in ("true", "false"):
+            raise BadInput(f"{variable} must be true or false, not '{given}'")
+        return given.lower() == "true"
+
+    return field(default_factory=read)
+
+
+@dataclass(frozen=True)
+class PodSettings:
+    """Those of the `kubernetes` sandbox backend."""
+
+    namespace: str = _text("PROCTOR_POD_NAMESPACE", "proctor-sandboxes")
+    image: str = _text("PROCTOR_POD_IMAGE", "localhost/proctor-sandbox:dev")
+    pull_secrets: tuple[str, ...] = _words("PROCTOR_POD_PULL_SECRETS")
+    runtime_class: str = _text("PROCTOR_POD_RUNTIME_CLASS")
+    node_selector: tuple[str, ...] = _words("PROCTOR_POD_NODE_SELECTOR")
+    tolerations: tuple[str, ...] = _words("PROCTOR_POD_TOLERATIONS")
+    requests: tuple[str, ...] = _words("PROCTOR_POD_REQUESTS")
+    limits: tuple[str, ...] = _words("PROCTOR_POD_LIMITS")
+    deadline_seconds: int = _number("PROCTOR_POD_DEADLINE_SECONDS", 6 * 3600, int)
+    open_network: bool = _switch("PROCTOR_POD_ALLOW_OPEN_NETWORK")
 
 
 @dataclass(frozen=True)
 class Settings:
     home: Path = field(default_factory=home_folder)
+    database_url: str = _text("PROCTOR_DATABASE_URL", secret=True)
+    artifacts_url: str = _text("PROCTOR_ARTIFACTS_URL")
+    token: str = _text("PROCTOR_TOKEN", secret=True)
     sandbox: str = "local"
+    pods: PodSettings = field(default_factory=PodSettings)
     headed: bool = False
     embedded: bool = False  # then the submitter is the operator
-    allowed_hosts: tuple[str, ...] = field(default_factory=_allowed_hosts)
-    chromium: str = field(default_factory=lambda: os.environ.get("PROCTOR_CHROMIUM", ""))
-    lease_seconds: float = field(default_factory=lambda: _positive("PROCTOR_LEASE_SECONDS", 10))
+    allowed_hosts: tuple[str, ...] = _words("PROCTOR_ALLOWED_HOSTS")
+    chromium: str = _text("PROCTOR_CHROMIUM")
+    lease_seconds: float = _number("PROCTOR_LEASE_SECONDS", 10)
     # How long a worker keeps a step for a scheduler that is away, and the other way round.
-    grace_seconds: float = field(default_factory=lambda: _positive("PROCTOR_GRACE_SECONDS", 120))
-    model_tries: int = field(default_factory=lambda: int(_positive("PROCTOR_MODEL_TRIES", 5)))
-    runner_capacity: int = 32
+    grace_seconds: float = _number("PROCTOR_GRACE_SECONDS", 120)
+    drain_seconds: float = _number("PROCTOR_DRAIN_SECONDS", 0, zero=True)
+    model_tries: int = _number("PROCTOR_MODEL_TRIES", 5, int)
+    runner_capacity: int = _number("PROCTOR_RUNNER_CAPACITY", 32, int)
     # More programs than cores would starve each other into failing their time limits.
-    tester_capacity: int = field(default_factory=lambda: os.cpu_count() or 1)
+    tester_capacity: int = _number("PROCTOR_TESTER_CAPACITY", os.cpu_count() or 1, int)
+
+    def __post_init__(self) -> None:
+        if not (self.token.isascii() and self.token.isprintable()):
+            raise BadInput("PROCTOR_TOKEN may hold only printable ASCII characters")
 
     @property
     def private_folders(self) -> tuple[Path, ...]:

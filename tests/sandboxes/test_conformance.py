@@ -13,11 +13,13 @@ from proctor.gateway.egress import Address, Egress
 from proctor.sandboxes.network import open_gateway
 from proctor.sandboxes.output import Execution
 from proctor.sandboxes.sandbox import SandboxLost
-from proctor.settings import Settings
+from proctor.settings import PodSettings, Settings
 from proctor.tasks import background
 from proctor_supervisor.archive import ArchiveError, Entry, Kind
 from proctor_supervisor.v1.supervisor_pb2 import ExecuteRequest
-from tests.support.command import marker, sleeping
+from tests.support import command
+from tests.support.cluster import SMALL, image, sandbox_namespace
+from tests.support.command import marker
 from tests.support.folders import files
 
 ECHO_SERVER = """
@@ -26,9 +28,33 @@ require("net").createServer({ allowHalfOpen: true }, (peer) => peer.pipe(peer))
 """
 
 
-@pytest.fixture(scope="module", params=sandboxes.BACKENDS)
-def backend(request):
-    return sandboxes.backend(Settings(sandbox=request.param))
+BACKENDS = [
+    pytest.param(name, marks=[pytest.mark.cluster] * (name == "kubernetes"))
+    for name in sandboxes.BACKENDS
+]
+
+
+@pytest.fixture(scope="module", params=BACKENDS)
+def place(request):
+    """A backend, and how to find its processes from outside."""
+    if request.param != "kubernetes":
+        yield sandboxes.backend(Settings(sandbox=request.param)), command.sleeping
+        return
+    with sandbox_namespace() as namespace:
+        pods = PodSettings(namespace.name, image("sandbox"), **SMALL)
+        backend = sandboxes.backend(Settings(sandbox="kubernetes", pods=pods))
+        yield backend, lambda mark: namespace.running(f"sleep {mark}")
+        namespace.wait_until_empty()
+
+
+@pytest.fixture
+def backend(place):
+    return place[0]
+
+
+@pytest.fixture
+def sleeping(place):
+    return place[1]
 
 
 @pytest.fixture
@@ -43,7 +69,7 @@ def bash(sandbox, script, **options):
 
 async def until(condition):
     async with asyncio.timeout(30):
-        while not condition():  # noqa: ASYNC110
+        while not await asyncio.to_thread(condition):  # noqa: ASYNC110
             await asyncio.sleep(0.02)
 
 
@@ -78,14 +104,14 @@ async def test_keeps_both_ends_of_long_output(sandbox):
     assert f"{20_000_011 - 65_536:,} bytes left out" in output
 
 
-async def test_a_background_child_neither_holds_a_command_open_nor_survives_it(sandbox):
+async def test_a_background_child_neither_holds_a_command_open_nor_survives_it(sandbox, sleeping):
     mark = marker()
     run = await bash(sandbox, f"sleep {mark} & (setsid env -i sleep {mark} &); sleep 0.2; echo end")
     assert (run.exit_code, str(run.stdout)) == (0, "end\n")
     await until(lambda: not sleeping(mark))
 
 
-async def test_a_deadline_kills_the_whole_tree(sandbox):
+async def test_a_deadline_kills_the_whole_tree(sandbox, sleeping):
     mark = marker()
     script = f"trap '' TERM; echo begun; setsid sleep {mark} & sleep {mark}"
     run = await bash(sandbox, script, timeout=1)
@@ -93,7 +119,7 @@ async def test_a_deadline_kills_the_whole_tree(sandbox):
     await until(lambda: not sleeping(mark))
 
 
-async def test_cancelling_kills_the_whole_tree(sandbox):
+async def test_cancelling_kills_the_whole_tree(sandbox, sleeping):
     mark = marker()
     async with background(bash(sandbox, f"setsid sleep {mark} & sleep {mark}")):
         await until(lambda: len(sleeping(mark)) == 2)
@@ -101,7 +127,7 @@ async def test_cancelling_kills_the_whole_tree(sandbox):
     assert (await bash(sandbox, "true")).exit_code == 0
 
 
-async def test_a_command_that_ends_spares_one_that_runs(sandbox):
+async def test_a_command_that_ends_spares_one_that_runs(sandbox, sleeping):
     mark = marker()
     async with background(bash(sandbox, f"sleep {mark}; true")) as long:
         await until(lambda: sleeping(mark))
@@ -111,7 +137,7 @@ async def test_a_command_that_ends_spares_one_that_runs(sandbox):
         assert not long.done()
 
 
-async def test_stopping_leaves_nothing_and_is_noticed(backend):
+async def test_stopping_leaves_nothing_and_is_noticed(backend, sleeping):
     mark = marker()
     async with backend.start() as sandbox:
         running = asyncio.create_task(bash(sandbox, f"setsid sleep {mark} & sleep {mark}"))

@@ -1,23 +1,28 @@
+import asyncio
 import contextlib
-import sqlite3
 
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 
-from proctor.errors import BadInput, DataLoss, NotFound, NotReady
+from proctor.errors import BadInput, NotFound
 from proctor.scheduler import tables
-from proctor.scheduler.artifacts import ArtifactFolder
-from proctor.scheduler.database import MIGRATIONS, Database
+from proctor.scheduler.cache import VerdictCache
+from proctor.scheduler.database import MIGRATIONS
+from proctor.scheduler.storage import open_database
 from proctor.scheduler.store import LeaseLost, Record, Store
+from proctor.settings import Settings
+from proctor.v1.cache_pb2 import PutVerdictRequest
 from proctor.v1.run_pb2 import RUN_STATE_COMPLETED, RUN_STATE_RUNNING, Run, RunEvent, RunSpec
 from proctor.v1.trial_pb2 import Attempt, Trial
 
 
 @pytest.fixture
-def database(tmp_path):
-    with contextlib.closing(Database(tmp_path / "proctor.db")) as opened:
+async def database(tmp_path, new_storage):
+    with contextlib.closing(
+        await open_database(Settings(home=tmp_path, **new_storage()))
+    ) as opened:
         yield opened
 
 
@@ -59,7 +64,7 @@ async def test_a_takeover_fences_the_old_owner_out(store):
 async def test_a_step_and_its_event_are_stored_together_or_not_at_all(store):
     lease = await create(store, "a")
     await store.record(lease, Record([RunEvent()], {"s": Attempt(number=1)}))
-    with pytest.raises(Exception, match="UNIQUE"):
+    with pytest.raises(Exception, match="(?i)unique"):
         await store.record(lease, Record([RunEvent()], {"s": Attempt(number=2)}))
     assert Attempt.FromString(await store.step("a", "s")).number == 1
     assert (await store.log("a", 0)).last_sequence == 2
@@ -69,37 +74,40 @@ async def test_finds_runs_by_prefix_and_latest(store):
     for run_id in ("ab2", "ab1"):
         await create(store, run_id)
     assert (await store.find("latest")).id == "ab1"
+    assert (await store.find("AB2")).id == "ab2"
     with pytest.raises(BadInput, match="fits several"):
         await store.find("ab")
-    for pattern in ("%", "a_1", "' OR 1=1 --"):
+    for pattern in ("%", "a_1", "' OR 1=1 --", "ab\0"):
         with pytest.raises(NotFound):
             await store.find(pattern)
 
 
-def test_a_newer_store_is_refused_untouched(tmp_path):
-    path = tmp_path / "proctor.db"
-    Database(path).close()
-    with contextlib.closing(sqlite3.connect(path)) as connection, connection:
-        connection.execute("UPDATE alembic_version SET version_num = '9999'")
-    before = path.read_bytes()
-    with pytest.raises(NotReady, match="newer Proctor"):
-        Database(path)
-    assert path.read_bytes() == before
+async def test_replicas_that_race_agree(database, store):
+    request = RunSpec(), "one-request", "digest"
+    made = await asyncio.gather(*(store.create(Run(id=f"r{n}"), *request) for n in range(8)))
+    (lease,) = [lease for _, lease in made if lease]
+    assert {run.id for run, _ in made} == {lease.run_id}
+
+    await asyncio.gather(*(store.record(lease, Record([RunEvent()])) for _ in range(30)))
+    assert [event.sequence for event in (await store.log(lease.run_id, 1)).events] == [
+        *range(2, 32)
+    ]
+
+    await store.renew(lease, seconds=0)
+    claims = await asyncio.gather(*(store.claim() for _ in range(8)))
+    assert [lease.epoch for claimed in claims for lease in claimed] == [2]
+
+    puts = [PutVerdictRequest(key="k", verdict={"reason": str(n)}) for n in range(8)]
+    kept = await asyncio.gather(*(VerdictCache(database).PutVerdict(put, None) for put in puts))
+    assert len({verdict.reason for verdict in kept}) == 1
 
 
-def test_a_damaged_store_is_named(tmp_path):
-    (tmp_path / "proctor.db").write_text("not a database" * 100)
-    with pytest.raises(NotReady, match=r"proctor\.db: file is not a database"):
-        Database(tmp_path / "proctor.db")
-
-
-def test_a_damaged_artifact_is_noticed_and_an_upload_mends_it(tmp_path):
-    folder = ArtifactFolder(tmp_path)
-    digest = folder.put(b"data")
-    next(tmp_path.glob(f"*/{digest}")).write_bytes(b"rot")
-    with pytest.raises(DataLoss):
-        folder.get(digest)
-    assert folder.get(folder.put(b"data")) == b"data"
+@pytest.mark.parametrize("key", ["a\0b", "x" * 3000])
+async def test_a_key_that_cannot_be_indexed_is_bad_input(database, store, key):
+    with pytest.raises(BadInput, match="request_id"):
+        await store.create(Run(id="a"), RunSpec(), key, "")
+    with pytest.raises(BadInput, match="key"):
+        await VerdictCache(database).PutVerdict(PutVerdictRequest(key=key), None)
 
 
 async def test_a_server_without_isolation_takes_over_no_run_that_had_it(database, store):

@@ -86,6 +86,7 @@ class ExecuteResponse(_message.Message):
     STDERR_FIELD_NUMBER: _builtins.int
     EXIT_CODE_FIELD_NUMBER: _builtins.int
     TIMED_OUT_FIELD_NUMBER: _builtins.int
+    OUT_OF_MEMORY_FIELD_NUMBER: _builtins.int
     stdout: _builtins.bytes
     """More of its standard output."""
     stderr: _builtins.bytes
@@ -94,6 +95,8 @@ class ExecuteResponse(_message.Message):
     """As a shell gives it: 127 if it could not be started, 128 plus the number for a signal."""
     timed_out: _builtins.bool
     """It was killed at its deadline."""
+    out_of_memory: _builtins.bool
+    """While it ran, a process was killed at the sandbox's memory limit."""
     def __init__(
         self,
         *,
@@ -101,12 +104,13 @@ class ExecuteResponse(_message.Message):
         stderr: _builtins.bytes = ...,
         exit_code: _builtins.int = ...,
         timed_out: _builtins.bool = ...,
+        out_of_memory: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["exit_code", b"exit_code", "stderr", b"stderr", "stdout", b"stdout", "timed_out", b"timed_out", "update", b"update"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["exit_code", b"exit_code", "out_of_memory", b"out_of_memory", "stderr", b"stderr", "stdout", b"stdout", "timed_out", b"timed_out", "update", b"update"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["exit_code", b"exit_code", "stderr", b"stderr", "stdout", b"stdout", "timed_out", b"timed_out", "update", b"update"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["exit_code", b"exit_code", "out_of_memory", b"out_of_memory", "stderr", b"stderr", "stdout", b"stdout", "timed_out", b"timed_out", "update", b"update"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_update: _TypeAlias = _typing.Literal["stdout", "stderr", "exit_code", "timed_out"]  # noqa: Y015
+    _WhichOneofReturnType_update: _TypeAlias = _typing.Literal["stdout", "stderr", "exit_code", "timed_out", "out_of_memory"]  # noqa: Y015
     _WhichOneofArgType_update: _TypeAlias = _typing.Literal["update", b"update"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_update) -> _WhichOneofReturnType_update | None: ...
 
@@ -119,16 +123,20 @@ class UploadRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     CHUNK_FIELD_NUMBER: _builtins.int
+    FOLDER_FIELD_NUMBER: _builtins.int
     chunk: _builtins.bytes
     """The next bytes."""
+    folder: _builtins.str
+    """An absolute path, in place of the workspace."""
     def __init__(
         self,
         *,
         chunk: _builtins.bytes = ...,
+        folder: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["chunk", b"chunk"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["chunk", b"chunk", "folder", b"folder"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

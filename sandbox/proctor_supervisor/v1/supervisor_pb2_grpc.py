@@ -82,7 +82,7 @@ class SupervisorServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def Upload(self, request_iterator, context):
-        """Unpacks a tar archive into the workspace.
+        """Unpacks a tar archive into the workspace, or into a folder that the first request names.
 
         FAILED_PRECONDITION: the archive is refused, or cannot be written.
         """

@@ -26,7 +26,7 @@ class SupervisorServiceStub:
     left behind, once no command is running.
     """
     Upload: _aio.StreamUnaryMultiCallable[_supervisor_pb2.UploadRequest, _supervisor_pb2.UploadResponse]
-    """Unpacks a tar archive into the workspace.
+    """Unpacks a tar archive into the workspace, or into a folder that the first request names.
 
     FAILED_PRECONDITION: the archive is refused, or cannot be written.
     """
@@ -70,7 +70,7 @@ class SupervisorServiceServicer(metaclass=_abc_1.ABCMeta):
         request_iterator: _abc.AsyncIterator[_supervisor_pb2.UploadRequest],
         context: _aio.ServicerContext[_abc.AsyncIterator[_supervisor_pb2.UploadRequest], _abc.Awaitable[_supervisor_pb2.UploadResponse]],
     ) -> _abc.Awaitable[_supervisor_pb2.UploadResponse]:
-        """Unpacks a tar archive into the workspace.
+        """Unpacks a tar archive into the workspace, or into a folder that the first request names.
 
         FAILED_PRECONDITION: the archive is refused, or cannot be written.
         """

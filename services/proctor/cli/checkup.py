@@ -39,7 +39,11 @@ async def check_all(settings: Settings) -> list[Check]:
 async def _store(settings: Settings) -> str:
     async with connect(None, ["scheduler"], settings) as client:
         await client.artifacts.put(b"")
-    return str(settings.home)
+    database = "PostgreSQL" if settings.database_url else ""
+    places = dict.fromkeys(
+        place or str(settings.home) for place in (database, settings.artifacts_url)
+    )
+    return " and ".join(places)
 
 
 async def _git(settings: Settings) -> str:

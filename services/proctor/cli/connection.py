@@ -26,7 +26,7 @@ async def connect(
             address = checked_address(server, "--server")
         else:
             address = await stack.enter_async_context(host.embedded(settings, services))
-        channel = await stack.enter_async_context(open_channel(address))
+        channel = await stack.enter_async_context(open_channel(address, settings.token))
         name = f"the server at {server}" if server else "the embedded services"
         yield AsyncClient(channel, name=name, patience=settings.grace_seconds)
 

@@ -23,7 +23,9 @@ Server = Annotated[
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Sandbox = Annotated[
     str | None,
-    Option(metavar="BACKEND", help="'local' (the default), or 'none' for no isolation at all."),
+    Option(
+        metavar="BACKEND", help="'local' (the default), 'kubernetes', or 'none' for no isolation."
+    ),
 ]
 Headed = Annotated[bool, Option("--headed", help="Show the browser, outside any sandbox.")]
 

@@ -53,6 +53,7 @@ class _Display:
                 self._finished += 1
                 count = f"({self._finished} of {plural(self._run.trial_count, 'trial')})"
                 trial = event.trial_finished
+                self._busy.pop(f"trial-{trial.number}/agent", None)  # an answer has no event
                 self._say(event, f"{_result(trial)} {count}", trial.outcome)
         if self.live:
             self.live.update(Group(*self._busy.values()))

@@ -35,7 +35,7 @@ def serve(
     allow_unauthenticated: Annotated[
         bool,
         typer.Option(
-            "--allow-unauthenticated", help="Listen beyond loopback, where anyone can run agents."
+            "--allow-unauthenticated", help="Listen beyond loopback with no PROCTOR_TOKEN."
         ),
     ] = False,
 ) -> None:
@@ -53,20 +53,24 @@ def serve(
     from proctor import host
     from proctor.cli.connection import checked_address
     from proctor.gateway.egress import Address
-    from proctor.settings import SERVICES, Settings
+    from proctor.settings import SERVICES, WORKERS, Settings
 
     given = dict(zip(SERVICES, (scheduler, runner, tester, scorer, reporter), strict=True))
-    peers = {name: checked_address(at, f"--{name}") for name, at in given.items() if at}
+    peers = {name: at.replace(" ", "") for name, at in given.items() if at}
+    for name, at in peers.items():
+        for address in at.split(",") if name in WORKERS else [at]:
+            checked_address(address, f"--{name}")
     hosted = services or [name for name in SERVICES if name not in peers]
     for name in set(hosted) - set(SERVICES):
         raise BadInput(f"there is no service '{name}'; {suggestion(name, SERVICES)}")
     checked_address(listen, "--listen")
-    if not (allow_unauthenticated or listen.startswith("unix:") or Address.of(listen).is_loopback):
-        raise BadInput(
-            f"whoever can reach {listen} could run agents here, since there is no authentication. "
-            "If that network is trusted, pass --allow-unauthenticated."
-        )
     settings = Settings(sandbox=sandbox or "local")
+    is_private = listen.startswith("unix:") or Address.of(listen).is_loopback
+    if not (is_private or settings.token or allow_unauthenticated):
+        raise BadInput(
+            f"whoever can reach {listen} could run agents here. Set PROCTOR_TOKEN, "
+            "or if that network is trusted, pass --allow-unauthenticated."
+        )
 
     async def command() -> int:
         with contextlib.suppress(asyncio.CancelledError):

@@ -1,12 +1,12 @@
 """What a reader must know to trust a run's figures."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from proctor.display import plural
 from proctor.messages import state_name
 from proctor.v1.reporter_pb2 import Report
 from proctor.v1.run_pb2 import RUN_MODE_RESCORE, RUN_STATE_COMPLETED
-from proctor.v1.trial_pb2 import OUTCOME_PASSED, OUTCOME_UNSCORED, Attempt, Trial
+from proctor.v1.trial_pb2 import OUTCOME_PASSED, OUTCOME_UNSCORED, Attempt, Pod, Trial
 
 
 def notes(report: Report) -> Iterator[str]:
@@ -52,6 +52,26 @@ def notes(report: Report) -> Iterator[str]:
     backends = {name for part in parts for name in (part.build.sandbox, part.tests.sandbox)}
     if "none" in backends | {trial.sandbox for trial in trials}:
         yield "There was no isolation (--sandbox none): agents could have read the tests."
+    pods = [pod for part in parts for pod in (part.build.pod, part.tests.pod)]
+    yield from _on_pods([pod for pod in (*pods, *(trial.pod for trial in trials)) if pod.image])
+
+
+def _on_pods(pods: Sequence[Pod]) -> Iterator[str]:
+    kinds = dict.fromkeys(map(_describe_pod, pods))
+    yield from (f"Sandboxes were pods of {kind}." for kind in kinds)
+    if len(kinds) > 1 or len({pod.image_id for pod in pods}) > 1:
+        yield "The pods were not all alike, which can move scores."
+    if any(pod.open_network for pod in pods):
+        yield "The pods' network was not shown to be closed: agents may have reached any host."
+
+
+def _describe_pod(pod: Pod) -> str:
+    requests, limits = (
+        ", ".join(f"{name} {amount}" for name, amount in sorted(amounts.items()))
+        for amounts in (pod.requests, pod.limits)
+    )
+    runtime = f" on {pod.runtime_class}" if pod.runtime_class else ""
+    return f"{pod.image}{runtime} (requests: {requests}; limits: {limits})"
 
 
 def _on_costs(report: Report) -> Iterator[str]:

@@ -1,5 +1,8 @@
 """Channels between services, and the limits that both of their ends agree on."""
 
+import functools
+from typing import Any, cast
+
 import grpc
 
 _MAX_MESSAGE_BYTES = 64 << 20
@@ -16,11 +19,31 @@ SERVER_OPTIONS = [
 ]
 
 
-def open_channel(address: str) -> grpc.aio.Channel:
+def open_channel(address: str, token: str = "") -> grpc.aio.Channel:
     options = [
         *_SHARED_OPTIONS,
         ("grpc.initial_reconnect_backoff_ms", 100),
         ("grpc.max_reconnect_backoff_ms", 1000),
         ("grpc.enable_http_proxy", 0),
     ]
-    return grpc.aio.insecure_channel(address, options)
+    channel = grpc.aio.insecure_channel(address, options)
+    return cast(grpc.aio.Channel, _WithToken(channel, token)) if token else channel
+
+
+class _WithToken:
+    """gRPC's own call credentials need TLS, and its interceptors cost a task per call."""
+
+    def __init__(self, channel: grpc.aio.Channel, token: str) -> None:
+        self._channel, self._metadata = channel, (("authorization", f"Bearer {token}"),)
+
+    def __getattr__(self, name: str) -> Any:
+        member = getattr(self._channel, name)
+        if not name.startswith(("unary_", "stream_")):
+            return member
+        return lambda *a, **k: functools.partial(member(*a, **k), metadata=self._metadata)
+
+    async def __aenter__(self) -> "_WithToken":
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._channel.close()

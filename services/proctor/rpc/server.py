@@ -1,6 +1,7 @@
-"""A gRPC server with reflection, health, and errors as statuses."""
+"""A gRPC server with reflection, health, a token, and errors as statuses."""
 
 import contextlib
+import hmac
 import importlib
 from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any
@@ -10,18 +11,21 @@ import structlog
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
-from proctor.errors import NotReady, ProctorError
+from proctor.errors import Denied, NotReady, ProctorError
 from proctor.rpc.channels import SERVER_OPTIONS
 from proctor.rpc.status import to_status
 
 Context = grpc.aio.ServicerContext[Any, Any]
 _Handler = grpc.RpcMethodHandler
+_Continuation = Callable[[grpc.HandlerCallDetails], Awaitable["_Handler[Any, Any] | None"]]
 log = structlog.get_logger()
 
 
 class Server:
-    def __init__(self, address: str) -> None:
-        self._server = grpc.aio.server(interceptors=[_Errors()], options=SERVER_OPTIONS)
+    def __init__(self, address: str, token: str = "") -> None:
+        interceptors = [_Token(token), _Errors()] if token else [_Errors()]
+        self._server = grpc.aio.server(interceptors=interceptors, options=SERVER_OPTIONS)
+        self._health: Any = health.aio.HealthServicer()
         self._names: list[str] = []
         try:
             port = self._server.add_insecure_port(address)
@@ -41,25 +45,44 @@ class Server:
 
     @contextlib.asynccontextmanager
     async def serving(self) -> AsyncIterator[None]:
-        checks: Any = health.aio.HealthServicer()
-        health_pb2_grpc.add_HealthServicer_to_server(checks, self._server)
+        health_pb2_grpc.add_HealthServicer_to_server(self._health, self._server)
         for name in self._names:
-            await checks.set(name, health_pb2.HealthCheckResponse.SERVING)
+            await self._health.set(name, health_pb2.HealthCheckResponse.SERVING)
         listed = [*self._names, health.SERVICE_NAME, reflection.SERVICE_NAME]
         reflection.enable_server_reflection(listed, self._server)
         await self._server.start()
         try:
             yield
         finally:
-            await checks.enter_graceful_shutdown()
+            await self.announce_stop()
             await self._server.stop(grace=0.2)
+
+    async def announce_stop(self) -> None:
+        await self._health.enter_graceful_shutdown()
+
+
+class _Token(grpc.aio.ServerInterceptor):
+    def __init__(self, token: str) -> None:
+        self._expected = f"Bearer {token}".encode()
+
+    async def intercept_service(
+        self, continuation: _Continuation, handler_call_details: grpc.HandlerCallDetails
+    ) -> "_Handler[Any, Any] | None":
+        given = str(dict(handler_call_details.invocation_metadata).get("authorization", ""))
+        is_probe = handler_call_details.method.startswith(f"/{health.SERVICE_NAME}/")
+        if is_probe or hmac.compare_digest(given.encode(), self._expected):
+            return await continuation(handler_call_details)
+
+        async def refuse(requests: object, context: Context) -> None:
+            fault = "that token is wrong" if given else "this server needs a token"
+            await context.abort_with_status(to_status(Denied(f"{fault}; set PROCTOR_TOKEN")))
+
+        return grpc.stream_stream_rpc_method_handler(refuse)
 
 
 class _Errors(grpc.aio.ServerInterceptor):
     async def intercept_service(
-        self,
-        continuation: Callable[[grpc.HandlerCallDetails], Awaitable["_Handler[Any, Any] | None"]],
-        handler_call_details: grpc.HandlerCallDetails,
+        self, continuation: _Continuation, handler_call_details: grpc.HandlerCallDetails
     ) -> "_Handler[Any, Any] | None":
         handler: Any = await continuation(handler_call_details)
         method = handler_call_details.method

@@ -17,6 +17,7 @@ _CODES: dict[type[errors.ProctorError], grpc.StatusCode] = {
     errors.AlreadyExists: grpc.StatusCode.ALREADY_EXISTS,
     errors.OutOfRange: grpc.StatusCode.OUT_OF_RANGE,
     errors.NotReady: grpc.StatusCode.FAILED_PRECONDITION,
+    errors.Denied: grpc.StatusCode.UNAUTHENTICATED,
     errors.Unavailable: grpc.StatusCode.UNAVAILABLE,
     errors.Full: grpc.StatusCode.RESOURCE_EXHAUSTED,
     errors.Aborted: grpc.StatusCode.ABORTED,

@@ -1,97 +1,167 @@
-"""Keeps a worker's long steps alive across the calls that ask for them."""
+"""Keeps a worker's steps alive across the calls that ask for them."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable
+import contextlib
+import contextvars
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
 from dataclasses import dataclass, field
-from typing import Generic, TypeVar
+from typing import Any, TypeVar
 
 import structlog
 
-from proctor.errors import Aborted, BadInput, Full
+from proctor.errors import Aborted, BadInput, Full, Unavailable
+from proctor.rpc.places import Places
 from proctor.tasks import Swarm, stop
 from proctor.v1.step_pb2 import StepId
 
-Response = TypeVar("Response")
-Progress = Callable[[str], None]
+T = TypeVar("T")
+Work = Callable[[], Coroutine[Any, Any, T]]
+_Key = tuple[str, str]
 log = structlog.get_logger()
 
 
 @dataclass
-class _Step(Generic[Response]):
-    task: asyncio.Task[Response]
-    # Each caller's progress messages; None tells it that the step has ended.
-    callers: list[asyncio.Queue[str | None]] = field(default_factory=list)
-    try_number: int = 0
+class _Step:
+    task: asyncio.Task[Any]
+    try_number: int
+    callers: int = 0
+    # Each listener's progress messages; None tells it that the step has ended.
+    listeners: list[asyncio.Queue[str | None]] = field(default_factory=list)
+    delivered: bool = False
     expiry: asyncio.TimerHandle | None = None
 
     def tell(self, news: str | None) -> None:
-        for caller in self.callers:
-            caller.put_nowait(news)
+        for listener in self.listeners:
+            listener.put_nowait(news)
 
 
-class Steps(Generic[Response]):
-    def __init__(
-        self, response: Callable[..., Response], capacity: int, grace_seconds: float
-    ) -> None:
-        """`response` is the RPC's response type, which must have a `progress` field."""
-        self._response = response
-        self._capacity = capacity
-        self._grace_seconds = grace_seconds
-        self._steps: dict[tuple[str, str], _Step[Response]] = {}
+_current: contextvars.ContextVar[_Step | None] = contextvars.ContextVar("step", default=None)
+
+
+def progress(news: str) -> None:
+    """Tells those who follow the step that is running. Outside any, it goes to the log."""
+    if step := _current.get():
+        step.tell(news)
+    else:
+        log.warning(news)
+
+
+class Steps:
+    def __init__(self, places: Places, grace_seconds: float) -> None:
+        self.draining = self._closed = False
+        self._places, self._grace_seconds = places, grace_seconds
+        self._steps: dict[_Key, _Step] = {}
         self._swarm = Swarm()
 
-    async def attach(
-        self, step_id: StepId, work: Callable[[Progress], Awaitable[Response]]
-    ) -> AsyncIterator[Response]:
-        """Starts `work`, unless the step is known. Yields its progress, then its result."""
-        if not (step_id.run_id and step_id.name):
-            raise BadInput("a step needs a run id and a name", field="step")
-        key = step_id.run_id, step_id.name
-        step = self._steps.get(key)
-        if not step or (step.task.done() and step_id.try_number > step.try_number):
-            step = self._start(key, work)
-        step.try_number = max(step.try_number, step_id.try_number)
-        if step.expiry:
-            step.expiry.cancel()
+    async def attach(self, step_id: StepId, work: Work[Any], response: type[T]) -> AsyncIterator[T]:
+        """Starts long `work`, unless the step is known. Yields its progress, then its result.
+
+        `response` has the fields `progress` and `result`.
+        """
+        respond: Callable[..., T] = response
+        step = self._find(step_id) or self._start_long(step_id, work)
         news: asyncio.Queue[str | None] = asyncio.Queue()
-        step.callers.append(news)
-        try:
+        step.listeners.append(news)
+        with self._called(step_id, step), contextlib.ExitStack() as stack:
+            stack.callback(step.listeners.remove, news)
             while not step.task.done() and (message := await news.get()) is not None:
-                yield self._response(progress=message)
-            if step.task.cancelled():
-                raise Aborted("the step was cancelled")
-            yield step.task.result()
-        finally:
-            step.callers.remove(news)
-            if not step.callers:
-                loop = asyncio.get_running_loop()
-                step.expiry = loop.call_later(self._grace_seconds, self._expire, key, step)
+                yield respond(progress=message)
+            step.delivered = True
+            yield respond(result=self._result(step))
+
+    async def run_short(self, step_id: StepId, work: Work[T]) -> T:
+        """The same for work that takes no place. There is too much of it to keep once delivered."""
+        step = self._find(step_id) or self._start(step_id, work())
+        with self._called(step_id, step):
+            await asyncio.wait([step.task])
+            self._forget(_key(step_id), step)
+            result: T = self._result(step)
+            return result
+
+    def of_run(self, run_id: str) -> list[StepId]:
+        return [
+            StepId(run_id=run, name=name, try_number=step.try_number)
+            for (run, name), step in self._steps.items()
+            if run == run_id
+        ]
 
     async def cancel(self, run_id: str) -> None:
-        await stop(step.task for key, step in self._steps.items() if key[0] == run_id)
+        steps = [step for (run, _), step in self._steps.items() if run == run_id]
+        await stop(step.task for step in steps)
+        for step in steps:
+            step.delivered = True  # no one will come for it
+
+    async def drain(self) -> None:
+        """Takes no more long steps, and returns once every result has been fetched or given up."""
+        self.draining = True
+        while not all(step.delivered for step in self._steps.values()):  # noqa: ASYNC110
+            await asyncio.sleep(0.1)
 
     async def aclose(self) -> None:
+        self.draining = self._closed = True
         await self._swarm.aclose()
 
-    def _start(
-        self, key: tuple[str, str], work: Callable[[Progress], Awaitable[Response]]
-    ) -> _Step[Response]:
-        if sum(not step.task.done() for step in self._steps.values()) >= self._capacity:
-            raise Full(f"this worker is running {self._capacity} steps already")
+    def _find(self, step_id: StepId) -> _Step | None:
+        if not (step_id.run_id and step_id.name):
+            raise BadInput("a step needs a run id and a name", field="step")
+        if self._closed:
+            raise Unavailable("the worker is stopping")
+        step = self._steps.get(_key(step_id))
+        return None if step and step.task.done() and step_id.try_number > step.try_number else step
 
-        async def run() -> Response:
-            structlog.contextvars.bind_contextvars(run=key[0], step=key[1])
+    def _start_long(self, step_id: StepId, work: Work[Any]) -> _Step:
+        if self.draining:
+            raise Full("this worker is about to stop")
+        self._places.take(step_id.run_id)
+
+        async def run() -> Any:
+            structlog.contextvars.bind_contextvars(run=step_id.run_id, step=step_id.name)
+            _current.set(step)
             log.info("step started")
             try:
-                return await work(step.tell)
+                return await work()
             finally:
                 log.info("step ended")
 
-        step = self._steps[key] = _Step(self._swarm.start(run()))
-        step.task.add_done_callback(lambda _: step.tell(None))
+        def end(_: object) -> None:
+            self._places.release(step_id.run_id)
+            step.tell(None)
+
+        step = self._start(step_id, run())
+        step.task.add_done_callback(end)
         return step
 
-    def _expire(self, key: tuple[str, str], step: _Step[Response]) -> None:
+    def _start(self, step_id: StepId, job: Coroutine[Any, Any, Any]) -> _Step:
+        step = self._steps[_key(step_id)] = _Step(self._swarm.start(job), step_id.try_number)
+        return step
+
+    def _result(self, step: _Step) -> Any:
+        if not step.task.cancelled():
+            return step.task.result()
+        if self._closed:
+            raise Unavailable("the worker is stopping")
+        raise Aborted("the step was cancelled")
+
+    @contextlib.contextmanager
+    def _called(self, step_id: StepId, step: _Step) -> Iterator[None]:
+        key = _key(step_id)
+        step.try_number = max(step.try_number, step_id.try_number)
+        step.callers += 1
+        if step.expiry:
+            step.expiry.cancel()
+        try:
+            yield
+        finally:
+            step.callers -= 1
+            if not step.callers and self._steps.get(key) is step:
+                loop = asyncio.get_running_loop()
+                step.expiry = loop.call_later(self._grace_seconds, self._forget, key, step)
+
+    def _forget(self, key: _Key, step: _Step) -> None:
         if self._steps.get(key) is step:
             del self._steps[key]
         step.task.cancel()
+
+
+def _key(step_id: StepId) -> _Key:
+    return step_id.run_id, step_id.name

@@ -2,7 +2,7 @@
 
 import asyncio
 import itertools
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Coroutine
 from typing import Any
 
 import structlog
@@ -10,6 +10,7 @@ import structlog
 from proctor.display import one_line
 from proctor.errors import ProctorError, Unavailable
 from proctor.rpc.status import calling, error_for, reason_of
+from proctor.rpc.steps import Steps
 from proctor.tasks import Swarm, background, stop
 from proctor.v1.step_pb2 import StepFault
 
@@ -18,17 +19,17 @@ log = structlog.get_logger()
 
 async def serve_each(
     requests: AsyncIterator[Any],
-    handle: Callable[[Any], Awaitable[Any]],
+    handle: Callable[[Any], Coroutine[Any, Any, Any]],
     response: Callable[..., Any],
-    swarm: Swarm,
+    steps: Steps,
 ) -> AsyncGenerator[Any, None]:
-    """`response` has the fields `id`, `result` and `fault`. `swarm` is the service's."""
+    """Requests have the fields `id` and `step`; `response` has `id`, `result` and `fault`."""
     ready: asyncio.Queue[Any] = asyncio.Queue()
     running: set[asyncio.Task[None]] = set()
 
     async def answer(request: Any) -> None:
         try:
-            ending = {"result": await handle(request)}
+            ending = {"result": await steps.run_short(request.step, lambda: handle(request))}
         except Exception as error:
             if not isinstance(error, ProctorError):
                 log.exception("step failed")
@@ -39,7 +40,7 @@ async def serve_each(
     async def read() -> None:
         try:
             async for request in requests:
-                running.add(task := swarm.start(answer(request)))
+                running.add(task := asyncio.create_task(answer(request)))
                 task.add_done_callback(running.discard)
             if running:
                 await asyncio.wait(running)

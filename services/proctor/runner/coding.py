@@ -2,7 +2,7 @@
 
 from proctor.models.providers import Providers
 from proctor.rpc.artifacts import Artifacts
-from proctor.rpc.steps import Progress
+from proctor.rpc.steps import progress
 from proctor.runner.launches import launch_for
 from proctor.runner.sandboxed import Excuse, ending, staged
 from proctor.sandboxes.network import Sandboxes
@@ -17,7 +17,6 @@ async def run_agent(
     sandboxes: Sandboxes,
     providers: Providers,
     artifacts: Artifacts,
-    progress: Progress,
 ) -> AgentResult:
     launch = await launch_for(request, artifacts)
     before = await artifacts.get_files(request.workspace_digest)
@@ -43,6 +42,7 @@ async def run_agent(
             exit_code=execution.exit_code,
             duration_seconds=stage.own_seconds(execution),
             sandbox=sandboxes.backend.name,
+            pod=sandbox.pod,
             spend=stage.spend(),
         )
         try:

@@ -76,7 +76,7 @@ class Stage:
         spend, registry = total(self.meter.calls), self.proxy.egress.registry
         other_hosts = self.proxy.reached - ({Address.of(registry)} if registry else set())
         # It may have paid for something that we did not see.
-        could_go_around = other_hosts or not (self.sandbox.isolated or self.meter.calls)
+        could_go_around = other_hosts or not (self.sandbox.is_sealed or self.meter.calls)
         return total([spend, Spend()]) if could_go_around else spend
 
     async def excuse(self, execution: Execution, delivered: bool) -> Excuse | None:

@@ -9,7 +9,18 @@ from proctor.sandboxes.none import NoneBackend
 from proctor.sandboxes.sandbox import Backend
 from proctor.settings import Settings
 
-BACKENDS: dict[str, Callable[[Settings], Backend]] = {"local": LocalBackend, "none": NoneBackend}
+
+def _kubernetes(settings: Settings) -> Backend:
+    from proctor.sandboxes.kubernetes.backend import KubernetesBackend  # takes over a second
+
+    return KubernetesBackend(settings)
+
+
+BACKENDS: dict[str, Callable[[Settings], Backend]] = {
+    "local": LocalBackend,
+    "kubernetes": _kubernetes,
+    "none": NoneBackend,
+}
 
 
 def backend(settings: Settings) -> Backend:

@@ -1,6 +1,7 @@
 """Sandboxes by bubblewrap: own namespaces, not root, no capabilities, a read-only system."""
 
 import contextlib
+import math
 import os
 import shutil
 import sys
@@ -28,13 +29,17 @@ _ETC = {
 
 class LocalBackend:
     name = "local"
+    on_this_machine = True
 
     def __init__(self, settings: Settings) -> None:
         self._private = settings.private_folders
 
+    async def check(self) -> None:
+        """That one starts is all there is to check."""
+
     @contextlib.asynccontextmanager
     async def start(
-        self, *, port: int = 0, programs: Sequence[Path] = ()
+        self, *, port: int = 0, programs: Sequence[Path] = (), patience: float = math.inf
     ) -> AsyncIterator[Sandbox]:
         async with contextlib.AsyncExitStack() as stack:
             scratch = stack.enter_context(scratch_folder())

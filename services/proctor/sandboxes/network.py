@@ -33,15 +33,17 @@ class Sandboxes:
         self.backend = sandboxes.backend(settings)
         self._hosts = settings.allowed_hosts
         self._egress: Egress | None = None
-        self._looking = asyncio.Lock()
+        self._looking, self._checking = asyncio.Lock(), asyncio.Lock()
         self._checked = False
 
     async def check(self) -> None:
         """Raises NotReady, with the cause and the remedy, if no sandbox can start."""
-        if not self._checked:
-            async with self.with_gateway() as (sandbox, _):
-                await sandbox.run(["true"], timeout=60)
-            self._checked = True
+        async with self._checking:
+            if not self._checked:
+                async with self.with_gateway() as (sandbox, _):
+                    await sandbox.run(["true"], timeout=60)
+                await self.backend.check()
+                self._checked = True
 
     @contextlib.asynccontextmanager
     async def with_gateway(self, port: int = 0) -> AsyncIterator[tuple[Sandbox, Proxy]]:

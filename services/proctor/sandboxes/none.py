@@ -1,6 +1,7 @@
 """No isolation: plain processes in a scratch folder, with a clean environment."""
 
 import contextlib
+import math
 import os
 import socket
 import sys
@@ -18,13 +19,17 @@ _ports_in_use: set[int] = set()
 
 class NoneBackend:
     name = "none"
+    on_this_machine = True
 
     def __init__(self, settings: Settings) -> None:
         pass
 
+    async def check(self) -> None:
+        """That one starts is all there is to check."""
+
     @contextlib.asynccontextmanager
     async def start(
-        self, *, port: int = 0, programs: Sequence[Path] = ()
+        self, *, port: int = 0, programs: Sequence[Path] = (), patience: float = math.inf
     ) -> AsyncIterator[Sandbox]:
         port = _reserve(port)
         try:

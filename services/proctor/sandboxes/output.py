@@ -30,9 +30,12 @@ class Execution:
     stderr: Output = field(default_factory=Output)
     exit_code: int | None = None  # stays None if it runs out of time
     seconds: float = 0
+    out_of_memory: bool = False
 
     @property
     def ending(self) -> str:
+        if self.out_of_memory and self.exit_code != 0:
+            return "ran out of memory"
         if self.exit_code is None:
             return f"was stopped at its time limit, after {self.seconds:.0f} s"
         return f"exited with status {self.exit_code}"

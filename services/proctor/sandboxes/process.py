@@ -15,6 +15,7 @@ from proctor.sandboxes.sandbox import Sandbox, SandboxLost, Site
 from proctor.scratch import private_folder
 from proctor.tasks import uninterrupted
 from proctor_supervisor import archive
+from proctor_supervisor.service import digest_of
 
 SUPERVISOR_ENVIRONMENT = {
     "GRPC_ENABLE_FORK_SUPPORT": "0",  # its fork handlers can hang a server that starts processes
@@ -60,14 +61,14 @@ async def supervised(
     port: int,
     isolated: bool,
 ) -> AsyncIterator[Sandbox]:
-    """Runs `argv`, which must start a supervisor that listens in `scratch.sockets`."""
+    """Runs `argv`, which must end in a supervisor that listens in `scratch.sockets`."""
 
     async def share(name: str, files: archive.Files) -> PurePosixPath:
         await asyncio.to_thread(_write_read_only, files, scratch.shared / name)
         return shared / name
 
     secret = secrets.token_hex(16)
-    async with _supervisor(argv, secret, scratch.path / "log"):
+    async with _supervisor([*argv, digest_of(secret)], scratch.path / "log"):
         # Out of the sandbox's reach, the socket cannot be swapped for a link to another one.
         socket = (scratch.sockets / SOCKET).rename(scratch.path / SOCKET)
         async with open_channel(f"unix:{socket}") as channel:
@@ -77,7 +78,7 @@ async def supervised(
 
 
 @contextlib.asynccontextmanager
-async def _supervisor(argv: Sequence[str], secret: str, log: Path) -> AsyncIterator[None]:
+async def _supervisor(argv: Sequence[str], log: Path) -> AsyncIterator[None]:
     with log.open("wb") as errors:
         process = await asyncio.create_subprocess_exec(
             *argv,
@@ -90,7 +91,6 @@ async def _supervisor(argv: Sequence[str], secret: str, log: Path) -> AsyncItera
         )
     assert process.stdin and process.stdout  # noqa: PT018
     try:
-        process.stdin.write(f"{secret}\n".encode())
         try:
             greeting = await asyncio.wait_for(process.stdout.readline(), timeout=60)
         except TimeoutError:

@@ -2,8 +2,10 @@
 
 import asyncio
 import contextlib
+import math
+import signal
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Protocol
@@ -13,25 +15,38 @@ import grpc
 from proctor.errors import ProctorError
 from proctor.sandboxes.output import Execution
 from proctor.tasks import Swarm
+from proctor.v1.trial_pb2 import Pod
 from proctor_supervisor import archive, snapshot
 from proctor_supervisor.pipes import Pipe
 from proctor_supervisor.v1 import supervisor_pb2 as pb
 from proctor_supervisor.v1.supervisor_pb2_grpc import SupervisorServiceStub
+
+_KILLED = 128 + signal.SIGKILL, 128 + signal.SIGTERM
+_REPORT_SECONDS = 20  # for a cluster to learn what happened
 
 
 class SandboxLost(ProctorError):
     """The sandbox did not start, or stopped answering. That is never the agent's fault."""
 
 
+class OutOfMemory(SandboxLost):
+    """What ran in the sandbox took all its memory, and the supervisor died with it."""
+
+
 class Backend(Protocol):
     name: str
+    on_this_machine: bool
+
+    async def check(self) -> None:
+        """Raises NotReady if its sandboxes would not be what they claim to be."""
 
     def start(
-        self, *, port: int = 0, programs: Sequence[Path] = ()
+        self, *, port: int = 0, programs: Sequence[Path] = (), patience: float = math.inf
     ) -> contextlib.AbstractAsyncContextManager["Sandbox"]:
         """Leaving the block ends everything inside.
 
         `port` is the wish for $PORT. `programs` are folders of the machine that it must see.
+        If there is no room for `patience` seconds, it raises Full.
         """
 
 
@@ -47,11 +62,20 @@ class Site:
     isolated: bool  # its network and files are its own
     # Puts files where the sandbox can read them and not write, and returns that folder.
     share: Callable[[str, archive.Files], Awaitable[PurePosixPath]]
+    pod: Pod | None = None
+    # To a second supervisor, which sees the workspace and outlives a lack of memory.
+    keeper: grpc.aio.Channel | None = None
+    # Says what has ended the sandbox, waiting up to so many seconds to learn it.
+    post_mortem: Callable[[float], Awaitable[SandboxLost | None]] | None = None
 
 
 class Sandbox:
     def __init__(self, site: Site) -> None:
         self.port, self.isolated, self.share = site.port, site.isolated, site.share
+        self.pod, self.is_sealed = (
+            site.pod,
+            site.isolated and not (site.pod and site.pod.open_network),
+        )
         self.workspace = site.root / "workspace"
         self.environment = {
             "PATH": site.search_path,
@@ -64,6 +88,9 @@ class Sandbox:
             "NO_COLOR": "1",
         }
         self._stub = SupervisorServiceStub(site.channel)
+        self._keeper = SupervisorServiceStub(site.keeper) if site.keeper else self._stub
+        self._post_mortem = site.post_mortem
+        self.loss: SandboxLost | None = None
         self._secret = (("secret", site.secret),)
         self._swarm = Swarm()
         self._own_ports = {site.port}
@@ -91,15 +118,21 @@ class Sandbox:
             request, metadata=self._secret, timeout=(timeout and timeout + 60) or None
         )
         try:
-            with _or_lost():
+            async with self._or_lost():
                 async for update in call:
                     execution.stdout.add(update.stdout)
                     execution.stderr.add(update.stderr)
                     if update.HasField("exit_code"):
                         execution.exit_code = update.exit_code
+                    execution.out_of_memory |= update.out_of_memory
+                    execution.seconds = time.monotonic() - started
+            # A pod that is going down may lose its commands a moment before its supervisor.
+            if execution.exit_code in _KILLED and (loss := await self._find_loss(0)):
+                raise loss
+        except OutOfMemory:
+            execution.exit_code, execution.out_of_memory = _KILLED[0], True
         finally:
             call.cancel()
-        execution.seconds = time.monotonic() - started
         return execution
 
     async def settle(self) -> None:
@@ -107,16 +140,16 @@ class Sandbox:
         await self.run(["true"], timeout=60)
 
     async def upload(self, files: archive.Files) -> None:
-        packed = await asyncio.to_thread(archive.pack, files)
-        parts = (pb.UploadRequest(chunk=chunk) for chunk in archive.chunks(packed))
-        with _or_lost():
-            await self._stub.Upload(parts, metadata=self._secret, timeout=300)
+        await self._upload(self._stub, files, "")
+
+    async def upload_to_keeper(self, files: archive.Files, folder: PurePosixPath) -> None:
+        await self._upload(self._keeper, files, str(folder))
 
     async def snapshot(self) -> archive.Files:
         """The program in the workspace. Raises ArchiveError if what is there cannot be taken."""
         packed = bytearray()
-        with _or_lost(grpc.StatusCode.FAILED_PRECONDITION, archive.ArchiveError):
-            call = self._stub.Download(pb.DownloadRequest(), metadata=self._secret, timeout=300)
+        async with self._or_lost(grpc.StatusCode.FAILED_PRECONDITION, archive.ArchiveError):
+            call = self._keeper.Download(pb.DownloadRequest(), metadata=self._secret, timeout=300)
             async for part in call:
                 packed += part.chunk
                 if len(packed) > archive.MAX_ARCHIVE_BYTES:
@@ -147,7 +180,7 @@ class Sandbox:
                 async for update in updates:
                     self._swarm.start(take_over(update.connection_id))
 
-        with _or_lost():
+        async with self._or_lost():
             port = (await anext(updates)).port
         self._swarm.start(accept())
         self._own_ports.add(port)
@@ -155,6 +188,12 @@ class Sandbox:
 
     async def aclose(self) -> None:
         await self._swarm.aclose()
+
+    async def _upload(self, stub: SupervisorServiceStub, files: archive.Files, folder: str) -> None:
+        packed = await asyncio.to_thread(archive.pack, files)
+        parts = (pb.UploadRequest(chunk=chunk, folder=folder) for chunk in archive.chunks(packed))
+        async with self._or_lost():
+            await stub.Upload(parts, metadata=self._secret, timeout=300)
 
     async def _tunnel(self, first: pb.TunnelRequest) -> Pipe:
         call = self._stub.Tunnel(metadata=self._secret)
@@ -168,23 +207,29 @@ class Sandbox:
             async with _or_broken():
                 await call.write(pb.TunnelRequest(data=data))
 
-        with _or_lost(grpc.StatusCode.NOT_FOUND, ConnectionRefusedError):
+        async with self._or_lost(grpc.StatusCode.NOT_FOUND, ConnectionRefusedError):
             with contextlib.suppress(asyncio.InvalidStateError):  # the read below says why
                 await call.write(first)
             await call.read()
         return Pipe(read, write, call.cancel)
 
+    @contextlib.asynccontextmanager
+    async def _or_lost(
+        self, expected: grpc.StatusCode | None = None, means: type[Exception] = SandboxLost
+    ) -> AsyncIterator[None]:
+        try:
+            yield
+        except grpc.aio.AioRpcError as error:
+            if error.code() == expected:
+                raise means(error.details()) from error
+            is_gone = error.code() != grpc.StatusCode.FAILED_PRECONDITION
+            loss = await self._find_loss(_REPORT_SECONDS * is_gone)
+            raise loss or SandboxLost(f"the sandbox was lost: {error.details()}") from error
 
-@contextlib.contextmanager
-def _or_lost(
-    expected: grpc.StatusCode | None = None, means: type[Exception] = SandboxLost
-) -> Iterator[None]:
-    try:
-        yield
-    except grpc.aio.AioRpcError as error:
-        if error.code() == expected:
-            raise means(error.details()) from error
-        raise SandboxLost(f"the sandbox was lost: {error.details()}") from error
+    async def _find_loss(self, seconds: float) -> SandboxLost | None:
+        if self._post_mortem:
+            self.loss = await self._post_mortem(seconds)
+        return self.loss
 
 
 @contextlib.asynccontextmanager

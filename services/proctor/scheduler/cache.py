@@ -3,7 +3,7 @@
 import sqlalchemy as sa
 
 from proctor.rpc.server import Context
-from proctor.scheduler.database import Database
+from proctor.scheduler.database import Database, check_key
 from proctor.scheduler.tables import verdicts
 from proctor.v1 import cache_pb2 as pb
 from proctor.v1.cache_pb2_grpc import CacheServiceServicer
@@ -16,10 +16,13 @@ class VerdictCache(CacheServiceServicer):
     async def GetVerdict(
         self, request: pb.GetVerdictRequest, context: Context
     ) -> pb.GetVerdictResponse:
+        check_key(request.key, "key")
         found = await self._database.read(lambda connection: _stored(connection, request.key))
         return pb.GetVerdictResponse(verdict=found)
 
     async def PutVerdict(self, request: pb.PutVerdictRequest, context: Context) -> pb.Verdict:
+        check_key(request.key, "key")
+
         def work(connection: sa.Connection) -> pb.Verdict:
             if (earlier := _stored(connection, request.key)) is not None:
                 return earlier

@@ -10,7 +10,7 @@ from proctor.errors import BadInput
 from proctor.gateway.egress import Address
 from proctor.models.providers import BASE_URLS
 from proctor.models.spend import missing_price
-from proctor.scheduler.artifacts import ArtifactFolder
+from proctor.scheduler.artifacts import ArtifactStore
 from proctor.scheduler.pipeline import Pipeline
 from proctor.settings import MAX_ARGUMENT_BYTES
 from proctor.v1.agent_pb2 import Agent
@@ -51,7 +51,7 @@ def settle_numbers(spec: RunSpec, kind: type[Pipeline]) -> None:
 
 
 def settle_agents(
-    agents: Sequence[Agent], list_field: str, spec: RunSpec, artifacts: ArtifactFolder
+    agents: Sequence[Agent], list_field: str, spec: RunSpec, artifacts: ArtifactStore
 ) -> None:
     names = set()
     for index, agent in enumerate(agents):
@@ -78,7 +78,7 @@ def check_model(model: Model, field: str, spec: RunSpec) -> None:
         raise BadInput(lack, field="spec.prices")
 
 
-def _settle_kind(agent: Agent, field: str, spec: RunSpec, artifacts: ArtifactFolder) -> str:
+def _settle_kind(agent: Agent, field: str, spec: RunSpec, artifacts: ArtifactStore) -> str:
     """Returns the name that it has by default."""
     match agent.WhichOneof("kind"):
         case "script":

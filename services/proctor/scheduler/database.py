@@ -1,58 +1,61 @@
 """Opens and migrates the database, and runs its transactions off the event loop."""
 
 import asyncio
-import fcntl
+import contextlib
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import sqlalchemy as sa
 
-from proctor.errors import NotReady, Unavailable
+from proctor.display import one_line
+from proctor.errors import BadInput, NotReady, Unavailable
+from proctor.scheduler.dialects import Dialect, Now
 from proctor.scheduler.tables import REVISION
 
 T = TypeVar("T")
 MIGRATIONS = Path(__file__).with_name("migrations")
+NOW = Now()
+_MAX_KEY_LENGTH = 256
 
 
 class Database:
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._thread = ThreadPoolExecutor(max_workers=1, thread_name_prefix="store")
-        url = sa.URL.create("sqlite", database=str(path))
-        self._engine = sa.create_engine(url, connect_args={"timeout": 60})
-        sa.event.listen(self._engine, "connect", _configure)
-        sa.event.listen(self._engine, "begin", _begin)
-        self._writer = self._engine.execution_options(writes=True)
+    def __init__(self, dialect: Dialect) -> None:
+        self.name, self._dialect = dialect.name, dialect
+        self._threads = ThreadPoolExecutor(dialect.threads, thread_name_prefix="store")
         try:
-            # SQLite does not wait for a lock to switch to WAL, so newcomers take turns.
-            with path.with_suffix(".lock").open("w") as lock:
-                fcntl.flock(lock, fcntl.LOCK_EX)
-                with self._writer.begin() as connection:
-                    self._migrate(connection)
-        except sa.exc.DatabaseError as error:
-            raise NotReady(f"cannot open the store {path}: {error.orig}") from error
+            with dialect.alone() as connection:
+                self._migrate(connection)
+        except sa.exc.DBAPIError as error:
+            kind = Unavailable if dialect.may_come_up(error) else NotReady
+            raise kind(f"cannot open the store {self.name}: {_cause(error)}") from error
 
     async def read(self, work: Callable[[sa.Connection], T]) -> T:
-        return await self._transact(self._engine, work)
+        return await self._transact(self._dialect.reader, work)
 
     async def write(self, work: Callable[[sa.Connection], T]) -> T:
-        return await self._transact(self._writer, work)
+        # If another replica has just inserted the same key, a second look finds it there.
+        with contextlib.suppress(sa.exc.IntegrityError):
+            return await self._transact(self._dialect.writer, work)
+        return await self._transact(self._dialect.writer, work)
 
     def close(self) -> None:
-        self._thread.shutdown()
-        self._engine.dispose()
+        self._threads.shutdown()
+        self._dialect.reader.dispose()
 
     async def _transact(self, engine: sa.Engine, work: Callable[[sa.Connection], T]) -> T:
         def transaction() -> T:
             try:
                 with engine.begin() as connection:
                     return work(connection)
-            except sa.exc.OperationalError as error:
-                raise Unavailable(f"the store {self._path} failed: {error.orig}") from error
+            except sa.exc.DBAPIError as error:
+                # A failover shows as an InternalError: the old primary has become read-only.
+                if isinstance(error, sa.exc.OperationalError | sa.exc.InternalError):
+                    raise Unavailable(f"the store {self.name} failed: {_cause(error)}") from error
+                raise
 
-        return await asyncio.get_running_loop().run_in_executor(self._thread, transaction)
+        return await asyncio.get_running_loop().run_in_executor(self._threads, transaction)
 
     def _migrate(self, connection: sa.Connection) -> None:
         found = None
@@ -61,7 +64,7 @@ class Database:
         if found == REVISION:
             return
         if found and found > REVISION:
-            raise NotReady(f"the store {self._path} is from a newer Proctor; upgrade this one")
+            raise NotReady(f"the store {self.name} is from a newer Proctor; upgrade this one")
         from alembic import command, config  # slow to import, and seldom needed
 
         settings = config.Config(attributes={"connection": connection})
@@ -69,13 +72,11 @@ class Database:
         command.upgrade(settings, "head")
 
 
-def _configure(connection: Any, _: object) -> None:
-    connection.isolation_level = None  # `_begin` starts transactions, DDL included
-    for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON"):
-        connection.execute(f"PRAGMA {pragma}")
+def check_key(text: str, field: str) -> None:
+    """PostgreSQL can index neither a NUL nor a long text."""
+    if "\0" in text or len(text) > _MAX_KEY_LENGTH:
+        raise BadInput(f"{field} takes up to {_MAX_KEY_LENGTH} characters, and no NUL", field=field)
 
 
-def _begin(connection: sa.Connection) -> None:
-    # A writer takes its lock up front, where it can still wait for another process.
-    writes = connection.get_execution_options().get("writes")
-    connection.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")
+def _cause(error: sa.exc.DBAPIError) -> str:
+    return one_line(str(error.orig).partition("\n")[0])

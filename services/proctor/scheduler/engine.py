@@ -7,8 +7,9 @@ import structlog
 
 from proctor.errors import Misconfigured, ProctorError, Unavailable
 from proctor.messages import dollars
-from proctor.scheduler.artifacts import ArtifactFolder
+from proctor.scheduler.artifacts import ArtifactStore
 from proctor.scheduler.budget import BudgetSpent
+from proctor.scheduler.calls import Calls
 from proctor.scheduler.journal import Journal
 from proctor.scheduler.specs import pipeline_of
 from proctor.scheduler.store import Lease, LeaseLost, Store
@@ -29,7 +30,7 @@ log = structlog.get_logger()
 
 
 class Engine:
-    def __init__(self, store: Store, artifacts: ArtifactFolder, workers: Workers) -> None:
+    def __init__(self, store: Store, artifacts: ArtifactStore, workers: Workers) -> None:
         self._store, self._artifacts, self._workers = store, artifacts, workers
         self._swarm = Swarm()
         self._nudges: dict[str, asyncio.Event] = {}  # tell a run to look at its lease at once
@@ -122,7 +123,8 @@ class Engine:
         run, spec = await self._store.find(lease.run_id), await self._store.spec(lease.run_id)
         pipeline = await asyncio.to_thread(pipeline_of, spec, self._artifacts)
         recorded = await self._store.step_names(run.id)
-        journal = Journal(run, lease, self._store, self._workers, recorded)
+        calls = Calls(self._workers, run.id)
+        journal = Journal(run, lease, self._store, calls, recorded)
         finished = await self._store.finished_trials(run.id)
         waiting = (trial for trial in pipeline.trials() if trial.number not in finished)
 
@@ -136,7 +138,9 @@ class Engine:
                 return False
             return True
 
-        async with contextlib.aclosing(journal):
+        async with contextlib.aclosing(calls):
+            if lease.epoch > 1:
+                await calls.recall()
             if not all(
                 await together(lane() for _ in range(min(spec.concurrency, run.trial_count)))
             ):

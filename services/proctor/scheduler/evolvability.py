@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterator
 from typing import ClassVar
 
-from proctor.scheduler.artifacts import ArtifactFolder
+from proctor.scheduler.artifacts import ArtifactStore
 from proctor.scheduler.extenders import PlannedAttempt, plan_attempts
 from proctor.scheduler.journal import Journal, Subject
 from proctor.scheduler.pipeline import reference_of
@@ -22,7 +22,7 @@ class EvolvabilityPipeline:
     concurrency: ClassVar[int] = 4
     timeout_seconds: ClassVar[int] = 1800
 
-    def __init__(self, benchmark: Benchmark, spec: RunSpec, artifacts: ArtifactFolder) -> None:
+    def __init__(self, benchmark: Benchmark, spec: RunSpec, artifacts: ArtifactStore) -> None:
         self._benchmark, self._challenge, self._spec = benchmark, benchmark.evolvability, spec
         self._agents = {agent.name: agent for agent in spec.agents}
         self._attempts = plan_attempts(benchmark, spec, artifacts)
@@ -52,7 +52,7 @@ class EvolvabilityPipeline:
             )
             trial.attempts.extend(attempts)
         request = ScoreProgramRequest(trial=trial, test_only=test_only)
-        return await journal.workers.score_program(request)
+        return await journal.score_program(request)
 
     async def _build(self, trial: Trial, subject: Subject, journal: Journal) -> str:
         """Returns the program's snapshot, or "" if there is none to test."""

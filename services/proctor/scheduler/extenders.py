@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from proctor import changes
 from proctor.display import plural
 from proctor.errors import BadInput
-from proctor.scheduler.artifacts import ArtifactFolder
+from proctor.scheduler.artifacts import ArtifactStore
 from proctor.scheduler.pipeline import reference_of
 from proctor.v1.agent_pb2 import Agent, ReferenceAgent
 from proctor.v1.benchmark_pb2 import STAGE_FEATURE, Benchmark, StoredChange
@@ -29,7 +29,7 @@ class PlannedAttempt:
 
 
 def plan_attempts(
-    benchmark: Benchmark, spec: RunSpec, artifacts: ArtifactFolder
+    benchmark: Benchmark, spec: RunSpec, artifacts: ArtifactStore
 ) -> dict[str, list[PlannedAttempt]]:
     """By the name of the agent whose program they extend."""
     if spec.tags or spec.mode == RUN_MODE_RESCORE:
@@ -61,7 +61,7 @@ def plan_attempts(
     return plans
 
 
-def _own_changes(agent: Agent, benchmark: Benchmark, artifacts: ArtifactFolder) -> Agent:
+def _own_changes(agent: Agent, benchmark: Benchmark, artifacts: ArtifactStore) -> Agent:
     name = ""
     if agent.HasField("reference"):
         name = reference_of(agent, benchmark).name

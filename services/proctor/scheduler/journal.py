@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from proctor.scheduler.budget import Budget, BudgetSpent
+from proctor.scheduler.calls import Calls, Tell
 from proctor.scheduler.recorder import Recorder
 from proctor.scheduler.store import Lease, Record, Store
-from proctor.scheduler.workers import StepResult, Tell, Workers
 from proctor.v1.run_pb2 import AttemptEvent, Run, RunEvent, StepEvent
 from proctor.v1.runner_pb2 import AskAgentRequest, RunAgentRequest
-from proctor.v1.scorer_pb2 import ScoreAnswerRequest, ScoreAttemptRequest
+from proctor.v1.scorer_pb2 import ScoreAnswerRequest, ScoreAttemptRequest, ScoreProgramRequest
 from proctor.v1.step_pb2 import StepId
 from proctor.v1.tester_pb2 import TestProgramRequest
 from proctor.v1.trial_pb2 import (
@@ -26,6 +26,7 @@ from proctor.v1.trial_pb2 import (
 )
 
 Recorded = TypeVar("Recorded", AgentResult, TestReport, Attempt, Answer)
+StepResult = TypeVar("StepResult", AgentResult, TestReport)
 
 
 @dataclass(frozen=True)
@@ -47,27 +48,31 @@ class Subject:
 
 class Journal:
     def __init__(
-        self, run: Run, lease: Lease, store: Store, workers: Workers, recorded: set[str]
+        self, run: Run, lease: Lease, store: Store, calls: Calls, recorded: set[str]
     ) -> None:
-        self.run, self.workers = run, workers
+        self.run, self._calls = run, calls
         self.budget = Budget(run.spec.budget_usd, run.spent_usd)
         self._store, self._recorded, self._recorder = store, recorded, Recorder(store, lease)
         self._places = asyncio.Semaphore(run.spec.concurrency)
-        self._asking, self._scoring = workers.question_stream(), workers.answer_stream()
 
     def has(self, step: str) -> bool:
         return step in self._recorded
 
-    async def ask_agent(self, step: str, request: AskAgentRequest) -> Answer:
+    async def ask_agent(self, subject: Subject, step: str, request: AskAgentRequest) -> Answer:
         async def work() -> Answer:
             request.budget_usd = self.budget.left()
-            return await self.workers.ask_agent(self._asking, request)
+            request.step.run_id, request.step.name = self.run.id, step
+            return await self._calls.ask_agent(request, self._teller(subject, "agent"))
 
         return await self._once(step, Answer, work, news=None)
 
     async def score_answer(self, request: ScoreAnswerRequest) -> Trial:
         """This needs no record of its own: the trial is one, and verdicts are cached."""
-        return await self.workers.score_answer(self._scoring, request)
+        request.step.run_id, request.step.name = self.run.id, f"score/{request.trial.number}"
+        return await self._calls.score_answer(request)
+
+    async def score_program(self, request: ScoreProgramRequest) -> Trial:
+        return await self._calls.score_program(request)
 
     async def run_agent(self, subject: Subject, request: RunAgentRequest) -> AgentResult:
         async def call(step: StepId, tell: Tell) -> AgentResult:
@@ -76,14 +81,14 @@ class Journal:
                 request.budget_usd = self.budget.left()
             except BudgetSpent:  # other attempts of its trial may be running, and are paid for
                 return AgentResult(outcome=OUTCOME_UNSCORED, reason="the run's budget is spent")
-            return await self.workers.run_agent(request, tell)
+            return await self._calls.run_agent(request, tell)
 
         return await self._long_step(subject, "agent", AgentResult, call)
 
     async def test_program(self, subject: Subject, request: TestProgramRequest) -> TestReport:
         async def call(step: StepId, tell: Tell) -> TestReport:
             request.step.CopyFrom(step)
-            return await self.workers.test_program(request, tell)
+            return await self._calls.test_program(request, tell)
 
         return await self._long_step(subject, "tests", TestReport, call)
 
@@ -94,7 +99,7 @@ class Journal:
             return RunEvent(attempt_finished=event)
 
         name = f"{subject.path}/score"
-        return await self._once(name, Attempt, lambda: self.workers.score_attempt(request), news)
+        return await self._once(name, Attempt, lambda: self._calls.score_attempt(request), news)
 
     async def finish(self, trial: Trial) -> None:
         event = RunEvent(trial_finished=in_brief(trial))
@@ -103,8 +108,10 @@ class Journal:
             Record([event], trials=[trial], spent_usd=trial.judge_spend.known_cost_usd)
         )
 
-    async def aclose(self) -> None:
-        await asyncio.gather(self._asking.aclose(), self._scoring.aclose())
+    def _teller(self, subject: Subject, step: str) -> Tell:
+        return lambda news: self._write(
+            Record([RunEvent(step_progressed=subject.event(step, news))])
+        )
 
     async def _write(self, record: Record) -> None:
         self.budget.spent += record.spent_usd
@@ -119,13 +126,11 @@ class Journal:
     ) -> StepResult:
         name = f"{subject.path}/{step}"
 
-        async def tell(message: str) -> None:
-            event = RunEvent(step_progressed=subject.event(step, message))
-            await self._write(Record([event]))
-
         async def work() -> StepResult:
             async with self._places:
-                return await call(StepId(run_id=self.run.id, name=name), tell)
+                return await call(
+                    StepId(run_id=self.run.id, name=name), self._teller(subject, step)
+                )
 
         def news(result: StepResult) -> RunEvent:
             message = result.reason or _success(result)
@@ -154,7 +159,7 @@ def in_brief(trial: Trial) -> Trial:
     """A copy with the outcomes and figures, and without the logs."""
     brief = Trial()
     brief.CopyFrom(trial)
-    for details in ("answer", "input", "expectations"):
+    for details in ("answer", "input", "expectations", "pod"):
         brief.ClearField(details)
     _drop_details(brief)
     for attempt in brief.attempts:

@@ -5,7 +5,7 @@ from typing import ClassVar, Protocol
 
 from proctor.display import one_line, suggestion
 from proctor.errors import BadInput
-from proctor.scheduler.artifacts import ArtifactFolder
+from proctor.scheduler.artifacts import ArtifactStore
 from proctor.scheduler.journal import Journal
 from proctor.v1.agent_pb2 import Agent
 from proctor.v1.benchmark_pb2 import Benchmark, Reference
@@ -18,7 +18,7 @@ class Pipeline(Protocol):
     concurrency: ClassVar[int]  # by default, like the next
     timeout_seconds: ClassVar[int]
 
-    def __init__(self, benchmark: Benchmark, spec: RunSpec, artifacts: ArtifactFolder) -> None:
+    def __init__(self, benchmark: Benchmark, spec: RunSpec, artifacts: ArtifactStore) -> None:
         """Raises BadInput if the spec does not suit the benchmark."""
 
     def agents_to_check(self) -> list[Agent]:

@@ -9,7 +9,7 @@ from collections.abc import AsyncIterator
 from proctor import loader
 from proctor.errors import BadInput, NotReady, OutOfRange
 from proctor.rpc.server import Context
-from proctor.scheduler.artifacts import ArtifactFolder
+from proctor.scheduler.artifacts import ArtifactStore
 from proctor.scheduler.engine import Engine
 from proctor.scheduler.journal import in_brief
 from proctor.scheduler.specs import Draft, draft
@@ -36,7 +36,7 @@ ListRequest = pb.ListRunsRequest | pb.ListTrialsRequest | pb.ListBenchmarksReque
 
 class Scheduler(SchedulerServiceServicer):
     def __init__(
-        self, store: Store, artifacts: ArtifactFolder, workers: Workers, engine: Engine
+        self, store: Store, artifacts: ArtifactStore, workers: Workers, engine: Engine
     ) -> None:
         self._store, self._artifacts, self._workers, self._engine = (
             store,

@@ -8,7 +8,7 @@ from proctor.display import one_line
 from proctor.errors import BadInput
 from proctor.loader.folder import Folder
 from proctor.scheduler import checks
-from proctor.scheduler.artifacts import ArtifactFolder
+from proctor.scheduler.artifacts import ArtifactStore
 from proctor.scheduler.evolvability import EvolvabilityPipeline
 from proctor.scheduler.pipeline import Pipeline
 from proctor.scheduler.suite import SuitePipeline
@@ -30,7 +30,7 @@ class Draft:
     pipeline: Pipeline
 
 
-def draft(asked: pb.RunSpec, artifacts: ArtifactFolder) -> Draft:
+def draft(asked: pb.RunSpec, artifacts: ArtifactStore) -> Draft:
     spec = pb.RunSpec()
     spec.CopyFrom(asked)
     if not spec.benchmark.digest:
@@ -66,12 +66,12 @@ def draft(asked: pb.RunSpec, artifacts: ArtifactFolder) -> Draft:
     return Draft(run, spec, pipeline)
 
 
-def pipeline_of(spec: pb.RunSpec, artifacts: ArtifactFolder) -> Pipeline:
+def pipeline_of(spec: pb.RunSpec, artifacts: ArtifactStore) -> Pipeline:
     benchmark = _load(spec, artifacts)
     return _PIPELINES[str(benchmark.WhichOneof("kind"))](benchmark, spec, artifacts)
 
 
-def _load(spec: pb.RunSpec, artifacts: ArtifactFolder) -> Benchmark:
+def _load(spec: pb.RunSpec, artifacts: ArtifactStore) -> Benchmark:
     name = spec.benchmark.name
     folder = Folder(name, name, artifacts.get_files(spec.benchmark.digest, "spec.benchmark.digest"))
     try:

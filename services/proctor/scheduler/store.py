@@ -2,22 +2,23 @@
 
 import asyncio
 import contextlib
-import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import sqlalchemy as sa
 
-from proctor.display import one_line
+from proctor.display import one_line, printable
 from proctor.errors import AlreadyExists, BadInput, NotFound
 from proctor.scheduler import tables
-from proctor.scheduler.database import Database
+from proctor.scheduler.database import NOW, Database, check_key
 from proctor.scheduler.tables import runs
 from proctor.v1.run_pb2 import RUN_MODE_RESCORE, Run, RunEvent, RunSpec, RunState
 from proctor.v1.trial_pb2 import OUTCOME_UNSCORED, AgentResult, Answer, Attempt, TestReport, Trial
 
 StepOutcome = AgentResult | TestReport | Attempt | Answer
+_INTERRUPTED = ~runs.c.ended & (runs.c.lease_expiry <= NOW)
+_RUNS = sa.select(runs, _INTERRUPTED.label("interrupted"))
 
 
 @dataclass(frozen=True)
@@ -65,9 +66,10 @@ class Store:
         self, run: Run, spec: RunSpec, request_id: str, request_digest: str
     ) -> tuple[Run, Lease | None]:
         """Gives no lease if the request was seen before, and returns the run that it made then."""
+        check_key(request_id, "request_id")
 
         def work(connection: sa.Connection) -> tuple[Run, Lease | None]:
-            earlier = connection.execute(runs.select().where(runs.c.request_id == request_id))
+            earlier = connection.execute(_RUNS.where(runs.c.request_id == request_id))
             if row := earlier.first():
                 if row.request_digest != request_digest:
                     raise AlreadyExists(
@@ -88,7 +90,7 @@ class Store:
                     finished_trials=0,
                     last_sequence=0,
                     lease_epoch=1,
-                    lease_expiry=time.time() + self.lease_seconds,
+                    lease_expiry=NOW + self.lease_seconds,
                 )
             )
             if run.source_run_id:
@@ -103,9 +105,10 @@ class Store:
         """Takes a run's id, the start of one, or `latest`."""
         if not name:
             raise BadInput("give a run's id, the start of one, or 'latest'", field="run_id")
-        query = runs.select().order_by(runs.c.number.desc()).limit(1)
+        query = _RUNS.order_by(runs.c.number.desc()).limit(1)
         if name != "latest":
-            query = query.where(runs.c.id.startswith(name, autoescape=True)).limit(2)
+            start = printable(name).lower()  # PostgreSQL takes no NUL, and minds the case
+            query = query.where(runs.c.id.startswith(start, autoescape=True)).limit(2)
         rows = await self._rows(query)
         if not rows:
             raise NotFound(f"there is no run '{one_line(name)}'", field="run_id")
@@ -115,7 +118,7 @@ class Store:
         return _run(rows[0])
 
     async def newest(self, limit: int, before: int = 0) -> list[tuple[int, Run]]:
-        query = runs.select().order_by(runs.c.number.desc()).limit(limit)
+        query = _RUNS.order_by(runs.c.number.desc()).limit(limit)
         rows = await self._rows(query.where(runs.c.number < before) if before else query)
         return [(row.number, _run(row)) for row in rows]
 
@@ -149,7 +152,7 @@ class Store:
         query = sa.select(column.event).where(column.run_id == run_id, column.sequence > after)
 
         def work(connection: sa.Connection) -> LogPage:
-            row = connection.execute(runs.select().where(runs.c.id == run_id)).one()
+            row = connection.execute(_RUNS.where(runs.c.id == run_id)).one()
             found = connection.scalars(query.order_by(column.sequence).limit(limit))
             return LogPage(list(map(RunEvent.FromString, found)), row.last_sequence, _run(row))
 
@@ -171,7 +174,7 @@ class Store:
 
     async def claim(self, run_id: str | None = None) -> list[Lease]:
         """Takes over this run, or all runs, if no one holds them."""
-        free = ~runs.c.ended & (runs.c.lease_expiry < time.time())
+        free = _INTERRUPTED
         if run_id:
             free &= runs.c.id == run_id
         elif not self._isolated:  # `--sandbox none` is no one's to choose for another's run
@@ -181,9 +184,7 @@ class Store:
         takeover = (
             runs.update()
             .where(free)
-            .values(
-                lease_epoch=runs.c.lease_epoch + 1, lease_expiry=time.time() + self.lease_seconds
-            )
+            .values(lease_epoch=runs.c.lease_epoch + 1, lease_expiry=NOW + self.lease_seconds)
             .returning(runs.c.id, runs.c.lease_epoch)
         )
         rows = await self._database.write(lambda connection: connection.execute(takeover).all())
@@ -192,7 +193,7 @@ class Store:
     async def renew(self, lease: Lease, seconds: float) -> bool:
         """Holds the run for `seconds` more. Returns whether someone wants it cancelled."""
         row = await self._database.write(
-            lambda connection: _update(connection, lease, lease_expiry=time.time() + seconds)
+            lambda connection: _update(connection, lease, lease_expiry=NOW + seconds)
         )
         return bool(row.cancel_requested)
 
@@ -228,7 +229,8 @@ class Store:
 
     async def end(self, lease: Lease, state: RunState.ValueType, reason: str = "") -> None:
         def work(connection: sa.Connection) -> None:
-            run = _run(_update(connection, lease))
+            _update(connection, lease)
+            run = _run(connection.execute(_RUNS.where(runs.c.id == lease.run_id)).one())
             run.state, run.reason, run.interrupted = state, reason, False
             run.end_time.GetCurrentTime()
             last = RunEvent(run_ended=run)
@@ -249,7 +251,7 @@ class Store:
 def _run(row: Any) -> Run:
     run = Run.FromString(row.run)
     run.finished_trial_count, run.spent_usd = row.finished_trials, row.spent_usd
-    run.interrupted = not row.ended and row.lease_expiry < time.time()
+    run.interrupted = row.interrupted
     return run
 
 
@@ -266,7 +268,8 @@ def _inherit_steps(connection: sa.Connection, run: Run) -> None:
 def _update(connection: sa.Connection, lease: Lease, **values: object) -> Any:
     """Every write to a run goes through here, so none gets past the fence."""
     held = (runs.c.id == lease.run_id) & (runs.c.lease_epoch == lease.epoch) & ~runs.c.ended
-    change = runs.update().where(held).values(lease_epoch=lease.epoch, **values).returning(runs)
+    change: Any = runs.update().where(held).values(lease_epoch=lease.epoch, **values)
+    change = change.returning(runs.c.cancel_requested, runs.c.last_sequence)
     if row := connection.execute(change).first():
         return row
     raise LeaseLost(lease.run_id)

@@ -9,8 +9,9 @@ from typing import ClassVar
 
 from proctor.display import one_line, suggestion
 from proctor.errors import BadInput
-from proctor.scheduler.artifacts import ArtifactFolder
-from proctor.scheduler.journal import Journal
+from proctor.messages import needs_sandbox
+from proctor.scheduler.artifacts import ArtifactStore
+from proctor.scheduler.journal import Journal, Subject
 from proctor.scheduler.pipeline import reference_of
 from proctor.settings import MAX_ARGUMENT_BYTES
 from proctor.v1.agent_pb2 import Agent, ScriptAgent
@@ -29,7 +30,7 @@ class SuitePipeline:
     concurrency: ClassVar[int] = 8
     timeout_seconds: ClassVar[int] = 300
 
-    def __init__(self, benchmark: Benchmark, spec: RunSpec, artifacts: ArtifactFolder) -> None:
+    def __init__(self, benchmark: Benchmark, spec: RunSpec, artifacts: ArtifactStore) -> None:
         self._spec, self._cases = spec, benchmark.suite.cases
         if spec.mode == RUN_MODE_TEST or any(agent.HasField("existing") for agent in spec.agents):
             raise BadInput("a suite has no program to test; use `proctor run`", field="spec.mode")
@@ -72,7 +73,8 @@ class SuitePipeline:
                 timeout_seconds=spec.timeout_seconds,
                 prices=spec.prices,
             )
-            answer = await journal.ask_agent(step, question)
+            subject = Subject(trial.number, f"trial-{trial.number}", f"{trial.agent}, {case.id}")
+            answer = await journal.ask_agent(subject, step, question)
         return await journal.score_answer(
             ScoreAnswerRequest(
                 trial=trial, case=case, answer=answer, judge=spec.judge, prices=spec.prices
@@ -86,7 +88,7 @@ class SuitePipeline:
                 f"the case '{case.id}' needs a judge: name a model with --judge", field="spec.judge"
             )
         is_long = len(case.question.input.encode()) > MAX_ARGUMENT_BYTES
-        if is_long and any(agent.HasField("script") for agent in self._agents.values()):
+        if is_long and any(map(needs_sandbox, self._agents.values())):
             raise BadInput(
                 f"the input of '{case.id}' is over {MAX_ARGUMENT_BYTES >> 10} KiB, "
                 "which a script cannot take as an argument",

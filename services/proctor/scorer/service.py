@@ -8,11 +8,11 @@ from proctor import changes
 from proctor.rpc.artifacts import Artifacts
 from proctor.rpc.server import Context
 from proctor.rpc.streams import serve_each
+from proctor.rpc.worker import Worker
 from proctor.scorer.evolvability import score_attempt, score_program
 from proctor.scorer.judge import Judge
 from proctor.scorer.suite import score_answer
 from proctor.scorer.summaries import summarize
-from proctor.tasks import Swarm
 from proctor.v1 import scorer_pb2 as pb
 from proctor.v1.scorer_pb2_grpc import ScorerServiceServicer
 from proctor.v1.trial_pb2 import OUTCOME_UNSCORED, Attempt, Trial
@@ -20,16 +20,16 @@ from proctor.v1.trial_pb2 import OUTCOME_UNSCORED, Attempt, Trial
 _MAX_FILES_LISTED = 500  # the diff has them all
 
 
-class Scorer(ScorerServiceServicer):
-    def __init__(self, artifacts: Artifacts, judge: Judge) -> None:
+class Scorer(Worker, ScorerServiceServicer):
+    def __init__(self, artifacts: Artifacts, judge: Judge, grace_seconds: float) -> None:
+        super().__init__(1, grace_seconds)  # its steps are short, and all scorers weigh alike
         self._artifacts, self._judge = artifacts, judge
-        self._swarm = Swarm()
 
     def ScoreAnswer(
         self, request_iterator: AsyncIterator[pb.ScoreAnswerRequest], context: Context
     ) -> AsyncIterator[pb.ScoreAnswerResponse]:
         score = functools.partial(score_answer, judge=self._judge)
-        return serve_each(request_iterator, score, pb.ScoreAnswerResponse, self._swarm)
+        return serve_each(request_iterator, score, pb.ScoreAnswerResponse, self.steps)
 
     async def CheckJudge(
         self, request: pb.CheckJudgeRequest, context: Context
@@ -63,6 +63,3 @@ class Scorer(ScorerServiceServicer):
             for trial in request.trials:
                 by_agent.setdefault(trial.agent, []).append(trial)
         return pb.SummarizeResponse(summaries=[summarize(*each) for each in by_agent.items()])
-
-    async def aclose(self) -> None:
-        await self._swarm.aclose()

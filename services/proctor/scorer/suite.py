@@ -28,6 +28,8 @@ Finding = tuple[bool | None, str]  # whether it holds, if that is known, and why
 async def score_answer(request: ScoreAnswerRequest, judge: Judge) -> Trial:
     trial, answer = request.trial, request.answer
     trial.answer, trial.sandbox = answer.text, answer.sandbox
+    if answer.HasField("pod"):
+        trial.pod.CopyFrom(answer.pod)
     trial.abandoned_cost_usd = answer.abandoned_cost_usd
     take_spend(trial, answer.spend)
     if answer.HasField("latency_seconds"):

@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-import dataclasses
+import math
 import os
 import re
 import shutil
@@ -11,13 +11,13 @@ from pathlib import Path
 
 from playwright.async_api import Browser, Playwright, async_playwright
 
-from proctor import sandboxes
 from proctor.display import last_words, with_cause
 from proctor.errors import NotReady
 from proctor.gateway.egress import Egress
 from proctor.gateway.proxy import Proxy
+from proctor.sandboxes.none import NoneBackend
 from proctor.sandboxes.output import Execution
-from proctor.sandboxes.sandbox import Sandbox, SandboxLost
+from proctor.sandboxes.sandbox import Backend, Sandbox, SandboxLost
 from proctor.settings import Settings
 from proctor.tasks import Swarm, background, uninterrupted
 from proctor_supervisor.pipes import Pipe, socket_pipe, splice
@@ -48,13 +48,14 @@ _FLAGS = [
 
 
 class Chromium:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, backend: Backend) -> None:
         self._settings = settings
         # A window needs the user's display, which no sandbox may have.
-        sandbox = "none" if settings.headed else settings.sandbox
-        self._backend = sandboxes.backend(dataclasses.replace(settings, sandbox=sandbox))
+        self._backend = NoneBackend(settings) if settings.headed else backend
 
     async def executable(self) -> Path:
+        if not self._backend.on_this_machine:
+            return Path(_NAMES[0])  # the image has it
         if chosen := self._settings.chromium:
             if not (found := shutil.which(chosen)):
                 raise NotReady(f"PROCTOR_CHROMIUM is '{chosen}', which is not a program")
@@ -71,26 +72,31 @@ class Chromium:
         )
 
     @contextlib.asynccontextmanager
-    async def open(self, proxy: Proxy) -> AsyncIterator[Browser]:
-        """Starts a browser whose only network is `proxy`."""
+    async def sandbox(self, patience: float = math.inf) -> AsyncIterator[Sandbox]:
         executable = await self.executable()
         # Browsers come as a folder. Any other program is mounted alone, not with its neighbours.
         program = executable.parent if (executable.parent / "icudtl.dat").exists() else executable
-        async with self._backend.start(programs=[program]) as sandbox:
-            argv = [str(executable), *self._flags(sandbox, await sandbox.listen(proxy.serve))]
-            execution = Execution()
-            running = sandbox.run(argv, environment=self._display(), into=execution)
-            async with background(running) as process, _driver() as driver:
-                port, path = await _debugging_address(execution, process)
-                async with _relay(sandbox, port) as near_port:
-                    endpoint = f"ws://127.0.0.1:{near_port}{path}"
-                    yield await driver.chromium.connect_over_cdp(endpoint, timeout=60_000)
+        async with self._backend.start(programs=[program], patience=patience) as sandbox:
+            yield sandbox
+
+    @contextlib.asynccontextmanager
+    async def open(self, sandbox: Sandbox, proxy: Proxy) -> AsyncIterator[Browser]:
+        """Starts a browser whose only network is `proxy`."""
+        flags = self._flags(sandbox, await sandbox.listen(proxy.serve))
+        argv, execution = [str(await self.executable()), *flags], Execution()
+        running = sandbox.run(argv, environment=self._display(), into=execution)
+        async with background(running) as process, _driver() as driver:
+            port, path = await _debugging_address(execution, process)
+            async with _relay(sandbox, port) as near_port:
+                endpoint = f"ws://127.0.0.1:{near_port}{path}"
+                yield await driver.chromium.connect_over_cdp(endpoint, timeout=60_000)
 
     async def version(self) -> str:
         async def nothing(port: int) -> Pipe:
             raise ConnectionRefusedError
 
-        async with self.open(Proxy(Egress(), loopback=nothing)) as browser:
+        proxy = Proxy(Egress(), loopback=nothing)
+        async with self.sandbox() as sandbox, self.open(sandbox, proxy) as browser:
             await browser.new_page()
             return browser.version
 
@@ -137,6 +143,7 @@ async def _debugging_address(
         if found := _LISTENING.search(str(execution.stderr)):
             return int(found[1]), found[2]
         if (await asyncio.wait([process], timeout=0.02))[0]:
+            process.result()
             break
     raise SandboxLost(with_cause("Chromium did not start", last_words(str(execution.stderr))))
 

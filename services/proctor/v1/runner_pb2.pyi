@@ -178,6 +178,7 @@ class AskAgentRequest(_message.Message):
     TIMEOUT_SECONDS_FIELD_NUMBER: _builtins.int
     PRICES_FIELD_NUMBER: _builtins.int
     BUDGET_USD_FIELD_NUMBER: _builtins.int
+    STEP_FIELD_NUMBER: _builtins.int
     id: _builtins.int
     """Unique in the call."""
     timeout_seconds: _builtins.float
@@ -196,6 +197,10 @@ class AskAgentRequest(_message.Message):
     def prices(self) -> _containers.MessageMap[_builtins.str, _model_pb2.Price]:
         """The run's own prices."""
 
+    @_builtins.property
+    def step(self) -> _step_pb2.StepId:
+        """Identifies the step."""
+
     def __init__(
         self,
         *,
@@ -205,10 +210,11 @@ class AskAgentRequest(_message.Message):
         timeout_seconds: _builtins.float = ...,
         prices: _abc.Mapping[_builtins.str, _model_pb2.Price] | None = ...,
         budget_usd: _builtins.float = ...,
+        step: _step_pb2.StepId | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "question", b"question"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "question", b"question", "step", b"step"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "budget_usd", b"budget_usd", "id", b"id", "prices", b"prices", "question", b"question", "timeout_seconds", b"timeout_seconds"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "budget_usd", b"budget_usd", "id", b"id", "prices", b"prices", "question", b"question", "step", b"step", "timeout_seconds", b"timeout_seconds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -249,6 +255,60 @@ class AskAgentResponse(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType_ending) -> _WhichOneofReturnType_ending | None: ...
 
 Global___AskAgentResponse: _TypeAlias = AskAgentResponse  # noqa: Y015
+
+@_typing.final
+class AskInSandboxRequest(_message.Message):
+    """The request of AskInSandbox."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ASK_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def ask(self) -> Global___AskAgentRequest:
+        """The step, the agent and the question."""
+
+    def __init__(
+        self,
+        *,
+        ask: Global___AskAgentRequest | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["ask", b"ask"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["ask", b"ask"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___AskInSandboxRequest: _TypeAlias = AskInSandboxRequest  # noqa: Y015
+
+@_typing.final
+class AskInSandboxResponse(_message.Message):
+    """A part of the response of AskInSandbox."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PROGRESS_FIELD_NUMBER: _builtins.int
+    RESULT_FIELD_NUMBER: _builtins.int
+    progress: _builtins.str
+    """What the worker is waiting for."""
+    @_builtins.property
+    def result(self) -> _trial_pb2.Answer:
+        """What the agent answered, or why it did not."""
+
+    def __init__(
+        self,
+        *,
+        progress: _builtins.str = ...,
+        result: _trial_pb2.Answer | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["progress", b"progress", "result", b"result", "update", b"update"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["progress", b"progress", "result", b"result", "update", b"update"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_update: _TypeAlias = _typing.Literal["progress", "result"]  # noqa: Y015
+    _WhichOneofArgType_update: _TypeAlias = _typing.Literal["update", b"update"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_update) -> _WhichOneofReturnType_update | None: ...
+
+Global___AskInSandboxResponse: _TypeAlias = AskInSandboxResponse  # noqa: Y015
 
 @_typing.final
 class CheckAgentRequest(_message.Message):

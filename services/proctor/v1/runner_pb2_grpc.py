@@ -46,10 +46,25 @@ class RunnerServiceStub:
                 request_serializer=proctor_dot_v1_dot_runner__pb2.AskAgentRequest.SerializeToString,
                 response_deserializer=proctor_dot_v1_dot_runner__pb2.AskAgentResponse.FromString,
                 _registered_method=True)
+        self.AskInSandbox = channel.unary_stream(
+                '/proctor.v1.RunnerService/AskInSandbox',
+                request_serializer=proctor_dot_v1_dot_runner__pb2.AskInSandboxRequest.SerializeToString,
+                response_deserializer=proctor_dot_v1_dot_runner__pb2.AskInSandboxResponse.FromString,
+                _registered_method=True)
         self.CheckAgent = channel.unary_unary(
                 '/proctor.v1.RunnerService/CheckAgent',
                 request_serializer=proctor_dot_v1_dot_runner__pb2.CheckAgentRequest.SerializeToString,
                 response_deserializer=proctor_dot_v1_dot_runner__pb2.CheckAgentResponse.FromString,
+                _registered_method=True)
+        self.GetLoad = channel.unary_unary(
+                '/proctor.v1.RunnerService/GetLoad',
+                request_serializer=proctor_dot_v1_dot_step__pb2.GetLoadRequest.SerializeToString,
+                response_deserializer=proctor_dot_v1_dot_step__pb2.Load.FromString,
+                _registered_method=True)
+        self.ListSteps = channel.unary_unary(
+                '/proctor.v1.RunnerService/ListSteps',
+                request_serializer=proctor_dot_v1_dot_step__pb2.ListStepsRequest.SerializeToString,
+                response_deserializer=proctor_dot_v1_dot_step__pb2.ListStepsResponse.FromString,
                 _registered_method=True)
         self.CancelSteps = channel.unary_unary(
                 '/proctor.v1.RunnerService/CancelSteps',
@@ -65,7 +80,7 @@ class RunnerServiceServicer:
     def RunAgent(self, request, context):
         """Lets an agent work on a folder in a fresh sandbox. Streams progress, then the result.
 
-        RESOURCE_EXHAUSTED: this worker is full; call another, or wait.
+        RESOURCE_EXHAUSTED: this worker is full, or it is another run's turn; call another, or wait.
         UNAVAILABLE: call again with the same step id.
         ABORTED: the step was cancelled.
         """
@@ -74,10 +89,18 @@ class RunnerServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def AskAgent(self, request_iterator, context):
-        """Puts questions to agents, all at once. Each response has its request's id. Ending the call
-        stops the work.
+        """Puts questions to agents, all at once. Each response has its request's id. It is for agents
+        that need no sandbox.
 
         UNAVAILABLE: send the unanswered requests again, on a new call.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def AskInSandbox(self, request, context):
+        """Puts one question to an agent that needs a sandbox. Streams progress, then the answer. Its
+        errors are those of RunAgent.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -87,6 +110,20 @@ class RunnerServiceServicer:
         """Checks, at no cost, that an agent can be run here.
 
         FAILED_PRECONDITION: it cannot; the message says what to mend.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetLoad(self, request, context):
+        """Says how busy this worker is.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListSteps(self, request, context):
+        """Lists a run's steps on this worker, for a scheduler that has taken the run over.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -112,10 +149,25 @@ def add_RunnerServiceServicer_to_server(servicer, server):
                     request_deserializer=proctor_dot_v1_dot_runner__pb2.AskAgentRequest.FromString,
                     response_serializer=proctor_dot_v1_dot_runner__pb2.AskAgentResponse.SerializeToString,
             ),
+            'AskInSandbox': grpc.unary_stream_rpc_method_handler(
+                    servicer.AskInSandbox,
+                    request_deserializer=proctor_dot_v1_dot_runner__pb2.AskInSandboxRequest.FromString,
+                    response_serializer=proctor_dot_v1_dot_runner__pb2.AskInSandboxResponse.SerializeToString,
+            ),
             'CheckAgent': grpc.unary_unary_rpc_method_handler(
                     servicer.CheckAgent,
                     request_deserializer=proctor_dot_v1_dot_runner__pb2.CheckAgentRequest.FromString,
                     response_serializer=proctor_dot_v1_dot_runner__pb2.CheckAgentResponse.SerializeToString,
+            ),
+            'GetLoad': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetLoad,
+                    request_deserializer=proctor_dot_v1_dot_step__pb2.GetLoadRequest.FromString,
+                    response_serializer=proctor_dot_v1_dot_step__pb2.Load.SerializeToString,
+            ),
+            'ListSteps': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListSteps,
+                    request_deserializer=proctor_dot_v1_dot_step__pb2.ListStepsRequest.FromString,
+                    response_serializer=proctor_dot_v1_dot_step__pb2.ListStepsResponse.SerializeToString,
             ),
             'CancelSteps': grpc.unary_unary_rpc_method_handler(
                     servicer.CancelSteps,
@@ -189,6 +241,33 @@ class RunnerService:
             _registered_method=True)
 
     @staticmethod
+    def AskInSandbox(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/proctor.v1.RunnerService/AskInSandbox',
+            proctor_dot_v1_dot_runner__pb2.AskInSandboxRequest.SerializeToString,
+            proctor_dot_v1_dot_runner__pb2.AskInSandboxResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
     def CheckAgent(request,
             target,
             options=(),
@@ -205,6 +284,60 @@ class RunnerService:
             '/proctor.v1.RunnerService/CheckAgent',
             proctor_dot_v1_dot_runner__pb2.CheckAgentRequest.SerializeToString,
             proctor_dot_v1_dot_runner__pb2.CheckAgentResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetLoad(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/proctor.v1.RunnerService/GetLoad',
+            proctor_dot_v1_dot_step__pb2.GetLoadRequest.SerializeToString,
+            proctor_dot_v1_dot_step__pb2.Load.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListSteps(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/proctor.v1.RunnerService/ListSteps',
+            proctor_dot_v1_dot_step__pb2.ListStepsRequest.SerializeToString,
+            proctor_dot_v1_dot_step__pb2.ListStepsResponse.FromString,
             options,
             channel_credentials,
             insecure,

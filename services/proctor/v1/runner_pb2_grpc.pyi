@@ -20,21 +20,29 @@ class RunnerServiceStub:
     RunAgent: _aio.UnaryStreamMultiCallable[_runner_pb2.RunAgentRequest, _runner_pb2.RunAgentResponse]
     """Lets an agent work on a folder in a fresh sandbox. Streams progress, then the result.
 
-    RESOURCE_EXHAUSTED: this worker is full; call another, or wait.
+    RESOURCE_EXHAUSTED: this worker is full, or it is another run's turn; call another, or wait.
     UNAVAILABLE: call again with the same step id.
     ABORTED: the step was cancelled.
     """
     AskAgent: _aio.StreamStreamMultiCallable[_runner_pb2.AskAgentRequest, _runner_pb2.AskAgentResponse]
-    """Puts questions to agents, all at once. Each response has its request's id. Ending the call
-    stops the work.
+    """Puts questions to agents, all at once. Each response has its request's id. It is for agents
+    that need no sandbox.
 
     UNAVAILABLE: send the unanswered requests again, on a new call.
+    """
+    AskInSandbox: _aio.UnaryStreamMultiCallable[_runner_pb2.AskInSandboxRequest, _runner_pb2.AskInSandboxResponse]
+    """Puts one question to an agent that needs a sandbox. Streams progress, then the answer. Its
+    errors are those of RunAgent.
     """
     CheckAgent: _aio.UnaryUnaryMultiCallable[_runner_pb2.CheckAgentRequest, _runner_pb2.CheckAgentResponse]
     """Checks, at no cost, that an agent can be run here.
 
     FAILED_PRECONDITION: it cannot; the message says what to mend.
     """
+    GetLoad: _aio.UnaryUnaryMultiCallable[_step_pb2.GetLoadRequest, _step_pb2.Load]
+    """Says how busy this worker is."""
+    ListSteps: _aio.UnaryUnaryMultiCallable[_step_pb2.ListStepsRequest, _step_pb2.ListStepsResponse]
+    """Lists a run's steps on this worker, for a scheduler that has taken the run over."""
     CancelSteps: _aio.UnaryUnaryMultiCallable[_step_pb2.CancelStepsRequest, _step_pb2.CancelStepsResponse]
     """Stops a run's steps on this worker, and returns once their sandboxes are gone."""
 
@@ -49,7 +57,7 @@ class RunnerServiceServicer(metaclass=_abc_1.ABCMeta):
     ) -> _abc.AsyncIterator[_runner_pb2.RunAgentResponse]:
         """Lets an agent work on a folder in a fresh sandbox. Streams progress, then the result.
 
-        RESOURCE_EXHAUSTED: this worker is full; call another, or wait.
+        RESOURCE_EXHAUSTED: this worker is full, or it is another run's turn; call another, or wait.
         UNAVAILABLE: call again with the same step id.
         ABORTED: the step was cancelled.
         """
@@ -60,10 +68,20 @@ class RunnerServiceServicer(metaclass=_abc_1.ABCMeta):
         request_iterator: _abc.AsyncIterator[_runner_pb2.AskAgentRequest],
         context: _aio.ServicerContext[_abc.AsyncIterator[_runner_pb2.AskAgentRequest], _abc.AsyncIterator[_runner_pb2.AskAgentResponse]],
     ) -> _abc.AsyncIterator[_runner_pb2.AskAgentResponse]:
-        """Puts questions to agents, all at once. Each response has its request's id. Ending the call
-        stops the work.
+        """Puts questions to agents, all at once. Each response has its request's id. It is for agents
+        that need no sandbox.
 
         UNAVAILABLE: send the unanswered requests again, on a new call.
+        """
+
+    @_abc_1.abstractmethod
+    def AskInSandbox(
+        self,
+        request: _runner_pb2.AskInSandboxRequest,
+        context: _aio.ServicerContext[_runner_pb2.AskInSandboxRequest, _abc.AsyncIterator[_runner_pb2.AskInSandboxResponse]],
+    ) -> _abc.AsyncIterator[_runner_pb2.AskInSandboxResponse]:
+        """Puts one question to an agent that needs a sandbox. Streams progress, then the answer. Its
+        errors are those of RunAgent.
         """
 
     @_abc_1.abstractmethod
@@ -76,6 +94,22 @@ class RunnerServiceServicer(metaclass=_abc_1.ABCMeta):
 
         FAILED_PRECONDITION: it cannot; the message says what to mend.
         """
+
+    @_abc_1.abstractmethod
+    def GetLoad(
+        self,
+        request: _step_pb2.GetLoadRequest,
+        context: _aio.ServicerContext[_step_pb2.GetLoadRequest, _abc.Awaitable[_step_pb2.Load]],
+    ) -> _abc.Awaitable[_step_pb2.Load]:
+        """Says how busy this worker is."""
+
+    @_abc_1.abstractmethod
+    def ListSteps(
+        self,
+        request: _step_pb2.ListStepsRequest,
+        context: _aio.ServicerContext[_step_pb2.ListStepsRequest, _abc.Awaitable[_step_pb2.ListStepsResponse]],
+    ) -> _abc.Awaitable[_step_pb2.ListStepsResponse]:
+        """Lists a run's steps on this worker, for a scheduler that has taken the run over."""
 
     @_abc_1.abstractmethod
     def CancelSteps(

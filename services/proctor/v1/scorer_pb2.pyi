@@ -169,6 +169,7 @@ class ScoreAnswerRequest(_message.Message):
     ANSWER_FIELD_NUMBER: _builtins.int
     JUDGE_FIELD_NUMBER: _builtins.int
     PRICES_FIELD_NUMBER: _builtins.int
+    STEP_FIELD_NUMBER: _builtins.int
     id: _builtins.int
     """Unique in the call."""
     @_builtins.property
@@ -191,6 +192,10 @@ class ScoreAnswerRequest(_message.Message):
     def prices(self) -> _containers.MessageMap[_builtins.str, _model_pb2.Price]:
         """The run's own prices."""
 
+    @_builtins.property
+    def step(self) -> _step_pb2.StepId:
+        """Identifies the step."""
+
     def __init__(
         self,
         *,
@@ -200,10 +205,11 @@ class ScoreAnswerRequest(_message.Message):
         answer: _trial_pb2.Answer | None = ...,
         judge: _model_pb2.Model | None = ...,
         prices: _abc.Mapping[_builtins.str, _model_pb2.Price] | None = ...,
+        step: _step_pb2.StepId | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["answer", b"answer", "case", b"case", "judge", b"judge", "trial", b"trial"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["answer", b"answer", "case", b"case", "judge", b"judge", "step", b"step", "trial", b"trial"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["answer", b"answer", "case", b"case", "id", b"id", "judge", b"judge", "prices", b"prices", "trial", b"trial"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["answer", b"answer", "case", b"case", "id", b"id", "judge", b"judge", "prices", b"prices", "step", b"step", "trial", b"trial"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -4,6 +4,7 @@ import grpc
 import warnings
 
 from proctor.v1 import scorer_pb2 as proctor_dot_v1_dot_scorer__pb2
+from proctor.v1 import step_pb2 as proctor_dot_v1_dot_step__pb2
 from proctor.v1 import trial_pb2 as proctor_dot_v1_dot_trial__pb2
 
 GRPC_GENERATED_VERSION = '1.86.0'
@@ -61,6 +62,21 @@ class ScorerServiceStub:
                 request_serializer=proctor_dot_v1_dot_scorer__pb2.SummarizeRequest.SerializeToString,
                 response_deserializer=proctor_dot_v1_dot_scorer__pb2.SummarizeResponse.FromString,
                 _registered_method=True)
+        self.GetLoad = channel.unary_unary(
+                '/proctor.v1.ScorerService/GetLoad',
+                request_serializer=proctor_dot_v1_dot_step__pb2.GetLoadRequest.SerializeToString,
+                response_deserializer=proctor_dot_v1_dot_step__pb2.Load.FromString,
+                _registered_method=True)
+        self.ListSteps = channel.unary_unary(
+                '/proctor.v1.ScorerService/ListSteps',
+                request_serializer=proctor_dot_v1_dot_step__pb2.ListStepsRequest.SerializeToString,
+                response_deserializer=proctor_dot_v1_dot_step__pb2.ListStepsResponse.FromString,
+                _registered_method=True)
+        self.CancelSteps = channel.unary_unary(
+                '/proctor.v1.ScorerService/CancelSteps',
+                request_serializer=proctor_dot_v1_dot_step__pb2.CancelStepsRequest.SerializeToString,
+                response_deserializer=proctor_dot_v1_dot_step__pb2.CancelStepsResponse.FromString,
+                _registered_method=True)
 
 
 class ScorerServiceServicer:
@@ -108,6 +124,27 @@ class ScorerServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def GetLoad(self, request, context):
+        """Says how busy this worker is.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListSteps(self, request, context):
+        """Lists a run's steps on this worker, for a scheduler that has taken the run over.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def CancelSteps(self, request, context):
+        """Stops a run's steps on this worker.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_ScorerServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -135,6 +172,21 @@ def add_ScorerServiceServicer_to_server(servicer, server):
                     servicer.Summarize,
                     request_deserializer=proctor_dot_v1_dot_scorer__pb2.SummarizeRequest.FromString,
                     response_serializer=proctor_dot_v1_dot_scorer__pb2.SummarizeResponse.SerializeToString,
+            ),
+            'GetLoad': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetLoad,
+                    request_deserializer=proctor_dot_v1_dot_step__pb2.GetLoadRequest.FromString,
+                    response_serializer=proctor_dot_v1_dot_step__pb2.Load.SerializeToString,
+            ),
+            'ListSteps': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListSteps,
+                    request_deserializer=proctor_dot_v1_dot_step__pb2.ListStepsRequest.FromString,
+                    response_serializer=proctor_dot_v1_dot_step__pb2.ListStepsResponse.SerializeToString,
+            ),
+            'CancelSteps': grpc.unary_unary_rpc_method_handler(
+                    servicer.CancelSteps,
+                    request_deserializer=proctor_dot_v1_dot_step__pb2.CancelStepsRequest.FromString,
+                    response_serializer=proctor_dot_v1_dot_step__pb2.CancelStepsResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -273,6 +325,87 @@ class ScorerService:
             '/proctor.v1.ScorerService/Summarize',
             proctor_dot_v1_dot_scorer__pb2.SummarizeRequest.SerializeToString,
             proctor_dot_v1_dot_scorer__pb2.SummarizeResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetLoad(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/proctor.v1.ScorerService/GetLoad',
+            proctor_dot_v1_dot_step__pb2.GetLoadRequest.SerializeToString,
+            proctor_dot_v1_dot_step__pb2.Load.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListSteps(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/proctor.v1.ScorerService/ListSteps',
+            proctor_dot_v1_dot_step__pb2.ListStepsRequest.SerializeToString,
+            proctor_dot_v1_dot_step__pb2.ListStepsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CancelSteps(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/proctor.v1.ScorerService/CancelSteps',
+            proctor_dot_v1_dot_step__pb2.CancelStepsRequest.SerializeToString,
+            proctor_dot_v1_dot_step__pb2.CancelStepsResponse.FromString,
             options,
             channel_credentials,
             insecure,

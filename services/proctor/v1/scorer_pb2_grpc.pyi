@@ -6,6 +6,7 @@ isort:skip_file
 from collections import abc as _abc
 from grpc import aio as _aio
 from proctor.v1 import scorer_pb2 as _scorer_pb2
+from proctor.v1 import step_pb2 as _step_pb2
 from proctor.v1 import trial_pb2 as _trial_pb2
 import abc as _abc_1
 
@@ -36,6 +37,12 @@ class ScorerServiceStub:
     """
     Summarize: _aio.StreamUnaryMultiCallable[_scorer_pb2.SummarizeRequest, _scorer_pb2.SummarizeResponse]
     """Sums up trials per agent."""
+    GetLoad: _aio.UnaryUnaryMultiCallable[_step_pb2.GetLoadRequest, _step_pb2.Load]
+    """Says how busy this worker is."""
+    ListSteps: _aio.UnaryUnaryMultiCallable[_step_pb2.ListStepsRequest, _step_pb2.ListStepsResponse]
+    """Lists a run's steps on this worker, for a scheduler that has taken the run over."""
+    CancelSteps: _aio.UnaryUnaryMultiCallable[_step_pb2.CancelStepsRequest, _step_pb2.CancelStepsResponse]
+    """Stops a run's steps on this worker."""
 
 class ScorerServiceServicer(metaclass=_abc_1.ABCMeta):
     """Measures, and does all the arithmetic. Only the scheduler calls it. Every call is safe to repeat."""
@@ -88,5 +95,29 @@ class ScorerServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _aio.ServicerContext[_abc.AsyncIterator[_scorer_pb2.SummarizeRequest], _abc.Awaitable[_scorer_pb2.SummarizeResponse]],
     ) -> _abc.Awaitable[_scorer_pb2.SummarizeResponse]:
         """Sums up trials per agent."""
+
+    @_abc_1.abstractmethod
+    def GetLoad(
+        self,
+        request: _step_pb2.GetLoadRequest,
+        context: _aio.ServicerContext[_step_pb2.GetLoadRequest, _abc.Awaitable[_step_pb2.Load]],
+    ) -> _abc.Awaitable[_step_pb2.Load]:
+        """Says how busy this worker is."""
+
+    @_abc_1.abstractmethod
+    def ListSteps(
+        self,
+        request: _step_pb2.ListStepsRequest,
+        context: _aio.ServicerContext[_step_pb2.ListStepsRequest, _abc.Awaitable[_step_pb2.ListStepsResponse]],
+    ) -> _abc.Awaitable[_step_pb2.ListStepsResponse]:
+        """Lists a run's steps on this worker, for a scheduler that has taken the run over."""
+
+    @_abc_1.abstractmethod
+    def CancelSteps(
+        self,
+        request: _step_pb2.CancelStepsRequest,
+        context: _aio.ServicerContext[_step_pb2.CancelStepsRequest, _abc.Awaitable[_step_pb2.CancelStepsResponse]],
+    ) -> _abc.Awaitable[_step_pb2.CancelStepsResponse]:
+        """Stops a run's steps on this worker."""
 
 def add_ScorerServiceServicer_to_server(servicer: ScorerServiceServicer, server: _aio.Server) -> None: ...

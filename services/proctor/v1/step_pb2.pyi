@@ -3,8 +3,10 @@
 isort:skip_file
 """
 
+from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
+from google.protobuf.internal import containers as _containers
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -18,10 +20,11 @@ DESCRIPTOR: _descriptor.FileDescriptor
 
 @_typing.final
 class StepId(_message.Message):
-    """Identifies a long step on a worker.
+    """Identifies a step on a worker.
 
-    Such a step outlives its RPC. The worker keeps it, running or finished, for a grace period after
-    the last caller has gone. A call with the same id attaches to it, and starts nothing.
+    A step outlives its RPC. The worker keeps it for a grace period after the last caller has gone,
+    and a call with the same id attaches to it and starts nothing. A short step, which travels on a
+    shared stream, is kept only until its result has been sent.
     """
 
     DESCRIPTOR: _descriptor.Descriptor
@@ -49,6 +52,106 @@ class StepId(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___StepId: _TypeAlias = StepId  # noqa: Y015
+
+@_typing.final
+class GetLoadRequest(_message.Message):
+    """The request of GetLoad."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    WAITING_RUN_IDS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def waiting_run_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Runs that wait for room. For the next second, the worker saves each its fair turn."""
+
+    def __init__(
+        self,
+        *,
+        waiting_run_ids: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["waiting_run_ids", b"waiting_run_ids"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetLoadRequest: _TypeAlias = GetLoadRequest  # noqa: Y015
+
+@_typing.final
+class Load(_message.Message):
+    """How busy a worker is."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CAPACITY_FIELD_NUMBER: _builtins.int
+    RUNNING_FIELD_NUMBER: _builtins.int
+    DRAINING_FIELD_NUMBER: _builtins.int
+    capacity: _builtins.int
+    """How many long steps it runs at once."""
+    running: _builtins.int
+    """How many it is running."""
+    draining: _builtins.bool
+    """It finishes what it has and then stops. Send it nothing new."""
+    def __init__(
+        self,
+        *,
+        capacity: _builtins.int = ...,
+        running: _builtins.int = ...,
+        draining: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["capacity", b"capacity", "draining", b"draining", "running", b"running"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Load: _TypeAlias = Load  # noqa: Y015
+
+@_typing.final
+class ListStepsRequest(_message.Message):
+    """The request of ListSteps."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RUN_ID_FIELD_NUMBER: _builtins.int
+    run_id: _builtins.str
+    """The run."""
+    def __init__(
+        self,
+        *,
+        run_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["run_id", b"run_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListStepsRequest: _TypeAlias = ListStepsRequest  # noqa: Y015
+
+@_typing.final
+class ListStepsResponse(_message.Message):
+    """The response of ListSteps."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    STEPS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def steps(self) -> _containers.RepeatedCompositeFieldContainer[Global___StepId]:
+        """The steps that a call would attach to."""
+
+    def __init__(
+        self,
+        *,
+        steps: _abc.Iterable[Global___StepId] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["steps", b"steps"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListStepsResponse: _TypeAlias = ListStepsResponse  # noqa: Y015
 
 @_typing.final
 class CancelStepsRequest(_message.Message):

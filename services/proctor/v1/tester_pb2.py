@@ -28,7 +28,7 @@ from proctor.v1 import step_pb2 as proctor_dot_v1_dot_step__pb2
 from proctor.v1 import trial_pb2 as proctor_dot_v1_dot_trial__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17proctor/v1/tester.proto\x12\nproctor.v1\x1a\x1aproctor/v1/benchmark.proto\x1a\x14proctor/v1/run.proto\x1a\x15proctor/v1/step.proto\x1a\x16proctor/v1/trial.proto\"\x9e\x01\n\x12TestProgramRequest\x12 \n\x04step\x18\x01 \x01(\x0b\x32\x12.proctor.v1.StepId\x12\x18\n\x10workspace_digest\x18\x02 \x01(\t\x12\"\n\x04plan\x18\x03 \x01(\x0b\x32\x14.proctor.v1.TestPlan\x12(\n\x07options\x18\x04 \x01(\x0b\x32\x17.proctor.v1.TestOptions\"]\n\x13TestProgramResponse\x12\x12\n\x08progress\x18\x01 \x01(\tH\x00\x12(\n\x06result\x18\x02 \x01(\x0b\x32\x16.proctor.v1.TestReportH\x00\x42\x08\n\x06update2\xb1\x01\n\rTesterService\x12P\n\x0bTestProgram\x12\x1e.proctor.v1.TestProgramRequest\x1a\x1f.proctor.v1.TestProgramResponse0\x01\x12N\n\x0b\x43\x61ncelSteps\x12\x1e.proctor.v1.CancelStepsRequest\x1a\x1f.proctor.v1.CancelStepsResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17proctor/v1/tester.proto\x12\nproctor.v1\x1a\x1aproctor/v1/benchmark.proto\x1a\x14proctor/v1/run.proto\x1a\x15proctor/v1/step.proto\x1a\x16proctor/v1/trial.proto\"\x9e\x01\n\x12TestProgramRequest\x12 \n\x04step\x18\x01 \x01(\x0b\x32\x12.proctor.v1.StepId\x12\x18\n\x10workspace_digest\x18\x02 \x01(\t\x12\"\n\x04plan\x18\x03 \x01(\x0b\x32\x14.proctor.v1.TestPlan\x12(\n\x07options\x18\x04 \x01(\x0b\x32\x17.proctor.v1.TestOptions\"]\n\x13TestProgramResponse\x12\x12\n\x08progress\x18\x01 \x01(\tH\x00\x12(\n\x06result\x18\x02 \x01(\x0b\x32\x16.proctor.v1.TestReportH\x00\x42\x08\n\x06update2\xb4\x02\n\rTesterService\x12P\n\x0bTestProgram\x12\x1e.proctor.v1.TestProgramRequest\x1a\x1f.proctor.v1.TestProgramResponse0\x01\x12\x37\n\x07GetLoad\x12\x1a.proctor.v1.GetLoadRequest\x1a\x10.proctor.v1.Load\x12H\n\tListSteps\x12\x1c.proctor.v1.ListStepsRequest\x1a\x1d.proctor.v1.ListStepsResponse\x12N\n\x0b\x43\x61ncelSteps\x12\x1e.proctor.v1.CancelStepsRequest\x1a\x1f.proctor.v1.CancelStepsResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -40,5 +40,5 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_TESTPROGRAMRESPONSE']._serialized_start=297
   _globals['_TESTPROGRAMRESPONSE']._serialized_end=390
   _globals['_TESTERSERVICE']._serialized_start=393
-  _globals['_TESTERSERVICE']._serialized_end=570
+  _globals['_TESTERSERVICE']._serialized_end=701
 # @@protoc_insertion_point(module_scope)

@@ -41,6 +41,16 @@ class TesterServiceStub:
                 request_serializer=proctor_dot_v1_dot_tester__pb2.TestProgramRequest.SerializeToString,
                 response_deserializer=proctor_dot_v1_dot_tester__pb2.TestProgramResponse.FromString,
                 _registered_method=True)
+        self.GetLoad = channel.unary_unary(
+                '/proctor.v1.TesterService/GetLoad',
+                request_serializer=proctor_dot_v1_dot_step__pb2.GetLoadRequest.SerializeToString,
+                response_deserializer=proctor_dot_v1_dot_step__pb2.Load.FromString,
+                _registered_method=True)
+        self.ListSteps = channel.unary_unary(
+                '/proctor.v1.TesterService/ListSteps',
+                request_serializer=proctor_dot_v1_dot_step__pb2.ListStepsRequest.SerializeToString,
+                response_deserializer=proctor_dot_v1_dot_step__pb2.ListStepsResponse.FromString,
+                _registered_method=True)
         self.CancelSteps = channel.unary_unary(
                 '/proctor.v1.TesterService/CancelSteps',
                 request_serializer=proctor_dot_v1_dot_step__pb2.CancelStepsRequest.SerializeToString,
@@ -55,9 +65,23 @@ class TesterServiceServicer:
     def TestProgram(self, request, context):
         """Installs, starts and tests a program in a fresh sandbox. Streams progress, then the result.
 
-        RESOURCE_EXHAUSTED: this worker is full; call another, or wait.
+        RESOURCE_EXHAUSTED: this worker is full, or it is another run's turn; call another, or wait.
         UNAVAILABLE: call again with the same step id.
         ABORTED: the step was cancelled.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetLoad(self, request, context):
+        """Says how busy this worker is.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListSteps(self, request, context):
+        """Lists a run's steps on this worker, for a scheduler that has taken the run over.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -77,6 +101,16 @@ def add_TesterServiceServicer_to_server(servicer, server):
                     servicer.TestProgram,
                     request_deserializer=proctor_dot_v1_dot_tester__pb2.TestProgramRequest.FromString,
                     response_serializer=proctor_dot_v1_dot_tester__pb2.TestProgramResponse.SerializeToString,
+            ),
+            'GetLoad': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetLoad,
+                    request_deserializer=proctor_dot_v1_dot_step__pb2.GetLoadRequest.FromString,
+                    response_serializer=proctor_dot_v1_dot_step__pb2.Load.SerializeToString,
+            ),
+            'ListSteps': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListSteps,
+                    request_deserializer=proctor_dot_v1_dot_step__pb2.ListStepsRequest.FromString,
+                    response_serializer=proctor_dot_v1_dot_step__pb2.ListStepsResponse.SerializeToString,
             ),
             'CancelSteps': grpc.unary_unary_rpc_method_handler(
                     servicer.CancelSteps,
@@ -112,6 +146,60 @@ class TesterService:
             '/proctor.v1.TesterService/TestProgram',
             proctor_dot_v1_dot_tester__pb2.TestProgramRequest.SerializeToString,
             proctor_dot_v1_dot_tester__pb2.TestProgramResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetLoad(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/proctor.v1.TesterService/GetLoad',
+            proctor_dot_v1_dot_step__pb2.GetLoadRequest.SerializeToString,
+            proctor_dot_v1_dot_step__pb2.Load.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListSteps(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/proctor.v1.TesterService/ListSteps',
+            proctor_dot_v1_dot_step__pb2.ListStepsRequest.SerializeToString,
+            proctor_dot_v1_dot_step__pb2.ListStepsResponse.FromString,
             options,
             channel_credentials,
             insecure,

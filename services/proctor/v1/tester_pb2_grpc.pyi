@@ -20,10 +20,14 @@ class TesterServiceStub:
     TestProgram: _aio.UnaryStreamMultiCallable[_tester_pb2.TestProgramRequest, _tester_pb2.TestProgramResponse]
     """Installs, starts and tests a program in a fresh sandbox. Streams progress, then the result.
 
-    RESOURCE_EXHAUSTED: this worker is full; call another, or wait.
+    RESOURCE_EXHAUSTED: this worker is full, or it is another run's turn; call another, or wait.
     UNAVAILABLE: call again with the same step id.
     ABORTED: the step was cancelled.
     """
+    GetLoad: _aio.UnaryUnaryMultiCallable[_step_pb2.GetLoadRequest, _step_pb2.Load]
+    """Says how busy this worker is."""
+    ListSteps: _aio.UnaryUnaryMultiCallable[_step_pb2.ListStepsRequest, _step_pb2.ListStepsResponse]
+    """Lists a run's steps on this worker, for a scheduler that has taken the run over."""
     CancelSteps: _aio.UnaryUnaryMultiCallable[_step_pb2.CancelStepsRequest, _step_pb2.CancelStepsResponse]
     """Stops a run's steps on this worker, and returns once their sandboxes are gone."""
 
@@ -38,10 +42,26 @@ class TesterServiceServicer(metaclass=_abc_1.ABCMeta):
     ) -> _abc.AsyncIterator[_tester_pb2.TestProgramResponse]:
         """Installs, starts and tests a program in a fresh sandbox. Streams progress, then the result.
 
-        RESOURCE_EXHAUSTED: this worker is full; call another, or wait.
+        RESOURCE_EXHAUSTED: this worker is full, or it is another run's turn; call another, or wait.
         UNAVAILABLE: call again with the same step id.
         ABORTED: the step was cancelled.
         """
+
+    @_abc_1.abstractmethod
+    def GetLoad(
+        self,
+        request: _step_pb2.GetLoadRequest,
+        context: _aio.ServicerContext[_step_pb2.GetLoadRequest, _abc.Awaitable[_step_pb2.Load]],
+    ) -> _abc.Awaitable[_step_pb2.Load]:
+        """Says how busy this worker is."""
+
+    @_abc_1.abstractmethod
+    def ListSteps(
+        self,
+        request: _step_pb2.ListStepsRequest,
+        context: _aio.ServicerContext[_step_pb2.ListStepsRequest, _abc.Awaitable[_step_pb2.ListStepsResponse]],
+    ) -> _abc.Awaitable[_step_pb2.ListStepsResponse]:
+        """Lists a run's steps on this worker, for a scheduler that has taken the run over."""
 
     @_abc_1.abstractmethod
     def CancelSteps(

@@ -79,6 +79,7 @@ class Trial(_message.Message):
     JUDGE_SPEND_FIELD_NUMBER: _builtins.int
     ABANDONED_COST_USD_FIELD_NUMBER: _builtins.int
     SANDBOX_FIELD_NUMBER: _builtins.int
+    POD_FIELD_NUMBER: _builtins.int
     number: _builtins.int
     """Its place in the run, from 1."""
     agent: _builtins.str
@@ -143,6 +144,10 @@ class Trial(_message.Message):
     def judge_spend(self) -> _model_pb2.Spend:
         """What the judge took. A verdict from the cache takes nothing."""
 
+    @_builtins.property
+    def pod(self) -> Global___Pod:
+        """Its pod, if it had one."""
+
     def __init__(
         self,
         *,
@@ -170,10 +175,11 @@ class Trial(_message.Message):
         judge_spend: _model_pb2.Spend | None = ...,
         abandoned_cost_usd: _builtins.float = ...,
         sandbox: _builtins.str = ...,
+        pod: Global___Pod | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "_latency_seconds", b"_latency_seconds", "_score", b"_score", "_score_if_unscored_were_zero", b"_score_if_unscored_were_zero", "build", b"build", "cost_usd", b"cost_usd", "judge_spend", b"judge_spend", "latency_seconds", b"latency_seconds", "score", b"score", "score_if_unscored_were_zero", b"score_if_unscored_were_zero", "tests", b"tests", "usage", b"usage"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "_latency_seconds", b"_latency_seconds", "_score", b"_score", "_score_if_unscored_were_zero", b"_score_if_unscored_were_zero", "build", b"build", "cost_usd", b"cost_usd", "judge_spend", b"judge_spend", "latency_seconds", b"latency_seconds", "pod", b"pod", "score", b"score", "score_if_unscored_were_zero", b"score_if_unscored_were_zero", "tests", b"tests", "usage", b"usage"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "_latency_seconds", b"_latency_seconds", "_score", b"_score", "_score_if_unscored_were_zero", b"_score_if_unscored_were_zero", "abandoned_cost_usd", b"abandoned_cost_usd", "agent", b"agent", "answer", b"answer", "attempts", b"attempts", "build", b"build", "case_id", b"case_id", "case_number", b"case_number", "cost_usd", b"cost_usd", "estimated", b"estimated", "expectations", b"expectations", "input", b"input", "judge_spend", b"judge_spend", "latency_seconds", b"latency_seconds", "models", b"models", "number", b"number", "outcome", b"outcome", "reason", b"reason", "repeat", b"repeat", "sandbox", b"sandbox", "score", b"score", "score_if_unscored_were_zero", b"score_if_unscored_were_zero", "tags", b"tags", "tests", b"tests", "usage", b"usage"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "_latency_seconds", b"_latency_seconds", "_score", b"_score", "_score_if_unscored_were_zero", b"_score_if_unscored_were_zero", "abandoned_cost_usd", b"abandoned_cost_usd", "agent", b"agent", "answer", b"answer", "attempts", b"attempts", "build", b"build", "case_id", b"case_id", "case_number", b"case_number", "cost_usd", b"cost_usd", "estimated", b"estimated", "expectations", b"expectations", "input", b"input", "judge_spend", b"judge_spend", "latency_seconds", b"latency_seconds", "models", b"models", "number", b"number", "outcome", b"outcome", "pod", b"pod", "reason", b"reason", "repeat", b"repeat", "sandbox", b"sandbox", "score", b"score", "score_if_unscored_were_zero", b"score_if_unscored_were_zero", "tags", b"tags", "tests", b"tests", "usage", b"usage"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__cost_usd: _TypeAlias = _typing.Literal["cost_usd"]  # noqa: Y015
     _WhichOneofArgType__cost_usd: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd"]  # noqa: Y015
@@ -195,6 +201,92 @@ class Trial(_message.Message):
 Global___Trial: _TypeAlias = Trial  # noqa: Y015
 
 @_typing.final
+class Pod(_message.Message):
+    """What a Kubernetes sandbox ran on. All of it can move a score."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class RequestsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
+    class LimitsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    IMAGE_FIELD_NUMBER: _builtins.int
+    IMAGE_ID_FIELD_NUMBER: _builtins.int
+    REQUESTS_FIELD_NUMBER: _builtins.int
+    LIMITS_FIELD_NUMBER: _builtins.int
+    RUNTIME_CLASS_FIELD_NUMBER: _builtins.int
+    OPEN_NETWORK_FIELD_NUMBER: _builtins.int
+    image: _builtins.str
+    """The image's name."""
+    image_id: _builtins.str
+    """The image's digest, as the node reports it."""
+    runtime_class: _builtins.str
+    """Its RuntimeClass; empty for the cluster's default."""
+    open_network: _builtins.bool
+    """The operator let it run without proof that it cannot connect out."""
+    @_builtins.property
+    def requests(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """What was set aside for it, by resource, in Kubernetes' units."""
+
+    @_builtins.property
+    def limits(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """What it could use at most."""
+
+    def __init__(
+        self,
+        *,
+        image: _builtins.str = ...,
+        image_id: _builtins.str = ...,
+        requests: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        limits: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        runtime_class: _builtins.str = ...,
+        open_network: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["image", b"image", "image_id", b"image_id", "limits", b"limits", "open_network", b"open_network", "requests", b"requests", "runtime_class", b"runtime_class"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Pod: _TypeAlias = Pod  # noqa: Y015
+
+@_typing.final
 class Answer(_message.Message):
     """What an agent answered to one question."""
 
@@ -208,6 +300,7 @@ class Answer(_message.Message):
     SPEND_FIELD_NUMBER: _builtins.int
     ABANDONED_COST_USD_FIELD_NUMBER: _builtins.int
     SANDBOX_FIELD_NUMBER: _builtins.int
+    POD_FIELD_NUMBER: _builtins.int
     outcome: Global___Outcome.ValueType
     """PASSED if it answered at all."""
     reason: _builtins.str
@@ -226,6 +319,10 @@ class Answer(_message.Message):
     def spend(self) -> _model_pb2.Spend:
         """What it took."""
 
+    @_builtins.property
+    def pod(self) -> Global___Pod:
+        """Its pod, if it had one."""
+
     def __init__(
         self,
         *,
@@ -237,10 +334,11 @@ class Answer(_message.Message):
         spend: _model_pb2.Spend | None = ...,
         abandoned_cost_usd: _builtins.float = ...,
         sandbox: _builtins.str = ...,
+        pod: Global___Pod | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_latency_seconds", b"_latency_seconds", "latency_seconds", b"latency_seconds", "spend", b"spend"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_latency_seconds", b"_latency_seconds", "latency_seconds", b"latency_seconds", "pod", b"pod", "spend", b"spend"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_latency_seconds", b"_latency_seconds", "abandoned_cost_usd", b"abandoned_cost_usd", "latency_seconds", b"latency_seconds", "outcome", b"outcome", "reason", b"reason", "retryable", b"retryable", "sandbox", b"sandbox", "spend", b"spend", "text", b"text"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_latency_seconds", b"_latency_seconds", "abandoned_cost_usd", b"abandoned_cost_usd", "latency_seconds", b"latency_seconds", "outcome", b"outcome", "pod", b"pod", "reason", b"reason", "retryable", b"retryable", "sandbox", b"sandbox", "spend", b"spend", "text", b"text"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__latency_seconds: _TypeAlias = _typing.Literal["latency_seconds"]  # noqa: Y015
     _WhichOneofArgType__latency_seconds: _TypeAlias = _typing.Literal["_latency_seconds", b"_latency_seconds"]  # noqa: Y015
@@ -371,6 +469,7 @@ class AgentResult(_message.Message):
     SANDBOX_FIELD_NUMBER: _builtins.int
     SPEND_FIELD_NUMBER: _builtins.int
     ABANDONED_COST_USD_FIELD_NUMBER: _builtins.int
+    POD_FIELD_NUMBER: _builtins.int
     outcome: Global___Outcome.ValueType
     """PASSED if it exited with 0 in time. That says nothing of its work."""
     reason: _builtins.str
@@ -397,6 +496,10 @@ class AgentResult(_message.Message):
     def spend(self) -> _model_pb2.Spend:
         """What its model calls took."""
 
+    @_builtins.property
+    def pod(self) -> Global___Pod:
+        """Its pod, if it had one."""
+
     def __init__(
         self,
         *,
@@ -412,10 +515,11 @@ class AgentResult(_message.Message):
         sandbox: _builtins.str = ...,
         spend: _model_pb2.Spend | None = ...,
         abandoned_cost_usd: _builtins.float = ...,
+        pod: Global___Pod | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_duration_seconds", b"_duration_seconds", "_exit_code", b"_exit_code", "duration_seconds", b"duration_seconds", "exit_code", b"exit_code", "spend", b"spend"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_duration_seconds", b"_duration_seconds", "_exit_code", b"_exit_code", "duration_seconds", b"duration_seconds", "exit_code", b"exit_code", "pod", b"pod", "spend", b"spend"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_duration_seconds", b"_duration_seconds", "_exit_code", b"_exit_code", "abandoned_cost_usd", b"abandoned_cost_usd", "changed", b"changed", "duration_seconds", b"duration_seconds", "exit_code", b"exit_code", "outcome", b"outcome", "reason", b"reason", "retryable", b"retryable", "sandbox", b"sandbox", "spend", b"spend", "stderr", b"stderr", "stdout", b"stdout", "workspace_digest", b"workspace_digest"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_duration_seconds", b"_duration_seconds", "_exit_code", b"_exit_code", "abandoned_cost_usd", b"abandoned_cost_usd", "changed", b"changed", "duration_seconds", b"duration_seconds", "exit_code", b"exit_code", "outcome", b"outcome", "pod", b"pod", "reason", b"reason", "retryable", b"retryable", "sandbox", b"sandbox", "spend", b"spend", "stderr", b"stderr", "stdout", b"stdout", "workspace_digest", b"workspace_digest"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__duration_seconds: _TypeAlias = _typing.Literal["duration_seconds"]  # noqa: Y015
     _WhichOneofArgType__duration_seconds: _TypeAlias = _typing.Literal["_duration_seconds", b"_duration_seconds"]  # noqa: Y015
@@ -441,6 +545,7 @@ class TestReport(_message.Message):
     LOG_FIELD_NUMBER: _builtins.int
     SANDBOX_FIELD_NUMBER: _builtins.int
     EVIDENCE_FIELD_NUMBER: _builtins.int
+    POD_FIELD_NUMBER: _builtins.int
     outcome: Global___Outcome.ValueType
     """FAILED if the program or any test failed; else UNSCORED if any test is; else PASSED."""
     reason: _builtins.str
@@ -459,6 +564,10 @@ class TestReport(_message.Message):
     def evidence(self) -> Global___Evidence:
         """What the browser saw, if the first page did not work."""
 
+    @_builtins.property
+    def pod(self) -> Global___Pod:
+        """The program's pod, if it had one."""
+
     def __init__(
         self,
         *,
@@ -469,10 +578,11 @@ class TestReport(_message.Message):
         log: _builtins.str = ...,
         sandbox: _builtins.str = ...,
         evidence: Global___Evidence | None = ...,
+        pod: Global___Pod | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["evidence", b"evidence"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["evidence", b"evidence", "pod", b"pod"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["evidence", b"evidence", "log", b"log", "outcome", b"outcome", "reason", b"reason", "results", b"results", "retryable", b"retryable", "sandbox", b"sandbox"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["evidence", b"evidence", "log", b"log", "outcome", b"outcome", "pod", b"pod", "reason", b"reason", "results", b"results", "retryable", b"retryable", "sandbox", b"sandbox"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

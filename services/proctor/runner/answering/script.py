@@ -30,7 +30,8 @@ async def prepare(agent: Agent, resources: Resources) -> Ask:
     script = Entry(await resources.artifacts.get(agent.script.script_digest))
     files = await resources.artifacts.get_files(agent.script.files_digest)
     # Starting a sandbox takes a core for a moment, which would show in the others' latency.
-    starting = asyncio.Semaphore(max(1, (os.cpu_count() or 1) - 1))
+    cores = asyncio.Semaphore(max(1, (os.cpu_count() or 1) - 1))
+    starting = cores if resources.sandboxes.backend.on_this_machine else contextlib.nullcontext()
 
     async def ask(request: AskAgentRequest) -> Answer:
         conversation = Entry(json.dumps(messages(request.question)).encode())
@@ -75,6 +76,8 @@ async def prepare(agent: Agent, resources: Resources) -> Ask:
         else:
             answer = answered(text, seconds, spend)
         answer.sandbox = resources.sandboxes.backend.name
+        if stage.sandbox.pod:
+            answer.pod.CopyFrom(stage.sandbox.pod)
         return answer
 
     return ask

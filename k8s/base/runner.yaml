@@ -1,0 +1,38 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: proctor-runner, namespace: proctor}
+spec:
+  selector:
+    matchLabels: {app.kubernetes.io/name: proctor, app.kubernetes.io/component: runner}
+  template:
+    metadata:
+      labels: {app.kubernetes.io/name: proctor, app.kubernetes.io/component: runner}
+    spec:
+      serviceAccountName: sandbox-owner
+      containers:
+        - name: proctor
+          args: [serve, runner, "--listen=[::]:50051", --sandbox=kubernetes]
+          envFrom:
+            - configMapRef: {name: proctor}
+            - secretRef: {name: proctor-token}
+            - secretRef: {name: proctor-keys, optional: true}
+          resources:
+            requests: {cpu: 500m, memory: 1Gi}
+            limits: {memory: 4Gi}
+---
+apiVersion: v1
+kind: Service
+metadata: {name: proctor-runner, namespace: proctor}
+spec:
+  clusterIP: None # the scheduler picks a replica itself
+  publishNotReadyAddresses: true # and must find the steps of one that drains
+  selector: {app.kubernetes.io/name: proctor, app.kubernetes.io/component: runner}
+  ports: [{name: grpc, port: 50051, appProtocol: grpc}]
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata: {name: proctor-runner, namespace: proctor}
+spec:
+  maxUnavailable: 1
+  selector:
+    matchLabels: {app.kubernetes.io/name: proctor, app.kubernetes.io/component: runner}

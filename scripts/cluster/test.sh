@@ -1,0 +1,22 @@
+#!/usr/bin/env bash
+# Builds the images, and runs the cluster tests on a fresh cluster or on that of KUBECONFIG.
+set -euo pipefail
+cd "$(dirname "$0")/../.."
+source scripts/cluster/common.sh
+export TAG=${TAG:-test}
+
+if [ "${CLUSTER:-}" = existing ]; then
+  : "${KUBECONFIG:?name the cluster in KUBECONFIG}" "${REGISTRY:?name a REGISTRY that it pulls from}"
+  PUSH=yes scripts/images.sh
+else
+  [ ! -e $STATE ] || { say "one is there already; scripts/cluster/down.sh removes it"; exit 1; }
+  trap scripts/cluster/down.sh EXIT
+  scripts/cluster/up.sh
+  export KUBECONFIG=$STATE/super-admin.conf KUBECACHEDIR=$STATE/cache REGISTRY=localhost
+  say "building Proctor's images"
+  BUILDER=buildah BUILDAH_ISOLATION=chroot BASE=localhost/proctor-test-base scripts/images.sh \
+    >$STATE/logs/images 2>&1 || { tail -n 40 $STATE/logs/images >&2; exit 1; }
+  scripts/cluster/load.sh localhost/proctor-{services,sandbox}:"$TAG"
+  export TEST_SERVERS_IMAGE=localhost/proctor-test-servers TEST_PROXY=http://$NODE_IP:3128
+fi
+TEST_IMAGES=$REGISTRY/proctor-%s:$TAG .venv/bin/pytest -m cluster "$@"

@@ -1,0 +1,32 @@
+"""What the runner, the tester and the scorer have in common."""
+
+from proctor.rpc.places import Places
+from proctor.rpc.server import Context
+from proctor.rpc.steps import Steps
+from proctor.v1 import step_pb2 as pb
+
+
+class Worker:
+    def __init__(self, capacity: int, grace_seconds: float) -> None:
+        self._places = Places(capacity)
+        self.steps = Steps(self._places, grace_seconds)
+
+    async def GetLoad(self, request: pb.GetLoadRequest, context: Context) -> pb.Load:
+        self._places.expect(request.waiting_run_ids)
+        return pb.Load(
+            capacity=self._places.capacity, running=self._places.taken, draining=self.steps.draining
+        )
+
+    async def ListSteps(
+        self, request: pb.ListStepsRequest, context: Context
+    ) -> pb.ListStepsResponse:
+        return pb.ListStepsResponse(steps=self.steps.of_run(request.run_id))
+
+    async def CancelSteps(
+        self, request: pb.CancelStepsRequest, context: Context
+    ) -> pb.CancelStepsResponse:
+        await self.steps.cancel(request.run_id)
+        return pb.CancelStepsResponse()
+
+    async def aclose(self) -> None:
+        await self.steps.aclose()

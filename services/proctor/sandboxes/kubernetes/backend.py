@@ -1,0 +1,172 @@
+"""Starts a sandbox's pod, connects to it, and deletes it."""
+
+import asyncio
+import contextlib
+import math
+import secrets
+import time
+from collections.abc import AsyncIterator, Sequence
+from pathlib import Path, PurePosixPath
+
+import grpc
+
+from proctor.display import with_cause
+from proctor.errors import Full, ProctorError
+from proctor.rpc.channels import open_channel
+from proctor.rpc.steps import progress
+from proctor.sandboxes.kubernetes import fence, manifests, status
+from proctor.sandboxes.kubernetes.anchor import Anchor
+from proctor.sandboxes.kubernetes.api import Api, Json, Refused
+from proctor.sandboxes.kubernetes.forward import forwarded
+from proctor.sandboxes.sandbox import Sandbox, SandboxLost, Site
+from proctor.settings import DEFAULT_PORT, Settings
+from proctor.tasks import uninterrupted
+from proctor_supervisor.archive import Files
+from proctor_supervisor.service import digest_of
+
+_SEARCH_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin"
+_SLOW_SECONDS = 15
+_CONNECT_SECONDS = 60
+
+
+class KubernetesBackend:
+    name = "kubernetes"
+    on_this_machine = False
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings.pods
+        self._api = Api(settings.pods.namespace)
+        self._anchor = Anchor(self._api, template=manifests.pod_spec(settings.pods, ""))
+
+    async def check(self) -> None:
+        if self._settings.open_network:
+            return
+        async with self._anchor.held():
+            fence.check_policies(await self._api.list("networkpolicies"), self._api.namespace)
+            async with self._start() as (witness, host), self._start() as (sandbox, _):
+                await fence.check_enforced(sandbox, witness, host, manifests.KEEPER_PORT)
+
+    @contextlib.asynccontextmanager
+    async def start(
+        self, *, port: int = 0, programs: Sequence[Path] = (), patience: float = math.inf
+    ) -> AsyncIterator[Sandbox]:
+        async with self._start(port, patience) as (sandbox, _):
+            yield sandbox
+
+    @contextlib.asynccontextmanager
+    async def _start(
+        self, port: int = 0, patience: float = math.inf
+    ) -> AsyncIterator[tuple[Sandbox, str]]:
+        """Yields its address too."""
+        name, secret = f"sandbox-{secrets.token_hex(6)}", secrets.token_hex(16)
+
+        async def share(folder: str, files: Files) -> PurePosixPath:
+            await sandbox.upload_to_keeper(files, manifests.SHARED / folder)
+            return manifests.SHARED / folder
+
+        async with self._anchor.held(), contextlib.AsyncExitStack() as stack:
+            stack.push_async_callback(lambda: uninterrupted(self._anchor.remove(name)))
+            wait = _Wait(patience)
+            await self._create(name, manifests.pod_spec(self._settings, digest_of(secret)), wait)
+            pod = await self._running(name, wait)
+            site = Site(
+                channel=await self._connect(pod, manifests.SANDBOX_PORT, stack),
+                keeper=await self._connect(pod, manifests.KEEPER_PORT, stack),
+                secret=secret,
+                root=manifests.ROOT,
+                search_path=_SEARCH_PATH,
+                port=port or DEFAULT_PORT,
+                isolated=True,
+                share=share,
+                pod=status.description(pod, self._settings.open_network),
+                post_mortem=lambda seconds: self._post_mortem(name, seconds),
+            )
+            wait.end()
+            async with contextlib.aclosing(Sandbox(site)) as sandbox:
+                yield sandbox, status.address(pod)
+
+    async def _create(self, name: str, spec: Json, wait: "_Wait") -> None:
+        while True:
+            manifest = manifests.pod(name, spec, self._anchor.reference)
+            try:
+                # Cut short, the call could still land after the deletion that follows it.
+                await uninterrupted(self._api.create("pods", manifest))
+                return
+            except Refused as refusal:
+                if "exceeded quota" in str(refusal):
+                    quota = str(refusal).partition("exceeded quota: ")[2].partition(",")[0]
+                    limits = str(refusal).rpartition("limited: ")[2]
+                    await wait.for_room(f"the quota '{quota}' is used up ({limits})")
+                elif refusal.status == 409 or "status unknown for quota" in str(refusal):
+                    await wait.for_start()  # the quota is being counted
+                else:
+                    raise
+
+    async def _running(self, name: str, wait: "_Wait") -> Json:
+        while not status.address(pod := await self._starting(name)):
+            cause = status.lack_of_room(pod)
+            await (wait.for_room(cause) if cause else wait.for_start())
+        return pod
+
+    async def _starting(self, name: str) -> Json:
+        pod = await self._api.get("pods", name)
+        if failure := status.failure_to_start(pod):
+            raise failure
+        assert pod
+        return pod
+
+    async def _connect(
+        self, pod: Json, port: int, stack: contextlib.AsyncExitStack
+    ) -> grpc.aio.Channel:
+        name, host = pod["metadata"]["name"], status.address(pod)
+        address, faults = f"[{host}]:{port}" if ":" in host else f"{host}:{port}", [""]
+        if not self._api.in_cluster:
+            address = await stack.enter_async_context(forwarded(self._api, name, port, faults))
+        channel = await stack.enter_async_context(open_channel(address))
+        for _ in range(_CONNECT_SECONDS):
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(channel.channel_ready(), 1)
+                return channel
+            await self._starting(name)
+            if "403" in faults[-1]:
+                raise Refused(403, faults[-1])
+        raise SandboxLost(with_cause("the sandbox's pod runs, but does not answer", faults[-1]))
+
+    async def _post_mortem(self, name: str, seconds: float) -> SandboxLost | None:
+        deadline = time.monotonic() + seconds
+        with contextlib.suppress(ProctorError):
+            while not (loss := status.loss(await self._api.get("pods", name))):
+                if time.monotonic() >= deadline:
+                    return None
+                await asyncio.sleep(0.5)
+            return loss
+        return None
+
+
+class _Wait:
+    """Pauses between looks, the longer the later, and tells the step's followers why."""
+
+    def __init__(self, patience: float) -> None:
+        self._began, self._patience = time.monotonic(), patience
+        self._told = ""
+
+    async def for_room(self, cause: str) -> None:
+        if self._seconds() > self._patience:
+            raise Full(cause)
+        await self._pause(f"waiting for a pod: {cause}")
+
+    async def for_start(self) -> None:
+        await self._pause("waiting for the pod to start" * (self._seconds() > _SLOW_SECONDS))
+
+    def end(self) -> None:
+        if self._told:
+            progress("the pod has started")
+
+    async def _pause(self, news: str) -> None:
+        if news and news != self._told:
+            progress(news)
+            self._told = news
+        await asyncio.sleep(min(0.1 + self._seconds() / 20, 2))
+
+    def _seconds(self) -> float:
+        return time.monotonic() - self._began

@@ -1,0 +1,87 @@
+"""Reads a pod's status: why it waits, and what has ended it."""
+
+from proctor.display import last_words, one_line, with_cause
+from proctor.errors import NotReady, ProctorError
+from proctor.sandboxes.kubernetes.api import Json
+from proctor.sandboxes.sandbox import OutOfMemory, SandboxLost
+from proctor.v1.trial_pb2 import Pod
+
+_BAD_IMAGE = {"ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull"}
+_BAD_CONTAINER = {"CreateContainerConfigError", "CreateContainerError", "RunContainerError"}
+
+
+def loss(pod: Json | None) -> SandboxLost | None:
+    """The cluster's doing comes first: a container that it kills can look like any other."""
+    status = pod.get("status", {}) if pod else {}
+    if status.get("reason") == "DeadlineExceeded":
+        return _lost("its pod reached PROCTOR_POD_DEADLINE_SECONDS")
+    if disruption := _condition(status, "DisruptionTarget", "True"):
+        return _lost(with_cause("its pod was evicted", disruption.get("message", "")))
+    if reason := status.get("reason"):
+        what = "evicted" if reason == "Evicted" else f"ended ({reason})"
+        return _lost(with_cause(f"its pod was {what}", status.get("message", "")))
+    if not pod or "deletionTimestamp" in pod["metadata"]:
+        return _lost("its pod was deleted")
+    ends = _states(pod, "terminated")
+    if ends.keys() == {"sandbox"} and ends["sandbox"].get("reason") == "OOMKilled":
+        return OutOfMemory("the sandbox ran out of memory")
+    for name, end in ends.items():
+        how = f"its container '{name}' ended with {end.get('reason')}, status {end.get('exitCode')}"
+        return _lost(with_cause(how, last_words(end.get("message", ""))))
+    return None
+
+
+def failure_to_start(pod: Json | None) -> ProctorError | None:
+    if isinstance(lost := loss(pod), OutOfMemory):  # no agent has run yet
+        return NotReady("the memory in PROCTOR_POD_LIMITS is too little for a sandbox to start")
+    if lost or not pod:
+        return lost
+    image = pod["spec"]["containers"][0]["image"]
+    for wait in _states(pod, "waiting").values():
+        cause = one_line(wait.get("message", ""), limit=600)
+        if wait.get("reason") in _BAD_IMAGE and "QPS exceeded" not in cause:
+            return NotReady(f"cannot pull the sandbox image {image}: {cause}")
+        if wait.get("reason") in _BAD_CONTAINER:
+            return NotReady(f"cannot start the sandbox image {image}: {cause}")
+    return None
+
+
+def lack_of_room(pod: Json) -> str:
+    unscheduled = _condition(pod["status"], "PodScheduled", "False")
+    return with_cause("no node has room", unscheduled.get("message", "")) if unscheduled else ""
+
+
+def address(pod: Json) -> str:
+    """Empty until all of it runs."""
+    runs = len(_states(pod, "running")) >= len(pod["spec"]["containers"])
+    return str(pod["status"].get("podIP", "")) if runs else ""
+
+
+def description(pod: Json, open_network: bool) -> Pod:
+    """From the pod, not from the settings: a cluster may have changed it."""
+    spec, status = (
+        next(each for each in containers if each["name"] == "sandbox")
+        for containers in (pod["spec"]["containers"], pod["status"]["containerStatuses"])
+    )
+    return Pod(
+        image=spec["image"],
+        image_id=status.get("imageID", ""),
+        requests=spec["resources"]["requests"],
+        limits=spec["resources"]["limits"],
+        runtime_class=pod["spec"].get("runtimeClassName", ""),
+        open_network=open_network,
+    )
+
+
+def _lost(cause: str) -> SandboxLost:
+    return SandboxLost(f"the sandbox was lost: {one_line(cause)}")
+
+
+def _condition(status: Json, kind: str, value: str) -> Json | None:
+    conditions = status.get("conditions", [])
+    return next((c for c in conditions if (c["type"], c["status"]) == (kind, value)), None)
+
+
+def _states(pod: Json, state: str) -> dict[str, Json]:
+    containers = pod["status"].get("containerStatuses", [])
+    return {each["name"]: each["state"][state] for each in containers if state in each["state"]}

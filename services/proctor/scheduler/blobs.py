@@ -1,0 +1,103 @@
+"""Where artifacts are kept: in a folder, or in S3-compatible storage. Both use the same keys."""
+
+import contextlib
+import datetime
+import os
+import re
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Protocol
+
+from proctor.display import one_line
+from proctor.errors import BadInput, NotReady, Unavailable
+
+
+class Blobs(Protocol):
+    def read(self, key: str) -> bytes | None: ...
+
+    def write(self, key: str, data: bytes) -> None:
+        """A recorded step will refer to it, so it must last, and never be there in part."""
+
+
+class Folder:
+    def __init__(self, root: Path) -> None:
+        self._root = root
+
+    def read(self, key: str) -> bytes | None:
+        try:
+            return (self._root / key).read_bytes()
+        except FileNotFoundError:
+            return None
+
+    def write(self, key: str, data: bytes) -> None:
+        try:
+            if self.read(key) != data:
+                _write_durably(self._root / key, data)
+        except OSError as error:
+            raise NotReady(f"cannot store an artifact in {self._root}: {error.strerror}") from error
+
+
+class Bucket:
+    """The endpoint, region and credentials come from the usual AWS_* variables."""
+
+    def __init__(self, url: str) -> None:
+        from obstore.store import S3Store
+
+        if not (found := re.fullmatch(r"s3://([\w.-]+)/?(.*?)/?", url)):
+            raise BadInput("PROCTOR_ARTIFACTS_URL must look like s3://BUCKET or s3://BUCKET/PREFIX")
+        self._url = url
+        endpoint = os.getenv("AWS_ENDPOINT_URL") or os.getenv("AWS_ENDPOINT", "")
+        with self._failures():
+            self._store = S3Store(
+                found[1],
+                prefix=found[2] or None,
+                client_options={"allow_http": endpoint.startswith("http://"), "timeout": "300s"},
+                # Callers wait out an outage, and tell their users meanwhile.
+                retry_config={"max_retries": 2, "retry_timeout": datetime.timedelta(seconds=10)},
+            )
+        self.write("writable", b"")  # a wrong name or key should show now, not in mid-run
+
+    def read(self, key: str) -> bytes | None:
+        with self._failures():
+            try:
+                return bytes(self._store.get(key).bytes())
+            except FileNotFoundError as error:
+                if "NoSuchBucket" in str(error):
+                    raise
+                return None
+
+    def write(self, key: str, data: bytes) -> None:
+        with self._failures():
+            self._store.put(key, data, use_multipart=False)
+
+    @contextlib.contextmanager
+    def _failures(self) -> Iterator[None]:
+        from obstore import exceptions
+
+        try:
+            yield
+        except (exceptions.BaseError, OSError) as error:
+            said = str(error).partition("Debug source:")[0]
+            told = re.search(r"<Message>(.*?)</Message>", said, re.S)
+            kind = Unavailable if isinstance(error, exceptions.GenericError) else NotReady
+            cause = one_line(told[1] if told else said)
+            raise kind(f"cannot use the artifacts in {self._url}: {cause}") from error
+
+
+def _write_durably(path: Path, data: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    descriptor, name = tempfile.mkstemp(dir=path.parent, prefix="partial-")
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(descriptor)
+        Path(name).replace(path)
+    finally:
+        Path(name).unlink(missing_ok=True)
+    folder = os.open(path.parent, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)

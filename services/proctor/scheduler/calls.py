@@ -1,0 +1,160 @@
+"""One run's calls to the workers. What goes wrong on the way is tried again, then UNSCORED."""
+
+import asyncio
+import contextlib
+from collections.abc import Awaitable, Callable, Iterator
+from typing import Any, TypeVar
+
+import structlog
+
+from proctor.errors import BadInput, Full, Misconfigured, NotReady, ProctorError, Unavailable
+from proctor.messages import needs_sandbox
+from proctor.rpc.patience import patiently
+from proctor.rpc.status import calling
+from proctor.scheduler.placement import Placement
+from proctor.scheduler.workers import Workers, ask_any
+from proctor.tasks import together
+from proctor.v1.runner_pb2 import AskAgentRequest, AskInSandboxRequest, RunAgentRequest
+from proctor.v1.scorer_pb2 import ScoreAnswerRequest, ScoreAttemptRequest, ScoreProgramRequest
+from proctor.v1.tester_pb2 import TestProgramRequest
+from proctor.v1.trial_pb2 import OUTCOME_UNSCORED, AgentResult, Answer, Attempt, TestReport, Trial
+
+Tell = Callable[[str], Awaitable[None]]
+Tried = TypeVar("Tried", AgentResult, TestReport, Answer)
+Scored = TypeVar("Scored", Attempt, Trial)
+TRIES = 3
+log = structlog.get_logger()
+
+
+class Calls:
+    def __init__(self, workers: Workers, run_id: str) -> None:
+        self._workers, self._patience = workers, workers.patience
+        pools = workers.runners, workers.testers, workers.scorers
+        self._placements = [Placement(pool, run_id) for pool in pools]
+        self._runners, self._testers, self._scorers = self._placements
+
+    async def recall(self) -> None:
+        await together(placement.recall() for placement in self._placements)
+
+    async def run_agent(self, request: RunAgentRequest, tell: Tell) -> AgentResult:
+        async def call(number: int) -> Any:
+            request.step.try_number = number
+            return await self._follow(self._runners, "RunAgent", request.step.name, request, tell)
+
+        return await _with_tries(call, AgentResult, tell)
+
+    async def test_program(self, request: TestProgramRequest, tell: Tell) -> TestReport:
+        async def call(number: int) -> Any:
+            request.step.try_number = number
+            name = request.step.name
+            return await self._follow(self._testers, "TestProgram", name, request, tell)
+
+        return await _with_tries(call, TestReport, tell)
+
+    async def ask_agent(self, request: AskAgentRequest, tell: Tell) -> Answer:
+        async def call(number: int) -> Any:
+            request.step.try_number = number
+            with _alike_for_every_question():
+                if needs_sandbox(request.agent):
+                    name, long = request.step.name, AskInSandboxRequest(ask=request)
+                    return await self._follow(self._runners, "AskInSandbox", name, long, tell)
+                return await patiently(
+                    lambda: self._runners.short_step("AskAgent", request), self._patience
+                )
+
+        return await _with_tries(call, Answer, tell if needs_sandbox(request.agent) else None)
+
+    async def score_answer(self, request: ScoreAnswerRequest) -> Trial:
+        return await self._score(
+            lambda: self._scorers.short_step("ScoreAnswer", request), request.trial
+        )
+
+    async def score_attempt(self, request: ScoreAttemptRequest) -> Attempt:
+        scorers = self._workers.scorers
+        return await self._score(lambda: ask_any(scorers, "ScoreAttempt", request), request.attempt)
+
+    async def score_program(self, request: ScoreProgramRequest) -> Trial:
+        scorers = self._workers.scorers
+        return await self._score(lambda: ask_any(scorers, "ScoreProgram", request), request.trial)
+
+    async def aclose(self) -> None:
+        await together(placement.aclose() for placement in self._placements)
+
+    async def _follow(
+        self, placement: Placement, method: str, step: str, request: object, tell: Tell
+    ) -> Any:
+        told = ""
+
+        async def tell_news(message: str) -> None:
+            nonlocal told
+            if message != told:
+                await tell(told := message)
+
+        async def attach(stub: Any) -> Any:
+            call = getattr(stub, method)(request)
+            try:
+                with calling(placement.name):
+                    async for update in call:
+                        if update.HasField("result"):
+                            return update.result
+                        await tell_news(update.progress)
+                raise Unavailable(f"{placement.name} hung up")
+            finally:
+                call.cancel()
+
+        async def place() -> Any:
+            try:
+                async with placement.long_step(step) as stub:
+                    return await attach(stub)
+            except Unavailable:
+                await tell_news(f"waiting for {placement.name}, which does not answer")
+                raise
+
+        while True:
+            with contextlib.suppress(Full):
+                return await patiently(place, self._patience)
+
+    async def _score(self, call: Callable[[], Awaitable[Scored]], unscored: Scored) -> Scored:
+        for _ in range(TRIES):
+            try:
+                return await patiently(call, self._patience)
+            except Misconfigured:
+                raise
+            except ProctorError as error:
+                reason = str(error)
+        unscored.outcome, unscored.reason = OUTCOME_UNSCORED, reason
+        if isinstance(unscored, Trial):
+            unscored.score_if_unscored_were_zero = 0
+        return unscored
+
+
+@contextlib.contextmanager
+def _alike_for_every_question() -> Iterator[None]:
+    try:
+        yield
+    except NotReady as error:
+        raise Misconfigured(str(error)) from error
+
+
+async def _with_tries(
+    call: Callable[[int], Awaitable[Any]], result_type: type[Tried], tell: Tell | None
+) -> Tried:
+    abandoned_cost = 0.0
+    for number in range(1, TRIES + 1):
+        try:
+            result: Tried = await call(number)
+        except Misconfigured:
+            raise
+        except ProctorError as error:
+            lasting = isinstance(error, BadInput | NotReady)
+            result = result_type(outcome=OUTCOME_UNSCORED, reason=str(error), retryable=not lasting)
+        if not isinstance(result, TestReport):
+            result.abandoned_cost_usd += abandoned_cost
+            abandoned_cost = result.abandoned_cost_usd + result.spend.known_cost_usd
+        if not result.retryable or number == TRIES:
+            break
+        log.info("trying again", reason=result.reason)
+        if tell:
+            await tell(f"trying again: {result.reason}")
+        await asyncio.sleep(number)
+    return result

@@ -1,0 +1,119 @@
+"""All that differs between SQLite and PostgreSQL."""
+
+import contextlib
+import fcntl
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Protocol
+
+import sqlalchemy as sa
+from sqlalchemy.ext.compiler import compiles
+
+from proctor.errors import BadInput
+
+_MIGRATION_LOCK = int.from_bytes(b"proctor")
+
+
+class Dialect(Protocol):
+    name: str  # for messages
+    threads: int
+    reader: sa.Engine  # its transactions see one moment
+    writer: sa.Engine
+
+    def alone(self) -> contextlib.AbstractContextManager[sa.Connection]:
+        """A transaction that waits for those of other processes that are starting."""
+
+    def may_come_up(self, error: Exception) -> bool:
+        """Whether waiting could help against this error at the start."""
+
+
+class Sqlite:
+    threads = 1
+
+    def __init__(self, path: Path) -> None:
+        self.name, self._path = str(path), path
+        url = sa.URL.create("sqlite", database=str(path))
+        self.reader = sa.create_engine(url, connect_args={"timeout": 60})
+        sa.event.listen(self.reader, "connect", self._configure)
+        sa.event.listen(self.reader, "begin", self._begin)
+        self.writer: sa.Engine = self.reader.execution_options(writes=True)
+
+    @contextlib.contextmanager
+    def alone(self) -> Iterator[sa.Connection]:
+        # SQLite does not wait for a lock to switch to WAL, so newcomers take turns.
+        with self._path.with_suffix(".lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            with self.writer.begin() as connection:
+                yield connection
+
+    def may_come_up(self, error: Exception) -> bool:
+        return False
+
+    @staticmethod
+    def _configure(connection: Any, _: object) -> None:
+        connection.isolation_level = None  # `_begin` starts transactions, DDL included
+        for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON"):
+            connection.execute(f"PRAGMA {pragma}")
+
+    @staticmethod
+    def _begin(connection: sa.Connection) -> None:
+        # A writer takes its lock up front, where it can still wait for another process.
+        writes = connection.get_execution_options().get("writes")
+        connection.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")
+
+
+class Postgres:
+    threads = 8
+
+    def __init__(self, url: str, lease_seconds: float) -> None:
+        try:
+            parts = sa.make_url(url)
+            if parts.drivername not in ("postgres", "postgresql") or "@" in (parts.host or ""):
+                raise ValueError
+        except (ValueError, sa.exc.ArgumentError):
+            raise BadInput(
+                "PROCTOR_DATABASE_URL must look like postgresql://USER:PASSWORD@HOST:PORT/DATABASE,"
+                " with special characters percent-encoded"
+            ) from None
+        self.name = parts.set(query={}).render_as_string(hide_password=True)
+        # Without these, a server that has vanished would hold a thread for many minutes.
+        limits = {"connect_timeout": "10", "keepalives_idle": "10", "tcp_user_timeout": "30000"}
+        engine = sa.create_engine(
+            parts.set(drivername="postgresql+psycopg", query={**limits, **parts.query}),
+            pool_size=self.threads,
+            pool_pre_ping=True,
+        )
+        self.reader: sa.Engine = engine.execution_options(isolation_level="REPEATABLE READ")
+        self.writer: sa.Engine = engine.execution_options(isolation_level="READ COMMITTED")
+        # A replica that freezes in mid-write must not keep its runs locked against a takeover.
+        limit = f"SET LOCAL idle_in_transaction_session_timeout = {round(lease_seconds * 1000)}"
+        sa.event.listen(self.writer, "begin", lambda connection: connection.exec_driver_sql(limit))
+
+    @contextlib.contextmanager
+    def alone(self) -> Iterator[sa.Connection]:
+        with self.writer.begin() as connection:
+            connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = '5min'")
+            connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
+            yield connection
+
+    def may_come_up(self, error: Exception) -> bool:
+        is_refusal = "FATAL" in str(error) or "password" in str(error)
+        is_busy = "the database system is" in str(error)
+        return isinstance(error, sa.exc.OperationalError) and (is_busy or not is_refusal)
+
+
+class Now(sa.FunctionElement[float]):
+    """The database's clock, in seconds. Leases use it, so that replicas need not agree."""
+
+    type = sa.Double()
+    inherit_cache = True
+
+
+@compiles(Now, "sqlite")
+def _now_in_sqlite(*_: object, **__: object) -> str:
+    return "((julianday('now') - 2440587.5) * 86400)"
+
+
+@compiles(Now, "postgresql")
+def _now_in_postgres(*_: object, **__: object) -> str:
+    return "date_part('epoch', clock_timestamp())"

@@ -1,0 +1,87 @@
+"""Tests one program: installs it, starts it, and runs its browser and command tests."""
+
+from collections.abc import Sequence
+
+from playwright.async_api import Error as PlaywrightError
+
+from proctor import changes
+from proctor.display import one_line, plural
+from proctor.gateway.proxy import Proxy
+from proctor.rpc.artifacts import Artifacts
+from proctor.rpc.steps import progress
+from proctor.sandboxes.sandbox import OutOfMemory, Sandbox
+from proctor.tester.app import Program
+from proctor.tester.browser_tests import BrowserLost, BrowserTests
+from proctor.tester.chromium import Chromium
+from proctor.tester.commands import run_command_tests
+from proctor.tester.verdicts import CannotTest, broken, conclude
+from proctor.v1.benchmark_pb2 import Test
+from proctor.v1.tester_pb2 import TestProgramRequest
+from proctor.v1.trial_pb2 import TestReport, TestResult
+from proctor_supervisor.archive import Files
+
+
+class Session:
+    def __init__(
+        self,
+        request: TestProgramRequest,
+        files: Files,
+        sandbox: Sandbox,
+        proxy: Proxy,
+        artifacts: Artifacts,
+    ) -> None:
+        self._plan, self._options = request.plan, request.options
+        self._sandbox, self._proxy, self._artifacts = sandbox, proxy, artifacts
+        self._program = Program(request.plan.app, files, sandbox, proxy)
+
+    async def run(self, chromium: Chromium, for_browser: Sandbox | None) -> TestReport:
+        await self._sandbox.upload(self._program.files)
+        try:
+            report = await self._run_tests(chromium, for_browser)
+        except CannotTest as ended:
+            report = ended.report
+        except OutOfMemory:
+            if not isinstance(self._sandbox.loss, OutOfMemory):
+                raise  # the browser's
+        if isinstance(self._sandbox.loss, OutOfMemory):  # whatever else was said follows from it
+            report = broken("the program ran out of memory").report
+        report.log = self._program.log
+        return report
+
+    async def _run_tests(self, chromium: Chromium, for_browser: Sandbox | None) -> TestReport:
+        stage, program = self._options.stage, self._program
+        tests = [test for test in self._plan.tests if not stage or test.stage == stage]
+        results: list[TestResult] = []
+        progress("installing")
+        await program.install()
+        if for_browser:
+            progress("starting the app")
+            in_browser = [test for test in tests if test.HasField("browser")]
+            try:
+                await program.start()
+                results += await self._browse(in_browser, chromium, for_browser)
+            finally:
+                await program.stop()
+        if commands := [test for test in tests if test.command]:
+            progress(f"running {plural(len(commands), 'command test')}")
+            files = await self._artifacts.get_files(self._plan.files_digest)
+            results += await run_command_tests(
+                commands, files, self._sandbox, self._proxy, program.folder
+            )
+        by_name = {result.name: result for result in results}
+        return conclude([by_name[test.name] for test in tests])
+
+    async def _browse(
+        self, tests: Sequence[Test], chromium: Chromium, for_browser: Sandbox
+    ) -> list[TestResult]:
+        program, url = self._program, f"http://localhost:{self._sandbox.port}/"
+        outlet = Proxy(self._proxy.egress, loopback=self._sandbox.connect)
+        scripts_fit = changes.fingerprint(program.files) in self._plan.scripted_fingerprints
+        try:
+            async with chromium.open(for_browser, outlet) as browser:
+                browsing = BrowserTests(browser, outlet, url, self._artifacts, program, scripts_fit)
+                await browsing.check_front_page(self._plan.app.start_timeout_seconds)
+                progress(f"running {plural(len(tests), 'browser test')}")
+                return await browsing.run(tests, self._options.max_concurrent_tests or 1)
+        except PlaywrightError as error:
+            raise BrowserLost(f"Chromium was lost: {one_line(str(error))}") from error

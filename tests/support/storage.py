@@ -1,0 +1,106 @@
+"""Real PostgreSQL and S3 servers, on loopback."""
+
+import contextlib
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+import uuid
+from pathlib import Path
+
+import psycopg
+
+from tests.support.command import eventually, need
+from tests.support.web import free_port
+
+PASSWORD = "the-store's/p@ss"
+_NOT_ROOT = {"user": 65534, "group": 65534} if os.geteuid() == 0 else {}
+
+
+class Server:
+    def __init__(self, argv, port, folder, **options):
+        self.port, self._argv, self._options = port, argv, {"cwd": folder, **options}
+        self._log = Path(folder, "log")
+
+    def start(self):
+        with self._log.open("a") as log:
+            self._process = subprocess.Popen(self._argv, stdout=log, stderr=log, **self._options)
+
+        def is_up():
+            assert self._process.poll() is None, self._log.read_text()
+            with contextlib.suppress(OSError, psycopg.OperationalError), self.connect():
+                return True
+
+        eventually(is_up)
+
+    def connect(self):
+        return socket.create_connection(("127.0.0.1", self.port))
+
+    def stop(self):
+        self._process.send_signal(signal.SIGQUIT)  # both take it as a crash
+        self._process.wait()
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+
+
+class Postgres(Server):
+    def connect(self):
+        where = f"host=127.0.0.1 port={self.port} user=proctor dbname=postgres"
+        return psycopg.connect(where, password=PASSWORD, autocommit=True)
+
+    def new_database(self):
+        name = f"test_{uuid.uuid4().hex}"
+        with self.connect() as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return f"postgresql://proctor:the-store's%2Fp%40ss@127.0.0.1:{self.port}/{name}"
+
+
+class S3(Server):
+    @property
+    def variables(self):
+        return {"AWS_ENDPOINT_URL": f"http://127.0.0.1:{self.port}", **_S3_KEYS}
+
+    def new_prefix(self):
+        return f"s3://proctor/{uuid.uuid4().hex}"
+
+
+_S3_KEYS = {"AWS_ACCESS_KEY_ID": "proctor", "AWS_SECRET_ACCESS_KEY": "the-buckets-secret"}
+
+
+@contextlib.contextmanager
+def postgres_server():
+    debian = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
+    initdb, port = debian[-1] if debian else Path(need("initdb")), free_port()
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "password").write_text(PASSWORD)
+        if _NOT_ROOT:
+            shutil.chown(folder, **_NOT_ROOT)
+        options = "-D data -U proctor --pwfile password --auth scram-sha-256 -E UTF8 --no-sync"
+        subprocess.check_output([initdb, *options.split()], cwd=folder, env={}, **_NOT_ROOT)
+        argv = [initdb.with_name("postgres"), "-D", "data", "-h", "127.0.0.1", "-k", ""]
+        with Postgres([*argv, "-p", str(port)], port, folder, env={}, **_NOT_ROOT) as server:
+            yield server
+
+
+@contextlib.contextmanager
+def s3_server():
+    parts = "s3", "master", "volume", "filer"
+    ports = {f"-{part}.port{kind}": free_port() for part in parts for kind in ("", ".grpc")}
+    with tempfile.TemporaryDirectory() as folder:
+        argv = [need("weed"), "server", "-s3", "-ip=127.0.0.1", "-dir=.", "-s3.port.iceberg=0"]
+        argv += [
+            "-s3.localSocket=s3.sock",
+            "-filer.localSocket=filer.sock",
+            "-master.raftHashicorp",
+        ]
+        argv += ["-volume.max=50", "-master.volumeSizeLimitMB=64", "-volume.minFreeSpace=1MiB"]
+        argv += [f"{flag}={port}" for flag, port in ports.items()]
+        with S3(argv, ports["-s3.port"], folder, env=_S3_KEYS) as server:
+            yield server
