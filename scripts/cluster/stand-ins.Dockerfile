@@ -18,6 +18,6 @@ ENTRYPOINT ["/catatonit", "-P"]
 FROM localhost/proctor-test-base AS servers
 RUN useradd --uid 999 postgres \
     && apt-get update -qq && apt-get install -y -qq --no-install-recommends postgresql-15 \
-    && rm -rf /var/lib/apt/lists /var/lib/postgresql/15
+    && rm -rf /var/lib/apt/lists /var/lib/postgresql/15 /usr/lib/*/libLLVM* /usr/lib/*/libz3*
 COPY weed /usr/bin/
 ENV PATH=$PATH:/usr/lib/postgresql/15/bin

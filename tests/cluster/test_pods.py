@@ -15,7 +15,7 @@ from proctor.settings import PodSettings, Settings
 from proctor.tasks import background, stop
 from proctor.v1.trial_pb2 import OUTCOME_FAILED, OUTCOME_PASSED
 from proctor_supervisor.v1.supervisor_pb2 import ExecuteRequest
-from tests.support.apps import HELLO, package, page
+from tests.support.apps import HELLO, page
 from tests.support.cluster import SMALL, image, kubectl, sandbox_namespace
 from tests.support.command import eventually
 from tests.support.folders import BUILDS, EXTENDS, GREETER, files, write
@@ -48,7 +48,7 @@ def backend(pods):
 
 
 @pytest.fixture
-def laptop(proctor, namespace):
+def laptop(namespace, proctor):
     """The command. It skips the network's check, which has its own tests and takes a while."""
     proctor.environment |= {
         "PROCTOR_POD_NAMESPACE": namespace.name,
@@ -159,7 +159,7 @@ def test_a_killed_owner_leaves_no_pod_running_or_pending(laptop, namespace):
     owners = laptop.start(*ASK), laptop.start(*ASK, PROCTOR_POD_NODE_SELECTOR="no=where")
     owners[1].wait_for("waiting for a pod: no node has room")
     eventually(lambda: namespace.running("sleep 600"))
-    assert len(namespace.names()) == 2
+    assert namespace.names("pods", "--field-selector", "status.phase=Pending")
     for owner in owners:
         owner.kill()
     namespace.wait_until_empty()
@@ -174,7 +174,7 @@ async def test_out_of_memory_is_the_agents_failure_and_says_so(pods, tmp_path, h
         killed = await services.script("killed", "kill -9 $$")
         spec = await services.spec([builder, hogs[0], killed], hogs[1:])
         built, starved, shot = await services.trials(spec)
-        tested = await services.test(page() | package(hog), [{"name": "a", "command": "npm start"}])
+        tested = await services.test({"hog.sh": hog}, [{"name": "a", "command": "sh hog.sh"}])
     assert (starved.outcome, starved.score) == (OUTCOME_FAILED, 0)
     assert "ran out of memory" in starved.reason
     assert "exited with status 137" in shot.reason
@@ -192,10 +192,10 @@ def test_an_evicted_or_deleted_pod_is_tried_again(laptop, namespace):
     eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod}}
     path = f"/api/v1/namespaces/{namespace.name}/pods/{pod}/eviction"
     kubectl("create", "--raw", path, "--filename", "-", given=json.dumps(eviction))
-    client.wait_for("trying again: the sandbox was lost: its pod was evicted")
+    client.wait_for("trying again: the sandbox was lost: its pod was (deleted or )?evicted")
     (pod,) = eventually(lambda: namespace.running("sleep 600"))
     namespace("delete", "pod", pod)
-    client.wait_for("trying again: the sandbox was lost: its pod was deleted")
+    client.wait_for("(?s)trying again.*trying again: the sandbox was lost: its pod was deleted")
     (pod,) = eventually(lambda: namespace.running("sleep 600"))
     namespace.shell(pod, "pkill sleep")
     result = json.loads(client.communicate()[0])

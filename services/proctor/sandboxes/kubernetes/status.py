@@ -20,7 +20,9 @@ def loss(pod: Json | None) -> SandboxLost | None:
     if reason := status.get("reason"):
         what = "evicted" if reason == "Evicted" else f"ended ({reason})"
         return _lost(with_cause(f"its pod was {what}", status.get("message", "")))
-    if not pod or "deletionTimestamp" in pod["metadata"]:
+    if not pod:
+        return _lost("its pod was deleted or evicted")
+    if "deletionTimestamp" in pod["metadata"]:
         return _lost("its pod was deleted")
     ends = _states(pod, "terminated")
     if ends.keys() == {"sandbox"} and ends["sandbox"].get("reason") == "OOMKilled":
