@@ -17,8 +17,8 @@ demo: $(READY) ## Score two stored programs on todolist-easy; needs no key
 test: $(READY) $(TOOLS) ## Run the tests
 	$(BIN)/pytest -m "not slow and not cluster" --numprocesses 2 --dist loadfile
 
-test-slow: $(READY) $(TOOLS) ## Run the few tests that take minutes each
-	$(BIN)/pytest -m slow
+test-slow: $(READY) $(TOOLS) ## Run the tests that take a minute or more each
+	$(BIN)/pytest -m slow --numprocesses 2
 
 test-cluster: $(READY) $(TOOLS) ## Start a Kubernetes cluster, deploy Proctor there, and test it
 	scripts/cluster/test.sh

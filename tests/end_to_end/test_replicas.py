@@ -137,6 +137,7 @@ def test_a_draining_runner_finishes_its_agent_and_takes_no_other(proctor, gate):
     assert (steps_started(leaving), steps_started(staying)) == (1, 3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("agent", ["agent.sh", "openai:gpt-4o-mini"])
 def test_ten_cases_do_not_wait_behind_ten_thousand(proctor, shared, gate, provider, agent):
     """The two runs belong to different schedulers, so only the runner can be fair to them."""

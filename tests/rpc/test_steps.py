@@ -53,12 +53,15 @@ async def test_a_step_outlives_its_caller_and_runs_once(steps):
     assert work.starts == 1
 
 
-async def test_a_short_step_outlives_its_caller_and_is_forgotten_once_delivered(steps):
+async def test_a_short_step_outlives_its_caller_and_only_the_latest_are_kept(steps):
     work = Work()
     async with background(steps.run_short(STEP, work)):
         await work.begun.wait()
     work.finish.set()
     assert (await steps.run_short(STEP, work), work.starts) == (1, 1)
+    assert (await steps.run_short(STEP, work), work.starts) == (1, 1)
+    for number in range(256):
+        await steps.run_short(StepId(run_id="later", name=str(number)), work)
     assert steps.of_run("run") == []
 
 

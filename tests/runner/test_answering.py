@@ -237,7 +237,7 @@ async def test_a_script_gets_its_files_variables_and_conversation_and_no_key(wit
 async def test_a_scripts_model_calls_are_metered_and_its_outage_is_unscored(
     provider, with_models, monkeypatch
 ):
-    monkeypatch.setattr("proctor.scheduler.workers.TRIES", 1)
+    monkeypatch.setattr("proctor.scheduler.calls.TRIES", 1)
     provider.otherwise = lambda request: Say("fine") if request.prompt == "up" else Refuse(529)
     agent = await with_models.script("a", f"{CALLS_A_MODEL}{CALLS_A_MODEL}echo Sorry")
     trials = await outcomes(with_models, asking("up", "down"), agent)
@@ -283,7 +283,7 @@ async def test_an_async_agent_that_blocks_is_not_charged_for_the_other_cases(wit
 async def test_a_scripts_clock_stands_while_its_provider_is_at_fault(
     provider, with_models, monkeypatch
 ):
-    monkeypatch.setattr("proctor.scheduler.workers.TRIES", 1)
+    monkeypatch.setattr("proctor.scheduler.calls.TRIES", 1)
     agent = await with_models.script("a", f'{CALLS_A_MODEL}[ "$1" != hangs ] || sleep 60')
     scripted = {
         "waits": ([Refuse(429, headers={"retry-after": "4.5"}), Say("fine")], PASSED),

@@ -116,7 +116,7 @@ async def test_retry_repeats_only_what_is_unscored(provider, with_models):
 
 async def test_retry_repeats_only_the_unscored_attempt(services, site):
     fetch = f"python3 -c 'import urllib.request as r; r.urlopen(\"{site.url}/PAGE\")' 2>/dev/null"
-    site.pages["/steady"] = 200, "text/plain", ""
+    site.pages, site.requests = {"/steady": (200, "text/plain", "")}, []
     extenders = [
         await services.script(
             name, f"{fetch.replace('PAGE', name)} || no-such-tool || exit; {EXTENDS}"

@@ -64,7 +64,7 @@ async def test_a_takeover_fences_the_old_owner_out(store):
 async def test_a_step_and_its_event_are_stored_together_or_not_at_all(store):
     lease = await create(store, "a")
     await store.record(lease, Record([RunEvent()], {"s": Attempt(number=1)}))
-    with pytest.raises(Exception, match="(?i)unique"):
+    with pytest.raises(Exception, match=r"(?i)unique"):
         await store.record(lease, Record([RunEvent()], {"s": Attempt(number=2)}))
     assert Attempt.FromString(await store.step("a", "s")).number == 1
     assert (await store.log("a", 0)).last_sequence == 2

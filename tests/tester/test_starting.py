@@ -126,7 +126,7 @@ async def test_a_program_cannot_fake_an_outage(services):
 
 
 async def test_a_registry_that_stalls_is_an_outage(tmp_path, monkeypatch):
-    monkeypatch.setattr("proctor.scheduler.workers.TRIES", 1)
+    monkeypatch.setattr("proctor.scheduler.calls.TRIES", 1)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         monkeypatch.setenv("npm_config_registry", f"http://127.0.0.1:{silent.getsockname()[1]}")
         async with embedded(tmp_path) as services:

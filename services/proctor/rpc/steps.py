@@ -1,6 +1,7 @@
 """Keeps a worker's steps alive across the calls that ask for them."""
 
 import asyncio
+import collections
 import contextlib
 import contextvars
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
@@ -17,6 +18,8 @@ from proctor.v1.step_pb2 import StepId
 T = TypeVar("T")
 Work = Callable[[], Coroutine[Any, Any, T]]
 _Key = tuple[str, str]
+# A result may have been sent to a scheduler that was lost before it could record it.
+_RECENT_SHORT_STEPS = 256
 log = structlog.get_logger()
 
 
@@ -51,6 +54,7 @@ class Steps:
         self.draining = self._closed = False
         self._places, self._grace_seconds = places, grace_seconds
         self._steps: dict[_Key, _Step] = {}
+        self._recent: collections.deque[tuple[_Key, _Step]] = collections.deque()
         self._swarm = Swarm()
 
     async def attach(self, step_id: StepId, work: Work[Any], response: type[T]) -> AsyncIterator[T]:
@@ -70,13 +74,18 @@ class Steps:
             yield respond(result=self._result(step))
 
     async def run_short(self, step_id: StepId, work: Work[T]) -> T:
-        """The same for work that takes no place. There is too much of it to keep once delivered."""
+        """The same for work that takes no place."""
         step = self._find(step_id) or self._start(step_id, work())
         with self._called(step_id, step):
             await asyncio.wait([step.task])
-            self._forget(_key(step_id), step)
-            result: T = self._result(step)
-            return result
+        step.delivered = True
+        self._recent.append((_key(step_id), step))
+        if step.task.cancelled() or step.task.exception():
+            self._forget(*self._recent.pop())
+        elif len(self._recent) > _RECENT_SHORT_STEPS:
+            self._forget(*self._recent.popleft())
+        result: T = self._result(step)
+        return result
 
     def of_run(self, run_id: str) -> list[StepId]:
         return [
@@ -160,6 +169,8 @@ class Steps:
     def _forget(self, key: _Key, step: _Step) -> None:
         if self._steps.get(key) is step:
             del self._steps[key]
+        if step.expiry:
+            step.expiry.cancel()
         step.task.cancel()
 
 

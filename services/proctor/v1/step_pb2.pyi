@@ -23,8 +23,8 @@ class StepId(_message.Message):
     """Identifies a step on a worker.
 
     A step outlives its RPC. The worker keeps it for a grace period after the last caller has gone,
-    and a call with the same id attaches to it and starts nothing. A short step, which travels on a
-    shared stream, is kept only until its result has been sent.
+    and a call with the same id attaches to it and starts nothing. Of the short steps, which travel on
+    a shared stream, it keeps only the latest once their results have been sent.
     """
 
     DESCRIPTOR: _descriptor.Descriptor

@@ -1,7 +1,7 @@
 """Has the cluster itself remove a process's pods, should that process die.
 
-The pods belong to a Job that runs nothing. The process keeps putting off the Job's deadline. Once it
-no longer does, the Job fails and is deleted, and its pods go with it, running or not.
+The pods belong to a Job that runs nothing. The process keeps putting off the Job's deadline. Once
+it no longer does, the Job fails and is deleted, and its pods go with it, running or not.
 """
 
 import asyncio
