@@ -2,6 +2,7 @@
 
 import json
 import signal
+import subprocess
 from collections import Counter
 
 import pytest
@@ -97,6 +98,25 @@ async def test_another_replica_takes_over_and_asks_no_agent_again(
     assert [event.sequence for event in events] == list(range(1, len(events) + 1))
     finished = [each.trial_finished.number for each in events if each.HasField("trial_finished")]
     assert sorted(finished) == [1, 2, 3, 4, 5, 6]
+
+
+@pytest.mark.slow
+def test_a_run_outlasts_its_storage_and_goes_on_from_a_backup(proctor, shared, gate, postgres, s3):
+    server, dump = proctor.serve(), proctor.folder / "proctor.dump"
+    run = "run", cases(proctor, "q", 2), "agent.sh", "--json", "--server", server.address
+    client = proctor.start(*run)
+    eventually(lambda: len(gate.asked()) == 2)
+    url, restored = proctor.environment["PROCTOR_DATABASE_URL"], postgres.new_database()
+    subprocess.check_call(["pg_dump", "--format", "custom", "--file", dump, url])
+    with postgres.stopped(), s3.stopped():
+        gate.open()
+        server.wait_for("left for a takeover")
+    assert (passed(client), gate.asked()) == (2, once_each("q", 2))
+
+    subprocess.check_call(["pg_restore", "--dbname", restored, dump])
+    address = proctor.serve(PROCTOR_DATABASE_URL=restored).address
+    assert passed(proctor.start("watch", "latest", "--json", "--server", address)) == 2
+    assert gate.asked().total() == 4
 
 
 def test_any_replica_can_cancel_and_report(proctor, shared, gate):

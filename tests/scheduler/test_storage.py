@@ -70,6 +70,19 @@ async def test_a_wrong_database_setting_is_named_without_its_password(postgres):
             assert "the-store" not in str(raised.value)
 
 
+async def test_a_database_must_be_able_to_hold_any_name(postgres):
+    plain, western = (
+        postgres.new_database(f"ENCODING {name} LOCALE 'C' TEMPLATE template0")
+        for name in ("SQL_ASCII", "LATIN1")
+    )
+    with contextlib.closing(await open_database(Settings(database_url=plain))) as database:
+        store = Store(database, lease_seconds=600)
+        await store.create(Run(id="\u732b"), RunSpec(), "", "")
+        assert (await store.find("\u732b")).id == "\u732b"
+    with pytest.raises(NotReady, match="in the encoding UTF8"):
+        await open_database(Settings(database_url=western))
+
+
 async def test_a_wrong_bucket_setting_is_named_without_its_key(s3, monkeypatch):
     settings = Settings(artifacts_url=s3.new_prefix(), embedded=True)
     with pytest.raises(BadInput, match="must look like s3://"):

@@ -42,6 +42,14 @@ class Server:
         self._process.send_signal(signal.SIGQUIT)  # both take it as a crash
         self._process.wait()
 
+    @contextlib.contextmanager
+    def stopped(self):
+        self.stop()
+        try:
+            yield
+        finally:
+            self.start()
+
     def __enter__(self):
         self.start()
         return self
@@ -55,10 +63,10 @@ class Postgres(Server):
         where = f"host=127.0.0.1 port={self.port} user=proctor dbname=postgres"
         return psycopg.connect(where, password=PASSWORD, autocommit=True)
 
-    def new_database(self):
+    def new_database(self, options=""):
         name = f"test_{uuid.uuid4().hex}"
         with self.connect() as connection:
-            connection.execute(f"CREATE DATABASE {name}")
+            connection.execute(f"CREATE DATABASE {name} {options}")
         return f"postgresql://proctor:the-store's%2Fp%40ss@127.0.0.1:{self.port}/{name}"
 
 

@@ -30,7 +30,7 @@ spec:
             - |
               if [ ! -e /data/postgres ]; then
                 rm -rf /data/new
-                printenv PGPASSWORD | initdb --pgdata /data/new --pwfile /dev/stdin --auth scram-sha-256
+                printenv PGPASSWORD | initdb -E UTF8 --pgdata /data/new --pwfile /dev/stdin --auth scram-sha-256
                 echo "host all all all scram-sha-256" >> /data/new/pg_hba.conf
                 mv /data/new /data/postgres
               fi

@@ -9,7 +9,7 @@ from typing import Any, Protocol
 import sqlalchemy as sa
 from sqlalchemy.ext.compiler import compiles
 
-from proctor.errors import BadInput
+from proctor.errors import BadInput, NotReady
 
 _MIGRATION_LOCK = int.from_bytes(b"proctor")
 
@@ -82,6 +82,7 @@ class Postgres:
             parts.set(drivername="postgresql+psycopg", query={**limits, **parts.query}),
             pool_size=self.threads,
             pool_pre_ping=True,
+            client_encoding="utf8",
         )
         self.reader: sa.Engine = engine.execution_options(isolation_level="REPEATABLE READ")
         self.writer: sa.Engine = engine.execution_options(isolation_level="READ COMMITTED")
@@ -93,6 +94,8 @@ class Postgres:
     def alone(self) -> Iterator[sa.Connection]:
         with self.writer.begin() as connection:
             connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = '5min'")
+            if connection.scalar(sa.text("SHOW server_encoding")) not in ("UTF8", "SQL_ASCII"):
+                raise NotReady(f"the store {self.name} must be a database in the encoding UTF8")
             connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
             yield connection
 
