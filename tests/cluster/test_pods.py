@@ -185,8 +185,10 @@ async def test_out_of_memory_is_the_agents_failure_and_says_so(pods, tmp_path, h
         assert tested.reason == "the program ran out of memory"
 
 
-def test_an_evicted_or_deleted_pod_is_tried_again(laptop, namespace):
-    write(laptop.folder, {"agent.sh": "sleep 600; echo hello"})
+def test_an_evicted_or_deleted_pod_is_tried_again(laptop, namespace, provider):
+    call = """curl -so /dev/null -H "x-api-key: $OPENAI_API_KEY" -d '{"model": "gpt-4o-mini"}'"""
+    script = f"{call} $OPENAI_BASE_URL/chat/completions; sleep 600; echo hello"
+    write(laptop.folder, {"agent.sh": script})
     client = laptop.start(*ASK, "--json")
     (pod,) = eventually(lambda: namespace.running("sleep 600"))
     eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod}}
@@ -201,6 +203,7 @@ def test_an_evicted_or_deleted_pod_is_tried_again(laptop, namespace):
     result = json.loads(client.communicate()[0])
     (trial,) = result["trials"]
     assert trial["outcome"] == "OUTCOME_PASSED"
+    assert trial["abandoned_cost_usd"] == 2 * trial["cost_usd"] > 0
     assert trial["pod"]["limits"] == {"cpu": "2", "memory": "2Gi", "ephemeral-storage": "8Gi"}
     assert "sha256:" in trial["pod"]["image_id"]
     assert "(requests: cpu 50m, ephemeral-storage 1Gi, memory 2Gi;" in "".join(result["notes"])

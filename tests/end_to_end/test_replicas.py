@@ -24,6 +24,7 @@ def gate(proctor):
         script = f"{visit}/$1; until {visit}/go 2>/dev/null; do sleep 0.5; done; echo hello\n"
         write(proctor.folder, {"agent.sh": script})
         proctor.environment |= {"PROCTOR_ALLOWED_HOSTS": site.url, "PROCTOR_LEASE_SECONDS": "3"}
+        site.script = script
         site.open = lambda: site.pages.pop("/go")
         site.asked = lambda: Counter(path[1:] for path in site.requests if path != "/go")
         yield site
@@ -180,3 +181,21 @@ def test_ten_cases_do_not_wait_behind_ten_thousand(proctor, shared, gate, provid
     assert turns.count("b") < 2000
     if agent == "agent.sh":  # while both waited, they shared the two places
         assert turns.strip("b").count("b") < 20
+
+
+def test_agents_whose_turn_has_not_come_again_are_kept_after_a_takeover(proctor, gate):
+    """A new owner of a run with a budget lets one trial run until it knows what trials cost."""
+    address = f"127.0.0.1:{free_port()}"
+    proctor.environment["PROCTOR_GRACE_SECONDS"] = "4"
+    start_runners(proctor, address, 4)
+    owner, _ = proctor.serve(), proctor.serve(listen=address)
+    write(proctor.folder, {"agent.sh": f'[ "$1" = q0 ] && exec echo hello\n{gate.script}'})
+    run = "run", cases(proctor, "q", 4), "agent.sh", "--budget", 100, "--detach"
+    proctor(*run, "--server", owner.address)
+    eventually(lambda: len(gate.asked()) == 3)
+    owner.terminate()
+    watcher = proctor.start("watch", "latest", "--json", "--server", address)
+    with pytest.raises(subprocess.TimeoutExpired):
+        watcher.wait(7)
+    gate.open()
+    assert (passed(watcher), gate.asked().total()) == (4, 3)

@@ -26,7 +26,8 @@ class Artifacts:
             with calling(self._name):
                 return (await self._stub.UploadArtifact(parts)).digest
 
-        return await patiently(upload, self._patience)
+        # What is put may have cost an hour of an agent's work.
+        return await patiently(upload, self._patience * 30)
 
     async def get(self, digest: str) -> bytes:
         async def download() -> bytes:

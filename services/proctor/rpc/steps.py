@@ -71,6 +71,8 @@ class Steps:
             while not step.task.done() and (message := await news.get()) is not None:
                 yield respond(progress=message)
             step.delivered = True
+            if not step.task.cancelled() and isinstance(step.task.exception(), Unavailable):
+                self._forget(_key(step_id), step)  # its caller will call again
             yield respond(result=self._result(step))
 
     async def run_short(self, step_id: StepId, work: Work[T]) -> T:
@@ -88,11 +90,14 @@ class Steps:
         return result
 
     def of_run(self, run_id: str) -> list[StepId]:
-        return [
-            StepId(run_id=run, name=name, try_number=step.try_number)
-            for (run, name), step in self._steps.items()
-            if run == run_id
-        ]
+        """Asking counts as a call to each, so their grace begins again."""
+        found = []
+        for (run, name), step in self._steps.items():
+            if run == run_id:
+                found.append(StepId(run_id=run, name=name, try_number=step.try_number))
+                with self._called(found[-1], step):
+                    pass
+        return found
 
     async def cancel(self, run_id: str) -> None:
         steps = [step for (run, _), step in self._steps.items() if run == run_id]

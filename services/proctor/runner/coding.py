@@ -4,7 +4,7 @@ from proctor.models.providers import Providers
 from proctor.rpc.artifacts import Artifacts
 from proctor.rpc.steps import progress
 from proctor.runner.launches import launch_for
-from proctor.runner.sandboxed import Excuse, ending, staged
+from proctor.runner.sandboxed import Excuse, StageLost, ending, staged
 from proctor.sandboxes.network import Sandboxes
 from proctor.v1.runner_pb2 import RunAgentRequest
 from proctor.v1.trial_pb2 import OUTCOME_FAILED, OUTCOME_PASSED, OUTCOME_UNSCORED, AgentResult
@@ -13,6 +13,15 @@ from proctor_supervisor.archive import ArchiveError
 
 
 async def run_agent(
+    request: RunAgentRequest, sandboxes: Sandboxes, providers: Providers, artifacts: Artifacts
+) -> AgentResult:
+    try:
+        return await _run(request, sandboxes, providers, artifacts)
+    except StageLost as lost:
+        return lost.as_result(AgentResult)
+
+
+async def _run(
     request: RunAgentRequest,
     sandboxes: Sandboxes,
     providers: Providers,

@@ -5,6 +5,7 @@ import contextlib
 import time
 from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 from proctor.display import last_words, with_cause
 from proctor.errors import Misconfigured
@@ -17,11 +18,13 @@ from proctor.models.retries import Outage
 from proctor.models.spend import Prices, total
 from proctor.sandboxes.network import Sandboxes
 from proctor.sandboxes.output import Execution
-from proctor.sandboxes.sandbox import Sandbox
+from proctor.sandboxes.sandbox import Sandbox, SandboxLost
 from proctor.tasks import background
 from proctor.v1.agent_pb2 import Agent
 from proctor.v1.model_pb2 import Spend
+from proctor.v1.trial_pb2 import OUTCOME_UNSCORED, AgentResult, Answer
 
+Result = TypeVar("Result", AgentResult, Answer)
 _EXTRA_WAIT_SECONDS = 300
 _STALL_SECONDS = 120
 
@@ -106,6 +109,17 @@ def ending(execution: Execution) -> str:
     return with_cause(execution.ending, last_words(str(execution.stderr)))
 
 
+class StageLost(SandboxLost):
+    """What its agent had spent is still known."""
+
+    def __init__(self, cause: SandboxLost, spend: Spend) -> None:
+        super().__init__(str(cause))
+        self._spend = spend
+
+    def as_result(self, kind: type[Result]) -> Result:
+        return kind(outcome=OUTCOME_UNSCORED, reason=str(self), retryable=True, spend=self._spend)
+
+
 @contextlib.asynccontextmanager
 async def staged(
     sandboxes: Sandboxes, providers: Providers, prices: Prices, budget_usd: float, port: int = 0
@@ -115,4 +129,9 @@ async def staged(
         contextlib.aclosing(Meter(providers, prices, budget_usd)) as meter,
     ):
         sandbox.environment |= meter.variables(await sandbox.listen(meter.serve))
-        yield Stage(sandbox, proxy, meter)
+        stage = Stage(sandbox, proxy, meter)
+        try:
+            yield stage
+        except SandboxLost as error:
+            await meter.aclose()
+            raise StageLost(error, stage.spend()) from error

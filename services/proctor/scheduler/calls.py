@@ -11,7 +11,7 @@ from proctor.errors import BadInput, Full, Misconfigured, NotReady, ProctorError
 from proctor.messages import needs_sandbox
 from proctor.rpc.patience import patiently
 from proctor.rpc.status import calling
-from proctor.scheduler.placement import Placement
+from proctor.scheduler.placement import Placement, Tell
 from proctor.scheduler.workers import Workers, ask_any
 from proctor.tasks import together
 from proctor.v1.runner_pb2 import AskAgentRequest, AskInSandboxRequest, RunAgentRequest
@@ -19,7 +19,6 @@ from proctor.v1.scorer_pb2 import ScoreAnswerRequest, ScoreAttemptRequest, Score
 from proctor.v1.tester_pb2 import TestProgramRequest
 from proctor.v1.trial_pb2 import OUTCOME_UNSCORED, AgentResult, Answer, Attempt, TestReport, Trial
 
-Tell = Callable[[str], Awaitable[None]]
 Tried = TypeVar("Tried", AgentResult, TestReport, Answer)
 Scored = TypeVar("Scored", Attempt, Trial)
 TRIES = 3
@@ -34,7 +33,7 @@ class Calls:
         self._runners, self._testers, self._scorers = self._placements
 
     async def recall(self) -> None:
-        await together(placement.recall() for placement in self._placements)
+        await together(placement.recall(self._patience) for placement in self._placements)
 
     async def run_agent(self, request: RunAgentRequest, tell: Tell) -> AgentResult:
         async def call(number: int) -> Any:
@@ -104,7 +103,7 @@ class Calls:
 
         async def place() -> Any:
             try:
-                async with placement.long_step(step) as stub:
+                async with placement.long_step(step, tell_news) as stub:
                     return await attach(stub)
             except Unavailable:
                 await tell_news(f"waiting for {placement.name}, which does not answer")

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from proctor.scheduler.budget import Budget, BudgetSpent
-from proctor.scheduler.calls import Calls, Tell
+from proctor.scheduler.calls import Calls
+from proctor.scheduler.placement import Tell
 from proctor.scheduler.recorder import Recorder
 from proctor.scheduler.store import Lease, Record, Store
 from proctor.v1.run_pb2 import AttemptEvent, Run, RunEvent, StepEvent

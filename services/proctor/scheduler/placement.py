@@ -5,15 +5,17 @@ import contextlib
 import math
 import random
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any
 
 from proctor.errors import Full, Unavailable
 from proctor.rpc.streams import SharedStream
 from proctor.scheduler.pool import SURVEY_SECONDS, Pool, Replica
-from proctor.tasks import together
+from proctor.tasks import Swarm, background, together
 from proctor.v1.step_pb2 import ListStepsRequest
 
+Tell = Callable[[str], Awaitable[None]]
+_QUIET_SECONDS = 5
 _LOYAL_SECONDS = 15  # how long a step waits for its own replica, when another could start it anew
 
 
@@ -23,21 +25,34 @@ class Placement:
         self._homes: dict[str, Replica] = {}  # where steps are that a call broke away from
         self._line = asyncio.Lock()
         self._refused: dict[Replica, float] = {}
+        self._swarm = Swarm()
         self._streams: dict[Replica, SharedStream] = {}
 
-    async def recall(self) -> None:
-        """Finds the steps that the run's former owner left."""
-        request = ListStepsRequest(run_id=self._run_id)
-        lists = await self._pool.ask_each(lambda stub: stub.ListSteps(request, timeout=10))
+    async def recall(self, grace_seconds: float) -> None:
+        """Finds the steps that the run's former owner left, and keeps them until their turn."""
+
+        async def keep() -> None:
+            while self._homes:
+                await asyncio.sleep(grace_seconds / 4)
+                await self._list_steps()
+
+        lists = await self._list_steps()
         found = [(step, replica) for replica, listed in lists.items() for step in listed.steps]
         for step, replica in sorted(found, key=lambda pair: pair[0].try_number):
             self._homes[step.name] = replica
+        self._swarm.start(keep())
 
     @contextlib.asynccontextmanager
-    async def long_step(self, name: str) -> AsyncIterator[Any]:
+    async def long_step(self, name: str, tell: Tell) -> AsyncIterator[Any]:
         """Waits for room, and yields the stub of the replica that has it."""
-        replica = await self._home_of(name) or await self._find_room()
-        replica.long += 1
+
+        async def explain() -> None:
+            await asyncio.sleep(_QUIET_SECONDS)
+            await tell(f"waiting for {self.name} to have room")
+
+        async with background(explain()):
+            replica = await self._home_of(name) or await self._find_room()
+            replica.long += 1
         try:
             async with self._visiting(name, replica):
                 yield replica.stub
@@ -62,7 +77,12 @@ class Placement:
             replica.short -= 1
 
     async def aclose(self) -> None:
+        await self._swarm.aclose()
         await together(stream.aclose() for stream in self._streams.values())
+
+    async def _list_steps(self) -> dict[Replica, Any]:
+        request = ListStepsRequest(run_id=self._run_id)
+        return await self._pool.ask_each(lambda stub: stub.ListSteps(request, timeout=10))
 
     @contextlib.asynccontextmanager
     async def _visiting(self, name: str, replica: Replica) -> AsyncIterator[None]:
@@ -78,7 +98,7 @@ class Placement:
         if not (home := self._homes.get(name)):
             return None
         await self._pool.survey()
-        is_worth_it = home.listed and time.monotonic() - home.answered < _LOYAL_SECONDS
+        is_worth_it = home.listed and time.monotonic() - home.down_since < _LOYAL_SECONDS
         return home if is_worth_it else None
 
     async def _find_room(self) -> Replica:

@@ -35,7 +35,7 @@ class Replica:
     users: int = 0
     listed: bool = True
     fault: ProctorError | None = None
-    answered: float = -math.inf
+    down_since: float = math.inf
     polling: asyncio.Task[None] | None = None
 
     @property
@@ -86,7 +86,7 @@ class Pool:
                 answers[replica] = await call(replica.stub)
 
         await self.survey()
-        await together(ask(replica) for replica in self._replicas.values() if replica.is_up)
+        await together(ask(replica) for replica in self._replicas.values() if replica.listed)
         return answers
 
     @contextlib.contextmanager
@@ -154,11 +154,11 @@ class Pool:
             with calling(self.name):
                 load = await replica.stub.GetLoad(request, timeout=_ANSWER_SECONDS)
         except ProctorError as error:
-            replica.fault = error
+            replica.fault, replica.down_since = error, min(replica.down_since, time.monotonic())
         else:
             replica.capacity, replica.draining = load.capacity, load.draining
             replica.others = max(0, load.running - max(before, replica.long))
-            replica.fault, replica.answered = None, time.monotonic()
+            replica.fault, replica.down_since = None, math.inf
         finally:
             replica.users -= 1
 

@@ -17,7 +17,7 @@ from proctor.tester.commands import run_command_tests
 from proctor.tester.verdicts import CannotTest, broken, conclude
 from proctor.v1.benchmark_pb2 import Test
 from proctor.v1.tester_pb2 import TestProgramRequest
-from proctor.v1.trial_pb2 import TestReport, TestResult
+from proctor.v1.trial_pb2 import OUTCOME_FAILED, TestReport, TestResult
 from proctor_supervisor.archive import Files
 
 
@@ -45,6 +45,10 @@ class Session:
                 raise  # the browser's
         if isinstance(self._sandbox.loss, OutOfMemory):  # whatever else was said follows from it
             report = broken("the program ran out of memory").report
+        elif for_browser and report.outcome == OUTCOME_FAILED:
+            await for_browser.settle()  # a pod that has gone silent looks like a page that hangs
+            if for_browser.loss:
+                raise for_browser.loss
         report.log = self._program.log
         return report
 

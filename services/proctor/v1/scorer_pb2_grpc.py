@@ -132,7 +132,8 @@ class ScorerServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def ListSteps(self, request, context):
-        """Lists a run's steps on this worker, for a scheduler that has taken the run over.
+        """Lists a run's steps on this worker, for a scheduler that has taken the run over. Their grace
+        begins again.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

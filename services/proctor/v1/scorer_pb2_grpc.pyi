@@ -40,7 +40,9 @@ class ScorerServiceStub:
     GetLoad: _aio.UnaryUnaryMultiCallable[_step_pb2.GetLoadRequest, _step_pb2.Load]
     """Says how busy this worker is."""
     ListSteps: _aio.UnaryUnaryMultiCallable[_step_pb2.ListStepsRequest, _step_pb2.ListStepsResponse]
-    """Lists a run's steps on this worker, for a scheduler that has taken the run over."""
+    """Lists a run's steps on this worker, for a scheduler that has taken the run over. Their grace
+    begins again.
+    """
     CancelSteps: _aio.UnaryUnaryMultiCallable[_step_pb2.CancelStepsRequest, _step_pb2.CancelStepsResponse]
     """Stops a run's steps on this worker."""
 
@@ -110,7 +112,9 @@ class ScorerServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _step_pb2.ListStepsRequest,
         context: _aio.ServicerContext[_step_pb2.ListStepsRequest, _abc.Awaitable[_step_pb2.ListStepsResponse]],
     ) -> _abc.Awaitable[_step_pb2.ListStepsResponse]:
-        """Lists a run's steps on this worker, for a scheduler that has taken the run over."""
+        """Lists a run's steps on this worker, for a scheduler that has taken the run over. Their grace
+        begins again.
+        """
 
     @_abc_1.abstractmethod
     def CancelSteps(

@@ -15,7 +15,7 @@ from proctor.runner.answering.base import (
     failed,
     messages,
 )
-from proctor.runner.sandboxed import ending, staged
+from proctor.runner.sandboxed import StageLost, ending, staged
 from proctor.sandboxes.output import Execution, Output
 from proctor.v1.agent_pb2 import Agent
 from proctor.v1.runner_pb2 import AskAgentRequest
@@ -34,6 +34,12 @@ async def prepare(agent: Agent, resources: Resources) -> Ask:
     starting = cores if resources.sandboxes.backend.on_this_machine else contextlib.nullcontext()
 
     async def ask(request: AskAgentRequest) -> Answer:
+        try:
+            return await run(request)
+        except StageLost as lost:
+            return lost.as_result(Answer)
+
+    async def run(request: AskAgentRequest) -> Answer:
         conversation = Entry(json.dumps(messages(request.question)).encode())
         async with contextlib.AsyncExitStack() as stack:
             async with starting:

@@ -2,7 +2,9 @@
 
 import asyncio
 import contextlib
+import dataclasses
 import math
+import random
 import secrets
 import time
 from collections.abc import AsyncIterator, Sequence
@@ -19,13 +21,14 @@ from proctor.sandboxes.kubernetes.anchor import Anchor
 from proctor.sandboxes.kubernetes.api import Api, Json, Refused
 from proctor.sandboxes.kubernetes.forward import forwarded
 from proctor.sandboxes.sandbox import Sandbox, SandboxLost, Site
-from proctor.settings import DEFAULT_PORT, Settings
+from proctor.settings import DEFAULT_PORT, PodSettings, Settings
 from proctor.tasks import uninterrupted
 from proctor_supervisor.archive import Files
 from proctor_supervisor.service import digest_of
 
 _SEARCH_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin"
 _SLOW_SECONDS = 15
+_START_SECONDS = 600  # its image may have to be pulled
 _CONNECT_SECONDS = 60
 
 
@@ -35,27 +38,39 @@ class KubernetesBackend:
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings.pods
+        self._has_started_one = False
         self._api = Api(settings.pods.namespace)
         self._anchor = Anchor(self._api, template=manifests.pod_spec(settings.pods, ""))
 
     async def check(self) -> None:
         if self._settings.open_network:
-            return
+            return None
         async with self._anchor.held():
             fence.check_policies(await self._api.list("networkpolicies"), self._api.namespace)
-            async with self._start() as (witness, host), self._start() as (sandbox, _):
-                await fence.check_enforced(sandbox, witness, host, manifests.KEEPER_PORT)
+            while True:
+                # Workers that start together must not each hold one pod and wait for a second.
+                with contextlib.suppress(Full):
+                    return await self._try_network(patience=random.uniform(20, 40))
+                await asyncio.sleep(5)
+
+    async def _try_network(self, patience: float) -> None:
+        small = dataclasses.replace(self._settings, requests=("cpu=10m", "memory=64Mi"))
+        async with (
+            self._start(small) as (witness, host),
+            self._start(small, patience=patience) as (sandbox, _),
+        ):
+            await fence.check_enforced(sandbox, witness, host, manifests.KEEPER_PORT)
 
     @contextlib.asynccontextmanager
     async def start(
         self, *, port: int = 0, programs: Sequence[Path] = (), patience: float = math.inf
     ) -> AsyncIterator[Sandbox]:
-        async with self._start(port, patience) as (sandbox, _):
+        async with self._start(self._settings, port, patience) as (sandbox, _):
             yield sandbox
 
     @contextlib.asynccontextmanager
     async def _start(
-        self, port: int = 0, patience: float = math.inf
+        self, settings: PodSettings, port: int = 0, patience: float = math.inf
     ) -> AsyncIterator[tuple[Sandbox, str]]:
         """Yields its address too."""
         name, secret = f"sandbox-{secrets.token_hex(6)}", secrets.token_hex(16)
@@ -67,7 +82,7 @@ class KubernetesBackend:
         async with self._anchor.held(), contextlib.AsyncExitStack() as stack:
             stack.push_async_callback(lambda: uninterrupted(self._anchor.remove(name)))
             wait = _Wait(patience)
-            await self._create(name, manifests.pod_spec(self._settings, digest_of(secret)), wait)
+            await self._create(name, manifests.pod_spec(settings, digest_of(secret)), wait)
             pod = await self._running(name, wait)
             site = Site(
                 channel=await self._connect(pod, manifests.SANDBOX_PORT, stack),
@@ -82,6 +97,7 @@ class KubernetesBackend:
                 post_mortem=lambda seconds: self._post_mortem(name, seconds),
             )
             wait.end()
+            self._has_started_one = True
             async with contextlib.aclosing(Sandbox(site)) as sandbox:
                 yield sandbox, status.address(pod)
 
@@ -105,13 +121,16 @@ class KubernetesBackend:
     async def _running(self, name: str, wait: "_Wait") -> Json:
         while not status.address(pod := await self._starting(name)):
             cause = status.lack_of_room(pod)
-            await (wait.for_room(cause) if cause else wait.for_start())
+            await (
+                wait.for_room(cause) if cause else wait.for_start(pod["spec"].get("nodeName", ""))
+            )
         return pod
 
     async def _starting(self, name: str) -> Json:
         pod = await self._api.get("pods", name)
         if failure := status.failure_to_start(pod):
-            raise failure
+            # After one success, it is less likely the settings than a node or the registry.
+            raise SandboxLost(str(failure)) if self._has_started_one else failure
         assert pod
         return pod
 
@@ -148,14 +167,17 @@ class _Wait:
 
     def __init__(self, patience: float) -> None:
         self._began, self._patience = time.monotonic(), patience
-        self._told = ""
+        self._told, self._placed = "", 0.0
 
     async def for_room(self, cause: str) -> None:
         if self._seconds() > self._patience:
             raise Full(cause)
         await self._pause(f"waiting for a pod: {cause}")
 
-    async def for_start(self) -> None:
+    async def for_start(self, node: str = "") -> None:
+        self._placed = self._placed or (time.monotonic() if node else 0)
+        if node and time.monotonic() - self._placed > _START_SECONDS:
+            raise SandboxLost(f"a sandbox's pod did not start on {node}; see that node's events")
         await self._pause("waiting for the pod to start" * (self._seconds() > _SLOW_SECONDS))
 
     def end(self) -> None:
