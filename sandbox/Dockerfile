@@ -1,4 +1,4 @@
-# The image of sandbox pods. It holds the supervisor, and nothing else of Proctor.
+# The image of sandbox pods. It holds the supervisor and the coding agents, and no benchmark.
 # BASE must be Debian 12 or later, with Node and npm. To add tools, build on this image.
 ARG BASE=docker.io/library/node:22-bookworm-slim
 
@@ -8,6 +8,9 @@ RUN apt-get update \
         g++ git make procps python3 python3-venv \
     && rm -rf /var/lib/apt/lists \
     && usermod --login agent --home /sandbox/home --shell /bin/bash nobody
+COPY sandbox/install-agent /usr/local/bin/
+COPY agents /tmp/agents
+RUN install-agent /tmp/agents/*/install.sh && rm -rf /tmp/agents
 COPY constraints.txt /opt/supervisor/
 RUN python3 -m venv /opt/supervisor \
     && /opt/supervisor/bin/pip install --no-cache-dir --constraint /opt/supervisor/constraints.txt \

@@ -15,6 +15,7 @@ spec:
           envFrom:
             - configMapRef: {name: proctor}
             - secretRef: {name: proctor-token}
+            - secretRef: {name: proctor-keys, optional: true}
           resources:
             requests: {cpu: "1", memory: 1Gi}
             limits: {memory: 4Gi}

@@ -132,7 +132,7 @@ class _Host:
     async def tester(self) -> None:
         from proctor.tester.service import Tester
 
-        tester = Tester(self._settings, self.sandboxes, self._artifacts())
+        tester = Tester(self._settings, self.sandboxes, self._providers, self._artifacts())
         self._add_worker("TesterService", tester)
 
     async def scorer(self) -> None:

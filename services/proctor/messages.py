@@ -7,9 +7,11 @@ from google.protobuf.message import Message
 
 from proctor.display import one_line
 from proctor.v1.agent_pb2 import Agent
+from proctor.v1.benchmark_pb2 import Stage
+from proctor.v1.model_pb2 import Usage
 from proctor.v1.run_pb2 import Run, RunState
 from proctor.v1.suite_pb2 import Expectation
-from proctor.v1.trial_pb2 import Outcome
+from proctor.v1.trial_pb2 import Method, Outcome
 
 
 def needs_sandbox(agent: Agent) -> bool:
@@ -31,6 +33,17 @@ def dollars(amount: float) -> str:
     if not amount:
         return "$0"
     return f"${amount:,.{max(2 if amount >= 1 else 4, 1 - math.floor(math.log10(amount)))}f}"
+
+
+def all_input(usage: Usage) -> int:
+    return usage.input_tokens + usage.cache_read_tokens + usage.cache_write_tokens
+
+
+def describe_usage(usage: Usage) -> str:
+    given, cached = all_input(usage), usage.cache_read_tokens
+    return (
+        f"{given:,} tokens in{f' ({cached:,} cached)' * bool(cached)}, {usage.output_tokens:,} out"
+    )
 
 
 def describe_expectation(expectation: Expectation) -> str:
@@ -60,6 +73,14 @@ def describe_expectation(expectation: Expectation) -> str:
 
 def outcome_name(outcome: Outcome.ValueType) -> str:
     return Outcome.Name(outcome).removeprefix("OUTCOME_")
+
+
+def stage_name(stage: Stage.ValueType) -> str:
+    return Stage.Name(stage).removeprefix("STAGE_").lower()
+
+
+def method_name(method: Method.ValueType) -> str:
+    return Method.Name(method).removeprefix("METHOD_").lower() if method else "-"
 
 
 def state_name(run: Run) -> str:

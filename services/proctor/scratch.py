@@ -14,15 +14,15 @@ _MARK = "locked"
 
 
 @contextlib.contextmanager
-def private_folder() -> Iterator[Path]:
-    _sweep(tempfile.gettempdir())
-    path = Path(tempfile.mkdtemp(prefix=_PREFIX)).resolve()
+def private_folder(inside: str = "") -> Iterator[Path]:
+    _sweep(inside := inside or tempfile.gettempdir())
+    path = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=inside)).resolve()
     with _locked(path):
         (path / _MARK).touch()  # only now may a sweep judge the folder by its lock
         try:
             yield path
         finally:
-            _remove(path)
+            remove_tree(path)
 
 
 @functools.cache
@@ -31,7 +31,7 @@ def _sweep(temporary: str) -> None:
         with contextlib.suppress(OSError):
             if path.lstat().st_uid == os.geteuid() and (path / _MARK).exists():
                 with _locked(path):
-                    _remove(path)
+                    remove_tree(path)
 
 
 @contextlib.contextmanager
@@ -44,7 +44,7 @@ def _locked(folder: Path) -> Iterator[None]:
         os.close(descriptor)
 
 
-def _remove(path: Path) -> None:
+def remove_tree(path: Path) -> None:
     for parent, names, _ in os.walk(path):
         for folder in (Path(parent, name) for name in names):
             if not folder.is_symlink():

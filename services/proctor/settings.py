@@ -26,9 +26,16 @@ def home_folder() -> Path:
 
 
 def bundled_folder() -> Path:
-    """Inside an installed package, or at the top of a checkout."""
-    installed = _PACKAGE / "bundled"
-    return installed if installed.is_dir() else _PACKAGE.parents[1] / "benchmarks"
+    return _shipped("bundled", "benchmarks")
+
+
+def bundled_agents() -> Path:
+    return _shipped("bundled_agents", "agents")
+
+
+def _shipped(in_package: str, in_checkout: str) -> Path:
+    installed = _PACKAGE / in_package
+    return installed if installed.is_dir() else _PACKAGE.parents[1] / in_checkout
 
 
 def _text(variable: str, default: str = "", *, secret: bool = False) -> Any:
@@ -81,6 +88,7 @@ class PodSettings:
 @dataclass(frozen=True)
 class Settings:
     home: Path = field(default_factory=home_folder)
+    installs: str = _text("PROCTOR_INSTALLS")
     database_url: str = _text("PROCTOR_DATABASE_URL", secret=True)
     artifacts_url: str = _text("PROCTOR_ARTIFACTS_URL")
     token: str = _text("PROCTOR_TOKEN", secret=True)

@@ -153,7 +153,7 @@ def test_each_service_has_only_the_rights_and_secrets_that_it_needs(address):
     assert has == {
         "scheduler": {"storage"},
         "runner": {"keys", "account"},
-        "tester": {"account"},
+        "tester": {"keys", "account"},
         "scorer": {"keys"},
         "reporter": set(),
     }

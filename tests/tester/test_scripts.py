@@ -5,7 +5,7 @@ import zipfile
 
 import pytest
 
-from proctor.tester import browser_tests
+from proctor.tester import tries
 from proctor.v1.trial_pb2 import OUTCOME_FAILED as FAILED
 from proctor.v1.trial_pb2 import OUTCOME_PASSED as PASSED
 from proctor.v1.trial_pb2 import OUTCOME_UNSCORED as UNSCORED
@@ -85,7 +85,7 @@ FAILING = {
 
 @pytest.fixture
 def impatient(monkeypatch):
-    monkeypatch.setattr(browser_tests, "_STEP_SECONDS", 1.5)
+    monkeypatch.setattr(tries, "_STEP_SECONDS", 1.5)
 
 
 async def test_every_kind_of_step_works(services):

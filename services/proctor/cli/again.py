@@ -10,6 +10,7 @@ from proctor.cli import options, process
 def retry(
     run: options.RunId,
     judge: options.Judge = None,
+    tester: options.Tester = None,
     budget: options.Budget = None,
     fail_under: options.FailUnder = None,
     sandbox: options.Sandbox = None,
@@ -31,7 +32,11 @@ def retry(
 
     settings, ending = own_settings(server, sandbox), Ending(json, fail_under, detach=detach)
     ending.check(server)
-    request = RetryRunRequest(judge=model(judge) if judge else None, budget_usd=budget or 0)
+    request = RetryRunRequest(
+        judge=model(judge) if judge else None,
+        tester=model(tester) if tester else None,
+        budget_usd=budget or 0,
+    )
 
     async def command() -> int:
         async with connect(server, ["scheduler"], settings) as client:

@@ -2,7 +2,7 @@
 
 import enum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -10,27 +10,116 @@ from proctor.cli import options, process
 from proctor.display import plural, printable
 from proctor.errors import BadInput
 
-_STARTERS = Path(__file__).with_name("starters")
+if TYPE_CHECKING:
+    from proctor.v1.benchmark_pb2 import Benchmark
 
 
 class Kind(enum.StrEnum):
     suite = "suite"
+    evolvability = "evolvability"
 
 
-def validate(benchmark: options.Benchmark, json: options.Json = False) -> None:
-    """Check a benchmark's files, and run nothing.
+def validate(
+    benchmark: options.Benchmark,
+    files_only: Annotated[bool, typer.Option("--files-only", help="Run nothing.")] = False,
+    tester: options.Tester = None,
+    repeat: options.Repeat = 1,
+    concurrency: options.Concurrency = None,
+    budget: options.Budget = None,
+    prices: options.Prices = None,
+    port: options.Port = None,
+    tests_at_once: options.TestsAtOnce = 4,
+    playwright_out_dir: options.PlaywrightOutDir = None,
+    headed: options.Headed = False,
+    sandbox: options.Sandbox = None,
+    server: options.Server = None,
+    json: options.Json = False,
+) -> None:
+    """Check a benchmark's files, and prove a challenge's tests on its stored programs.
+
+    The references must pass, every feature test must fail without the feature, and each planted bug
+    must be caught. With --tester, that model takes the place of the scripts, and is measured.
 
     \b
-    proctor validate cases.csv
     proctor validate cases.xlsx --json    # shows how each case was read
+    proctor validate room-booking
+    proctor validate room-booking --tester anthropic:claude-haiku-4-5
     """
-    from proctor.cli.inputs import Inputs
+    from proctor.cli.submission import Submission
     from proctor.messages import as_json
 
-    inputs = Inputs()
-    inputs.benchmark(benchmark, has_server=False)
-    loaded = inputs.loaded
-    assert loaded
+    submission = Submission(benchmark, None if files_only else server, sandbox, headed)
+    loaded = submission.loaded
+    can_prove = not loaded or bool(loaded.references or loaded.evolvability.premade_digest)
+    if files_only and tester:
+        raise BadInput("--files-only runs nothing, so it does not go with --tester")
+    if loaded and not tester and (files_only or loaded.HasField("suite") or not can_prove):
+        print(as_json(loaded) if json else f"{_contents(loaded, can_prove)}\n", end="")
+        return
+    submission.set_mode("validate")
+    submission.limit(repeat, concurrency, None, budget, prices)
+    submission.test(tester, port, tests_at_once)
+    submission.execute(json, playwright_out_dir)
+
+
+def list_tests(
+    benchmark: Annotated[
+        str | None, typer.Argument(metavar="BENCHMARK", help="Default: every bundled challenge.")
+    ] = None,
+    json: options.Json = False,
+) -> None:
+    """Show a benchmark's tests, and how each will run.
+
+    \b
+    proctor list-tests room-booking
+    """
+    from json import dumps
+
+    from proctor import loader
+    from proctor.cli import listing
+    from proctor.cli.inputs import Inputs
+
+    loaded = []
+    for name in [benchmark] if benchmark else loader.bundled():
+        (inputs := Inputs()).benchmark(name, has_server=False)
+        if inputs.loaded and (benchmark or inputs.loaded.HasField("evolvability")):
+            loaded.append(inputs.loaded)
+    tests = [test for each in loaded for test in listing.tests_of(each)]
+    print(dumps({"tests": tests}, indent=2) if json else listing.as_text(tests))
+
+
+def init(
+    kind: Annotated[Kind, typer.Argument(metavar="KIND", help="suite or evolvability")],
+    folder: Annotated[Path, typer.Argument(metavar="DIR")],
+    json: options.Json = False,
+) -> None:
+    """Write a small benchmark to start from. Beside a challenge's prompts, only its benchmark.yaml.
+
+    \b
+    proctor init suite my-suite
+    proctor init evolvability my-challenge
+    """
+    import shlex
+    from json import dumps
+
+    from proctor.cli import starting
+
+    files = {folder / name: data for name, data in starting.files(kind, folder).items()}
+    for path in filter(Path.exists, files):
+        raise BadInput(f"{path} exists already, so nothing was written")
+    for path, data in files.items():
+        process.write_file(path, data)
+    if json:
+        print(dumps({"files": list(map(str, files))}, indent=2))
+        return
+    first = ["validate" if len(files) > 1 else "list-tests", str(folder)]
+    if kind is Kind.suite:
+        first = ["run", str(folder), "--agent", str(folder / "agent.sh")]
+    written = "".join(f"  {path}\n" for path in files)
+    print(printable(f"Wrote\n{written}Try it:\n  {shlex.join(['proctor', *first])}"))
+
+
+def _contents(loaded: "Benchmark", can_prove: bool) -> str:
     expectations = [each for case in loaded.suite.cases for each in case.expectations]
     counts = {
         "case": len(loaded.suite.cases),
@@ -40,30 +129,6 @@ def validate(benchmark: options.Benchmark, json: options.Json = False) -> None:
     }
     parts = ", ".join(plural(count, noun) for noun, count in counts.items() if count)
     words = f"{loaded.name} is a valid {loaded.WhichOneof('kind')} benchmark: {parts}."
-    words += " It needs --judge." * any(each.HasField("judge") for each in expectations)
-    print(as_json(loaded) if json else f"{words}\n", end="")
-
-
-def init(
-    kind: Annotated[Kind, typer.Argument(metavar="KIND", help="suite")],
-    folder: Annotated[Path, typer.Argument(metavar="DIR")],
-    json: options.Json = False,
-) -> None:
-    """Write a small benchmark to start from.
-
-    \b
-    proctor init suite my-suite
-    """
-    import shlex
-    from json import dumps
-
-    files = {folder / starter.name: starter for starter in sorted((_STARTERS / kind).iterdir())}
-    for path in filter(Path.exists, files):
-        raise BadInput(f"{path} exists already, so nothing was written")
-    for path, starter in files.items():
-        process.write_file(path, starter.read_bytes())
-    if json:
-        print(dumps({"files": list(map(str, files))}, indent=2))
-        return
-    first_run = shlex.join(["proctor", "run", str(folder), "--agent", str(folder / "agent.sh")])
-    print(printable(f"Wrote {', '.join(map(str, files))}. Try it:\n  {first_run}"))
+    if loaded.HasField("evolvability") and not can_prove:
+        words += " It stores no program, so its tests are not proven."
+    return words + " It needs --judge." * any(each.HasField("judge") for each in expectations)

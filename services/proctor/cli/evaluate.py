@@ -23,7 +23,8 @@ def run(
         typer.Option(
             "--agent",
             metavar="AGENT",
-            help="A script, openai:MODEL, anthropic:MODEL, a URL, python:MODULE:FUNCTION, "
+            help="claude-code, codex or mini-swe-agent, each with an optional :MODEL; a script, "
+            "openai:MODEL, anthropic:MODEL, a URL, python:MODULE:FUNCTION, "
             "reference[:NAME] or a .yaml file; may be repeated.",
         ),
     ] = None,
@@ -40,6 +41,7 @@ def run(
     budget: options.Budget = None,
     prices: options.Prices = None,
     fail_under: options.FailUnder = None,
+    tester: options.Tester = None,
     port: options.Port = None,
     tests_at_once: options.TestsAtOnce = 4,
     playwright_out_dir: options.PlaywrightOutDir = None,
@@ -55,6 +57,7 @@ def run(
     proctor run support-agent
     proctor run cases.csv --agent openai:gpt-4o-mini --agent http://localhost:8000/chat
     proctor run todolist-easy --agent reference:tidy --agent reference:tangled
+    proctor run room-booking --agent claude-code --tester anthropic:claude-sonnet-4-5
     proctor run my-challenge/ build.sh --extender extend.sh --attempts 2
     """
     from proctor.cli.submission import Submission
@@ -63,7 +66,7 @@ def run(
     submission.evaluate([*filter(None, [script]), *(agents or [])], judge, tags or [])
     submission.extend(extenders or [], attempts)
     submission.limit(repeat, concurrency, timeout, budget, prices)
-    submission.test(port, tests_at_once)
+    submission.test(tester, port, tests_at_once)
     submission.execute(json, playwright_out_dir, fail_under, detach)
 
 
@@ -78,6 +81,7 @@ def existing(
     budget: options.Budget = None,
     prices: options.Prices = None,
     fail_under: options.FailUnder = None,
+    tester: options.Tester = None,
     port: options.Port = None,
     tests_at_once: options.TestsAtOnce = 4,
     playwright_out_dir: options.PlaywrightOutDir = None,
@@ -98,7 +102,47 @@ def existing(
     submission.take(code_dir)
     submission.extend(extenders or [], attempts)
     submission.limit(repeat, concurrency, timeout, budget, prices)
-    submission.test(port, tests_at_once)
+    submission.test(tester, port, tests_at_once)
+    submission.execute(json, playwright_out_dir, fail_under, detach)
+
+
+def refactor(
+    benchmark: options.Benchmark,
+    agents: Annotated[
+        list[str], typer.Option("--agent", metavar="AGENT", help="Who refactors; may be repeated.")
+    ],
+    extenders: options.Extenders = None,
+    attempts: options.Attempts = None,
+    repeat: options.Repeat = 1,
+    concurrency: options.Concurrency = None,
+    timeout: options.Timeout = None,
+    budget: options.Budget = None,
+    prices: options.Prices = None,
+    fail_under: options.FailUnder = None,
+    tester: options.Tester = None,
+    port: options.Port = None,
+    tests_at_once: options.TestsAtOnce = 4,
+    playwright_out_dir: options.PlaywrightOutDir = None,
+    headed: options.Headed = False,
+    sandbox: options.Sandbox = None,
+    server: options.Server = None,
+    detach: options.Detach = False,
+    json: options.Json = False,
+) -> None:
+    """Let agents refactor the premade program, and show their gain over it.
+
+    \b
+    proctor refactor room-booking --agent claude-code --tester anthropic:claude-sonnet-4-5
+    proctor refactor todolist-easy --agent reference:tidy
+    """
+    from proctor.cli.submission import Submission
+
+    submission = Submission(benchmark, server, sandbox, headed)
+    submission.evaluate(agents, None, [])
+    submission.set_mode("refactor")
+    submission.extend(extenders or [], attempts)
+    submission.limit(repeat, concurrency, timeout, budget, prices)
+    submission.test(tester, port, tests_at_once)
     submission.execute(json, playwright_out_dir, fail_under, detach)
 
 
@@ -106,6 +150,7 @@ def test(
     benchmark: options.Benchmark,
     code_dir: options.CodeDir,
     stage: Annotated[TestStage, typer.Option(help="Which tests to run.")] = TestStage.all,
+    tester: options.Tester = None,
     port: options.Port = None,
     tests_at_once: options.TestsAtOnce = 4,
     playwright_out_dir: options.PlaywrightOutDir = None,
@@ -124,5 +169,5 @@ def test(
     submission = Submission(benchmark, server, sandbox, headed)
     submission.take(code_dir)
     submission.only_test(base_only=stage is TestStage.base)
-    submission.test(port, tests_at_once)
+    submission.test(tester, port, tests_at_once)
     submission.execute(json, playwright_out_dir)

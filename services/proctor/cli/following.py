@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from proctor.cli import process, progress, results
+from proctor.cli.evidence import prepare_folder
 from proctor.client import AsyncClient
 from proctor.errors import BadInput
 from proctor.messages import as_json
@@ -32,7 +33,7 @@ class Ending:
         if self.fail_under is not None and math.isnan(self.fail_under):
             raise BadInput("--fail-under takes a number")
         if self.evidence:
-            results.prepare_folder(self.evidence)
+            prepare_folder(self.evidence)
 
 
 async def see_through(client: AsyncClient, start: Coroutine[Any, Any, Run], ending: Ending) -> int:

@@ -135,6 +135,7 @@ def report(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write it to a file.")
     ] = None,
+    playwright_out_dir: options.PlaywrightOutDir = None,
     server: options.Server = None,
     json: options.Json = False,
 ) -> None:
@@ -144,6 +145,7 @@ def report(
     proctor report latest --format html -o report.html
     """
     from proctor.cli.connection import FOR_REPORTS, connect
+    from proctor.cli.evidence import save_evidence
     from proctor.cli.results import text_width
     from proctor.v1.reporter_pb2 import ReportFormat
 
@@ -157,6 +159,8 @@ def report(
         async with connect(server, FOR_REPORTS) as client:
             wanted = ReportFormat.Value(f"REPORT_FORMAT_{chosen.upper()}")
             document = await client.report(run, wanted, 0 if output else text_width())
+            if playwright_out_dir:
+                await save_evidence(client, await client.get_run(run), playwright_out_dir)
         if output:
             process.write_file(output, document.encode())
         else:

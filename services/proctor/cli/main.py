@@ -22,11 +22,12 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 for command in (
-    *(evaluate.run, evaluate.existing, evaluate.test, inspect.diff, inspect.list_),
+    *(evaluate.run, evaluate.existing, evaluate.refactor, evaluate.test, inspect.diff),
+    *(inspect.list_, authoring.list_tests),
     *(again.retry, again.rescore, authoring.validate, authoring.init),
     *(inspect.runs, inspect.watch, inspect.cancel, inspect.report, serve.serve, doctor.doctor),
 ):
-    app.command(command.__name__.rstrip("_"))(command)
+    app.command(command.__name__.rstrip("_").replace("_", "-"))(command)
 
 
 def _print_version(wanted: bool) -> None:

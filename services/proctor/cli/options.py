@@ -34,7 +34,8 @@ Extenders = Annotated[
     Option(
         "--extender",
         metavar="AGENT",
-        help="Who adds the feature; may be repeated. Default: a reference's stored changes.",
+        help="Who adds the feature; may be repeated. Default: claude-code and codex, "
+        "or a reference's stored changes.",
     ),
 ]
 Attempts = Annotated[
@@ -50,6 +51,10 @@ Timeout = Annotated[
 ]
 Judge = Annotated[
     str | None, Option(metavar="MODEL", help="openai:MODEL or anthropic:MODEL, for `judge` checks.")
+]
+Tester = Annotated[
+    str | None,
+    Option(metavar="MODEL", help="openai:MODEL or anthropic:MODEL, to carry out browser checks."),
 ]
 Budget = Annotated[
     float | None, Option(min=1e-9, metavar="USD", help="Stop once this much is spent.")
@@ -81,5 +86,5 @@ TestsAtOnce = Annotated[
 ]
 PlaywrightOutDir = Annotated[
     Path | None,
-    Option(metavar="DIR", help="Save each failure's screenshot, console and trace here."),
+    Option(metavar="DIR", help="Save each failure's screenshot, trace and script here."),
 ]

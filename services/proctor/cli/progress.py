@@ -83,6 +83,8 @@ def _points(attempt: Attempt) -> str:
 
 
 def _result(trial: Trial) -> str:
+    if trial.specimen:
+        return f"{trial.agent}, {trial.case_id}: {trial.reason or 'as it should be'}"
     if trial.case_number:
         words = f"accuracy {percent(trial.score)}" if trial.HasField("score") else trial.reason
         return f"{trial.agent}, {trial.case_id}: {words}"

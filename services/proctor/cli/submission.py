@@ -13,8 +13,8 @@ from proctor.cli.inputs import Inputs
 from proctor.display import printable
 from proctor.errors import NotReady
 from proctor.loader import agents as agent_files
-from proctor.v1.benchmark_pb2 import STAGE_BASE
-from proctor.v1.run_pb2 import RUN_MODE_TEST, RunSpec
+from proctor.v1.benchmark_pb2 import STAGE_BASE, Benchmark
+from proctor.v1.run_pb2 import RunMode, RunSpec
 
 
 class Submission:
@@ -55,11 +55,20 @@ class Submission:
         )
         self._spec.MergeFrom(limits)
 
-    def test(self, port: int | None, at_once: int) -> None:
+    @property
+    def loaded(self) -> Benchmark | None:
+        return self._inputs.loaded
+
+    def set_mode(self, mode: str) -> None:
+        self._spec.mode = RunMode.Value(f"RUN_MODE_{mode.upper()}")
+
+    def test(self, tester: str | None, port: int | None, at_once: int) -> None:
+        if tester:
+            self._spec.testing.tester.CopyFrom(agent_files.model(tester))
         self._spec.testing.port, self._spec.testing.max_concurrent_tests = port or 0, at_once
 
     def only_test(self, base_only: bool) -> None:
-        self._spec.mode = RUN_MODE_TEST
+        self.set_mode("test")
         if base_only:
             self._spec.testing.stage = STAGE_BASE
 
@@ -79,9 +88,21 @@ class Submission:
                 await host.find_chromium(self._settings)
                 if "npm" in start and not shutil.which("npm"):
                     raise NotReady("npm is missing. Run: sudo apt-get install nodejs npm")
+                self._warn_of_no_tester()
             kind = str(loaded and loaded.WhichOneof("kind"))
             async with connect(self._server, services_for(kind), self._settings) as client:
                 await self._inputs.upload(client)
                 return await see_through(client, client.create_run(self._spec), ending)
 
         process.execute(command())
+
+    def _warn_of_no_tester(self) -> None:
+        spec, tests = self._spec, self.loaded.evolvability.test_plan.tests if self.loaded else []
+        agents = *spec.agents, *spec.extension.extenders
+        if spec.testing.HasField("tester") or not any(each.HasField("bundled") for each in agents):
+            return
+        if any(test.HasField("browser") and not test.browser.exact for test in tests):
+            process.complain(
+                "with no --tester, an app with an interface of its own will be UNSCORED; "
+                "`proctor retry latest --tester MODEL` can test it afterwards"
+            )

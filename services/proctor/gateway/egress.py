@@ -1,5 +1,6 @@
 """Which hosts a sandbox may reach, and the certificates to trust there."""
 
+import dataclasses
 import ipaddress
 import os
 import re
@@ -50,6 +51,7 @@ class Egress:
     allowed: frozenset[Address] = frozenset()
     registry: str = ""
     certificates: bytes = b""
+    any_https_host: bool = False
 
     @classmethod
     def of_this_machine(cls, more_hosts: Iterable[str]) -> "Egress":
@@ -59,7 +61,12 @@ class Egress:
         bundles = ssl.get_default_verify_paths().cafile, os.getenv("NODE_EXTRA_CA_CERTS"), cafile
         return cls(frozenset(allowed), registry, _certificates(bundles))
 
+    def with_hosts(self, hosts: Iterable[str]) -> "Egress":
+        return dataclasses.replace(self, allowed=self.allowed.union(map(_allowed_address, hosts)))
+
     def allows(self, address: Address) -> bool:
+        if self.any_https_host and address.port == 443 and not address.is_loopback:
+            return True
         return address in self.allowed or any(
             host.startswith("*.") and address.host.endswith(host[1:]) and port == address.port
             for host, port in self.allowed

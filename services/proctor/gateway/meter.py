@@ -11,9 +11,10 @@ from aiohttp import web
 
 from proctor.errors import Misconfigured
 from proctor.gateway.model_call import ModelCall
-from proctor.models.providers import Providers, Rejected
+from proctor.models.providers import BASE_URLS, Providers, Rejected
 from proctor.models.retries import Outage
 from proctor.models.spend import Prices, missing_price, total
+from proctor.models.transcript import Transcript
 from proctor.models.usage import dig
 from proctor.tasks import Swarm, uninterrupted
 from proctor.v1.model_pb2 import Spend
@@ -43,6 +44,10 @@ class Meter:
         self.calls: list[Spend] = []
         # What kept the latest call from its model. An agent may exit 0 after that, all the same.
         self.trouble: Exception | None = None
+        # The same by model, since a side call to a small one may succeed in between.
+        self.troubles: dict[str, Exception | None] = {}
+        self.rejection = ""  # the latest
+        self._transcript = Transcript()
         self.silent_seconds = 0.0  # how long a call that never finished had heard nothing
         self._waited = self._waited_until = 0.0
         self._waiting: dict[ModelCall, float] = {}  # since when
@@ -58,6 +63,12 @@ class Meter:
         now = time.monotonic()
         since = max(min(self._waiting.values(), default=now), self._waited_until)
         return self._waited + now - since
+
+    def transcript(self) -> bytes:
+        text = str(self._transcript).encode()
+        for name in BASE_URLS:
+            text = self._providers[name].without_key(text)
+        return text
 
     def variables(self, port: int) -> dict[str, str]:
         url = f"http://127.0.0.1:{port}"
@@ -100,21 +111,26 @@ class Meter:
             trust_env=True, timeout=aiohttp.ClientTimeout(sock_connect=30)
         )
         trouble: Exception | None = None
+        rejection = ""
         try:
             await self._forward(call, self._session)
         except (Outage, Misconfigured) as error:
             trouble = error
-        except Rejected:
-            pass  # the agent's own request was wrong
+        except Rejected as error:  # the agent's own request was wrong
+            self.rejection = rejection = str(error)
         finally:
             if billed:
                 self.trouble = trouble or call.broke_off
-                await uninterrupted(self._bill(call))
+                self.troubles[str(dig(call.sent, "model"))] = self.trouble
+                await uninterrupted(self._bill(call, str(self.trouble or rejection)))
         return call.response or _refusal(502 if isinstance(trouble, Outage) else 401, str(trouble))
 
-    async def _bill(self, call: ModelCall) -> None:
-        if call.reply:
-            self.calls.append(await call.reply.spend(self._prices))
+    async def _bill(self, call: ModelCall, fault: str) -> None:
+        if not call.reply:
+            self._transcript.add(call.sent, [], None, fault)
+            return
+        self.calls.append(spend := await call.reply.spend(self._prices))
+        self._transcript.add(call.sent, call.reply.events, spend, fault)
 
     async def _forward(self, call: ModelCall, session: aiohttp.ClientSession) -> None:
         model = dig(call.sent, "model")

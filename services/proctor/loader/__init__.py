@@ -34,7 +34,8 @@ def read(path: Path) -> Folder:
     is read, so notes or reports beside it are not uploaded, and do not change its digest."""
     top, file = (path, path / MANIFEST) if path.is_dir() else (path.parent, path)
     if not file.is_file():
-        raise BadInput(f"{path} is not a benchmark: it has no {MANIFEST}")
+        hint = ". `proctor init evolvability DIR` adds one" * (top / "initial-prompt.txt").exists()
+        raise BadInput(f"{path} is not a benchmark: it has no {MANIFEST}{hint}")
     if file.suffix.lower() not in suite.CASE_FILES:
         kinds = " ".join(suite.CASE_FILES)
         raise BadInput(f"{path} is not a benchmark: give a folder, or a file of cases ({kinds})")

@@ -9,24 +9,35 @@ from pathlib import Path
 
 from proctor.display import one_line, printable, suggestion
 from proctor.errors import BadInput
+from proctor.gateway.egress import Address
 from proctor.loader import yaml_nodes
 from proctor.loader.nodes import Fields, Node
 from proctor.models.providers import BASE_URLS
-from proctor.v1.agent_pb2 import Agent, HttpAgent, PythonAgent, ReferenceAgent, ScriptAgent
+from proctor.settings import bundled_agents
+from proctor.v1.agent_pb2 import (
+    Agent,
+    BundledAgent,
+    HttpAgent,
+    PythonAgent,
+    ReferenceAgent,
+    ScriptAgent,
+)
 from proctor.v1.model_pb2 import Model, Price
 from proctor_supervisor import archive
 
 Upload = Callable[[bytes], str]  # returns the digest
 _FORMS = (
-    "An agent is a bash script, a .yaml file, openai:MODEL, anthropic:MODEL, a URL, "
-    "python:MODULE:FUNCTION or reference[:NAME]."
+    "An agent is claude-code, codex, mini-swe-agent, a bash script, a .yaml file, openai:MODEL, "
+    "anthropic:MODEL, a URL, python:MODULE:FUNCTION or reference[:NAME]."
 )
+_CLI_KEYS = "install", "provider", "model"
 # The keys that each kind takes, beside `agent` and `name`.
 _KEYS = {
     "model": ("system_prompt", "options"),
     "http": ("system_prompt", "headers", "request", "answer"),
     "python": ("system_prompt",),
-    "script": ("system_prompt", "files", "variables"),
+    "script": ("system_prompt", "files", "variables", "allowed_hosts", *_CLI_KEYS),
+    "bundled": ("system_prompt", "variables", "allowed_hosts"),
     "reference": (),
 }
 _PLACEHOLDERS = "input", "system", "history", "messages"
@@ -36,6 +47,25 @@ def load(given: str, upload: Upload) -> Agent:
     if given.lower().endswith((".yaml", ".yml")) and "://" not in given:
         return _from_file(user_path(given), upload)
     return _from_words(given, Path(), upload)
+
+
+def bundled() -> dict[str, Path]:
+    return {file.parent.name: file for file in sorted(bundled_agents().glob("*/agent.yaml"))}
+
+
+def load_bundled(given: str, upload: Upload) -> Agent:
+    """Takes NAME, NAME:MODEL, or NAME:PROVIDER:MODEL where it can work with several."""
+    name, _, chosen = given.partition(":")
+    if name not in (known := bundled()):
+        raise BadInput(f"there is no agent '{one_line(name)}'; {suggestion(name, known)}")
+    agent = _from_file(known[name], upload)
+    model = agent.script.model
+    if named := re.match(rf"({'|'.join(BASE_URLS)}):", chosen):
+        if named[1] not in _providers(_parse(known[name], "agent file").fields(None)["provider"]):
+            raise BadInput(f"{name} cannot work with the provider {named[1]}")
+        model.provider, chosen = named[1], chosen[named.end() :]
+    agent.name, model.name = one_line(given), chosen.strip() or model.name
+    return agent
 
 
 def model(given: str) -> Model:
@@ -58,6 +88,8 @@ def _from_words(given: str, base: Path, upload: Upload) -> Agent:
     kind, _, rest = name.partition(":")
     if kind == "reference":
         return Agent(name=name, reference=ReferenceAgent(name=rest))
+    if kind in bundled():
+        return Agent(name=name, bundled=BundledAgent(name=name))
     if kind in BASE_URLS:
         return Agent(name=name, model=model(given))
     if kind in ("http", "https"):
@@ -104,6 +136,9 @@ def _from_file(path: Path, upload: Upload) -> Agent:
         _add_http(agent.http, fields)
     if kind == "script":
         _add_script(agent.script, fields, path.parent, upload)
+        _add_cli(agent.script, fields, path.parent)
+    if kind == "bundled":
+        _add_script(agent.bundled.more, fields, path.parent, upload)
     return agent
 
 
@@ -124,6 +159,12 @@ def _add_http(http: HttpAgent, fields: Fields) -> None:
 
 def _add_script(script: ScriptAgent, fields: Fields, base: Path, upload: Upload) -> None:
     script.variables.update(_texts(fields.get("variables"), r"[A-Za-z_]\w*"))
+    for host in fields["allowed_hosts"].items() if "allowed_hosts" in fields else []:
+        try:
+            Address.of(host.text().strip())
+        except ValueError as error:
+            raise host.error(f"'{one_line(host.text())}' cannot be a host: {error}") from error
+        script.allowed_hosts.append(host.text().strip())
     files = archive.Files()
     for item in fields["files"].items() if "files" in fields else []:
         source = base / user_path(item.text())
@@ -141,6 +182,28 @@ def _add_script(script: ScriptAgent, fields: Fields, base: Path, upload: Upload)
             ) from error
     if files:
         script.files_digest = upload(archive.pack(files))
+
+
+def _add_cli(script: ScriptAgent, fields: Fields, base: Path) -> None:
+    if install := fields.get("install"):
+        script.install = install.text()
+        if re.fullmatch(r"\S+\.sh", name := script.install.strip()):
+            try:
+                script.install = _script(base / user_path(name)).decode(errors="replace")
+            except BadInput as error:
+                raise install.error(str(error).removesuffix(f" {_FORMS}")) from error
+    if "provider" in fields:
+        script.model.provider = _providers(fields["provider"])[0]
+    if "model" in fields:
+        if "provider" not in fields:
+            raise fields["model"].error("'model' needs a 'provider': openai or anthropic")
+        script.model.name = fields["model"].text().strip()
+
+
+def _providers(node: Node) -> list[str]:
+    """The first is the default."""
+    items = node.items() if node.is_list and not node.is_empty else [node]
+    return [item.choice(BASE_URLS) for item in items]
 
 
 def _texts(node: Node | None, name_pattern: str) -> dict[str, str]:

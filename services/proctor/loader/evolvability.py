@@ -3,22 +3,22 @@
 import os
 import posixpath
 import re
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 from proctor import changes
 from proctor.changes import git
 from proctor.display import one_line, printable, suggestion
 from proctor.errors import BadInput
 from proctor.loader import nodes, references, scripts
-from proctor.loader.folder import Folder
+from proctor.loader.folder import PREMADE, Folder
 from proctor.loader.nodes import Fields, Node
 from proctor.settings import DEFAULT_INSTALL, DEFAULT_START, MAX_ARGUMENT_BYTES
 from proctor.v1 import benchmark_pb2 as pb
-from proctor_supervisor import archive
+from proctor_supervisor import archive, snapshot
 
-KEYS = "max_points", "app", "tests"
+KEYS = "max_points", "app", "tests", "tester"
 REQUIRED_KEYS = ("tests",)
-PARTS = "initial-prompt.txt", "update-prompt.txt", "tests"
+PARTS = "initial-prompt.txt", "update-prompt.txt", "refactor-prompt.txt", "tests", PREMADE
 FILE_KEYS = ()
 
 _TEST_FILE = re.compile(r"""\$\{?TESTS\}?"?/(?P<path>\w[\w./-]*)(?=$|[\s;|&)"])""")
@@ -37,14 +37,36 @@ def load(fields: Fields, folder: Folder) -> pb.Benchmark:
             *(reference.fingerprint for reference in stored),
             *(change.fingerprint for reference in stored for change in reference.changes),
         ],
+        tester_limits=_tester_limits(fields.get("tester")),
     )
     challenge = pb.Evolvability(
-        initial_prompt=_prompt(folder, "initial-prompt.txt"),
-        update_prompt=_prompt(folder, "update-prompt.txt"),
         max_points=fields["max_points"].whole_number(least=1) if "max_points" in fields else 300,
         test_plan=plan,
     )
+    # With no feature it cannot be scored, so a lone file of tests needs no prompts.
+    if "initial-prompt.txt" in folder.files or any(t.stage == pb.STAGE_FEATURE for t in tests):
+        challenge.initial_prompt = _prompt(folder, "initial-prompt.txt")
+        challenge.update_prompt = _prompt(folder, "update-prompt.txt")
+    if premade := snapshot.program(folder.under(PREMADE)):
+        challenge.premade_digest = folder.artifact(archive.pack(premade))
+        challenge.refactor_prompt = _refactor_prompt(folder, challenge.initial_prompt)
     return pb.Benchmark(evolvability=challenge, references=stored)
+
+
+def _refactor_prompt(folder: Folder, initial_prompt: str) -> str:
+    if "refactor-prompt.txt" in folder.files:
+        return _prompt(folder, "refactor-prompt.txt")
+    return Path(__file__).with_name("refactor-prompt.txt").read_text() + initial_prompt
+
+
+def _tester_limits(node: Node | None) -> pb.TesterLimits:
+    given = node.fields(("max_steps", "timeout", "max_cost")) if node else {}
+    steps, cost = given.get("max_steps"), given.get("max_cost")
+    return pb.TesterLimits(
+        max_steps=steps.whole_number(least=1, most=1000) if steps else 50,
+        timeout_seconds=_seconds(given, "timeout", 900),
+        max_cost_usd=cost.number(above=0, most=1000, unit="$") if cost else 2,
+    )
 
 
 def _prompt(folder: Folder, path: str) -> str:
@@ -109,7 +131,8 @@ def _tests(node: Node, files: archive.Files) -> list[pb.Test]:
 
 
 def _test(node: Node, files: archive.Files) -> pb.Test:
-    keys = "name", "stage", "check", "script", "exact", "command", "timeout"
+    in_browser = "check", "script", "exact", "per_control"
+    keys = "name", "stage", "command", "timeout", *in_browser
     fields = node.fields(keys, required=("name", "stage"))
     test = pb.Test(
         name=one_line(fields["name"].text()),
@@ -117,7 +140,7 @@ def _test(node: Node, files: archive.Files) -> pb.Test:
         timeout_seconds=_seconds(fields, "timeout", 120),
     )
     if "command" in fields:
-        if extra := [key for key in ("check", "script", "exact") if key in fields]:
+        if extra := [key for key in in_browser if key in fields]:
             raise fields[extra[0]].error(f"a test with a 'command' cannot have '{extra[0]}' too")
         test.command = _command(fields["command"], files)
         return test
@@ -129,6 +152,12 @@ def _test(node: Node, files: archive.Files) -> pb.Test:
         test.browser.script.extend(scripts.load(fields["script"]))
     if "exact" in fields:
         test.browser.exact = fields["exact"].flag()
+    if per_control := fields.get("per_control"):
+        if not test.browser.check or test.browser.exact:
+            raise per_control.error("'per_control' needs a 'check', and does not go with 'exact'")
+        if per_control.text().strip().lower() in ("true", "false", "yes", "no"):
+            raise per_control.error("'per_control' names a piece of state, like: a task's status")
+        test.browser.per_control = one_line(per_control.text())
     return test
 
 
@@ -156,4 +185,6 @@ def _stored_change(folder: Folder, path: str, program: archive.Files) -> pb.Stor
         name=printable(PurePosixPath(path).stem),
         patch_digest=folder.artifact(patch),
         fingerprint=changes.fingerprint(changed),
+        workspace_digest=folder.artifact(archive.pack(changed)),
+        planted_bug=PurePosixPath(path).name.lower().startswith("planted-bug"),
     )

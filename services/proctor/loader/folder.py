@@ -8,6 +8,7 @@ from proctor.errors import BadInput
 from proctor_supervisor.archive import Files, Kind
 
 MANIFEST = "benchmark.yaml"
+PREMADE = "premade-pre-refactor"
 
 
 @dataclass

@@ -3,7 +3,7 @@
 from proctor import changes
 from proctor.display import one_line, printable, suggestion
 from proctor.errors import BadInput
-from proctor.loader.folder import Folder
+from proctor.loader.folder import PREMADE, Folder
 from proctor.loader.nodes import Node
 from proctor.v1.benchmark_pb2 import Reference
 from proctor_supervisor import archive, snapshot
@@ -15,7 +15,8 @@ def names(folder: Folder) -> list[str]:
 
 def load(folder: Folder, name: str) -> tuple[Reference, archive.Files]:
     top = f"references/{name}"
-    if not (program := snapshot.program(folder.under(f"{top}/program"))):
+    # A reference that is only changes has them against the premade program.
+    if not (program := snapshot.program(folder.under(f"{top}/program") or folder.under(PREMADE))):
         raise BadInput(f"{folder.label(top)}: a reference needs its files in program/")
     reference = Reference(
         name=printable(name),

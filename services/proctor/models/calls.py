@@ -24,6 +24,8 @@ _NOTHING = "[empty message]"  # and on some text in each turn
 class Completion:
     text: str = ""
     cut_off: bool = False
+    events: list[dict[str, Any]] = field(default_factory=list)
+    is_outage: bool = False
     failure: str = ""  # why there is no text; never the model's own fault
     seconds: float = 0
     spend: Spend = field(default_factory=lambda: total([]))
@@ -70,6 +72,7 @@ async def complete(
             completion.abandoned.append(await reply.spend(prices))
             raise Outage(f"{provider.name}:{request['model']}: {one_line(reply.fault)}")
         completion.text, completion.cut_off = reply.text, reply.cut_off
+        completion.events = reply.events
         completion.seconds, completion.spend = seconds, await reply.spend(prices)
 
     try:
@@ -77,7 +80,7 @@ async def complete(
     except _TooSlow as error:
         completion.failure = f"{provider.name}:{request['model']} {error}"
     except (Outage, Rejected) as error:
-        completion.failure = str(error)
+        completion.failure, completion.is_outage = str(error), isinstance(error, Outage)
     return completion
 
 

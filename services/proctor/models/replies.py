@@ -28,6 +28,7 @@ class Reply:
         self._model = ""
         self._answer: list[str] = []
         self._generated: list[str] = []  # reasoning and tool calls too
+        self.events: list[dict[str, Any]] = []  # or the whole reply, as the only one
         self.is_stream = False
         self.has_begun = self.complete = self.cut_off = False
         self.error = ""
@@ -99,6 +100,7 @@ class Reply:
         return event
 
     def _read(self, event: dict[str, Any]) -> None:
+        self.events.append(event)
         body = dig(event, "message") if event.get("type") == "message_start" else event
         body = event.get("response") or body
         if isinstance(usage := dig(body, "usage"), dict):

@@ -3,29 +3,33 @@
 from collections.abc import Iterator
 
 from proctor.display import one_line, plural
-from proctor.messages import figure, outcome_name
+from proctor.messages import all_input, dollars, figure, method_name, outcome_name, stage_name
+from proctor.models.spend import total
 from proctor.reporter.tables import (
     UNKNOWN,
     Table,
     Verdicts,
     cost,
     known,
-    other_costs,
     ranked,
     trial_label,
     winner,
     with_worst,
 )
-from proctor.v1.benchmark_pb2 import Stage
+from proctor.v1.model_pb2 import Spend
 from proctor.v1.reporter_pb2 import Report
-from proctor.v1.run_pb2 import RUN_MODE_TEST
+from proctor.v1.run_pb2 import RUN_MODE_REFACTOR, RUN_MODE_TEST
 from proctor.v1.trial_pb2 import OUTCOME_PASSED, Attempt, AttemptSummary, Summary, Trial
 
 
 def headline(report: Report) -> str:
     if report.run.spec.mode == RUN_MODE_TEST:
         return "; ".join(map(_test_headline, report.trials)) or "Nothing was tested."
-    return winner(report, lambda score: f"{figure(score)} of {figure(report.run.max_score)}")
+    words = winner(report, lambda score: f"{figure(score)} of {figure(report.run.max_score)}")
+    best = next((summary for summary in ranked(report) if summary.HasField("gain")), None)
+    if best:
+        words += f" Against the untouched program, that is {_signed(best.gain)}."
+    return words
 
 
 def cases(report: Report) -> list[list[str]]:
@@ -34,9 +38,9 @@ def cases(report: Report) -> list[list[str]]:
 
 def tables(report: Report) -> list[Table]:
     if report.run.spec.mode == RUN_MODE_TEST:
-        found = [_tests(report, trial) for trial in report.trials]
+        found = [*(_tests(report, trial) for trial in report.trials), costs(report)]
     else:
-        found = [_attempts(report), _extenders(report), other_costs(report), _scores(report)]
+        found = [_attempts(report), _extenders(report), costs(report), _scores(report)]
     return [table for table in found if table.rows]
 
 
@@ -79,13 +83,14 @@ def _tests(report: Report, trial: Trial) -> Table:
     rows = [
         [
             result.name,
-            Stage.Name(result.stage).removeprefix("STAGE_").lower(),
+            stage_name(result.stage),
+            method_name(result.method),
             outcome_name(result.outcome),
             f"{result.duration_seconds:.1f}",
         ]
         for result in trial.tests.results
     ]
-    columns = ["Test", "Stage", "Outcome", "Seconds"]
+    columns = ["Test", "Stage", "By", "Outcome", "Seconds"]
     return Table(f"Tests of {trial_label(report, trial)}", columns, rows, {"Seconds"})
 
 
@@ -122,12 +127,46 @@ def _extenders(report: Report) -> Table:
     return Table("By extender", ["Agent", "Extender", *figures], rows, set(figures))
 
 
+def costs(report: Report) -> Table:
+    """Of every party that called a model."""
+    rows, model = [], report.run.spec.testing.tester
+    for summary in ranked(report):
+        own = [trial.build.spend for trial in report.trials if trial.agent == summary.agent]
+        parties = [
+            ("the agent", total(own)),
+            *((f"extender {each.agent}", each.spend) for each in summary.extenders),
+            (f"tester {model.provider}:{model.name}", summary.tester_spend),
+        ]
+        rows += [
+            [summary.agent, party, *_tokens(spend), cost(spend)]
+            for party, spend in parties
+            if spend.models
+        ]
+        if abandoned := summary.abandoned_cost_usd:
+            party = "tries that broke off"
+            rows.append([summary.agent, party, *[UNKNOWN] * 3, f"over {dollars(abandoned)}"])
+    figures = ["Tokens in", "Of them cached", "Tokens out", "Cost"]
+    return Table("Costs", ["For", "Spent by", *figures], rows, set(figures))
+
+
+def _tokens(spend: Spend) -> list[str]:
+    usage = spend.usage
+    counts = all_input(usage), usage.cache_read_tokens, usage.output_tokens
+    return [f"{count:,}" if spend.HasField("usage") else UNKNOWN for count in counts]
+
+
+def _signed(points: float) -> str:
+    return f"{'+' * (points > 0)}{figure(points)}"
+
+
 def _scores(report: Report) -> Table:
     called_models = any(trial.models for trial in report.trials)
+    refactors = report.run.spec.mode == RUN_MODE_REFACTOR
     rows = [
         [
             summary.agent,
             with_worst(summary, "mean_score", summary.unscored + summary.attempts.unscored),
+            *[known(summary, "gain", _signed)] * refactors,
             known(summary.attempts, "total_points"),
             _working(summary.attempts),
             _share(summary),
@@ -136,9 +175,8 @@ def _scores(report: Report) -> Table:
         for summary in ranked(report)
         if summary.trials
     ]
-    figures = ["Score", "Total points", "Attempts that work", "Trials passed"] + [
-        "Cost"
-    ] * called_models
+    figures = ["Score", *["Gain"] * refactors, "Total points", "Attempts that work"]
+    figures += ["Trials passed", *["Cost"] * called_models]
     return Table("Scores", ["Agent", *figures], rows, set(figures))
 
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import jinja2
 
 from proctor.display import plural, printable
-from proctor.messages import figure, outcome_name
+from proctor.messages import figure, method_name, outcome_name
 from proctor.reporter import tables
 from proctor.reporter.views import view_of
 from proctor.v1.reporter_pb2 import Report
@@ -24,6 +24,12 @@ def artifacts_shown(report: Report) -> list[str]:
     evidence += [result.evidence for part in parts for result in part.tests.results]
     digests = [attempt.change.diff_digest for attempt in attempts]
     digests += [each.screenshot_digest for each in evidence]
+    results = [result for part in parts for result in part.tests.results]
+    digests += [picture.screenshot_digest for result in results for picture in result.pictures]
+    digests += [trial.transcript_digest for trial in report.trials]
+    digests += [attempt.build.transcript_digest for attempt in attempts]
+    digests += [result.transcript_digest for result in results]
+    digests += [part.tests.transcript_digest for part in parts]
     digests += [each.trace_digest for each in evidence]
     return [digest for digest in dict.fromkeys(digests) if digest]
 
@@ -40,6 +46,8 @@ def render(report: Report, artifacts: Mapping[str, bytes]) -> str:
     environment.filters |= {
         "outcome": outcome_name,
         "figure": figure,
+        "method": method_name,
+        "text": lambda data: data.decode(errors="replace"),
         "plural": plural,
         "base64": lambda data: base64.b64encode(data).decode(),
         "diff_lines": _diff_lines,

@@ -4,8 +4,14 @@ from collections.abc import Iterator, Sequence
 
 from proctor.display import plural
 from proctor.messages import state_name
+from proctor.v1.model_pb2 import Spend
 from proctor.v1.reporter_pb2 import Report
-from proctor.v1.run_pb2 import RUN_MODE_RESCORE, RUN_STATE_COMPLETED
+from proctor.v1.run_pb2 import (
+    RUN_MODE_REFACTOR,
+    RUN_MODE_RESCORE,
+    RUN_MODE_VALIDATE,
+    RUN_STATE_COMPLETED,
+)
 from proctor.v1.trial_pb2 import OUTCOME_PASSED, OUTCOME_UNSCORED, Attempt, Pod, Trial
 
 
@@ -26,7 +32,7 @@ def notes(report: Report) -> Iterator[str]:
     if any(trial.HasField("judge_spend") for trial in trials):
         yield f"The judge was {run.spec.judge.provider}:{run.spec.judge.name}."
     stored = [agent.name for agent in run.spec.agents if agent.HasField("reference")]
-    if stored:
+    if stored and run.spec.mode != RUN_MODE_VALIDATE:
         whose = "The agents were" if len(stored) == len(run.spec.agents) else "Some agents were"
         what = "bundled with the benchmark" if run.kind == "suite" else "not live agents"
         yield f"{whose} stored solutions, {what}: {', '.join(stored)}."
@@ -39,6 +45,13 @@ def notes(report: Report) -> Iterator[str]:
     ]
     if counts:
         yield f"UNSCORED: {' and '.join(counts)}. That is not the agent's fault, and is in no mean."
+    if run.spec.mode == RUN_MODE_REFACTOR:
+        idle = [
+            t.agent for t in trials if t.build.outcome == OUTCOME_PASSED and not t.build.changed
+        ]
+        if idle:
+            yield f"{', '.join(dict.fromkeys(idle))} changed nothing, so any gain is chance."
+    yield from _on_tester(report)
     yield from _on_costs(report)
     if packed := sum(attempt.change.packed for attempt in attempts):
         yield f"Very long lines make the line count too low in {plural(packed, 'attempt')}."
@@ -54,6 +67,18 @@ def notes(report: Report) -> Iterator[str]:
         yield "There was no isolation (--sandbox none): agents could have read the tests."
     pods = [pod for part in parts for pod in (part.build.pod, part.tests.pod)]
     yield from _on_pods([pod for pod in (*pods, *(trial.pod for trial in trials)) if pod.image])
+
+
+def _on_tester(report: Report) -> Iterator[str]:
+    if not (model := report.run.spec.testing.tester).name:
+        return
+    calls = sum(summary.tester_calls for summary in report.summaries)
+    saved = sum(summary.tester_calls_saved for summary in report.summaries)
+    words = f"The tester, {model.provider}:{model.name}, was called {plural(calls, 'time')}."
+    yield words + f" Replays saved {plural(saved, 'call')}." * bool(saved)
+    parts: list[Trial | Attempt] = [*report.trials, *(a for t in report.trials for a in t.attempts)]
+    if pictured := sum(bool(result.pictures) for part in parts for result in part.tests.results):
+        yield f"In {plural(pictured, 'test')}, it judged screenshots. The HTML report shows them."
 
 
 def _on_pods(pods: Sequence[Pod]) -> Iterator[str]:
@@ -76,7 +101,12 @@ def _describe_pod(pod: Pod) -> str:
 
 def _on_costs(report: Report) -> Iterator[str]:
     unpriced = [trial for trial in report.trials if not trial.HasField("cost_usd")]
-    if models := sorted({model for trial in unpriced for model in trial.models}):
+    others = [s for each in report.summaries for s in (each.tester_spend, each.extender_spend)]
+    unknown: list[Trial | Spend] = [
+        *unpriced,
+        *(spend for spend in others if not spend.known_cost_usd and not spend.HasField("cost_usd")),
+    ]
+    if models := sorted({model for payer in unknown for model in payer.models}):
         yield f"No price is known for {', '.join(models)}; give one with --prices."
     if unpriced and report.run.spec.budget_usd:
         yield f"The budget could not count {plural(len(unpriced), 'trial')} of unknown cost."

@@ -7,11 +7,12 @@ from collections.abc import AsyncIterator, Callable
 from proctor.client import AsyncClient
 from proctor.errors import BadInput, DataLoss, NotFound
 from proctor.messages import as_json
-from proctor.reporter import exports, html, text
+from proctor.reporter import exports, html, text, validation
 from proctor.reporter.notes import notes
 from proctor.rpc.server import Context
 from proctor.v1 import reporter_pb2 as pb
 from proctor.v1.reporter_pb2_grpc import ReporterServiceServicer
+from proctor.v1.run_pb2 import RUN_MODE_VALIDATE
 from proctor_supervisor.archive import chunks
 
 _MAX_EMBEDDED_BYTES = 20 << 20
@@ -50,6 +51,8 @@ class Reporter(ReporterServiceServicer):
             if sum(summary.trials for summary in summaries) == len(trials):
                 break
         report = pb.Report(run=run, summaries=summaries, trials=trials)
+        if run.spec.mode == RUN_MODE_VALIDATE:
+            report.validation.CopyFrom(validation.count(report))
         report.notes.extend(notes(report))
         return report
 

@@ -29,7 +29,8 @@ def title(report: Report) -> str:
 
 
 def winner(report: Report, show: Show) -> str:
-    scored = [summary for summary in ranked(report) if summary.HasField("mean_score")]
+    controls = [agent.name for agent in report.run.spec.agents if agent.control]
+    scored = [s for s in ranked(report) if s.HasField("mean_score") and s.agent not in controls]
     if not scored:
         return "Nothing was scored."
     best = scored[0].mean_score
@@ -70,10 +71,9 @@ def cost(paid: Summary | Spend | Trial) -> str:
 def other_costs(report: Report) -> Table:
     """What was spent on an agent, and not by it."""
     rows = [
-        [summary.agent, party, amount]
+        [summary.agent, "judge", cost(summary.judge_spend)]
         for summary in ranked(report)
-        for party, spend in (("judge", summary.judge_spend), ("extenders", summary.extender_spend))
-        if spend.models and (amount := cost(spend))
+        if summary.judge_spend.models
     ]
     rows += [
         [summary.agent, "tries that broke off", f"over {dollars(summary.abandoned_cost_usd)}"]

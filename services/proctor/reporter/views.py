@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from typing import Protocol
 
-from proctor.reporter import evolvability, suite
+from proctor.reporter import evolvability, suite, validation
 from proctor.reporter.tables import Table, Verdicts
 from proctor.v1.reporter_pb2 import Report
+from proctor.v1.run_pb2 import RUN_MODE_VALIDATE
 from proctor.v1.trial_pb2 import Trial
 
 
@@ -31,4 +32,6 @@ _VIEWS: dict[str, View] = {"evolvability": evolvability, "suite": suite}
 
 
 def view_of(report: Report) -> View:
+    if report.run.spec.mode == RUN_MODE_VALIDATE:
+        return validation
     return _VIEWS[report.run.kind]

@@ -1,36 +1,28 @@
 """One agent's work on one folder."""
 
-from proctor.models.providers import Providers
 from proctor.rpc.artifacts import Artifacts
 from proctor.rpc.steps import progress
 from proctor.runner.launches import launch_for
-from proctor.runner.sandboxed import Excuse, StageLost, ending, staged
-from proctor.sandboxes.network import Sandboxes
+from proctor.runner.sandboxed import Excuse, ending
+from proctor.runner.stages import StageLost, Stages
 from proctor.v1.runner_pb2 import RunAgentRequest
 from proctor.v1.trial_pb2 import OUTCOME_FAILED, OUTCOME_PASSED, OUTCOME_UNSCORED, AgentResult
 from proctor_supervisor import snapshot
 from proctor_supervisor.archive import ArchiveError
 
 
-async def run_agent(
-    request: RunAgentRequest, sandboxes: Sandboxes, providers: Providers, artifacts: Artifacts
-) -> AgentResult:
+async def run_agent(request: RunAgentRequest, stages: Stages, artifacts: Artifacts) -> AgentResult:
     try:
-        return await _run(request, sandboxes, providers, artifacts)
+        return await _run(request, stages, artifacts)
     except StageLost as lost:
         return lost.as_result(AgentResult)
 
 
-async def _run(
-    request: RunAgentRequest,
-    sandboxes: Sandboxes,
-    providers: Providers,
-    artifacts: Artifacts,
-) -> AgentResult:
+async def _run(request: RunAgentRequest, stages: Stages, artifacts: Artifacts) -> AgentResult:
     launch = await launch_for(request, artifacts)
     before = await artifacts.get_files(request.workspace_digest)
-    async with staged(
-        sandboxes, providers, request.prices, request.budget_usd, request.port
+    async with stages.open(
+        request.agent, request.prices, request.budget_usd, request.port
     ) as stage:
         sandbox = stage.sandbox
         await sandbox.upload(before)
@@ -41,18 +33,17 @@ async def _run(
             "AGENT_FILES": str(folder),
         }
         progress("working")
-        execution = await stage.run(
-            request.agent, launch.argv(folder), variables, request.timeout_seconds
-        )
+        execution = await stage.run(launch.argv(folder), variables, request.timeout_seconds)
         result = AgentResult(
             outcome=OUTCOME_PASSED,
             stdout=str(execution.stdout),
             stderr=str(execution.stderr),
             exit_code=execution.exit_code,
             duration_seconds=stage.own_seconds(execution),
-            sandbox=sandboxes.backend.name,
+            sandbox=stage.backend,
             pod=sandbox.pod,
             spend=stage.spend(),
+            transcript_digest=await stage.transcript(artifacts),
         )
         try:
             after = await sandbox.snapshot()

@@ -1,11 +1,9 @@
 """Runs an agent's command in a sandbox, and tells when a failure is not the agent's own."""
 
 import asyncio
-import contextlib
 import time
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
 
 from proctor.display import last_words, with_cause
 from proctor.errors import Misconfigured
@@ -13,18 +11,15 @@ from proctor.gateway.egress import Address
 from proctor.gateway.meter import Meter
 from proctor.gateway.outages import find_outage, find_refusal
 from proctor.gateway.proxy import Proxy
-from proctor.models.providers import Providers
 from proctor.models.retries import Outage
-from proctor.models.spend import Prices, total
-from proctor.sandboxes.network import Sandboxes
+from proctor.models.spend import total
+from proctor.rpc.artifacts import Artifacts
 from proctor.sandboxes.output import Execution
-from proctor.sandboxes.sandbox import Sandbox, SandboxLost
+from proctor.sandboxes.sandbox import Sandbox
 from proctor.tasks import background
 from proctor.v1.agent_pb2 import Agent
 from proctor.v1.model_pb2 import Spend
-from proctor.v1.trial_pb2 import OUTCOME_UNSCORED, AgentResult, Answer
 
-Result = TypeVar("Result", AgentResult, Answer)
 _EXTRA_WAIT_SECONDS = 300
 _STALL_SECONDS = 120
 
@@ -39,20 +34,26 @@ class Excuse:
 class Stage:
     """A sandbox that is ready for an agent."""
 
+    agent: Agent
+    backend: str
     sandbox: Sandbox
     proxy: Proxy
     meter: Meter
 
     async def run(
         self,
-        agent: Agent,
         argv: Sequence[str],
         variables: Mapping[str, str],
         timeout: float,
         into: Execution | None = None,
     ) -> Execution:
-        own = {"SYSTEM_PROMPT": agent.system_prompt} if agent.system_prompt else {}
-        environment = {**agent.script.variables, **own, **variables}
+        script, system = self.agent.script, self.agent.system_prompt
+        own = {
+            "SYSTEM_PROMPT": system,
+            "PROVIDER": script.model.provider,
+            "MODEL": script.model.name,
+        }
+        environment = {**script.variables, **{k: v for k, v in own.items() if v}, **variables}
         execution, started = into or Execution(), time.monotonic()
         # Its clock stands still while it waits for a provider, though not for ever.
         outer_limit = 2 * timeout + _EXTRA_WAIT_SECONDS
@@ -82,9 +83,15 @@ class Stage:
         could_go_around = other_hosts or not (self.sandbox.is_sealed or self.meter.calls)
         return total([spend, Spend()]) if could_go_around else spend
 
+    async def transcript(self, artifacts: Artifacts) -> str:
+        return await artifacts.put(text) if (text := self.meter.transcript()) else ""
+
     async def excuse(self, execution: Execution, delivered: bool) -> Excuse | None:
         """`delivered` is whether it left anything to score."""
-        if isinstance(trouble := self.meter.trouble, Misconfigured):
+        trouble = self.meter.trouble
+        if not (trouble or (execution.exit_code == 0 and delivered)):
+            trouble = next(filter(None, self.meter.troubles.values()), None)
+        if isinstance(trouble, Misconfigured):
             raise trouble
         if trouble:
             reason = f"the agent could not reach its model: {trouble}"
@@ -93,6 +100,9 @@ class Stage:
         held_up = self.meter.waited_seconds > max(self.own_seconds(execution), _EXTRA_WAIT_SECONDS)
         if stalled or (held_up and execution.exit_code is None):
             return Excuse("the agent's provider stalled, and it got no answer in time", True)
+        if self.agent.script.model.provider and not self.meter.calls:
+            cause = self.meter.rejection or f"it {ending(execution)}"
+            return Excuse(f"the agent never got an answer from its model: {cause}")
         if execution.exit_code == 0 and delivered:
             return None
         output = f"{execution.stdout}{execution.stderr}"
@@ -107,31 +117,3 @@ class Stage:
 
 def ending(execution: Execution) -> str:
     return with_cause(execution.ending, last_words(str(execution.stderr)))
-
-
-class StageLost(SandboxLost):
-    """What its agent had spent is still known."""
-
-    def __init__(self, cause: SandboxLost, spend: Spend) -> None:
-        super().__init__(str(cause))
-        self._spend = spend
-
-    def as_result(self, kind: type[Result]) -> Result:
-        return kind(outcome=OUTCOME_UNSCORED, reason=str(self), retryable=True, spend=self._spend)
-
-
-@contextlib.asynccontextmanager
-async def staged(
-    sandboxes: Sandboxes, providers: Providers, prices: Prices, budget_usd: float, port: int = 0
-) -> AsyncIterator[Stage]:
-    async with (
-        sandboxes.with_gateway(port) as (sandbox, proxy),
-        contextlib.aclosing(Meter(providers, prices, budget_usd)) as meter,
-    ):
-        sandbox.environment |= meter.variables(await sandbox.listen(meter.serve))
-        stage = Stage(sandbox, proxy, meter)
-        try:
-            yield stage
-        except SandboxLost as error:
-            await meter.aclose()
-            raise StageLost(error, stage.spend()) from error

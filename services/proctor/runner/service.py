@@ -26,7 +26,7 @@ class Runner(Worker, RunnerServiceServicer):
         self, settings: Settings, sandboxes: Sandboxes, providers: Providers, artifacts: Artifacts
     ) -> None:
         super().__init__(settings.runner_capacity, settings.grace_seconds)
-        self._parts = sandboxes, providers, artifacts
+        self._artifacts, self._for_stages = artifacts, (settings, sandboxes, providers)
         self._resources = functools.partial(Resources, settings, providers, sandboxes, artifacts)
         self._agents = PreparedAgents(self._resources)
 
@@ -34,8 +34,9 @@ class Runner(Worker, RunnerServiceServicer):
         self, request: pb.RunAgentRequest, context: Context
     ) -> AsyncIterator[pb.RunAgentResponse]:
         from proctor.runner.coding import run_agent  # with the gateway, which a model call spares
+        from proctor.runner.stages import Stages
 
-        work = functools.partial(run_agent, request, *self._parts)
+        work = functools.partial(run_agent, request, Stages(*self._for_stages), self._artifacts)
         return self.steps.attach(request.step, work, pb.RunAgentResponse)
 
     def AskAgent(

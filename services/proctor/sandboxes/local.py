@@ -11,7 +11,7 @@ from pathlib import Path, PurePosixPath
 from proctor.errors import NotReady
 from proctor.sandboxes import mounts
 from proctor.sandboxes.process import SOCKET, Scratch, scratch_folder, supervised
-from proctor.sandboxes.sandbox import Sandbox, SandboxLost
+from proctor.sandboxes.sandbox import Install, Sandbox, SandboxLost
 from proctor.settings import DEFAULT_PORT, Settings
 
 _ROOT = PurePosixPath("/sandbox")
@@ -39,12 +39,17 @@ class LocalBackend:
 
     @contextlib.asynccontextmanager
     async def start(
-        self, *, port: int = 0, programs: Sequence[Path] = (), patience: float = math.inf
+        self,
+        *,
+        port: int = 0,
+        programs: Sequence[Path] = (),
+        install: Install | None = None,
+        patience: float = math.inf,
     ) -> AsyncIterator[Sandbox]:
         async with contextlib.AsyncExitStack() as stack:
             scratch = stack.enter_context(scratch_folder())
             starting = supervised(
-                self._command(scratch, programs),
+                self._command(scratch, programs, install),
                 scratch,
                 root=_ROOT,
                 shared=_SHARED,
@@ -58,9 +63,13 @@ class LocalBackend:
                 if "bwrap:" not in str(error):
                     raise
                 raise NotReady(f"{error}. {_remedy()} {_OR_NONE}") from error
+            if install:
+                sandbox.environment["INSTALL_DIR"] = str(install.inside)
             yield sandbox
 
-    def _command(self, scratch: Scratch, programs: Sequence[Path]) -> list[str]:
+    def _command(
+        self, scratch: Scratch, programs: Sequence[Path], install: Install | None
+    ) -> list[str]:
         namespaces = [f"--unshare-{kind}" for kind in ("pid", "net", "ipc", "uts", "cgroup-try")]
         command = [_bubblewrap(), *namespaces, "--hostname", "sandbox", "--cap-drop", "ALL"]
         # As init, the supervisor cannot be killed from inside, and its end is the end of all.
@@ -74,6 +83,10 @@ class LocalBackend:
             (scratch.path / name).chmod(0o644)
             command += ["--ro-bind", str(scratch.path / name), f"/etc/{name}"]
         command += ["--ro-bind", str(scratch.shared), str(_SHARED)]
+        if install:
+            command += ["--dir", str(install.inside.parent)]
+            how = "--bind" if install.writable else "--ro-bind"
+            command += [how, str(install.folder), str(install.inside)]
         command += ["--dir", "/run", "--bind", str(scratch.sockets), _SOCKETS]
         command += ["--remount-ro", "/", "--chdir", "/", *_become_nobody()]
         return [*command, *mounts.SUPERVISOR, str(_ROOT), f"unix:{_SOCKETS}/{SOCKET}"]

@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator
 from proctor import sandboxes
 from proctor.gateway.egress import Egress
 from proctor.gateway.proxy import Proxy
-from proctor.sandboxes.sandbox import Sandbox
+from proctor.sandboxes.sandbox import Install, Sandbox
 from proctor.settings import Settings
 from proctor_supervisor.archive import Entry
 
@@ -35,6 +35,7 @@ class Sandboxes:
         self._egress: Egress | None = None
         self._looking, self._checking = asyncio.Lock(), asyncio.Lock()
         self._checked = False
+        self.in_image: set[Install] = set()  # as far as has been seen
 
     async def check(self) -> None:
         """Raises NotReady, with the cause and the remedy, if no sandbox can start."""
@@ -45,14 +46,20 @@ class Sandboxes:
                 await self.backend.check()
                 self._checked = True
 
-    @contextlib.asynccontextmanager
-    async def with_gateway(self, port: int = 0) -> AsyncIterator[tuple[Sandbox, Proxy]]:
+    async def egress(self) -> Egress:
         async with self._looking:
             self._egress = self._egress or await asyncio.to_thread(
                 Egress.of_this_machine, self._hosts
             )
-        async with self.backend.start(port=port) as sandbox:
-            yield sandbox, await open_gateway(sandbox, self._egress)
+        return self._egress
+
+    @contextlib.asynccontextmanager
+    async def with_gateway(
+        self, port: int = 0, install: Install | None = None, egress: Egress | None = None
+    ) -> AsyncIterator[tuple[Sandbox, Proxy]]:
+        egress = egress or await self.egress()
+        async with self.backend.start(port=port, install=install) as sandbox:
+            yield sandbox, await open_gateway(sandbox, egress)
 
 
 async def open_gateway(sandbox: Sandbox, egress: Egress) -> Proxy:

@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 
 from proctor.errors import NotReady
 from proctor.sandboxes.process import SOCKET, scratch_folder, supervised
-from proctor.sandboxes.sandbox import Sandbox
+from proctor.sandboxes.sandbox import Install, Sandbox
 from proctor.settings import Settings
 
 # All these sandboxes share one network. Two on one port would test each other's apps.
@@ -29,7 +29,12 @@ class NoneBackend:
 
     @contextlib.asynccontextmanager
     async def start(
-        self, *, port: int = 0, programs: Sequence[Path] = (), patience: float = math.inf
+        self,
+        *,
+        port: int = 0,
+        programs: Sequence[Path] = (),
+        install: Install | None = None,
+        patience: float = math.inf,
     ) -> AsyncIterator[Sandbox]:
         port = _reserve(port)
         try:
@@ -44,6 +49,8 @@ class NoneBackend:
                     port=port,
                     isolated=False,
                 ) as sandbox:
+                    if install:
+                        sandbox.environment["INSTALL_DIR"] = str(install.folder)
                     yield sandbox
         finally:
             _ports_in_use.discard(port)

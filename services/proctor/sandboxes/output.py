@@ -17,6 +17,9 @@ class Output:
             del self._kept[self._half : self._half + excess]
             self.dropped += excess
 
+    def __bytes__(self) -> bytes:
+        return bytes(self._kept)
+
     def __str__(self) -> str:
         gap = f"\n[... {self.dropped:,} bytes left out ...]\n".encode() if self.dropped else b""
         return (self._kept[: self._half] + gap + self._kept[self._half :]).decode(errors="replace")

@@ -33,6 +33,18 @@ class OutOfMemory(SandboxLost):
     """What ran in the sandbox took all its memory, and the supervisor died with it."""
 
 
+@dataclass(frozen=True)
+class Install:
+    """An agent's installed programs. A pod has them in its image, under the folder's name."""
+
+    folder: Path
+    writable: bool = False
+
+    @property
+    def inside(self) -> PurePosixPath:
+        return PurePosixPath("/opt/agents", self.folder.name)
+
+
 class Backend(Protocol):
     name: str
     on_this_machine: bool
@@ -41,11 +53,17 @@ class Backend(Protocol):
         """Raises NotReady if its sandboxes would not be what they claim to be."""
 
     def start(
-        self, *, port: int = 0, programs: Sequence[Path] = (), patience: float = math.inf
+        self,
+        *,
+        port: int = 0,
+        programs: Sequence[Path] = (),
+        install: Install | None = None,
+        patience: float = math.inf,
     ) -> contextlib.AbstractAsyncContextManager["Sandbox"]:
         """Leaving the block ends everything inside.
 
         `port` is the wish for $PORT. `programs` are folders of the machine that it must see.
+        It finds `install` in $INSTALL_DIR.
         If there is no room for `patience` seconds, it raises Full.
         """
 

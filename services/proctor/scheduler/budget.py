@@ -42,7 +42,9 @@ class Budget:
 
     def learn_from(self, trial: Trial) -> None:
         cost = trial.cost_usd + trial.judge_spend.known_cost_usd + trial.abandoned_cost_usd
-        cost += sum(attempt.build.spend.known_cost_usd for attempt in trial.attempts)
+        cost += trial.tests.spend.known_cost_usd
+        for attempt in trial.attempts:
+            cost += attempt.build.spend.known_cost_usd + attempt.tests.spend.known_cost_usd
         # A trial that failed before it spent anything does not show that its agent is free.
         if cost or trial.outcome == OUTCOME_PASSED:
             self._dearest[trial.agent] = max(cost, self._dearest.get(trial.agent, 0))

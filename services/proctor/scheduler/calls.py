@@ -36,23 +36,22 @@ class Calls:
         await together(placement.recall(self._patience) for placement in self._placements)
 
     async def run_agent(self, request: RunAgentRequest, tell: Tell) -> AgentResult:
-        async def call(number: int) -> Any:
-            request.step.try_number = number
+        async def call() -> Any:
             return await self._follow(self._runners, "RunAgent", request.step.name, request, tell)
 
-        return await _with_tries(call, AgentResult, tell)
+        return await _with_tries(call, request, AgentResult, tell)
 
     async def test_program(self, request: TestProgramRequest, tell: Tell) -> TestReport:
-        async def call(number: int) -> Any:
-            request.step.try_number = number
+        async def call() -> Any:
             name = request.step.name
-            return await self._follow(self._testers, "TestProgram", name, request, tell)
+            report = await self._follow(self._testers, "TestProgram", name, request, tell)
+            add_recordings(request, report)  # another try need not pay for these again
+            return report
 
-        return await _with_tries(call, TestReport, tell)
+        return await _with_tries(call, request, TestReport, tell)
 
     async def ask_agent(self, request: AskAgentRequest, tell: Tell) -> Answer:
-        async def call(number: int) -> Any:
-            request.step.try_number = number
+        async def call() -> Any:
             with _alike_for_every_question():
                 if needs_sandbox(request.agent):
                     name, long = request.step.name, AskInSandboxRequest(ask=request)
@@ -61,7 +60,9 @@ class Calls:
                     lambda: self._runners.short_step("AskAgent", request), self._patience
                 )
 
-        return await _with_tries(call, Answer, tell if needs_sandbox(request.agent) else None)
+        return await _with_tries(
+            call, request, Answer, tell if needs_sandbox(request.agent) else None
+        )
 
     async def score_answer(self, request: ScoreAnswerRequest) -> Trial:
         return await self._score(
@@ -127,6 +128,12 @@ class Calls:
         return unscored
 
 
+def add_recordings(request: TestProgramRequest, report: TestReport) -> None:
+    for result in report.results:
+        if result.HasField("recording"):
+            request.recordings[result.test].CopyFrom(result.recording)
+
+
 @contextlib.contextmanager
 def _alike_for_every_question() -> Iterator[None]:
     try:
@@ -136,22 +143,29 @@ def _alike_for_every_question() -> Iterator[None]:
 
 
 async def _with_tries(
-    call: Callable[[int], Awaitable[Any]], result_type: type[Tried], tell: Tell | None
+    call: Callable[[], Awaitable[Any]],
+    request: RunAgentRequest | TestProgramRequest | AskAgentRequest,
+    result_type: type[Tried],
+    tell: Tell | None,
 ) -> Tried:
     abandoned_cost = 0.0
     for number in range(1, TRIES + 1):
+        request.step.try_number = number
         try:
-            result: Tried = await call(number)
+            result: Tried = await call()
         except Misconfigured:
             raise
         except ProctorError as error:
             lasting = isinstance(error, BadInput | NotReady)
             result = result_type(outcome=OUTCOME_UNSCORED, reason=str(error), retryable=not lasting)
-        if not isinstance(result, TestReport):
-            result.abandoned_cost_usd += abandoned_cost
-            abandoned_cost = result.abandoned_cost_usd + result.spend.known_cost_usd
+        result.abandoned_cost_usd += abandoned_cost
+        abandoned_cost = result.abandoned_cost_usd + result.spend.known_cost_usd
         if not result.retryable or number == TRIES:
             break
+        if request.budget_usd:
+            if (left := request.budget_usd - result.spend.known_cost_usd) <= 0:
+                break
+            request.budget_usd = left
         log.info("trying again", reason=result.reason)
         if tell:
             await tell(f"trying again: {result.reason}")

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from proctor.display import one_line, suggestion
 from proctor.errors import BadInput
 from proctor.gateway.egress import Address
+from proctor.loader import agents as agent_files
 from proctor.models.providers import BASE_URLS
 from proctor.models.spend import missing_price
 from proctor.scheduler.artifacts import ArtifactStore
@@ -56,6 +57,8 @@ def settle_agents(
     names = set()
     for index, agent in enumerate(agents):
         field = f"{list_field}[{index}]"
+        if agent.HasField("bundled"):
+            _spell_out(agent, field, artifacts)
         default_name = _settle_kind(agent, field, spec, artifacts)
         agent.name = one_line(agent.name or default_name)
         if agent.name in names:
@@ -78,6 +81,18 @@ def check_model(model: Model, field: str, spec: RunSpec) -> None:
         raise BadInput(lack, field="spec.prices")
 
 
+def _spell_out(agent: Agent, field: str, artifacts: ArtifactStore) -> None:
+    """So a run keeps the version that it began with."""
+    try:
+        found = agent_files.load_bundled(agent.bundled.name, artifacts.put)
+    except BadInput as error:
+        raise BadInput(str(error), field=f"{field}.bundled.name") from error
+    found.script.variables.update(agent.bundled.more.variables)
+    found.script.allowed_hosts.extend(agent.bundled.more.allowed_hosts)
+    agent.name = agent.name or found.name
+    agent.script.CopyFrom(found.script)
+
+
 def _settle_kind(agent: Agent, field: str, spec: RunSpec, artifacts: ArtifactStore) -> str:
     """Returns the name that it has by default."""
     match agent.WhichOneof("kind"):
@@ -85,7 +100,8 @@ def _settle_kind(agent: Agent, field: str, spec: RunSpec, artifacts: ArtifactSto
             artifacts.get(agent.script.script_digest, f"{field}.script.script_digest")
             if agent.script.files_digest:
                 artifacts.get_files(agent.script.files_digest, f"{field}.script.files_digest")
-            for text in (agent.system_prompt, *agent.script.variables.values()):
+            script = agent.script
+            for text in (agent.system_prompt, script.install, *script.variables.values()):
                 if len(text.encode()) > MAX_ARGUMENT_BYTES or "\0" in text:
                     raise BadInput("a script's prompt or variable is over 120 KiB", field=field)
             return "script"

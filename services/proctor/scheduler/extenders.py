@@ -6,12 +6,14 @@ from dataclasses import dataclass
 from proctor import changes
 from proctor.display import plural
 from proctor.errors import BadInput
+from proctor.scheduler import checks
 from proctor.scheduler.artifacts import ArtifactStore
 from proctor.scheduler.pipeline import reference_of
-from proctor.v1.agent_pb2 import Agent, ReferenceAgent
+from proctor.v1.agent_pb2 import Agent, BundledAgent, ReferenceAgent
 from proctor.v1.benchmark_pb2 import STAGE_FEATURE, Benchmark, StoredChange
-from proctor.v1.run_pb2 import RUN_MODE_RESCORE, RUN_MODE_TEST, RunSpec
+from proctor.v1.run_pb2 import RUN_MODE_REFACTOR, RUN_MODE_TEST, RunSpec
 
+_DEFAULT_EXTENDERS = "claude-code", "codex"
 _DEFAULT_ATTEMPTS = 3
 
 
@@ -32,11 +34,12 @@ def plan_attempts(
     benchmark: Benchmark, spec: RunSpec, artifacts: ArtifactStore
 ) -> dict[str, list[PlannedAttempt]]:
     """By the name of the agent whose program they extend."""
-    if spec.tags or spec.mode == RUN_MODE_RESCORE:
-        raise BadInput("only a suite has tags, and answers to rescore", field="spec")
     for agent in (*spec.agents, *spec.extension.extenders):
         if agent.WhichOneof("kind") not in ("script", "reference", "existing"):
-            raise BadInput(f"'{agent.name}' writes no files; use a script", field="spec.agents")
+            raise BadInput(
+                f"'{agent.name}' writes no files; use a script, or an agent such as codex",
+                field="spec.agents",
+            )
     if any(extender.HasField("existing") for extender in spec.extension.extenders):
         raise BadInput("an existing program cannot extend", field="spec.extension.extenders")
     for agent in spec.agents:
@@ -54,26 +57,39 @@ def plan_attempts(
             field="spec.benchmark",
         )
     plans = {}
-    for agent in spec.agents:
-        extenders = spec.extension.extenders or [_own_changes(agent, benchmark, artifacts)]
+    for name, extenders in _extenders(benchmark, spec, artifacts).items():
         attempts = _attempts(extenders, spec.extension.attempts, benchmark)
-        plans[agent.name] = [PlannedAttempt(n, *each) for n, each in enumerate(attempts, start=1)]
+        plans[name] = [PlannedAttempt(n, *each) for n, each in enumerate(attempts, start=1)]
     return plans
 
 
-def _own_changes(agent: Agent, benchmark: Benchmark, artifacts: ArtifactStore) -> Agent:
+def _extenders(
+    benchmark: Benchmark, spec: RunSpec, artifacts: ArtifactStore
+) -> dict[str, Sequence[Agent]]:
+    if named := spec.extension.extenders:
+        return {agent.name: named for agent in spec.agents}
+    own = {agent.name: _own_changes(agent, benchmark, artifacts) for agent in spec.agents}
+    defaults = spec.extension.default_extenders
+    if not all(own.values()):
+        # A gain means nothing unless the same extenders worked on both sides.
+        if spec.mode == RUN_MODE_REFACTOR:
+            own = dict.fromkeys(own)
+        if not defaults:
+            defaults.extend(Agent(bundled=BundledAgent(name=name)) for name in _DEFAULT_EXTENDERS)
+        checks.settle_agents(defaults, "spec.extension.default_extenders", spec, artifacts)
+    return {name: [stored] if stored else defaults for name, stored in own.items()}
+
+
+def _own_changes(agent: Agent, benchmark: Benchmark, artifacts: ArtifactStore) -> Agent | None:
     name = ""
     if agent.HasField("reference"):
         name = reference_of(agent, benchmark).name
     elif agent.HasField("existing"):
         found = changes.fingerprint(artifacts.get_files(agent.existing.workspace_digest, "spec"))
-        name = next((each.name for each in benchmark.references if each.fingerprint == found), "")
-    if not name:
-        raise BadInput(
-            f"someone must extend the program of '{agent.name}': name a script with --extender",
-            field="spec.extension.extenders",
-        )
-    return Agent(name=f"reference:{name}", reference=ReferenceAgent(name=name))
+        same = [each for each in benchmark.references if each.fingerprint == found]
+        same.sort(key=lambda each: sum(change.planted_bug for change in each.changes))
+        name = same[0].name if same else ""
+    return Agent(name=f"reference:{name}", reference=ReferenceAgent(name=name)) if name else None
 
 
 def _attempts(

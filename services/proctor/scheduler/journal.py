@@ -89,6 +89,11 @@ class Journal:
     async def test_program(self, subject: Subject, request: TestProgramRequest) -> TestReport:
         async def call(step: StepId, tell: Tell) -> TestReport:
             request.step.CopyFrom(step)
+            request.prices.MergeFrom(self.run.spec.prices)
+            try:
+                request.budget_usd = self.budget.left()
+            except BudgetSpent:  # scripts, replays and commands cost nothing
+                request.out_of_budget = True
             return await self._calls.test_program(request, tell)
 
         return await self._long_step(subject, "tests", TestReport, call)
@@ -150,7 +155,7 @@ class Journal:
             return result_type.FromString(recorded)
         result = await work()
         record = Record([news(result)] if news else [], steps={name: result})
-        if isinstance(result, AgentResult | Answer):
+        if isinstance(result, AgentResult | Answer | TestReport):
             record.spent_usd = result.spend.known_cost_usd + result.abandoned_cost_usd
         await self._write(record)
         return result
@@ -171,7 +176,11 @@ def in_brief(trial: Trial) -> Trial:
 def _drop_details(part: Trial | Attempt) -> None:
     if part.HasField("build"):
         part.build.CopyFrom(AgentResult(spend=part.build.spend))
-    part.ClearField("tests")
+    if part.HasField("tests"):
+        kept = "spend", "model_calls", "model_calls_saved"
+        for field, _ in part.tests.ListFields():
+            if field.name not in kept:
+                part.tests.ClearField(field.name)  # type: ignore[arg-type]
     if isinstance(part, Attempt):
         part.ClearField("change")
 

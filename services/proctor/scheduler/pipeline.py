@@ -19,7 +19,7 @@ class Pipeline(Protocol):
     timeout_seconds: ClassVar[int]
 
     def __init__(self, benchmark: Benchmark, spec: RunSpec, artifacts: ArtifactStore) -> None:
-        """Raises BadInput if the spec does not suit the benchmark."""
+        """Adds its kind's defaults to the spec. Raises BadInput if that does not suit it."""
 
     def agents_to_check(self) -> list[Agent]:
         """Those that the runner can try out before any money is spent."""

@@ -49,14 +49,15 @@ class Scheduler(SchedulerServiceServicer):
         if request.spec.mode == RUN_MODE_RESCORE:
             raise BadInput("to rescore, call RescoreRun", field="spec.mode")
         new = await asyncio.to_thread(draft, request.spec, self._artifacts)
-        judge = new.spec.judge if new.spec.HasField("judge") else None
-        await self._workers.check(new.pipeline.agents_to_check(), judge)
+        await self._workers.check(new.pipeline.agents_to_check(), new.spec)
         return await self._start(new, request)
 
     async def RetryRun(self, request: pb.RetryRunRequest, context: Context) -> Run:
         source, spec = await self._source(request)
         if spec.mode == RUN_MODE_RESCORE:
             spec.mode = RUN_MODE_EVALUATE
+        if request.HasField("tester"):
+            spec.testing.tester.CopyFrom(request.tester)
         return await self._start_from(source, spec, request)
 
     async def RescoreRun(self, request: pb.RescoreRunRequest, context: Context) -> Run:
@@ -126,7 +127,8 @@ class Scheduler(SchedulerServiceServicer):
     ) -> pb.SummarizeRunResponse:
         run = await self._store.find(request.run_id)
         # Read first: an error in a request's iterator would only show as a cancelled call.
-        parts = [SummarizeRequest(agents=[agent.name for agent in run.spec.agents])]
+        control = next((agent.name for agent in run.spec.agents if agent.control), "")
+        parts = [SummarizeRequest(agents=[each.name for each in run.spec.agents], control=control)]
         after = 0
         while trials := await self._store.trials(run.id, 500, after):
             parts.append(SummarizeRequest(trials=map(in_brief, trials)))

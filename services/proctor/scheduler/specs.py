@@ -12,6 +12,7 @@ from proctor.scheduler.artifacts import ArtifactStore
 from proctor.scheduler.evolvability import EvolvabilityPipeline
 from proctor.scheduler.pipeline import Pipeline
 from proctor.scheduler.suite import SuitePipeline
+from proctor.scheduler.validation import ValidationPipeline
 from proctor.v1 import run_pb2 as pb
 from proctor.v1.benchmark_pb2 import Benchmark
 from proctor_supervisor import archive
@@ -42,17 +43,22 @@ def draft(asked: pb.RunSpec, artifacts: ArtifactStore) -> Draft:
     spec.benchmark.name = one_line(spec.benchmark.name) or "uploaded"
     benchmark = _load(spec, artifacts)
     kind = str(benchmark.WhichOneof("kind"))
-    checks.settle_numbers(spec, _PIPELINES[kind])
+    pipeline_type = _pipeline_type(benchmark, spec)
+    checks.settle_numbers(spec, pipeline_type)
     spec.mode = spec.mode or pb.RUN_MODE_EVALUATE
     if spec.mode not in pb.RunMode.values():
         raise BadInput(f"there is no mode {spec.mode}", field="spec.mode")
-    if not spec.agents:
+    if spec.mode == pb.RUN_MODE_VALIDATE:
+        del spec.agents[:]
+    elif not spec.agents:
         _add_default_agent(spec, benchmark)
     checks.settle_agents(spec.agents, "spec.agents", spec, artifacts)
     checks.settle_agents(spec.extension.extenders, "spec.extension.extenders", spec, artifacts)
     if spec.HasField("judge"):
         checks.check_model(spec.judge, "spec.judge", spec)
-    pipeline = _PIPELINES[kind](benchmark, spec, artifacts)
+    if spec.testing.HasField("tester"):
+        checks.check_model(spec.testing.tester, "spec.testing.tester", spec)
+    pipeline = pipeline_type(benchmark, spec, artifacts)
     run = pb.Run(
         id=secrets.token_hex(6),
         state=pb.RUN_STATE_RUNNING,
@@ -68,7 +74,13 @@ def draft(asked: pb.RunSpec, artifacts: ArtifactStore) -> Draft:
 
 def pipeline_of(spec: pb.RunSpec, artifacts: ArtifactStore) -> Pipeline:
     benchmark = _load(spec, artifacts)
-    return _PIPELINES[str(benchmark.WhichOneof("kind"))](benchmark, spec, artifacts)
+    return _pipeline_type(benchmark, spec)(benchmark, spec, artifacts)
+
+
+def _pipeline_type(benchmark: Benchmark, spec: pb.RunSpec) -> type[Pipeline]:
+    if spec.mode == pb.RUN_MODE_VALIDATE and benchmark.HasField("evolvability"):
+        return ValidationPipeline
+    return _PIPELINES[str(benchmark.WhichOneof("kind"))]
 
 
 def _load(spec: pb.RunSpec, artifacts: ArtifactStore) -> Benchmark:
@@ -93,7 +105,7 @@ def _add_default_agent(spec: pb.RunSpec, benchmark: Benchmark) -> None:
 
 
 def _hide_secrets(spec: pb.RunSpec) -> None:
-    for agent in (*spec.agents, *spec.extension.extenders):
+    for agent in (*spec.agents, *spec.extension.extenders, *spec.extension.default_extenders):
         for values in (agent.http.headers, agent.script.variables):
             for name in values:
                 values[name] = _HIDDEN

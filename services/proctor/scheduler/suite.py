@@ -16,7 +16,7 @@ from proctor.scheduler.pipeline import reference_of
 from proctor.settings import MAX_ARGUMENT_BYTES
 from proctor.v1.agent_pb2 import Agent, ScriptAgent
 from proctor.v1.benchmark_pb2 import Benchmark
-from proctor.v1.run_pb2 import RUN_MODE_RESCORE, RUN_MODE_TEST, RunSpec
+from proctor.v1.run_pb2 import RUN_MODE_EVALUATE, RUN_MODE_RESCORE, RunSpec
 from proctor.v1.runner_pb2 import AskAgentRequest
 from proctor.v1.scorer_pb2 import ScoreAnswerRequest
 from proctor.v1.suite_pb2 import Case
@@ -32,8 +32,11 @@ class SuitePipeline:
 
     def __init__(self, benchmark: Benchmark, spec: RunSpec, artifacts: ArtifactStore) -> None:
         self._spec, self._cases = spec, benchmark.suite.cases
-        if spec.mode == RUN_MODE_TEST or any(agent.HasField("existing") for agent in spec.agents):
+        is_existing = any(agent.HasField("existing") for agent in spec.agents)
+        if is_existing or spec.mode not in (RUN_MODE_EVALUATE, RUN_MODE_RESCORE):
             raise BadInput("a suite has no program to test; use `proctor run`", field="spec.mode")
+        if spec.testing.HasField("tester"):
+            raise BadInput("a suite has no tester; it may have a --judge", field="spec.testing")
         if spec.extension.extenders or spec.extension.attempts:
             raise BadInput(
                 "a suite has no extenders; to ask again, use --repeat", field="spec.extension"

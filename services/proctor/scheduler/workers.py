@@ -12,12 +12,13 @@ from proctor.rpc.status import calling
 from proctor.scheduler.pool import Pool
 from proctor.tasks import together
 from proctor.v1.agent_pb2 import Agent
-from proctor.v1.model_pb2 import Model
+from proctor.v1.run_pb2 import RunSpec
 from proctor.v1.runner_pb2 import CheckAgentRequest
 from proctor.v1.runner_pb2_grpc import RunnerServiceStub
 from proctor.v1.scorer_pb2 import CheckJudgeRequest, SummarizeRequest
 from proctor.v1.scorer_pb2_grpc import ScorerServiceStub
 from proctor.v1.step_pb2 import CancelStepsRequest
+from proctor.v1.tester_pb2 import CheckTesterRequest
 from proctor.v1.tester_pb2_grpc import TesterServiceStub
 from proctor.v1.trial_pb2 import Summary
 
@@ -37,13 +38,21 @@ class Workers:
         self.patience = patience
         self._pools = self.runners, self.testers, self.scorers
 
-    async def check(self, agents: Iterable[Agent], judge: Model | None) -> None:
+    async def check(self, agents: Iterable[Agent], spec: RunSpec) -> None:
         """Raises NotReady. If a worker is away just now, the run will find out."""
-        with contextlib.suppress(Unavailable):
-            for agent in agents:
-                await ask_any(self.runners, "CheckAgent", CheckAgentRequest(agent=agent))
-            if judge:
-                await ask_any(self.scorers, "CheckJudge", CheckJudgeRequest(judge=judge))
+
+        async def ask(pool: Pool, method: str, request: object) -> None:
+            with contextlib.suppress(Unavailable):
+                await ask_any(pool, method, request)
+
+        # All at once, so that a missing key shows before a long install has ended.
+        checks = [ask(self.runners, "CheckAgent", CheckAgentRequest(agent=one)) for one in agents]
+        if spec.HasField("judge"):
+            checks.append(ask(self.scorers, "CheckJudge", CheckJudgeRequest(judge=spec.judge)))
+        if spec.testing.HasField("tester"):
+            request = CheckTesterRequest(tester=spec.testing.tester)
+            checks.append(ask(self.testers, "CheckTester", request))
+        await together(checks)
 
     async def summarize(self, parts: Iterable[SummarizeRequest]) -> list[Summary]:
         return list((await ask_any(self.scorers, "Summarize", iter(parts))).summaries)

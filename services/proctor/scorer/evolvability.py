@@ -4,10 +4,13 @@ from statistics import fmean
 
 from proctor.display import plural
 from proctor.scorer.summaries import take_spend
+from proctor.v1.benchmark_pb2 import STAGE_FEATURE
 from proctor.v1.trial_pb2 import (
     OUTCOME_FAILED,
     OUTCOME_PASSED,
     OUTCOME_UNSCORED,
+    SPECIMEN_BUGGY,
+    SPECIMEN_UNCHANGED,
     Attempt,
     Outcome,
     Trial,
@@ -26,11 +29,16 @@ def score_attempt(attempt: Attempt, max_points: int) -> None:
         attempt.points = 0
 
 
-def score_program(trial: Trial, test_only: bool) -> None:
-    trial.outcome, trial.reason = _program_verdict(trial)
+def score_program(trial: Trial, test_only: bool, refactored: bool = False) -> None:
+    trial.outcome, trial.reason = _program_verdict(trial, refactored)
+    if trial.specimen and trial.tests.results:
+        trial.outcome, trial.reason = _specimen_verdict(trial)
+    trial.transcript_digest = trial.build.transcript_digest
     take_spend(trial, trial.build.spend)
-    builds = [trial.build, *(attempt.build for attempt in trial.attempts)]
-    trial.abandoned_cost_usd = sum(build.abandoned_cost_usd for build in builds)
+    parts: list[Trial | Attempt] = [trial, *trial.attempts]
+    trial.abandoned_cost_usd = sum(
+        part.build.abandoned_cost_usd + part.tests.abandoned_cost_usd for part in parts
+    )
     if test_only:
         return
     if trial.outcome == OUTCOME_PASSED:
@@ -53,15 +61,39 @@ def _attempt_verdict(attempt: Attempt) -> Verdict:
     return outcome, reason
 
 
-def _program_verdict(trial: Trial) -> Verdict:
+def _program_verdict(trial: Trial, refactored: bool) -> Verdict:
     if trial.HasField("build"):
         if trial.build.outcome == OUTCOME_UNSCORED:
             return OUTCOME_UNSCORED, trial.build.reason
         if trial.build.outcome == OUTCOME_FAILED:
             return OUTCOME_FAILED, f"the agent {trial.build.reason}"
-        if not trial.build.changed:
+        if not (trial.build.changed or refactored):
             return OUTCOME_FAILED, "the agent wrote no files"
     return _verdict_of_tests(trial)
+
+
+def _specimen_verdict(trial: Trial) -> Verdict:
+    """PASSED if the tests said what is known to be true."""
+    tests = trial.tests
+    if trial.specimen == SPECIMEN_BUGGY and tests.outcome != OUTCOME_UNSCORED:
+        caught = tests.outcome == OUTCOME_FAILED
+        return (OUTCOME_PASSED, "") if caught else (OUTCOME_FAILED, "no test caught the bug")
+    if trial.specimen != SPECIMEN_UNCHANGED:
+        return tests.outcome, tests.reason
+    failed = {result.test for result in tests.results if result.outcome == OUTCOME_FAILED}
+    open_questions = []
+    for result in tests.results:
+        if result.stage != STAGE_FEATURE and result.outcome == OUTCOME_FAILED:
+            return OUTCOME_FAILED, f"'{result.name}' failed: {result.reason}"
+        if result.test not in failed and result.outcome == OUTCOME_UNSCORED:
+            open_questions.append(result)
+    for result in tests.results:
+        is_settled = result.test not in failed | {each.test for each in open_questions}
+        if result.stage == STAGE_FEATURE and is_settled:
+            return OUTCOME_FAILED, f"'{result.test}' passes without the feature"
+    for result in open_questions:
+        return OUTCOME_UNSCORED, f"'{result.name}' has no verdict: {result.reason}"
+    return OUTCOME_PASSED, ""
 
 
 def _verdict_of_tests(tested: Trial | Attempt) -> Verdict:

@@ -12,7 +12,7 @@ from proctor.rpc.worker import Worker
 from proctor.scorer.evolvability import score_attempt, score_program
 from proctor.scorer.judge import Judge
 from proctor.scorer.suite import score_answer
-from proctor.scorer.summaries import summarize
+from proctor.scorer.summaries import add_gains, summarize
 from proctor.v1 import scorer_pb2 as pb
 from proctor.v1.scorer_pb2_grpc import ScorerServiceServicer
 from proctor.v1.trial_pb2 import OUTCOME_UNSCORED, Attempt, Trial
@@ -50,16 +50,20 @@ class Scorer(Worker, ScorerServiceServicer):
         return attempt
 
     async def ScoreProgram(self, request: pb.ScoreProgramRequest, context: Context) -> Trial:
-        score_program(request.trial, request.test_only)
+        score_program(request.trial, request.test_only, request.refactored)
         return request.trial
 
     async def Summarize(
         self, request_iterator: AsyncIterator[pb.SummarizeRequest], context: Context
     ) -> pb.SummarizeResponse:
         by_agent: dict[str, list[Trial]] = {}
+        control = ""
         async for request in request_iterator:
+            control = control or request.control
             for agent in request.agents:
                 by_agent.setdefault(agent, [])
             for trial in request.trials:
                 by_agent.setdefault(trial.agent, []).append(trial)
-        return pb.SummarizeResponse(summaries=[summarize(*each) for each in by_agent.items()])
+        summaries = [summarize(*each) for each in by_agent.items()]
+        add_gains(summaries, control)
+        return pb.SummarizeResponse(summaries=summaries)

@@ -30,6 +30,7 @@ async def score_answer(request: ScoreAnswerRequest, judge: Judge) -> Trial:
     trial.answer, trial.sandbox = answer.text, answer.sandbox
     if answer.HasField("pod"):
         trial.pod.CopyFrom(answer.pod)
+    trial.transcript_digest = answer.transcript_digest
     trial.abandoned_cost_usd = answer.abandoned_cost_usd
     take_spend(trial, answer.spend)
     if answer.HasField("latency_seconds"):

@@ -36,6 +36,13 @@ def summarize(agent: str, trials: Sequence[Trial]) -> Summary:
     return summary
 
 
+def add_gains(summaries: Sequence[Summary], control: str) -> None:
+    scored = {summary.agent: summary for summary in summaries if summary.HasField("mean_score")}
+    if baseline := scored.pop(control, None):
+        for summary in scored.values():
+            summary.gain = summary.mean_score - baseline.mean_score
+
+
 def take_spend(trial: Trial, spend: Spend) -> None:
     """Makes it the evaluated agent's."""
     trial.MergeFrom(
@@ -61,12 +68,19 @@ def _add_up_costs(summary: Summary, trials: Sequence[Trial]) -> None:
         summary.usage.CopyFrom(usage)
     if judged := [trial.judge_spend for trial in trials if trial.HasField("judge_spend")]:
         summary.judge_spend.CopyFrom(total(judged))
-    if extended := [attempt.build.spend for trial in trials for attempt in trial.attempts]:
-        summary.extender_spend.CopyFrom(total(extended))
+    attempts = [attempt for trial in trials for attempt in trial.attempts]
+    if attempts:
+        summary.extender_spend.CopyFrom(total(attempt.build.spend for attempt in attempts))
+    parts: list[Trial | Attempt] = [*trials, *attempts]
+    if tested := [part.tests for part in parts if part.tests.HasField("spend")]:
+        summary.tester_spend.CopyFrom(total(report.spend for report in tested))
+        summary.tester_calls = sum(report.model_calls for report in tested)
+        summary.tester_calls_saved = sum(report.model_calls_saved for report in tested)
 
 
 def _summarize_attempts(agent: str, attempts: Sequence[Attempt]) -> AttemptSummary:
-    summary = AttemptSummary(agent=agent, attempts=len(attempts))
+    spend = total(attempt.build.spend for attempt in attempts)
+    summary = AttemptSummary(agent=agent, attempts=len(attempts), spend=spend)
     _count_outcomes(summary, attempts)
     if scored := summary.passed + summary.failed:
         summary.total_points = sum(attempt.points for attempt in attempts)

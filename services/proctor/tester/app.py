@@ -31,7 +31,7 @@ _DAEMON_SECONDS = 10  # for a server that the start command left in the backgrou
 
 class Program:
     def __init__(self, app: App, files: Files, sandbox: Sandbox, proxy: Proxy) -> None:
-        self._app, self.files, self._sandbox, self._proxy = app, files, sandbox, proxy
+        self.app, self.files, self._sandbox, self._proxy = app, files, sandbox, proxy
         self._transcript: list[tuple[str, Execution]] = []
         self._server: asyncio.Task[Execution] | None = None
         self._as_installed: Files | None = None
@@ -44,8 +44,8 @@ class Program:
         return "".join(f"$ {line}\n{run.stdout}{run.stderr}\n" for line, run in shown)
 
     async def install(self) -> None:
-        self.folder = program_folder(self._app, self.files)
-        command, timeout = self._app.install, self._app.install_timeout_seconds
+        self.folder = program_folder(self.app, self.files)
+        command, timeout = self.app.install, self.app.install_timeout_seconds
         if not command or (command == DEFAULT_INSTALL and not self._has("package.json")):
             return
         execution = await self._run(command, timeout=timeout)
@@ -62,14 +62,14 @@ class Program:
         """Starts the app as it was installed, with nothing left of an earlier start."""
         await self.stop()
         await self._reset_files()
-        command = self._app.start
+        command = self.app.start
         if command == DEFAULT_START and not self._has("package.json"):
             if not self._has("server.js"):
                 raise broken("the program does not start: it has no package.json")
             command = "node server.js --port $PORT"  # as npm would have it
         script = f"(\n{command}\n) && echo '{_RETURNED}' && exec sleep 86400"
         self._server = asyncio.create_task(self._run(command, script))
-        limit = self._app.start_timeout_seconds
+        limit = self.app.start_timeout_seconds
         deadline = time.monotonic() + limit
         while not await self._answers(deadline - time.monotonic()):
             if self._server.done():
@@ -92,7 +92,7 @@ class Program:
 
     async def check_alive(self, otherwise: str) -> None:
         assert self._server
-        if not self._server.done() and await self._answers(self._app.start_timeout_seconds):
+        if not self._server.done() and await self._answers(self.app.start_timeout_seconds):
             return
         await asyncio.wait([self._server], timeout=1)
         ending = self._server.result().ending if self._server.done() else "no longer answers"

@@ -1,166 +1,131 @@
-"""Browser tests of a running app, and when a failure is the program's."""
+"""Decides each browser test by the cheapest means that can be trusted on this program."""
 
 import asyncio
-import re
-import time
-from collections.abc import Sequence
-from dataclasses import dataclass
+import contextlib
+from collections.abc import Coroutine, Sequence
+from typing import Any, TypeVar
 
-from playwright.async_api import Browser, Error
-
-from proctor.display import one_line, with_cause
-from proctor.errors import ProctorError
-from proctor.gateway.outages import refusal
-from proctor.gateway.proxy import Proxy
-from proctor.rpc.artifacts import Artifacts
+from proctor import changes
+from proctor.display import plural
+from proctor.rpc.steps import progress
 from proctor.tasks import together
-from proctor.tester import steps
-from proctor.tester.app import Program
-from proctor.tester.verdicts import broken, undecided
-from proctor.tester.visit import Visit, visiting
-from proctor.v1.benchmark_pb2 import Test
-from proctor.v1.trial_pb2 import OUTCOME_FAILED, OUTCOME_PASSED, OUTCOME_UNSCORED, TestResult
+from proctor.tester.model.examiner import Examiner
+from proctor.tester.tries import Case, Tries, is_on_any_interface
+from proctor.v1.benchmark_pb2 import STAGE_FEATURE, Test
+from proctor.v1.tester_pb2 import TestProgramRequest
+from proctor.v1.trial_pb2 import (
+    METHOD_MODEL,
+    METHOD_REPLAY,
+    METHOD_SCRIPT,
+    METHOD_UNSPECIFIED,
+    OUTCOME_FAILED,
+    OUTCOME_PASSED,
+    OUTCOME_UNSCORED,
+    TestResult,
+)
 
-_STEP_SECONDS = 5
-_RENDER_SECONDS = 20
+T = TypeVar("T")
 _DIED = "crashed while it was tested"
-_CRASHES = "its page crashes the browser's tab"
-_NO_MODEL = "it has no script, and no model to carry out its check"
-_MAY_NOT_FIT = "its script, written for another interface, failed and no model can take over"
+_NO_MODEL = "it has no script, and no model to carry out its check; name one with --tester"
+_MAY_NOT_FIT = "its script was written for another interface; with --tester, a model takes over"
 
 
-class BrowserLost(ProctorError):
-    pass
-
-
-@dataclass
 class BrowserTests:
-    browser: Browser
-    proxy: Proxy
-    url: str
-    artifacts: Artifacts
-    program: Program
-    scripts_fit: bool
+    def __init__(
+        self, request: TestProgramRequest, tries: Tries, examiner: Examiner | None
+    ) -> None:
+        self._request, self._tries, self._examiner = request, tries, examiner
+        self._program = tries.program
+        fingerprint = changes.fingerprint(self._program.files)
+        self._scripts_fit = fingerprint in request.plan.scripted_fingerprints
+        self._places = asyncio.Semaphore(request.options.max_concurrent_tests or 1)
 
-    async def check_front_page(self, seconds: float) -> None:
-        """A page that shows nothing is broken, whatever its interface was meant to be."""
-        # A dev server may prepare its dependencies on the first visit, and reload in the middle.
-        for confirming in (False, True):
-            async with visiting(self.browser, traced=confirming) as visit:
-                if not (fault := await self._front_page_fault(visit, seconds)):
-                    return
-                self._check_browser()
-                await self.program.check_alive("does not start")
-                if confirming:
-                    evidence = await visit.evidence(self.artifacts)
-                    fault = _CRASHES if visit.crashed else fault
-                    if hindrance := self._hindrance(visit.code_hosts):
-                        raise undecided(f"{fault}, and {hindrance}", evidence)
-                    raise broken(f"the program does not start: {fault}", evidence)
+    async def run(self, tests: Sequence[Test]) -> list[TestResult]:
+        firsts = await together(self._in_turn(self._without_model(Case(test))) for test in tests)
+        found = [(Case(test), first) for test, first in zip(tests, firsts, strict=True) if first]
+        await self._program.check_alive(_DIED)
+        if left := [test for test, first in zip(tests, firsts, strict=True) if not first]:
+            found += await self._by_model(left)
+            await self._program.check_alive(_DIED)
+        return [await self._confirmed(case, first) for case, first in found]
 
-    async def run(self, tests: Sequence[Test], at_once: int) -> list[TestResult]:
-        places = asyncio.Semaphore(at_once)
+    async def _without_model(self, case: Case) -> TestResult | None:
+        """None leaves it to the model."""
+        test = case.test.browser
+        is_final = bool(test.script) and (self._scripts_fit or test.exact)
+        model_may_take_over = bool(self._examiner and test.check) and not is_final
+        if model_may_take_over and test.per_control:
+            return None  # no script knows the controls that this program has added
+        if not is_final and (recording := self._request.recordings.get(case.test.name)):
+            replay = await self._tries.play(case, recording.steps, METHOD_REPLAY, confirming=False)
+            if replay.outcome == OUTCOME_PASSED:
+                replay.recording.CopyFrom(recording)
+                return replay
+            if model_may_take_over:
+                return None
+        if not test.script:
+            return None if model_may_take_over else case.result(METHOD_UNSPECIFIED, _NO_MODEL)
+        result = await self._tries.play(case, test.script, METHOD_SCRIPT, confirming=False)
+        return None if model_may_take_over and result.outcome != OUTCOME_PASSED else result
 
-        async def first_try(test: Test) -> TestResult:
-            async with places:
-                return await self._try(test, confirming=False)
+    async def _by_model(self, tests: Sequence[Test]) -> list[tuple[Case, TestResult]]:
+        examiner = self._examiner
+        assert examiner
+        hindrance = ""
+        if states := list(dict.fromkeys(filter(None, (t.browser.per_control for t in tests)))):
+            progress("discovering the controls")
+            if await self._tries.discover(states, examiner):
+                hindrance = await self._tries.discover(states, examiner)
 
-        results = await together(map(first_try, tests))
-        await self.program.check_alive(_DIED)
-        # A busy machine, or what another test left on the server, can fail a sound program.
-        # So a failure counts once it recurs alone, on an app that has just started.
-        for index, (test, first) in enumerate(zip(tests, results, strict=True)):
-            if first.outcome == OUTCOME_FAILED:
-                await self.program.start()
-                results[index] = await self._try(test, confirming=True)
-                await self.program.check_alive(_DIED)
-                if results[index].outcome == OUTCOME_PASSED:
-                    results[index].reason = f"passed on a second try, after: {first.reason}"
-        return results
+        async def examine(case: Case) -> tuple[Case, TestResult]:
+            if hindrance and case.test.browser.per_control:
+                return case, case.result(METHOD_MODEL, f"in discovery, {hindrance}")
+            return case, await self._in_turn(self._examine(case, examiner))
 
-    async def _front_page_fault(self, visit: Visit, seconds: float) -> str:
-        try:
-            response = await visit.page.goto(self.url, timeout=seconds * 1000)
-        except Error as error:
-            return f"its page does not load: {_gist(error)}"
-        if response and not response.ok:
-            return f"its page answers {response.status} {response.status_text}"
-        shown = await visit.shows_something(2)
-        if not shown and not visit.uncaught:
-            shown = await visit.shows_something(min(seconds, _RENDER_SECONDS))
-        if message := await visit.compile_error():
-            return f"it does not compile: {message}"
-        return "" if shown else with_cause("its page stays blank", "".join(visit.uncaught))
+        # With no control found, the test as a whole must show that one is missing.
+        cases = [
+            Case(test, control)
+            for test in tests
+            for control in examiner.controls_of(test.browser.per_control) or [""]
+        ]
+        progress(f"the tester carries out {plural(len(cases), 'check')}")
+        return await together(map(examine, cases))
 
-    async def _try(self, test: Test, confirming: bool) -> TestResult:
-        result = TestResult(name=test.name, stage=test.stage, outcome=OUTCOME_PASSED)
-        if not test.browser.script:
-            result.outcome, result.reason = OUTCOME_UNSCORED, _NO_MODEL
-            return result
-        started = time.monotonic()
-        async with visiting(self.browser, traced=confirming) as visit:
-            result.reason = await self._play(test, visit, result)
-            result.duration_seconds = time.monotonic() - started
-            if result.reason:
-                self._check_browser()
-                result.outcome = OUTCOME_FAILED
-                if confirming:
-                    result.evidence.CopyFrom(await visit.evidence(self.artifacts))
-                    await self._assign_fault(test, visit, result)
+    async def _examine(
+        self, case: Case, examiner: Examiner, suspicion: TestResult | None = None
+    ) -> TestResult:
+        result = await self._tries.examine(case, examiner, suspicion)
+        if result.outcome == OUTCOME_UNSCORED and examiner.can_go_on:
+            return await self._tries.examine(case, examiner, suspicion)
         return result
 
-    async def _play(self, test: Test, visit: Visit, result: TestResult) -> str:
-        """Returns what went wrong, if anything did."""
-        result.steps.append("open the page")
-        try:
-            async with asyncio.timeout(test.timeout_seconds):
-                await visit.page.goto(self.url, timeout=0)
-                # Before the first render, "no task is shown" would hold for any app.
-                if not await visit.shows_something(_RENDER_SECONDS):
-                    return "the page stays blank"
-                for step in test.browser.script:
-                    result.steps.append(one_line(steps.describe(step)))
-                    await steps.perform(visit.page, step, _STEP_SECONDS * 1000)
-        except TimeoutError:
-            return f"{result.steps[-1]}: the test's {test.timeout_seconds:g} s ran out"
-        except (AssertionError, Error) as error:
-            return f"{result.steps[-1]}: {_gist(error)}"
-        return ""
+    async def _confirmed(self, case: Case, first: TestResult) -> TestResult:
+        """A busy machine, what another test left on the server, or a model's mistake can fail a
+        sound program. So a failure counts once it recurs alone, on an app that has just started."""
+        if first.outcome != OUTCOME_FAILED:
+            return first
+        test = case.test.browser
+        is_final = first.method == METHOD_MODEL or self._scripts_fit or test.exact
+        is_expected = self._request.lacks_feature and first.stage == STAGE_FEATURE
+        if is_expected and is_final and first.method == METHOD_SCRIPT:
+            return first
+        progress(f"repeating '{first.name}'")
+        await self._program.start()
+        if self._examiner and first.method == METHOD_MODEL:
+            second = await self._examine(case, self._examiner, suspicion=first)
+        else:
+            second = await self._tries.play(case, test.script, METHOD_SCRIPT, confirming=True)
+        await self._program.check_alive(_DIED)
 
-    async def _assign_fault(self, test: Test, visit: Visit, result: TestResult) -> None:
-        if visit.crashed:
-            result.reason = f"{_CRASHES} ({result.steps[-1]})"
-        elif hindrance := self._hindrance(await visit.needed_hosts()):
-            result.outcome, result.reason = OUTCOME_UNSCORED, f"{hindrance} ({result.reason})"
-        elif message := await visit.compile_error():
-            result.reason = f"the program does not compile: {message}"
-        elif not (self.scripts_fit or test.browser.exact):
-            result.outcome, result.reason = OUTCOME_UNSCORED, f"{_MAY_NOT_FIT} ({result.reason})"
+        if second.outcome == OUTCOME_PASSED:
+            second.reason = f"passed on a second try, after: {first.reason}"
+        elif second.outcome == OUTCOME_UNSCORED and second.method == METHOD_MODEL:
+            second.reason += f" (while it checked this failure: {first.reason})"
+        elif second.outcome == OUTCOME_FAILED and not (is_final or is_on_any_interface(second)):
+            second.outcome, second.reason = OUTCOME_UNSCORED, f"{_MAY_NOT_FIT} ({second.reason})"
+        return second
 
-    def _hindrance(self, needed: set[str]) -> str:
-        """Whether we kept code from the page, without which it cannot be judged."""
-        if down := needed & self.proxy.unreachable:
-            raise undecided(
-                f"the page needs {', '.join(sorted(down))}, which is down", retryable=True
-            )
-        refused = needed & self.proxy.refused
-        return f"the page's scripts at {refusal(refused)}" if refused else ""
-
-    def _check_browser(self) -> None:
-        if not self.browser.is_connected():
-            raise BrowserLost("Chromium crashed")
-
-
-def _gist(error: Exception) -> str:
-    """Playwright's message, without its call log."""
-    message, _, log = str(error).partition("Call log:")
-    if "strict mode violation" in message:
-        return "more than one element fits"
-    if "element(s) not found" in message:
-        return "no such element is shown"
-    if re.search(r"Timeout \d+ms exceeded", message) and "waiting for" in log:
-        found = "locator resolved to" in log
-        return "it cannot be used" if found else "no such element is shown"
-    if actual := re.search(r"Actual value: (.*)", message, re.S):
-        return one_line(f"found {actual[1].partition('Error:')[0].strip() or 'nothing'}", limit=200)
-    return one_line(message, limit=200)
+    async def _in_turn(self, job: Coroutine[Any, Any, T]) -> T:
+        with contextlib.closing(job):
+            async with self._places:
+                return await job

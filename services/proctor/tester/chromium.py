@@ -18,6 +18,7 @@ from proctor.gateway.proxy import Proxy
 from proctor.sandboxes.none import NoneBackend
 from proctor.sandboxes.output import Execution
 from proctor.sandboxes.sandbox import Backend, Sandbox, SandboxLost
+from proctor.scratch import private_folder
 from proctor.settings import Settings
 from proctor.tasks import Swarm, background, uninterrupted
 from proctor_supervisor.pipes import Pipe, socket_pipe, splice
@@ -89,7 +90,11 @@ class Chromium:
             port, path = await _debugging_address(execution, process)
             async with _relay(sandbox, port) as near_port:
                 endpoint = f"ws://127.0.0.1:{near_port}{path}"
-                yield await driver.chromium.connect_over_cdp(endpoint, timeout=60_000)
+                # Chromium saves downloads at the same path on its side, where /tmp is writable.
+                with private_folder("/tmp") as folder:
+                    yield await driver.chromium.connect_over_cdp(
+                        endpoint, timeout=60_000, artifacts_dir=folder, is_local=True
+                    )
 
     async def version(self) -> str:
         async def nothing(port: int) -> Pipe:

@@ -8,7 +8,13 @@ from proctor.gateway.proxy import Proxy
 from proctor.sandboxes.sandbox import Sandbox
 from proctor.tester.tools import missing_tool
 from proctor.v1.benchmark_pb2 import Test
-from proctor.v1.trial_pb2 import OUTCOME_FAILED, OUTCOME_PASSED, OUTCOME_UNSCORED, TestResult
+from proctor.v1.trial_pb2 import (
+    METHOD_COMMAND,
+    OUTCOME_FAILED,
+    OUTCOME_PASSED,
+    OUTCOME_UNSCORED,
+    TestResult,
+)
 from proctor_supervisor.archive import Files
 
 
@@ -30,6 +36,8 @@ async def _run(test: Test, files: Files, sandbox: Sandbox, proxy: Proxy, folder:
     output = str(execution.stdout)
     result = TestResult(
         name=test.name,
+        test=test.name,
+        method=METHOD_COMMAND,
         stage=test.stage,
         outcome=OUTCOME_PASSED,
         duration_seconds=execution.seconds,

@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator
 
 from proctor.errors import Full
 from proctor.gateway.proxy import Proxy
+from proctor.models.providers import Providers
 from proctor.rpc.artifacts import Artifacts
 from proctor.rpc.server import Context
 from proctor.rpc.worker import Worker
@@ -14,8 +15,14 @@ from proctor.sandboxes.network import Sandboxes
 from proctor.sandboxes.sandbox import Sandbox
 from proctor.settings import Settings
 from proctor.tester.chromium import Chromium
+from proctor.tester.model.examiner import Examiner
 from proctor.tester.session import Session
-from proctor.v1.tester_pb2 import TestProgramRequest, TestProgramResponse
+from proctor.v1.tester_pb2 import (
+    CheckTesterRequest,
+    CheckTesterResponse,
+    TestProgramRequest,
+    TestProgramResponse,
+)
 from proctor.v1.tester_pb2_grpc import TesterServiceServicer
 from proctor.v1.trial_pb2 import TestReport
 
@@ -23,9 +30,11 @@ _HOLD_SECONDS = 20, 40
 
 
 class Tester(Worker, TesterServiceServicer):
-    def __init__(self, settings: Settings, sandboxes: Sandboxes, artifacts: Artifacts) -> None:
+    def __init__(
+        self, settings: Settings, sandboxes: Sandboxes, providers: Providers, artifacts: Artifacts
+    ) -> None:
         super().__init__(settings.tester_capacity, settings.grace_seconds)
-        self._sandboxes, self._artifacts = sandboxes, artifacts
+        self._sandboxes, self._providers, self._artifacts = sandboxes, providers, artifacts
         self._chromium = Chromium(settings, sandboxes.backend)
         self._pairing = asyncio.Lock()
 
@@ -34,11 +43,21 @@ class Tester(Worker, TesterServiceServicer):
     ) -> AsyncIterator[TestProgramResponse]:
         return self.steps.attach(request.step, lambda: self._test(request), TestProgramResponse)
 
+    async def CheckTester(
+        self, request: CheckTesterRequest, context: Context
+    ) -> CheckTesterResponse:
+        await self._providers[request.tester.provider].sdk()
+        return CheckTesterResponse()
+
     async def _test(self, request: TestProgramRequest) -> TestReport:
+        examiner = None
+        if request.options.HasField("tester"):
+            provider = self._providers[request.options.tester.provider]
+            examiner = Examiner(request, provider, self._artifacts)
         files = await self._artifacts.get_files(request.workspace_digest)
         async with contextlib.AsyncExitStack() as stack:
             sandbox, proxy, for_browser = await self._start_sandboxes(request, stack)
-            session = Session(request, files, sandbox, proxy, self._artifacts)
+            session = Session(request, files, sandbox, proxy, self._artifacts, examiner)
             report = await session.run(self._chromium, for_browser)
         report.sandbox = self._sandboxes.backend.name
         if sandbox.pod:

@@ -4,17 +4,19 @@ from collections.abc import Sequence
 
 from playwright.async_api import Error as PlaywrightError
 
-from proctor import changes
 from proctor.display import one_line, plural
 from proctor.gateway.proxy import Proxy
 from proctor.rpc.artifacts import Artifacts
 from proctor.rpc.steps import progress
-from proctor.sandboxes.sandbox import OutOfMemory, Sandbox
+from proctor.sandboxes.sandbox import OutOfMemory, Sandbox, SandboxLost
 from proctor.tester.app import Program
-from proctor.tester.browser_tests import BrowserLost, BrowserTests
+from proctor.tester.browser_tests import BrowserTests
 from proctor.tester.chromium import Chromium
 from proctor.tester.commands import run_command_tests
-from proctor.tester.verdicts import CannotTest, broken, conclude
+from proctor.tester.model.examiner import Examiner
+from proctor.tester.tries import Tries
+from proctor.tester.verdicts import CannotTest, broken, conclude, undecided
+from proctor.tester.visit import BrowserLost
 from proctor.v1.benchmark_pb2 import Test
 from proctor.v1.tester_pb2 import TestProgramRequest
 from proctor.v1.trial_pb2 import OUTCOME_FAILED, TestReport, TestResult
@@ -29,27 +31,31 @@ class Session:
         sandbox: Sandbox,
         proxy: Proxy,
         artifacts: Artifacts,
+        examiner: Examiner | None,
     ) -> None:
-        self._plan, self._options = request.plan, request.options
+        self._request, self._plan, self._options = request, request.plan, request.options
         self._sandbox, self._proxy, self._artifacts = sandbox, proxy, artifacts
         self._program = Program(request.plan.app, files, sandbox, proxy)
+        self._examiner = examiner
 
     async def run(self, chromium: Chromium, for_browser: Sandbox | None) -> TestReport:
         await self._sandbox.upload(self._program.files)
         try:
-            report = await self._run_tests(chromium, for_browser)
-        except CannotTest as ended:
-            report = ended.report
-        except OutOfMemory:
-            if not isinstance(self._sandbox.loss, OutOfMemory):
-                raise  # the browser's
+            try:
+                report = await self._run_tests(chromium, for_browser)
+            except CannotTest as ended:
+                report = ended.report
+            if for_browser and report.outcome == OUTCOME_FAILED:
+                await for_browser.settle()  # a pod that has gone silent looks like a hung page
+                if for_browser.loss:
+                    raise for_browser.loss
+        except (SandboxLost, BrowserLost) as error:
+            report = undecided(str(error), retryable=True).report
         if isinstance(self._sandbox.loss, OutOfMemory):  # whatever else was said follows from it
             report = broken("the program ran out of memory").report
-        elif for_browser and report.outcome == OUTCOME_FAILED:
-            await for_browser.settle()  # a pod that has gone silent looks like a page that hangs
-            if for_browser.loss:
-                raise for_browser.loss
-        report.log = self._program.log
+        report.log, report.workspace_digest = self._program.log, self._request.workspace_digest
+        if self._examiner:
+            self._examiner.account_in(report)
         return report
 
     async def _run_tests(self, chromium: Chromium, for_browser: Sandbox | None) -> TestReport:
@@ -72,20 +78,19 @@ class Session:
             results += await run_command_tests(
                 commands, files, self._sandbox, self._proxy, program.folder
             )
-        by_name = {result.name: result for result in results}
-        return conclude([by_name[test.name] for test in tests])
+        order = [test.name for test in tests]
+        return conclude(sorted(results, key=lambda result: order.index(result.test)))
 
     async def _browse(
         self, tests: Sequence[Test], chromium: Chromium, for_browser: Sandbox
     ) -> list[TestResult]:
         program, url = self._program, f"http://localhost:{self._sandbox.port}/"
         outlet = Proxy(self._proxy.egress, loopback=self._sandbox.connect)
-        scripts_fit = changes.fingerprint(program.files) in self._plan.scripted_fingerprints
         try:
             async with chromium.open(for_browser, outlet) as browser:
-                browsing = BrowserTests(browser, outlet, url, self._artifacts, program, scripts_fit)
-                await browsing.check_front_page(self._plan.app.start_timeout_seconds)
+                tries = Tries(browser, for_browser, outlet, url, self._artifacts, program)
+                await tries.check_front_page(self._plan.app.start_timeout_seconds)
                 progress(f"running {plural(len(tests), 'browser test')}")
-                return await browsing.run(tests, self._options.max_concurrent_tests or 1)
+                return await BrowserTests(self._request, tries, self._examiner).run(tests)
         except PlaywrightError as error:
             raise BrowserLost(f"Chromium was lost: {one_line(str(error))}") from error

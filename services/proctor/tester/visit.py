@@ -2,19 +2,37 @@
 
 import asyncio
 import contextlib
+import mimetypes
+import re
 from collections.abc import AsyncIterator
+from pathlib import Path
 
-from playwright.async_api import Browser, Dialog, Error, Page, Request
+from playwright.async_api import (
+    Browser,
+    ConsoleMessage,
+    Dialog,
+    Download,
+    Error,
+    FilePayload,
+    Page,
+    Request,
+)
 
 from proctor.display import one_line
+from proctor.errors import ProctorError
 from proctor.gateway.egress import Address
 from proctor.rpc.artifacts import Artifacts
+from proctor.sandboxes.output import Execution, Output
+from proctor.sandboxes.sandbox import Sandbox
 from proctor.scratch import private_folder
 from proctor.v1.trial_pb2 import Evidence
 
 _BRIEF_SECONDS = 10
 _MAX_CONSOLE_LINES = 200
 _MAX_TRACE_BYTES = 64 << 20
+_MAX_FILE_BYTES = 16 << 20
+_FILE_PICKERS = Path(__file__).with_name("file-pickers.js").read_text()
+_TOOLS_CHATTER = re.compile(r"^\[(vite|HMR|webpack)|React DevTools|^Failed to load resource")
 _OVERLAY = """() => {
   const vite = document.querySelector("vite-error-overlay")?.shadowRoot?.querySelector(".message");
   const webpack = document.querySelector("iframe#webpack-dev-server-client-overlay");
@@ -28,19 +46,50 @@ _SHOWS_SOMETHING = f"""() => ({_OVERLAY})() || document.body?.innerText.trim() |
       element.checkVisibility()))"""
 
 
+class BrowserLost(ProctorError):
+    pass
+
+
 class Visit:
-    def __init__(self, page: Page, traced: bool) -> None:
-        self.page = page
+    def __init__(self, page: Page, sandbox: Sandbox, traced: bool) -> None:
+        """`sandbox` is the browser's."""
+        self.page, self._sandbox = page, sandbox
+        self.messages: dict[str, list[str]] = {"console": [], "dialogs": []}  # since an action
+        self.dialog_answer: str | None = ""  # None dismisses; "" takes a prompt's own default
+        self._files: dict[str, FilePayload] = {}
         self._traced = traced
         self.console: list[str] = []
         self.uncaught: list[str] = []
         self._scripts: set[str] = set()
         self.crashed = False
-        page.on("console", lambda message: self._note(f"{message.type}: {message.text}"))
+        page.on("console", self._note_message)
         page.on("pageerror", self._note_uncaught)
         page.on("request", self._note_request)
-        page.on("dialog", self._accept)
+        page.on("dialog", self._answer)
         page.on("crash", lambda _: setattr(self, "crashed", True))
+
+    def forget_messages(self) -> None:
+        for messages in self.messages.values():
+            messages.clear()
+
+    async def keep(self, name: str, download: Download) -> None:
+        reading = Execution(stdout=Output(_MAX_FILE_BYTES))
+        argv = ["head", "-c", str(_MAX_FILE_BYTES + 1), str(await download.path())]
+        await self._sandbox.run(argv, timeout=60, into=reading)
+        if reading.exit_code != 0:
+            raise BrowserLost(f"cannot fetch a download from Chromium: {reading.stderr}")
+        if reading.stdout.dropped:
+            raise AssertionError(f"the download is over {_MAX_FILE_BYTES >> 20} MiB")
+        self._files[name] = _payload(download.suggested_filename, bytes(reading.stdout))
+
+    def file(self, name: str, text: str) -> FilePayload:
+        return self._files.get(name) or _payload(name, text.encode())
+
+    def has_file(self, name: str) -> bool:
+        return name in self._files
+
+    def text_of(self, name: str) -> str:
+        return self.file(name, "")["buffer"].decode(errors="replace")
 
     async def shows_something(self, seconds: float) -> bool:
         try:
@@ -87,6 +136,15 @@ class Visit:
         if len(self.console) < _MAX_CONSOLE_LINES:
             self.console.append(one_line(line[:2000], limit=500))
 
+    def _note_message(self, message: ConsoleMessage) -> None:
+        self._note(f"{message.type}: {message.text}")
+        if not _TOOLS_CHATTER.search(message.text[:200]):
+            self._add("console", message.text)
+
+    def _add(self, log: str, text: str) -> None:
+        if len(self.messages[log]) < _MAX_CONSOLE_LINES:
+            self.messages[log].append(text[:2000])
+
     def _note_uncaught(self, error: Error) -> None:
         self.uncaught = self.uncaught or [one_line(f"{error.name}: {error.message}")]
         self._note(f"uncaught: {error.name}: {error.message}")
@@ -95,10 +153,19 @@ class Visit:
         if request.resource_type == "script":
             self._scripts.add(request.url)
 
-    async def _accept(self, dialog: Dialog) -> None:
+    async def _answer(self, dialog: Dialog) -> None:
         self._note(f"{dialog.type}: {dialog.message}")
+        self._add("dialogs", dialog.message)
         with contextlib.suppress(Error):
-            await dialog.accept(dialog.default_value)
+            if self.dialog_answer is None:
+                await dialog.dismiss()
+            else:
+                await dialog.accept(self.dialog_answer or dialog.default_value)
+
+
+def _payload(name: str, data: bytes) -> FilePayload:
+    kind = mimetypes.guess_type(name)[0] or "application/octet-stream"
+    return {"name": name, "mimeType": kind, "buffer": data}
 
 
 def _hosts(urls: set[str]) -> set[str]:
@@ -110,12 +177,13 @@ def _hosts(urls: set[str]) -> set[str]:
 
 
 @contextlib.asynccontextmanager
-async def visiting(browser: Browser, *, traced: bool) -> AsyncIterator[Visit]:
+async def visiting(browser: Browser, sandbox: Sandbox, *, traced: bool) -> AsyncIterator[Visit]:
     context = await browser.new_context(locale="en-US", timezone_id="UTC")
     try:
         if traced:
             await context.tracing.start(screenshots=True, snapshots=True)
-        yield Visit(await context.new_page(), traced)
+        await context.add_init_script(_FILE_PICKERS)
+        yield Visit(await context.new_page(), sandbox, traced)
     finally:
         async with briefly():
             await context.close()

@@ -32,11 +32,15 @@ class Agent(_message.Message):
     MODEL_FIELD_NUMBER: _builtins.int
     HTTP_FIELD_NUMBER: _builtins.int
     PYTHON_FIELD_NUMBER: _builtins.int
+    BUNDLED_FIELD_NUMBER: _builtins.int
     SYSTEM_PROMPT_FIELD_NUMBER: _builtins.int
+    CONTROL_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """Labels the agent in results, and is unique among a run's agents. Default: made from its kind."""
     system_prompt: _builtins.str
     """Instructions for it, apart from the task."""
+    control: _builtins.bool
+    """It is the untouched premade program, which a refactoring run adds to compare with."""
     @_builtins.property
     def script(self) -> Global___ScriptAgent:
         """A bash script."""
@@ -61,6 +65,10 @@ class Agent(_message.Message):
     def python(self) -> Global___PythonAgent:
         """A Python function. Only embedded services run one."""
 
+    @_builtins.property
+    def bundled(self) -> Global___BundledAgent:
+        """A coding agent that comes with Proctor. A run shows it as the script that it stands for."""
+
     def __init__(
         self,
         *,
@@ -71,13 +79,15 @@ class Agent(_message.Message):
         model: _model_pb2.Model | None = ...,
         http: Global___HttpAgent | None = ...,
         python: Global___PythonAgent | None = ...,
+        bundled: Global___BundledAgent | None = ...,
         system_prompt: _builtins.str = ...,
+        control: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["existing", b"existing", "http", b"http", "kind", b"kind", "model", b"model", "python", b"python", "reference", b"reference", "script", b"script"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["bundled", b"bundled", "existing", b"existing", "http", b"http", "kind", b"kind", "model", b"model", "python", b"python", "reference", b"reference", "script", b"script"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["existing", b"existing", "http", b"http", "kind", b"kind", "model", b"model", "name", b"name", "python", b"python", "reference", b"reference", "script", b"script", "system_prompt", b"system_prompt"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bundled", b"bundled", "control", b"control", "existing", b"existing", "http", b"http", "kind", b"kind", "model", b"model", "name", b"name", "python", b"python", "reference", b"reference", "script", b"script", "system_prompt", b"system_prompt"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["script", "reference", "existing", "model", "http", "python"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["script", "reference", "existing", "model", "http", "python", "bundled"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
@@ -112,13 +122,28 @@ class ScriptAgent(_message.Message):
     SCRIPT_DIGEST_FIELD_NUMBER: _builtins.int
     FILES_DIGEST_FIELD_NUMBER: _builtins.int
     VARIABLES_FIELD_NUMBER: _builtins.int
+    INSTALL_FIELD_NUMBER: _builtins.int
+    MODEL_FIELD_NUMBER: _builtins.int
+    ALLOWED_HOSTS_FIELD_NUMBER: _builtins.int
     script_digest: _builtins.str
     """The artifact that holds the script."""
     files_digest: _builtins.str
     """The artifact that holds more files for it, as a tar archive. It finds them in $AGENT_FILES."""
+    install: _builtins.str
+    """A bash script that installs its programs into $INSTALL_DIR. It runs once, not for each trial."""
     @_builtins.property
     def variables(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """More environment variables. A run shows their names, and not their values."""
+
+    @_builtins.property
+    def model(self) -> _model_pb2.Model:
+        """It gets these as $PROVIDER and $MODEL, and cannot work without that provider. The name may be
+        empty.
+        """
+
+    @_builtins.property
+    def allowed_hosts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """More hosts that it may reach. A server grants only those that it allows anyway."""
 
     def __init__(
         self,
@@ -126,10 +151,13 @@ class ScriptAgent(_message.Message):
         script_digest: _builtins.str = ...,
         files_digest: _builtins.str = ...,
         variables: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        install: _builtins.str = ...,
+        model: _model_pb2.Model | None = ...,
+        allowed_hosts: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["model", b"model"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["files_digest", b"files_digest", "script_digest", b"script_digest", "variables", b"variables"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["allowed_hosts", b"allowed_hosts", "files_digest", b"files_digest", "install", b"install", "model", b"model", "script_digest", b"script_digest", "variables", b"variables"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -262,3 +290,31 @@ class PythonAgent(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___PythonAgent: _TypeAlias = PythonAgent  # noqa: Y015
+
+@_typing.final
+class BundledAgent(_message.Message):
+    """Names a bundled coding agent."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    MORE_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """`claude-code`, `codex` or `mini-swe-agent`, with an optional `:MODEL`."""
+    @_builtins.property
+    def more(self) -> Global___ScriptAgent:
+        """What to add to it. Only `variables` and `allowed_hosts` count."""
+
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        more: Global___ScriptAgent | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["more", b"more"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["more", b"more", "name", b"name"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___BundledAgent: _TypeAlias = BundledAgent  # noqa: Y015

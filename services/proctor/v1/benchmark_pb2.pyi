@@ -72,6 +72,16 @@ class _ActionEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Action.ValueTy
     """Reloads the page."""
     ACTION_EXPECT: _Action.ValueType  # 10
     """Waits until `assertion` holds for the target."""
+    ACTION_TYPE: _Action.ValueType  # 11
+    """Types `value` into the target, key by key."""
+    ACTION_DRAG: _Action.ValueType  # 12
+    """Presses the mouse on the target, and lets go on `to`."""
+    ACTION_DIALOGS: _Action.ValueType  # 13
+    """Accepts dialogs from now on, or dismisses them. A prompt is answered with `value`, if set."""
+    ACTION_DOWNLOAD: _Action.ValueType  # 14
+    """Clicks the target, and keeps the download as `file`."""
+    ACTION_UPLOAD: _Action.ValueType  # 15
+    """Clicks the target, and chooses `file`: an earlier download, or else one that holds `value`."""
 
 class Action(_Action, metaclass=_ActionEnumTypeWrapper):
     """What a step of a script does."""
@@ -98,6 +108,16 @@ ACTION_RELOAD: Action.ValueType  # 9
 """Reloads the page."""
 ACTION_EXPECT: Action.ValueType  # 10
 """Waits until `assertion` holds for the target."""
+ACTION_TYPE: Action.ValueType  # 11
+"""Types `value` into the target, key by key."""
+ACTION_DRAG: Action.ValueType  # 12
+"""Presses the mouse on the target, and lets go on `to`."""
+ACTION_DIALOGS: Action.ValueType  # 13
+"""Accepts dialogs from now on, or dismisses them. A prompt is answered with `value`, if set."""
+ACTION_DOWNLOAD: Action.ValueType  # 14
+"""Clicks the target, and keeps the download as `file`."""
+ACTION_UPLOAD: Action.ValueType  # 15
+"""Clicks the target, and chooses `file`: an earlier download, or else one that holds `value`."""
 Global___Action: _TypeAlias = Action  # noqa: Y015
 
 @_typing.final
@@ -188,12 +208,18 @@ class Evolvability(_message.Message):
     UPDATE_PROMPT_FIELD_NUMBER: _builtins.int
     MAX_POINTS_FIELD_NUMBER: _builtins.int
     TEST_PLAN_FIELD_NUMBER: _builtins.int
+    PREMADE_DIGEST_FIELD_NUMBER: _builtins.int
+    REFACTOR_PROMPT_FIELD_NUMBER: _builtins.int
     initial_prompt: _builtins.str
     """What the evaluated agent is asked to build."""
     update_prompt: _builtins.str
     """What the extenders are asked to add."""
     max_points: _builtins.int
     """A working attempt earns this, less its lines changed."""
+    premade_digest: _builtins.str
+    """The artifact that holds the snapshot of `premade-pre-refactor/`, if there is one."""
+    refactor_prompt: _builtins.str
+    """What an agent that refactors it is asked."""
     @_builtins.property
     def test_plan(self) -> Global___TestPlan:
         """How programs are tested."""
@@ -205,10 +231,12 @@ class Evolvability(_message.Message):
         update_prompt: _builtins.str = ...,
         max_points: _builtins.int = ...,
         test_plan: Global___TestPlan | None = ...,
+        premade_digest: _builtins.str = ...,
+        refactor_prompt: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["test_plan", b"test_plan"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["initial_prompt", b"initial_prompt", "max_points", b"max_points", "test_plan", b"test_plan", "update_prompt", b"update_prompt"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["initial_prompt", b"initial_prompt", "max_points", b"max_points", "premade_digest", b"premade_digest", "refactor_prompt", b"refactor_prompt", "test_plan", b"test_plan", "update_prompt", b"update_prompt"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -263,22 +291,30 @@ class StoredChange(_message.Message):
     NAME_FIELD_NUMBER: _builtins.int
     PATCH_DIGEST_FIELD_NUMBER: _builtins.int
     FINGERPRINT_FIELD_NUMBER: _builtins.int
+    WORKSPACE_DIGEST_FIELD_NUMBER: _builtins.int
+    PLANTED_BUG_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """The patch file's name, without its ending."""
     patch_digest: _builtins.str
     """The artifact that holds the patch."""
     fingerprint: _builtins.str
     """Identifies the changed program by the files whose lines count."""
+    workspace_digest: _builtins.str
+    """The artifact that holds the changed program's snapshot."""
+    planted_bug: _builtins.bool
+    """It has a bug on purpose, which a test must catch."""
     def __init__(
         self,
         *,
         name: _builtins.str = ...,
         patch_digest: _builtins.str = ...,
         fingerprint: _builtins.str = ...,
+        workspace_digest: _builtins.str = ...,
+        planted_bug: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["fingerprint", b"fingerprint", "name", b"name", "patch_digest", b"patch_digest"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["fingerprint", b"fingerprint", "name", b"name", "patch_digest", b"patch_digest", "planted_bug", b"planted_bug", "workspace_digest", b"workspace_digest"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -294,6 +330,7 @@ class TestPlan(_message.Message):
     TESTS_FIELD_NUMBER: _builtins.int
     FILES_DIGEST_FIELD_NUMBER: _builtins.int
     SCRIPTED_FINGERPRINTS_FIELD_NUMBER: _builtins.int
+    TESTER_LIMITS_FIELD_NUMBER: _builtins.int
     files_digest: _builtins.str
     """The artifact that holds the `tests/` folder, which command tests see as $TESTS."""
     @_builtins.property
@@ -308,6 +345,10 @@ class TestPlan(_message.Message):
     def scripted_fingerprints(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The programs that the scripts were written for. On these, a failing script is final."""
 
+    @_builtins.property
+    def tester_limits(self) -> Global___TesterLimits:
+        """What a model may use up on one try at one test, or on discovery."""
+
     def __init__(
         self,
         *,
@@ -315,14 +356,45 @@ class TestPlan(_message.Message):
         tests: _abc.Iterable[Global___Test] | None = ...,
         files_digest: _builtins.str = ...,
         scripted_fingerprints: _abc.Iterable[_builtins.str] | None = ...,
+        tester_limits: Global___TesterLimits | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["app", b"app"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["app", b"app", "tester_limits", b"tester_limits"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["app", b"app", "files_digest", b"files_digest", "scripted_fingerprints", b"scripted_fingerprints", "tests", b"tests"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["app", b"app", "files_digest", b"files_digest", "scripted_fingerprints", b"scripted_fingerprints", "tester_limits", b"tester_limits", "tests", b"tests"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___TestPlan: _TypeAlias = TestPlan  # noqa: Y015
+
+@_typing.final
+class TesterLimits(_message.Message):
+    """Past any of these, the tester's model gives no verdict."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MAX_STEPS_FIELD_NUMBER: _builtins.int
+    TIMEOUT_SECONDS_FIELD_NUMBER: _builtins.int
+    MAX_COST_USD_FIELD_NUMBER: _builtins.int
+    max_steps: _builtins.int
+    """Model calls."""
+    timeout_seconds: _builtins.float
+    """Time."""
+    max_cost_usd: _builtins.float
+    """Dollars, where the model's price is known."""
+    def __init__(
+        self,
+        *,
+        max_steps: _builtins.int = ...,
+        timeout_seconds: _builtins.float = ...,
+        max_cost_usd: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["max_cost_usd", b"max_cost_usd", "max_steps", b"max_steps", "timeout_seconds", b"timeout_seconds"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TesterLimits: _TypeAlias = TesterLimits  # noqa: Y015
 
 @_typing.final
 class App(_message.Message):
@@ -409,10 +481,13 @@ class BrowserTest(_message.Message):
     CHECK_FIELD_NUMBER: _builtins.int
     SCRIPT_FIELD_NUMBER: _builtins.int
     EXACT_FIELD_NUMBER: _builtins.int
+    PER_CONTROL_FIELD_NUMBER: _builtins.int
     check: _builtins.str
     """The behaviour, in plain language."""
     exact: _builtins.bool
     """The prompt fixes the interface, so a failing script is final on any program."""
+    per_control: _builtins.str
+    """A piece of state. A model then carries out the check once for each control that changes it."""
     @_builtins.property
     def script(self) -> _containers.RepeatedCompositeFieldContainer[Global___BrowserStep]:
         """Steps that test it with no model. May be empty."""
@@ -423,10 +498,11 @@ class BrowserTest(_message.Message):
         check: _builtins.str = ...,
         script: _abc.Iterable[Global___BrowserStep] | None = ...,
         exact: _builtins.bool = ...,
+        per_control: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["check", b"check", "exact", b"exact", "script", b"script"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["check", b"check", "exact", b"exact", "per_control", b"per_control", "script", b"script"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -442,10 +518,17 @@ class BrowserStep(_message.Message):
     TARGET_FIELD_NUMBER: _builtins.int
     VALUE_FIELD_NUMBER: _builtins.int
     ASSERTION_FIELD_NUMBER: _builtins.int
+    TO_FIELD_NUMBER: _builtins.int
+    FILE_FIELD_NUMBER: _builtins.int
+    DISMISS_FIELD_NUMBER: _builtins.int
     action: Global___Action.ValueType
     """What to do."""
     value: _builtins.str
     """The text, option or key, for actions that take one."""
+    file: _builtins.str
+    """The test's own name for a file."""
+    dismiss: _builtins.bool
+    """For ACTION_DIALOGS."""
     @_builtins.property
     def target(self) -> Global___Target:
         """The element to do it to."""
@@ -454,6 +537,10 @@ class BrowserStep(_message.Message):
     def assertion(self) -> Global___Assertion:
         """What must hold, for ACTION_EXPECT."""
 
+    @_builtins.property
+    def to(self) -> Global___Target:
+        """Where a drag ends."""
+
     def __init__(
         self,
         *,
@@ -461,10 +548,13 @@ class BrowserStep(_message.Message):
         target: Global___Target | None = ...,
         value: _builtins.str = ...,
         assertion: Global___Assertion | None = ...,
+        to: Global___Target | None = ...,
+        file: _builtins.str = ...,
+        dismiss: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["assertion", b"assertion", "target", b"target"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["assertion", b"assertion", "target", b"target", "to", b"to"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["action", b"action", "assertion", b"assertion", "target", b"target", "value", b"value"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["action", b"action", "assertion", b"assertion", "dismiss", b"dismiss", "file", b"file", "target", b"target", "to", b"to", "value", b"value"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -480,10 +570,14 @@ class Target(_message.Message):
     LABEL_FIELD_NUMBER: _builtins.int
     TEXT_FIELD_NUMBER: _builtins.int
     PLACEHOLDER_FIELD_NUMBER: _builtins.int
+    CSS_FIELD_NUMBER: _builtins.int
+    LOG_FIELD_NUMBER: _builtins.int
+    FILE_FIELD_NUMBER: _builtins.int
     NAME_FIELD_NUMBER: _builtins.int
     HAS_TEXT_FIELD_NUMBER: _builtins.int
     WITHIN_FIELD_NUMBER: _builtins.int
     NTH_FIELD_NUMBER: _builtins.int
+    AT_FIELD_NUMBER: _builtins.int
     role: _builtins.str
     """Its ARIA role."""
     label: _builtins.str
@@ -492,6 +586,12 @@ class Target(_message.Message):
     """Its text."""
     placeholder: _builtins.str
     """Its placeholder."""
+    css: _builtins.str
+    """A CSS selector, for what has no role or text."""
+    log: _builtins.str
+    """No element, but the messages since the last action: those of `console`, or of `dialogs`."""
+    file: _builtins.str
+    """No element, but a file that was downloaded under this name."""
     name: _builtins.str
     """Its accessible name, beside `role`."""
     has_text: _builtins.str
@@ -502,6 +602,10 @@ class Target(_message.Message):
     def within(self) -> Global___Target:
         """An element that contains it."""
 
+    @_builtins.property
+    def at(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """A point in it: across and down, each from 0 to 1. Default: its middle."""
+
     def __init__(
         self,
         *,
@@ -509,18 +613,22 @@ class Target(_message.Message):
         label: _builtins.str = ...,
         text: _builtins.str = ...,
         placeholder: _builtins.str = ...,
+        css: _builtins.str = ...,
+        log: _builtins.str = ...,
+        file: _builtins.str = ...,
         name: _builtins.str = ...,
         has_text: _builtins.str = ...,
         within: Global___Target | None = ...,
         nth: _builtins.int | None = ...,
+        at: _abc.Iterable[_builtins.float] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_nth", b"_nth", "by", b"by", "label", b"label", "nth", b"nth", "placeholder", b"placeholder", "role", b"role", "text", b"text", "within", b"within"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_nth", b"_nth", "by", b"by", "css", b"css", "file", b"file", "label", b"label", "log", b"log", "nth", b"nth", "placeholder", b"placeholder", "role", b"role", "text", b"text", "within", b"within"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_nth", b"_nth", "by", b"by", "has_text", b"has_text", "label", b"label", "name", b"name", "nth", b"nth", "placeholder", b"placeholder", "role", b"role", "text", b"text", "within", b"within"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_nth", b"_nth", "at", b"at", "by", b"by", "css", b"css", "file", b"file", "has_text", b"has_text", "label", b"label", "log", b"log", "name", b"name", "nth", b"nth", "placeholder", b"placeholder", "role", b"role", "text", b"text", "within", b"within"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__nth: _TypeAlias = _typing.Literal["nth"]  # noqa: Y015
     _WhichOneofArgType__nth: _TypeAlias = _typing.Literal["_nth", b"_nth"]  # noqa: Y015
-    _WhichOneofReturnType_by: _TypeAlias = _typing.Literal["role", "label", "text", "placeholder"]  # noqa: Y015
+    _WhichOneofReturnType_by: _TypeAlias = _typing.Literal["role", "label", "text", "placeholder", "css", "log", "file"]  # noqa: Y015
     _WhichOneofArgType_by: _TypeAlias = _typing.Literal["by", b"by"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__nth) -> _WhichOneofReturnType__nth | None: ...
@@ -542,6 +650,10 @@ class Assertion(_message.Message):
     SELECTED_FIELD_NUMBER: _builtins.int
     CHECKED_FIELD_NUMBER: _builtins.int
     ENABLED_FIELD_NUMBER: _builtins.int
+    EQUALS_FIELD_NUMBER: _builtins.int
+    MATCHES_FIELD_NUMBER: _builtins.int
+    COLOR_FIELD_NUMBER: _builtins.int
+    STYLE_FIELD_NUMBER: _builtins.int
     visible: _builtins.bool
     """It can be seen; or no match can."""
     count: _builtins.int
@@ -556,6 +668,14 @@ class Assertion(_message.Message):
     """It is ticked, or not."""
     enabled: _builtins.bool
     """It is enabled, or not."""
+    equals: _builtins.str
+    """All that it shows is this, ignoring case and spacing. An input shows its value."""
+    matches: _builtins.str
+    """This pattern is found in what it shows."""
+    color: _builtins.str
+    """On the screen, its point has this colour, as #rrggbb."""
+    style: _builtins.str
+    """`PROPERTY: VALUE`. Its computed CSS property contains that value."""
     def __init__(
         self,
         *,
@@ -566,21 +686,33 @@ class Assertion(_message.Message):
         selected: _builtins.str | None = ...,
         checked: _builtins.bool | None = ...,
         enabled: _builtins.bool | None = ...,
+        equals: _builtins.str | None = ...,
+        matches: _builtins.str | None = ...,
+        color: _builtins.str | None = ...,
+        style: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_checked", b"_checked", "_contains", b"_contains", "_count", b"_count", "_enabled", b"_enabled", "_selected", b"_selected", "_value", b"_value", "_visible", b"_visible", "checked", b"checked", "contains", b"contains", "count", b"count", "enabled", b"enabled", "selected", b"selected", "value", b"value", "visible", b"visible"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_checked", b"_checked", "_color", b"_color", "_contains", b"_contains", "_count", b"_count", "_enabled", b"_enabled", "_equals", b"_equals", "_matches", b"_matches", "_selected", b"_selected", "_style", b"_style", "_value", b"_value", "_visible", b"_visible", "checked", b"checked", "color", b"color", "contains", b"contains", "count", b"count", "enabled", b"enabled", "equals", b"equals", "matches", b"matches", "selected", b"selected", "style", b"style", "value", b"value", "visible", b"visible"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_checked", b"_checked", "_contains", b"_contains", "_count", b"_count", "_enabled", b"_enabled", "_selected", b"_selected", "_value", b"_value", "_visible", b"_visible", "checked", b"checked", "contains", b"contains", "count", b"count", "enabled", b"enabled", "selected", b"selected", "value", b"value", "visible", b"visible"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_checked", b"_checked", "_color", b"_color", "_contains", b"_contains", "_count", b"_count", "_enabled", b"_enabled", "_equals", b"_equals", "_matches", b"_matches", "_selected", b"_selected", "_style", b"_style", "_value", b"_value", "_visible", b"_visible", "checked", b"checked", "color", b"color", "contains", b"contains", "count", b"count", "enabled", b"enabled", "equals", b"equals", "matches", b"matches", "selected", b"selected", "style", b"style", "value", b"value", "visible", b"visible"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__checked: _TypeAlias = _typing.Literal["checked"]  # noqa: Y015
     _WhichOneofArgType__checked: _TypeAlias = _typing.Literal["_checked", b"_checked"]  # noqa: Y015
+    _WhichOneofReturnType__color: _TypeAlias = _typing.Literal["color"]  # noqa: Y015
+    _WhichOneofArgType__color: _TypeAlias = _typing.Literal["_color", b"_color"]  # noqa: Y015
     _WhichOneofReturnType__contains: _TypeAlias = _typing.Literal["contains"]  # noqa: Y015
     _WhichOneofArgType__contains: _TypeAlias = _typing.Literal["_contains", b"_contains"]  # noqa: Y015
     _WhichOneofReturnType__count: _TypeAlias = _typing.Literal["count"]  # noqa: Y015
     _WhichOneofArgType__count: _TypeAlias = _typing.Literal["_count", b"_count"]  # noqa: Y015
     _WhichOneofReturnType__enabled: _TypeAlias = _typing.Literal["enabled"]  # noqa: Y015
     _WhichOneofArgType__enabled: _TypeAlias = _typing.Literal["_enabled", b"_enabled"]  # noqa: Y015
+    _WhichOneofReturnType__equals: _TypeAlias = _typing.Literal["equals"]  # noqa: Y015
+    _WhichOneofArgType__equals: _TypeAlias = _typing.Literal["_equals", b"_equals"]  # noqa: Y015
+    _WhichOneofReturnType__matches: _TypeAlias = _typing.Literal["matches"]  # noqa: Y015
+    _WhichOneofArgType__matches: _TypeAlias = _typing.Literal["_matches", b"_matches"]  # noqa: Y015
     _WhichOneofReturnType__selected: _TypeAlias = _typing.Literal["selected"]  # noqa: Y015
     _WhichOneofArgType__selected: _TypeAlias = _typing.Literal["_selected", b"_selected"]  # noqa: Y015
+    _WhichOneofReturnType__style: _TypeAlias = _typing.Literal["style"]  # noqa: Y015
+    _WhichOneofArgType__style: _TypeAlias = _typing.Literal["_style", b"_style"]  # noqa: Y015
     _WhichOneofReturnType__value: _TypeAlias = _typing.Literal["value"]  # noqa: Y015
     _WhichOneofArgType__value: _TypeAlias = _typing.Literal["_value", b"_value"]  # noqa: Y015
     _WhichOneofReturnType__visible: _TypeAlias = _typing.Literal["visible"]  # noqa: Y015
@@ -588,13 +720,21 @@ class Assertion(_message.Message):
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__checked) -> _WhichOneofReturnType__checked | None: ...
     @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__color) -> _WhichOneofReturnType__color | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__contains) -> _WhichOneofReturnType__contains | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__count) -> _WhichOneofReturnType__count | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__enabled) -> _WhichOneofReturnType__enabled | None: ...
     @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__equals) -> _WhichOneofReturnType__equals | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__matches) -> _WhichOneofReturnType__matches | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__selected) -> _WhichOneofReturnType__selected | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__style) -> _WhichOneofReturnType__style | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__value) -> _WhichOneofReturnType__value | None: ...
     @_typing.overload

@@ -8,6 +8,7 @@ from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from proctor.v1 import model_pb2 as _model_pb2
 from proctor.v1 import run_pb2 as _run_pb2
 from proctor.v1 import trial_pb2 as _trial_pb2
 import builtins as _builtins
@@ -123,6 +124,7 @@ class Report(_message.Message):
     SUMMARIES_FIELD_NUMBER: _builtins.int
     TRIALS_FIELD_NUMBER: _builtins.int
     NOTES_FIELD_NUMBER: _builtins.int
+    VALIDATION_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def run(self) -> _run_pb2.Run:
         """The run."""
@@ -139,6 +141,10 @@ class Report(_message.Message):
     def notes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """What a reader must know to trust the figures, such as that the agents were stored solutions."""
 
+    @_builtins.property
+    def validation(self) -> Global___Validation:
+        """In RUN_MODE_VALIDATE, how the tests did."""
+
     def __init__(
         self,
         *,
@@ -146,11 +152,60 @@ class Report(_message.Message):
         summaries: _abc.Iterable[_trial_pb2.Summary] | None = ...,
         trials: _abc.Iterable[_trial_pb2.Trial] | None = ...,
         notes: _abc.Iterable[_builtins.str] | None = ...,
+        validation: Global___Validation | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["run", b"run"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["run", b"run", "validation", b"validation"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["notes", b"notes", "run", b"run", "summaries", b"summaries", "trials", b"trials"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["notes", b"notes", "run", b"run", "summaries", b"summaries", "trials", b"trials", "validation", b"validation"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Report: _TypeAlias = Report  # noqa: Y015
+
+@_typing.final
+class Validation(_message.Message):
+    """Counts of stored programs, by what the tests made of them. The rest had no verdict."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    BUGS_FIELD_NUMBER: _builtins.int
+    BUGS_CAUGHT_FIELD_NUMBER: _builtins.int
+    BUGS_MISSED_FIELD_NUMBER: _builtins.int
+    SOUND_PROGRAMS_FIELD_NUMBER: _builtins.int
+    FALSE_ALARMS_FIELD_NUMBER: _builtins.int
+    UNDECIDED_FIELD_NUMBER: _builtins.int
+    SPEND_FIELD_NUMBER: _builtins.int
+    bugs: _builtins.int
+    """Programs with a planted bug."""
+    bugs_caught: _builtins.int
+    """Those that failed a test."""
+    bugs_missed: _builtins.int
+    """Those that passed."""
+    sound_programs: _builtins.int
+    """Programs that work: changed ones, and unchanged ones on their base tests."""
+    false_alarms: _builtins.int
+    """Those that failed all the same."""
+    undecided: _builtins.int
+    """Programs of either kind that had no verdict."""
+    @_builtins.property
+    def spend(self) -> _model_pb2.Spend:
+        """What the tester's model took."""
+
+    def __init__(
+        self,
+        *,
+        bugs: _builtins.int = ...,
+        bugs_caught: _builtins.int = ...,
+        bugs_missed: _builtins.int = ...,
+        sound_programs: _builtins.int = ...,
+        false_alarms: _builtins.int = ...,
+        undecided: _builtins.int = ...,
+        spend: _model_pb2.Spend | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["spend", b"spend"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bugs", b"bugs", "bugs_caught", b"bugs_caught", "bugs_missed", b"bugs_missed", "false_alarms", b"false_alarms", "sound_programs", b"sound_programs", "spend", b"spend", "undecided", b"undecided"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Validation: _TypeAlias = Validation  # noqa: Y015

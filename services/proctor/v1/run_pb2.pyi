@@ -78,6 +78,12 @@ class _RunModeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_RunMode.Value
     """Only test it. Trials have outcomes and no scores."""
     RUN_MODE_RESCORE: _RunMode.ValueType  # 3
     """Score stored answers, and call no agent. Only RescoreRun sets this."""
+    RUN_MODE_REFACTOR: _RunMode.ValueType  # 4
+    """The agents refactor the premade program, which is also scored untouched, as a control."""
+    RUN_MODE_VALIDATE: _RunMode.ValueType  # 5
+    """Prove the benchmark's tests on its stored programs; with a tester, measure that model on them.
+    It takes no agents. A trial is PASSED if the tests gave the right verdict.
+    """
 
 class RunMode(_RunMode, metaclass=_RunModeEnumTypeWrapper):
     """What a run does with the agents' work."""
@@ -90,6 +96,12 @@ RUN_MODE_TEST: RunMode.ValueType  # 2
 """Only test it. Trials have outcomes and no scores."""
 RUN_MODE_RESCORE: RunMode.ValueType  # 3
 """Score stored answers, and call no agent. Only RescoreRun sets this."""
+RUN_MODE_REFACTOR: RunMode.ValueType  # 4
+"""The agents refactor the premade program, which is also scored untouched, as a control."""
+RUN_MODE_VALIDATE: RunMode.ValueType  # 5
+"""Prove the benchmark's tests on its stored programs; with a tester, measure that model on them.
+It takes no agents. A trial is PASSED if the tests gave the right verdict.
+"""
 Global___RunMode: _TypeAlias = RunMode  # noqa: Y015
 
 @_typing.final
@@ -307,21 +319,27 @@ class Extension(_message.Message):
 
     EXTENDERS_FIELD_NUMBER: _builtins.int
     ATTEMPTS_FIELD_NUMBER: _builtins.int
+    DEFAULT_EXTENDERS_FIELD_NUMBER: _builtins.int
     attempts: _builtins.int
     """Attempts per extender. Default: 3, and for a reference one per stored change."""
     @_builtins.property
     def extenders(self) -> _containers.RepeatedCompositeFieldContainer[_agent_pb2.Agent]:
-        """Default: for a reference, its own stored changes. Other programs need at least one."""
+        """Default: for a reference, its own stored changes. For other programs, `default_extenders`."""
+
+    @_builtins.property
+    def default_extenders(self) -> _containers.RepeatedCompositeFieldContainer[_agent_pb2.Agent]:
+        """Filled in by the scheduler, where they are needed: `claude-code` and `codex`."""
 
     def __init__(
         self,
         *,
         extenders: _abc.Iterable[_agent_pb2.Agent] | None = ...,
         attempts: _builtins.int = ...,
+        default_extenders: _abc.Iterable[_agent_pb2.Agent] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempts", b"attempts", "extenders", b"extenders"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempts", b"attempts", "default_extenders", b"default_extenders", "extenders", b"extenders"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -336,22 +354,28 @@ class TestOptions(_message.Message):
     PORT_FIELD_NUMBER: _builtins.int
     MAX_CONCURRENT_TESTS_FIELD_NUMBER: _builtins.int
     STAGE_FIELD_NUMBER: _builtins.int
+    TESTER_FIELD_NUMBER: _builtins.int
     port: _builtins.int
     """The $PORT of agents and apps. Default: 3000, or a free one where there is no isolation."""
     max_concurrent_tests: _builtins.int
     """How many browser tests of one program may run at once. Default: 4."""
     stage: _benchmark_pb2.Stage.ValueType
     """In RUN_MODE_TEST, run only this stage's tests. Default: all."""
+    @_builtins.property
+    def tester(self) -> _model_pb2.Model:
+        """Carries out the checks that no script can decide. Without one, those are UNSCORED."""
+
     def __init__(
         self,
         *,
         port: _builtins.int = ...,
         max_concurrent_tests: _builtins.int = ...,
         stage: _benchmark_pb2.Stage.ValueType = ...,
+        tester: _model_pb2.Model | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["tester", b"tester"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["max_concurrent_tests", b"max_concurrent_tests", "port", b"port", "stage", b"stage"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["max_concurrent_tests", b"max_concurrent_tests", "port", b"port", "stage", b"stage", "tester", b"tester"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

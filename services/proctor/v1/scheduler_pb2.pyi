@@ -59,6 +59,7 @@ class RetryRunRequest(_message.Message):
     REQUEST_ID_FIELD_NUMBER: _builtins.int
     BUDGET_USD_FIELD_NUMBER: _builtins.int
     JUDGE_FIELD_NUMBER: _builtins.int
+    TESTER_FIELD_NUMBER: _builtins.int
     run_id: _builtins.str
     """The earlier run."""
     request_id: _builtins.str
@@ -69,6 +70,10 @@ class RetryRunRequest(_message.Message):
     def judge(self) -> _model_pb2.Model:
         """Default: the earlier run's."""
 
+    @_builtins.property
+    def tester(self) -> _model_pb2.Model:
+        """Default: the earlier run's. Verdicts that it has given are kept."""
+
     def __init__(
         self,
         *,
@@ -76,10 +81,11 @@ class RetryRunRequest(_message.Message):
         request_id: _builtins.str = ...,
         budget_usd: _builtins.float = ...,
         judge: _model_pb2.Model | None = ...,
+        tester: _model_pb2.Model | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["judge", b"judge"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["judge", b"judge", "tester", b"tester"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["budget_usd", b"budget_usd", "judge", b"judge", "request_id", b"request_id", "run_id", b"run_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["budget_usd", b"budget_usd", "judge", b"judge", "request_id", b"request_id", "run_id", b"run_id", "tester", b"tester"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -62,8 +62,11 @@ class ScoreProgramRequest(_message.Message):
 
     TRIAL_FIELD_NUMBER: _builtins.int
     TEST_ONLY_FIELD_NUMBER: _builtins.int
+    REFACTORED_FIELD_NUMBER: _builtins.int
     test_only: _builtins.bool
     """It was only to be tested, so it gets an outcome and no score."""
+    refactored: _builtins.bool
+    """The agent was given a program, so it may leave it as it is."""
     @_builtins.property
     def trial(self) -> _trial_pb2.Trial:
         """The trial, with its build, tests and scored attempts."""
@@ -73,10 +76,11 @@ class ScoreProgramRequest(_message.Message):
         *,
         trial: _trial_pb2.Trial | None = ...,
         test_only: _builtins.bool = ...,
+        refactored: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["trial", b"trial"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["test_only", b"test_only", "trial", b"trial"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["refactored", b"refactored", "test_only", b"test_only", "trial", b"trial"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -90,6 +94,9 @@ class SummarizeRequest(_message.Message):
 
     AGENTS_FIELD_NUMBER: _builtins.int
     TRIALS_FIELD_NUMBER: _builtins.int
+    CONTROL_FIELD_NUMBER: _builtins.int
+    control: _builtins.str
+    """The agent that gains are measured from."""
     @_builtins.property
     def agents(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Agents that get a summary even if they have no trial, in this order."""
@@ -103,10 +110,11 @@ class SummarizeRequest(_message.Message):
         *,
         agents: _abc.Iterable[_builtins.str] | None = ...,
         trials: _abc.Iterable[_trial_pb2.Trial] | None = ...,
+        control: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agents", b"agents", "trials", b"trials"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agents", b"agents", "control", b"control", "trials", b"trials"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -3,9 +3,12 @@
 isort:skip_file
 """
 
+from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
+from google.protobuf.internal import containers as _containers
 from proctor.v1 import benchmark_pb2 as _benchmark_pb2
+from proctor.v1 import model_pb2 as _model_pb2
 from proctor.v1 import run_pb2 as _run_pb2
 from proctor.v1 import step_pb2 as _step_pb2
 from proctor.v1 import trial_pb2 as _trial_pb2
@@ -26,12 +29,65 @@ class TestProgramRequest(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class RecordingsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        @_builtins.property
+        def value(self) -> _trial_pb2.Recording: ...
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _trial_pb2.Recording | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["value", b"value"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
+    class PricesEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        @_builtins.property
+        def value(self) -> _model_pb2.Price: ...
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _model_pb2.Price | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["value", b"value"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     STEP_FIELD_NUMBER: _builtins.int
     WORKSPACE_DIGEST_FIELD_NUMBER: _builtins.int
     PLAN_FIELD_NUMBER: _builtins.int
     OPTIONS_FIELD_NUMBER: _builtins.int
+    RECORDINGS_FIELD_NUMBER: _builtins.int
+    PRICES_FIELD_NUMBER: _builtins.int
+    BUDGET_USD_FIELD_NUMBER: _builtins.int
+    LACKS_FEATURE_FIELD_NUMBER: _builtins.int
+    OUT_OF_BUDGET_FIELD_NUMBER: _builtins.int
     workspace_digest: _builtins.str
     """The artifact that holds the program's snapshot."""
+    budget_usd: _builtins.float
+    """The model stops once it has cost this much. Zero: no limit."""
+    lacks_feature: _builtins.bool
+    """The program lacks the feature, so a failing feature script needs no second try."""
+    out_of_budget: _builtins.bool
+    """The run's budget is spent, so the model may not be called."""
     @_builtins.property
     def step(self) -> _step_pb2.StepId:
         """Identifies the step."""
@@ -44,6 +100,14 @@ class TestProgramRequest(_message.Message):
     def options(self) -> _run_pb2.TestOptions:
         """Which of them to run, and how."""
 
+    @_builtins.property
+    def recordings(self) -> _containers.MessageMap[_builtins.str, _trial_pb2.Recording]:
+        """By test, what a model did to pass it, on this program or an earlier form of it."""
+
+    @_builtins.property
+    def prices(self) -> _containers.MessageMap[_builtins.str, _model_pb2.Price]:
+        """The run's own prices."""
+
     def __init__(
         self,
         *,
@@ -51,10 +115,15 @@ class TestProgramRequest(_message.Message):
         workspace_digest: _builtins.str = ...,
         plan: _benchmark_pb2.TestPlan | None = ...,
         options: _run_pb2.TestOptions | None = ...,
+        recordings: _abc.Mapping[_builtins.str, _trial_pb2.Recording] | None = ...,
+        prices: _abc.Mapping[_builtins.str, _model_pb2.Price] | None = ...,
+        budget_usd: _builtins.float = ...,
+        lacks_feature: _builtins.bool = ...,
+        out_of_budget: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["options", b"options", "plan", b"plan", "step", b"step"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["options", b"options", "plan", b"plan", "step", b"step", "workspace_digest", b"workspace_digest"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["budget_usd", b"budget_usd", "lacks_feature", b"lacks_feature", "options", b"options", "out_of_budget", b"out_of_budget", "plan", b"plan", "prices", b"prices", "recordings", b"recordings", "step", b"step", "workspace_digest", b"workspace_digest"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -89,3 +158,44 @@ class TestProgramResponse(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType_update) -> _WhichOneofReturnType_update | None: ...
 
 Global___TestProgramResponse: _TypeAlias = TestProgramResponse  # noqa: Y015
+
+@_typing.final
+class CheckTesterRequest(_message.Message):
+    """The request of CheckTester."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TESTER_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def tester(self) -> _model_pb2.Model:
+        """The model."""
+
+    def __init__(
+        self,
+        *,
+        tester: _model_pb2.Model | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["tester", b"tester"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["tester", b"tester"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CheckTesterRequest: _TypeAlias = CheckTesterRequest  # noqa: Y015
+
+@_typing.final
+class CheckTesterResponse(_message.Message):
+    """The response of CheckTester."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CheckTesterResponse: _TypeAlias = CheckTesterResponse  # noqa: Y015

@@ -41,6 +41,11 @@ class TesterServiceStub:
                 request_serializer=proctor_dot_v1_dot_tester__pb2.TestProgramRequest.SerializeToString,
                 response_deserializer=proctor_dot_v1_dot_tester__pb2.TestProgramResponse.FromString,
                 _registered_method=True)
+        self.CheckTester = channel.unary_unary(
+                '/proctor.v1.TesterService/CheckTester',
+                request_serializer=proctor_dot_v1_dot_tester__pb2.CheckTesterRequest.SerializeToString,
+                response_deserializer=proctor_dot_v1_dot_tester__pb2.CheckTesterResponse.FromString,
+                _registered_method=True)
         self.GetLoad = channel.unary_unary(
                 '/proctor.v1.TesterService/GetLoad',
                 request_serializer=proctor_dot_v1_dot_step__pb2.GetLoadRequest.SerializeToString,
@@ -68,6 +73,15 @@ class TesterServiceServicer:
         RESOURCE_EXHAUSTED: this worker is full, or it is another run's turn; call another, or wait.
         UNAVAILABLE: call again with the same step id.
         ABORTED: the step was cancelled.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def CheckTester(self, request, context):
+        """Checks, at no cost, that a model can be called from here.
+
+        FAILED_PRECONDITION: it cannot; the message says what to mend.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -102,6 +116,11 @@ def add_TesterServiceServicer_to_server(servicer, server):
                     servicer.TestProgram,
                     request_deserializer=proctor_dot_v1_dot_tester__pb2.TestProgramRequest.FromString,
                     response_serializer=proctor_dot_v1_dot_tester__pb2.TestProgramResponse.SerializeToString,
+            ),
+            'CheckTester': grpc.unary_unary_rpc_method_handler(
+                    servicer.CheckTester,
+                    request_deserializer=proctor_dot_v1_dot_tester__pb2.CheckTesterRequest.FromString,
+                    response_serializer=proctor_dot_v1_dot_tester__pb2.CheckTesterResponse.SerializeToString,
             ),
             'GetLoad': grpc.unary_unary_rpc_method_handler(
                     servicer.GetLoad,
@@ -147,6 +166,33 @@ class TesterService:
             '/proctor.v1.TesterService/TestProgram',
             proctor_dot_v1_dot_tester__pb2.TestProgramRequest.SerializeToString,
             proctor_dot_v1_dot_tester__pb2.TestProgramResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CheckTester(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/proctor.v1.TesterService/CheckTester',
+            proctor_dot_v1_dot_tester__pb2.CheckTesterRequest.SerializeToString,
+            proctor_dot_v1_dot_tester__pb2.CheckTesterResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -24,6 +24,11 @@ class TesterServiceStub:
     UNAVAILABLE: call again with the same step id.
     ABORTED: the step was cancelled.
     """
+    CheckTester: _aio.UnaryUnaryMultiCallable[_tester_pb2.CheckTesterRequest, _tester_pb2.CheckTesterResponse]
+    """Checks, at no cost, that a model can be called from here.
+
+    FAILED_PRECONDITION: it cannot; the message says what to mend.
+    """
     GetLoad: _aio.UnaryUnaryMultiCallable[_step_pb2.GetLoadRequest, _step_pb2.Load]
     """Says how busy this worker is."""
     ListSteps: _aio.UnaryUnaryMultiCallable[_step_pb2.ListStepsRequest, _step_pb2.ListStepsResponse]
@@ -47,6 +52,17 @@ class TesterServiceServicer(metaclass=_abc_1.ABCMeta):
         RESOURCE_EXHAUSTED: this worker is full, or it is another run's turn; call another, or wait.
         UNAVAILABLE: call again with the same step id.
         ABORTED: the step was cancelled.
+        """
+
+    @_abc_1.abstractmethod
+    def CheckTester(
+        self,
+        request: _tester_pb2.CheckTesterRequest,
+        context: _aio.ServicerContext[_tester_pb2.CheckTesterRequest, _abc.Awaitable[_tester_pb2.CheckTesterResponse]],
+    ) -> _abc.Awaitable[_tester_pb2.CheckTesterResponse]:
+        """Checks, at no cost, that a model can be called from here.
+
+        FAILED_PRECONDITION: it cannot; the message says what to mend.
         """
 
     @_abc_1.abstractmethod

@@ -49,6 +49,66 @@ OUTCOME_UNSCORED: Outcome.ValueType  # 3
 """No verdict, by Proctor's fault or a provider's. Never a zero, and never part of a mean."""
 Global___Outcome: _TypeAlias = Outcome  # noqa: Y015
 
+class _Method:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _MethodEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Method.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    METHOD_UNSPECIFIED: _Method.ValueType  # 0
+    """It was not."""
+    METHOD_COMMAND: _Method.ValueType  # 1
+    """By its command."""
+    METHOD_SCRIPT: _Method.ValueType  # 2
+    """By the benchmark's script."""
+    METHOD_MODEL: _Method.ValueType  # 3
+    """By a model."""
+    METHOD_REPLAY: _Method.ValueType  # 4
+    """By a recording of a model's steps, with no model call."""
+
+class Method(_Method, metaclass=_MethodEnumTypeWrapper):
+    """How a test was carried out."""
+
+METHOD_UNSPECIFIED: Method.ValueType  # 0
+"""It was not."""
+METHOD_COMMAND: Method.ValueType  # 1
+"""By its command."""
+METHOD_SCRIPT: Method.ValueType  # 2
+"""By the benchmark's script."""
+METHOD_MODEL: Method.ValueType  # 3
+"""By a model."""
+METHOD_REPLAY: Method.ValueType  # 4
+"""By a recording of a model's steps, with no model call."""
+Global___Method: _TypeAlias = Method  # noqa: Y015
+
+class _Specimen:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _SpecimenEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Specimen.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    SPECIMEN_UNSPECIFIED: _Specimen.ValueType  # 0
+    """Not one."""
+    SPECIMEN_UNCHANGED: _Specimen.ValueType  # 1
+    """It lacks the feature: every base test must pass, and every feature test fail."""
+    SPECIMEN_SOUND: _Specimen.ValueType  # 2
+    """It has the feature: every test must pass."""
+    SPECIMEN_BUGGY: _Specimen.ValueType  # 3
+    """It has a planted bug: a test must fail."""
+
+class Specimen(_Specimen, metaclass=_SpecimenEnumTypeWrapper):
+    """A stored program whose right verdict is known."""
+
+SPECIMEN_UNSPECIFIED: Specimen.ValueType  # 0
+"""Not one."""
+SPECIMEN_UNCHANGED: Specimen.ValueType  # 1
+"""It lacks the feature: every base test must pass, and every feature test fail."""
+SPECIMEN_SOUND: Specimen.ValueType  # 2
+"""It has the feature: every test must pass."""
+SPECIMEN_BUGGY: Specimen.ValueType  # 3
+"""It has a planted bug: a test must fail."""
+Global___Specimen: _TypeAlias = Specimen  # noqa: Y015
+
 @_typing.final
 class Trial(_message.Message):
     """One agent on one case, once. A figure that is unknown is absent."""
@@ -80,6 +140,8 @@ class Trial(_message.Message):
     ABANDONED_COST_USD_FIELD_NUMBER: _builtins.int
     SANDBOX_FIELD_NUMBER: _builtins.int
     POD_FIELD_NUMBER: _builtins.int
+    TRANSCRIPT_DIGEST_FIELD_NUMBER: _builtins.int
+    SPECIMEN_FIELD_NUMBER: _builtins.int
     number: _builtins.int
     """Its place in the run, from 1."""
     agent: _builtins.str
@@ -112,6 +174,10 @@ class Trial(_message.Message):
     """What is known to have been spent on the agent's tries that broke off."""
     sandbox: _builtins.str
     """The sandbox backend that a suite's agent ran in, if any."""
+    transcript_digest: _builtins.str
+    """The artifact that holds the agent's model calls, as text. Empty if the gateway saw none."""
+    specimen: Global___Specimen.ValueType
+    """In RUN_MODE_VALIDATE, what its program is."""
     @_builtins.property
     def usage(self) -> _model_pb2.Usage:
         """The evaluated agent's tokens."""
@@ -176,10 +242,12 @@ class Trial(_message.Message):
         abandoned_cost_usd: _builtins.float = ...,
         sandbox: _builtins.str = ...,
         pod: Global___Pod | None = ...,
+        transcript_digest: _builtins.str = ...,
+        specimen: Global___Specimen.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "_latency_seconds", b"_latency_seconds", "_score", b"_score", "_score_if_unscored_were_zero", b"_score_if_unscored_were_zero", "build", b"build", "cost_usd", b"cost_usd", "judge_spend", b"judge_spend", "latency_seconds", b"latency_seconds", "pod", b"pod", "score", b"score", "score_if_unscored_were_zero", b"score_if_unscored_were_zero", "tests", b"tests", "usage", b"usage"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "_latency_seconds", b"_latency_seconds", "_score", b"_score", "_score_if_unscored_were_zero", b"_score_if_unscored_were_zero", "abandoned_cost_usd", b"abandoned_cost_usd", "agent", b"agent", "answer", b"answer", "attempts", b"attempts", "build", b"build", "case_id", b"case_id", "case_number", b"case_number", "cost_usd", b"cost_usd", "estimated", b"estimated", "expectations", b"expectations", "input", b"input", "judge_spend", b"judge_spend", "latency_seconds", b"latency_seconds", "models", b"models", "number", b"number", "outcome", b"outcome", "pod", b"pod", "reason", b"reason", "repeat", b"repeat", "sandbox", b"sandbox", "score", b"score", "score_if_unscored_were_zero", b"score_if_unscored_were_zero", "tags", b"tags", "tests", b"tests", "usage", b"usage"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "_latency_seconds", b"_latency_seconds", "_score", b"_score", "_score_if_unscored_were_zero", b"_score_if_unscored_were_zero", "abandoned_cost_usd", b"abandoned_cost_usd", "agent", b"agent", "answer", b"answer", "attempts", b"attempts", "build", b"build", "case_id", b"case_id", "case_number", b"case_number", "cost_usd", b"cost_usd", "estimated", b"estimated", "expectations", b"expectations", "input", b"input", "judge_spend", b"judge_spend", "latency_seconds", b"latency_seconds", "models", b"models", "number", b"number", "outcome", b"outcome", "pod", b"pod", "reason", b"reason", "repeat", b"repeat", "sandbox", b"sandbox", "score", b"score", "score_if_unscored_were_zero", b"score_if_unscored_were_zero", "specimen", b"specimen", "tags", b"tags", "tests", b"tests", "transcript_digest", b"transcript_digest", "usage", b"usage"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__cost_usd: _TypeAlias = _typing.Literal["cost_usd"]  # noqa: Y015
     _WhichOneofArgType__cost_usd: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd"]  # noqa: Y015
@@ -301,6 +369,7 @@ class Answer(_message.Message):
     ABANDONED_COST_USD_FIELD_NUMBER: _builtins.int
     SANDBOX_FIELD_NUMBER: _builtins.int
     POD_FIELD_NUMBER: _builtins.int
+    TRANSCRIPT_DIGEST_FIELD_NUMBER: _builtins.int
     outcome: Global___Outcome.ValueType
     """PASSED if it answered at all."""
     reason: _builtins.str
@@ -315,6 +384,8 @@ class Answer(_message.Message):
     """What is known to have been spent on tries that broke off."""
     sandbox: _builtins.str
     """The sandbox backend that it ran in, if any."""
+    transcript_digest: _builtins.str
+    """The artifact that holds its model calls, as text."""
     @_builtins.property
     def spend(self) -> _model_pb2.Spend:
         """What it took."""
@@ -335,10 +406,11 @@ class Answer(_message.Message):
         abandoned_cost_usd: _builtins.float = ...,
         sandbox: _builtins.str = ...,
         pod: Global___Pod | None = ...,
+        transcript_digest: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_latency_seconds", b"_latency_seconds", "latency_seconds", b"latency_seconds", "pod", b"pod", "spend", b"spend"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_latency_seconds", b"_latency_seconds", "abandoned_cost_usd", b"abandoned_cost_usd", "latency_seconds", b"latency_seconds", "outcome", b"outcome", "pod", b"pod", "reason", b"reason", "retryable", b"retryable", "sandbox", b"sandbox", "spend", b"spend", "text", b"text"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_latency_seconds", b"_latency_seconds", "abandoned_cost_usd", b"abandoned_cost_usd", "latency_seconds", b"latency_seconds", "outcome", b"outcome", "pod", b"pod", "reason", b"reason", "retryable", b"retryable", "sandbox", b"sandbox", "spend", b"spend", "text", b"text", "transcript_digest", b"transcript_digest"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__latency_seconds: _TypeAlias = _typing.Literal["latency_seconds"]  # noqa: Y015
     _WhichOneofArgType__latency_seconds: _TypeAlias = _typing.Literal["_latency_seconds", b"_latency_seconds"]  # noqa: Y015
@@ -470,6 +542,7 @@ class AgentResult(_message.Message):
     SPEND_FIELD_NUMBER: _builtins.int
     ABANDONED_COST_USD_FIELD_NUMBER: _builtins.int
     POD_FIELD_NUMBER: _builtins.int
+    TRANSCRIPT_DIGEST_FIELD_NUMBER: _builtins.int
     outcome: Global___Outcome.ValueType
     """PASSED if it exited with 0 in time. That says nothing of its work."""
     reason: _builtins.str
@@ -492,6 +565,8 @@ class AgentResult(_message.Message):
     """The sandbox backend that it ran in."""
     abandoned_cost_usd: _builtins.float
     """What is known to have been spent on earlier tries."""
+    transcript_digest: _builtins.str
+    """The artifact that holds its model calls, as text. Empty if it made none."""
     @_builtins.property
     def spend(self) -> _model_pb2.Spend:
         """What its model calls took."""
@@ -516,10 +591,11 @@ class AgentResult(_message.Message):
         spend: _model_pb2.Spend | None = ...,
         abandoned_cost_usd: _builtins.float = ...,
         pod: Global___Pod | None = ...,
+        transcript_digest: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_duration_seconds", b"_duration_seconds", "_exit_code", b"_exit_code", "duration_seconds", b"duration_seconds", "exit_code", b"exit_code", "pod", b"pod", "spend", b"spend"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_duration_seconds", b"_duration_seconds", "_exit_code", b"_exit_code", "abandoned_cost_usd", b"abandoned_cost_usd", "changed", b"changed", "duration_seconds", b"duration_seconds", "exit_code", b"exit_code", "outcome", b"outcome", "pod", b"pod", "reason", b"reason", "retryable", b"retryable", "sandbox", b"sandbox", "spend", b"spend", "stderr", b"stderr", "stdout", b"stdout", "workspace_digest", b"workspace_digest"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_duration_seconds", b"_duration_seconds", "_exit_code", b"_exit_code", "abandoned_cost_usd", b"abandoned_cost_usd", "changed", b"changed", "duration_seconds", b"duration_seconds", "exit_code", b"exit_code", "outcome", b"outcome", "pod", b"pod", "reason", b"reason", "retryable", b"retryable", "sandbox", b"sandbox", "spend", b"spend", "stderr", b"stderr", "stdout", b"stdout", "transcript_digest", b"transcript_digest", "workspace_digest", b"workspace_digest"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__duration_seconds: _TypeAlias = _typing.Literal["duration_seconds"]  # noqa: Y015
     _WhichOneofArgType__duration_seconds: _TypeAlias = _typing.Literal["_duration_seconds", b"_duration_seconds"]  # noqa: Y015
@@ -546,6 +622,13 @@ class TestReport(_message.Message):
     SANDBOX_FIELD_NUMBER: _builtins.int
     EVIDENCE_FIELD_NUMBER: _builtins.int
     POD_FIELD_NUMBER: _builtins.int
+    SPEND_FIELD_NUMBER: _builtins.int
+    ABANDONED_COST_USD_FIELD_NUMBER: _builtins.int
+    MODEL_CALLS_FIELD_NUMBER: _builtins.int
+    MODEL_CALLS_SAVED_FIELD_NUMBER: _builtins.int
+    DISCOVERED_FIELD_NUMBER: _builtins.int
+    TRANSCRIPT_DIGEST_FIELD_NUMBER: _builtins.int
+    WORKSPACE_DIGEST_FIELD_NUMBER: _builtins.int
     outcome: Global___Outcome.ValueType
     """FAILED if the program or any test failed; else UNSCORED if any test is; else PASSED."""
     reason: _builtins.str
@@ -556,6 +639,16 @@ class TestReport(_message.Message):
     """What the install and the app printed. Long output loses its middle."""
     sandbox: _builtins.str
     """The sandbox backend that it ran in."""
+    abandoned_cost_usd: _builtins.float
+    """What is known to have been spent on earlier tries."""
+    model_calls: _builtins.int
+    """How often the model was called."""
+    model_calls_saved: _builtins.int
+    """How many calls it had taken to record the tests that were replayed."""
+    transcript_digest: _builtins.str
+    """The artifact that holds discovery's model calls, as text."""
+    workspace_digest: _builtins.str
+    """The artifact that holds the snapshot that was tested."""
     @_builtins.property
     def results(self) -> _containers.RepeatedCompositeFieldContainer[Global___TestResult]:
         """One result per test. Empty if the program did not install or start."""
@@ -568,6 +661,14 @@ class TestReport(_message.Message):
     def pod(self) -> Global___Pod:
         """The program's pod, if it had one."""
 
+    @_builtins.property
+    def spend(self) -> _model_pb2.Spend:
+        """What the tester's model took, discovery included."""
+
+    @_builtins.property
+    def discovered(self) -> _containers.RepeatedCompositeFieldContainer[Global___StateMap]:
+        """What discovery found, if it ran."""
+
     def __init__(
         self,
         *,
@@ -579,10 +680,17 @@ class TestReport(_message.Message):
         sandbox: _builtins.str = ...,
         evidence: Global___Evidence | None = ...,
         pod: Global___Pod | None = ...,
+        spend: _model_pb2.Spend | None = ...,
+        abandoned_cost_usd: _builtins.float = ...,
+        model_calls: _builtins.int = ...,
+        model_calls_saved: _builtins.int = ...,
+        discovered: _abc.Iterable[Global___StateMap] | None = ...,
+        transcript_digest: _builtins.str = ...,
+        workspace_digest: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["evidence", b"evidence", "pod", b"pod"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["evidence", b"evidence", "pod", b"pod", "spend", b"spend"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["evidence", b"evidence", "log", b"log", "outcome", b"outcome", "pod", b"pod", "reason", b"reason", "results", b"results", "retryable", b"retryable", "sandbox", b"sandbox"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["abandoned_cost_usd", b"abandoned_cost_usd", "discovered", b"discovered", "evidence", b"evidence", "log", b"log", "model_calls", b"model_calls", "model_calls_saved", b"model_calls_saved", "outcome", b"outcome", "pod", b"pod", "reason", b"reason", "results", b"results", "retryable", b"retryable", "sandbox", b"sandbox", "spend", b"spend", "transcript_digest", b"transcript_digest", "workspace_digest", b"workspace_digest"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -602,6 +710,12 @@ class TestResult(_message.Message):
     STEPS_FIELD_NUMBER: _builtins.int
     OUTPUT_FIELD_NUMBER: _builtins.int
     EVIDENCE_FIELD_NUMBER: _builtins.int
+    METHOD_FIELD_NUMBER: _builtins.int
+    TEST_FIELD_NUMBER: _builtins.int
+    RECORDING_FIELD_NUMBER: _builtins.int
+    PICTURES_FIELD_NUMBER: _builtins.int
+    TRANSCRIPT_DIGEST_FIELD_NUMBER: _builtins.int
+    REMARK_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """The test's name."""
     stage: _benchmark_pb2.Stage.ValueType
@@ -614,6 +728,14 @@ class TestResult(_message.Message):
     """How long it took."""
     output: _builtins.str
     """What a command test printed."""
+    method: Global___Method.ValueType
+    """How the verdict came about."""
+    test: _builtins.str
+    """The benchmark's test. It differs from `name` where a test became one case per control."""
+    transcript_digest: _builtins.str
+    """The artifact that holds the model's calls, as text."""
+    remark: _builtins.str
+    """What the model said of its verdict."""
     @_builtins.property
     def steps(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The steps that were carried out, in words. If the test failed, the last one did."""
@@ -621,6 +743,14 @@ class TestResult(_message.Message):
     @_builtins.property
     def evidence(self) -> Global___Evidence:
         """What the browser saw, if the script failed."""
+
+    @_builtins.property
+    def recording(self) -> Global___Recording:
+        """The model's steps, if they passed and can be replayed."""
+
+    @_builtins.property
+    def pictures(self) -> _containers.RepeatedCompositeFieldContainer[Global___Picture]:
+        """The screenshots that the model judged."""
 
     def __init__(
         self,
@@ -633,10 +763,16 @@ class TestResult(_message.Message):
         steps: _abc.Iterable[_builtins.str] | None = ...,
         output: _builtins.str = ...,
         evidence: Global___Evidence | None = ...,
+        method: Global___Method.ValueType = ...,
+        test: _builtins.str = ...,
+        recording: Global___Recording | None = ...,
+        pictures: _abc.Iterable[Global___Picture] | None = ...,
+        transcript_digest: _builtins.str = ...,
+        remark: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["evidence", b"evidence"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["evidence", b"evidence", "recording", b"recording"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["duration_seconds", b"duration_seconds", "evidence", b"evidence", "name", b"name", "outcome", b"outcome", "output", b"output", "reason", b"reason", "stage", b"stage", "steps", b"steps"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["duration_seconds", b"duration_seconds", "evidence", b"evidence", "method", b"method", "name", b"name", "outcome", b"outcome", "output", b"output", "pictures", b"pictures", "reason", b"reason", "recording", b"recording", "remark", b"remark", "stage", b"stage", "steps", b"steps", "test", b"test", "transcript_digest", b"transcript_digest"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -651,10 +787,13 @@ class Evidence(_message.Message):
     SCREENSHOT_DIGEST_FIELD_NUMBER: _builtins.int
     TRACE_DIGEST_FIELD_NUMBER: _builtins.int
     CONSOLE_FIELD_NUMBER: _builtins.int
+    SCRIPT_FIELD_NUMBER: _builtins.int
     screenshot_digest: _builtins.str
     """The artifact that holds a PNG screenshot."""
     trace_digest: _builtins.str
     """The artifact that holds a Playwright trace."""
+    script: _builtins.str
+    """A benchmark file with the failing steps as its one test, for `proctor test`."""
     @_builtins.property
     def console(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Console messages and uncaught errors."""
@@ -665,10 +804,11 @@ class Evidence(_message.Message):
         screenshot_digest: _builtins.str = ...,
         trace_digest: _builtins.str = ...,
         console: _abc.Iterable[_builtins.str] | None = ...,
+        script: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["console", b"console", "screenshot_digest", b"screenshot_digest", "trace_digest", b"trace_digest"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["console", b"console", "screenshot_digest", b"screenshot_digest", "script", b"script", "trace_digest", b"trace_digest"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -787,6 +927,10 @@ class Summary(_message.Message):
     JUDGE_SPEND_FIELD_NUMBER: _builtins.int
     EXTENDER_SPEND_FIELD_NUMBER: _builtins.int
     ABANDONED_COST_USD_FIELD_NUMBER: _builtins.int
+    TESTER_SPEND_FIELD_NUMBER: _builtins.int
+    TESTER_CALLS_FIELD_NUMBER: _builtins.int
+    TESTER_CALLS_SAVED_FIELD_NUMBER: _builtins.int
+    GAIN_FIELD_NUMBER: _builtins.int
     agent: _builtins.str
     """The agent's name."""
     trials: _builtins.int
@@ -811,6 +955,12 @@ class Summary(_message.Message):
     """Some of its costs rest on estimated tokens."""
     abandoned_cost_usd: _builtins.float
     """What is known to have been spent on its tries that broke off."""
+    tester_calls: _builtins.int
+    """How often the tester's model was called for them."""
+    tester_calls_saved: _builtins.int
+    """How many calls replays saved."""
+    gain: _builtins.float
+    """In a refactoring run, `mean_score` less the control's."""
     @_builtins.property
     def attempts(self) -> Global___AttemptSummary:
         """All the attempts on its programs."""
@@ -830,6 +980,10 @@ class Summary(_message.Message):
     @_builtins.property
     def extender_spend(self) -> _model_pb2.Spend:
         """What extending its programs took."""
+
+    @_builtins.property
+    def tester_spend(self) -> _model_pb2.Spend:
+        """What testing its programs and their attempts took."""
 
     def __init__(
         self,
@@ -851,13 +1005,19 @@ class Summary(_message.Message):
         judge_spend: _model_pb2.Spend | None = ...,
         extender_spend: _model_pb2.Spend | None = ...,
         abandoned_cost_usd: _builtins.float = ...,
+        tester_spend: _model_pb2.Spend | None = ...,
+        tester_calls: _builtins.int = ...,
+        tester_calls_saved: _builtins.int = ...,
+        gain: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "_mean_latency_seconds", b"_mean_latency_seconds", "_mean_score", b"_mean_score", "_mean_score_if_unscored_were_zero", b"_mean_score_if_unscored_were_zero", "attempts", b"attempts", "cost_usd", b"cost_usd", "extender_spend", b"extender_spend", "judge_spend", b"judge_spend", "mean_latency_seconds", b"mean_latency_seconds", "mean_score", b"mean_score", "mean_score_if_unscored_were_zero", b"mean_score_if_unscored_were_zero", "usage", b"usage"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "_gain", b"_gain", "_mean_latency_seconds", b"_mean_latency_seconds", "_mean_score", b"_mean_score", "_mean_score_if_unscored_were_zero", b"_mean_score_if_unscored_were_zero", "attempts", b"attempts", "cost_usd", b"cost_usd", "extender_spend", b"extender_spend", "gain", b"gain", "judge_spend", b"judge_spend", "mean_latency_seconds", b"mean_latency_seconds", "mean_score", b"mean_score", "mean_score_if_unscored_were_zero", b"mean_score_if_unscored_were_zero", "tester_spend", b"tester_spend", "usage", b"usage"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "_mean_latency_seconds", b"_mean_latency_seconds", "_mean_score", b"_mean_score", "_mean_score_if_unscored_were_zero", b"_mean_score_if_unscored_were_zero", "abandoned_cost_usd", b"abandoned_cost_usd", "agent", b"agent", "attempts", b"attempts", "cost_usd", b"cost_usd", "estimated", b"estimated", "extender_spend", b"extender_spend", "extenders", b"extenders", "failed", b"failed", "judge_spend", b"judge_spend", "known_cost_usd", b"known_cost_usd", "mean_latency_seconds", b"mean_latency_seconds", "mean_score", b"mean_score", "mean_score_if_unscored_were_zero", b"mean_score_if_unscored_were_zero", "passed", b"passed", "trials", b"trials", "unscored", b"unscored", "usage", b"usage"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "_gain", b"_gain", "_mean_latency_seconds", b"_mean_latency_seconds", "_mean_score", b"_mean_score", "_mean_score_if_unscored_were_zero", b"_mean_score_if_unscored_were_zero", "abandoned_cost_usd", b"abandoned_cost_usd", "agent", b"agent", "attempts", b"attempts", "cost_usd", b"cost_usd", "estimated", b"estimated", "extender_spend", b"extender_spend", "extenders", b"extenders", "failed", b"failed", "gain", b"gain", "judge_spend", b"judge_spend", "known_cost_usd", b"known_cost_usd", "mean_latency_seconds", b"mean_latency_seconds", "mean_score", b"mean_score", "mean_score_if_unscored_were_zero", b"mean_score_if_unscored_were_zero", "passed", b"passed", "tester_calls", b"tester_calls", "tester_calls_saved", b"tester_calls_saved", "tester_spend", b"tester_spend", "trials", b"trials", "unscored", b"unscored", "usage", b"usage"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__cost_usd: _TypeAlias = _typing.Literal["cost_usd"]  # noqa: Y015
     _WhichOneofArgType__cost_usd: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd"]  # noqa: Y015
+    _WhichOneofReturnType__gain: _TypeAlias = _typing.Literal["gain"]  # noqa: Y015
+    _WhichOneofArgType__gain: _TypeAlias = _typing.Literal["_gain", b"_gain"]  # noqa: Y015
     _WhichOneofReturnType__mean_latency_seconds: _TypeAlias = _typing.Literal["mean_latency_seconds"]  # noqa: Y015
     _WhichOneofArgType__mean_latency_seconds: _TypeAlias = _typing.Literal["_mean_latency_seconds", b"_mean_latency_seconds"]  # noqa: Y015
     _WhichOneofReturnType__mean_score: _TypeAlias = _typing.Literal["mean_score"]  # noqa: Y015
@@ -866,6 +1026,8 @@ class Summary(_message.Message):
     _WhichOneofArgType__mean_score_if_unscored_were_zero: _TypeAlias = _typing.Literal["_mean_score_if_unscored_were_zero", b"_mean_score_if_unscored_were_zero"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__cost_usd) -> _WhichOneofReturnType__cost_usd | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__gain) -> _WhichOneofReturnType__gain | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__mean_latency_seconds) -> _WhichOneofReturnType__mean_latency_seconds | None: ...
     @_typing.overload
@@ -891,6 +1053,7 @@ class AttemptSummary(_message.Message):
     MEAN_POINTS_IF_UNSCORED_WERE_ZERO_FIELD_NUMBER: _builtins.int
     PASS_RATE_FIELD_NUMBER: _builtins.int
     PASS_RATE_IF_UNSCORED_WERE_ZERO_FIELD_NUMBER: _builtins.int
+    SPEND_FIELD_NUMBER: _builtins.int
     agent: _builtins.str
     """The extender's name; empty for all together."""
     attempts: _builtins.int
@@ -911,6 +1074,10 @@ class AttemptSummary(_message.Message):
     """The share of scored attempts that work, from 0 to 1."""
     pass_rate_if_unscored_were_zero: _builtins.float
     """What that share would be if the UNSCORED attempts had failed."""
+    @_builtins.property
+    def spend(self) -> _model_pb2.Spend:
+        """What the extenders' model calls took."""
+
     def __init__(
         self,
         *,
@@ -924,10 +1091,11 @@ class AttemptSummary(_message.Message):
         mean_points_if_unscored_were_zero: _builtins.float | None = ...,
         pass_rate: _builtins.float | None = ...,
         pass_rate_if_unscored_were_zero: _builtins.float | None = ...,
+        spend: _model_pb2.Spend | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_mean_points", b"_mean_points", "_mean_points_if_unscored_were_zero", b"_mean_points_if_unscored_were_zero", "_pass_rate", b"_pass_rate", "_pass_rate_if_unscored_were_zero", b"_pass_rate_if_unscored_were_zero", "_total_points", b"_total_points", "mean_points", b"mean_points", "mean_points_if_unscored_were_zero", b"mean_points_if_unscored_were_zero", "pass_rate", b"pass_rate", "pass_rate_if_unscored_were_zero", b"pass_rate_if_unscored_were_zero", "total_points", b"total_points"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_mean_points", b"_mean_points", "_mean_points_if_unscored_were_zero", b"_mean_points_if_unscored_were_zero", "_pass_rate", b"_pass_rate", "_pass_rate_if_unscored_were_zero", b"_pass_rate_if_unscored_were_zero", "_total_points", b"_total_points", "mean_points", b"mean_points", "mean_points_if_unscored_were_zero", b"mean_points_if_unscored_were_zero", "pass_rate", b"pass_rate", "pass_rate_if_unscored_were_zero", b"pass_rate_if_unscored_were_zero", "spend", b"spend", "total_points", b"total_points"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_mean_points", b"_mean_points", "_mean_points_if_unscored_were_zero", b"_mean_points_if_unscored_were_zero", "_pass_rate", b"_pass_rate", "_pass_rate_if_unscored_were_zero", b"_pass_rate_if_unscored_were_zero", "_total_points", b"_total_points", "agent", b"agent", "attempts", b"attempts", "failed", b"failed", "mean_points", b"mean_points", "mean_points_if_unscored_were_zero", b"mean_points_if_unscored_were_zero", "pass_rate", b"pass_rate", "pass_rate_if_unscored_were_zero", b"pass_rate_if_unscored_were_zero", "passed", b"passed", "total_points", b"total_points", "unscored", b"unscored"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_mean_points", b"_mean_points", "_mean_points_if_unscored_were_zero", b"_mean_points_if_unscored_were_zero", "_pass_rate", b"_pass_rate", "_pass_rate_if_unscored_were_zero", b"_pass_rate_if_unscored_were_zero", "_total_points", b"_total_points", "agent", b"agent", "attempts", b"attempts", "failed", b"failed", "mean_points", b"mean_points", "mean_points_if_unscored_were_zero", b"mean_points_if_unscored_were_zero", "pass_rate", b"pass_rate", "pass_rate_if_unscored_were_zero", b"pass_rate_if_unscored_were_zero", "passed", b"passed", "spend", b"spend", "total_points", b"total_points", "unscored", b"unscored"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__mean_points: _TypeAlias = _typing.Literal["mean_points"]  # noqa: Y015
     _WhichOneofArgType__mean_points: _TypeAlias = _typing.Literal["_mean_points", b"_mean_points"]  # noqa: Y015
@@ -951,3 +1119,95 @@ class AttemptSummary(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__total_points) -> _WhichOneofReturnType__total_points | None: ...
 
 Global___AttemptSummary: _TypeAlias = AttemptSummary  # noqa: Y015
+
+@_typing.final
+class Recording(_message.Message):
+    """What a model did to pass a test, as a script."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    STEPS_FIELD_NUMBER: _builtins.int
+    MODEL_CALLS_FIELD_NUMBER: _builtins.int
+    model_calls: _builtins.int
+    """How many model calls it took."""
+    @_builtins.property
+    def steps(self) -> _containers.RepeatedCompositeFieldContainer[_benchmark_pb2.BrowserStep]:
+        """Its actions and assertions."""
+
+    def __init__(
+        self,
+        *,
+        steps: _abc.Iterable[_benchmark_pb2.BrowserStep] | None = ...,
+        model_calls: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["model_calls", b"model_calls", "steps", b"steps"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Recording: _TypeAlias = Recording  # noqa: Y015
+
+@_typing.final
+class Picture(_message.Message):
+    """A model's finding on a screenshot."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CLAIM_FIELD_NUMBER: _builtins.int
+    HOLDS_FIELD_NUMBER: _builtins.int
+    SCREENSHOT_DIGEST_FIELD_NUMBER: _builtins.int
+    claim: _builtins.str
+    """What should be seen."""
+    holds: _builtins.bool
+    """It is seen."""
+    screenshot_digest: _builtins.str
+    """The artifact that holds the PNG."""
+    def __init__(
+        self,
+        *,
+        claim: _builtins.str = ...,
+        holds: _builtins.bool = ...,
+        screenshot_digest: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["claim", b"claim", "holds", b"holds", "screenshot_digest", b"screenshot_digest"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Picture: _TypeAlias = Picture  # noqa: Y015
+
+@_typing.final
+class StateMap(_message.Message):
+    """One piece of an app's state, as a model found it."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    STATE_FIELD_NUMBER: _builtins.int
+    CONTROLS_FIELD_NUMBER: _builtins.int
+    PLACES_FIELD_NUMBER: _builtins.int
+    state: _builtins.str
+    """Its name."""
+    @_builtins.property
+    def controls(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The controls that change it."""
+
+    @_builtins.property
+    def places(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The places that show it."""
+
+    def __init__(
+        self,
+        *,
+        state: _builtins.str = ...,
+        controls: _abc.Iterable[_builtins.str] | None = ...,
+        places: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["controls", b"controls", "places", b"places", "state", b"state"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___StateMap: _TypeAlias = StateMap  # noqa: Y015

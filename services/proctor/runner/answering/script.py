@@ -15,7 +15,8 @@ from proctor.runner.answering.base import (
     failed,
     messages,
 )
-from proctor.runner.sandboxed import StageLost, ending, staged
+from proctor.runner.sandboxed import ending
+from proctor.runner.stages import StageLost, Stages
 from proctor.sandboxes.output import Execution, Output
 from proctor.v1.agent_pb2 import Agent
 from proctor.v1.runner_pb2 import AskAgentRequest
@@ -27,6 +28,8 @@ _ONLY_THE_SCRIPT = " (only the script is in the sandbox; an agent file can list 
 
 async def prepare(agent: Agent, resources: Resources) -> Ask:
     await asyncio.gather(resources.sandboxes.check(), asyncio.to_thread(load_price_list))
+    stages = Stages(resources.settings, resources.sandboxes, resources.providers)
+    await stages.prepare(agent)
     script = Entry(await resources.artifacts.get(agent.script.script_digest))
     files = await resources.artifacts.get_files(agent.script.files_digest)
     # Starting a sandbox takes a core for a moment, which would show in the others' latency.
@@ -44,9 +47,7 @@ async def prepare(agent: Agent, resources: Resources) -> Ask:
         async with contextlib.AsyncExitStack() as stack:
             async with starting:
                 stage = await stack.enter_async_context(
-                    staged(
-                        resources.sandboxes, resources.providers, request.prices, request.budget_usd
-                    )
+                    stages.open(agent, request.prices, request.budget_usd)
                 )
             await stage.sandbox.upload(files)
             shared = {**files, "agent.sh": script, "conversation.json": conversation}
@@ -59,7 +60,7 @@ async def prepare(agent: Agent, resources: Resources) -> Ask:
             }
             argv = ["bash", str(folder / "agent.sh"), request.question.input]
             execution = Execution(stdout=Output(MAX_ANSWER_BYTES))
-            await stage.run(agent, argv, variables, request.timeout_seconds, into=execution)
+            await stage.run(argv, variables, request.timeout_seconds, into=execution)
         text, seconds, spend = (
             str(execution.stdout).strip(),
             stage.own_seconds(execution),
@@ -81,7 +82,8 @@ async def prepare(agent: Agent, resources: Resources) -> Ask:
             answer = failed(TOO_LONG, seconds, spend)
         else:
             answer = answered(text, seconds, spend)
-        answer.sandbox = resources.sandboxes.backend.name
+        answer.sandbox = stage.backend
+        answer.transcript_digest = await stage.transcript(resources.artifacts)
         if stage.sandbox.pod:
             answer.pod.CopyFrom(stage.sandbox.pod)
         return answer

@@ -20,7 +20,7 @@ from proctor.sandboxes.kubernetes import fence, manifests, status
 from proctor.sandboxes.kubernetes.anchor import Anchor
 from proctor.sandboxes.kubernetes.api import Api, Json, Refused
 from proctor.sandboxes.kubernetes.forward import forwarded
-from proctor.sandboxes.sandbox import Sandbox, SandboxLost, Site
+from proctor.sandboxes.sandbox import Install, Sandbox, SandboxLost, Site
 from proctor.settings import DEFAULT_PORT, PodSettings, Settings
 from proctor.tasks import uninterrupted
 from proctor_supervisor.archive import Files
@@ -63,9 +63,16 @@ class KubernetesBackend:
 
     @contextlib.asynccontextmanager
     async def start(
-        self, *, port: int = 0, programs: Sequence[Path] = (), patience: float = math.inf
+        self,
+        *,
+        port: int = 0,
+        programs: Sequence[Path] = (),
+        install: Install | None = None,
+        patience: float = math.inf,
     ) -> AsyncIterator[Sandbox]:
         async with self._start(self._settings, port, patience) as (sandbox, _):
+            if install:
+                sandbox.environment["INSTALL_DIR"] = str(install.inside)
             yield sandbox
 
     @contextlib.asynccontextmanager

@@ -1,0 +1,7 @@
+agent: run.sh
+install: install.sh
+provider: anthropic
+variables:
+  CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: 1
+  DISABLE_AUTOUPDATER: 1
+  IS_SANDBOX: 1

@@ -1,0 +1,3 @@
+agent: run.sh
+install: install.sh
+provider: openai

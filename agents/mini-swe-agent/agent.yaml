@@ -1,0 +1,9 @@
+agent: run.sh
+install: install.sh
+provider: [openai, anthropic]
+model: gpt-5
+variables:
+  MSWEA_CONFIGURED: true
+  MSWEA_COST_TRACKING: ignore_errors
+  MSWEA_SILENT_STARTUP: 1
+  LITELLM_LOCAL_MODEL_COST_MAP: "True"

@@ -1,0 +1,111 @@
+"""Runs an agent's install step once, and keeps what it left for all later sandboxes."""
+
+import asyncio
+import contextlib
+import dataclasses
+import fcntl
+import hashlib
+import os
+import re
+import sys
+from collections.abc import AsyncIterator
+from pathlib import Path
+
+from proctor.errors import NotReady
+from proctor.gateway.outages import refusal
+from proctor.loader import agents as agent_files
+from proctor.rpc.steps import progress
+from proctor.runner.sandboxed import ending
+from proctor.sandboxes.network import Sandboxes
+from proctor.sandboxes.sandbox import Install
+from proctor.scratch import remove_tree
+from proctor.settings import Settings
+from proctor.v1.agent_pb2 import Agent
+
+_INSTALL_SECONDS = 1800
+_PASSED_ON = "PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL"
+
+
+class Installs:
+    def __init__(self, settings: Settings, sandboxes: Sandboxes) -> None:
+        self._sandboxes, self._is_embedded = sandboxes, settings.embedded
+        top = (
+            Path(settings.installs).expanduser()
+            if settings.installs
+            else settings.home / "installs"
+        )
+        # An install may have written down its own path, and that of Python.
+        setting = _digest(f"{settings.sandbox} {Path(sys.executable).resolve()}")
+        self._top = top.resolve() / setting
+
+    async def ready(self, agent: Agent) -> Install | None:
+        """Raises NotReady if it cannot be had."""
+        if not (script := agent.script.install):
+            return None
+        install = Install(self._top / _digest(script))
+        if not self._sandboxes.backend.on_this_machine:
+            await self._find_in_image(agent, install)
+        elif not (mark := install.folder.with_suffix(".ready")).exists():
+            try:
+                async with _locked(install.folder.with_suffix(".lock")):
+                    if not mark.exists():
+                        await self._install(agent, install.folder)
+                        mark.touch()
+            except OSError as error:
+                raise NotReady(f"cannot install {agent.name} in {self._top}: {error}") from error
+        return install
+
+    async def _install(self, agent: Agent, folder: Path) -> None:
+        progress(f"installing {agent.name}, which happens once")
+        await asyncio.to_thread(remove_tree, folder)
+        folder.mkdir()
+        folder.chmod(0o777)  # for the sandbox's user; the folder above keeps others out
+        egress, variables = await self._sandboxes.egress(), {}
+        # The operator's own step may fetch from anywhere. A submitter's gets no more than an agent.
+        if self._is_embedded or agent.script.install in _bundled_steps():
+            variables = {name: os.environ[name] for name in _PASSED_ON if os.environ.get(name)}
+            indexes = re.findall(r"https?://\S+", " ".join(variables.values()))
+            egress = dataclasses.replace(egress.with_hosts(indexes), any_https_host=True)
+        writable = Install(folder, writable=True)
+        async with self._sandboxes.with_gateway(0, writable, egress) as (sandbox, proxy):
+            execution = await sandbox.run(
+                ["bash", "-ec", agent.script.install],
+                timeout=_INSTALL_SECONDS,
+                environment={**variables, "PYTHON": str(Path(sys.executable).resolve())},
+            )
+        if execution.exit_code != 0:
+            refused = f" ({refusal(proxy.refused)})" if proxy.refused else ""
+            raise NotReady(f"cannot install {agent.name}: its step {ending(execution)}{refused}")
+
+    async def _find_in_image(self, agent: Agent, install: Install) -> None:
+        if install not in self._sandboxes.in_image:
+            async with self._sandboxes.backend.start() as sandbox:
+                found = await sandbox.run(["test", "-d", str(install.inside)], timeout=60)
+            if found.exit_code != 0:
+                raise NotReady(
+                    f"{agent.name} is not in the sandbox image. Use the image of this version, or "
+                    "build on it with `RUN install-agent FILE`, where FILE is its install step."
+                )
+            self._sandboxes.in_image.add(install)
+
+
+def _digest(text: str) -> str:
+    """As the image's `install-agent` has it."""
+    return hashlib.sha256(text.rstrip("\n").encode()).hexdigest()[:32]
+
+
+def _bundled_steps() -> list[str]:
+    names = agent_files.bundled()
+    return [agent_files.load_bundled(name, lambda _: "").script.install for name in names]
+
+
+@contextlib.asynccontextmanager
+async def _locked(path: Path) -> AsyncIterator[None]:
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with path.open("w") as lock:
+        while True:
+            with contextlib.suppress(BlockingIOError):
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            await asyncio.sleep(0.2)
+        yield

@@ -1,0 +1,69 @@
+"""Sets a sandbox up for an agent: its programs, its hosts and its metered way to models."""
+
+import contextlib
+from collections.abc import AsyncIterator
+from typing import TypeVar
+
+from proctor.errors import Misconfigured, NotReady
+from proctor.gateway.egress import Egress
+from proctor.gateway.meter import Meter
+from proctor.models.providers import Providers
+from proctor.models.spend import Prices
+from proctor.runner.installs import Installs
+from proctor.runner.sandboxed import Stage
+from proctor.sandboxes.network import Sandboxes
+from proctor.sandboxes.sandbox import Install, SandboxLost
+from proctor.settings import Settings
+from proctor.v1.agent_pb2 import Agent
+from proctor.v1.model_pb2 import Spend
+from proctor.v1.trial_pb2 import OUTCOME_UNSCORED, AgentResult, Answer
+
+Result = TypeVar("Result", AgentResult, Answer)
+
+
+class StageLost(SandboxLost):
+    """What its agent had spent is still known."""
+
+    def __init__(self, cause: SandboxLost, spend: Spend) -> None:
+        super().__init__(str(cause))
+        self._spend = spend
+
+    def as_result(self, kind: type[Result]) -> Result:
+        return kind(outcome=OUTCOME_UNSCORED, reason=str(self), retryable=True, spend=self._spend)
+
+
+class Stages:
+    def __init__(self, settings: Settings, sandboxes: Sandboxes, providers: Providers) -> None:
+        self._settings, self._sandboxes, self._providers = settings, sandboxes, providers
+        self._installs = Installs(settings, sandboxes)
+
+    async def prepare(self, agent: Agent) -> tuple[Install | None, Egress]:
+        """Raises NotReady if the agent cannot run here."""
+        if provider := agent.script.model.provider:
+            try:
+                _ = self._providers[provider].key
+            except Misconfigured as error:
+                raise Misconfigured(f"{error}, and {agent.name} needs it") from error
+        granted = await self._sandboxes.egress()
+        wanted = granted.with_hosts(agent.script.allowed_hosts)
+        for address in () if self._settings.embedded else wanted.allowed:
+            if not granted.allows(address):
+                raise NotReady(f"{agent.name} needs {address}: add it to PROCTOR_ALLOWED_HOSTS")
+        return await self._installs.ready(agent), wanted
+
+    @contextlib.asynccontextmanager
+    async def open(
+        self, agent: Agent, prices: Prices, budget_usd: float, port: int = 0
+    ) -> AsyncIterator[Stage]:
+        install, egress = await self.prepare(agent)
+        async with (
+            self._sandboxes.with_gateway(port, install, egress) as (sandbox, proxy),
+            contextlib.aclosing(Meter(self._providers, prices, budget_usd)) as meter,
+        ):
+            sandbox.environment |= meter.variables(await sandbox.listen(meter.serve))
+            stage = Stage(agent, self._sandboxes.backend.name, sandbox, proxy, meter)
+            try:
+                yield stage
+            except SandboxLost as error:
+                await meter.aclose()
+                raise StageLost(error, stage.spend()) from error

@@ -1,0 +1,81 @@
+"""The pipeline that holds a challenge's tests against programs whose right verdict is known."""
+
+import functools
+import itertools
+from collections.abc import Iterator
+from typing import ClassVar
+
+from proctor.errors import BadInput
+from proctor.scheduler.artifacts import ArtifactStore
+from proctor.scheduler.journal import Journal, Subject
+from proctor.v1.agent_pb2 import Agent
+from proctor.v1.benchmark_pb2 import STAGE_FEATURE, Benchmark
+from proctor.v1.run_pb2 import RunSpec
+from proctor.v1.scorer_pb2 import ScoreProgramRequest
+from proctor.v1.tester_pb2 import TestProgramRequest
+from proctor.v1.trial_pb2 import SPECIMEN_BUGGY, SPECIMEN_SOUND, SPECIMEN_UNCHANGED, Trial
+
+
+class ValidationPipeline:
+    max_score = 1.0
+    concurrency: ClassVar[int] = 4
+    timeout_seconds: ClassVar[int] = 1800
+
+    def __init__(self, benchmark: Benchmark, spec: RunSpec, artifacts: ArtifactStore) -> None:
+        self._spec, self._plan = spec, benchmark.evolvability.test_plan
+        if not any(test.stage == STAGE_FEATURE for test in self._plan.tests):
+            raise BadInput(
+                "the benchmark has no test with 'stage: feature'", field="spec.benchmark"
+            )
+        if spec.testing.HasField("tester"):
+            with_words = [test.browser for test in self._plan.tests if test.browser.check]
+            if not with_words:
+                raise BadInput("the benchmark has no 'check' for a tester", field="spec.testing")
+            for test in with_words:
+                test.ClearField("script")
+        self._programs = list(_specimens(benchmark))
+        if not self._programs:
+            raise BadInput("the benchmark has no stored program to test", field="spec.benchmark")
+        del spec.agents[:]
+        for name in dict.fromkeys(trial.agent for trial, _ in self._programs):
+            spec.agents.add(name=name).reference.name = name.removeprefix("reference:")
+
+    def agents_to_check(self) -> list[Agent]:
+        return []
+
+    def trials(self) -> Iterator[Trial]:
+        plan = itertools.product(range(1, self._spec.repeats + 1), self._programs)
+        for number, (repeat, (known, _)) in enumerate(plan, start=1):
+            trial = Trial(number=number, repeat=repeat)
+            trial.MergeFrom(known)
+            yield trial
+
+    async def run(self, trial: Trial, journal: Journal) -> Trial:
+        subject = Subject(trial.number, f"trial-{trial.number}", f"{trial.agent}, {trial.case_id}")
+        request = TestProgramRequest(
+            workspace_digest=self._programs[(trial.number - 1) % len(self._programs)][1],
+            plan=self._plan,
+            options=self._spec.testing,
+            lacks_feature=trial.specimen == SPECIMEN_UNCHANGED,
+        )
+        request.options.ClearField("stage")
+        trial.tests.CopyFrom(await journal.test_program(subject, request))
+        return await journal.score_program(ScoreProgramRequest(trial=trial, test_only=True))
+
+
+def _specimens(benchmark: Benchmark) -> Iterator[tuple[Trial, str]]:
+    """Each with its snapshot."""
+    unchanged = functools.partial(Trial, case_id="unchanged", specimen=SPECIMEN_UNCHANGED)
+    seen = set()
+    for reference in benchmark.references:
+        agent = f"reference:{reference.name}"
+        if reference.workspace_digest not in seen:
+            seen.add(reference.workspace_digest)
+            yield unchanged(agent=agent), reference.workspace_digest
+        for change in reference.changes:
+            specimen = SPECIMEN_BUGGY if change.planted_bug else SPECIMEN_SOUND
+            trial = Trial(agent=agent, case_id=change.name, specimen=specimen)
+            yield trial, change.workspace_digest
+    premade = benchmark.evolvability.premade_digest
+    if premade and premade not in seen:
+        yield unchanged(agent="premade"), premade

@@ -1,0 +1,97 @@
+"""Turns a snapshot's ref into a target that finds the same element when the steps are replayed."""
+
+import contextlib
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from playwright.async_api import ElementHandle, Error, Page
+
+from proctor.display import one_line
+from proctor.errors import BadInput
+from proctor.loader.scripts import ROLES
+from proctor.models.replies import parsed
+from proctor.models.usage import dig
+from proctor.tester.locating import locate
+from proctor.v1.benchmark_pb2 import ACTION_FILL, ACTION_TYPE, BrowserStep, Target
+
+Data = dict[str, Any]
+_LINE = re.compile(r"""- '?(\w+)(?: ("(?:[^"\\]|\\.)*"))?[^"\n]*? \[ref=(\w+)\]""")
+_FACTS = """(element, typed) => {
+  const kind = (each) => each.localName +
+    (each.classList[0] ? "." + CSS.escape(each.classList[0]) : "");
+  const path = (each) => !each.parentElement ? "html" : `${path(each.parentElement)} > ` +
+    `${each.localName}:nth-child(${[...each.parentElement.children].indexOf(each) + 1})`;
+  const owners = [];
+  for (let up = element.parentElement; up && owners.length < 2; up = up.parentElement) {
+    const text = typed.findLast((each) => up.innerText?.includes(each));
+    if (text) owners.push({css: kind(up), has_text: text});
+  }
+  const text = element.innerText?.trim() ?? "";
+  const placeholder = element.getAttribute("placeholder") ?? "";
+  return JSON.stringify({kind: kind(element), path: path(element), text, placeholder, owners});
+}"""
+_POSITION = "(all, element) => [all.indexOf(element), all.length]"
+_MAX_TEXT = 80
+
+
+class Refs:
+    def __init__(self, page: Page) -> None:
+        self._page = page
+        self._known: dict[str, tuple[str, str]] = {}  # role and name
+        self._typed: list[str] = []
+
+    def learn(self, snapshot: str) -> None:
+        self._known = {
+            ref: (role, str(parsed(name) or "")) for role, name, ref in _LINE.findall(snapshot)
+        }
+
+    def note(self, step: BrowserStep) -> None:
+        """What the test has typed is the surest way to tell one item of a list from another."""
+        if step.action in (ACTION_FILL, ACTION_TYPE) and len(step.value.strip()) > 2:
+            self._typed.append(step.value.strip())
+
+    async def target(self, ref: str, for_reading: bool) -> Data:
+        element = self._page.locator(f"aria-ref={ref}") if ref in self._known else None
+        if not (element and await element.count()):
+            raise BadInput(f"{one_line(ref, 20)} is not on the page; use the latest snapshot")
+        handle = await element.element_handle()
+        facts = parsed(str(await handle.evaluate(_FACTS, self._typed)))
+        ways = list(_ways(*self._known[ref], facts, for_reading))
+        owners = [dig(facts, "owners", n) for n in range(2)]
+        by_number = None
+        for way in ways:
+            for candidate in [way, *({**way, "within": owner} for owner in owners if owner)]:
+                index, count = await self._position(candidate, handle)
+                if (index, count) == (0, 1):
+                    return candidate
+                if index >= 0:
+                    by_number = by_number or {**candidate, "nth": index}
+        if not by_number and (await self._position(way := {"css": dig(facts, "path")}, handle))[1]:
+            return way
+        if not by_number:
+            raise BadInput(f"{ref} is not visible, or is in a frame; try its label or its parent")
+        return by_number
+
+    async def _position(self, candidate: Data, handle: ElementHandle) -> tuple[int, int]:
+        with contextlib.suppress(Error, TypeError, ValueError):
+            matches = locate(self._page, Target(**candidate))
+            index, count = await matches.evaluate_all(_POSITION, handle)
+            return int(index), int(count)
+        return -1, 0
+
+
+def _ways(role: str, name: str, facts: Any, for_reading: bool) -> Iterator[Data]:
+    """The best first. What is read is never found by its text: a display that should show 7 would
+    be met by the button 7."""
+    text, has_role = str(dig(facts, "text")), role in ROLES and role != "generic"
+    is_own_text = bool(text) and name.split() == text.split()
+    if name and not (for_reading and is_own_text and role != "button"):
+        yield from [{"role": role, "name": name}] * has_role
+        yield {"label": name}
+    if placeholder := dig(facts, "placeholder"):
+        yield {"placeholder": placeholder}
+    if 0 < len(text) <= _MAX_TEXT and not for_reading:
+        yield {"text": text}
+    yield from [{"role": role}] * has_role
+    yield {"css": dig(facts, "kind")}

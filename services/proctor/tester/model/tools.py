@@ -1,0 +1,103 @@
+"""The model's tools. Their arguments become a script's steps, checked like those of a file."""
+
+import dataclasses
+import functools
+import json
+from pathlib import Path
+from typing import Any
+
+from proctor.display import suggestion
+from proctor.errors import BadInput
+from proctor.loader import json_nodes, scripts, yaml_nodes
+from proctor.loader.nodes import Node
+from proctor.tester.model.refs import Refs
+from proctor.v1.benchmark_pb2 import BrowserStep, Target
+
+_FILE = Path(__file__).with_name("tools.yaml")
+_ENDINGS = "finish", "report"
+_FACTS: dict[str, dict[str, object]] = {
+    "visible": {"visible": True},
+    "absent": {"count": 0},
+    "checked": {"checked": True},
+    "unchecked": {"checked": False},
+    "enabled": {"enabled": True},
+    "disabled": {"enabled": False},
+}
+_COMPARISONS = "count", "equals", "contains", "matches", "color", "style"
+
+
+def definitions(ending: str) -> dict[str, Any]:
+    left_out = {*_ENDINGS, "definitions"} - {ending}
+    if ending == "report":
+        left_out |= {"expect", "judge_picture"}
+    return {name: tool for name, tool in _all().items() if name not in left_out}
+
+
+async def action(arguments: Any, refs: Refs) -> BrowserStep:
+    given = _given(arguments)
+    verb, value = str(given.get("action")), given.get("value", "")
+    if verb not in (known := _all()["act"]["parameters"]["properties"]["action"]["enum"]):
+        raise BadInput(f"there is no such action; {suggestion(verb, known)}")
+    step: dict[str, Any]
+    if verb == "reload":
+        step = {verb: True}
+    elif verb.endswith("_dialogs"):
+        step = {"dialogs": verb.removesuffix("_dialogs"), "value": value}
+    else:
+        step = {verb: await _durable(given.get("target"), refs)}
+    if verb in ("fill", "type", "select", "upload", "press"):
+        step["key" if verb == "press" else "value"] = value
+    if verb in ("download", "upload"):
+        step["file"] = given.get("file", "file")
+    if verb == "drag":
+        step["to"] = await _durable(given.get("to"), refs)
+    return scripts.load_step(as_node(step))
+
+
+async def expectation(arguments: Any, refs: Refs) -> BrowserStep:
+    given = _given(arguments)
+    if (that := str(given.get("that"))) not in (known := [*_FACTS, *_COMPARISONS]):
+        raise BadInput(f"`that` is wrong; {suggestion(that, known)}")
+    subject = await _durable(given.get("target"), refs, for_reading=that != "visible")
+    fact = _FACTS.get(that) or {that: given.get("value", "")}
+    return scripts.load_step(as_node({"expect": subject, **fact}))
+
+
+async def target(given: Any, refs: Refs) -> Target:
+    return scripts.load_target(as_node(await _durable(given, refs)))
+
+
+def as_node(arguments: Any) -> Node:
+    if not isinstance(arguments, dict):
+        raise BadInput("the arguments must be a JSON object")
+    node: Node = json_nodes.parse(json.dumps([arguments]).encode(), "call").items()[0]
+    return dataclasses.replace(node, name="the call")
+
+
+def without_place(error: BadInput) -> str:
+    return str(error).removeprefix("call:1: ")
+
+
+async def _durable(given: Any, refs: Refs, for_reading: bool = False) -> dict[str, Any]:
+    """A ref lasts for one page only, so it gives way to what finds its element on a replay."""
+    if not isinstance(given, dict):
+        raise BadInput('give a target, such as {"ref": "e5"}')
+    found = _given(given)
+    if "ref" in found:
+        point = {"at": found["at"]} if "at" in found else {}
+        return await refs.target(str(found["ref"]), for_reading) | point
+    if "within" in found:
+        found["within"] = await _durable(found["within"], refs, for_reading)
+    return found
+
+
+def _given(arguments: Any) -> dict[str, Any]:
+    """Some models fill in every key."""
+    as_node(arguments)
+    return {key: value for key, value in arguments.items() if value not in (None, "", [], {})}
+
+
+@functools.cache
+def _all() -> dict[str, Any]:
+    data: dict[str, Any] = yaml_nodes.parse(_FILE.read_bytes(), _FILE.name).data()
+    return data
