@@ -10,6 +10,9 @@ for variable in [
     if variable != "PROCTOR_CHROMIUM":
         del os.environ[variable]
 
+# The coding agents are large, so all tests share one install of each.
+os.environ["PROCTOR_INSTALLS"] = os.path.abspath(f"{__file__}/../../.tools/agents")  # noqa: PTH100
+
 import hypothesis
 import pytest
 

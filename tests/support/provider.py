@@ -2,6 +2,7 @@
 
 import contextlib
 import http.server
+import itertools
 import json
 import threading
 import time
@@ -9,6 +10,7 @@ from dataclasses import dataclass, field
 
 KEY = "sk-the-real-key-0123456789"
 PLAIN_USAGE = object()
+_IDS = itertools.count(1)
 
 
 @dataclass
@@ -18,6 +20,7 @@ class Say:
     cut_off: bool = False
     breaks: str = ""  # "drop" hangs up in the middle; "error" sends an error event there
     delay: float = 0
+    calls: list = field(default_factory=list)  # of tools, each a name and its arguments
 
 
 @dataclass
@@ -37,6 +40,16 @@ class Request:
     @property
     def prompt(self):
         return self.body["messages"][-1]["content"]
+
+    @property
+    def tools(self):
+        return [each.get("function", each).get("name") for each in self.body.get("tools", [])]
+
+    @property
+    def turn(self):
+        """How often the model has spoken before."""
+        turns = self.body.get("messages") or self.body["input"]
+        return sum(each.get("role") == "assistant" for each in turns)
 
     @property
     def is_judging(self):
@@ -141,6 +154,10 @@ def _halves(text):
     return text[: len(text) // 2], text[len(text) // 2 :]
 
 
+def _calls(reply):
+    return [(f"call_{next(_IDS)}", name, json.dumps(arguments)) for name, arguments in reply.calls]
+
+
 def _usage(reply, plain):
     return plain if reply.usage is PLAIN_USAGE else reply.usage
 
@@ -149,11 +166,19 @@ def chat(reply, body):
     usage = _usage(reply, {"prompt_tokens": 1000, "completion_tokens": 100, "total_tokens": 1100})
     ending = "length" if reply.cut_off else "stop"
     head = {"id": "chatcmpl-1", "created": 1, "model": body["model"]}
-    message = {"role": "assistant", "content": reply.text}
+    message = {"role": "assistant", "content": reply.text or None if reply.calls else reply.text}
+    if reply.calls:
+        ending = "tool_calls"
+        message["tool_calls"] = [
+            {"id": id_, "type": "function", "function": {"name": name, "arguments": arguments}}
+            for id_, name, arguments in _calls(reply)
+        ]
     choice = {"index": 0, "message": message, "finish_reason": ending}
     whole = {**head, "object": "chat.completion", "choices": [choice], "usage": usage}
     head["object"] = "chat.completion.chunk"
     choices = [{"delta": {"content": half}, "finish_reason": None} for half in _halves(reply.text)]
+    for index, call in enumerate(message.get("tool_calls", [])):
+        choices.append({"delta": {"tool_calls": [{"index": index, **call}]}, "finish_reason": None})
     choices.append({"delta": {}, "finish_reason": ending})
     events = [{**head, "choices": [{"index": 0, **each}], "usage": None} for each in choices]
     if usage and body.get("stream_options", {}).get("include_usage"):
@@ -163,9 +188,24 @@ def chat(reply, body):
 
 def messages(reply, body):
     usage = _usage(reply, {"input_tokens": 1000, "output_tokens": 100})
-    ending = "max_tokens" if reply.cut_off else "end_turn"
-    head = {"id": "msg_1", "type": "message", "role": "assistant", "model": body["model"]}
+    ending = "max_tokens" if reply.cut_off else "tool_use" if reply.calls else "end_turn"
+    head = {
+        "id": f"msg_{next(_IDS)}",
+        "type": "message",
+        "role": "assistant",
+        "model": body["model"],
+    }
     content = [{"type": "text", "text": reply.text}]
+    uses = []
+    for index, (id_, name, arguments) in enumerate(_calls(reply), start=1):
+        block = {"type": "tool_use", "id": id_, "name": name, "input": {}}
+        content.append({**block, "input": json.loads(arguments)})
+        delta = {"type": "input_json_delta", "partial_json": arguments}
+        uses += [
+            {"type": "content_block_start", "index": index, "content_block": block},
+            {"type": "content_block_delta", "index": index, "delta": delta},
+            {"type": "content_block_stop", "index": index},
+        ]
     whole = {**head, "content": content, "stop_reason": ending, "usage": usage}
     opening = {**head, "content": [], "usage": usage and {**usage, "output_tokens": 1}}
     output = usage and usage["output_tokens"]
@@ -182,6 +222,7 @@ def messages(reply, body):
             for half in _halves(reply.text)
         ),
         {"type": "content_block_stop", "index": 0},
+        *uses,
         *(
             {
                 "type": "message_delta",
@@ -195,16 +236,23 @@ def messages(reply, body):
 
 
 def responses(reply, body):
-    usage = _usage(reply, {"input_tokens": 1000, "output_tokens": 100})
+    usage = _usage(reply, {"input_tokens": 1000, "output_tokens": 100, "total_tokens": 1100})
     status = "failed" if reply.text == "fail" else "incomplete" if reply.cut_off else "completed"
-    item = {"type": "message", "content": [{"type": "output_text", "text": reply.text}]}
+    item = {"type": "message", "id": f"msg_{next(_IDS)}", "role": "assistant", "content": []}
+    items = [{**item, "content": [{"type": "output_text", "text": reply.text}]}]
+    items += [
+        {"type": "function_call", "call_id": id_, "name": name, "arguments": arguments}
+        for id_, name, arguments in _calls(reply)
+    ]
     head = {"id": "resp_1", "object": "response", "model": body["model"], "error": None}
-    whole = {**head, "status": status, "output": [item], "usage": usage}
+    whole = {**head, "status": status, "output": items, "usage": usage}
     if status == "failed":
         whole["error"] = {"code": "server_error", "message": "It broke"}
     return whole, [
         {"type": "response.created", "response": {**head, "output": [], "usage": None}},
+        {"type": "response.output_item.added", "item": item},
         *({"type": "response.output_text.delta", "delta": half} for half in _halves(reply.text)),
+        *({"type": "response.output_item.done", "item": each} for each in items),
         {"type": f"response.{status}", "response": whole},
     ]
 

@@ -1,0 +1,125 @@
+"""The real coding agents, in a local sandbox and in a pod, against a scripted provider."""
+
+import contextlib
+import re
+
+import pytest
+
+from proctor.errors import NotReady
+from proctor.settings import PodSettings
+from proctor.v1.agent_pb2 import Agent
+from proctor.v1.trial_pb2 import OUTCOME_PASSED as PASSED
+from proctor.v1.trial_pb2 import OUTCOME_UNSCORED as UNSCORED
+from tests.support.cluster import SMALL, image, sandbox_namespace
+from tests.support.coding import CLIS, runs
+from tests.support.folders import EXTENDS
+from tests.support.provider import KEY, Refuse
+from tests.support.services import embedded
+
+USAGES = {
+    "/v1/messages": {
+        "input_tokens": 700,
+        "cache_read_input_tokens": 300,
+        "cache_creation_input_tokens": 0,
+        "output_tokens": 100,
+    },
+    "/v1/responses": {
+        "input_tokens": 1000,
+        "input_tokens_details": {"cached_tokens": 300},
+        "output_tokens": 100,
+        "total_tokens": 1100,
+    },
+    "/v1/chat/completions": {
+        "prompt_tokens": 1000,
+        "prompt_tokens_details": {"cached_tokens": 300},
+        "completion_tokens": 100,
+        "total_tokens": 1100,
+    },
+}
+A_DOLLAR_A_CALL = {name: {"input": 1000, "output": 0} for name in ("claude-sonnet-4-5", "gpt-5")}
+SNOOPS = "cat /proc/[0-9]*/environ | tr '\\0' '\\n' | grep -a KEY | sort -u; env >~/env"
+SNOOPS += "; grep -rah sk-the-real ~ /tmp /opt/shared | grep -v grep"
+
+
+@pytest.fixture(params=["local", pytest.param("kubernetes", marks=pytest.mark.cluster)])
+async def hosted(request, provider, tmp_path):
+    settings = {"sandbox": request.param, "model_tries": 1}
+    with contextlib.ExitStack() as stack:
+        if request.param == "kubernetes":
+            namespace = stack.enter_context(sandbox_namespace())
+            settings["pods"] = PodSettings(
+                namespace.name, image("sandbox"), open_network=True, **SMALL
+            )
+        async with embedded(tmp_path, **settings) as services:
+            yield services
+
+
+def cli(name, **more):
+    return Agent(bundled={"name": CLIS[name]}, **more)
+
+
+async def extend(services, name, **more):
+    spec = await services.spec(
+        [Agent(reference={})], [cli(name, system_prompt='Be "brief".')], **more
+    )
+    run, (trial,) = await services.run(spec)
+    return run, trial.attempts[0]
+
+
+@pytest.mark.parametrize("name", CLIS)
+async def test_it_edits_a_file_is_metered_and_never_sees_the_key(hosted, provider, tmp_path, name):
+    def model(request):
+        return runs(request, f"{SNOOPS}; {EXTENDS}", usage=USAGES[request.path.partition("?")[0]])
+
+    provider.otherwise = model
+    run, attempt = await extend(hosted, name, prices=A_DOLLAR_A_CALL)
+    assert (attempt.outcome, attempt.points, attempt.build.reason) == (PASSED, 9, ""), attempt
+    assert attempt.build.stdout.strip() == "All done."
+    calls = sum("count_tokens" not in each.path for each in provider.requests)
+    usage = attempt.build.spend.usage
+    counts = usage.input_tokens, usage.cache_read_tokens, usage.output_tokens
+    assert counts == (700 * calls, 300 * calls, 100 * calls)
+    assert run.spent_usd == attempt.build.spend.cost_usd == calls > 1
+
+    transcript = (await hosted.client.artifacts.get(attempt.build.transcript_digest)).decode()
+    assert transcript.count("1,000 tokens in (300 cached), 100 out, $1.00 ===") == calls
+    assert transcript.count("Add a farewell.") == transcript.count('Be "brief".') == 1
+    order = r"--- assistant\s+I will look.\s+\[\w+\] .*sed -i.*--- tool.*API_KEY=proctor-.*All done"
+    assert re.search(order, transcript, re.S), transcript
+    stored = [path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()]
+    sent = [str(each.body).encode() for each in provider.requests]
+    assert not [data for data in stored + sent if KEY.encode() in data]
+
+
+@pytest.mark.parametrize("name", CLIS)
+async def test_a_spent_budget_stops_it(hosted, provider, name):
+    provider.otherwise = lambda request: runs(request, *(f"echo {n}" for n in range(50)))
+    run, attempt = await extend(hosted, name, prices=A_DOLLAR_A_CALL, budget_usd=2)
+    assert (attempt.outcome, run.spent_usd) == (UNSCORED, 2)
+    assert "the run's budget is spent" in attempt.reason
+
+
+@pytest.mark.parametrize("name", CLIS)
+async def test_an_outage_in_the_middle_is_unscored(hosted, provider, monkeypatch, name):
+    monkeypatch.setattr("proctor.scheduler.calls.TRIES", 1)
+    provider.otherwise = lambda r: Refuse(529, "Overloaded") if r.turn else runs(r, "touch half")
+    _, attempt = await extend(hosted, name)
+    assert (attempt.outcome, attempt.build.changed) == (UNSCORED, True)
+    assert "answered 529: Overloaded" in attempt.reason
+
+
+async def test_one_that_is_refused_from_the_start_is_unscored(hosted, provider):
+    provider.otherwise = lambda _: Refuse(422, "Not here")
+    _, attempt = await extend(hosted, "claude-code")
+    assert attempt.outcome == UNSCORED
+    assert "never got an answer from its model" in attempt.reason
+
+
+async def test_a_missing_cli_is_reported_before_the_run(hosted):
+    agent = await hosted.script("mine", "true")
+    agent.script.install = "echo no such package >&2; exit 7"
+    with pytest.raises(
+        NotReady, match=r"status 7: no such package|mine is not in the sandbox image"
+    ):
+        await hosted.client.create_run(await hosted.spec([agent], [agent]))
+    assert [run async for run in hosted.client.runs()] == []

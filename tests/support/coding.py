@@ -1,0 +1,27 @@
+"""A scripted model for the real coding agents."""
+
+from tests.support.provider import Say
+
+CLIS = {
+    "claude-code": "claude-code:claude-sonnet-4-5",
+    "codex": "codex:gpt-5",
+    "mini-swe-agent": "mini-swe-agent:gpt-5",
+}
+_SHELLS = {"Bash": "command", "exec_command": "cmd", "bash": "command"}
+
+
+def is_coding(request):
+    return bool(_SHELLS.keys() & request.tools)
+
+
+def runs(request, *commands, **more):
+    """Has the agent run each command in a turn of its own, and then end."""
+    if not is_coding(request):
+        return Say("A side call.", **more)
+    (shell,) = _SHELLS.keys() & request.tools
+    if shell == "bash":
+        commands = *commands, "echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT"
+    elif request.turn >= len(commands):
+        return Say("All done.", **more)
+    call = shell, {_SHELLS[shell]: commands[request.turn]}
+    return Say("All done." if request.turn else "I will look.", calls=[call], **more)
