@@ -196,10 +196,12 @@ tests:
   - name: statuses stay in step
     stage: feature
     check: >-
-      Whichever control changes a task's status, every place that shows it agrees. Add a task, and with each such
-      control in turn (a status selector, a done checkbox or button, an edit form) make it Done and then not Done.
-      Every sign of being done, such as a tick, a struck-out title or a section for finished tasks, is there
-      exactly when the status is Done. A task that is unticked may become either To do or In progress.
+      Add a task "Buy milk", make it Done, and then make it not Done again. After each change, saved if the control
+      needs that, every place that shows the task's status agrees: every sign of being done, such as a tick, a
+      struck-out title or a section for finished tasks, is there exactly when the status is Done. A task that is
+      unticked may become either To do or In progress. A control need not make both changes: make the other in any
+      way. With one that only sets the status of a new task, add one task as Done and another as In progress instead.
+    per_control: a task's status
     script:
       - *add_milk
       - click: {role: checkbox, within: *milk}
