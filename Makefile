@@ -15,10 +15,10 @@ demo: $(READY) ## Score two stored programs on todolist-easy; needs no key
 	$(BIN)/proctor run todolist-easy --agent reference:tidy --agent reference:tangled
 
 test: $(READY) $(TOOLS) ## Run the tests
-	$(BIN)/pytest -m "not slow and not cluster" --numprocesses 2 --dist loadfile
+	$(BIN)/pytest -m "not slow and not cluster" --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 test-slow: $(READY) $(TOOLS) ## Run the tests that take a minute or more each
-	$(BIN)/pytest -m slow --numprocesses 2
+	$(BIN)/pytest -m slow --numprocesses 2 --maxschedchunk 1
 
 test-cluster: $(READY) $(TOOLS) ## Start a Kubernetes cluster, deploy Proctor there, and test it
 	scripts/cluster/test.sh

@@ -1,6 +1,7 @@
 agent: run.sh
 install: install.sh
 provider: anthropic
+model: claude-sonnet-5-5
 variables:
   CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: 1
   DISABLE_AUTOUPDATER: 1

@@ -4,4 +4,4 @@ instructions=${SYSTEM_PROMPT:+$(node -p 'JSON.stringify(process.env.SYSTEM_PROMP
 exec "$INSTALL_DIR/node_modules/.bin/codex" exec --skip-git-repo-check --sandbox danger-full-access \
   -c model_provider=gateway -c "model_providers.gateway=$gateway" -c web_search=disabled \
   -c analytics.enabled=false -c features.plugins=false \
-  ${MODEL:+--model "$MODEL"} ${instructions:+-c "developer_instructions=$instructions"} - <<<"$1"
+  --model "$MODEL" ${instructions:+-c "developer_instructions=$instructions"} - <<<"$1"

@@ -6,7 +6,8 @@ source scripts/cluster/common.sh
 
 for image in "$@"; do
   say "loading $image"
-  buildah push --quiet "$image" "docker-archive:$STATE/image.tar:$image"
-  ctr --address $STATE/containerd.sock --namespace k8s.io images import $STATE/image.tar >/dev/null
-  rm $STATE/image.tar
+  archive=$STATE/image-$$.tar
+  buildah push --quiet "$image" "docker-archive:$archive:$image"
+  ctr --address $STATE/containerd.sock --namespace k8s.io images import $archive >/dev/null
+  rm $archive
 done

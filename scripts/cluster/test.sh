@@ -14,9 +14,17 @@ else
   scripts/cluster/up.sh
   export KUBECONFIG=$STATE/super-admin.conf KUBECACHEDIR=$STATE/cache REGISTRY=localhost
   say "building Proctor's images"
-  BUILDER=buildah BUILDAH_ISOLATION=chroot BASE=localhost/proctor-test-base scripts/images.sh \
-    >$STATE/logs/images 2>&1 || { tail -n 40 $STATE/logs/images >&2; exit 1; }
-  scripts/cluster/load.sh localhost/proctor-{services,sandbox}:"$TAG"
+  export BUILDER=buildah BUILDAH_ISOLATION=chroot BASE=localhost/proctor-test-base
+  builds=()
+  for image in services sandbox; do
+    {
+      scripts/images.sh $image >$STATE/logs/$image 2>&1 || { tail -n 40 $STATE/logs/$image >&2; exit 1; }
+      scripts/cluster/load.sh "localhost/proctor-$image:$TAG"
+    } &
+    builds+=($!)
+  done
+  for build in "${builds[@]}"; do wait "$build"; done
   export TEST_SERVERS_IMAGE=localhost/proctor-test-servers TEST_PROXY=http://$NODE_IP:3128
 fi
-TEST_IMAGES=$REGISTRY/proctor-%s:$TAG .venv/bin/pytest -m cluster "$@"
+TEST_IMAGES=$REGISTRY/proctor-%s:$TAG .venv/bin/pytest -m cluster \
+  --numprocesses 3 --dist loadfile "$@" # these tests mostly wait

@@ -10,6 +10,7 @@ import pytest
 
 from proctor import changes, loader
 from proctor.changes.git import patched
+from proctor.loader.folder import PREMADE
 from tests.support.command import TODOLIST, need
 from tests.support.folders import files, write
 
@@ -81,6 +82,7 @@ def test_generated_changes(tmp_path):
 
 @pytest.mark.parametrize("patch", sorted(TODOLIST.glob("**/*.patch")), ids=lambda path: path.stem)
 def test_the_stored_changes(tmp_path, patch):
-    before = loader.read(TODOLIST).under(f"references/{patch.parents[1].name}/program")
+    folder = loader.read(TODOLIST)
+    before = folder.under(f"references/{patch.parents[1].name}/program") or folder.under(PREMADE)
     after = patched(before, patch.read_bytes())
     assert changes.measure(before, after)[0].lines_changed == oracle(tmp_path, before, after) > 0

@@ -26,7 +26,7 @@ def examples(tmp_path):
         ("run greeter windows.sh", "windows.sh:1: bash cannot read Windows line endings"),
         ("run greeter code", "use `proctor existing`"),
         ("run greeter", "such as --agent reference:plain"),
-        ("run greeter build.sh", "--extender"),
+        ("run greeter build.sh", "_API_KEY is not set"),
         ("run greeter --agent reference:plane", "did you mean 'plain'?"),
         ("run greeter --agent reference --sandbox docker", "choose from: kubernetes, local, none"),
         ("run greeter --agent reference --repeat 0", "--repeat"),
@@ -124,7 +124,7 @@ def test_diff(proctor):
 
 def test_list(proctor):
     listed = {each["name"]: each for each in proctor.json("list")["benchmarks"]}
-    assert listed["todolist-easy"]["references"] == ["tangled", "tidy"]
+    assert listed["todolist-easy"]["references"] == ["tangled", "tidy", "with-bugs"]
 
 
 def test_a_server_that_is_not_there(proctor):

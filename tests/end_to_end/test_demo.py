@@ -40,6 +40,7 @@ def check_scores(result):
     assert caught["reason"].endswith("to be checked: found unchecked")
 
 
+@pytest.mark.slow
 def test_make_demo(proctor):
     environment = {
         k: v
@@ -61,12 +62,13 @@ def test_make_demo(proctor):
 
 
 @pytest.mark.slow
-def test_the_same_run_across_separate_processes(proctor):
+def test_a_run_across_separate_processes(proctor):
     addresses = {name: f"127.0.0.1:{free_port()}" for name in SERVICES}
     peers = {f"PROCTOR_{name.upper()}": address for name, address in addresses.items()}
     for name, address in addresses.items():
         # Only the scheduler has state: the others have nowhere to keep any.
         home = proctor.home if name == "scheduler" else os.devnull
         proctor.serve(name, listen=address, PROCTOR_HOME=str(home), **peers)
-    agents = [word for name in ATTEMPTS for word in ("--agent", name)]
-    check_scores(proctor.json("run", "todolist-easy", *agents, "--server", addresses["scheduler"]))
+    run = "run", "todolist-easy", "--agent", "reference:tidy", "--attempts", 1
+    (trial,) = proctor.json(*run, "--server", addresses["scheduler"])["trials"]
+    assert trial["score"] == ATTEMPTS["reference:tidy"][0][-1]

@@ -12,9 +12,10 @@ from proctor.v1.trial_pb2 import OUTCOME_PASSED as PASSED
 from proctor.v1.trial_pb2 import OUTCOME_UNSCORED as UNSCORED
 from tests.support.cluster import SMALL, image, sandbox_namespace
 from tests.support.coding import CLIS, runs
-from tests.support.folders import EXTENDS
+from tests.support.folders import EXTENDS, write
 from tests.support.provider import KEY, Refuse
 from tests.support.services import embedded
+from tests.support.web import web_server
 
 USAGES = {
     "/v1/messages": {
@@ -123,3 +124,30 @@ async def test_a_missing_cli_is_reported_before_the_run(hosted):
     ):
         await hosted.client.create_run(await hosted.spec([agent], [agent]))
     assert [run async for run in hosted.client.runs()] == []
+
+
+async def test_a_users_own_install_step_runs_once_and_is_read_only(provider, tmp_path, site):
+    site.pages["/tool"] = 200, "text/plain", "echo hello"
+    install = f'cd "$INSTALL_DIR"; curl -sO {site.url}/tool'
+    settings = {"installs": str(tmp_path / "installs"), "allowed_hosts": (site.url,)}
+    async with embedded(tmp_path, **settings) as services:
+        agent = await services.script("a", 'echo > "$INSTALL_DIR/tool"; bash "$INSTALL_DIR/tool"')
+        agent.script.install = install
+        spec = await services.suite([{"input": "", "expect": "hello"}], [agent], repeats=2)
+        trials = [*await services.trials(spec), *await services.trials(spec)]
+    assert ([trial.answer for trial in trials], site.requests.count("/tool")) == (["hello"] * 4, 1)
+
+
+def test_an_agent_file_opens_a_host_only_where_its_user_is_the_operator(proctor):
+    with web_server() as private:
+        private.pages["/a"] = 200, "text/plain", "hello"
+        given = {
+            "cases.csv": "input,expected\nHi,hello\n",
+            "a.sh": f"curl -sf --proxy $HTTP_PROXY --noproxy '' {private.url}/a",
+            "a.yaml": f"agent: a.sh\nallowed_hosts: ['{private.url}']\n",
+        }
+        write(proctor.folder, given)
+        run = "run", "cases.csv", "--agent", "a.yaml"
+        refused = proctor(*run, "--server", proctor.serve().address, status=2)
+        assert ("PROCTOR_ALLOWED_HOSTS" in refused.stderr, private.requests) == (True, [])
+        assert proctor.json(*run)["summaries"][0]["passed"] == 1

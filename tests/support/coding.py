@@ -1,5 +1,7 @@
 """A scripted model for the real coding agents."""
 
+import json
+
 from tests.support.provider import Say
 
 CLIS = {
@@ -7,7 +9,7 @@ CLIS = {
     "codex": "codex:gpt-5",
     "mini-swe-agent": "mini-swe-agent:gpt-5",
 }
-_SHELLS = {"Bash": "command", "exec_command": "cmd", "bash": "command"}
+_SHELLS = {"Bash": "command", "exec_command": "cmd", "bash": "command", "exec": None}
 
 
 def is_coding(request):
@@ -24,4 +26,9 @@ def runs(request, *commands, **more):
     elif request.turn >= len(commands):
         return Say("All done.", **more)
     call = shell, {_SHELLS[shell]: commands[request.turn]}
+    if shell == "exec":
+        call = (
+            shell,
+            f"text(await tools.exec_command({json.dumps({'cmd': commands[request.turn]})}))",
+        )
     return Say("All done." if request.turn else "I will look.", calls=[call], **more)

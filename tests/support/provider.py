@@ -8,6 +8,8 @@ import threading
 import time
 from dataclasses import dataclass, field
 
+from proctor.models.usage import dig
+
 KEY = "sk-the-real-key-0123456789"
 PLAIN_USAGE = object()
 _IDS = itertools.count(1)
@@ -43,7 +45,8 @@ class Request:
 
     @property
     def tools(self):
-        return [each.get("function", each).get("name") for each in self.body.get("tools", [])]
+        offered = self.body.get("tools") or dig(self.body, "input", 0, "tools", 0, "tools") or []
+        return [each.get("function", each).get("name") for each in offered]
 
     @property
     def turn(self):
@@ -242,6 +245,13 @@ def responses(reply, body):
     items = [{**item, "content": [{"type": "output_text", "text": reply.text}]}]
     items += [
         {"type": "function_call", "call_id": id_, "name": name, "arguments": arguments}
+        if name != "exec"  # Codex's newer models get this one tool, which takes JavaScript
+        else {
+            "type": "custom_tool_call",
+            "call_id": id_,
+            "name": name,
+            "input": json.loads(arguments),
+        }
         for id_, name, arguments in _calls(reply)
     ]
     head = {"id": "resp_1", "object": "response", "model": body["model"], "error": None}

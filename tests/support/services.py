@@ -62,11 +62,12 @@ class Services:
         assert ended.state == RUN_STATE_COMPLETED, ended
         return trials
 
-    async def test(self, program, tests, more_files=None, **keys):
+    async def test(self, program, tests, more_files=None, options=None, **keys):
         """Tests a program. JSON is YAML too."""
         tests = [{"stage": "base", **test} for test in tests]
         manifest = json.dumps({"kind": "evolvability", "tests": tests, **keys})
         benchmark = {**PROMPTS, "benchmark.yaml": manifest, **(more_files or {})}
         agents = [await self.existing(program)]
-        (trial,) = await self.trials(await self.spec(agents, [], benchmark, mode=RUN_MODE_TEST))
+        spec = await self.spec(agents, [], benchmark, mode=RUN_MODE_TEST, **(options or {}))
+        (trial,) = await self.trials(spec)
         return trial.tests

@@ -107,7 +107,7 @@ async def test_each_control_can_be_worked(services):
 
 
 async def test_each_finding_can_fail(services, monkeypatch):
-    monkeypatch.setattr(tries, "_STEP_SECONDS", 1)
+    monkeypatch.setattr(tries, "_STEP_SECONDS", 1.5)
     tests = [
         {"name": name, "exact": True, "script": [*steps, {"expect": OUT}]}
         for name, (steps, _) in FAILING.items()

@@ -2,8 +2,9 @@
 
 import contextlib
 import json
+import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import aiohttp
@@ -15,8 +16,15 @@ from proctor.models.replies import Reply, parsed
 from proctor.models.retries import Outage
 from proctor.models.usage import dig
 
-_REQUEST_HEADERS = "content-type", "accept", "anthropic-version", "anthropic-beta", "openai-beta"
-_REPLY_HEADERS = "content-type", "retry-after", "retry-after-ms", "request-id", "x-request-id"
+# What shapes a call, and nothing that picks an account or a route.
+_REQUEST_HEADERS = re.compile(
+    r"content-type|accept|user-agent|anthropic-(version|beta)|openai-beta|originator|"
+    r"(session|thread)[-_]id|x-(app|(openai|codex|claude|client)-.+)",
+    re.I,
+)
+_REPLY_HEADERS = re.compile(
+    r"content-type|retry-after(-ms)?|(x-)?request-id|openai-model|x-(codex|reasoning)-.+", re.I
+)
 
 
 class ModelCall:
@@ -36,9 +44,7 @@ class ModelCall:
 
     async def attempt(self, session: aiohttp.ClientSession) -> None:
         provider, request = self.provider, self._request
-        headers = {
-            name: request.headers[name] for name in _REQUEST_HEADERS if name in request.headers
-        }
+        headers = _only(_REQUEST_HEADERS, request.headers)
         path = request.path_qs
         if provider.name == "anthropic":
             headers["x-api-key"] = provider.key
@@ -50,9 +56,7 @@ class ModelCall:
             async with session.post(
                 provider.base_url + path, data=self._body, headers=headers, allow_redirects=False
             ) as answer:
-                passed = {
-                    name: answer.headers[name] for name in _REPLY_HEADERS if name in answer.headers
-                }
+                passed = _only(_REPLY_HEADERS, answer.headers)
                 if answer.status == 200:
                     return await self._relay(answer, reply, web.StreamResponse(headers=passed))
                 self.reply, body = None, provider.without_key(await answer.read())
@@ -89,6 +93,10 @@ class ModelCall:
             self.reply = None
             cause = one_line(str(error))
             raise Outage(with_cause(f"cannot reach {self.provider.name}", cause)) from error
+
+
+def _only(names: re.Pattern[str], headers: Mapping[str, str]) -> dict[str, str]:
+    return {name.lower(): value for name, value in headers.items() if names.fullmatch(name)}
 
 
 async def _next_bytes(answer: aiohttp.ClientResponse) -> bytes | None:

@@ -140,6 +140,8 @@ def _texts(value: Any, is_text: bool) -> Iterator[str]:
     elif isinstance(value, list):
         for item in value:
             yield from _texts(item, is_text)
+    elif isinstance(value, dict) and value.get("type") == "tool_use":
+        yield json.dumps(value.get("input"))
     elif isinstance(value, dict):
         for key, item in value.items():
             yield from _texts(item, key in _TEXT_KEYS)

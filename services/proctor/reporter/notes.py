@@ -53,6 +53,11 @@ def notes(report: Report) -> Iterator[str]:
             yield f"{', '.join(dict.fromkeys(idle))} changed nothing, so any gain is chance."
     yield from _on_tester(report)
     yield from _on_costs(report)
+    if idle_passes := sum(a.outcome == OUTCOME_PASSED and not a.lines_changed for a in attempts):
+        yield (
+            f"{plural(idle_passes, 'attempt')} passed with no line changed: the program had the "
+            "feature already, or the tests missed its absence."
+        )
     if packed := sum(attempt.change.packed for attempt in attempts):
         yield f"Very long lines make the line count too low in {plural(packed, 'attempt')}."
     if binary := sum(any(file.binary for file in each.change.files) for each in attempts):

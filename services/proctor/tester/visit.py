@@ -154,8 +154,9 @@ class Visit:
             self._scripts.add(request.url)
 
     async def _answer(self, dialog: Dialog) -> None:
-        self._note(f"{dialog.type}: {dialog.message}")
-        self._add("dialogs", dialog.message)
+        words = dialog.message + f" [{dialog.default_value}]" * bool(dialog.default_value)
+        self._note(f"{dialog.type}: {words}")
+        self._add("dialogs", words)
         with contextlib.suppress(Error):
             if self.dialog_answer is None:
                 await dialog.dismiss()

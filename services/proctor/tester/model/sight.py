@@ -3,6 +3,7 @@
 import itertools
 import re
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 from playwright.async_api import Locator, Page
@@ -15,22 +16,29 @@ _MAX_HEIGHT = 2000
 _ALIKE_SHOWN = 24
 _MAX_NEWS = 15
 _DIGITS = re.compile(r"\d+")
-_CANVASES = """() => [...document.querySelectorAll("canvas")].filter((one) => one.checkVisibility())
-  .slice(0, 20).map((one, nth) => `- canvas {"css": "canvas", "nth": ${nth}}: ` +
-    `${one.clientWidth}x${one.clientHeight} on the screen, ${one.width}x${one.height} inside`)"""
+_UNLISTED = Path(__file__).with_name("unlisted.js").read_text()
+# Code is left out: it would tell what the app is meant to do, and not what it does.
+_MARKUP = """(element) => {
+  const copy = document.implementation.createHTMLDocument().importNode(element, true);
+  for (const each of copy.querySelectorAll("script, style")) each.remove();
+  for (const each of [copy, ...copy.querySelectorAll("*")])
+    for (const name of each.getAttributeNames()) if (/^on/.test(name)) each.removeAttribute(name);
+  return copy.outerHTML;
+}"""
 
 
 async def snapshot(page: Page) -> str:
     async with briefly():
         lines = _condensed((await page.aria_snapshot(mode="ai", timeout=0)).splitlines())
-        canvases = await page.evaluate(_CANVASES)  # they have no role, and so no line
-        text = "\n".join([*lines, *(map(str, canvases) if isinstance(canvases, list) else [])])
+        text = "\n".join([*lines, str(await page.evaluate(_UNLISTED))]).strip()
         return _shortened(text, _MAX_CHARACTERS)
     return "(the page does not respond)"
 
 
 def with_console(snapshot: str, news: Sequence[str]) -> str:
-    return "\n".join([snapshot, *(["", "New in the console:"] if news else []), *news[-_MAX_NEWS:]])
+    return "\n".join(
+        [snapshot, *(["", "New console lines and dialogs:"] if news else []), *news[-_MAX_NEWS:]]
+    )
 
 
 async def screenshot(page: Page) -> bytes:
@@ -39,7 +47,7 @@ async def screenshot(page: Page) -> bytes:
 
 
 async def markup(element: Locator) -> str:
-    html = str(await element.evaluate("(element) => element.outerHTML"))
+    html = str(await element.evaluate(_MARKUP))
     return f"{await element.bounding_box()}\n{_shortened(html, _MAX_MARKUP)}"
 
 

@@ -26,8 +26,9 @@ act:
     chooses the option of a native menu by its label. `press` takes a key such as Enter. `drag` goes
     from `target` to `to`. `download` clicks the target and keeps the file that comes, as `file`.
     `upload` clicks the target and chooses `file`: an earlier download, or a new one that holds
-    `value`. Alerts, confirms and prompts are accepted at once; to dismiss them or to answer a prompt
-    with `value`, call `dismiss_dialogs` or `accept_dialogs` before the action that opens them.
+    `value`. Alerts, confirms and prompts are accepted at once, a prompt with the text that it
+    offers. The actions `dismiss_dialogs`, and `accept_dialogs` with a `value` for prompts, change
+    that for all later ones, so do them before the action that opens one.
   parameters:
     type: object
     required: [action]
