@@ -34,7 +34,9 @@ fi
 
 echo "Installing Proctor into .venv" >&2
 [ -x .venv/bin/python ] || uv venv --quiet --clear --python '>=3.11' .venv
-uv pip install --quiet --python .venv --constraint constraints.txt --editable '.[dev]'
+# A sandbox cannot write bytecode, and PYTHONDONTWRITEBYTECODE keeps all others from it.
+uv pip install --quiet --python .venv --compile-bytecode --constraint constraints.txt --editable '.[dev]'
+.venv/bin/python -m compileall -q services sandbox
 
 if ! .venv/bin/python -c '
 import asyncio, proctor.host, proctor.settings

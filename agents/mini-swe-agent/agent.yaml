@@ -5,5 +5,6 @@ model: gpt-5
 variables:
   MSWEA_CONFIGURED: true
   MSWEA_COST_TRACKING: ignore_errors
+  MSWEA_MODEL_RETRY_STOP_AFTER_ATTEMPT: 2 # the gateway has retried already
   MSWEA_SILENT_STARTUP: 1
   LITELLM_LOCAL_MODEL_COST_MAP: "True"

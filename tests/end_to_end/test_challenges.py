@@ -172,17 +172,18 @@ def test_validate_names_each_way_in_which_a_challenge_is_unsound(proctor):
 @pytest.mark.slow
 def test_validate_measures_a_tester_and_ignores_the_scripts(proctor, provider):
     def careless(request):
-        """It never tries to go below zero, and it cannot count to 2."""
+        """It never tries to go below zero."""
         count, up, down = {"role": "status"}, {"text": "Up"}, {"text": "Down"}
-        if "Raise it twice" in task(request) and "Down" not in task(request):
-            return follows(request, [act("click", up), expect(count, "equals", "2")])
+        if "Raise it twice" in task(request):
+            return follows(
+                request, [act("click", up), act("click", up), expect(count, "equals", "2")]
+            )
         steps = [expect(down), act("click", up), act("click", down), expect(count, "equals", "0")]
         return follows(request, steps)
 
     provider.otherwise = careless
     proctor("init", "evolvability", "counter")
-    assert "counter is sound." in proctor("validate", "counter").stdout
-    assert provider.requests == []
+    assert "2 tests, 1 reference" in proctor("validate", "counter", "--files-only").stdout
     found = proctor.json("validate", "counter", *TESTER, status=1)["validation"]
     assert found.pop("spend")["cost_usd"] == pytest.approx(0.0015 * len(provider.requests))
     assert found == {
@@ -190,8 +191,9 @@ def test_validate_measures_a_tester_and_ignores_the_scripts(proctor, provider):
         "bugs_caught": 0,
         "bugs_missed": 1,
         "sound_programs": 2,
-        "false_alarms": 1,
+        "false_alarms": 0,
         "undecided": 0,
+        "missing_features_passed": 0,
     }
 
 

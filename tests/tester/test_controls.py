@@ -17,11 +17,12 @@ STUDIO = r"""
 <input aria-label=Keys onkeyup="out.textContent += event.key">
 <span draggable=true>Card</span><span ondragover="event.preventDefault()" ondrop="out.textContent='dropped'">Bin</span>
 <button onclick="out.textContent='I am '+prompt('Your name?', 'nobody')">Ask</button>
-<button onclick="console.log('pressed', 7)">Loud</button><button>Quiet</button>
+<button onclick="console.log('pressed', {a: {key: 7}})">Loud</button><button>Quiet</button>
 <a download=note.txt href="data:text/plain,BM%00%FFhello">Save</a>
 <button onclick="pick()">Save as</button>
 <label>Open<input type=file hidden onchange="show(this.files[0])"></label>
 <button onclick="showOpenFilePicker().then(async ([one]) => show(await one.getFile()))">Pick</button>
+<li>Tea <select><option>Hot<option disabled>Ice cold</select> now</li>
 <div style="height: 900px"></div>
 <canvas id=sheet width=4 height=4 style="width: 200px; border: 30px solid; image-rendering: pixelated"></canvas>
 <script>
@@ -60,6 +61,11 @@ PASSING = {
         *({"drag": {"text": "Card"}, "to": {"text": "Bin"}}, reads("dropped")),
         {"expect": {"text": "Old"}, "style": "text-decoration-line: line-through"},
     ],
+    "a menu": [
+        {"expect": {"role": "listitem"}, "equals": "Tea Hot now"},
+        {"expect": {"role": "option", "name": "Ice cold"}, "visible": True, "enabled": False},
+        {"expect": {"role": "option"}, "count": 2},
+    ],
     "a canvas": [
         {"fill": {"label": "Ink"}, "value": "#ff8000"},
         {"click": spot(0.01, 0.99)},
@@ -71,10 +77,12 @@ PASSING = {
     "dialogs": [
         *(click("Ask"), reads("I am nobody"), {"expect": {"log": "dialogs"}, "contains": "name"}),
         *({"dialogs": "accept", "value": "007"}, click("Ask"), reads("I am 007")),
+        *({"dialogs": "accept", "value": ["", "b"]}, click("Ask"), reads("I am")),
+        *(click("Ask"), reads("I am b")),
         *({"dialogs": "dismiss"}, click("Ask"), reads("I am null")),
     ],
     "the console": [
-        *(click("Loud"), {"expect": CONSOLE, "equals": "pressed 7", "count": 1}),
+        *(click("Loud"), {"expect": CONSOLE, "equals": 'pressed {"a":{"key":7}}', "count": 1}),
         *(click("Quiet"), {"expect": CONSOLE, "count": 0}),
     ],
     "files": [

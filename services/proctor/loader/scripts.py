@@ -58,6 +58,7 @@ def as_data(step: pb.BrowserStep) -> dict[str, Any]:
     verb = data.pop("action").removeprefix("ACTION_").lower()
     if verb == "dialogs":
         subject = "dismiss" if data.pop("dismiss", False) else "accept"
+        data = {"value": data["answers"]} if data else {}
     else:
         subject = data.pop("target", True)
     if verb in ("fill", "press"):
@@ -90,6 +91,9 @@ def load_step(node: Node) -> pb.BrowserStep:
         step.target.CopyFrom(load_target(fields[verb], may_be_text=verb == "expect"))
     if verb == "expect":
         step.assertion.CopyFrom(_assertion(fields, step.target))
+    elif verb == "dialogs" and (given := fields.get("value")):
+        answers = given.items() if given.is_list else [given]
+        step.answers.extend(answer.text(may_be_empty=True) for answer in answers)
     elif "value" in fields:
         step.value = fields["value"].text(may_be_empty=verb != "select")
     if "key" in fields:

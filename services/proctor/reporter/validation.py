@@ -7,7 +7,7 @@ from proctor.messages import outcome_name
 from proctor.models.spend import total
 from proctor.reporter import evolvability
 from proctor.reporter.tables import UNKNOWN, Table, Verdicts, cost, trial_label
-from proctor.v1.benchmark_pb2 import STAGE_BASE
+from proctor.v1.benchmark_pb2 import STAGE_BASE, STAGE_FEATURE
 from proctor.v1.reporter_pb2 import Report, Validation
 from proctor.v1.trial_pb2 import (
     OUTCOME_FAILED,
@@ -41,6 +41,7 @@ def count(report: Report) -> Validation:
         sound_programs=len(sound),
         false_alarms=sound.count(OUTCOME_FAILED),
         undecided=[*bugs, *sound].count(OUTCOME_UNSCORED),
+        missing_features_passed=sum(map(_passed_without_feature, report.trials)),
         spend=total(tested) if tested else None,
     )
 
@@ -52,6 +53,8 @@ def headline(report: Report) -> str:
     words += plural(found.false_alarms, "false alarm")
     words += f" on {plural(found.sound_programs, 'sound program')}"
     words += f" and no verdict on {found.undecided}" * bool(found.undecided)
+    if blind := found.missing_features_passed:
+        words += f". A feature test passed on {plural(blind, 'program')} without the feature"
     if model.name:
         return f"{words}. Cost: {cost(found.spend)}."
     outcomes = [trial.outcome for trial in report.trials]
@@ -99,6 +102,12 @@ def _on_what_works(trial: Trial) -> Outcome.ValueType:
     return next(
         (bad for bad in (OUTCOME_FAILED, OUTCOME_UNSCORED) if bad in outcomes), OUTCOME_PASSED
     )
+
+
+def _passed_without_feature(trial: Trial) -> bool:
+    results = [result for result in trial.tests.results if result.stage == STAGE_FEATURE]
+    not_passed = {result.test for result in results if result.outcome != OUTCOME_PASSED}
+    return trial.specimen == SPECIMEN_UNCHANGED and any(r.test not in not_passed for r in results)
 
 
 def _label(report: Report, trial: Trial) -> str:

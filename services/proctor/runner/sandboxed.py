@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from proctor.display import last_words, with_cause
 from proctor.errors import Misconfigured
 from proctor.gateway.egress import Address
-from proctor.gateway.meter import Meter
+from proctor.gateway.meter import BudgetSpent, Meter
 from proctor.gateway.outages import find_outage, find_refusal
 from proctor.gateway.proxy import Proxy
 from proctor.models.retries import Outage
@@ -65,7 +65,9 @@ class Stage:
                 execution.seconds = time.monotonic() - started
                 if (left := timeout - self.own_seconds(execution)) <= 0:
                     break
-                await asyncio.wait([running], timeout=max(left, 0.05))
+                if isinstance(self.meter.trouble, BudgetSpent):  # it might ask again for ever
+                    break
+                await asyncio.wait([running], timeout=min(max(left, 0.05), 1))
             else:
                 running.result()
         if running.cancelled():

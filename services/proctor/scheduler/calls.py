@@ -17,7 +17,15 @@ from proctor.tasks import together
 from proctor.v1.runner_pb2 import AskAgentRequest, AskInSandboxRequest, RunAgentRequest
 from proctor.v1.scorer_pb2 import ScoreAnswerRequest, ScoreAttemptRequest, ScoreProgramRequest
 from proctor.v1.tester_pb2 import TestProgramRequest
-from proctor.v1.trial_pb2 import OUTCOME_UNSCORED, AgentResult, Answer, Attempt, TestReport, Trial
+from proctor.v1.trial_pb2 import (
+    OUTCOME_PASSED,
+    OUTCOME_UNSCORED,
+    AgentResult,
+    Answer,
+    Attempt,
+    TestReport,
+    Trial,
+)
 
 Tried = TypeVar("Tried", AgentResult, TestReport, Answer)
 Scored = TypeVar("Scored", Attempt, Trial)
@@ -130,7 +138,7 @@ class Calls:
 
 def add_recordings(request: TestProgramRequest, report: TestReport) -> None:
     for result in report.results:
-        if result.HasField("recording"):
+        if result.outcome == OUTCOME_PASSED and result.HasField("recording"):
             request.recordings[result.test].CopyFrom(result.recording)
 
 

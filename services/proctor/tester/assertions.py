@@ -10,14 +10,22 @@ import regex
 from PIL import Image
 from playwright.async_api import Page, expect
 
-from proctor.tester.locating import locate, point, whole
+from proctor.tester.locating import is_option, locate, point, whole
 from proctor.tester.visit import Visit
 from proctor.v1 import benchmark_pb2 as pb
 
 _ABSENCE_SECONDS = 0.5
 _COLOR_TOLERANCE = 8  # per channel, of 255
-_SHOWN = """(element) => element.matches("select") ? element.selectedOptions[0]?.label ?? ""
-  : element.matches("input, textarea") ? element.value : element.innerText ?? element.textContent"""
+# A menu shows its chosen option, though its text holds them all.
+_SHOWN = """(element) => {
+  const chosen = (menu) => menu.selectedOptions[0]?.label ?? "";
+  if (element.matches("select")) return chosen(element);
+  if (element.matches("input, textarea")) return element.value;
+  const plain = (text) => text.trim().replace(/\\s+/g, " ");
+  return [...element.querySelectorAll("select")].filter((menu) => menu.checkVisibility()).reduce(
+    (text, menu) => plain(text).replace(plain(menu.innerText), () => chosen(menu)),
+    element.innerText ?? element.textContent);
+}"""
 # A line through a text is drawn for its ancestors too, though CSS does not inherit it.
 _STYLE = """(element, name) => {
   const of = (each) => getComputedStyle(each).getPropertyValue(name);
@@ -45,7 +53,9 @@ async def _hold_element(
     element = locate(visit.page, target)
     if wanted.HasField("count"):
         await expect(element).to_have_count(wanted.count, timeout=timeout)
-    if wanted.HasField("visible"):
+    if wanted.HasField("visible") and is_option(target):
+        await expect(element.first).to_be_attached(attached=wanted.visible, timeout=timeout)
+    elif wanted.HasField("visible"):
         await expect(element.first).to_be_visible(visible=wanted.visible, timeout=timeout)
     if wanted.HasField("value"):
         await expect(element).to_have_value(wanted.value, timeout=timeout)

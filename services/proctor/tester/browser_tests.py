@@ -112,7 +112,7 @@ class BrowserTests:
         progress(f"repeating '{first.name}'")
         await self._program.start()
         if self._examiner and first.method == METHOD_MODEL:
-            second = await self._examine(case, self._examiner, suspicion=first)
+            second = await self._second_opinion(case, self._examiner, first)
         else:
             second = await self._tries.play(case, test.script, METHOD_SCRIPT, confirming=True)
         await self._program.check_alive(_DIED)
@@ -124,6 +124,21 @@ class BrowserTests:
         elif second.outcome == OUTCOME_FAILED and not (is_final or is_on_any_interface(second)):
             second.outcome, second.reason = OUTCOME_UNSCORED, f"{_MAY_NOT_FIT} ({second.reason})"
         return second
+
+    async def _second_opinion(
+        self, case: Case, examiner: Examiner, first: TestResult
+    ) -> TestResult:
+        result = await self._examine(case, examiner, suspicion=first)
+        if result.outcome == OUTCOME_PASSED:  # one against one
+            await self._program.start()
+            result = await self._examine(case, examiner, suspicion=first)
+        if result.outcome == OUTCOME_FAILED and result.recording.steps:
+            await self._program.start()
+            again = await self._tries.play(case, result.recording.steps, METHOD_REPLAY, False)
+            if again.outcome == OUTCOME_PASSED:
+                result.outcome = OUTCOME_UNSCORED
+                result.reason = f"its steps pass when they are replayed: {result.reason}"
+        return result
 
     async def _in_turn(self, job: Coroutine[Any, Any, T]) -> T:
         with contextlib.closing(job):

@@ -43,8 +43,15 @@ def locate(page: Page, target: pb.Target) -> Locator:
         found = scope.locator(f"css={target.css}")
     else:
         found = scope.get_by_text(whole(target.text))
-    found = found.filter(has_text=target.has_text or None, visible=True)
+    found = found.filter(
+        has_text=target.has_text or None, visible=None if is_option(target) else True
+    )
     return found.nth(target.nth) if target.HasField("nth") else found
+
+
+def is_option(target: pb.Target) -> bool:
+    """Those of a closed menu have no size, and are on offer all the same."""
+    return target.role == "option" or bool(re.search(r"(^|[\s>])option\b[^\s>]*$", target.css))
 
 
 async def point(page: Page, target: pb.Target) -> Point:

@@ -12,6 +12,10 @@ from proctor.tester.visit import Visit
 from proctor.v1 import benchmark_pb2 as pb
 
 
+class NothingFollowed(AssertionError):
+    """The click itself went through."""
+
+
 async def perform(visit: Visit, step: pb.BrowserStep, patience_ms: float) -> None:
     """Raises AssertionError or Playwright's Error if the page does not go along."""
     page = visit.page
@@ -24,7 +28,7 @@ async def perform(visit: Visit, step: pb.BrowserStep, patience_ms: float) -> Non
             await page.reload(timeout=max(patience_ms, 30_000))
             await visit.shows_something(patience_ms / 1000)
         case pb.ACTION_DIALOGS:
-            visit.dialog_answer = None if step.dismiss else step.value
+            visit.dialog_answers = None if step.dismiss else list(step.answers)
         case pb.ACTION_DRAG:
             await locate(page, step.target).hover(position=await _position(page, step.target))
             await page.mouse.down()
@@ -87,5 +91,5 @@ async def _awaiting(event: Any, otherwise: str) -> AsyncIterator[Any]:
             yield arrival
     except Error as error:
         if "waiting for event" in str(error):
-            raise AssertionError(otherwise) from error
+            raise NothingFollowed(otherwise) from error
         raise

@@ -31,7 +31,7 @@ _BRIEF_SECONDS = 10
 _MAX_CONSOLE_LINES = 200
 _MAX_TRACE_BYTES = 64 << 20
 _MAX_FILE_BYTES = 16 << 20
-_FILE_PICKERS = Path(__file__).with_name("file-pickers.js").read_text()
+_PAGE_SETUP = Path(__file__).with_name("page-setup.js").read_text()
 _TOOLS_CHATTER = re.compile(r"^\[(vite|HMR|webpack)|React DevTools|^Failed to load resource")
 _OVERLAY = """() => {
   const vite = document.querySelector("vite-error-overlay")?.shadowRoot?.querySelector(".message");
@@ -55,7 +55,7 @@ class Visit:
         """`sandbox` is the browser's."""
         self.page, self._sandbox = page, sandbox
         self.messages: dict[str, list[str]] = {"console": [], "dialogs": []}  # since an action
-        self.dialog_answer: str | None = ""  # None dismisses; "" takes a prompt's own default
+        self.dialog_answers: list[str] | None = []  # None dismisses
         self._files: dict[str, FilePayload] = {}
         self._traced = traced
         self.console: list[str] = []
@@ -158,10 +158,12 @@ class Visit:
         self._note(f"{dialog.type}: {words}")
         self._add("dialogs", words)
         with contextlib.suppress(Error):
-            if self.dialog_answer is None:
+            if (answers := self.dialog_answers) is None:
                 await dialog.dismiss()
+            elif dialog.type == "prompt" and answers:
+                await dialog.accept(answers.pop(0) if answers[1:] else answers[0])
             else:
-                await dialog.accept(self.dialog_answer or dialog.default_value)
+                await dialog.accept(dialog.default_value)
 
 
 def _payload(name: str, data: bytes) -> FilePayload:
@@ -183,7 +185,7 @@ async def visiting(browser: Browser, sandbox: Sandbox, *, traced: bool) -> Async
     try:
         if traced:
             await context.tracing.start(screenshots=True, snapshots=True)
-        await context.add_init_script(_FILE_PICKERS)
+        await context.add_init_script(_PAGE_SETUP)
         yield Visit(await context.new_page(), sandbox, traced)
     finally:
         async with briefly():

@@ -1,10 +1,13 @@
 """Says steps, and why they failed, in words."""
 
+import json
 import re
 
 from proctor.display import one_line
 from proctor.v1 import benchmark_pb2 as pb
 
+NOT_SHOWN = "no such element is shown"
+UNUSABLE = "it cannot be used"
 AMBIGUOUS = "more than one element fits"
 BAD_SELECTOR = "that is not a CSS selector"
 
@@ -14,7 +17,7 @@ def describe(step: pb.BrowserStep) -> str:
     if step.action == pb.ACTION_RELOAD:
         return verb
     if step.action == pb.ACTION_DIALOGS:
-        answer = f' with "{step.value}"' * bool(step.value)
+        answer = f" with {json.dumps(list(step.answers), ensure_ascii=False)}" * bool(step.answers)
         return f"{'dismiss' if step.dismiss else 'accept'} dialogs{answer}"
     target = _describe_target(step.target)
     match step.action:
@@ -74,10 +77,10 @@ def gist(error: Exception) -> str:
     if re.search(r"while parsing (css )?selector|not a valid selector|Unknown engine", message):
         return BAD_SELECTOR
     if "element(s) not found" in message:
-        return "no such element is shown"
+        return NOT_SHOWN
     if re.search(r"Timeout \d+ms exceeded", message) and "waiting for" in log:
         found = "locator resolved to" in log
-        return "it cannot be used" if found else "no such element is shown"
+        return UNUSABLE if found else NOT_SHOWN
     if actual := re.search(r"Actual value: (.*)", message, re.S):
         return one_line(f"found {actual[1].partition('Error:')[0].strip() or 'nothing'}", limit=200)
     return one_line(message, limit=200)

@@ -77,7 +77,7 @@ class _ActionEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Action.ValueTy
     ACTION_DRAG: _Action.ValueType  # 12
     """Presses the mouse on the target, and lets go on `to`."""
     ACTION_DIALOGS: _Action.ValueType  # 13
-    """Accepts dialogs from now on, or dismisses them. A prompt is answered with `value`, if set."""
+    """Accepts dialogs from now on, or dismisses them. Prompts get `answers`."""
     ACTION_DOWNLOAD: _Action.ValueType  # 14
     """Clicks the target, and keeps the download as `file`."""
     ACTION_UPLOAD: _Action.ValueType  # 15
@@ -113,7 +113,7 @@ ACTION_TYPE: Action.ValueType  # 11
 ACTION_DRAG: Action.ValueType  # 12
 """Presses the mouse on the target, and lets go on `to`."""
 ACTION_DIALOGS: Action.ValueType  # 13
-"""Accepts dialogs from now on, or dismisses them. A prompt is answered with `value`, if set."""
+"""Accepts dialogs from now on, or dismisses them. Prompts get `answers`."""
 ACTION_DOWNLOAD: Action.ValueType  # 14
 """Clicks the target, and keeps the download as `file`."""
 ACTION_UPLOAD: Action.ValueType  # 15
@@ -521,6 +521,7 @@ class BrowserStep(_message.Message):
     TO_FIELD_NUMBER: _builtins.int
     FILE_FIELD_NUMBER: _builtins.int
     DISMISS_FIELD_NUMBER: _builtins.int
+    ANSWERS_FIELD_NUMBER: _builtins.int
     action: Global___Action.ValueType
     """What to do."""
     value: _builtins.str
@@ -541,6 +542,10 @@ class BrowserStep(_message.Message):
     def to(self) -> Global___Target:
         """Where a drag ends."""
 
+    @_builtins.property
+    def answers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """One for each prompt in turn, and the last for all after it. Default: what the prompt offers."""
+
     def __init__(
         self,
         *,
@@ -551,10 +556,11 @@ class BrowserStep(_message.Message):
         to: Global___Target | None = ...,
         file: _builtins.str = ...,
         dismiss: _builtins.bool = ...,
+        answers: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["assertion", b"assertion", "target", b"target", "to", b"to"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["action", b"action", "assertion", b"assertion", "dismiss", b"dismiss", "file", b"file", "target", b"target", "to", b"to", "value", b"value"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["action", b"action", "answers", b"answers", "assertion", b"assertion", "dismiss", b"dismiss", "file", b"file", "target", b"target", "to", b"to", "value", b"value"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -175,6 +175,7 @@ class Validation(_message.Message):
     FALSE_ALARMS_FIELD_NUMBER: _builtins.int
     UNDECIDED_FIELD_NUMBER: _builtins.int
     SPEND_FIELD_NUMBER: _builtins.int
+    MISSING_FEATURES_PASSED_FIELD_NUMBER: _builtins.int
     bugs: _builtins.int
     """Programs with a planted bug."""
     bugs_caught: _builtins.int
@@ -187,6 +188,8 @@ class Validation(_message.Message):
     """Those that failed all the same."""
     undecided: _builtins.int
     """Programs of either kind that had no verdict."""
+    missing_features_passed: _builtins.int
+    """Unchanged programs that passed a test of the feature that they lack."""
     @_builtins.property
     def spend(self) -> _model_pb2.Spend:
         """What the tester's model took."""
@@ -201,10 +204,11 @@ class Validation(_message.Message):
         false_alarms: _builtins.int = ...,
         undecided: _builtins.int = ...,
         spend: _model_pb2.Spend | None = ...,
+        missing_features_passed: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["spend", b"spend"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["bugs", b"bugs", "bugs_caught", b"bugs_caught", "bugs_missed", b"bugs_missed", "false_alarms", b"false_alarms", "sound_programs", b"sound_programs", "spend", b"spend", "undecided", b"undecided"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bugs", b"bugs", "bugs_caught", b"bugs_caught", "bugs_missed", b"bugs_missed", "false_alarms", b"false_alarms", "missing_features_passed", b"missing_features_passed", "sound_programs", b"sound_programs", "spend", b"spend", "undecided", b"undecided"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -746,7 +746,7 @@ class TestResult(_message.Message):
 
     @_builtins.property
     def recording(self) -> Global___Recording:
-        """The model's steps, if they passed and can be replayed."""
+        """The model's steps, if they can be replayed."""
 
     @_builtins.property
     def pictures(self) -> _containers.RepeatedCompositeFieldContainer[Global___Picture]:
@@ -1122,7 +1122,7 @@ Global___AttemptSummary: _TypeAlias = AttemptSummary  # noqa: Y015
 
 @_typing.final
 class Recording(_message.Message):
-    """What a model did to pass a test, as a script."""
+    """What a model did in a test, as a script."""
 
     DESCRIPTOR: _descriptor.Descriptor
 

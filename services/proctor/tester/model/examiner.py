@@ -26,6 +26,7 @@ from proctor.v1.model_pb2 import Spend
 from proctor.v1.tester_pb2 import TestProgramRequest
 from proctor.v1.trial_pb2 import (
     METHOD_REPLAY,
+    OUTCOME_FAILED,
     OUTCOME_PASSED,
     OUTCOME_UNSCORED,
     Recording,
@@ -95,8 +96,9 @@ class Examiner:
         if hindrance := await self._converse(talk, hands):
             result.outcome, result.reason = OUTCOME_UNSCORED, hindrance
         result.transcript_digest = await self._keep(talk)
-        # No replay can judge a picture, or know of a control that a change has added.
-        if result.outcome == OUTCOME_PASSED and not (result.pictures or test.per_control):
+        # No replay knows of a control that a change has added. Nor is a disputed pass a pattern.
+        is_a_pattern = result.outcome == OUTCOME_PASSED and not (test.per_control or suspicion)
+        if hands.is_replayable and (is_a_pattern or result.outcome == OUTCOME_FAILED):
             result.recording.CopyFrom(Recording(steps=hands.script, model_calls=talk.calls))
 
     def account_in(self, report: TestReport) -> None:

@@ -18,9 +18,9 @@ from proctor.tester.locating import locate
 from proctor.tester.model import sight, tools
 from proctor.tester.model.refs import Refs
 from proctor.tester.model.tools import as_node
-from proctor.tester.visit import Visit
-from proctor.tester.wording import AMBIGUOUS, BAD_SELECTOR, describe, gist
-from proctor.v1.benchmark_pb2 import ACTION_UPLOAD, BrowserStep
+from proctor.tester.visit import Visit, briefly
+from proctor.tester.wording import AMBIGUOUS, BAD_SELECTOR, NOT_SHOWN, UNUSABLE, describe, gist
+from proctor.v1.benchmark_pb2 import ACTION_CLICK, ACTION_EXPECT, ACTION_UPLOAD, BrowserStep
 from proctor.v1.trial_pb2 import OUTCOME_FAILED, OUTCOME_UNSCORED, TestResult
 
 _HUNG_SECONDS = 30  # on top of a step's own patience
@@ -44,6 +44,7 @@ class Hands:
     ) -> None:
         """What is done goes to `result` in words, and to `script` as steps."""
         self.result, self.script, self.is_done = result, script, False
+        self.is_replayable = True
         self._visit, self._artifacts, self._patience = visit, artifacts, patience
         self._fence = secrets.token_hex(8)
         self._refs = Refs(visit.page)
@@ -127,14 +128,51 @@ class Hands:
         if step.action == ACTION_UPLOAD and not (step.value or self._visit.has_file(step.file)):
             raise BadInput("download that file first, or give its content as `value`")
         self._holds, self._taken, self._shown = None, b"", b""
-        await self._perform(step)
+        try:
+            await self._perform(step)
+        except _Unmet as error:
+            await self._record_refusal(step, error)
+            raise
         self._refs.note(step)
         return "Done."
 
+    async def _record_refusal(self, step: BrowserStep, error: _Unmet) -> None:
+        """A disabled or missing button may be the very guard that the check is about."""
+        if str(error) in (AMBIGUOUS, BAD_SELECTOR):
+            return
+        was_replayable, self.is_replayable = self.is_replayable, False
+        instead = BrowserStep(action=ACTION_EXPECT, target=step.target)
+        if isinstance(error.__cause__, steps.NothingFollowed):
+            instead.action = ACTION_CLICK
+        elif str(error) == NOT_SHOWN and not await locate(self._visit.page, step.target).count():
+            instead.assertion.count = 0
+        elif str(error) == UNUSABLE and await locate(self._visit.page, step.target).is_disabled():
+            instead.assertion.enabled = False
+        else:
+            return
+        self.script.append(instead)
+        self.is_replayable = was_replayable
+
+    async def _check_aim(self, step: BrowserStep) -> None:
+        """Refuses a question whose answer would say nothing of the app."""
+        target = step.target
+        if target.file and not self._visit.has_file(target.file):
+            raise BadInput("no file was downloaded under that name")
+        async with briefly():
+            if step.assertion.HasField("checked"):
+                try:
+                    await locate(self._visit.page, target).is_checked(timeout=500)
+                except Error as error:
+                    if "Not a checkbox" in str(error):
+                        raise BadInput("that is no checkbox; expect its text or style") from error
+            if target.has_text and not (target.log or target.file):
+                unchosen = locate(self._visit.page, target).locator("option:not(:checked)")
+                if await unchosen.filter(has_text=target.has_text).count():
+                    raise BadInput("that text is also an option of a menu in it; aim at the menu")
+
     async def _expect(self, arguments: Any) -> str:
         step = await tools.expectation(arguments, self._refs)
-        if step.target.file and not self._visit.has_file(step.target.file):
-            raise BadInput("no file was downloaded under that name")
+        await self._check_aim(step)
         self._holds = None
         try:
             await self._perform(step)
@@ -171,6 +209,7 @@ class Hands:
         if not self._shown:
             raise BadInput("take a screenshot, and judge it in your next turn, before you act")
         digest = await self._artifacts.put(self._shown)
+        self.is_replayable = False
         self.result.pictures.add(claim=claim, holds=holds, screenshot_digest=digest)
         self.result.steps.append(f"see that {claim}{': it is not so' * (not holds)}")
         self._holds, self._failure, self._failed_step = holds, self.result.steps[-1], BrowserStep()

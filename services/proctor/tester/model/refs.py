@@ -32,6 +32,7 @@ _FACTS = """(element, typed) => {
   return JSON.stringify({kind: kind(element), path: path(element), text, placeholder, owners});
 }"""
 _POSITION = "(all, element) => [all.indexOf(element), all.length]"
+_OWN_TEXT = "(element) => element.childElementCount ? '' : element.innerText?.trim() ?? ''"
 _MAX_TEXT = 80
 
 
@@ -72,6 +73,13 @@ class Refs:
         if not by_number:
             raise BadInput(f"{ref} is not visible, or is in a frame; try its label or its parent")
         return by_number
+
+    async def own_text(self, ref: object) -> str:
+        """Empty unless the element holds a short text and nothing else."""
+        if ref not in list(self._known):
+            return ""
+        text = str(await self._page.locator(f"aria-ref={ref}").evaluate(_OWN_TEXT))
+        return text if len(text) <= _MAX_TEXT else ""
 
     async def _position(self, candidate: Data, handle: ElementHandle) -> tuple[int, int]:
         with contextlib.suppress(Error, TypeError, ValueError):

@@ -42,7 +42,10 @@ async def action(arguments: Any, refs: Refs) -> BrowserStep:
     if verb == "reload":
         step = {verb: True}
     elif verb.endswith("_dialogs"):
-        step = {"dialogs": verb.removesuffix("_dialogs"), "value": value}
+        step = {
+            "dialogs": verb.removesuffix("_dialogs"),
+            "value": given.get("answers") or [value] * bool(value),
+        }
     else:
         step = {verb: await _durable(given.get("target"), refs)}
     if verb in ("fill", "type", "select", "upload", "press"):
@@ -58,8 +61,13 @@ async def expectation(arguments: Any, refs: Refs) -> BrowserStep:
     given = _given(arguments)
     if (that := str(given.get("that"))) not in (known := [*_FACTS, *_COMPARISONS]):
         raise BadInput(f"`that` is wrong; {suggestion(that, known)}")
-    subject = await _durable(given.get("target"), refs, for_reading=that != "visible")
+    if that in _FACTS and given.get("value", True) not in (True, "true"):
+        raise BadInput(f"`{that}` takes no value")
+    subject = await _durable(given.get("target"), refs, for_reading=True)
     fact = _FACTS.get(that) or {that: given.get("value", "")}
+    # To see a piece of text is to see what it says.
+    if that == "visible" and (text := await refs.own_text(given["target"].get("ref"))):
+        fact = {"equals": text}
     return scripts.load_step(as_node({"expect": subject, **fact}))
 
 
@@ -84,6 +92,8 @@ async def _durable(given: Any, refs: Refs, for_reading: bool = False) -> dict[st
         raise BadInput('give a target, such as {"ref": "e5"}')
     found = _given(given)
     if "ref" in found:
+        if "has_text" in found:
+            raise BadInput("a ref is one element already; to check its text, expect `contains`")
         point = {"at": found["at"]} if "at" in found else {}
         return await refs.target(str(found["ref"]), for_reading) | point
     if "within" in found:

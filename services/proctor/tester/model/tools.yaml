@@ -27,7 +27,7 @@ act:
     from `target` to `to`. `download` clicks the target and keeps the file that comes, as `file`.
     `upload` clicks the target and chooses `file`: an earlier download, or a new one that holds
     `value`. Alerts, confirms and prompts are accepted at once, a prompt with the text that it
-    offers. The actions `dismiss_dialogs`, and `accept_dialogs` with a `value` for prompts, change
+    offers. The actions `dismiss_dialogs`, and `accept_dialogs` with `answers` for prompts, change
     that for all later ones, so do them before the action that opens one.
   parameters:
     type: object
@@ -39,6 +39,7 @@ act:
                download, upload, accept_dialogs, dismiss_dialogs, reload]
       target: *target
       value: {type: string}
+      answers: {type: array, items: {type: string}, description: One for each prompt in turn}
       to: *target
       file: {type: string, description: Your own name for the file}
 

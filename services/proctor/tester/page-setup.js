@@ -20,3 +20,17 @@ window.showOpenFilePicker = () =>
       resolve([...input.files].map((file) => ({ name: file.name, getFile: async () => file })));
     input.click();
   });
+
+// Chromium would report a logged object by a short preview, which hides most of it.
+for (const name of ["log", "info", "debug", "warn", "dir", "table"]) {
+  const write = console[name];
+  const spelled = (part) => {
+    try {
+      const isData = Array.isArray(part) || Object.getPrototypeOf(part) === Object.prototype;
+      return isData ? JSON.stringify(part).slice(0, 2000) : part;
+    } catch {
+      return part;
+    }
+  };
+  console[name] = (...parts) => write(...parts.map(spelled));
+}
