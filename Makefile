@@ -3,10 +3,10 @@ BIN := .venv/bin
 READY := .venv/.ready
 TOOLS := .tools/.ready
 
-.PHONY: help setup demo test test-slow test-cluster images small-model lint format protos pin
+.PHONY: help setup demo test test-slow test-challenges test-cluster images small-model lint format protos pin
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-13s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-16s %s\n", $$1, $$2 }' Makefile
 
 setup: ## Install Proctor into .venv, and the system programs that it needs
 	@scripts/setup.sh
@@ -15,10 +15,13 @@ demo: $(READY) ## Score two stored programs on todolist-easy; needs no key
 	$(BIN)/proctor run todolist-easy --agent reference:tidy --agent reference:tangled
 
 test: $(READY) $(TOOLS) ## Run the tests
-	$(BIN)/pytest -m "not slow and not cluster" --numprocesses 2 --dist loadfile --no-loadscope-reorder
+	$(BIN)/pytest -m "not (slow or challenges or cluster)" --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 test-slow: $(READY) $(TOOLS) ## Run the tests that take a minute or more each
 	$(BIN)/pytest -m slow --numprocesses 2 --maxschedchunk 1
+
+test-challenges: $(READY) ## Prove the three bundled challenges that CI has no time for
+	$(BIN)/pytest -m challenges
 
 test-cluster: $(READY) $(TOOLS) ## Start a Kubernetes cluster, deploy Proctor there, and test it
 	scripts/cluster/test.sh

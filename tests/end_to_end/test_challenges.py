@@ -18,6 +18,8 @@ from tests.support.folders import EXTENDS, GREETER, PROMPTS, write
 from tests.support.testing import Line, act, expect, follows, report, task
 
 TESTER = "--tester", "anthropic:claude-haiku-4-5"
+IN_CI = "pixel-art", "expense-splitter"
+NOT_IN_CI = {"todolist-easy": 4, "room-booking": 3, "calculator": 3}  # with their bugs
 NOTES = PROMPTS | {
     "benchmark.yaml": """kind: evolvability
 max_points: 20
@@ -208,16 +210,12 @@ def test_a_folder_of_prompts_needs_only_its_tests(proctor):
     assert "exists already" in proctor("init", "evolvability", folder, status=2).stderr
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "bugs"),
-    {
-        "todolist-easy": 4,
-        "room-booking": 3,
-        "pixel-art": 3,
-        "calculator": 3,
-        "expense-splitter": 3,
-    }.items(),
+    [
+        *(pytest.param(name, 3, marks=pytest.mark.slow) for name in IN_CI),
+        *(pytest.param(*each, marks=pytest.mark.challenges) for each in NOT_IN_CI.items()),
+    ],
 )
 def test_a_bundled_challenge_is_sound(proctor, name, bugs):
     found = proctor.json("validate", name)["validation"]
