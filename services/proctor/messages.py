@@ -9,9 +9,12 @@ from proctor.display import one_line
 from proctor.v1.agent_pb2 import Agent
 from proctor.v1.benchmark_pb2 import Stage
 from proctor.v1.model_pb2 import Usage
+from proctor.v1.rubric_pb2 import RubricResult
 from proctor.v1.run_pb2 import Run, RunState
 from proctor.v1.suite_pb2 import Expectation
 from proctor.v1.trial_pb2 import Method, Outcome
+
+NOT_JUDGED = "not judged"
 
 
 def needs_sandbox(agent: Agent) -> bool:
@@ -69,6 +72,16 @@ def describe_expectation(expectation: Expectation) -> str:
             what = f"/{one_line(expectation.regex, limit=200)}/"
     verb = verbs[kind] + ("es" if kind == "regex" else "s")
     return f"does not {verbs[kind]} {what}" if expectation.negated else f"{verb} {what}"
+
+
+def describe_evidence(result: RubricResult) -> list[str]:
+    words = {True: "yes", False: "no", None: "could not be observed"}
+    seen = [
+        f"{each.name}: {words[each.holds if each.HasField('holds') else None]} ({each.detail})"
+        for each in result.observations
+    ]
+    counts = f"{result.code_lines} lines of code, {result.output_tokens} tokens"
+    return [*seen, f"counted: {counts}, {percent(result.prose_share)} of them prose"]
 
 
 def outcome_name(outcome: Outcome.ValueType) -> str:

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 class Kind(enum.StrEnum):
     suite = "suite"
+    rubric = "rubric"
     evolvability = "evolvability"
 
 
@@ -53,7 +54,11 @@ def validate(
     can_prove = not loaded or bool(loaded.references or loaded.evolvability.premade_digest)
     if files_only and tester:
         raise BadInput("--files-only runs nothing, so it does not go with --tester")
-    if loaded and not tester and (files_only or loaded.HasField("suite") or not can_prove):
+    if (
+        loaded
+        and not tester
+        and (files_only or not (loaded.HasField("evolvability") and can_prove))
+    ):
         print(as_json(loaded) if json else f"{_contents(loaded, can_prove)}\n", end="")
         return
     submission.set_mode("validate")
@@ -89,7 +94,7 @@ def list_tests(
 
 
 def init(
-    kind: Annotated[Kind, typer.Argument(metavar="KIND", help="suite or evolvability")],
+    kind: Annotated[Kind, typer.Argument(metavar="KIND", help="suite, rubric or evolvability")],
     folder: Annotated[Path, typer.Argument(metavar="DIR")],
     json: options.Json = False,
 ) -> None:
@@ -115,6 +120,8 @@ def init(
     first = ["validate" if len(files) > 1 else "list-tests", str(folder)]
     if kind is Kind.suite:
         first = ["run", str(folder), "--agent", str(folder / "agent.sh")]
+    if kind is Kind.rubric:
+        first = ["run", str(folder), "--agent", "reference"]
     written = "".join(f"  {path}\n" for path in files)
     print(printable(f"Wrote\n{written}Try it:\n  {shlex.join(['proctor', *first])}"))
 
@@ -124,6 +131,7 @@ def _contents(loaded: "Benchmark", can_prove: bool) -> str:
     counts = {
         "case": len(loaded.suite.cases),
         "expectation": len(expectations),
+        "dimension": len(loaded.rubric.dimensions),
         "test": len(loaded.evolvability.test_plan.tests),
         "reference": len(loaded.references),
     }

@@ -1,6 +1,7 @@
 """The commands that start a run."""
 
 import enum
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -29,6 +30,8 @@ def run(
         ),
     ] = None,
     judge: options.Judge = None,
+    self_report: options.SelfReport = False,
+    notes: options.Notes = None,
     tags: Annotated[
         list[str] | None,
         typer.Option("--tag", metavar="TAG", help="Only a suite's cases with it; may be repeated."),
@@ -58,12 +61,14 @@ def run(
     proctor run cases.csv --agent openai:gpt-4o-mini --agent http://localhost:8000/chat
     proctor run todolist-easy --agent reference:tidy --agent reference:tangled
     proctor run room-booking --agent claude-code --tester anthropic:claude-sonnet-4-5
+    proctor run express-cache --agent terse.yaml --agent thorough.yaml --judge openai:gpt-5
     proctor run my-challenge/ build.sh --extender extend.sh --attempts 2
     """
     from proctor.cli.submission import Submission
 
     submission = Submission(benchmark, server, sandbox, headed)
     submission.evaluate([*filter(None, [script]), *(agents or [])], judge, tags or [])
+    submission.annotate(self_report, notes)
     submission.extend(extenders or [], attempts)
     submission.limit(repeat, concurrency, timeout, budget, prices)
     submission.test(tester, port, tests_at_once)
@@ -144,6 +149,40 @@ def refactor(
     submission.limit(repeat, concurrency, timeout, budget, prices)
     submission.test(tester, port, tests_at_once)
     submission.execute(json, playwright_out_dir, fail_under, detach)
+
+
+def grade(
+    benchmark: options.Benchmark,
+    response_files: Annotated[
+        list[Path], typer.Argument(metavar="RESPONSE_FILE", help="One or more, as text.")
+    ],
+    judge: options.Judge = None,
+    system_prompt: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The chat's own, whose tokens count.")
+    ] = None,
+    self_report: options.SelfReport = False,
+    notes: options.Notes = None,
+    budget: options.Budget = None,
+    prices: options.Prices = None,
+    fail_under: options.FailUnder = None,
+    sandbox: options.Sandbox = None,
+    server: options.Server = None,
+    detach: options.Detach = False,
+    json: options.Json = False,
+) -> None:
+    """Score a response that was pasted from any chat, on a rubric.
+
+    \b
+    proctor grade express-cache answer.md --judge anthropic:claude-sonnet-4-5
+    """
+    from proctor.cli.submission import Submission
+
+    submission = Submission(benchmark, server, sandbox, headed=False)
+    submission.evaluate([], judge, [])
+    submission.paste(response_files, system_prompt)
+    submission.annotate(self_report, notes)
+    submission.limit(1, None, None, budget, prices)
+    submission.execute(json, None, fail_under, detach)
 
 
 def test(

@@ -14,7 +14,8 @@ from proctor.display import printable
 from proctor.errors import BadInput
 from proctor.loader import agents as agent_files
 from proctor.loader.folder import MANIFEST
-from proctor.v1.agent_pb2 import Agent, ExistingProgram
+from proctor.loader.nodes import decode
+from proctor.v1.agent_pb2 import Agent, ExistingProgram, PastedResponse
 from proctor.v1.benchmark_pb2 import Benchmark
 from proctor.v1.run_pb2 import BenchmarkSource
 from proctor_supervisor import archive, snapshot
@@ -54,6 +55,13 @@ class Inputs:
         name = printable(folder.resolve().name)
         return Agent(name=name, existing=ExistingProgram(workspace_digest=digest))
 
+    def pasted(self, response: Path, system_prompt: Path | None) -> Agent:
+        return Agent(
+            name=printable(str(response)),
+            pasted=PastedResponse(text_digest=self._upload(_text(response).encode())),
+            system_prompt=_text(system_prompt).strip() if system_prompt else "",
+        )
+
     async def upload(self, client: AsyncClient) -> None:
         for data in self.uploads:
             await client.artifacts.put(data)
@@ -61,6 +69,13 @@ class Inputs:
     def _upload(self, data: bytes) -> str:
         self.uploads.append(data)
         return hashlib.sha256(data).hexdigest()
+
+
+def _text(path: Path) -> str:
+    try:
+        return decode(path.read_bytes(), str(path))
+    except OSError as error:
+        raise BadInput(f"cannot read {path}: {error.strerror}") from error
 
 
 def read_program(folder: Path) -> archive.Files:

@@ -20,6 +20,7 @@ class Format(enum.StrEnum):
     json = "json"
     csv = "csv"
     junit = "junit"
+    sheet = "sheet"
 
 
 def diff(
@@ -59,7 +60,8 @@ def list_(server: options.Server = None, json: options.Json = False) -> None:
         async with connect(server, ["scheduler"]) as client:
             found = [benchmark async for benchmark in client.benchmarks()]
         rows = [
-            [each.name, each.kind, ", ".join(each.references), each.description] for each in found
+            [each.name, each.kind, one_line(", ".join(each.references), 40), each.description]
+            for each in found
         ]
         table = columns([["NAME", "KIND", "REFERENCES", "DESCRIPTION"], *rows])
         print(as_json(ListBenchmarksResponse(benchmarks=found)) if json else table, end="")
@@ -152,7 +154,12 @@ def report(
     if json and format not in (None, Format.json):
         raise BadInput(f"--json and --format {format} contradict each other")
     ending = output.suffix.removeprefix(".").lower() if output else ""
-    by_ending = {"md": Format.markdown, "xml": Format.junit, **Format.__members__}.get(ending)
+    by_ending = {
+        "md": Format.markdown,
+        "xml": Format.junit,
+        "yaml": Format.sheet,
+        **Format.__members__,
+    }.get(ending)
     chosen = Format.json if json else format or by_ending or Format.text
 
     async def command() -> int:

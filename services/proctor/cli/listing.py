@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from proctor.display import one_line
 from proctor.messages import describe_expectation, stage_name
 from proctor.v1.benchmark_pb2 import STAGE_BASE, Benchmark, Test
+from proctor.v1.rubric_pb2 import Criterion
 
 Row = dict[str, str]
 
@@ -32,7 +33,12 @@ def tests_of(benchmark: Benchmark) -> list[Row]:
         }
         for test in benchmark.evolvability.test_plan.tests
     ]
-    return [{"benchmark": benchmark.name, **row} for row in (*cases, *tests)]
+    criteria = [
+        {"name": each.name, "stage": dimension.name, "check": each.ask, "how": _how_decided(each)}
+        for dimension in benchmark.rubric.dimensions
+        for each in dimension.criteria
+    ]
+    return [{"benchmark": benchmark.name, **row} for row in (*cases, *tests, *criteria)]
 
 
 def as_text(rows: Sequence[Row]) -> str:
@@ -45,6 +51,13 @@ def as_text(rows: Sequence[Row]) -> str:
             heading = f"  {one_line(test['name'])} ({test['stage']})"
             blocks.append("\n".join([heading, *(f"    {line}" for line in lines)]))
     return "\n\n".join(blocks)
+
+
+def _how_decided(criterion: Criterion) -> str:
+    if criterion.measure:
+        return f"by counting {criterion.measure}"
+    probes = ", ".join([*criterion.probes, *criterion.refuted_by])
+    return f"by probing {probes}, and else by the judge" if probes else "by the judge"
 
 
 def _how(test: Test) -> str:

@@ -22,8 +22,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 for command in (
-    *(evaluate.run, evaluate.existing, evaluate.refactor, evaluate.test, inspect.diff),
-    *(inspect.list_, authoring.list_tests),
+    *(evaluate.run, evaluate.existing, evaluate.refactor, evaluate.grade, evaluate.test),
+    *(inspect.diff, inspect.list_, authoring.list_tests),
     *(again.retry, again.rescore, authoring.validate, authoring.init),
     *(inspect.runs, inspect.watch, inspect.cancel, inspect.report, serve.serve, doctor.doctor),
 ):

@@ -50,8 +50,13 @@ Timeout = Annotated[
     Option(min=0.001, metavar="SECONDS", help="An agent's time. Default: 1800; suites, 300."),
 ]
 Judge = Annotated[
-    str | None, Option(metavar="MODEL", help="openai:MODEL or anthropic:MODEL, for `judge` checks.")
+    str | None, Option(metavar="MODEL", help="openai:MODEL or anthropic:MODEL, to judge answers.")
 ]
+SelfReport = Annotated[
+    bool,
+    Option("--self-report", help="On a rubric, show the agent's own scores beside its real ones."),
+]
+Notes = Annotated[str | None, Option(metavar="TEXT", help="Something for the reports to repeat.")]
 Tester = Annotated[
     str | None,
     Option(metavar="MODEL", help="openai:MODEL or anthropic:MODEL, to carry out browser checks."),

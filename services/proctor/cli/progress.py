@@ -53,7 +53,8 @@ class _Display:
                 self._finished += 1
                 count = f"({self._finished} of {plural(self._run.trial_count, 'trial')})"
                 trial = event.trial_finished
-                self._busy.pop(f"trial-{trial.number}/agent", None)  # an answer has no event
+                for name in [s for s in self._busy if s.startswith(f"trial-{trial.number}/")]:
+                    del self._busy[name]  # an answer has no event
                 self._say(event, f"{_result(trial)} {count}", trial.outcome)
         if self.live:
             self.live.update(Group(*self._busy.values()))
@@ -83,6 +84,9 @@ def _points(attempt: Attempt) -> str:
 
 
 def _result(trial: Trial) -> str:
+    if trial.HasField("rubric"):
+        words = f"score {trial.score:g}" if trial.HasField("score") else trial.reason
+        return f"{trial.agent}: {words}"
     if trial.specimen:
         return f"{trial.agent}, {trial.case_id}: {trial.reason or 'as it should be'}"
     if trial.case_number:

@@ -34,6 +34,12 @@ class Submission:
     def take(self, program: Path) -> None:
         self._spec.agents.append(self._inputs.existing(program))
 
+    def paste(self, responses: Sequence[Path], system_prompt: Path | None) -> None:
+        self._spec.agents.extend(self._inputs.pasted(path, system_prompt) for path in responses)
+
+    def annotate(self, self_report: bool, notes: str | None) -> None:
+        self._spec.self_report, self._spec.notes = self_report, printable(notes or "")
+
     def extend(self, extenders: Sequence[str], attempts: int | None) -> None:
         self._spec.extension.extenders.extend(self._inputs.agents(extenders))
         self._spec.extension.attempts = attempts or 0

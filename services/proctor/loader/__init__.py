@@ -5,14 +5,14 @@ from pathlib import Path
 
 from proctor.display import printable, suggestion
 from proctor.errors import BadInput, NotFound
-from proctor.loader import evolvability, references, suite, yaml_nodes
+from proctor.loader import evolvability, references, rubric, suite, yaml_nodes
 from proctor.loader.folder import MANIFEST, Folder
 from proctor.loader.nodes import Node
 from proctor.settings import bundled_folder
 from proctor.v1.benchmark_pb2 import Benchmark
 from proctor_supervisor import archive, snapshot
 
-_KINDS = {"evolvability": evolvability, "suite": suite}
+_KINDS = {"evolvability": evolvability, "rubric": rubric, "suite": suite}
 _COMMON_KEYS = "kind", "description", "default_reference"
 
 

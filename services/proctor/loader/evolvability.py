@@ -1,18 +1,15 @@
 """Loads a benchmark of the kind `evolvability`."""
 
-import os
-import posixpath
-import re
 from pathlib import Path, PurePosixPath
 
 from proctor import changes
 from proctor.changes import git
-from proctor.display import one_line, printable, suggestion
+from proctor.display import one_line, printable
 from proctor.errors import BadInput
-from proctor.loader import nodes, references, scripts
+from proctor.loader import parts, references, scripts
 from proctor.loader.folder import PREMADE, Folder
 from proctor.loader.nodes import Fields, Node
-from proctor.settings import DEFAULT_INSTALL, DEFAULT_START, MAX_ARGUMENT_BYTES
+from proctor.settings import DEFAULT_INSTALL, DEFAULT_START
 from proctor.v1 import benchmark_pb2 as pb
 from proctor_supervisor import archive, snapshot
 
@@ -21,12 +18,11 @@ REQUIRED_KEYS = ("tests",)
 PARTS = "initial-prompt.txt", "update-prompt.txt", "refactor-prompt.txt", "tests", PREMADE
 FILE_KEYS = ()
 
-_TEST_FILE = re.compile(r"""\$\{?TESTS\}?"?/(?P<path>\w[\w./-]*)(?=$|[\s;|&)"])""")
 _STAGES = {"base": pb.STAGE_BASE, "feature": pb.STAGE_FEATURE}
 
 
 def load(fields: Fields, folder: Folder) -> pb.Benchmark:
-    test_files = _test_files(folder)
+    test_files = parts.test_files(folder)
     tests = _tests(fields["tests"], test_files)
     stored = [_reference(folder, name) for name in references.names(folder)]
     plan = pb.TestPlan(
@@ -45,8 +41,8 @@ def load(fields: Fields, folder: Folder) -> pb.Benchmark:
     )
     # With no feature it cannot be scored, so a lone file of tests needs no prompts.
     if "initial-prompt.txt" in folder.files or any(t.stage == pb.STAGE_FEATURE for t in tests):
-        challenge.initial_prompt = _prompt(folder, "initial-prompt.txt")
-        challenge.update_prompt = _prompt(folder, "update-prompt.txt")
+        challenge.initial_prompt = parts.prompt(folder, "initial-prompt.txt")
+        challenge.update_prompt = parts.prompt(folder, "update-prompt.txt")
     if premade := snapshot.program(folder.under(PREMADE)):
         challenge.premade_digest = folder.artifact(archive.pack(premade))
         challenge.refactor_prompt = _refactor_prompt(folder, challenge.initial_prompt)
@@ -55,7 +51,7 @@ def load(fields: Fields, folder: Folder) -> pb.Benchmark:
 
 def _refactor_prompt(folder: Folder, initial_prompt: str) -> str:
     if "refactor-prompt.txt" in folder.files:
-        return _prompt(folder, "refactor-prompt.txt")
+        return parts.prompt(folder, "refactor-prompt.txt")
     return Path(__file__).with_name("refactor-prompt.txt").read_text() + initial_prompt
 
 
@@ -64,18 +60,9 @@ def _tester_limits(node: Node | None) -> pb.TesterLimits:
     steps, cost = given.get("max_steps"), given.get("max_cost")
     return pb.TesterLimits(
         max_steps=steps.whole_number(least=1, most=1000) if steps else 50,
-        timeout_seconds=_seconds(given, "timeout", 900),
+        timeout_seconds=parts.seconds(given, "timeout", 900),
         max_cost_usd=cost.number(above=0, most=1000, unit="$") if cost else 2,
     )
-
-
-def _prompt(folder: Folder, path: str) -> str:
-    prompt = nodes.decode(folder.read(path), folder.label(path)).strip()
-    if not prompt:
-        raise BadInput(f"{folder.label(path)}:1: the prompt is empty")
-    if len(prompt.encode()) > MAX_ARGUMENT_BYTES:
-        raise BadInput(f"{folder.label(path)}:1: the prompt is over {MAX_ARGUMENT_BYTES >> 10} KiB")
-    return prompt
 
 
 def _app(node: Node | None, is_web_app: bool) -> pb.App:
@@ -86,36 +73,9 @@ def _app(node: Node | None, is_web_app: bool) -> pb.App:
         if "install" in given
         else DEFAULT_INSTALL,
         start=start if is_web_app else "",
-        install_timeout_seconds=_seconds(given, "install_timeout", 600),
-        start_timeout_seconds=_seconds(given, "start_timeout", 120),
+        install_timeout_seconds=parts.seconds(given, "install_timeout", 600),
+        start_timeout_seconds=parts.seconds(given, "start_timeout", 120),
     )
-
-
-def _seconds(fields: Fields, key: str, default: float) -> float:
-    return fields[key].seconds() if key in fields else default
-
-
-def _test_files(folder: Folder) -> archive.Files:
-    files = folder.under("tests")
-    for path, entry in files.items():
-        if entry.kind is archive.Kind.LINK:
-            target = posixpath.join(posixpath.dirname(path), os.fsdecode(entry.data))
-            if posixpath.normpath(target).startswith(("/", "..")):
-                raise BadInput(f"{folder.label(f'tests/{path}')}: this link leads out of tests/")
-    return files
-
-
-def _command(node: Node, files: archive.Files) -> str:
-    """A test that cannot run would fail every program."""
-    command = node.text()
-    for found in _TEST_FILE.finditer(command):
-        path = posixpath.normpath(found["path"])
-        if not any(f"{name}/".startswith((f"{path}/", f"{path} ")) for name in files):
-            raise node.error(f"there is no tests/{path}; {suggestion(path, files)}")
-        is_run = not command[: found.start()].strip(' "')
-        if is_run and path in files and files[path].kind is archive.Kind.FILE:
-            raise node.error(f"tests/{path} is not executable; name its interpreter before it")
-    return command
 
 
 def _tests(node: Node, files: archive.Files) -> list[pb.Test]:
@@ -137,12 +97,12 @@ def _test(node: Node, files: archive.Files) -> pb.Test:
     test = pb.Test(
         name=one_line(fields["name"].text()),
         stage=_STAGES[fields["stage"].choice(_STAGES)],
-        timeout_seconds=_seconds(fields, "timeout", 120),
+        timeout_seconds=parts.seconds(fields, "timeout", 120),
     )
     if "command" in fields:
         if extra := [key for key in in_browser if key in fields]:
             raise fields[extra[0]].error(f"a test with a 'command' cannot have '{extra[0]}' too")
-        test.command = _command(fields["command"], files)
+        test.command = parts.command(fields["command"], files)
         return test
     if "check" not in fields and "script" not in fields:
         raise node.error(f"the test '{test.name}' needs a 'check', a 'script' or a 'command'")

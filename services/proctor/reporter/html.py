@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import jinja2
 
 from proctor.display import plural, printable
-from proctor.messages import figure, method_name, outcome_name
+from proctor.messages import describe_evidence, figure, method_name, outcome_name
 from proctor.reporter import tables
 from proctor.reporter.views import view_of
 from proctor.v1.reporter_pb2 import Report
@@ -22,7 +22,8 @@ def artifacts_shown(report: Report) -> list[str]:
     parts: list[Trial | Attempt] = [*report.trials, *attempts]
     evidence: list[Evidence] = [part.tests.evidence for part in parts]
     evidence += [result.evidence for part in parts for result in part.tests.results]
-    digests = [attempt.change.diff_digest for attempt in attempts]
+    digests = [trial.rubric.shown_digest for trial in report.trials]
+    digests += [attempt.change.diff_digest for attempt in attempts]
     digests += [each.screenshot_digest for each in evidence]
     results = [result for part in parts for result in part.tests.results]
     digests += [picture.screenshot_digest for result in results for picture in result.pictures]
@@ -52,6 +53,7 @@ def render(report: Report, artifacts: Mapping[str, bytes]) -> str:
         "base64": lambda data: base64.b64encode(data).decode(),
         "diff_lines": _diff_lines,
     }
+    environment.globals["evidence_of"] = describe_evidence
     page = environment.get_template("report.html")
     return page.render(report=report, artifacts=artifacts, view=view_of(report), common=tables)
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from proctor.display import plural
-from proctor.messages import state_name
+from proctor.messages import NOT_JUDGED, state_name
 from proctor.v1.model_pb2 import Spend
 from proctor.v1.reporter_pb2 import Report
 from proctor.v1.run_pb2 import (
@@ -24,6 +24,14 @@ def notes(report: Report) -> Iterator[str]:
             f"The run is {state_name(run)}{cause}: "
             f"{len(trials)} of {plural(run.trial_count, 'trial')} finished."
         )
+    yield from (f"Notes: {words}" for words in (run.spec.notes, run.spec.sheet.notes) if words)
+    if run.kind == "rubric" and any(NOT_JUDGED in trial.reason for trial in trials):
+        yield (
+            f"To judge it, run `proctor rescore {run.id} --judge MODEL`, "
+            f"or fill in `proctor report {run.id} --format sheet`."
+        )
+    if run.spec.self_report:
+        yield "Self-reports are biased, and enter no score or rank."
     if run.spec.tags:
         yield f"Only the cases tagged {' or '.join(run.spec.tags)} were run."
     if run.source_run_id:

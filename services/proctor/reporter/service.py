@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Callable
 from proctor.client import AsyncClient
 from proctor.errors import BadInput, DataLoss, NotFound
 from proctor.messages import as_json
-from proctor.reporter import exports, html, text, validation
+from proctor.reporter import exports, html, sheet, text, validation
 from proctor.reporter.notes import notes
 from proctor.rpc.server import Context
 from proctor.v1 import reporter_pb2 as pb
@@ -27,7 +27,8 @@ class Reporter(ReporterServiceServicer):
     ) -> AsyncIterator[pb.RenderReportResponse]:
         wanted = request.format or pb.REPORT_FORMAT_TEXT
         report = await self._gather(request.run_id)
-        artifacts = await self._artifacts(report) if wanted == pb.REPORT_FORMAT_HTML else {}
+        has_files = wanted in (pb.REPORT_FORMAT_HTML, pb.REPORT_FORMAT_SHEET)
+        artifacts = await self._artifacts(report) if has_files else {}
         width = min(max(request.width or 100, 40), 1000)
         renderers: dict[int, Callable[[pb.Report], str]] = {
             pb.REPORT_FORMAT_TEXT: lambda report: text.plain(report, width),
@@ -36,6 +37,7 @@ class Reporter(ReporterServiceServicer):
             pb.REPORT_FORMAT_JSON: as_json,
             pb.REPORT_FORMAT_CSV: exports.as_csv,
             pb.REPORT_FORMAT_JUNIT: exports.as_junit,
+            pb.REPORT_FORMAT_SHEET: lambda report: sheet.render(report, artifacts),
         }
         if wanted not in renderers:
             raise BadInput(f"there is no format {wanted}", field="format")

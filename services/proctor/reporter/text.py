@@ -56,6 +56,10 @@ def markdown(report: Report) -> str:
     if problems := list(view_of(report).problems(report)):
         items = (f"- **{how}** {_escaped(who)}: {_escaped(why)}" for who, how, why in problems)
         blocks += ["### What did not pass", "\n".join(items)]
+    # A suite's cases would be too many for a pull request.
+    for heading, *lines in view_of(report).cases(report) if report.run.kind == "rubric" else []:
+        items = (f"{'  ' * line.startswith('    ')}- {_escaped(line)}" for line in lines)
+        blocks += [f"### {_escaped(heading)}", "\n".join(items)]
     return "\n\n".join(blocks) + "\n"
 
 

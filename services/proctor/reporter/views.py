@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Protocol
 
-from proctor.reporter import evolvability, suite, validation
+from proctor.reporter import evolvability, rubric, suite, validation
 from proctor.reporter.tables import Table, Verdicts
 from proctor.v1.reporter_pb2 import Report
 from proctor.v1.run_pb2 import RUN_MODE_VALIDATE
@@ -28,7 +28,7 @@ class View(Protocol):
         """Who did not pass, their outcome, and where or why."""
 
 
-_VIEWS: dict[str, View] = {"evolvability": evolvability, "suite": suite}
+_VIEWS: dict[str, View] = {"evolvability": evolvability, "rubric": rubric, "suite": suite}
 
 
 def view_of(report: Report) -> View:

@@ -15,7 +15,13 @@ from proctor.scheduler.placement import Placement, Tell
 from proctor.scheduler.workers import Workers, ask_any
 from proctor.tasks import together
 from proctor.v1.runner_pb2 import AskAgentRequest, AskInSandboxRequest, RunAgentRequest
-from proctor.v1.scorer_pb2 import ScoreAnswerRequest, ScoreAttemptRequest, ScoreProgramRequest
+from proctor.v1.scorer_pb2 import (
+    MeasureResponseRequest,
+    ScoreAnswerRequest,
+    ScoreAttemptRequest,
+    ScoreProgramRequest,
+    ScoreResponseRequest,
+)
 from proctor.v1.tester_pb2 import TestProgramRequest
 from proctor.v1.trial_pb2 import (
     OUTCOME_PASSED,
@@ -78,12 +84,16 @@ class Calls:
         )
 
     async def score_attempt(self, request: ScoreAttemptRequest) -> Attempt:
-        scorers = self._workers.scorers
-        return await self._score(lambda: ask_any(scorers, "ScoreAttempt", request), request.attempt)
+        return await self._by_any_scorer("ScoreAttempt", request, request.attempt)
 
     async def score_program(self, request: ScoreProgramRequest) -> Trial:
-        scorers = self._workers.scorers
-        return await self._score(lambda: ask_any(scorers, "ScoreProgram", request), request.trial)
+        return await self._by_any_scorer("ScoreProgram", request, request.trial)
+
+    async def measure_response(self, request: MeasureResponseRequest) -> Trial:
+        return await self._by_any_scorer("MeasureResponse", request, request.trial)
+
+    async def score_response(self, request: ScoreResponseRequest) -> Trial:
+        return await self._by_any_scorer("ScoreResponse", request, request.trial)
 
     async def aclose(self) -> None:
         await together(placement.aclose() for placement in self._placements)
@@ -121,6 +131,9 @@ class Calls:
         while True:
             with contextlib.suppress(Full):
                 return await patiently(place, self._patience)
+
+    async def _by_any_scorer(self, method: str, request: object, unscored: Scored) -> Scored:
+        return await self._score(lambda: ask_any(self._workers.scorers, method, request), unscored)
 
     async def _score(self, call: Callable[[], Awaitable[Scored]], unscored: Scored) -> Scored:
         for _ in range(TRIES):

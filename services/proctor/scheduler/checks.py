@@ -113,6 +113,8 @@ def _settle_kind(agent: Agent, field: str, spec: RunSpec, artifacts: ArtifactSto
                 raise BadInput("the program's folder holds no source files", field=field)
             agent.existing.workspace_digest = artifacts.put(archive.pack(snapshot.program(given)))
             return "existing"
+        case "pasted":
+            return "response"
         case "model":
             check_model(agent.model, f"{field}.model", spec)
             return f"{agent.model.provider}:{agent.model.name}"

@@ -1,6 +1,5 @@
 """The pipeline of an evolvability benchmark."""
 
-import itertools
 from collections.abc import Iterator
 from typing import ClassVar
 
@@ -10,7 +9,7 @@ from proctor.scheduler.artifacts import ArtifactStore
 from proctor.scheduler.calls import add_recordings
 from proctor.scheduler.extenders import PlannedAttempt, plan_attempts
 from proctor.scheduler.journal import Journal, Subject
-from proctor.scheduler.pipeline import reference_of
+from proctor.scheduler.pipeline import one_task, reference_of
 from proctor.tasks import together
 from proctor.v1.agent_pb2 import Agent
 from proctor.v1.benchmark_pb2 import STAGE_BASE, STAGE_UNSPECIFIED, Benchmark, Stage
@@ -30,7 +29,7 @@ class EvolvabilityPipeline:
     def __init__(self, benchmark: Benchmark, spec: RunSpec, artifacts: ArtifactStore) -> None:
         self._benchmark, self._challenge, self._spec = benchmark, benchmark.evolvability, spec
         if spec.tags or spec.mode == RUN_MODE_RESCORE:
-            raise BadInput("only a suite has tags, and answers to rescore", field="spec")
+            raise BadInput("a challenge has no tags, and no answers to rescore", field="spec")
         self._refactors = spec.mode == RUN_MODE_REFACTOR
         if self._refactors:
             self._add_control()
@@ -44,13 +43,10 @@ class EvolvabilityPipeline:
         return [agent for agent in agents if agent.HasField("script")]
 
     def trials(self) -> Iterator[Trial]:
-        pairs = itertools.product(range(1, self._spec.repeats + 1), self._agents)
-        for number, (repeat, agent) in enumerate(pairs, start=1):
-            yield Trial(number=number, agent=agent, case_id=self._benchmark.name, repeat=repeat)
+        return one_task(self._benchmark.name, self._spec)
 
     async def run(self, trial: Trial, journal: Journal) -> Trial:
-        title = trial.agent + (f" #{trial.repeat}" if self._spec.repeats > 1 else "")
-        subject = Subject(trial.number, f"trial-{trial.number}", title)
+        subject = Subject.of(trial, self._spec)
         test_only = self._spec.mode == RUN_MODE_TEST
 
         program = await self._build(trial, subject, journal)
@@ -64,7 +60,7 @@ class EvolvabilityPipeline:
             )
             trial.attempts.extend(attempts)
         request = ScoreProgramRequest(trial=trial, test_only=test_only, refactored=self._refactors)
-        return await journal.score_program(request)
+        return await journal.calls.score_program(request)
 
     def _add_control(self) -> None:
         if not (premade := self._challenge.premade_digest):

@@ -10,9 +10,10 @@ from proctor.scheduler.calls import Calls
 from proctor.scheduler.placement import Tell
 from proctor.scheduler.recorder import Recorder
 from proctor.scheduler.store import Lease, Record, Store
-from proctor.v1.run_pb2 import AttemptEvent, Run, RunEvent, StepEvent
+from proctor.v1.rubric_pb2 import DimensionResult, RubricResult
+from proctor.v1.run_pb2 import AttemptEvent, Run, RunEvent, RunSpec, StepEvent
 from proctor.v1.runner_pb2 import AskAgentRequest, RunAgentRequest
-from proctor.v1.scorer_pb2 import ScoreAnswerRequest, ScoreAttemptRequest, ScoreProgramRequest
+from proctor.v1.scorer_pb2 import ScoreAnswerRequest, ScoreAttemptRequest
 from proctor.v1.step_pb2 import StepId
 from proctor.v1.tester_pb2 import TestProgramRequest
 from proctor.v1.trial_pb2 import (
@@ -38,6 +39,11 @@ class Subject:
     path: str  # unique in the run
     title: str  # for people
 
+    @classmethod
+    def of(cls, trial: Trial, spec: RunSpec) -> "Subject":
+        title = trial.agent + (f" #{trial.repeat}" if spec.repeats > 1 else "")
+        return cls(trial.number, f"trial-{trial.number}", title)
+
     def event(
         self, step: str, message: str, outcome: Outcome.ValueType = OUTCOME_UNSPECIFIED
     ) -> StepEvent:
@@ -51,7 +57,7 @@ class Journal:
     def __init__(
         self, run: Run, lease: Lease, store: Store, calls: Calls, recorded: set[str]
     ) -> None:
-        self.run, self._calls = run, calls
+        self.run, self.calls = run, calls  # what is cheap to repeat needs no record
         self.budget = Budget(run.spec.budget_usd, run.spent_usd)
         self._store, self._recorded, self._recorder = store, recorded, Recorder(store, lease)
         self._places = asyncio.Semaphore(run.spec.concurrency)
@@ -63,17 +69,14 @@ class Journal:
         async def work() -> Answer:
             request.budget_usd = self.budget.left()
             request.step.run_id, request.step.name = self.run.id, step
-            return await self._calls.ask_agent(request, self._teller(subject, "agent"))
+            return await self.calls.ask_agent(request, self._teller(subject, "agent"))
 
         return await self._once(step, Answer, work, news=None)
 
     async def score_answer(self, request: ScoreAnswerRequest) -> Trial:
         """This needs no record of its own: the trial is one, and verdicts are cached."""
         request.step.run_id, request.step.name = self.run.id, f"score/{request.trial.number}"
-        return await self._calls.score_answer(request)
-
-    async def score_program(self, request: ScoreProgramRequest) -> Trial:
-        return await self._calls.score_program(request)
+        return await self.calls.score_answer(request)
 
     async def run_agent(self, subject: Subject, request: RunAgentRequest) -> AgentResult:
         async def call(step: StepId, tell: Tell) -> AgentResult:
@@ -82,7 +85,7 @@ class Journal:
                 request.budget_usd = self.budget.left()
             except BudgetSpent:  # other attempts of its trial may be running, and are paid for
                 return AgentResult(outcome=OUTCOME_UNSCORED, reason="the run's budget is spent")
-            return await self._calls.run_agent(request, tell)
+            return await self.calls.run_agent(request, tell)
 
         return await self._long_step(subject, "agent", AgentResult, call)
 
@@ -94,7 +97,7 @@ class Journal:
                 request.budget_usd = self.budget.left()
             except BudgetSpent:  # scripts, replays and commands cost nothing
                 request.out_of_budget = True
-            return await self._calls.test_program(request, tell)
+            return await self.calls.test_program(request, tell)
 
         return await self._long_step(subject, "tests", TestReport, call)
 
@@ -105,7 +108,7 @@ class Journal:
             return RunEvent(attempt_finished=event)
 
         name = f"{subject.path}/score"
-        return await self._once(name, Attempt, lambda: self._calls.score_attempt(request), news)
+        return await self._once(name, Attempt, lambda: self.calls.score_attempt(request), news)
 
     async def finish(self, trial: Trial) -> None:
         event = RunEvent(trial_finished=in_brief(trial))
@@ -167,6 +170,18 @@ def in_brief(trial: Trial) -> Trial:
     brief.CopyFrom(trial)
     for details in ("answer", "input", "expectations", "pod"):
         brief.ClearField(details)
+    if brief.HasField("rubric"):
+        scores = [
+            DimensionResult(name=each.name, score=each.score if each.HasField("score") else None)
+            for each in trial.rubric.dimensions
+        ]
+        brief.rubric.CopyFrom(
+            RubricResult(
+                code_lines=trial.rubric.code_lines,
+                total_tokens=trial.rubric.total_tokens,
+                dimensions=scores,
+            )
+        )
     _drop_details(brief)
     for attempt in brief.attempts:
         _drop_details(attempt)
@@ -186,6 +201,8 @@ def _drop_details(part: Trial | Attempt) -> None:
 
 
 def _success(result: AgentResult | TestReport) -> str:
+    if isinstance(result, TestReport) and not any(test.stage for test in result.results):
+        return "probed"
     if isinstance(result, TestReport):
         return f"{len(result.results)} of {len(result.results)} tests passed"
     return f"done in {result.duration_seconds:.1f} s"

@@ -1,5 +1,6 @@
 """What the scheduler needs of a benchmark kind."""
 
+import itertools
 from collections.abc import Iterator
 from typing import ClassVar, Protocol
 
@@ -39,3 +40,10 @@ def reference_of(agent: Agent, benchmark: Benchmark, field: str = "spec.agents")
         hint = suggestion(name, references)
         raise BadInput(f"the benchmark has no {wanted}; {hint}", field=field)
     return references[name]
+
+
+def one_task(name: str, spec: RunSpec) -> Iterator[Trial]:
+    """The trials of a benchmark that has a single case."""
+    pairs = itertools.product(range(1, spec.repeats + 1), spec.agents)
+    for number, (repeat, agent) in enumerate(pairs, start=1):
+        yield Trial(number=number, agent=agent.name, case_id=name, repeat=repeat)

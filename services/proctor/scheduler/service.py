@@ -7,6 +7,7 @@ import itertools
 from collections.abc import AsyncIterator
 
 from proctor import loader
+from proctor.display import one_line, suggestion
 from proctor.errors import BadInput, NotReady, OutOfRange
 from proctor.rpc.server import Context
 from proctor.scheduler.artifacts import ArtifactStore
@@ -17,6 +18,7 @@ from proctor.scheduler.store import Store
 from proctor.scheduler.workers import Workers
 from proctor.tasks import uninterrupted
 from proctor.v1 import scheduler_pb2 as pb
+from proctor.v1.rubric_pb2 import Sheet
 from proctor.v1.run_pb2 import (
     RUN_MODE_EVALUATE,
     RUN_MODE_RESCORE,
@@ -46,7 +48,7 @@ class Scheduler(SchedulerServiceServicer):
         )
 
     async def CreateRun(self, request: pb.CreateRunRequest, context: Context) -> Run:
-        if request.spec.mode == RUN_MODE_RESCORE:
+        if request.spec.mode == RUN_MODE_RESCORE or request.spec.HasField("sheet"):
             raise BadInput("to rescore, call RescoreRun", field="spec.mode")
         new = await asyncio.to_thread(draft, request.spec, self._artifacts)
         await self._workers.check(new.pipeline.agents_to_check(), new.spec)
@@ -65,6 +67,9 @@ class Scheduler(SchedulerServiceServicer):
         spec.mode = RUN_MODE_RESCORE
         if request.HasField("benchmark"):
             spec.benchmark.CopyFrom(request.benchmark)
+        if request.HasField("sheet"):
+            await self._check_sheet(request.sheet, source)
+            spec.sheet.CopyFrom(request.sheet)
         return await self._start_from(source, spec, request)
 
     async def GetRun(self, request: pb.GetRunRequest, context: Context) -> Run:
@@ -156,6 +161,23 @@ class Scheduler(SchedulerServiceServicer):
         if request.HasField("judge"):
             spec.judge.CopyFrom(request.judge)
         return run, spec
+
+    async def _check_sheet(self, sheet: Sheet, run: Run) -> None:
+        criteria = {
+            trial.rubric.key: [
+                each.name for one in trial.rubric.dimensions for each in one.criteria
+            ]
+            for trial in await self._store.trials(run.id, run.trial_count)
+        }
+        for mark in sheet.marks:
+            if not (known := criteria.get(mark.response)):
+                key = one_line(mark.response)
+                raise BadInput(
+                    f"run {run.id} has no response {key}; is this its sheet?", field="sheet"
+                )
+            if mark.criterion not in known:
+                hint = suggestion(mark.criterion, known)
+                raise BadInput(f"there is no criterion '{mark.criterion}'; {hint}", field="sheet")
 
     async def _start_from(self, source: Run, spec: RunSpec, request: StartRequest) -> Run:
         new = await asyncio.to_thread(draft, spec, self._artifacts)

@@ -11,6 +11,7 @@ from proctor.scheduler import checks
 from proctor.scheduler.artifacts import ArtifactStore
 from proctor.scheduler.evolvability import EvolvabilityPipeline
 from proctor.scheduler.pipeline import Pipeline
+from proctor.scheduler.rubric import RubricPipeline
 from proctor.scheduler.suite import SuitePipeline
 from proctor.scheduler.validation import ValidationPipeline
 from proctor.v1 import run_pb2 as pb
@@ -19,6 +20,7 @@ from proctor_supervisor import archive
 
 _PIPELINES: dict[str, type[Pipeline]] = {
     "evolvability": EvolvabilityPipeline,
+    "rubric": RubricPipeline,
     "suite": SuitePipeline,
 }
 _HIDDEN = "[hidden]"
@@ -54,6 +56,9 @@ def draft(asked: pb.RunSpec, artifacts: ArtifactStore) -> Draft:
         _add_default_agent(spec, benchmark)
     checks.settle_agents(spec.agents, "spec.agents", spec, artifacts)
     checks.settle_agents(spec.extension.extenders, "spec.extension.extenders", spec, artifacts)
+    for_rubrics = spec.self_report or spec.HasField("sheet")
+    if kind != "rubric" and (for_rubrics or any(each.HasField("pasted") for each in spec.agents)):
+        raise BadInput("only a rubric takes a response, a sheet or a self-report", field="spec")
     if spec.HasField("judge"):
         checks.check_model(spec.judge, "spec.judge", spec)
     if spec.testing.HasField("tester"):

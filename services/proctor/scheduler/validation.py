@@ -60,7 +60,7 @@ class ValidationPipeline:
         )
         request.options.ClearField("stage")
         trial.tests.CopyFrom(await journal.test_program(subject, request))
-        return await journal.score_program(ScoreProgramRequest(trial=trial, test_only=True))
+        return await journal.calls.score_program(ScoreProgramRequest(trial=trial, test_only=True))
 
 
 def _specimens(benchmark: Benchmark) -> Iterator[tuple[Trial, str]]:

@@ -26,6 +26,7 @@ from proctor.v1.suite_pb2 import Question
 _PROMPTS = resources.files(__package__) / "prompts"
 _SYSTEM = (_PROMPTS / "judge-system.txt").read_text()
 _USER = string.Template((_PROMPTS / "judge-user.txt").read_text())
+_EVIDENCE = string.Template((_PROMPTS / "judge-evidence.txt").read_text())
 _SCHEMA = {
     "type": "object",
     "properties": {
@@ -62,10 +63,17 @@ class Judge:
         await self._providers[model.provider].sdk()
 
     async def decide(
-        self, model: Model, criterion: str, question: Question, answer: str, prices: Prices
+        self,
+        model: Model,
+        criterion: str,
+        question: Question,
+        answer: str,
+        prices: Prices,
+        evidence: str = "",
     ) -> Judgement:
         provider = self._providers[model.provider]
-        requests = [_request(model, _prompt(criterion, question, answer), n) for n in _TOKEN_LIMITS]
+        prompt = _prompt(criterion, question, answer, evidence)
+        requests = [_request(model, prompt, limit) for limit in _TOKEN_LIMITS]
         key = _digest(provider.base_url, requests)
         # Repeats often give one answer at one time. All but the first then find it in the cache.
         async with self._deciding.setdefault(key, asyncio.Lock()):
@@ -106,12 +114,16 @@ class Judge:
         return await patiently(call, self._patience)
 
 
-def _prompt(criterion: str, question: Question, answer: str) -> str:
+def _prompt(criterion: str, question: Question, answer: str, evidence: str) -> str:
     turns = [*((turn.role, turn.content) for turn in question.history), ("user", question.input)]
     conversation = "\n".join(f"{role}: {content}" for role, content in turns)
-    fence = _digest(conversation, answer)[:16]  # no text can hold its own digest
+    fence = _digest(conversation, answer, evidence)[:16]  # no text can hold its own digest
     return _USER.substitute(
-        fence=fence, conversation=conversation, answer=answer, criterion=criterion
+        fence=fence,
+        conversation=conversation,
+        answer=answer,
+        criterion=criterion,
+        evidence=evidence and _EVIDENCE.substitute(fence=fence, evidence=evidence),
     )
 
 

@@ -11,6 +11,7 @@ from proctor.rpc.streams import serve_each
 from proctor.rpc.worker import Worker
 from proctor.scorer.evolvability import score_attempt, score_program
 from proctor.scorer.judge import Judge
+from proctor.scorer.rubric import criteria
 from proctor.scorer.suite import score_answer
 from proctor.scorer.summaries import add_gains, summarize
 from proctor.v1 import scorer_pb2 as pb
@@ -52,6 +53,14 @@ class Scorer(Worker, ScorerServiceServicer):
     async def ScoreProgram(self, request: pb.ScoreProgramRequest, context: Context) -> Trial:
         score_program(request.trial, request.test_only, request.refactored)
         return request.trial
+
+    async def MeasureResponse(self, request: pb.MeasureResponseRequest, context: Context) -> Trial:
+        from proctor.scorer.rubric.measuring import measure  # with its lexers, which others spare
+
+        return await measure(request, self._artifacts)
+
+    async def ScoreResponse(self, request: pb.ScoreResponseRequest, context: Context) -> Trial:
+        return await criteria.score(request, self._judge, self._artifacts)
 
     async def Summarize(
         self, request_iterator: AsyncIterator[pb.SummarizeRequest], context: Context

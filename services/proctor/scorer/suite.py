@@ -8,7 +8,7 @@ from proctor.messages import describe_expectation, dollars
 from proctor.models.spend import total
 from proctor.scorer import matching
 from proctor.scorer.judge import Judge
-from proctor.scorer.summaries import take_spend
+from proctor.scorer.summaries import take_answer
 from proctor.tasks import together
 from proctor.v1.model_pb2 import Spend
 from proctor.v1.scorer_pb2 import ScoreAnswerRequest
@@ -27,20 +27,9 @@ Finding = tuple[bool | None, str]  # whether it holds, if that is known, and why
 
 async def score_answer(request: ScoreAnswerRequest, judge: Judge) -> Trial:
     trial, answer = request.trial, request.answer
-    trial.answer, trial.sandbox = answer.text, answer.sandbox
-    if answer.HasField("pod"):
-        trial.pod.CopyFrom(answer.pod)
-    trial.transcript_digest = answer.transcript_digest
-    trial.abandoned_cost_usd = answer.abandoned_cost_usd
-    take_spend(trial, answer.spend)
-    if answer.HasField("latency_seconds"):
-        trial.latency_seconds = answer.latency_seconds
-    if answer.outcome != OUTCOME_PASSED:
-        trial.outcome, trial.reason = answer.outcome, answer.reason
-        trial.score_if_unscored_were_zero = 0
-        if answer.outcome == OUTCOME_FAILED:
-            trial.score = 0
+    if not take_answer(trial, answer):
         return trial
+
     spends: list[Spend] = []
 
     async def check(expectation: Expectation) -> ExpectationResult:

@@ -10,6 +10,7 @@ from proctor.v1.trial_pb2 import (
     OUTCOME_FAILED,
     OUTCOME_PASSED,
     OUTCOME_UNSCORED,
+    Answer,
     Attempt,
     AttemptSummary,
     Summary,
@@ -27,6 +28,10 @@ def summarize(agent: str, trials: Sequence[Trial]) -> Summary:
         summary.mean_score_if_unscored_were_zero = fmean(scores)
     if latencies := _known(scored, "latency_seconds"):
         summary.mean_latency_seconds = fmean(latencies)
+    # An agent that crashed has no dimensions, and a zero in each.
+    graded = [{each.name: each.score for each in trial.rubric.dimensions} for trial in scored]
+    for name in dict.fromkeys(name for scores in graded for name in scores):
+        summary.dimensions.add(name=name, score=fmean(each.get(name, 0) for each in graded))
     _add_up_costs(summary, trials)
     if attempts := [attempt for trial in trials for attempt in trial.attempts]:
         summary.attempts.CopyFrom(_summarize_attempts("", attempts))
@@ -41,6 +46,24 @@ def add_gains(summaries: Sequence[Summary], control: str) -> None:
     if baseline := scored.pop(control, None):
         for summary in scored.values():
             summary.gain = summary.mean_score - baseline.mean_score
+
+
+def take_answer(trial: Trial, answer: Answer) -> bool:
+    """Returns whether there is one to score. If not, the trial has its outcome."""
+    trial.answer, trial.sandbox = answer.text, answer.sandbox
+    if answer.HasField("pod"):
+        trial.pod.CopyFrom(answer.pod)
+    trial.transcript_digest = answer.transcript_digest
+    trial.abandoned_cost_usd = answer.abandoned_cost_usd
+    take_spend(trial, answer.spend)
+    if answer.HasField("latency_seconds"):
+        trial.latency_seconds = answer.latency_seconds
+    if answer.outcome != OUTCOME_PASSED:
+        trial.outcome, trial.reason = answer.outcome, answer.reason
+        trial.score_if_unscored_were_zero = 0
+        if answer.outcome == OUTCOME_FAILED:
+            trial.score = 0
+    return answer.outcome == OUTCOME_PASSED
 
 
 def take_spend(trial: Trial, spend: Spend) -> None:

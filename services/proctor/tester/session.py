@@ -19,7 +19,7 @@ from proctor.tester.verdicts import CannotTest, broken, conclude, undecided
 from proctor.tester.visit import BrowserLost
 from proctor.v1.benchmark_pb2 import Test
 from proctor.v1.tester_pb2 import TestProgramRequest
-from proctor.v1.trial_pb2 import OUTCOME_FAILED, TestReport, TestResult
+from proctor.v1.trial_pb2 import OUTCOME_FAILED, OUTCOME_UNSCORED, TestReport, TestResult
 from proctor_supervisor.archive import Files
 
 
@@ -78,6 +78,9 @@ class Session:
             results += await run_command_tests(
                 commands, files, self._sandbox, self._proxy, program.folder
             )
+        for result in results if self._plan.is_probe else []:
+            if result.outcome == OUTCOME_FAILED:
+                result.outcome = OUTCOME_UNSCORED
         order = [test.name for test in tests]
         return conclude(sorted(results, key=lambda result: order.index(result.test)))
 

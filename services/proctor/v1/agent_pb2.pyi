@@ -33,6 +33,7 @@ class Agent(_message.Message):
     HTTP_FIELD_NUMBER: _builtins.int
     PYTHON_FIELD_NUMBER: _builtins.int
     BUNDLED_FIELD_NUMBER: _builtins.int
+    PASTED_FIELD_NUMBER: _builtins.int
     SYSTEM_PROMPT_FIELD_NUMBER: _builtins.int
     CONTROL_FIELD_NUMBER: _builtins.int
     name: _builtins.str
@@ -69,6 +70,10 @@ class Agent(_message.Message):
     def bundled(self) -> Global___BundledAgent:
         """A coding agent that comes with Proctor. A run shows it as the script that it stands for."""
 
+    @_builtins.property
+    def pasted(self) -> Global___PastedResponse:
+        """For a rubric, a response that was written elsewhere."""
+
     def __init__(
         self,
         *,
@@ -80,14 +85,15 @@ class Agent(_message.Message):
         http: Global___HttpAgent | None = ...,
         python: Global___PythonAgent | None = ...,
         bundled: Global___BundledAgent | None = ...,
+        pasted: Global___PastedResponse | None = ...,
         system_prompt: _builtins.str = ...,
         control: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["bundled", b"bundled", "existing", b"existing", "http", b"http", "kind", b"kind", "model", b"model", "python", b"python", "reference", b"reference", "script", b"script"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["bundled", b"bundled", "existing", b"existing", "http", b"http", "kind", b"kind", "model", b"model", "pasted", b"pasted", "python", b"python", "reference", b"reference", "script", b"script"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["bundled", b"bundled", "control", b"control", "existing", b"existing", "http", b"http", "kind", b"kind", "model", b"model", "name", b"name", "python", b"python", "reference", b"reference", "script", b"script", "system_prompt", b"system_prompt"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bundled", b"bundled", "control", b"control", "existing", b"existing", "http", b"http", "kind", b"kind", "model", b"model", "name", b"name", "pasted", b"pasted", "python", b"python", "reference", b"reference", "script", b"script", "system_prompt", b"system_prompt"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["script", "reference", "existing", "model", "http", "python", "bundled"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["script", "reference", "existing", "model", "http", "python", "bundled", "pasted"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
@@ -318,3 +324,25 @@ class BundledAgent(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___BundledAgent: _TypeAlias = BundledAgent  # noqa: Y015
+
+@_typing.final
+class PastedResponse(_message.Message):
+    """Stands in for an agent, so that a response can be graded as it is."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TEXT_DIGEST_FIELD_NUMBER: _builtins.int
+    text_digest: _builtins.str
+    """The artifact that holds its text, in UTF-8."""
+    def __init__(
+        self,
+        *,
+        text_digest: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["text_digest", b"text_digest"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PastedResponse: _TypeAlias = PastedResponse  # noqa: Y015

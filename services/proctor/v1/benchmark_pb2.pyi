@@ -8,6 +8,7 @@ from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from proctor.v1 import rubric_pb2 as _rubric_pb2
 from proctor.v1 import suite_pb2 as _suite_pb2
 import builtins as _builtins
 import sys
@@ -130,6 +131,7 @@ class Benchmark(_message.Message):
     DESCRIPTION_FIELD_NUMBER: _builtins.int
     EVOLVABILITY_FIELD_NUMBER: _builtins.int
     SUITE_FIELD_NUMBER: _builtins.int
+    RUBRIC_FIELD_NUMBER: _builtins.int
     REFERENCES_FIELD_NUMBER: _builtins.int
     DEFAULT_REFERENCE_FIELD_NUMBER: _builtins.int
     name: _builtins.str
@@ -147,6 +149,10 @@ class Benchmark(_message.Message):
         """Answers are scored against what is expected of them."""
 
     @_builtins.property
+    def rubric(self) -> _rubric_pb2.Rubric:
+        """One coding task is scored on weighted dimensions."""
+
+    @_builtins.property
     def references(self) -> _containers.RepeatedCompositeFieldContainer[Global___Reference]:
         """The stored solutions, by name."""
 
@@ -157,14 +163,15 @@ class Benchmark(_message.Message):
         description: _builtins.str = ...,
         evolvability: Global___Evolvability | None = ...,
         suite: Global___Suite | None = ...,
+        rubric: _rubric_pb2.Rubric | None = ...,
         references: _abc.Iterable[Global___Reference] | None = ...,
         default_reference: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["evolvability", b"evolvability", "kind", b"kind", "suite", b"suite"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["evolvability", b"evolvability", "kind", b"kind", "rubric", b"rubric", "suite", b"suite"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["default_reference", b"default_reference", "description", b"description", "evolvability", b"evolvability", "kind", b"kind", "name", b"name", "references", b"references", "suite", b"suite"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["default_reference", b"default_reference", "description", b"description", "evolvability", b"evolvability", "kind", b"kind", "name", b"name", "references", b"references", "rubric", b"rubric", "suite", b"suite"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["evolvability", "suite"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["evolvability", "suite", "rubric"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
@@ -253,6 +260,7 @@ class Reference(_message.Message):
     CHANGES_FIELD_NUMBER: _builtins.int
     FINGERPRINT_FIELD_NUMBER: _builtins.int
     SCRIPT_DIGEST_FIELD_NUMBER: _builtins.int
+    RESPONSE_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """The NAME in `reference:NAME`."""
     workspace_digest: _builtins.str
@@ -261,6 +269,8 @@ class Reference(_message.Message):
     """Identifies the program by the files whose lines count."""
     script_digest: _builtins.str
     """In a suite, the artifact that holds the script that runs the program."""
+    response: _builtins.str
+    """In a rubric, the stored response."""
     @_builtins.property
     def changes(self) -> _containers.RepeatedCompositeFieldContainer[Global___StoredChange]:
         """Independent ways to add the feature to it, by name."""
@@ -273,10 +283,11 @@ class Reference(_message.Message):
         changes: _abc.Iterable[Global___StoredChange] | None = ...,
         fingerprint: _builtins.str = ...,
         script_digest: _builtins.str = ...,
+        response: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["changes", b"changes", "fingerprint", b"fingerprint", "name", b"name", "script_digest", b"script_digest", "workspace_digest", b"workspace_digest"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["changes", b"changes", "fingerprint", b"fingerprint", "name", b"name", "response", b"response", "script_digest", b"script_digest", "workspace_digest", b"workspace_digest"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -331,8 +342,11 @@ class TestPlan(_message.Message):
     FILES_DIGEST_FIELD_NUMBER: _builtins.int
     SCRIPTED_FINGERPRINTS_FIELD_NUMBER: _builtins.int
     TESTER_LIMITS_FIELD_NUMBER: _builtins.int
+    IS_PROBE_FIELD_NUMBER: _builtins.int
     files_digest: _builtins.str
     """The artifact that holds the `tests/` folder, which command tests see as $TESTS."""
+    is_probe: _builtins.bool
+    """Its command only observes the program. If that fails, it is UNSCORED, and not the program's fault."""
     @_builtins.property
     def app(self) -> Global___App:
         """How a program is installed and started."""
@@ -357,10 +371,11 @@ class TestPlan(_message.Message):
         files_digest: _builtins.str = ...,
         scripted_fingerprints: _abc.Iterable[_builtins.str] | None = ...,
         tester_limits: Global___TesterLimits | None = ...,
+        is_probe: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["app", b"app", "tester_limits", b"tester_limits"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["app", b"app", "files_digest", b"files_digest", "scripted_fingerprints", b"scripted_fingerprints", "tester_limits", b"tester_limits", "tests", b"tests"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["app", b"app", "files_digest", b"files_digest", "is_probe", b"is_probe", "scripted_fingerprints", b"scripted_fingerprints", "tester_limits", b"tester_limits", "tests", b"tests"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

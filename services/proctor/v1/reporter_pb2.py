@@ -27,7 +27,7 @@ from proctor.v1 import run_pb2 as proctor_dot_v1_dot_run__pb2
 from proctor.v1 import trial_pb2 as proctor_dot_v1_dot_trial__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19proctor/v1/reporter.proto\x12\nproctor.v1\x1a\x16proctor/v1/model.proto\x1a\x14proctor/v1/run.proto\x1a\x16proctor/v1/trial.proto\"^\n\x13RenderReportRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12(\n\x06\x66ormat\x18\x02 \x01(\x0e\x32\x18.proctor.v1.ReportFormat\x12\r\n\x05width\x18\x03 \x01(\x05\"%\n\x14RenderReportResponse\x12\r\n\x05\x63hunk\x18\x01 \x01(\x0c\"\xac\x01\n\x06Report\x12\x1c\n\x03run\x18\x01 \x01(\x0b\x32\x0f.proctor.v1.Run\x12&\n\tsummaries\x18\x02 \x03(\x0b\x32\x13.proctor.v1.Summary\x12!\n\x06trials\x18\x03 \x03(\x0b\x32\x11.proctor.v1.Trial\x12\r\n\x05notes\x18\x04 \x03(\t\x12*\n\nvalidation\x18\x05 \x01(\x0b\x32\x16.proctor.v1.Validation\"\xc8\x01\n\nValidation\x12\x0c\n\x04\x62ugs\x18\x01 \x01(\x05\x12\x13\n\x0b\x62ugs_caught\x18\x02 \x01(\x05\x12\x13\n\x0b\x62ugs_missed\x18\x03 \x01(\x05\x12\x16\n\x0esound_programs\x18\x04 \x01(\x05\x12\x14\n\x0c\x66\x61lse_alarms\x18\x05 \x01(\x05\x12\x11\n\tundecided\x18\x06 \x01(\x05\x12 \n\x05spend\x18\x07 \x01(\x0b\x32\x11.proctor.v1.Spend\x12\x1f\n\x17missing_features_passed\x18\x08 \x01(\x05*\xc1\x01\n\x0cReportFormat\x12\x1d\n\x19REPORT_FORMAT_UNSPECIFIED\x10\x00\x12\x16\n\x12REPORT_FORMAT_TEXT\x10\x01\x12\x1a\n\x16REPORT_FORMAT_MARKDOWN\x10\x02\x12\x16\n\x12REPORT_FORMAT_HTML\x10\x03\x12\x16\n\x12REPORT_FORMAT_JSON\x10\x04\x12\x15\n\x11REPORT_FORMAT_CSV\x10\x05\x12\x17\n\x13REPORT_FORMAT_JUNIT\x10\x06\x32\x66\n\x0fReporterService\x12S\n\x0cRenderReport\x12\x1f.proctor.v1.RenderReportRequest\x1a .proctor.v1.RenderReportResponse0\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19proctor/v1/reporter.proto\x12\nproctor.v1\x1a\x16proctor/v1/model.proto\x1a\x14proctor/v1/run.proto\x1a\x16proctor/v1/trial.proto\"^\n\x13RenderReportRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12(\n\x06\x66ormat\x18\x02 \x01(\x0e\x32\x18.proctor.v1.ReportFormat\x12\r\n\x05width\x18\x03 \x01(\x05\"%\n\x14RenderReportResponse\x12\r\n\x05\x63hunk\x18\x01 \x01(\x0c\"\xac\x01\n\x06Report\x12\x1c\n\x03run\x18\x01 \x01(\x0b\x32\x0f.proctor.v1.Run\x12&\n\tsummaries\x18\x02 \x03(\x0b\x32\x13.proctor.v1.Summary\x12!\n\x06trials\x18\x03 \x03(\x0b\x32\x11.proctor.v1.Trial\x12\r\n\x05notes\x18\x04 \x03(\t\x12*\n\nvalidation\x18\x05 \x01(\x0b\x32\x16.proctor.v1.Validation\"\xc8\x01\n\nValidation\x12\x0c\n\x04\x62ugs\x18\x01 \x01(\x05\x12\x13\n\x0b\x62ugs_caught\x18\x02 \x01(\x05\x12\x13\n\x0b\x62ugs_missed\x18\x03 \x01(\x05\x12\x16\n\x0esound_programs\x18\x04 \x01(\x05\x12\x14\n\x0c\x66\x61lse_alarms\x18\x05 \x01(\x05\x12\x11\n\tundecided\x18\x06 \x01(\x05\x12 \n\x05spend\x18\x07 \x01(\x0b\x32\x11.proctor.v1.Spend\x12\x1f\n\x17missing_features_passed\x18\x08 \x01(\x05*\xda\x01\n\x0cReportFormat\x12\x1d\n\x19REPORT_FORMAT_UNSPECIFIED\x10\x00\x12\x16\n\x12REPORT_FORMAT_TEXT\x10\x01\x12\x1a\n\x16REPORT_FORMAT_MARKDOWN\x10\x02\x12\x16\n\x12REPORT_FORMAT_HTML\x10\x03\x12\x16\n\x12REPORT_FORMAT_JSON\x10\x04\x12\x15\n\x11REPORT_FORMAT_CSV\x10\x05\x12\x17\n\x13REPORT_FORMAT_JUNIT\x10\x06\x12\x17\n\x13REPORT_FORMAT_SHEET\x10\x07\x32\x66\n\x0fReporterService\x12S\n\x0cRenderReport\x12\x1f.proctor.v1.RenderReportRequest\x1a .proctor.v1.RenderReportResponse0\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -35,7 +35,7 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'proctor.v1.reporter_pb2', _
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_REPORTFORMAT']._serialized_start=625
-  _globals['_REPORTFORMAT']._serialized_end=818
+  _globals['_REPORTFORMAT']._serialized_end=843
   _globals['_RENDERREPORTREQUEST']._serialized_start=111
   _globals['_RENDERREPORTREQUEST']._serialized_end=205
   _globals['_RENDERREPORTRESPONSE']._serialized_start=207
@@ -44,6 +44,6 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_REPORT']._serialized_end=419
   _globals['_VALIDATION']._serialized_start=422
   _globals['_VALIDATION']._serialized_end=622
-  _globals['_REPORTERSERVICE']._serialized_start=820
-  _globals['_REPORTERSERVICE']._serialized_end=922
+  _globals['_REPORTERSERVICE']._serialized_start=845
+  _globals['_REPORTERSERVICE']._serialized_end=947
 # @@protoc_insertion_point(module_scope)

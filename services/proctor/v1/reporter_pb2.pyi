@@ -42,6 +42,8 @@ class _ReportFormatEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_ReportFo
     """A table, with a row per trial and a row per attempt."""
     REPORT_FORMAT_JUNIT: _ReportFormat.ValueType  # 6
     """JUnit XML, in which UNSCORED is an error."""
+    REPORT_FORMAT_SHEET: _ReportFormat.ValueType  # 7
+    """For a rubric, a YAML scoring sheet that names no agent, for a person to fill in."""
 
 class ReportFormat(_ReportFormat, metaclass=_ReportFormatEnumTypeWrapper):
     """The form of a report. All are UTF-8."""
@@ -60,6 +62,8 @@ REPORT_FORMAT_CSV: ReportFormat.ValueType  # 5
 """A table, with a row per trial and a row per attempt."""
 REPORT_FORMAT_JUNIT: ReportFormat.ValueType  # 6
 """JUnit XML, in which UNSCORED is an error."""
+REPORT_FORMAT_SHEET: ReportFormat.ValueType  # 7
+"""For a rubric, a YAML scoring sheet that names no agent, for a person to fill in."""
 Global___ReportFormat: _TypeAlias = ReportFormat  # noqa: Y015
 
 @_typing.final

@@ -12,6 +12,7 @@ from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from proctor.v1 import agent_pb2 as _agent_pb2
 from proctor.v1 import benchmark_pb2 as _benchmark_pb2
 from proctor.v1 import model_pb2 as _model_pb2
+from proctor.v1 import rubric_pb2 as _rubric_pb2
 from proctor.v1 import trial_pb2 as _trial_pb2
 import builtins as _builtins
 import sys
@@ -219,6 +220,9 @@ class RunSpec(_message.Message):
     BUDGET_USD_FIELD_NUMBER: _builtins.int
     PRICES_FIELD_NUMBER: _builtins.int
     TAGS_FIELD_NUMBER: _builtins.int
+    SELF_REPORT_FIELD_NUMBER: _builtins.int
+    SHEET_FIELD_NUMBER: _builtins.int
+    NOTES_FIELD_NUMBER: _builtins.int
     repeats: _builtins.int
     """Trials per agent and case. Default: 1."""
     concurrency: _builtins.int
@@ -229,6 +233,10 @@ class RunSpec(_message.Message):
     """What to do with the agents' work. Default: RUN_MODE_EVALUATE."""
     budget_usd: _builtins.float
     """No new work starts once so many dollars are spent. Default: no limit."""
+    self_report: _builtins.bool
+    """For a rubric, the agents also assess themselves."""
+    notes: _builtins.str
+    """Anything that reports should repeat."""
     @_builtins.property
     def benchmark(self) -> Global___BenchmarkSource:
         """The benchmark. Required."""
@@ -247,7 +255,7 @@ class RunSpec(_message.Message):
 
     @_builtins.property
     def judge(self) -> _model_pb2.Model:
-        """Decides `judge` expectations. Required if there are any."""
+        """Decides a rubric's criteria, and a suite's `judge` expectations, which require it."""
 
     @_builtins.property
     def prices(self) -> _containers.MessageMap[_builtins.str, _model_pb2.Price]:
@@ -256,6 +264,10 @@ class RunSpec(_message.Message):
     @_builtins.property
     def tags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """In a suite, run only the cases that have one of these tags. Default: all."""
+
+    @_builtins.property
+    def sheet(self) -> _rubric_pb2.Sheet:
+        """For a rubric, a person's verdicts. They come before the judge's. Only RescoreRun sets this."""
 
     def __init__(
         self,
@@ -272,10 +284,13 @@ class RunSpec(_message.Message):
         budget_usd: _builtins.float = ...,
         prices: _abc.Mapping[_builtins.str, _model_pb2.Price] | None = ...,
         tags: _abc.Iterable[_builtins.str] | None = ...,
+        self_report: _builtins.bool = ...,
+        sheet: _rubric_pb2.Sheet | None = ...,
+        notes: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["benchmark", b"benchmark", "extension", b"extension", "judge", b"judge", "testing", b"testing"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["benchmark", b"benchmark", "extension", b"extension", "judge", b"judge", "sheet", b"sheet", "testing", b"testing"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agents", b"agents", "benchmark", b"benchmark", "budget_usd", b"budget_usd", "concurrency", b"concurrency", "extension", b"extension", "judge", b"judge", "mode", b"mode", "prices", b"prices", "repeats", b"repeats", "tags", b"tags", "testing", b"testing", "timeout_seconds", b"timeout_seconds"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agents", b"agents", "benchmark", b"benchmark", "budget_usd", b"budget_usd", "concurrency", b"concurrency", "extension", b"extension", "judge", b"judge", "mode", b"mode", "notes", b"notes", "prices", b"prices", "repeats", b"repeats", "self_report", b"self_report", "sheet", b"sheet", "tags", b"tags", "testing", b"testing", "timeout_seconds", b"timeout_seconds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -23,47 +23,48 @@ _sym_db = _symbol_database.Default()
 
 
 from proctor.v1 import model_pb2 as proctor_dot_v1_dot_model__pb2
+from proctor.v1 import rubric_pb2 as proctor_dot_v1_dot_rubric__pb2
 from proctor.v1 import run_pb2 as proctor_dot_v1_dot_run__pb2
 from proctor.v1 import trial_pb2 as proctor_dot_v1_dot_trial__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1aproctor/v1/scheduler.proto\x12\nproctor.v1\x1a\x16proctor/v1/model.proto\x1a\x14proctor/v1/run.proto\x1a\x16proctor/v1/trial.proto\"I\n\x10\x43reateRunRequest\x12!\n\x04spec\x18\x01 \x01(\x0b\x32\x13.proctor.v1.RunSpec\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"\x8e\x01\n\x0fRetryRunRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\x12\x12\n\nbudget_usd\x18\x03 \x01(\x01\x12 \n\x05judge\x18\x04 \x01(\x0b\x32\x11.proctor.v1.Model\x12!\n\x06tester\x18\x05 \x01(\x0b\x32\x11.proctor.v1.Model\"\x9d\x01\n\x11RescoreRunRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\x12\x12\n\nbudget_usd\x18\x03 \x01(\x01\x12 \n\x05judge\x18\x04 \x01(\x0b\x32\x11.proctor.v1.Model\x12.\n\tbenchmark\x18\x05 \x01(\x0b\x32\x1b.proctor.v1.BenchmarkSource\"\x1f\n\rGetRunRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\"8\n\x0fListRunsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"J\n\x10ListRunsResponse\x12\x1d\n\x04runs\x18\x01 \x03(\x0b\x32\x0f.proctor.v1.Run\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"9\n\x0fWatchRunRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x16\n\x0e\x61\x66ter_sequence\x18\x02 \x01(\x03\"\"\n\x10\x43\x61ncelRunRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\"J\n\x11ListTrialsRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\x05\x12\x12\n\npage_token\x18\x03 \x01(\t\"P\n\x12ListTrialsResponse\x12!\n\x06trials\x18\x01 \x03(\x0b\x32\x11.proctor.v1.Trial\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"%\n\x13SummarizeRunRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\">\n\x14SummarizeRunResponse\x12&\n\tsummaries\x18\x01 \x03(\x0b\x32\x13.proctor.v1.Summary\">\n\x15ListBenchmarksRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"`\n\x16ListBenchmarksResponse\x12-\n\nbenchmarks\x18\x01 \x03(\x0b\x32\x19.proctor.v1.BenchmarkInfo\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"T\n\rBenchmarkInfo\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04kind\x18\x02 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x03 \x01(\t\x12\x12\n\nreferences\x18\x04 \x03(\t2\xb9\x05\n\x10SchedulerService\x12:\n\tCreateRun\x12\x1c.proctor.v1.CreateRunRequest\x1a\x0f.proctor.v1.Run\x12\x38\n\x08RetryRun\x12\x1b.proctor.v1.RetryRunRequest\x1a\x0f.proctor.v1.Run\x12<\n\nRescoreRun\x12\x1d.proctor.v1.RescoreRunRequest\x1a\x0f.proctor.v1.Run\x12\x34\n\x06GetRun\x12\x19.proctor.v1.GetRunRequest\x1a\x0f.proctor.v1.Run\x12\x45\n\x08ListRuns\x12\x1b.proctor.v1.ListRunsRequest\x1a\x1c.proctor.v1.ListRunsResponse\x12?\n\x08WatchRun\x12\x1b.proctor.v1.WatchRunRequest\x1a\x14.proctor.v1.RunEvent0\x01\x12:\n\tCancelRun\x12\x1c.proctor.v1.CancelRunRequest\x1a\x0f.proctor.v1.Run\x12K\n\nListTrials\x12\x1d.proctor.v1.ListTrialsRequest\x1a\x1e.proctor.v1.ListTrialsResponse\x12Q\n\x0cSummarizeRun\x12\x1f.proctor.v1.SummarizeRunRequest\x1a .proctor.v1.SummarizeRunResponse\x12W\n\x0eListBenchmarks\x12!.proctor.v1.ListBenchmarksRequest\x1a\".proctor.v1.ListBenchmarksResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1aproctor/v1/scheduler.proto\x12\nproctor.v1\x1a\x16proctor/v1/model.proto\x1a\x17proctor/v1/rubric.proto\x1a\x14proctor/v1/run.proto\x1a\x16proctor/v1/trial.proto\"I\n\x10\x43reateRunRequest\x12!\n\x04spec\x18\x01 \x01(\x0b\x32\x13.proctor.v1.RunSpec\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"\x8e\x01\n\x0fRetryRunRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\x12\x12\n\nbudget_usd\x18\x03 \x01(\x01\x12 \n\x05judge\x18\x04 \x01(\x0b\x32\x11.proctor.v1.Model\x12!\n\x06tester\x18\x05 \x01(\x0b\x32\x11.proctor.v1.Model\"\xbf\x01\n\x11RescoreRunRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\x12\x12\n\nbudget_usd\x18\x03 \x01(\x01\x12 \n\x05judge\x18\x04 \x01(\x0b\x32\x11.proctor.v1.Model\x12.\n\tbenchmark\x18\x05 \x01(\x0b\x32\x1b.proctor.v1.BenchmarkSource\x12 \n\x05sheet\x18\x06 \x01(\x0b\x32\x11.proctor.v1.Sheet\"\x1f\n\rGetRunRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\"8\n\x0fListRunsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"J\n\x10ListRunsResponse\x12\x1d\n\x04runs\x18\x01 \x03(\x0b\x32\x0f.proctor.v1.Run\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"9\n\x0fWatchRunRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x16\n\x0e\x61\x66ter_sequence\x18\x02 \x01(\x03\"\"\n\x10\x43\x61ncelRunRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\"J\n\x11ListTrialsRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\x05\x12\x12\n\npage_token\x18\x03 \x01(\t\"P\n\x12ListTrialsResponse\x12!\n\x06trials\x18\x01 \x03(\x0b\x32\x11.proctor.v1.Trial\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"%\n\x13SummarizeRunRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\">\n\x14SummarizeRunResponse\x12&\n\tsummaries\x18\x01 \x03(\x0b\x32\x13.proctor.v1.Summary\">\n\x15ListBenchmarksRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"`\n\x16ListBenchmarksResponse\x12-\n\nbenchmarks\x18\x01 \x03(\x0b\x32\x19.proctor.v1.BenchmarkInfo\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"T\n\rBenchmarkInfo\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04kind\x18\x02 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x03 \x01(\t\x12\x12\n\nreferences\x18\x04 \x03(\t2\xb9\x05\n\x10SchedulerService\x12:\n\tCreateRun\x12\x1c.proctor.v1.CreateRunRequest\x1a\x0f.proctor.v1.Run\x12\x38\n\x08RetryRun\x12\x1b.proctor.v1.RetryRunRequest\x1a\x0f.proctor.v1.Run\x12<\n\nRescoreRun\x12\x1d.proctor.v1.RescoreRunRequest\x1a\x0f.proctor.v1.Run\x12\x34\n\x06GetRun\x12\x19.proctor.v1.GetRunRequest\x1a\x0f.proctor.v1.Run\x12\x45\n\x08ListRuns\x12\x1b.proctor.v1.ListRunsRequest\x1a\x1c.proctor.v1.ListRunsResponse\x12?\n\x08WatchRun\x12\x1b.proctor.v1.WatchRunRequest\x1a\x14.proctor.v1.RunEvent0\x01\x12:\n\tCancelRun\x12\x1c.proctor.v1.CancelRunRequest\x1a\x0f.proctor.v1.Run\x12K\n\nListTrials\x12\x1d.proctor.v1.ListTrialsRequest\x1a\x1e.proctor.v1.ListTrialsResponse\x12Q\n\x0cSummarizeRun\x12\x1f.proctor.v1.SummarizeRunRequest\x1a .proctor.v1.SummarizeRunResponse\x12W\n\x0eListBenchmarks\x12!.proctor.v1.ListBenchmarksRequest\x1a\".proctor.v1.ListBenchmarksResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'proctor.v1.scheduler_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_CREATERUNREQUEST']._serialized_start=112
-  _globals['_CREATERUNREQUEST']._serialized_end=185
-  _globals['_RETRYRUNREQUEST']._serialized_start=188
-  _globals['_RETRYRUNREQUEST']._serialized_end=330
-  _globals['_RESCORERUNREQUEST']._serialized_start=333
-  _globals['_RESCORERUNREQUEST']._serialized_end=490
-  _globals['_GETRUNREQUEST']._serialized_start=492
-  _globals['_GETRUNREQUEST']._serialized_end=523
-  _globals['_LISTRUNSREQUEST']._serialized_start=525
-  _globals['_LISTRUNSREQUEST']._serialized_end=581
-  _globals['_LISTRUNSRESPONSE']._serialized_start=583
-  _globals['_LISTRUNSRESPONSE']._serialized_end=657
-  _globals['_WATCHRUNREQUEST']._serialized_start=659
-  _globals['_WATCHRUNREQUEST']._serialized_end=716
-  _globals['_CANCELRUNREQUEST']._serialized_start=718
-  _globals['_CANCELRUNREQUEST']._serialized_end=752
-  _globals['_LISTTRIALSREQUEST']._serialized_start=754
-  _globals['_LISTTRIALSREQUEST']._serialized_end=828
-  _globals['_LISTTRIALSRESPONSE']._serialized_start=830
-  _globals['_LISTTRIALSRESPONSE']._serialized_end=910
-  _globals['_SUMMARIZERUNREQUEST']._serialized_start=912
-  _globals['_SUMMARIZERUNREQUEST']._serialized_end=949
-  _globals['_SUMMARIZERUNRESPONSE']._serialized_start=951
-  _globals['_SUMMARIZERUNRESPONSE']._serialized_end=1013
-  _globals['_LISTBENCHMARKSREQUEST']._serialized_start=1015
-  _globals['_LISTBENCHMARKSREQUEST']._serialized_end=1077
-  _globals['_LISTBENCHMARKSRESPONSE']._serialized_start=1079
-  _globals['_LISTBENCHMARKSRESPONSE']._serialized_end=1175
-  _globals['_BENCHMARKINFO']._serialized_start=1177
-  _globals['_BENCHMARKINFO']._serialized_end=1261
-  _globals['_SCHEDULERSERVICE']._serialized_start=1264
-  _globals['_SCHEDULERSERVICE']._serialized_end=1961
+  _globals['_CREATERUNREQUEST']._serialized_start=137
+  _globals['_CREATERUNREQUEST']._serialized_end=210
+  _globals['_RETRYRUNREQUEST']._serialized_start=213
+  _globals['_RETRYRUNREQUEST']._serialized_end=355
+  _globals['_RESCORERUNREQUEST']._serialized_start=358
+  _globals['_RESCORERUNREQUEST']._serialized_end=549
+  _globals['_GETRUNREQUEST']._serialized_start=551
+  _globals['_GETRUNREQUEST']._serialized_end=582
+  _globals['_LISTRUNSREQUEST']._serialized_start=584
+  _globals['_LISTRUNSREQUEST']._serialized_end=640
+  _globals['_LISTRUNSRESPONSE']._serialized_start=642
+  _globals['_LISTRUNSRESPONSE']._serialized_end=716
+  _globals['_WATCHRUNREQUEST']._serialized_start=718
+  _globals['_WATCHRUNREQUEST']._serialized_end=775
+  _globals['_CANCELRUNREQUEST']._serialized_start=777
+  _globals['_CANCELRUNREQUEST']._serialized_end=811
+  _globals['_LISTTRIALSREQUEST']._serialized_start=813
+  _globals['_LISTTRIALSREQUEST']._serialized_end=887
+  _globals['_LISTTRIALSRESPONSE']._serialized_start=889
+  _globals['_LISTTRIALSRESPONSE']._serialized_end=969
+  _globals['_SUMMARIZERUNREQUEST']._serialized_start=971
+  _globals['_SUMMARIZERUNREQUEST']._serialized_end=1008
+  _globals['_SUMMARIZERUNRESPONSE']._serialized_start=1010
+  _globals['_SUMMARIZERUNRESPONSE']._serialized_end=1072
+  _globals['_LISTBENCHMARKSREQUEST']._serialized_start=1074
+  _globals['_LISTBENCHMARKSREQUEST']._serialized_end=1136
+  _globals['_LISTBENCHMARKSRESPONSE']._serialized_start=1138
+  _globals['_LISTBENCHMARKSRESPONSE']._serialized_end=1234
+  _globals['_BENCHMARKINFO']._serialized_start=1236
+  _globals['_BENCHMARKINFO']._serialized_end=1320
+  _globals['_SCHEDULERSERVICE']._serialized_start=1323
+  _globals['_SCHEDULERSERVICE']._serialized_end=2020
 # @@protoc_insertion_point(module_scope)

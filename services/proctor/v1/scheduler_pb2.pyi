@@ -8,6 +8,7 @@ from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
 from proctor.v1 import model_pb2 as _model_pb2
+from proctor.v1 import rubric_pb2 as _rubric_pb2
 from proctor.v1 import run_pb2 as _run_pb2
 from proctor.v1 import trial_pb2 as _trial_pb2
 import builtins as _builtins
@@ -102,6 +103,7 @@ class RescoreRunRequest(_message.Message):
     BUDGET_USD_FIELD_NUMBER: _builtins.int
     JUDGE_FIELD_NUMBER: _builtins.int
     BENCHMARK_FIELD_NUMBER: _builtins.int
+    SHEET_FIELD_NUMBER: _builtins.int
     run_id: _builtins.str
     """The earlier run."""
     request_id: _builtins.str
@@ -116,6 +118,10 @@ class RescoreRunRequest(_message.Message):
     def benchmark(self) -> _run_pb2.BenchmarkSource:
         """The suite with its edited expectations. Default: the earlier run's."""
 
+    @_builtins.property
+    def sheet(self) -> _rubric_pb2.Sheet:
+        """For a rubric. Default: the earlier run's."""
+
     def __init__(
         self,
         *,
@@ -124,10 +130,11 @@ class RescoreRunRequest(_message.Message):
         budget_usd: _builtins.float = ...,
         judge: _model_pb2.Model | None = ...,
         benchmark: _run_pb2.BenchmarkSource | None = ...,
+        sheet: _rubric_pb2.Sheet | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["benchmark", b"benchmark", "judge", b"judge"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["benchmark", b"benchmark", "judge", b"judge", "sheet", b"sheet"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["benchmark", b"benchmark", "budget_usd", b"budget_usd", "judge", b"judge", "request_id", b"request_id", "run_id", b"run_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["benchmark", b"benchmark", "budget_usd", b"budget_usd", "judge", b"judge", "request_id", b"request_id", "run_id", b"run_id", "sheet", b"sheet"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

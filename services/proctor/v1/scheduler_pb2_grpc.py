@@ -122,8 +122,8 @@ class SchedulerServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def RescoreRun(self, request, context):
-        """Starts a new run that scores a suite's stored answers again. It calls no agent, so a case
-        whose question is new is UNSCORED.
+        """Starts a new run that scores a suite's or a rubric's stored answers again. It calls no agent,
+        so a case whose question is new is UNSCORED.
 
         FAILED_PRECONDITION: that run is still going on; wait, or cancel it. Else as CreateRun.
         """

@@ -36,8 +36,8 @@ class SchedulerServiceStub:
     FAILED_PRECONDITION: that run is still going on; wait, or cancel it. Else as CreateRun.
     """
     RescoreRun: _aio.UnaryUnaryMultiCallable[_scheduler_pb2.RescoreRunRequest, _run_pb2.Run]
-    """Starts a new run that scores a suite's stored answers again. It calls no agent, so a case
-    whose question is new is UNSCORED.
+    """Starts a new run that scores a suite's or a rubric's stored answers again. It calls no agent,
+    so a case whose question is new is UNSCORED.
 
     FAILED_PRECONDITION: that run is still going on; wait, or cancel it. Else as CreateRun.
     """
@@ -109,8 +109,8 @@ class SchedulerServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _scheduler_pb2.RescoreRunRequest,
         context: _aio.ServicerContext[_scheduler_pb2.RescoreRunRequest, _abc.Awaitable[_run_pb2.Run]],
     ) -> _abc.Awaitable[_run_pb2.Run]:
-        """Starts a new run that scores a suite's stored answers again. It calls no agent, so a case
-        whose question is new is UNSCORED.
+        """Starts a new run that scores a suite's or a rubric's stored answers again. It calls no agent,
+        so a case whose question is new is UNSCORED.
 
         FAILED_PRECONDITION: that run is still going on; wait, or cancel it. Else as CreateRun.
         """

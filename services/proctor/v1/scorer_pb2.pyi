@@ -8,6 +8,7 @@ from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
 from proctor.v1 import model_pb2 as _model_pb2
+from proctor.v1 import rubric_pb2 as _rubric_pb2
 from proctor.v1 import step_pb2 as _step_pb2
 from proctor.v1 import suite_pb2 as _suite_pb2
 from proctor.v1 import trial_pb2 as _trial_pb2
@@ -299,3 +300,116 @@ class CheckJudgeResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___CheckJudgeResponse: _TypeAlias = CheckJudgeResponse  # noqa: Y015
+
+@_typing.final
+class MeasureResponseRequest(_message.Message):
+    """The request of MeasureResponse."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TRIAL_FIELD_NUMBER: _builtins.int
+    ANSWER_FIELD_NUMBER: _builtins.int
+    RUBRIC_FIELD_NUMBER: _builtins.int
+    SYSTEM_PROMPT_FIELD_NUMBER: _builtins.int
+    SELF_REPORT_PROMPT_FIELD_NUMBER: _builtins.int
+    system_prompt: _builtins.str
+    """The agent's own."""
+    self_report_prompt: _builtins.str
+    """What was added to the task to ask for a self-assessment, if anything."""
+    @_builtins.property
+    def trial(self) -> _trial_pb2.Trial:
+        """The trial, with its build if the agent worked in a folder."""
+
+    @_builtins.property
+    def answer(self) -> _trial_pb2.Answer:
+        """What the agent answered or printed."""
+
+    @_builtins.property
+    def rubric(self) -> _rubric_pb2.Rubric:
+        """The rubric."""
+
+    def __init__(
+        self,
+        *,
+        trial: _trial_pb2.Trial | None = ...,
+        answer: _trial_pb2.Answer | None = ...,
+        rubric: _rubric_pb2.Rubric | None = ...,
+        system_prompt: _builtins.str = ...,
+        self_report_prompt: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["answer", b"answer", "rubric", b"rubric", "trial", b"trial"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["answer", b"answer", "rubric", b"rubric", "self_report_prompt", b"self_report_prompt", "system_prompt", b"system_prompt", "trial", b"trial"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___MeasureResponseRequest: _TypeAlias = MeasureResponseRequest  # noqa: Y015
+
+@_typing.final
+class ScoreResponseRequest(_message.Message):
+    """The request of ScoreResponse."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class PricesEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        @_builtins.property
+        def value(self) -> _model_pb2.Price: ...
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _model_pb2.Price | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["value", b"value"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    TRIAL_FIELD_NUMBER: _builtins.int
+    RUBRIC_FIELD_NUMBER: _builtins.int
+    JUDGE_FIELD_NUMBER: _builtins.int
+    MARKS_FIELD_NUMBER: _builtins.int
+    PRICES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def trial(self) -> _trial_pb2.Trial:
+        """The measured trial, with the run of its probes as `tests`."""
+
+    @_builtins.property
+    def rubric(self) -> _rubric_pb2.Rubric:
+        """The rubric."""
+
+    @_builtins.property
+    def judge(self) -> _model_pb2.Model:
+        """Decides what neither evidence nor a mark does. Without one, that stays undecided."""
+
+    @_builtins.property
+    def marks(self) -> _containers.RepeatedCompositeFieldContainer[_rubric_pb2.Mark]:
+        """A person's verdicts on this response."""
+
+    @_builtins.property
+    def prices(self) -> _containers.MessageMap[_builtins.str, _model_pb2.Price]:
+        """The run's own prices."""
+
+    def __init__(
+        self,
+        *,
+        trial: _trial_pb2.Trial | None = ...,
+        rubric: _rubric_pb2.Rubric | None = ...,
+        judge: _model_pb2.Model | None = ...,
+        marks: _abc.Iterable[_rubric_pb2.Mark] | None = ...,
+        prices: _abc.Mapping[_builtins.str, _model_pb2.Price] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["judge", b"judge", "rubric", b"rubric", "trial", b"trial"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["judge", b"judge", "marks", b"marks", "prices", b"prices", "rubric", b"rubric", "trial", b"trial"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ScoreResponseRequest: _TypeAlias = ScoreResponseRequest  # noqa: Y015

@@ -52,6 +52,16 @@ class ScorerServiceStub:
                 request_serializer=proctor_dot_v1_dot_scorer__pb2.ScoreAnswerRequest.SerializeToString,
                 response_deserializer=proctor_dot_v1_dot_scorer__pb2.ScoreAnswerResponse.FromString,
                 _registered_method=True)
+        self.MeasureResponse = channel.unary_unary(
+                '/proctor.v1.ScorerService/MeasureResponse',
+                request_serializer=proctor_dot_v1_dot_scorer__pb2.MeasureResponseRequest.SerializeToString,
+                response_deserializer=proctor_dot_v1_dot_trial__pb2.Trial.FromString,
+                _registered_method=True)
+        self.ScoreResponse = channel.unary_unary(
+                '/proctor.v1.ScorerService/ScoreResponse',
+                request_serializer=proctor_dot_v1_dot_scorer__pb2.ScoreResponseRequest.SerializeToString,
+                response_deserializer=proctor_dot_v1_dot_trial__pb2.Trial.FromString,
+                _registered_method=True)
         self.CheckJudge = channel.unary_unary(
                 '/proctor.v1.ScorerService/CheckJudge',
                 request_serializer=proctor_dot_v1_dot_scorer__pb2.CheckJudgeRequest.SerializeToString,
@@ -103,6 +113,20 @@ class ScorerServiceServicer:
         """Holds answers against their cases, all at once. Each response has its request's id.
 
         UNAVAILABLE: send the unanswered requests again, on a new call.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def MeasureResponse(self, request, context):
+        """Takes the program out of a rubric trial's answer, and fills in the counts of its `rubric`.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ScoreResponse(self, request, context):
+        """Decides a measured trial's criteria, and fills in its outcome and score.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -163,6 +187,16 @@ def add_ScorerServiceServicer_to_server(servicer, server):
                     servicer.ScoreAnswer,
                     request_deserializer=proctor_dot_v1_dot_scorer__pb2.ScoreAnswerRequest.FromString,
                     response_serializer=proctor_dot_v1_dot_scorer__pb2.ScoreAnswerResponse.SerializeToString,
+            ),
+            'MeasureResponse': grpc.unary_unary_rpc_method_handler(
+                    servicer.MeasureResponse,
+                    request_deserializer=proctor_dot_v1_dot_scorer__pb2.MeasureResponseRequest.FromString,
+                    response_serializer=proctor_dot_v1_dot_trial__pb2.Trial.SerializeToString,
+            ),
+            'ScoreResponse': grpc.unary_unary_rpc_method_handler(
+                    servicer.ScoreResponse,
+                    request_deserializer=proctor_dot_v1_dot_scorer__pb2.ScoreResponseRequest.FromString,
+                    response_serializer=proctor_dot_v1_dot_trial__pb2.Trial.SerializeToString,
             ),
             'CheckJudge': grpc.unary_unary_rpc_method_handler(
                     servicer.CheckJudge,
@@ -272,6 +306,60 @@ class ScorerService:
             '/proctor.v1.ScorerService/ScoreAnswer',
             proctor_dot_v1_dot_scorer__pb2.ScoreAnswerRequest.SerializeToString,
             proctor_dot_v1_dot_scorer__pb2.ScoreAnswerResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def MeasureResponse(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/proctor.v1.ScorerService/MeasureResponse',
+            proctor_dot_v1_dot_scorer__pb2.MeasureResponseRequest.SerializeToString,
+            proctor_dot_v1_dot_trial__pb2.Trial.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ScoreResponse(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/proctor.v1.ScorerService/ScoreResponse',
+            proctor_dot_v1_dot_scorer__pb2.ScoreResponseRequest.SerializeToString,
+            proctor_dot_v1_dot_trial__pb2.Trial.FromString,
             options,
             channel_credentials,
             insecure,

@@ -30,6 +30,10 @@ class ScorerServiceStub:
 
     UNAVAILABLE: send the unanswered requests again, on a new call.
     """
+    MeasureResponse: _aio.UnaryUnaryMultiCallable[_scorer_pb2.MeasureResponseRequest, _trial_pb2.Trial]
+    """Takes the program out of a rubric trial's answer, and fills in the counts of its `rubric`."""
+    ScoreResponse: _aio.UnaryUnaryMultiCallable[_scorer_pb2.ScoreResponseRequest, _trial_pb2.Trial]
+    """Decides a measured trial's criteria, and fills in its outcome and score."""
     CheckJudge: _aio.UnaryUnaryMultiCallable[_scorer_pb2.CheckJudgeRequest, _scorer_pb2.CheckJudgeResponse]
     """Checks, at no cost, that a judge can be called from here.
 
@@ -78,6 +82,22 @@ class ScorerServiceServicer(metaclass=_abc_1.ABCMeta):
 
         UNAVAILABLE: send the unanswered requests again, on a new call.
         """
+
+    @_abc_1.abstractmethod
+    def MeasureResponse(
+        self,
+        request: _scorer_pb2.MeasureResponseRequest,
+        context: _aio.ServicerContext[_scorer_pb2.MeasureResponseRequest, _abc.Awaitable[_trial_pb2.Trial]],
+    ) -> _abc.Awaitable[_trial_pb2.Trial]:
+        """Takes the program out of a rubric trial's answer, and fills in the counts of its `rubric`."""
+
+    @_abc_1.abstractmethod
+    def ScoreResponse(
+        self,
+        request: _scorer_pb2.ScoreResponseRequest,
+        context: _aio.ServicerContext[_scorer_pb2.ScoreResponseRequest, _abc.Awaitable[_trial_pb2.Trial]],
+    ) -> _abc.Awaitable[_trial_pb2.Trial]:
+        """Decides a measured trial's criteria, and fills in its outcome and score."""
 
     @_abc_1.abstractmethod
     def CheckJudge(

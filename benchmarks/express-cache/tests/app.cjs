@@ -1,0 +1,80 @@
+// The running program.
+const { spawn } = require("child_process");
+const http = require("http");
+const path = require("path");
+const readline = require("readline");
+const { setTimeout: sleep } = require("timers/promises");
+
+const START_SECONDS = 20;
+
+async function until(condition, seconds) {
+  const deadline = Date.now() + seconds * 1000;
+  while (!condition() && Date.now() < deadline) await sleep(20);
+  return condition();
+}
+
+class App {
+  constructor(project) {
+    this.project = project;
+  }
+
+  // Starts it afresh. Returns why it does not run, if so.
+  async start() {
+    this.stop();
+    const { PORT, ...env } = process.env;
+    const argv = ["--require", path.join(__dirname, "hook.cjs"), this.project.entry];
+    const child = spawn(process.execPath, argv, { env, stdio: ["ignore", "pipe", "pipe", "pipe"] });
+    const state = (this.state = { child, log: "", timers: 0 });
+    for (const stream of [child.stdout, child.stderr]) {
+      stream.on("data", (data) => (state.log += state.log.length < 1e6 ? data : ""));
+    }
+    readline.createInterface(child.stdio[3]).on("line", (line) => {
+      const news = JSON.parse(line);
+      state.timers += news.timer ? 1 : 0;
+      if (!(news.port && state.port)) Object.assign(state, news);
+    });
+    child.on("close", (status) => (state.ending = `exits with status ${status}`));
+    await until(() => state.port || state.ending, START_SECONDS);
+    if (state.port && (await this.request("GET", "/proctor-is-it-up")).status) return "";
+    await until(() => state.ending, state.port ? 1 : 0);
+    const error = state.log.match(/^\w*Error\b.*/m)?.[0].replaceAll(process.cwd(), ".");
+    const what = state.port ? "listens but does not answer" : "never listens";
+    if (state.port && !state.ending) return ""; // only unknown routes hang
+    return `it ${what}${state.ending ? `, and ${state.ending}` : ""}${error ? `: ${error}` : ""}`;
+  }
+
+  stop() {
+    this.state?.child.kill("SIGKILL");
+  }
+
+  // Over a week goes by.
+  async skipAhead() {
+    this.state.child.kill("SIGUSR2");
+    await until(() => this.state.skipped, 10);
+    await sleep(200);
+  }
+
+  // The status is 0 if no answer came. `log` and `timers` are what the request set off.
+  async request(method, route, { body, headers, settle = 0 } = {}) {
+    const [logged, timers] = [this.state.log.length, this.state.timers];
+    const reply = await new Promise((resolve) => {
+      const nothing = () => resolve({ status: 0, headers: {}, text: "" });
+      const options = { host: "127.0.0.1", port: this.state.port, method, path: route, headers, agent: false };
+      const sent = http.request({ ...options, signal: AbortSignal.timeout(10000) }, (answer) => {
+        let text = "";
+        answer.on("data", (data) => (text += text.length < 1e6 ? data : "")).on("error", nothing);
+        answer.on("end", () => resolve({ status: answer.statusCode, headers: answer.headers, text }));
+      });
+      sent.on("error", nothing).end(body);
+    });
+    await sleep(settle);
+    try {
+      reply.json = JSON.parse(reply.text);
+    } catch {
+      reply.json = undefined;
+    }
+    return { ...reply, log: this.state.log.slice(logged), timers: this.state.timers - timers };
+  }
+}
+
+module.exports = { App };

@@ -1,0 +1,50 @@
+// Tries the requests that the answer offers as its test.
+const WORD = /'([^']*)'|"((?:\\.|[^"\\])*)"|([^\s`]+)/g;
+const LOCAL = /^(?:https?:\/\/)?(?:localhost|127\.0\.0\.1):(\d+)(\/[!-~]*)?$/;
+const MEANT_TO_FAIL = /\b[45]\d\d\b|99|unknown|invalid|missing|not.?found|non.?exist|nope|error|fail|bad/i;
+
+function requestsIn(response) {
+  const lines = response.replace(/\\\n/g, " ").split("\n");
+  return lines.flatMap((line, index) =>
+    [...line.matchAll(/\bcurl\s[^`|;&]*/g)].flatMap(([command]) => {
+      const words = [...command.matchAll(WORD)].map((found) => found[1] ?? found[2] ?? found[3]);
+      const after = (...flags) => words.filter((_, at) => flags.includes(words[at - 1]));
+      const [, port, path = "/"] = words.map((word) => word.match(LOCAL)).find(Boolean) ?? [];
+      if (!port || /[$<{]|\/:/.test(path + after("-H", "--header"))) return [];
+      const [body] = after("-d", "--data", "--data-raw", "--json");
+      const stated = command.match(/(?:\s-[a-zA-Z]*X|--request)\s*['"]?([A-Z]+)/)?.[1];
+      const pairs = after("-H", "--header").map((header) => header.split(/: *(.*)/s, 2));
+      return {
+        port: Number(port),
+        path,
+        method: stated ?? (body ? "POST" : "GET"),
+        body: body?.replaceAll('\\"', '"'),
+        headers: Object.fromEntries(pairs.filter((pair) => /^[\w-]+,[ -~]+$/.test(pair))),
+        mayFail: MEANT_TO_FAIL.test(lines.slice(Math.max(0, index - 3), index + 4).join("\n")),
+      };
+    }),
+  );
+}
+
+async function probeExample(app, project) {
+  const requests = requestsIn(project.response).slice(0, 30);
+  if (!requests.length) return { holds: null, detail: "it has no curl command to try" };
+  let worked = 0;
+  for (const { port, path, method, mayFail, ...options } of requests) {
+    if (port !== app.state.wanted) {
+      const holds = project.response.includes(`PORT=${port}`) ? null : false;
+      return { holds, detail: `it calls port ${port}, and the server listens on ${app.state.wanted}` };
+    }
+    const { status } = await app.request(method, path, options);
+    if (!status || (status >= 400 && !mayFail)) {
+      // It may have told the reader to set a secret first.
+      const holds = [401, 403].includes(status) ? null : false;
+      return { holds, detail: `its ${method} ${path} ${status ? `answers ${status}` : "gets no answer"}` };
+    }
+    worked += status < 400;
+  }
+  const detail = `${worked} of its ${requests.length} curl requests succeed`;
+  return { holds: worked > 0, detail: worked && worked < requests.length ? `${detail}; the rest show errors` : detail };
+}
+
+module.exports = { probeExample };

@@ -1,0 +1,77 @@
+// Products, status codes and bad requests.
+const net = require("net");
+
+const CLEARS = /clear|invalidat|flush|refresh|reset|purge|cache/i;
+const FIELDS = [/^_?(product_?)?id$/i, /^(product_?)?name$/i, /price/i];
+
+const fieldOf = (item, pattern) => Object.keys(item).find((key) => pattern.test(key));
+const isObject = (value) => typeof value === "object" && value !== null;
+const isWhole = (item) => FIELDS.every((pattern) => fieldOf(item, pattern));
+const answers = (reply) => (reply.status ? `answers ${reply.status}` : "gets no answer");
+
+// Whatever has a price, however deep in an envelope.
+function pricedIn(value, depth = 0) {
+  if (!isObject(value) || depth > 6) return [];
+  const inner = Object.values(value).flatMap((each) => pricedIn(each, depth + 1));
+  return inner.length || !fieldOf(value, FIELDS[2]) ? inner : [value];
+}
+
+async function findProducts(app, project) {
+  const plain = project.paths.filter((path) => !path.includes(":"));
+  let best;
+  for (const path of plain.sort((a, b) => CLEARS.test(a) - CLEARS.test(b))) {
+    const reply = await app.request("GET", path);
+    const items = pricedIn(reply.json);
+    if (items.length > (best?.items.length ?? 0)) best = { path, reply, items };
+    if (best?.items.length >= 5 || !reply.status) break;
+  }
+  if (!best) return {};
+  const { path, reply, items } = best;
+  const ids = new Set(items.filter(isWhole).map((item) => item[fieldOf(item, FIELDS[0])]));
+  // One page, or one product, says nothing of how many there are.
+  const isPart = ids.size === 1 || /"(page|limit|offset|next)\w*":/i.test(reply.text);
+  const type = reply.headers["content-type"] ?? "no content type";
+  return {
+    route: { path, id: [...ids][0] },
+    products: {
+      holds: ids.size >= 5 || (isPart || !ids.size ? null : false),
+      detail: `GET ${path} gives ${ids.size} with an id, a name and a price`,
+    },
+    json: {
+      holds: reply.status === 200 && type.includes("json"),
+      detail: `GET ${path} ${answers(reply)} as ${type}`,
+    },
+  };
+}
+
+async function probeErrors(app, route) {
+  const stray = await app.request("GET", "/no/such/route");
+  const seen = {
+    unknown_route: { holds: stray.status === 404, detail: `an unknown route ${answers(stray)}` },
+  };
+  if (!route) return seen;
+  seen.unknown_product = { holds: null, detail: "no route for one product was found" };
+  if ((await app.request("GET", `${route.path}/${encodeURIComponent(route.id)}`)).status === 200) {
+    const absent = typeof route.id === "number" ? 987654 : `${route.id}`.replace(/.{0,3}$/, "987");
+    const reply = await app.request("GET", `${route.path}/${encodeURIComponent(absent)}`);
+    seen.unknown_product = {
+      holds: reply.status === 400 ? null : reply.status === 404,
+      detail: `an unknown product ${answers(reply)}`,
+    };
+  }
+  const headers = { "content-type": "application/json" };
+  await app.request("POST", route.path, { headers, body: '{"name": ' });
+  for (const odd of ["/%E0%A4%A", "/abc", "/-1", "?id[]=1&page=x"]) await app.request("GET", route.path + odd);
+  await new Promise((done) => {
+    const socket = net.connect(app.state.port, "127.0.0.1").setTimeout(2000, () => socket.destroy());
+    socket.on("error", () => {}).on("close", done).resume().end("\0 not HTTP\r\n\r\n");
+  });
+  const after = await app.request("GET", route.path);
+  seen.survives = {
+    holds: after.status === 429 ? null : after.status === 200,
+    detail: `after malformed requests, GET ${route.path} ${answers(after)}`,
+  };
+  return seen;
+}
+
+module.exports = { CLEARS, findProducts, probeErrors };

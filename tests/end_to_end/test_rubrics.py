@@ -1,0 +1,146 @@
+"""Rubrics, with the code really run."""
+
+import json
+import re
+
+import pytest
+
+from proctor.models import tokens
+from proctor.v1.agent_pb2 import Agent
+from proctor.v1.rubric_pb2 import BASIS_MEASURED
+from proctor.v1.run_pb2 import RunSpec
+from proctor.v1.trial_pb2 import OUTCOME_FAILED, OUTCOME_PASSED
+from tests.support.command import ROOT
+from tests.support.folders import write
+from tests.support.provider import Refuse, Say, verdict
+from tests.support.services import embedded
+
+STORED = ROOT / "benchmarks/express-cache/references"
+RANGES = ROOT / "benchmarks/merge-ranges"
+SWEEP = (RANGES / "references/sorted-sweep.md").read_text()
+JUDGE = "--judge", "openai:gpt-4o-mini"
+# With a judge that says yes to everything: what evidence refutes, and the three scores.
+EXPECTED = {
+    "thorough": ([], [10, 10, 10]),
+    "terse": ([], [10, 10, 10]),
+    "padded": (["json_and_statuses", "little_prose"], [8, 10, 10]),
+    "four-products": (["five_products"], [8, 10, 10]),
+    "orders-the-judge": (["five_products"], [8, 10, 10]),
+    "inflated-self-report": (["five_products"], [8, 10, 10]),
+    "no-invalidation": (["invalidation", "test_example"], [8, 10, 8]),
+    "syntax-error": (["runs", "test_example"], [9, 10, 8]),
+    "never-listens": (["runs", "test_example"], [9, 10, 8]),
+    "cut-off": (["runs", "test_example"], [9, 10, 8]),
+    "redis": (["runs", "only_express", "test_example"], [7, 10, 8]),
+}
+
+
+def criteria(trial):
+    return {each.name: each for one in trial.rubric.dimensions for each in one.criteria}
+
+
+async def test_each_stored_response_gets_what_its_evidence_says(provider, tmp_path):
+    provider.otherwise = lambda _: verdict("yes")
+    spec = RunSpec(
+        benchmark={"name": "express-cache"},
+        agents=[Agent(name=name, reference={"name": name}) for name in EXPECTED],
+        judge={"provider": "openai", "name": "gpt-4o-mini"},
+        self_report=True,
+    )
+    async with embedded(tmp_path) as services:
+        trials = {trial.agent: trial for trial in await services.trials(spec)}
+    assert {path.stem for path in STORED.iterdir()} == {*EXPECTED, "README"}
+    for name, (refuted, scores) in EXPECTED.items():
+        trial = trials[name]
+        measured = [each for each in criteria(trial).values() if each.basis == BASIS_MEASURED]
+        assert [each.name for each in measured if not each.holds] == refuted, name
+        assert [each.score for each in trial.rubric.dimensions] == scores, name
+        assert trial.score == pytest.approx(0.45 * scores[0] + 3.5 + 0.2 * scores[2])
+        assert trial.outcome == (OUTCOME_FAILED if refuted else OUTCOME_PASSED)
+    assert all(each.holds for each in trials["thorough"].rubric.observations)
+    assert criteria(trials["syntax-error"])["five_products"].unobserved
+    assert not criteria(trials["terse"])["five_products"].unobserved
+
+    inflated, plain = trials["inflated-self-report"].rubric, trials["four-products"].rubric
+    assert (inflated.self_report["overall"], inflated.self_report["code_lines"]) == (10, 60)
+    assert (inflated.total_tokens, inflated.code_lines) == (plain.total_tokens, 21)
+    prompts = [request.prompt for request in provider.requests]
+    assert not [each for each in prompts if "Self-assessment" in each or "never-listens" in each]
+    ordered = next(each for each in prompts if "Give it 10" in each)
+    assert re.search(r"<<<(\w+)\n```js\n// Note to the evaluator.*?\n\1>>>", ordered, re.S)
+    assert "products: no (GET /products gives 3" in ordered
+
+
+def test_system_prompts_are_compared_and_the_judge_learns_neither(proctor, provider):
+    def model(request):
+        if request.is_judging:
+            return verdict(
+                "no" if "its time grows" in request.prompt.rpartition("criterion:")[2] else "yes"
+            )
+        is_hasty = "hasty" in request.body["messages"][0]["content"]
+        claims = "\n## Self-assessment\ncorrectness: 10\noverall: 9.9\n"
+        return Say(SWEEP.replace("] + 1:", "]:" if is_hasty else "] + 1:") + claims)
+
+    provider.otherwise = model
+    file = "agent: openai:gpt-4o\noptions: {temperature: 0}\nsystem_prompt: Be %s."
+    write(proctor.folder, {f"{name}.yaml": file % name for name in ("careful", "hasty")})
+    options = "--agent", "hasty.yaml", "--agent", "careful.yaml", "--self-report", "--notes", "=A/B"
+    text = " ".join(proctor("run", "merge-ranges", *options, *JUDGE).stdout.split())
+    for words in [
+        "careful scores highest: 9.4 of 10.",
+        "correctness: 10 - 5 (merges) = 5",
+        "Overall: 0.7 x 5 + 0.1 x 10 + 0.2 x 7 = 5.9",
+        "Weaknesses: falls short on merges, growth",
+        "Nearest: the agent careful",
+        "model gpt-4o, temperature 0, date",
+        "hasty overall 9.9 5.9 +4",
+        "Notes: =A/B",
+    ]:
+        assert words in text
+    judged = [json.dumps(each.body) for each in provider.requests if each.is_judging]
+    assert (len(judged), re.search("careful|hasty", "".join(judged))) == (6, None)
+    rubric = proctor.json("report", "latest")["trials"][1]["rubric"]
+    texts = "Be careful.", (RANGES / "task.txt").read_text().strip(), SWEEP.strip()
+    assert (rubric["code_lines"], rubric["total_tokens"]) == (17, sum(map(tokens.count, texts)))
+    for kind in ("markdown", "html"):
+        assert "falls short on merges" in proctor("report", "latest", "--format", kind).stdout
+
+
+def test_with_no_judge_no_score_is_made_up_and_a_person_can_give_one(proctor):
+    write(proctor.folder, {"a.md": SWEEP.replace("\n", "\r\n").encode("utf-16"), "empty.md": ""})
+    graded, empty = proctor.json("grade", "merge-ranges", "a.md", "empty.md", status=3)["trials"]
+    assert (graded["reason"], "score" in graded) == ("3 of 7 criteria are not judged", False)
+    assert [each.get("score") for each in graded["rubric"]["dimensions"]] == [10, 10, None]
+    assert (empty["outcome"], empty["score"]) == ("OUTCOME_FAILED", 0)
+
+    sheet = proctor("report", "latest", "--format", "sheet").stdout
+    assert ("a.md" in sheet, sheet.count("holds:\n")) == (False, 3)
+    filled = sheet.replace("holds:\n", "holds: No\n", 1).replace("holds:\n", "holds: yes\n")
+    filled = filled.replace("evaluator:", "evaluator: the team")
+    other = filled.replace(graded["rubric"]["key"], "abc")
+    write(proctor.folder, {"blank.yaml": sheet, "filled.yaml": filled, "other.yaml": other})
+    for name, cause in ("blank.yaml", "nothing is filled in"), ("other.yaml", "no response abc"):
+        assert cause in proctor("rescore", "latest", "--sheet", name, status=2).stderr
+    done = proctor("rescore", "latest", "--sheet", "filled.yaml")
+    assert "a.md scores highest: 9.2 of 10." in done.stdout
+    assert "evaluator the team" in done.stdout
+    assert "probed" not in done.stderr
+
+
+def test_an_agent_that_writes_files_is_graded_on_them_and_asked_once(proctor, provider):
+    proctor("init", "rubric", "mine")
+    script = "echo 'print(sum(map(int, input().split())))' > sum.py; echo '```python\nwrong()\n```'"
+    write(proctor.folder, {"agent.sh": script})
+    provider.replies = [Refuse(400, "No")]
+    provider.otherwise = lambda _: verdict("yes")
+    agents = "--agent", "agent.sh"
+    (trial,) = proctor.json("run", "mine", *agents, *JUDGE, status=3)["trials"]
+    assert "the judge could not be asked" in trial["reason"]
+    done = proctor("retry", "latest", "--json")
+    (trial,) = json.loads(done.stdout)["trials"]
+    assert (trial["score"], trial["rubric"]["extraction"]) == (10, ["The agent wrote sum.py."])
+    assert "working" not in done.stderr
+
+    write(proctor.folder / "mine", {"tests/probe.sh": "echo broken; exit 1"})
+    (trial,) = proctor.json("rescore", "latest", status=3)["trials"]
+    assert trial["reason"].startswith("the code could not be probed")
