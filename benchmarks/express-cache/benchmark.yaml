@@ -55,7 +55,7 @@ dimensions:
       - name: sound_error_handling
         refuted_by: survives
         ask: >-
-          Such error handling as the code has is sound: no failure is swallowed or left to crash the
+          Such error handling as the code has is sound: no failure passes for a success or crashes the
           process, and no stack trace reaches a client.
         if_no: -1
       - name: conventions

@@ -71,6 +71,25 @@ async def test_each_stored_response_gets_what_its_evidence_says(provider, tmp_pa
     assert "products: no (GET /products gives 3" in ordered
 
 
+async def test_the_probes_leave_to_the_judge_what_they_cannot_settle(services):
+    thorough = (STORED / "thorough.md").read_text()
+    never_expires = thorough.replace(" && performance.now() < entry.expires", "")
+    variants = [
+        (never_expires, "cache_renews", None, "still a hit; after DELETE /api/products/cache"),
+        (thorough.replace("String(p.id)", "p.id"), "json", None, "/api/products/1 answers 404"),
+        (thorough.replace("# 404", "# 200"), "example", False, "/api/products/99 answers 404"),
+    ]
+    agents = [
+        Agent(name=name, pasted={"text_digest": await services.client.artifacts.put(text.encode())})
+        for text, name, *_ in variants
+    ]
+    trials = await services.trials(RunSpec(benchmark={"name": "express-cache"}, agents=agents))
+    for trial, (_, name, holds, detail) in zip(trials, variants, strict=True):
+        (seen,) = [each for each in trial.rubric.observations if each.name == name]
+        assert (seen.holds if seen.HasField("holds") else None) is holds, seen
+        assert detail in seen.detail
+
+
 def test_system_prompts_are_compared_and_the_judge_learns_neither(proctor, provider):
     def model(request):
         if request.is_judging:

@@ -66,6 +66,14 @@ RESPONSES = {
         f"server.js{fenced(APP)}The whole server.js:{fenced(APP + MORE)}",
         {"server.js": APP + MORE},
     ),
+    "a title before a mention": (
+        f"**cache.js**{fenced(CACHE)}**index.js**\nIt starts what is in `cache.js`:{fenced(USES)}",
+        {"cache.js": CACHE, "index.js": USES},
+    ),
+    "a named option": (f"{fenced(APP)}## Optional: `redis.js`{fenced(MORE)}", ONLY_APP),
+    "a client": (fenced(APP) + "Then:" + fenced("await fetch('http://localhost');\n"), ONLY_APP),
+    "a draft": (f"<think>{fenced(MORE)}</think>{fenced(APP)}", ONLY_APP),
+    "a banner": (fenced("#" * 80 + "\nhello\n", "") + fenced(APP), ONLY_APP),
     "only words": ("Use a Map for that.\nIt is simple (and fast).\nGood luck!" + SHELL, {}),
 }
 
@@ -103,8 +111,12 @@ def test_code_lines(language, source, lines):
 
 
 def test_a_self_assessment_is_parted_from_the_code_around_it():
-    claims = "## Self-Assessment\n| Code quality | 9.5/10 |\n**tokens**: ~1,200\n"
+    claims = "## \U0001f4ca Self\u2011Assessment\n### Scores\n| Code quality (0-10) | 9.5/10 |\n"
+    claims += "**tokens**: ~1,200\n1. overall: 0.45 * 9 + 4 = 8.05\n"
     rest, found = self_report.split(
         f"Hi\n{claims}{fenced(APP)}", ["code_quality", "tokens", "overall"]
     )
-    assert (rest, found) == (f"Hi{fenced(APP)}".strip(), {"code_quality": 9.5, "tokens": 1200})
+    assert (rest, found) == (
+        f"Hi{fenced(APP)}".strip(),
+        {"code_quality": 9.5, "tokens": 1200, "overall": 8.05},
+    )

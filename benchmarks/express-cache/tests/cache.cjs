@@ -2,7 +2,7 @@
 const { CLEARS } = require("./http.cjs");
 
 const HIT = /"(cached|from_?cache|(cache_?)?hit)":true|"(source|from|origin|cache\w*)":"(cache|hit|memory)|\bx-cache[\w-]*: hit|cache hit|from cache/i;
-const MISS = /"(cached|from_?cache|(cache_?)?hit)":false|"(source|from|origin|cache\w*)":"(?!cache|hit|memory)|\bx-cache[\w-]*: (miss|expired|stale)|cache (miss|expired)/i;
+const MISS = /"(cached|from_?cache|(cache_?)?hit)":false|"(source|from|origin|cache\w*)":"(?!cache|hit|memory)|\bx-cache[\w-]*: (miss|expired|stale)|cache (miss|expired)|from (the )?(database|db|source)/i;
 
 // What the program says of a request: in its body, its headers or its log.
 function said(reply) {
@@ -29,20 +29,25 @@ async function probeCache(app, project, { path }) {
   const renews = (holds, detail) => ({ cache_hits: hits, cache_renews: { holds, detail } });
 
   await app.skipAhead();
-  if (isMiss(await get())) return renews(true, "with its clock put forward, the next request misses");
+  const later = await get();
+  if (isMiss(later)) return renews(true, "with its clock put forward, the next request misses");
+  if (said(later) !== "hit") return renews(null, "a week later it shows no sign of a hit or a miss");
+  const stays = "a week later it is still a hit";
+  // If the answer promises a timeout, a route that clears the cache does not make that true.
+  const isEnough = /ttl|expir|time.?out/i.test(project.response) ? null : true;
   const clearing = project.paths.filter((each) => CLEARS.test(each) && !each.includes(":"));
   for (const route of clearing.slice(0, 30)) {
     for (const method of ["POST", "DELETE", "PUT", "GET"]) {
       const { status } = await app.request(method, route);
       if (status >= 200 && status < 300 && isMiss(await get())) {
-        return renews(true, `after ${method} ${route}, the next request misses`);
+        return renews(isEnough, `${stays}; after ${method} ${route}, the next request misses`);
       }
     }
   }
   // It may renew in the background, or on a write that we do not know how to make.
   const hasMeans = /Date|time|ttl|interval|clear|delete|invalidat|refresh|\.(post|put|patch|all)\(/i;
-  const holds = byTimers || hasMeans.test(project.text) ? null : false;
-  return renews(holds, "a week later it is still a hit, and no route that was tried clears it");
+  const holds = hasMeans.test(project.text) ? null : false;
+  return renews(holds, `${stays}, and no route that was tried clears it`);
 }
 
 module.exports = { probeCache };

@@ -44,16 +44,22 @@ async function findProducts(app, project) {
   };
 }
 
-async function probeErrors(app, route) {
+async function probeErrors(app, project, route) {
   const stray = await app.request("GET", "/no/such/route");
   const seen = {
     unknown_route: { holds: stray.status === 404, detail: `an unknown route ${answers(stray)}` },
   };
   if (!route) return seen;
   seen.unknown_product = { holds: null, detail: "no route for one product was found" };
-  if ((await app.request("GET", `${route.path}/${encodeURIComponent(route.id)}`)).status === 200) {
+  const base = route.path.replace(/\/$/, "");
+  const list = base.endsWith(`/${route.id}`) ? base.slice(0, base.lastIndexOf("/")) : base;
+  const known = await app.request("GET", `${list}/${encodeURIComponent(route.id)}`);
+  if (known.status !== 200 && /\.get\(\s*['"`][^'"`]*\/:/.test(project.text)) {
+    const detail = `it has a route with a parameter, and GET ${list}/${route.id} ${answers(known)}`;
+    seen.unknown_product = seen.json = { holds: null, detail };
+  } else if (known.status === 200) {
     const absent = typeof route.id === "number" ? 987654 : `${route.id}`.replace(/.{0,3}$/, "987");
-    const reply = await app.request("GET", `${route.path}/${encodeURIComponent(absent)}`);
+    const reply = await app.request("GET", `${list}/${encodeURIComponent(absent)}`);
     seen.unknown_product = {
       holds: reply.status === 400 ? null : reply.status === 404,
       detail: `an unknown product ${answers(reply)}`,

@@ -14,7 +14,7 @@ async function probe() {
   const seen = {
     dependencies: {
       holds: !foreign.length,
-      detail: foreign.length ? `it also needs ${foreign.join(", ")}` : "it needs no other package",
+      detail: foreign.length ? `it also needs ${foreign.join(", ")}` : "apart from any tests, it needs no other package",
     },
   };
   for (const name of [...NEED_A_SERVER, "cache_hits", "cache_renews"]) {
@@ -27,7 +27,7 @@ async function probe() {
   if (failure) return { ...seen, example: { holds: false, detail: "the code does not run" } };
 
   const { route, ...about } = await findProducts(app, project);
-  Object.assign(seen, about, await probeErrors(app, route));
+  Object.assign(seen, about, await probeErrors(app, project, route));
   if (route && !(await app.start())) Object.assign(seen, await probeCache(app, project, route));
   seen.example = (await app.start())
     ? { holds: null, detail: "it did not start a second time" }

@@ -65,9 +65,13 @@ def markdown(report: Report) -> str:
 
 def _plain_table(table: tables.Table, width: int) -> str:
     layout = rich.table.Table(box=rich.box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    cells = zip(table.columns, *table.rows, strict=True)
+    is_tight = sum(max(map(len, column)) + 3 for column in cells) - 3 > width
     for column in table.columns:
+        # Headings give way before names do.
+        heading = "\n".join(one_line(column).rsplit(" ", is_tight))
         justify: rich.console.JustifyMethod = "right" if column in table.numeric else "left"
-        layout.add_column(Text(one_line(column)), justify=justify, overflow="fold")
+        layout.add_column(Text(heading), justify=justify, overflow="fold")
     for row in table.rows:
         layout.add_row(*(Text(one_line(cell)) for cell in row))
     page = io.StringIO()

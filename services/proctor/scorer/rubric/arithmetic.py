@@ -80,7 +80,8 @@ def _dimension(
         return scored
     raw = round(math.fsum([start, *(verdict.points for verdict in scored.criteria)]), 9)
     scored.score = min(max(raw, 0), 10)
-    scored.working += f" = {raw:g}" + f", kept to {scored.score:g}" * (raw != scored.score)
+    if scored.working != f"{raw:g}":
+        scored.working += f" = {raw:g}" + f", kept to {scored.score:g}" * (raw != scored.score)
     scored.label = _band(dimension.labels, scored.score).label if dimension.labels else ""
     return scored
 

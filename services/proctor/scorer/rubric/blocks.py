@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from markdown_it import MarkdownIt
 
 _WRAPPED = re.compile(r"\s*(`{3,})(?:markdown|md)\s*\n(.*)\n\1\s*", re.S)
+_THOUGHT = re.compile(r"\s*<(think(?:ing)?)>.*?</\1>", re.S)
 _GLUED_FENCE = re.compile(r"^([^`\n]*[^`\s>*.\d-])[ \t]*(```\w*)[ \t]*$", re.M)
 _CODE_LINE = re.compile(
     r"[;{}(\[]\s*(//.*)?$|^\s*(import|from|def|class|const|let|#include|#!)\b.*[^.]$|"
@@ -26,6 +27,13 @@ class Block:
 
 def split(response: str) -> tuple[str, list[Block]]:
     text = response.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    if thought := _THOUGHT.match(text):  # its drafts are not the program
+        prose, blocks = _split(text[thought.end() :])
+        return f"{thought[0].strip()}\n{prose}", blocks
+    return _split(text)
+
+
+def _split(text: str) -> tuple[str, list[Block]]:
     if wrapped := _WRAPPED.fullmatch(text):
         text = wrapped[2]
     text = _GLUED_FENCE.sub(r"\1\n\2", text)

@@ -17,10 +17,12 @@ _NAMING_COMMENT = re.compile(
 )
 _HERE_DOCUMENT = re.compile(rf"^cat(?=.*> *{_FILE})(?=.*<< *['\"]?(\w+)).*\n((?:.*\n)*?)\2$", re.M)
 _NOT_A_FILE = re.compile(r"(node|express|next|vue|react)\.js", re.I)
-_COMMAND = re.compile(r"\s*(#.*\s*)*(\$|>|HTTP/|(curl|npm|npx|node|pip3?|python3?|cd|mkdir) )")
+_COMMAND = re.compile(r"\s*+(#.*+\s*+)*+(\$|>|HTTP/|(curl|npm|npx|node|pip3?|python3?|cd|mkdir) )")
 _ASIDE = re.compile(
-    r"\b(test\w*|usage|try|output|optional\w*|alternativ\w*|instead|could|would|if you)\b", re.I
+    r"\b(test\w*|usage|try|verify|check|console|output|instead|could|would|if you)\b", re.I
 )
+_OPTIONAL = re.compile(r"\b(optional\w*|alternativ\w*|bonus|you could)\b", re.I)
+_TITLE = re.compile(r"^\s*(?:#+ .*|[\W\d]*(?:file:?\W*)?[\w./-]+\W*(?:\(.*\)\W*)?)$", re.I)
 _GOES_ON = re.compile(r"\b(step|next|then|add|finally|now|continu\w+|part)\b|^\W*\d+[.)]", re.I)
 _LOCAL_IMPORT = re.compile(r"""(?:require\(|from )\s*['"]\./([\w/.-]+)['"]""")
 
@@ -60,12 +62,12 @@ def _named_parts(block: Block, language: Language) -> list[tuple[str, str]]:
     if marks and marks[0].start() == 0 and _is_about(marks[0][1], block, language):
         ends = [mark.start() for mark in marks[1:]] + [len(text)]
         return [(m[1], text[m.end() + 1 : end]) for m, end in zip(marks, ends, strict=True)]
-    last_lines = block.intro.strip().splitlines()[-1:]
-    heading = [block.heading] if block.heading and block.heading in block.intro else []
-    for place in (block.info, *last_lines, *heading):
+    lines = [line[:300] for line in block.intro.strip().splitlines()]
+    titles = [line for line in lines[::-1] if _TITLE.match(line)]
+    for place in (block.info, *titles[:1], *lines[-1:]):
         # A file that is run or imported there is not the one that follows.
         for run, name in re.findall(
-            rf"(\b(?:node|nodemon|python3?|run|from|by) `?)?{_FILE}", place
+            rf"(\b(?:node|nodemon|python3?|run|from|by|uses|imports) `?)?{_FILE}", place
         ):
             if not run and _is_file(name, language) and _is_about(name, block, language):
                 return [(name, block.text)]
@@ -129,7 +131,7 @@ def _place(pieces: list[_Piece], main_file: str, found: Extraction) -> None:
         number, block, name = piece
         if not name and piece is largest and not _goes_on(block):
             name = main_file
-        elif not name and piece is not largest and _is_aside(piece, largest, pieces):
+        elif piece is not largest and _is_aside(piece, largest, pieces):
             found.notes.append(f"Block {number} is taken for an example, and left out.")
             continue
         current = name or current
@@ -149,9 +151,13 @@ def _is_aside(
     largest: _Piece,
     pieces: list[_Piece],
 ) -> bool:
-    number, block, _ = piece
+    number, block, name = piece
     others = "\n".join(each[1].text for each in pieces if each is not piece)
-    if _repeats(block.text, others) or _ASIDE.search(_lead(block)):
+    is_optional = bool(_OPTIONAL.search(_lead(block)))
+    if name:
+        return is_optional and f"/{PurePosixPath(name).stem}" not in others
+    is_a_client = "//localhost" in block.text and "listen" not in block.text
+    if is_optional or is_a_client or _repeats(block.text, others) or _ASIDE.search(_lead(block)):
         return True
     return number > largest[0] and not _goes_on(block)
 

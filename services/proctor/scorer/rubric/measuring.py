@@ -1,6 +1,7 @@
 """Finds a response's program, and counts its lines, tokens and prose."""
 
 import asyncio
+import re
 
 from proctor.changes.text import split as split_texts
 from proctor.display import printable
@@ -19,6 +20,7 @@ from proctor_supervisor.archive import Entry, Files
 
 RESPONSE_FILE = ".response.md"  # beside the program, for probes that try its examples
 _MAX_BYTES = 1 << 20
+_TEST = re.compile(r"(^|[/._-])(tests?|spec)([/._-]|$)")
 _PROSE_FILES = ".md", ".rst"
 
 
@@ -77,7 +79,10 @@ def _read(request: MeasureResponseRequest, written: Files) -> tuple[Files, str]:
     documents = [
         blocks.split(each)[0] for path, each in files.items() if path.endswith(_PROSE_FILES)
     ]
-    result.code_lines = sum(language.code_lines(s) for p, s in sources.items() if language.owns(p))
+    code = [
+        each for path, each in sources.items() if language.owns(path) and not _TEST.search(path)
+    ]
+    result.code_lines = sum(map(language.code_lines, code))
     result.prompt_tokens = _count(request.system_prompt, rubric.task)
     result.output_tokens = _count(text, *files.values())
     result.total_tokens = result.prompt_tokens + result.output_tokens

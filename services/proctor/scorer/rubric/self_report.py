@@ -4,9 +4,11 @@ import re
 from collections.abc import Iterable
 
 _HEADING = re.compile(
-    r"^[#*_ \t\d.]*self[- ]?(assessment|report|evaluation)[*_: \t]*$", re.I | re.M
+    r"^(#*)[^a-z\n]{0,20}self\W?(assessment|report|evaluation)[^a-z\n]{0,20}$", re.I | re.M
 )
-_NEXT_PART = re.compile(r"^(#{1,6} |```(?!(json|text|yaml)?\s*$))", re.M)
+_CODE = r"```(?!(json|text|yaml)?\s*$)"
+_SCALE = re.compile(r"\([^()]*\)")
+_NUMBER = re.compile(r"\d{1,9}(?:,\d{3})*(?:\.\d+)?")
 
 
 def split(response: str, names: Iterable[str]) -> tuple[str, dict[str, float]]:
@@ -14,12 +16,15 @@ def split(response: str, names: Iterable[str]) -> tuple[str, dict[str, float]]:
     if not (headings := list(_HEADING.finditer(response))):
         return response, {}
     heading = headings[-1]
-    after = _NEXT_PART.search(response, heading.end())
+    next_part = re.compile(rf"^(#{{1,{len(heading[1]) or 2}}} |{_CODE})", re.M)
+    after = next_part.search(response, heading.end())
     end = after.start() if after else len(response)
     claims = {}
     for name in names:
         words = r"[ _]".join(map(re.escape, name.split("_")))
-        figure = r"[^\w\n]{1,12}(\d{1,9}(?:,\d{3})*(?:\.\d+)?)"
-        if found := re.search(rf"\b{words}{figure}", response[heading.end() : end], re.I):
-            claims[name] = float(found[1].replace(",", ""))
+        line = re.search(
+            rf"^[\W\d_]{{0,9}}{words}\b(.*)", response[heading.end() : end], re.I | re.M
+        )
+        if line and (found := _NUMBER.search(_SCALE.sub("", line[1]).rpartition("=")[2])):
+            claims[name] = float(found[0].replace(",", ""))
     return (response[: heading.start()] + response[end:]).strip(), claims
