@@ -17,10 +17,10 @@ demo: $(READY) ## Score two stored programs on todolist-easy; needs no key
 test: $(READY) $(TOOLS) ## Run the tests
 	$(BIN)/pytest -m "not (slow or challenges or cluster)" --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
-test-slow: $(READY) $(TOOLS) ## Run the tests that take a minute or more each
-	$(BIN)/pytest -m slow --numprocesses 2 --maxschedchunk 1
+test-slow: $(READY) $(TOOLS) ## Run the longest tests
+	$(BIN)/pytest -m "slow and not cluster" --numprocesses 2 --maxschedchunk 1
 
-test-challenges: $(READY) ## Prove the three bundled challenges that CI has no time for
+test-challenges: $(READY) ## Prove the four web challenges, which CI has no time for
 	$(BIN)/pytest -m challenges
 
 test-cluster: $(READY) $(TOOLS) ## Start a Kubernetes cluster, deploy Proctor there, and test it

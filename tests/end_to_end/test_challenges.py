@@ -18,8 +18,7 @@ from tests.support.folders import EXTENDS, GREETER, PROMPTS, write
 from tests.support.testing import Line, act, expect, follows, report, task
 
 TESTER = "--tester", "anthropic:claude-haiku-4-5"
-IN_CI = "pixel-art", "expense-splitter"
-NOT_IN_CI = {"todolist-easy": 4, "room-booking": 3, "calculator": 3}  # with their bugs
+BUGS_IN_WEB_APPS = {"todolist-easy": 4, "room-booking": 3, "pixel-art": 3, "calculator": 3}
 NOTES = PROMPTS | {
     "benchmark.yaml": """kind: evolvability
 max_points: 20
@@ -213,8 +212,8 @@ def test_a_folder_of_prompts_needs_only_its_tests(proctor):
 @pytest.mark.parametrize(
     ("name", "bugs"),
     [
-        *(pytest.param(name, 3, marks=pytest.mark.slow) for name in IN_CI),
-        *(pytest.param(*each, marks=pytest.mark.challenges) for each in NOT_IN_CI.items()),
+        pytest.param("expense-splitter", 3, marks=pytest.mark.slow),
+        *(pytest.param(*each, marks=pytest.mark.challenges) for each in BUGS_IN_WEB_APPS.items()),
     ],
 )
 def test_a_bundled_challenge_is_sound(proctor, name, bugs):

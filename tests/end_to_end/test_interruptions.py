@@ -102,7 +102,7 @@ def test_a_runner_that_never_comes_back_gives_unscored_not_zero(proctor, witness
 def test_a_killed_embedded_run_waits_for_a_server(proctor, witness):
     kill(start_and_hold(proctor, witness))
     assert "`proctor serve` will finish it" in proctor("watch", "latest", status=2).stderr
-    assert "only a suite" in proctor("rescore", "latest", status=2).stderr
+    assert "no answers to rescore" in proctor("rescore", "latest", status=2).stderr
     assert "interrupted" in proctor("runs").stdout
     witness.release()
     proctor.serve()

@@ -14,6 +14,8 @@ from tests.support.folders import write
 from tests.support.provider import Say
 from tests.support.web import free_port, web_server
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def gate(proctor):
@@ -101,7 +103,6 @@ async def test_another_replica_takes_over_and_asks_no_agent_again(
     assert sorted(finished) == [1, 2, 3, 4, 5, 6]
 
 
-@pytest.mark.slow
 def test_a_run_outlasts_its_storage_and_goes_on_from_a_backup(proctor, shared, gate, postgres, s3):
     server, dump = proctor.serve(), proctor.folder / "proctor.dump"
     run = "run", cases(proctor, "q", 2), "agent.sh", "--json", "--server", server.address
@@ -158,7 +159,6 @@ def test_a_draining_runner_finishes_its_agent_and_takes_no_other(proctor, gate):
     assert (steps_started(leaving), steps_started(staying)) == (1, 3)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("agent", ["agent.sh", "openai:gpt-4o-mini"])
 def test_ten_cases_do_not_wait_behind_ten_thousand(proctor, shared, gate, provider, agent):
     """The two runs belong to different schedulers, so only the runner can be fair to them."""

@@ -39,6 +39,7 @@ def criteria(trial):
     return {each.name: each for one in trial.rubric.dimensions for each in one.criteria}
 
 
+@pytest.mark.slow
 async def test_each_stored_response_gets_what_its_evidence_says(provider, tmp_path):
     provider.otherwise = lambda _: verdict("yes")
     spec = RunSpec(

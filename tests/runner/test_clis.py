@@ -100,6 +100,7 @@ async def test_a_spent_budget_stops_it(hosted, provider, name):
     assert "the run's budget is spent" in attempt.reason
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", CLIS)
 async def test_an_outage_in_the_middle_is_unscored(hosted, provider, monkeypatch, name):
     monkeypatch.setattr("proctor.scheduler.calls.TRIES", 1)

@@ -114,6 +114,7 @@ async def test_each_control_can_be_worked(services):
     assert [(result.name, result.reason) for result in report.results] == [(n, "") for n in PASSING]
 
 
+@pytest.mark.slow
 async def test_each_finding_can_fail(services, monkeypatch):
     monkeypatch.setattr(tries, "_STEP_SECONDS", 1.5)
     tests = [

@@ -231,6 +231,7 @@ async def test_a_wrong_model_stops_the_run(examine):
         await examine({"a": lambda _: Refuse(404)})
 
 
+@pytest.mark.slow
 async def test_a_page_that_freezes_can_be_failed(examine, monkeypatch):
     monkeypatch.setattr("proctor.tester.visit._BRIEF_SECONDS", 0.5)
     monkeypatch.setattr("proctor.tester.model.hands._HUNG_SECONDS", 2)

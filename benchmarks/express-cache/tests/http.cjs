@@ -54,7 +54,7 @@ async function probeErrors(app, project, route) {
   const base = route.path.replace(/\/$/, "");
   const list = base.endsWith(`/${route.id}`) ? base.slice(0, base.lastIndexOf("/")) : base;
   const known = await app.request("GET", `${list}/${encodeURIComponent(route.id)}`);
-  if (known.status !== 200 && /\.get\(\s*['"`][^'"`]*\/:/.test(project.text)) {
+  if (known.status !== 200 && project.paths.some((path) => path.includes("/:"))) {
     const detail = `it has a route with a parameter, and GET ${list}/${route.id} ${answers(known)}`;
     seen.unknown_product = seen.json = { holds: null, detail };
   } else if (known.status === 200) {

@@ -101,7 +101,7 @@ def rescore(
             if chosen:
                 request.benchmark.CopyFrom(inputs.benchmark(chosen, has_server=bool(server)))
                 await inputs.upload(client)
-            what = "cases" if source.kind == "suite" else "rubric"
+            what = "cases" if source.kind == "suite" else "benchmark"
             process.complain(
                 f"using the {what} in {chosen or 'the run; name a file to use another'}"
             )
