@@ -47,7 +47,7 @@ format: $(READY) $(TOOLS) ## Format the code and the protos
 	$(BIN)/ruff format
 	.tools/bin/buf format --write protos
 
-protos: $(READY) ## Rewrite the generated stubs
+protos: $(READY) ## Rewrite the generated stubs and the API reference
 	scripts/protos.sh
 
 pin: $(READY) ## Rewrite constraints.txt after a change of dependencies

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs what only the linters and the tests need: buf, grpcurl and SeaweedFS into .tools, and
-# diffstat and PostgreSQL from the system's packages.
+# diffstat, zsh, fish and PostgreSQL from the system's packages.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source scripts/system.sh
@@ -11,7 +11,7 @@ ln -sf ../buf/node_modules/.bin/buf .tools/bin/buf
 
 # Without these, the tests that need them are skipped; in CI, they fail.
 complete=true
-has diffstat || install_packages diffstat || complete=false
+for tool in diffstat zsh fish; do has $tool || install_packages $tool || complete=false; done
 compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null || install_packages postgresql || complete=false
 
 from_conda() { # PROGRAM PACKAGE

@@ -8,6 +8,7 @@ from google.protobuf.message import Message
 from proctor.display import one_line
 from proctor.v1.agent_pb2 import Agent
 from proctor.v1.benchmark_pb2 import Stage
+from proctor.v1.comparison_pb2 import Finding
 from proctor.v1.model_pb2 import Usage
 from proctor.v1.rubric_pb2 import RubricResult
 from proctor.v1.run_pb2 import Run, RunState
@@ -94,6 +95,10 @@ def stage_name(stage: Stage.ValueType) -> str:
 
 def method_name(method: Method.ValueType) -> str:
     return Method.Name(method).removeprefix("METHOD_").lower() if method else "-"
+
+
+def finding_name(finding: Finding.ValueType) -> str:
+    return Finding.Name(finding).removeprefix("FINDING_").lower().replace("_", " ")
 
 
 def state_name(run: Run) -> str:

@@ -14,6 +14,7 @@ from proctor.errors import BadInput
 SERVICES = "scheduler", "runner", "tester", "scorer", "reporter"
 WORKERS = "runner", "tester", "scorer"
 MAX_ARGUMENT_BYTES = 120 << 10  # Linux ends one argument or variable at 128 KiB
+DEFAULT_ADDRESS = "127.0.0.1:50051"
 DEFAULT_PORT = 3000
 DEFAULT_INSTALL = "npm install"
 DEFAULT_START = "npm run start -- --port $PORT"

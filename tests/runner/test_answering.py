@@ -9,7 +9,6 @@ from aiohttp.test_utils import RawTestServer
 
 from proctor.errors import NotReady
 from proctor.v1.agent_pb2 import Agent
-from proctor.v1.reporter_pb2 import REPORT_FORMAT_JSON
 from proctor.v1.run_pb2 import RUN_STATE_MISCONFIGURED
 from proctor.v1.trial_pb2 import OUTCOME_FAILED as FAILED
 from proctor.v1.trial_pb2 import OUTCOME_PASSED as PASSED
@@ -195,7 +194,7 @@ async def test_a_request_template_headers_and_an_answer_path(with_models, servic
         "Bearer from-the-environment",
         "written-out",
     )
-    report = await with_models.client.report("latest", REPORT_FORMAT_JSON)
+    report = await with_models.client.report("latest", "json")
     assert not [s for s in ("from-the-environment", "written-out", "in-the-url") if s in report]
 
 

@@ -72,6 +72,7 @@ def test_a_summary_leaves_unscored_out_and_shows_what_it_could_cost():
             trial(base=FAILED),
             trial(base=UNSCORED, latency_seconds=500),
         ],
+        max_score=300,
     )
     assert (summary.trials, summary.passed, summary.failed, summary.unscored) == (4, 2, 1, 1)
     assert summary.mean_score == (260 + 100 + 0) / 3
@@ -88,6 +89,6 @@ def test_a_summary_leaves_unscored_out_and_shows_what_it_could_cost():
 
 
 def test_with_nothing_scored_there_is_no_mean():
-    summary = summarize("a", [trial(attempt(UNSCORED))])
+    summary = summarize("a", [trial(attempt(UNSCORED))], 300)
     assert known(summary, "mean_score") is None
     assert known(summary.attempts, "total_points") is None

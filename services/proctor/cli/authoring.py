@@ -1,5 +1,6 @@
 """The commands for writing a benchmark."""
 
+import dataclasses
 import enum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -7,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from proctor.cli import options, process
+from proctor.cli.options import TESTING, Choices, taking
 from proctor.display import plural, printable
 from proctor.errors import BadInput
 
@@ -20,21 +22,11 @@ class Kind(enum.StrEnum):
     evolvability = "evolvability"
 
 
+@taking(*TESTING, "repeat", "concurrency", "budget", "prices")
 def validate(
+    chosen: Choices,
     benchmark: options.Benchmark,
     files_only: Annotated[bool, typer.Option("--files-only", help="Run nothing.")] = False,
-    tester: options.Tester = None,
-    repeat: options.Repeat = 1,
-    concurrency: options.Concurrency = None,
-    budget: options.Budget = None,
-    prices: options.Prices = None,
-    port: options.Port = None,
-    tests_at_once: options.TestsAtOnce = 4,
-    playwright_out_dir: options.PlaywrightOutDir = None,
-    headed: options.Headed = False,
-    sandbox: options.Sandbox = None,
-    server: options.Server = None,
-    json: options.Json = False,
 ) -> None:
     """Check a benchmark's files, and prove a challenge's tests on its stored programs.
 
@@ -49,8 +41,9 @@ def validate(
     from proctor.cli.submission import Submission
     from proctor.messages import as_json
 
-    submission = Submission(benchmark, None if files_only else server, sandbox, headed)
-    loaded = submission.loaded
+    chosen = dataclasses.replace(chosen, server=None) if files_only else chosen
+    submission = Submission(benchmark, chosen, mode="validate")
+    loaded, tester = submission.inputs.loaded, chosen.tester
     can_prove = not loaded or bool(loaded.references or loaded.evolvability.premade_digest)
     if files_only and tester:
         raise BadInput("--files-only runs nothing, so it does not go with --tester")
@@ -59,12 +52,9 @@ def validate(
         and not tester
         and (files_only or not (loaded.HasField("evolvability") and can_prove))
     ):
-        print(as_json(loaded) if json else f"{_contents(loaded, can_prove)}\n", end="")
+        print(as_json(loaded) if chosen.json else f"{_contents(loaded, can_prove)}\n", end="")
         return
-    submission.set_mode("validate")
-    submission.limit(repeat, concurrency, None, budget, prices)
-    submission.test(tester, port, tests_at_once)
-    submission.execute(json, playwright_out_dir)
+    submission.execute()
 
 
 def list_tests(
@@ -82,7 +72,7 @@ def list_tests(
 
     from proctor import loader
     from proctor.cli import listing
-    from proctor.cli.inputs import Inputs
+    from proctor.client.inputs import Inputs
 
     loaded = []
     for name in [benchmark] if benchmark else loader.bundled():

@@ -7,6 +7,7 @@ import sys
 from collections.abc import AsyncIterator, Collection
 
 from proctor import host
+from proctor.cli.options import Choices
 from proctor.client import AsyncClient
 from proctor.errors import BadInput
 from proctor.rpc.channels import open_channel
@@ -38,7 +39,8 @@ def checked_address(address: str, option: str) -> str:
     return address
 
 
-def own_settings(server: str | None, sandbox: str | None, headed: bool = False) -> Settings:
+def own_settings(chosen: Choices) -> Settings:
+    server, sandbox, headed = chosen.server, chosen.sandbox, chosen.headed
     if server and (sandbox or headed):
         option = "--sandbox" if sandbox else "--headed"
         raise BadInput(f"{option} is for embedded services; a server has its own settings")

@@ -4,7 +4,12 @@ from proctor.cli import options, process
 
 
 def doctor(sandbox: options.Sandbox = None, json: options.Json = False) -> None:
-    """Check that this machine can run benchmarks, and say how to mend what cannot."""
+    """Check that this machine can run benchmarks, and say how to mend what cannot.
+
+    \b
+    proctor doctor
+    proctor doctor --sandbox kubernetes
+    """
     import dataclasses
     from json import dumps
 

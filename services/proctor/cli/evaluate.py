@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from proctor.cli import options
+from proctor.cli.options import EXTENDING, JUDGING, SCORING, TESTING, Choices, taking
 
 
 class TestStage(enum.StrEnum):
@@ -14,7 +15,9 @@ class TestStage(enum.StrEnum):
     all = "all"
 
 
+@taking(*JUDGING, "tags", *EXTENDING, *TESTING, *SCORING)
 def run(
+    chosen: Choices,
     benchmark: options.Benchmark,
     script: Annotated[
         str | None, typer.Argument(metavar="SCRIPT", help="Short for --agent SCRIPT.")
@@ -29,73 +32,31 @@ def run(
             "reference[:NAME] or a .yaml file; may be repeated.",
         ),
     ] = None,
-    judge: options.Judge = None,
-    self_report: options.SelfReport = False,
-    notes: options.Notes = None,
-    tags: Annotated[
-        list[str] | None,
-        typer.Option("--tag", metavar="TAG", help="Only a suite's cases with it; may be repeated."),
-    ] = None,
-    extenders: options.Extenders = None,
-    attempts: options.Attempts = None,
-    repeat: options.Repeat = 1,
-    concurrency: options.Concurrency = None,
-    timeout: options.Timeout = None,
-    budget: options.Budget = None,
-    prices: options.Prices = None,
-    fail_under: options.FailUnder = None,
-    tester: options.Tester = None,
-    port: options.Port = None,
-    tests_at_once: options.TestsAtOnce = 4,
-    playwright_out_dir: options.PlaywrightOutDir = None,
-    headed: options.Headed = False,
-    sandbox: options.Sandbox = None,
-    server: options.Server = None,
-    detach: options.Detach = False,
-    json: options.Json = False,
 ) -> None:
-    """Evaluate agents on a benchmark.
+    """Evaluate agents on a benchmark, or on each in a folder of them.
 
     \b
     proctor run support-agent
+    proctor run support-agent --agent bot.yaml --baseline main.json
     proctor run cases.csv --agent openai:gpt-4o-mini --agent http://localhost:8000/chat
     proctor run todolist-easy --agent reference:tidy --agent reference:tangled
     proctor run room-booking --agent claude-code --tester anthropic:claude-sonnet-4-5
     proctor run express-cache --agent terse.yaml --agent thorough.yaml --judge openai:gpt-5
     proctor run my-challenge/ build.sh --extender extend.sh --attempts 2
+    proctor run evolvability --agent claude-code --agent codex --dry-run
     """
+    from proctor.cli import series
     from proctor.cli.submission import Submission
+    from proctor.client.inputs import members_of
 
-    submission = Submission(benchmark, server, sandbox, headed)
-    submission.evaluate([*filter(None, [script]), *(agents or [])], judge, tags or [])
-    submission.annotate(self_report, notes)
-    submission.extend(extenders or [], attempts)
-    submission.limit(repeat, concurrency, timeout, budget, prices)
-    submission.test(tester, port, tests_at_once)
-    submission.execute(json, playwright_out_dir, fail_under, detach)
+    named, members = [*filter(None, [script]), *(agents or [])], members_of(benchmark)
+    if members:
+        series.execute([Submission(member, chosen, named) for member in members], chosen)
+    Submission(benchmark, chosen, named).execute()
 
 
-def existing(
-    benchmark: options.Benchmark,
-    code_dir: options.CodeDir,
-    extenders: options.Extenders = None,
-    attempts: options.Attempts = None,
-    repeat: options.Repeat = 1,
-    concurrency: options.Concurrency = None,
-    timeout: options.Timeout = None,
-    budget: options.Budget = None,
-    prices: options.Prices = None,
-    fail_under: options.FailUnder = None,
-    tester: options.Tester = None,
-    port: options.Port = None,
-    tests_at_once: options.TestsAtOnce = 4,
-    playwright_out_dir: options.PlaywrightOutDir = None,
-    headed: options.Headed = False,
-    sandbox: options.Sandbox = None,
-    server: options.Server = None,
-    detach: options.Detach = False,
-    json: options.Json = False,
-) -> None:
+@taking(*EXTENDING, *TESTING, *SCORING)
+def existing(chosen: Choices, benchmark: options.Benchmark, code_dir: options.CodeDir) -> None:
     """Score code that already exists, by how easily it is extended.
 
     \b
@@ -103,36 +64,18 @@ def existing(
     """
     from proctor.cli.submission import Submission
 
-    submission = Submission(benchmark, server, sandbox, headed)
+    submission = Submission(benchmark, chosen)
     submission.take(code_dir)
-    submission.extend(extenders or [], attempts)
-    submission.limit(repeat, concurrency, timeout, budget, prices)
-    submission.test(tester, port, tests_at_once)
-    submission.execute(json, playwright_out_dir, fail_under, detach)
+    submission.execute()
 
 
+@taking(*EXTENDING, *TESTING, *SCORING)
 def refactor(
+    chosen: Choices,
     benchmark: options.Benchmark,
     agents: Annotated[
         list[str], typer.Option("--agent", metavar="AGENT", help="Who refactors; may be repeated.")
     ],
-    extenders: options.Extenders = None,
-    attempts: options.Attempts = None,
-    repeat: options.Repeat = 1,
-    concurrency: options.Concurrency = None,
-    timeout: options.Timeout = None,
-    budget: options.Budget = None,
-    prices: options.Prices = None,
-    fail_under: options.FailUnder = None,
-    tester: options.Tester = None,
-    port: options.Port = None,
-    tests_at_once: options.TestsAtOnce = 4,
-    playwright_out_dir: options.PlaywrightOutDir = None,
-    headed: options.Headed = False,
-    sandbox: options.Sandbox = None,
-    server: options.Server = None,
-    detach: options.Detach = False,
-    json: options.Json = False,
 ) -> None:
     """Let agents refactor the premade program, and show their gain over it.
 
@@ -142,33 +85,19 @@ def refactor(
     """
     from proctor.cli.submission import Submission
 
-    submission = Submission(benchmark, server, sandbox, headed)
-    submission.evaluate(agents, None, [])
-    submission.set_mode("refactor")
-    submission.extend(extenders or [], attempts)
-    submission.limit(repeat, concurrency, timeout, budget, prices)
-    submission.test(tester, port, tests_at_once)
-    submission.execute(json, playwright_out_dir, fail_under, detach)
+    Submission(benchmark, chosen, agents, mode="refactor").execute()
 
 
+@taking(*JUDGING, *SCORING)
 def grade(
+    chosen: Choices,
     benchmark: options.Benchmark,
     response_files: Annotated[
         list[Path], typer.Argument(metavar="RESPONSE_FILE", help="One or more, as text.")
     ],
-    judge: options.Judge = None,
     system_prompt: Annotated[
         Path | None, typer.Option(metavar="FILE", help="The chat's own, whose tokens count.")
     ] = None,
-    self_report: options.SelfReport = False,
-    notes: options.Notes = None,
-    budget: options.Budget = None,
-    prices: options.Prices = None,
-    fail_under: options.FailUnder = None,
-    sandbox: options.Sandbox = None,
-    server: options.Server = None,
-    detach: options.Detach = False,
-    json: options.Json = False,
 ) -> None:
     """Score a response that was pasted from any chat, on a rubric.
 
@@ -177,26 +106,19 @@ def grade(
     """
     from proctor.cli.submission import Submission
 
-    submission = Submission(benchmark, server, sandbox, headed=False)
-    submission.evaluate([], judge, [])
-    submission.paste(response_files, system_prompt)
-    submission.annotate(self_report, notes)
-    submission.limit(1, None, None, budget, prices)
-    submission.execute(json, None, fail_under, detach)
+    submission = Submission(benchmark, chosen)
+    submission.spec.agents.extend(
+        submission.inputs.pasted(path, system_prompt) for path in response_files
+    )
+    submission.execute()
 
 
+@taking(*TESTING)
 def test(
+    chosen: Choices,
     benchmark: options.Benchmark,
     code_dir: options.CodeDir,
     stage: Annotated[TestStage, typer.Option(help="Which tests to run.")] = TestStage.all,
-    tester: options.Tester = None,
-    port: options.Port = None,
-    tests_at_once: options.TestsAtOnce = 4,
-    playwright_out_dir: options.PlaywrightOutDir = None,
-    headed: options.Headed = False,
-    sandbox: options.Sandbox = None,
-    server: options.Server = None,
-    json: options.Json = False,
 ) -> None:
     """Run a benchmark's tests on a program, and score nothing.
 
@@ -204,9 +126,10 @@ def test(
     proctor test todolist-easy ./my-app --stage base --playwright-out-dir failures
     """
     from proctor.cli.submission import Submission
+    from proctor.v1.benchmark_pb2 import STAGE_BASE
 
-    submission = Submission(benchmark, server, sandbox, headed)
+    submission = Submission(benchmark, chosen, mode="test")
     submission.take(code_dir)
-    submission.only_test(base_only=stage is TestStage.base)
-    submission.test(tester, port, tests_at_once)
-    submission.execute(json, playwright_out_dir)
+    if stage is TestStage.base:
+        submission.spec.testing.stage = STAGE_BASE
+    submission.execute()

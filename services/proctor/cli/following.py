@@ -5,12 +5,11 @@ import contextlib
 import math
 import sys
 from collections.abc import Coroutine
-from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from proctor.cli import process, progress, results
 from proctor.cli.evidence import prepare_folder
+from proctor.cli.options import Choices
 from proctor.client import AsyncClient
 from proctor.errors import BadInput
 from proctor.messages import as_json
@@ -18,38 +17,34 @@ from proctor.v1.reporter_pb2 import Report
 from proctor.v1.run_pb2 import Run
 
 
-@dataclass(frozen=True)
-class Ending:
-    json: bool
-    fail_under: float | None = None
-    evidence: Path | None = None
-    detach: bool = False
-
-    def check(self, server: str | None) -> None:
-        if self.detach and not server:
-            raise BadInput("--detach needs a server: start `proctor serve`, and pass --server")
-        if self.detach and (self.evidence or self.fail_under is not None):
-            raise BadInput("--detach leaves before --fail-under or --playwright-out-dir can apply")
-        if self.fail_under is not None and math.isnan(self.fail_under):
-            raise BadInput("--fail-under takes a number")
-        if self.evidence:
-            prepare_folder(self.evidence)
+def check(chosen: Choices) -> None:
+    if chosen.detach and not chosen.server:
+        raise BadInput("--detach needs a server: start `proctor serve`, and pass --server")
+    if chosen.detach and (chosen.playwright_out_dir or chosen.fail_under is not None):
+        raise BadInput("--detach leaves before --fail-under or --playwright-out-dir can apply")
+    if chosen.fail_under is not None and math.isnan(chosen.fail_under):
+        raise BadInput("--fail-under takes a number")
+    if chosen.playwright_out_dir and not chosen.dry_run:
+        prepare_folder(chosen.playwright_out_dir)
 
 
-async def see_through(client: AsyncClient, start: Coroutine[Any, Any, Run], ending: Ending) -> int:
+async def see_through(client: AsyncClient, start: Coroutine[Any, Any, Run], chosen: Choices) -> int:
+    if chosen.detach:
+        run = await start
+        print(as_json(Report(run=run)) if chosen.json else f"{run.id}\n", end="")
+        return process.DONE
+    return await results.present(client, await follow(client, start), chosen)
+
+
+async def follow(client: AsyncClient, start: Coroutine[Any, Any, Run]) -> Run:
+    """Returns the run once it has ended."""
     creation = asyncio.create_task(start)
     with contextlib.redirect_stdout(sys.stderr):  # a Python agent may print
         try:
-            run = await asyncio.shield(creation)
-            if not ending.detach:
-                await progress.show(client, run.id)
+            return await progress.show(client, await asyncio.shield(creation))
         except asyncio.CancelledError:
             # Ctrl-C: stop the work, and go on to show what there is.
             if task := asyncio.current_task():
                 task.uncancel()
             process.complain("stopping the run; press Ctrl-C again to quit at once")
-            run = await client.cancel_run((await creation).id)
-    if ending.detach:
-        print(as_json(Report(run=run)) if ending.json else f"{run.id}\n", end="")
-        return process.DONE
-    return await results.present(client, run.id, ending.json, ending.fail_under, ending.evidence)
+            return await client.cancel_run((await creation).id)

@@ -1,7 +1,6 @@
 """The commands that look at runs, benchmarks and folders."""
 
 import enum
-import sys
 import time
 from pathlib import Path
 from typing import Annotated
@@ -28,9 +27,13 @@ def diff(
     after_dir: Annotated[Path, typer.Argument(metavar="AFTER_DIR")],
     json: options.Json = False,
 ) -> None:
-    """Count the lines changed between two folders, as a benchmark would."""
+    """Count the lines changed between two folders, as a benchmark would.
+
+    \b
+    proctor diff my-app my-app-with-feature
+    """
     from proctor import changes
-    from proctor.cli.inputs import read_program
+    from proctor.client.inputs import read_program
     from proctor.messages import as_json
 
     change, _ = changes.measure(read_program(before_dir), read_program(after_dir))
@@ -51,7 +54,11 @@ def diff(
 
 
 def list_(server: options.Server = None, json: options.Json = False) -> None:
-    """List the bundled benchmarks."""
+    """List the bundled benchmarks.
+
+    \b
+    proctor list
+    """
     from proctor.cli.connection import connect
     from proctor.messages import as_json
     from proctor.v1.scheduler_pb2 import ListBenchmarksResponse
@@ -71,7 +78,11 @@ def list_(server: options.Server = None, json: options.Json = False) -> None:
 
 
 def runs(server: options.Server = None, json: options.Json = False) -> None:
-    """List the runs, newest first."""
+    """List the runs, newest first.
+
+    \b
+    proctor runs --server 127.0.0.1:50051
+    """
     from proctor.cli.connection import connect
     from proctor.messages import as_json, state_name
     from proctor.v1.scheduler_pb2 import ListRunsResponse
@@ -99,21 +110,28 @@ def runs(server: options.Server = None, json: options.Json = False) -> None:
 
 
 def watch(run: options.RunId, server: options.Server = None, json: options.Json = False) -> None:
-    """Follow a run, and print its result. Ctrl-C leaves it running."""
+    """Follow a run, and print its result. Ctrl-C leaves it running.
+
+    \b
+    proctor watch latest
+    """
     from proctor.cli import progress, results
     from proctor.cli.connection import FOR_REPORTS, connect
 
     async def command() -> int:
         async with connect(server, FOR_REPORTS) as client:
-            run_id = (await client.get_run(run)).id
-            await progress.show(client, run_id)
-            return await results.present(client, run_id, json)
+            ended = await progress.show(client, await client.get_run(run))
+            return await results.present(client, ended, options.Choices(json=json))
 
     process.execute(command())
 
 
 def cancel(run: options.RunId, server: options.Server = None, json: options.Json = False) -> None:
-    """Stop a run. Its finished trials are kept."""
+    """Stop a run. Its finished trials are kept.
+
+    \b
+    proctor cancel latest
+    """
     from proctor.cli.connection import connect
     from proctor.messages import as_json, state_name
     from proctor.v1.reporter_pb2 import Report
@@ -144,12 +162,12 @@ def report(
     """Print a run's report.
 
     \b
-    proctor report latest --format html -o report.html
+    proctor report latest -o report.html
+    proctor report latest --format markdown
     """
     from proctor.cli.connection import FOR_REPORTS, connect
     from proctor.cli.evidence import save_evidence
-    from proctor.cli.results import text_width
-    from proctor.v1.reporter_pb2 import ReportFormat
+    from proctor.cli.results import print_report
 
     if json and format not in (None, Format.json):
         raise BadInput(f"--json and --format {format} contradict each other")
@@ -164,14 +182,12 @@ def report(
 
     async def command() -> int:
         async with connect(server, FOR_REPORTS) as client:
-            wanted = ReportFormat.Value(f"REPORT_FORMAT_{chosen.upper()}")
-            document = await client.report(run, wanted, 0 if output else text_width())
+            if output:
+                process.write_file(output, (await client.report(run, chosen.value)).encode())
+            else:
+                await print_report(client, run, chosen.value)
             if playwright_out_dir:
                 await save_evidence(client, await client.get_run(run), playwright_out_dir)
-        if output:
-            process.write_file(output, document.encode())
-        else:
-            sys.stdout.buffer.write(document.encode())
         return process.DONE
 
     process.execute(command())

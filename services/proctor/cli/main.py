@@ -1,5 +1,6 @@
 """The entry point: the list of commands, and how an error ends one."""
 
+import enum
 import gc
 import os
 import signal
@@ -8,12 +9,11 @@ from typing import Annotated
 
 import typer
 
-from proctor.cli import again, authoring, doctor, evaluate, inspect, serve
+from proctor.cli import again, authoring, deciding, doctor, evaluate, inspect, serve
 from proctor.cli.process import BAD_INPUT, INCOMPLETE, complain
 from proctor.errors import BadInput, NotReady, ProctorError
 
 app = typer.Typer(
-    help="Evaluate AI agents: run them in sandboxes, test what they built, and score it.",
     epilog="Exit status: 0 done, 1 a gate or a test failed, 2 bad input, 3 incomplete or UNSCORED.",
     no_args_is_help=True,
     add_completion=False,
@@ -23,6 +23,7 @@ app = typer.Typer(
 )
 for command in (
     *(evaluate.run, evaluate.existing, evaluate.refactor, evaluate.grade, evaluate.test),
+    *(deciding.compare, deciding.leaderboard),
     *(inspect.diff, inspect.list_, authoring.list_tests),
     *(again.retry, again.rescore, authoring.validate, authoring.init),
     *(inspect.runs, inspect.watch, inspect.cancel, inspect.report, serve.serve, doctor.doctor),
@@ -30,24 +31,44 @@ for command in (
     app.command(command.__name__.rstrip("_").replace("_", "-"))(command)
 
 
-def _print_version(wanted: bool) -> None:
-    if wanted:
-        from importlib.metadata import version
-
-        print(f"proctor {version('proctor-evals')}")
-        raise typer.Exit
+class Shell(enum.StrEnum):
+    bash = "bash"
+    zsh = "zsh"
+    fish = "fish"
 
 
-@app.callback()
+@app.callback(invoke_without_command=True)
 def _before_any_command(
     context: typer.Context,
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
-    ] = False,
+    wizard: Annotated[bool, typer.Option("--wizard", help="Build a command step by step.")] = False,
+    completions: Annotated[Shell | None, typer.Option(help="Print a shell's completions.")] = None,
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
 ) -> None:
-    from proctor.rpc import logging
+    """Evaluate AI agents: run them in sandboxes, test what they built, and score it.
 
-    logging.configure("info" if context.invoked_subcommand == "serve" else "warning")
+    \b
+    proctor run support-agent
+    proctor compare 3f9a latest
+    proctor --wizard
+    source <(proctor --completions bash)
+    """
+    if version:
+        from importlib import metadata
+
+        print(f"proctor {metadata.version('proctor-evals')}")
+    elif completions:
+        from proctor.cli import completion
+
+        print(completion.script(completions), end="")
+    elif wizard:
+        from proctor.cli.wizard import main
+
+        main()
+    else:
+        from proctor.rpc import logging
+
+        return logging.configure("info" if context.invoked_subcommand == "serve" else "warning")
+    raise typer.Exit
 
 
 def main() -> None:
@@ -57,6 +78,10 @@ def main() -> None:
     signal.signal(signal.SIGINT, lambda *_: sys.exit(INCOMPLETE))
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]
+    if sys.argv[1:2] == ["__complete"]:
+        from proctor.cli.completion import candidates
+
+        return print(*candidates(typer.main.get_command(app), sys.argv[2:]), sep="\n")
     try:
         app(prog_name="proctor")
     except ProctorError as error:

@@ -1,7 +1,11 @@
 """Arguments and options that several commands take."""
 
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -27,69 +31,131 @@ Sandbox = Annotated[
         metavar="BACKEND", help="'local' (the default), 'kubernetes', or 'none' for no isolation."
     ),
 ]
-Headed = Annotated[bool, Option("--headed", help="Show the browser, outside any sandbox.")]
-
-Extenders = Annotated[
-    list[str] | None,
-    Option(
-        "--extender",
-        metavar="AGENT",
-        help="Who adds the feature; may be repeated. Default: claude-code and codex, "
-        "or a reference's stored changes.",
-    ),
-]
-Attempts = Annotated[
-    int | None, Option(min=1, max=100, metavar="N", help="Attempts per extender. Default: 3.")
-]
-Repeat = Annotated[int, Option(min=1, max=1000, metavar="N", help="Trials per agent.")]
-Concurrency = Annotated[
-    int | None, Option(min=1, max=10_000, metavar="N", help="Steps at once. Default: 4; suites, 8.")
-]
-Timeout = Annotated[
-    float | None,
-    Option(min=0.001, metavar="SECONDS", help="An agent's time. Default: 1800; suites, 300."),
-]
-Judge = Annotated[
-    str | None, Option(metavar="MODEL", help="openai:MODEL or anthropic:MODEL, to judge answers.")
-]
-SelfReport = Annotated[
-    bool,
-    Option("--self-report", help="On a rubric, show the agent's own scores beside its real ones."),
-]
-Notes = Annotated[str | None, Option(metavar="TEXT", help="Something for the reports to repeat.")]
-Tester = Annotated[
-    str | None,
-    Option(metavar="MODEL", help="openai:MODEL or anthropic:MODEL, to carry out browser checks."),
-]
-Budget = Annotated[
-    float | None, Option(min=1e-9, metavar="USD", help="Stop once this much is spent.")
-]
-Prices = Annotated[
-    Path | None,
-    Option(envvar="PROCTOR_PRICES", metavar="FILE", help="Your own prices per million tokens."),
-]
-FailUnder = Annotated[
-    float | None,
-    Option(metavar="SCORE", help="Exit with 1 if an agent's mean score is lower."),
-]
-Detach = Annotated[bool, Option("--detach", help="Print the run's id and leave. Needs a server.")]
-
-Port = Annotated[
-    int | None,
-    Option("--port", "-p", min=1024, max=65535, metavar="PORT", help="The app's. Default: 3000."),
-]
-TestsAtOnce = Annotated[
-    int,
-    Option(
-        "--max-concurrent-tests",
-        "-t",
-        min=1,
-        max=64,
-        metavar="N",
-        help="Browser tests at once per app.",
-    ),
-]
 PlaywrightOutDir = Annotated[
     Path | None,
     Option(metavar="DIR", help="Save each failure's screenshot, trace and script here."),
 ]
+
+
+@dataclass(frozen=True)
+class Choices:
+    """The options of the commands that start a run. Each command takes some, by `taking`."""
+
+    judge: Annotated[
+        str | None,
+        Option(metavar="MODEL", help="openai:MODEL or anthropic:MODEL, to judge answers."),
+    ] = None
+    self_report: Annotated[
+        bool,
+        Option(
+            "--self-report", help="On a rubric, show the agent's own scores beside its real ones."
+        ),
+    ] = False
+    notes: Annotated[
+        str | None, Option(metavar="TEXT", help="Something for the reports to repeat.")
+    ] = None
+    tags: Annotated[
+        list[str] | None,
+        Option("--tag", metavar="TAG", help="Only a suite's cases with it; may be repeated."),
+    ] = None
+    extenders: Annotated[
+        list[str] | None,
+        Option(
+            "--extender",
+            metavar="AGENT",
+            help="Who adds the feature; may be repeated. Default: claude-code and codex, "
+            "or a reference's stored changes.",
+        ),
+    ] = None
+    attempts: Annotated[
+        int | None, Option(min=1, max=100, metavar="N", help="Attempts per extender. Default: 3.")
+    ] = None
+    repeat: Annotated[int, Option(min=1, max=1000, metavar="N", help="Trials per agent.")] = 1
+    concurrency: Annotated[
+        int | None,
+        Option(min=1, max=10_000, metavar="N", help="Steps at once. Default: 4; suites, 8."),
+    ] = None
+    timeout: Annotated[
+        float | None,
+        Option(min=0.001, metavar="SECONDS", help="An agent's time. Default: 1800; suites, 300."),
+    ] = None
+    budget: Annotated[
+        float | None, Option(min=1e-9, metavar="USD", help="Stop once this much is spent.")
+    ] = None
+    prices: Annotated[
+        Path | None,
+        Option(envvar="PROCTOR_PRICES", metavar="FILE", help="Your own prices per million tokens."),
+    ] = None
+    tester: Annotated[
+        str | None,
+        Option(
+            metavar="MODEL", help="openai:MODEL or anthropic:MODEL, to carry out browser checks."
+        ),
+    ] = None
+    port: Annotated[
+        int | None,
+        Option(
+            "--port", "-p", min=1024, max=65535, metavar="PORT", help="The app's. Default: 3000."
+        ),
+    ] = None
+    max_concurrent_tests: Annotated[
+        int,
+        Option(
+            "--max-concurrent-tests",
+            "-t",
+            min=1,
+            max=64,
+            metavar="N",
+            help="Browser tests at once per app.",
+        ),
+    ] = 4
+    playwright_out_dir: PlaywrightOutDir = None
+    headed: Annotated[bool, Option("--headed", help="Show the browser, outside any sandbox.")] = (
+        False
+    )
+    fail_under: Annotated[
+        float | None, Option(metavar="SCORE", help="Exit with 1 if an agent's mean score is lower.")
+    ] = None
+    baseline: Annotated[
+        str | None,
+        Option(
+            metavar="RUN_OR_FILE", help="Exit with 1 on a regression from this run or --json file."
+        ),
+    ] = None
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Show what would run and what it might cost, and stop.")
+    ] = False
+    detach: Annotated[
+        bool, Option("--detach", help="Print the run's id and leave. Needs a server.")
+    ] = False
+    sandbox: Sandbox = None
+    server: Server = None
+    json: Json = False
+
+
+JUDGING = "judge", "self_report", "notes"
+EXTENDING = "extenders", "attempts", "repeat", "concurrency", "timeout"
+TESTING = "tester", "port", "max_concurrent_tests", "playwright_out_dir", "headed"
+SCORING = "budget", "prices", "fail_under", "baseline", "dry_run", "detach"
+Command = Callable[..., None]
+
+
+def taking(*names: str) -> Callable[[Command], Command]:
+    """Gives a command these options, and those that all take, in its first parameter."""
+    shared = [
+        parameter.replace(kind=parameter.KEYWORD_ONLY)
+        for name, parameter in inspect.signature(Choices).parameters.items()
+        if name in (*names, "sandbox", "server", "json")
+    ]
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def with_choices(**given: Any) -> None:
+            command(Choices(**{each.name: given.pop(each.name) for each in shared}), **given)
+
+        _, *own = inspect.signature(command).parameters.values()
+        with_choices.__signature__ = inspect.Signature([*own, *shared])  # type: ignore[attr-defined]
+        with_choices.__annotations__ = {each.name: each.annotation for each in (*own, *shared)}
+        return with_choices
+
+    return decorate

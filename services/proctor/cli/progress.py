@@ -1,73 +1,64 @@
 """Shows a run's events on standard error: live in a terminal, and as plain lines otherwise."""
 
 import contextlib
+import os
+import sys
+from collections.abc import Callable
 
-from rich.console import Console, Group
-from rich.live import Live
-from rich.spinner import Spinner
-from rich.text import Text
-
+from proctor.cli.tally import Tally, clock
 from proctor.client import AsyncClient
 from proctor.display import one_line, plural
-from proctor.messages import figure, outcome_name, percent
+from proctor.messages import dollars, figure, outcome_name, percent
 from proctor.v1.run_pb2 import Run, RunEvent, StepEvent
 from proctor.v1.trial_pb2 import OUTCOME_PASSED, Attempt, Outcome, Trial
 
-_COLOURS = {"PASSED": "green", "FAILED": "red", "UNSCORED": "yellow"}
+Say = Callable[[str, str, str], None]  # the time, an outcome if there is one, and the words
 
 
-async def show(client: AsyncClient, run_id: str) -> None:
-    display = _Display(await client.get_run(run_id))
-    with display.live or contextlib.nullcontext():
-        async for event in client.watch(run_id):
-            display.add(event)
+async def show(client: AsyncClient, run: Run) -> Run:
+    """Returns the run once it has ended."""
+    tally = Tally(run)
+    with contextlib.ExitStack() as stack:
+        say: Say = _say_plainly
+        if is_live := sys.stderr.isatty() and os.environ.get("TERM") != "dumb":
+            from proctor.cli.live import live_display  # with rich, which a pipe spares
+
+            say = stack.enter_context(live_display(tally))
+        async for event in client.watch(run.id):
+            tally.add(event)
+            outcome, words = _news(event, tally)
+            if words and not (is_live and event.HasField("step_progressed")):
+                elapsed = clock(event.time.seconds - run.create_time.seconds)
+                say(
+                    f"{elapsed:>6}  ",
+                    outcome_name(outcome) if outcome else "",
+                    one_line(words, 500),
+                )
+    return tally.run
 
 
-class _Display:
-    def __init__(self, run: Run) -> None:
-        self._run = run
-        self._console = Console(stderr=True, soft_wrap=True)
-        self._busy: dict[str, Spinner] = {}
-        self._finished = 0
-        self.live = None
-        if self._console.is_interactive:
-            self.live = Live(console=self._console, transient=True, redirect_stdout=False)
+def _say_plainly(time: str, outcome: str, words: str) -> None:
+    sys.stderr.write(f"{time}{outcome}{' ' * bool(outcome)}{words}\n")
 
-    def add(self, event: RunEvent) -> None:
-        match event.WhichOneof("kind"):
-            case "run_started":
-                trials = plural(self._run.trial_count, "trial")
-                self._say(event, f"Run {self._run.id}: {self._run.spec.benchmark.name}, {trials}")
-            case "step_progressed" if self.live:
-                step = event.step_progressed
-                self._busy[step.step] = Spinner("dots", Text(_step(step), "dim", no_wrap=True))
-            case "step_progressed":
-                self._say(event, _step(event.step_progressed))
-            case "step_finished":
-                self._busy.pop(event.step_finished.step, None)
-                self._say(event, _step(event.step_finished), style="dim")
-            case "attempt_finished":
-                news = event.attempt_finished
-                self._say(event, f"{news.title}: {_points(news.attempt)}", news.attempt.outcome)
-            case "trial_finished":
-                self._finished += 1
-                count = f"({self._finished} of {plural(self._run.trial_count, 'trial')})"
-                trial = event.trial_finished
-                for name in [s for s in self._busy if s.startswith(f"trial-{trial.number}/")]:
-                    del self._busy[name]  # an answer has no event
-                self._say(event, f"{_result(trial)} {count}", trial.outcome)
-        if self.live:
-            self.live.update(Group(*self._busy.values()))
 
-    def _say(
-        self, event: RunEvent, words: str, outcome: Outcome.ValueType | None = None, style: str = ""
-    ) -> None:
-        minutes, seconds = divmod(max(0, event.time.seconds - self._run.create_time.seconds), 60)
-        line = Text.assemble((f"{minutes:3}:{seconds:02}  ", "dim"))
-        if outcome:
-            name = outcome_name(outcome)
-            line.append(f"{name} ", f"bold {_COLOURS[name]}")
-        self._console.print(line.append(one_line(words, limit=500), style))
+def _news(event: RunEvent, tally: Tally) -> tuple[Outcome.ValueType | None, str]:
+    run = tally.run
+    match kind := event.WhichOneof("kind"):
+        case "run_started":
+            return (
+                None,
+                f"Run {run.id}: {run.spec.benchmark.name}, {plural(run.trial_count, 'trial')}",
+            )
+        case "step_progressed" | "step_finished":
+            return None, _step(getattr(event, kind))
+        case "attempt_finished":
+            news = event.attempt_finished
+            return news.attempt.outcome, f"{news.title}: {_points(news.attempt)}"
+        case "trial_finished":
+            spent = f", {dollars(tally.spent)} spent" if tally.spent else ""
+            count = f"({tally.finished} of {plural(run.trial_count, 'trial')}{spent})"
+            return event.trial_finished.outcome, f"{_result(event.trial_finished)} {count}"
+    return None, ""
 
 
 def _step(step: StepEvent) -> str:

@@ -2,16 +2,20 @@
 
 import shutil
 import sys
-from collections.abc import Sequence
 from pathlib import Path
 
 from proctor.cli import process
 from proctor.cli.evidence import file_name, save_evidence
+from proctor.cli.options import Choices
 from proctor.client import AsyncClient
+from proctor.client.aio import FormatName
 from proctor.display import printable
 from proctor.errors import BadInput, NotReady
+from proctor.messages import outcome_name
 from proctor.settings import home_folder
-from proctor.v1.reporter_pb2 import REPORT_FORMAT_HTML, REPORT_FORMAT_JSON, REPORT_FORMAT_TEXT
+from proctor.v1.reporter_pb2 import (
+    Report,
+)
 from proctor.v1.run_pb2 import (
     RUN_MODE_TEST,
     RUN_MODE_VALIDATE,
@@ -19,42 +23,60 @@ from proctor.v1.run_pb2 import (
     RUN_STATE_MISCONFIGURED,
     Run,
 )
-from proctor.v1.trial_pb2 import Summary
+from proctor.v1.trial_pb2 import OUTCOME_FAILED, OUTCOME_UNSCORED
+
+_MOST_TRIALS_SAVED = 2000  # a larger page takes a while, and is made only on request
 
 
-async def present(
-    client: AsyncClient,
-    run_id: str,
-    json: bool,
-    fail_under: float | None = None,
-    evidence: Path | None = None,
-) -> int:
-    run = await client.get_run(run_id)
+async def present(client: AsyncClient, run: Run, chosen: Choices) -> int:
+    if chosen.json:
+        await print_report(client, run.id, "json")
+    check_configured(run)
+    if not chosen.json:
+        print(file=sys.stderr, flush=True)
+        await print_report(client, run.id, "text")
+    return await conclude(client, run, chosen)
+
+
+def check_configured(run: Run) -> None:
     if run.state == RUN_STATE_MISCONFIGURED:
-        if json:
-            print(await client.report(run.id, REPORT_FORMAT_JSON), end="")
         kept = f" Once that is mended, `proctor retry {run.id}` reuses what is paid for."
         raise NotReady(run.reason + kept * bool(run.spent_usd or run.finished_trial_count))
-    if not json:
-        print(file=sys.stderr, flush=True)
-    wanted = REPORT_FORMAT_JSON if json else REPORT_FORMAT_TEXT
-    print(await client.report(run.id, wanted, text_width()), end="", flush=True)
-    page = home_folder() / "reports" / f"{file_name(run.id)}.html"
+
+
+async def print_report(client: AsyncClient, run_id: str, format: FormatName) -> None:
+    sys.stdout.flush()
+    async for chunk in client.report_chunks(run_id, format, text_width()):
+        sys.stdout.buffer.write(chunk)
+    sys.stdout.flush()
+
+
+async def conclude(client: AsyncClient, run: Run, chosen: Choices) -> int:
+    where = f"proctor report {run.id} -o report.html"
     try:
-        process.write_file(page, (await client.report(run.id, REPORT_FORMAT_HTML)).encode())
-        print(f"HTML report: {printable(str(page))}", file=sys.stderr if json else sys.stdout)
+        if run.trial_count <= _MOST_TRIALS_SAVED:
+            process.write_file(saved_page(run.id), (await client.report(run.id, "html")).encode())
+            where = printable(str(saved_page(run.id)))
+        print(f"HTML report: {where}", file=sys.stderr if chosen.json else sys.stdout)
     except BadInput as error:
         process.complain(str(error))  # the result stands all the same
-    if evidence:
-        await save_evidence(client, run, evidence)
-    return _exit_status(run, await client.summaries(run.id), fail_under)
+    if chosen.playwright_out_dir:
+        await save_evidence(client, run, chosen.playwright_out_dir)
+    return _exit_status(await client.result(run.id, with_trials=False), chosen.fail_under)
+
+
+def saved_page(run_id: str) -> Path:
+    return home_folder() / "reports" / f"{file_name(run_id)}.html"
 
 
 def text_width() -> int:
     return shutil.get_terminal_size().columns if sys.stdout.isatty() else 120
 
 
-def _exit_status(run: Run, summaries: Sequence[Summary], fail_under: float | None) -> int:
+def _exit_status(report: Report, fail_under: float | None) -> int:
+    run, summaries, gate = report.run, report.summaries, report.gate
+    for reason in gate.reasons:
+        process.complain(f"the gate is {outcome_name(gate.outcome)}: {reason}")
     controls = [agent.name for agent in run.spec.agents if agent.control]
     below = [
         summary
@@ -67,7 +89,12 @@ def _exit_status(run: Run, summaries: Sequence[Summary], fail_under: float | Non
     if fail_under is not None and fail_under > run.max_score:
         process.complain(f"scores go up to {run.max_score:g}, so none can reach {fail_under:g}")
     is_a_test = run.spec.mode in (RUN_MODE_TEST, RUN_MODE_VALIDATE)
-    if below or (is_a_test and any(each.failed for each in summaries)):
+    if (
+        below
+        or gate.outcome == OUTCOME_FAILED
+        or (is_a_test and any(each.failed for each in summaries))
+    ):
         return process.FAILED
     unscored = any(each.unscored or each.attempts.unscored for each in summaries)
+    unscored |= gate.outcome == OUTCOME_UNSCORED
     return process.INCOMPLETE if unscored or run.state != RUN_STATE_COMPLETED else process.DONE

@@ -6,106 +6,86 @@ from pathlib import Path
 from typing import NoReturn
 
 from proctor import host
-from proctor.cli import process
+from proctor.cli import following, planning, process
 from proctor.cli.connection import connect, own_settings, services_for
-from proctor.cli.following import Ending, see_through
-from proctor.cli.inputs import Inputs
+from proctor.cli.options import Choices
+from proctor.client.inputs import Inputs
 from proctor.display import printable
 from proctor.errors import NotReady
 from proctor.loader import agents as agent_files
-from proctor.v1.benchmark_pb2 import STAGE_BASE, Benchmark
-from proctor.v1.run_pb2 import RunMode, RunSpec
+from proctor.messages import as_json
+from proctor.v1.benchmark_pb2 import Test
+from proctor.v1.run_pb2 import Extension, RunMode, RunSpec, TestOptions
+from proctor_supervisor import snapshot
 
 
 class Submission:
     def __init__(
-        self, benchmark: str, server: str | None, sandbox: str | None, headed: bool
+        self, benchmark: str, chosen: Choices, agents: Sequence[str] = (), mode: str = "evaluate"
     ) -> None:
-        self._server, self._settings = server, own_settings(server, sandbox, headed)
-        self._inputs = Inputs()
-        self._spec = RunSpec(benchmark=self._inputs.benchmark(benchmark, has_server=bool(server)))
-
-    def evaluate(self, agents: Sequence[str], judge: str | None, tags: Sequence[str]) -> None:
-        self._spec.agents.extend(self._inputs.agents(agents))
-        self._spec.tags.extend(map(printable, tags))
-        if judge:
-            self._spec.judge.CopyFrom(agent_files.model(judge))
+        self._chosen, self._settings = chosen, own_settings(chosen)
+        inputs = self.inputs = Inputs()
+        source = inputs.benchmark(benchmark, has_server=bool(chosen.server))
+        self.spec = RunSpec(
+            benchmark=source,
+            mode=RunMode.Value(f"RUN_MODE_{mode.upper()}"),
+            agents=inputs.agents(agents),
+            extension=Extension(
+                extenders=inputs.agents(chosen.extenders or []), attempts=chosen.attempts or 0
+            ),
+            testing=TestOptions(
+                tester=agent_files.model(chosen.tester) if chosen.tester else None,
+                port=chosen.port or 0,
+                max_concurrent_tests=chosen.max_concurrent_tests,
+            ),
+            judge=agent_files.model(chosen.judge) if chosen.judge else None,
+            tags=map(printable, chosen.tags or []),
+            self_report=chosen.self_report,
+            notes=printable(chosen.notes or ""),
+            repeats=chosen.repeat,
+            concurrency=chosen.concurrency or 0,
+            timeout_seconds=chosen.timeout or 0,
+            budget_usd=chosen.budget or 0,
+            prices=agent_files.prices(chosen.prices) if chosen.prices else None,
+        )
+        if chosen.baseline is not None:
+            self.spec.baseline.CopyFrom(inputs.results(chosen.baseline, source.name))
 
     def take(self, program: Path) -> None:
-        self._spec.agents.append(self._inputs.existing(program))
+        self.spec.agents.append(self.inputs.existing(program))
+        if left_out := sorted(f"{n}/" for n in snapshot.BUILD_OUTPUT if (program / n).is_dir()):
+            process.complain(f"leaving out {', '.join(left_out)} as build output")
 
-    def paste(self, responses: Sequence[Path], system_prompt: Path | None) -> None:
-        self._spec.agents.extend(self._inputs.pasted(path, system_prompt) for path in responses)
-
-    def annotate(self, self_report: bool, notes: str | None) -> None:
-        self._spec.self_report, self._spec.notes = self_report, printable(notes or "")
-
-    def extend(self, extenders: Sequence[str], attempts: int | None) -> None:
-        self._spec.extension.extenders.extend(self._inputs.agents(extenders))
-        self._spec.extension.attempts = attempts or 0
-
-    def limit(
-        self,
-        repeats: int,
-        concurrency: int | None,
-        timeout: float | None,
-        budget: float | None,
-        prices: Path | None,
-    ) -> None:
-        limits = RunSpec(
-            repeats=repeats,
-            concurrency=concurrency or 0,
-            timeout_seconds=timeout or 0,
-            budget_usd=budget or 0,
-            prices=agent_files.prices(prices) if prices else None,
-        )
-        self._spec.MergeFrom(limits)
-
-    @property
-    def loaded(self) -> Benchmark | None:
-        return self._inputs.loaded
-
-    def set_mode(self, mode: str) -> None:
-        self._spec.mode = RunMode.Value(f"RUN_MODE_{mode.upper()}")
-
-    def test(self, tester: str | None, port: int | None, at_once: int) -> None:
-        if tester:
-            self._spec.testing.tester.CopyFrom(agent_files.model(tester))
-        self._spec.testing.port, self._spec.testing.max_concurrent_tests = port or 0, at_once
-
-    def only_test(self, base_only: bool) -> None:
-        self.set_mode("test")
-        if base_only:
-            self._spec.testing.stage = STAGE_BASE
-
-    def execute(
-        self,
-        json: bool,
-        evidence: Path | None,
-        fail_under: float | None = None,
-        detach: bool = False,
-    ) -> NoReturn:
-        ending = Ending(json, fail_under, evidence, detach)
-        ending.check(self._server)
+    def execute(self) -> NoReturn:
+        chosen = self._chosen
+        following.check(chosen)
 
         async def command() -> int:
-            loaded = self._inputs.loaded
-            if not self._server and loaded and (start := loaded.evolvability.test_plan.app.start):
-                await host.find_chromium(self._settings)
-                if "npm" in start and not shutil.which("npm"):
-                    raise NotReady("npm is missing. Run: sudo apt-get install nodejs npm")
-                self._warn_of_no_tester()
-            kind = str(loaded and loaded.WhichOneof("kind"))
-            async with connect(self._server, services_for(kind), self._settings) as client:
-                await self._inputs.upload(client)
-                return await see_through(client, client.create_run(self._spec), ending)
+            async with connect(chosen.server, await self.services(), self._settings) as client:
+                await self.inputs.upload(client.artifacts)
+                if not chosen.dry_run:
+                    return await following.see_through(client, client.create_run(self.spec), chosen)
+                plan = await client.plan_run(self.spec)
+            print(as_json(plan) if chosen.json else planning.describe(plan), end="")
+            return process.DONE
 
         process.execute(command())
 
-    def _warn_of_no_tester(self) -> None:
-        spec, tests = self._spec, self.loaded.evolvability.test_plan.tests if self.loaded else []
-        agents = *spec.agents, *spec.extension.extenders
-        if spec.testing.HasField("tester") or not any(each.HasField("bundled") for each in agents):
+    async def services(self) -> list[str]:
+        """Those to host if there is no server. Raises NotReady if they lack a program."""
+        loaded = self.inputs.loaded
+        if self._chosen.server or self._chosen.dry_run or not loaded:
+            return ["scheduler"]
+        if start := loaded.evolvability.test_plan.app.start:
+            await host.find_chromium(self._settings)
+            if "npm" in start and not shutil.which("npm"):
+                raise NotReady("npm is missing. Run: sudo apt-get install nodejs npm")
+            self._warn_of_no_tester(loaded.evolvability.test_plan.tests)
+        return services_for(str(loaded.WhichOneof("kind")))
+
+    def _warn_of_no_tester(self, tests: Sequence[Test]) -> None:
+        agents = *self.spec.agents, *self.spec.extension.extenders
+        if self._chosen.tester or not any(each.HasField("bundled") for each in agents):
             return
         if any(test.HasField("browser") and not test.browser.exact for test in tests):
             process.complain(

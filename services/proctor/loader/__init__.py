@@ -1,6 +1,7 @@
 """Turns benchmark files into protobuf messages. Every error names its file, line and cause."""
 
 import json
+import os
 from pathlib import Path
 
 from proctor.display import printable, suggestion
@@ -62,6 +63,19 @@ def read(path: Path) -> Folder:
 def bundled() -> dict[str, Path]:
     manifests = [*bundled_folder().glob(f"*/{MANIFEST}"), *bundled_folder().glob(f"*/*/{MANIFEST}")]
     return dict(sorted((manifest.parent.name, manifest.parent) for manifest in manifests))
+
+
+def groups() -> dict[str, list[str]]:
+    """The bundled folders of benchmarks."""
+    folders = sorted(bundled_folder().iterdir())
+    return {top.name: [each.name for each in found] for top in folders if (found := members(top))}
+
+
+def members(folder: Path) -> list[Path]:
+    """The benchmarks in a folder that is not one itself."""
+    if os.path.exists(folder / MANIFEST) or not os.path.isdir(folder):  # noqa: PTH110, PTH112 (any name)
+        return []
+    return sorted(manifest.parent for manifest in folder.glob(f"*/{MANIFEST}"))
 
 
 def read_bundled(name: str) -> Folder:

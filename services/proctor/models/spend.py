@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from proctor.display import one_line
 from proctor.models.usage import Counts
 from proctor.v1.model_pb2 import Price, Spend, Usage
+from proctor.v1.trial_pb2 import Trial
 
 Prices = Mapping[str, Price]
 _TOKEN_KINDS = [field.name for field in Usage.DESCRIPTOR.fields]
@@ -49,6 +50,16 @@ def total(spends: Iterable[Spend]) -> Spend:
         estimated=any(spend.estimated for spend in spends),
         models=sorted({model for spend in spends for model in spend.models}),
     )
+
+
+def all_spent_on(trial: Trial) -> Spend:
+    """The cost of every party, its tries that broke off included."""
+    own = Spend(known_cost_usd=trial.cost_usd + trial.abandoned_cost_usd)
+    if trial.HasField("cost_usd"):
+        own.cost_usd = own.known_cost_usd
+    others = [trial.judge_spend, trial.tests.spend]
+    others += [part.spend for each in trial.attempts for part in (each.build, each.tests)]
+    return total([own, *(spend for spend in others if spend.models or spend.known_cost_usd)])
 
 
 def total_usage(usages: list[Usage | None]) -> Usage | None:

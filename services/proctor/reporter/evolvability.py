@@ -12,6 +12,7 @@ from proctor.reporter.tables import (
     cost,
     known,
     ranked,
+    signed,
     trial_label,
     winner,
     with_worst,
@@ -25,11 +26,15 @@ from proctor.v1.trial_pb2 import OUTCOME_PASSED, Attempt, AttemptSummary, Summar
 def headline(report: Report) -> str:
     if report.run.spec.mode == RUN_MODE_TEST:
         return "; ".join(map(_test_headline, report.trials)) or "Nothing was tested."
-    words = winner(report, lambda score: f"{figure(score)} of {figure(report.run.max_score)}")
+    words = winner(report, lambda best: f"{figure(best)} of {figure(report.run.max_score)}")
     best = next((summary for summary in ranked(report) if summary.HasField("gain")), None)
     if best:
-        words += f" Against the untouched program, that is {_signed(best.gain)}."
+        words += f" Against the untouched program, that is {signed(figure)(best.gain)}."
     return words
+
+
+def score(points: float) -> str:
+    return figure(points)
 
 
 def cases(report: Report) -> list[list[str]]:
@@ -99,8 +104,8 @@ def _attempts(report: Report) -> Table:
     for trial in report.trials:
         label = trial_label(report, trial)
         if not trial.attempts:
-            outcome, score = outcome_name(trial.outcome), known(trial, "score")
-            rows.append([label, "(not extended)", outcome, UNKNOWN, UNKNOWN, score])
+            outcome, points = outcome_name(trial.outcome), known(trial, "score")
+            rows.append([label, "(not extended)", outcome, UNKNOWN, UNKNOWN, points])
         for attempt in trial.attempts:
             lines = known(attempt, "lines_changed") + (" (packed)" if attempt.change.packed else "")
             tokens = str(attempt.change.tokens_changed) if attempt.HasField("change") else UNKNOWN
@@ -142,9 +147,15 @@ def costs(report: Report) -> Table:
             for party, spend in parties
             if spend.models
         ]
-        if abandoned := summary.abandoned_cost_usd:
-            party = "tries that broke off"
-            rows.append([summary.agent, party, *[UNKNOWN] * 3, f"over {dollars(abandoned)}"])
+        extras = {
+            "tries that broke off": summary.abandoned_cost_usd,
+            "the gate's rechecks": summary.recheck_cost_usd,
+        }
+        rows += [
+            [summary.agent, party, *[UNKNOWN] * 3, f"over {dollars(spent)}"]
+            for party, spent in extras.items()
+            if spent
+        ]
     figures = ["Tokens in", "Of them cached", "Tokens out", "Cost"]
     return Table("Costs", ["For", "Spent by", *figures], rows, set(figures))
 
@@ -155,10 +166,6 @@ def _tokens(spend: Spend) -> list[str]:
     return [f"{count:,}" if spend.HasField("usage") else UNKNOWN for count in counts]
 
 
-def _signed(points: float) -> str:
-    return f"{'+' * (points > 0)}{figure(points)}"
-
-
 def _scores(report: Report) -> Table:
     called_models = any(trial.models for trial in report.trials)
     refactors = report.run.spec.mode == RUN_MODE_REFACTOR
@@ -166,7 +173,7 @@ def _scores(report: Report) -> Table:
         [
             summary.agent,
             with_worst(summary, "mean_score", summary.unscored + summary.attempts.unscored),
-            *[known(summary, "gain", _signed)] * refactors,
+            *[known(summary, "gain", signed(figure))] * refactors,
             known(summary.attempts, "total_points"),
             _working(summary.attempts),
             _share(summary),

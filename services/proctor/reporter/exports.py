@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 from google.protobuf.message import Message
 
 from proctor.display import printable
-from proctor.messages import outcome_name
+from proctor.messages import as_json, outcome_name
 from proctor.reporter.tables import trial_label
 from proctor.reporter.views import view_of
 from proctor.v1.reporter_pb2 import Report
@@ -33,6 +33,19 @@ def as_csv(report: Report) -> str:
     return table.getvalue()
 
 
+def as_json_parts(report: Report) -> Iterator[str]:
+    """A trial at a time, on a line of its own, so that a large run is never all in memory."""
+    yield as_json(without_trials(report)).replace('\n  "trials": [],', "").removesuffix("\n}\n")
+    yield ',\n  "trials": ['
+    for index, trial in enumerate(report.trials):
+        yield f"{',' * bool(index)}\n    {as_json(trial, indent=None).rstrip()}"
+    yield "\n  ]\n}\n"
+
+
+def without_trials(report: Report) -> Report:
+    return Report(**{f.name: value for f, value in report.ListFields() if f.name != "trials"})
+
+
 def as_junit(report: Report) -> str:
     root = ElementTree.Element("testsuites", name=printable(report.run.spec.benchmark.name))
     suites: dict[str, list[tuple[str, Outcome.ValueType, str]]] = {}
@@ -46,6 +59,9 @@ def as_junit(report: Report) -> str:
         _add_suite(
             root, "proctor", [("the run completed", OUTCOME_UNSCORED, report.notes[0])], report
         )
+    if report.HasField("gate"):
+        verdict = "no regression", report.gate.outcome, " ".join(report.gate.reasons)
+        _add_suite(root, "baseline", [verdict], report)
     _count(root)
     ElementTree.indent(root)
     return ElementTree.tostring(root, encoding="utf-8", xml_declaration=True).decode() + "\n"  # type: ignore[no-any-return]

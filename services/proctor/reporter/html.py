@@ -1,19 +1,22 @@
 """The report as one HTML file that needs nothing else."""
 
 import base64
-from collections.abc import Mapping
+import functools
+import hashlib
+from collections.abc import Iterator, Mapping
+from pathlib import Path
 
 import jinja2
 
 from proctor.display import plural, printable
-from proctor.messages import describe_evidence, figure, method_name, outcome_name
-from proctor.reporter import tables
+from proctor.messages import describe_evidence, method_name, outcome_name
+from proctor.reporter import documents, tables
+from proctor.reporter.charts import charts
 from proctor.reporter.views import view_of
 from proctor.v1.reporter_pb2 import Report
-from proctor.v1.trial_pb2 import Attempt, Evidence, Trial
+from proctor.v1.trial_pb2 import OUTCOME_PASSED, Attempt, Evidence, Trial
 
-_DIFF_LINES_SHOWN = 2000
-_DIFF_CLASSES = {"+++": "file", "---": "file", "@@": "hunk", "+": "added", "-": "removed"}
+_SCRIPT = Path(__file__).with_name("templates").joinpath("report.js").read_text()
 
 
 def artifacts_shown(report: Report) -> list[str]:
@@ -35,10 +38,31 @@ def artifacts_shown(report: Report) -> list[str]:
     return [digest for digest in dict.fromkeys(digests) if digest]
 
 
-def render(report: Report, artifacts: Mapping[str, bytes]) -> str:
+def render(report: Report, artifacts: Mapping[str, bytes]) -> Iterator[str]:
+    view = view_of(report)
+    yield from (
+        _environment()
+        .get_template("report.html")
+        .generate(
+            report=report,
+            artifacts=artifacts,
+            view=view,
+            document=documents.of_run(report, with_cases=False),
+            charts=charts(report),
+            # What did not pass is what a reader looks for.
+            trials=sorted(
+                report.trials, key=lambda t: (t.outcome == OUTCOME_PASSED, t.case_number, t.number)
+            ),
+        )
+    )
+
+
+@functools.cache
+def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("proctor.reporter"),
         autoescape=True,
+        auto_reload=False,
         undefined=jinja2.StrictUndefined,
         finalize=lambda value: printable(value) if type(value) is str else value,
         trim_blocks=True,
@@ -46,24 +70,27 @@ def render(report: Report, artifacts: Mapping[str, bytes]) -> str:
     )
     environment.filters |= {
         "outcome": outcome_name,
-        "figure": figure,
         "method": method_name,
         "text": lambda data: data.decode(errors="replace"),
         "plural": plural,
-        "base64": lambda data: base64.b64encode(data).decode(),
+        "base64": _base64,
         "diff_lines": _diff_lines,
     }
-    environment.globals["evidence_of"] = describe_evidence
-    page = environment.get_template("report.html")
-    return page.render(report=report, artifacts=artifacts, view=view_of(report), common=tables)
+    environment.globals |= {
+        "evidence_of": describe_evidence,
+        "common": tables,
+        "script": _SCRIPT,
+        # The page's policy lets this one script run, and no other.
+        "script_digest": _base64(hashlib.sha256(_SCRIPT.encode()).digest()),
+    }
+    return environment
 
 
-def _diff_lines(diff: bytes) -> list[tuple[str, str]]:
-    lines = diff.decode(errors="replace").split("\n")[:-1]
-    shown = [
-        (next((kind for mark, kind in _DIFF_CLASSES.items() if line.startswith(mark)), ""), line)
-        for line in lines[:_DIFF_LINES_SHOWN]
-    ]
-    if hidden := len(lines) - len(shown):
-        shown.append(("hunk", f"... and {plural(hidden, 'more line')}"))
-    return shown
+def _base64(data: bytes) -> str:
+    return base64.b64encode(data).decode()
+
+
+def _diff_lines(diff: bytes) -> object:
+    from proctor.reporter.highlighting import diff_lines  # with its lexers, which a suite spares
+
+    return diff_lines(diff)

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from proctor.display import plural
+from proctor.display import one_line, plural
 from proctor.messages import NOT_JUDGED, state_name
+from proctor.reporter.tables import has_intervals
+from proctor.stats.samples import FEWEST_UNITS
 from proctor.v1.model_pb2 import Spend
 from proctor.v1.reporter_pb2 import Report
 from proctor.v1.run_pb2 import (
@@ -59,6 +61,7 @@ def notes(report: Report) -> Iterator[str]:
         ]
         if idle:
             yield f"{', '.join(dict.fromkeys(idle))} changed nothing, so any gain is chance."
+    yield from _on_certainty(report)
     yield from _on_tester(report)
     yield from _on_costs(report)
     if idle_passes := sum(a.outcome == OUTCOME_PASSED and not a.lines_changed for a in attempts):
@@ -80,6 +83,16 @@ def notes(report: Report) -> Iterator[str]:
         yield "There was no isolation (--sandbox none): agents could have read the tests."
     pods = [pod for part in parts for pod in (part.build.pod, part.tests.pod)]
     yield from _on_pods([pod for pod in (*pods, *(trial.pod for trial in trials)) if pod.image])
+
+
+def _on_certainty(report: Report) -> Iterator[str]:
+    if any(each.HasField("mean_score") for each in report.summaries) and not has_intervals(report):
+        units = "cases" if report.trials[0].case_number else "trials per agent (--repeat)"
+        yield f"Too little data for 95% intervals: they take {FEWEST_UNITS} scored {units}."
+    for summary in report.summaries:
+        if flaky := summary.flaky_cases:
+            named = (f"{c.case_id} ({c.passed} of {c.passed + c.failed} passed)" for c in flaky)
+            yield one_line(f"Flaky for {summary.agent}: {', '.join(named)}.", limit=2000)
 
 
 def _on_tester(report: Report) -> Iterator[str]:

@@ -36,7 +36,7 @@ def headline(report: Report) -> str:
         trial.score for trial in report.trials
     ):
         return "Measured, but not judged, so there is no overall score."
-    return winner(report, lambda score: f"{points(score)} of 10")
+    return winner(report, lambda best: f"{points(best)} of 10")
 
 
 def cases(report: Report) -> list[list[str]]:
@@ -64,12 +64,16 @@ def problems(report: Report) -> Iterator[tuple[str, str, str]]:
 
 
 def title(report: Report, trial: Trial) -> str:
-    score = f"{points(trial.score)} of 10" if trial.HasField("score") else "no overall score"
-    return f"{trial_label(report, trial)}: {outcome_name(trial.outcome)}, {score}"
+    overall = f"{points(trial.score)} of 10" if trial.HasField("score") else "no overall score"
+    return f"{trial_label(report, trial)}: {outcome_name(trial.outcome)}, {overall}"
 
 
-def points(score: float) -> str:
-    return f"{round(score, 3):g}"
+def score(number: float) -> str:
+    return f"{round(number, 2):g}"
+
+
+def points(number: float) -> str:
+    return f"{round(number, 3):g}"
 
 
 def checked(criterion: pb.CriterionResult) -> str:

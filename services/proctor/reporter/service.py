@@ -2,61 +2,162 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 
-from proctor.client import AsyncClient
+from google.protobuf.message import DecodeError
+
+from proctor.client.aio import AsyncClient
 from proctor.errors import BadInput, DataLoss, NotFound
-from proctor.messages import as_json
-from proctor.reporter import exports, html, sheet, text, validation
+from proctor.messages import percent
+from proctor.reporter import documents, exports, gate, html, ranking, sheet, text, validation
+from proctor.reporter.comparing import caveats, compare, count_unscored
+from proctor.reporter.documents import Document
 from proctor.reporter.notes import notes
+from proctor.reporter.tables import ranked
+from proctor.reporter.views import view_of_run
 from proctor.rpc.server import Context
+from proctor.stats import pairing
 from proctor.v1 import reporter_pb2 as pb
 from proctor.v1.reporter_pb2_grpc import ReporterServiceServicer
-from proctor.v1.run_pb2 import RUN_MODE_VALIDATE
+from proctor.v1.run_pb2 import (
+    RUN_MODE_VALIDATE,
+    RUN_STATE_COMPLETED,
+    RUN_STATE_RUNNING,
+    Results,
+    Run,
+)
 from proctor_supervisor.archive import chunks
 
 _MAX_EMBEDDED_BYTES = 20 << 20
+_PART_BYTES = 1 << 20
 
 
 class Reporter(ReporterServiceServicer):
     def __init__(self, scheduler: AsyncClient) -> None:
         self._scheduler = scheduler
+        self._latest = pb.Report()  # a run is often wanted in several forms, one after the other
 
     async def RenderReport(
         self, request: pb.RenderReportRequest, context: Context
     ) -> AsyncIterator[pb.RenderReportResponse]:
-        wanted = request.format or pb.REPORT_FORMAT_TEXT
-        report = await self._gather(request.run_id)
-        has_files = wanted in (pb.REPORT_FORMAT_HTML, pb.REPORT_FORMAT_SHEET)
-        artifacts = await self._artifacts(report) if has_files else {}
-        width = min(max(request.width or 100, 40), 1000)
-        renderers: dict[int, Callable[[pb.Report], str]] = {
-            pb.REPORT_FORMAT_TEXT: lambda report: text.plain(report, width),
-            pb.REPORT_FORMAT_MARKDOWN: text.markdown,
-            pb.REPORT_FORMAT_HTML: lambda report: html.render(report, artifacts),
-            pb.REPORT_FORMAT_JSON: as_json,
-            pb.REPORT_FORMAT_CSV: exports.as_csv,
-            pb.REPORT_FORMAT_JUNIT: exports.as_junit,
-            pb.REPORT_FORMAT_SHEET: lambda report: sheet.render(report, artifacts),
-        }
-        if wanted not in renderers:
-            raise BadInput(f"there is no format {wanted}", field="format")
-        for chunk in chunks((await asyncio.to_thread(renderers[wanted], report)).encode()):
-            yield pb.RenderReportResponse(chunk=chunk)
+        report = await self._report(request.run_id)
+        pieces = iter(await self._rendering(report, request))
+        while data := await asyncio.to_thread(_next_part, pieces):
+            for chunk in chunks(data):
+                yield pb.RenderReportResponse(chunk=chunk)
 
-    async def _gather(self, run_id: str) -> pb.Report:
+    async def GetReport(
+        self, request: pb.GetReportRequest, context: Context
+    ) -> AsyncIterator[pb.Report]:
+        report = await self._report(request.run_id)
+        yield exports.without_trials(report)
+        part, size = pb.Report(), 0
+        for trial in [] if request.without_trials else report.trials:
+            part.trials.append(trial)
+            if (size := size + trial.ByteSize()) > _PART_BYTES:
+                yield part
+                part, size = pb.Report(), 0
+        if size:
+            yield part
+
+    async def CompareRuns(
+        self, request: pb.CompareRunsRequest, context: Context
+    ) -> pb.CompareRunsResponse:
+        before = after = await self._results(request.after, "after")
+        first, *others = (agent.name for agent in after.run.spec.agents)
+        pairs = [(first, other) for other in others]
+        if request.HasField("before"):
+            before = await self._results(request.before, "before")
+            pairs = pairing.agent_pairs(before.run, after.run)
+        pairing.check_comparable(before.run, after.run)
+        if not pairs:
+            raise BadInput("that run has one agent; name a second run", field="before")
+
+        def respond() -> pb.CompareRunsResponse:
+            found = pb.CompareRunsResponse(
+                before_run_id=before.run.id,
+                after_run_id=after.run.id,
+                comparisons=[compare(before, after, pair) for pair in pairs],
+                notes=caveats(before, after),
+                incomplete=any(
+                    count_unscored(side.trials) or side.run.state != RUN_STATE_COMPLETED
+                    for side in (before, after)
+                ),
+            )
+            found.rendered = _laid_out(documents.of_comparison(found, after.run), request)
+            return found
+
+        return await asyncio.to_thread(respond)
+
+    async def RankAgents(
+        self, request: pb.RankAgentsRequest, context: Context
+    ) -> pb.RankAgentsResponse:
+        runs = [await self._scheduler.get_run(run_id) for run_id in dict.fromkeys(request.run_ids)]
+        stored = [run async for run in self._scheduler.runs()] if request.benchmarks else []
+        remarks: list[str] = []
+        for benchmark in request.benchmarks:
+            chosen, left_out = ranking.choose_runs(stored, benchmark)
+            runs, remarks = runs + chosen, remarks + left_out
+        if not runs:
+            raise BadInput("name a benchmark, or runs", field="benchmarks")
+        board = await asyncio.to_thread(
+            ranking.rank, [await self._with_trials(run) for run in runs]
+        )
+        board.notes.extend(remarks)
+        show = percent if board.benchmarks[1:] else view_of_run(runs[0]).score
+        rendered = _laid_out(documents.of_leaderboard(board, show), request)
+        return pb.RankAgentsResponse(leaderboard=board, rendered=rendered)
+
+    async def _rendering(self, report: pb.Report, request: pb.RenderReportRequest) -> Iterable[str]:
+        match request.format:
+            case pb.REPORT_FORMAT_UNSPECIFIED | pb.REPORT_FORMAT_TEXT:
+                return _later(lambda: text.plain(documents.of_run(report), _width(request)))
+            case pb.REPORT_FORMAT_MARKDOWN:
+                return _later(lambda: text.markdown(documents.of_run(report)))
+            case pb.REPORT_FORMAT_JSON:
+                return exports.as_json_parts(report)
+            case pb.REPORT_FORMAT_CSV:
+                return _later(lambda: exports.as_csv(report))
+            case pb.REPORT_FORMAT_JUNIT:
+                return _later(lambda: exports.as_junit(report))
+            case pb.REPORT_FORMAT_HTML:
+                return html.render(report, await self._artifacts(report))
+            case pb.REPORT_FORMAT_SHEET:
+                return [sheet.render(report, await self._artifacts(report))]
+        raise BadInput(f"there is no format {request.format}", field="format")
+
+    async def _report(self, run_id: str) -> pb.Report:
         run = await self._scheduler.get_run(run_id)
+        if run.state != RUN_STATE_RUNNING and self._latest.run == run:
+            return self._latest
         # While a run goes on, a trial can finish between the two calls; the figures must agree.
         for _ in range(5):
-            trials = [trial async for trial in self._scheduler.trials(run.id)]
             summaries = await self._scheduler.summaries(run.id)
-            if sum(summary.trials for summary in summaries) == len(trials):
+            report = await self._with_trials(run)
+            if sum(summary.trials for summary in summaries) == len(report.trials):
                 break
-        report = pb.Report(run=run, summaries=summaries, trials=trials)
-        if run.spec.mode == RUN_MODE_VALIDATE:
-            report.validation.CopyFrom(validation.count(report))
-        report.notes.extend(notes(report))
+        report.summaries.extend(summaries)
+        baseline = None
+        if run.spec.HasField("baseline"):
+            baseline = await self._results(run.spec.baseline, "spec.baseline")
+        await asyncio.to_thread(_conclude, report, baseline)
+        self._latest = report
         return report
+
+    async def _with_trials(self, run: Run) -> pb.Report:
+        report = pb.Report(run=run)
+        async for trial in self._scheduler.trials(run.id):
+            report.trials.append(trial)
+        return report
+
+    async def _results(self, named: Results, field: str) -> pb.Report:
+        if not named.report_digest:
+            return await self._with_trials(await self._scheduler.get_run(named.run_id))
+        with contextlib.suppress(DecodeError):
+            report = pb.Report.FromString(await self._scheduler.artifacts.get(named.report_digest))
+            if report.run.spec.agents:
+                return report
+        raise BadInput(f"artifact {named.report_digest} is not a Report", field=field)
 
     async def _artifacts(self, report: pb.Report) -> dict[str, bytes]:
         """As many as fit in a file that can be sent on. The page names the rest."""
@@ -69,3 +170,40 @@ class Reporter(ReporterServiceServicer):
                     break
                 found[digest] = data
         return found
+
+
+def _conclude(report: pb.Report, baseline: pb.Report | None) -> None:
+    if report.run.spec.mode == RUN_MODE_VALIDATE:
+        report.validation.CopyFrom(validation.count(report))
+    report.notes.extend(notes(report))
+    best = [summary.agent for summary in ranked(report) if summary.HasField("mean_score")]
+    if best[1:]:
+        report.lead.CopyFrom(compare(report, report, (best[1], best[0])))
+    if baseline:
+        report.gate.CopyFrom(gate.decide(baseline, report))
+        report.notes.extend([*caveats(baseline, report), *gate.ungated(baseline, report)])
+
+
+def _laid_out(document: Document, request: pb.CompareRunsRequest | pb.RankAgentsRequest) -> str:
+    if request.format == pb.REPORT_FORMAT_MARKDOWN:
+        return text.markdown(document)
+    if request.format not in (pb.REPORT_FORMAT_UNSPECIFIED, pb.REPORT_FORMAT_TEXT):
+        raise BadInput("this comes as text or as Markdown", field="format")
+    return text.plain(document, _width(request)) if request.format else ""
+
+
+def _width(request: pb.RenderReportRequest | pb.CompareRunsRequest | pb.RankAgentsRequest) -> int:
+    return min(max(request.width or 100, 40), 1000)
+
+
+def _later(render: Callable[[], str]) -> Iterator[str]:
+    yield render()
+
+
+def _next_part(pieces: Iterator[str]) -> bytes:
+    part = bytearray()
+    for piece in pieces:
+        part += piece.encode()
+        if len(part) > _PART_BYTES:
+            break
+    return bytes(part)

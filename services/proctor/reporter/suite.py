@@ -12,6 +12,8 @@ from proctor.reporter.tables import (
     known,
     other_costs,
     ranked,
+    seconds,
+    shortened,
     trial_label,
     winner,
     with_worst,
@@ -32,6 +34,10 @@ _MARKS = {OUTCOME_PASSED: "\u2713", OUTCOME_FAILED: "\u2717", OUTCOME_UNSCORED: 
 
 def headline(report: Report) -> str:
     return winner(report, lambda accuracy: f"{percent(accuracy)} average accuracy")
+
+
+def score(accuracy: float) -> str:
+    return percent(accuracy)
 
 
 def by_case(report: Report) -> list[list[Trial]]:
@@ -105,14 +111,6 @@ def checked(result: ExpectationResult) -> str:
     weight = {0.0: " (gate)", 1.0: ""}.get(result.weight, f" (weight {result.weight:g})")
     reason = f": {result.reason}" if result.reason else ""
     return f"{_MARKS[result.outcome]} {result.description}{weight}{reason}"
-
-
-def shortened(text: str) -> str:
-    return one_line(text, limit=400) or "(empty)"
-
-
-def seconds(latency: float) -> str:
-    return f"{latency:.2f} s" if latency >= 0.1 else f"{latency:.3f} s"
 
 
 def _share(summary: Summary, count: int) -> str:

@@ -5,7 +5,9 @@ from dataclasses import dataclass, field
 
 from google.protobuf.message import Message
 
+from proctor.display import one_line
 from proctor.messages import dollars, figure, state_name
+from proctor.v1.comparison_pb2 import Standing
 from proctor.v1.model_pb2 import Spend
 from proctor.v1.reporter_pb2 import Report
 from proctor.v1.run_pb2 import RUN_STATE_COMPLETED
@@ -54,8 +56,31 @@ def known(message: Message, name: str, show: Show = figure) -> str:
     return show(getattr(message, name)) if message.HasField(name) else UNKNOWN
 
 
+def span(message: Message, name: str, show: Show) -> str:
+    if not message.HasField(name):
+        return "too little data"
+    interval = getattr(message, name)
+    return f"{show(interval.low)} to {show(interval.high)}"
+
+
+def has_intervals(report: Report) -> bool:
+    return any(summary.HasField("mean_score_interval") for summary in report.summaries)
+
+
+def signed(show: Show) -> Show:
+    return lambda number: "+" * (number > 0) + "-" * (number < 0) + show(abs(number))
+
+
+def seconds(latency: float) -> str:
+    return f"{latency:.2f} s" if latency >= 0.1 else f"{latency:.3f} s"
+
+
+def shortened(text: str) -> str:
+    return one_line(text, limit=400) or "(empty)"
+
+
 def with_worst(
-    summary: Summary | AttemptSummary, name: str, unscored: int, show: Show = figure
+    summary: Summary | AttemptSummary | Standing, name: str, unscored: int, show: Show = figure
 ) -> str:
     worst = known(summary, f"{name}_if_unscored_were_zero", show)
     return known(summary, name, show) + (f" ({worst} with UNSCORED as 0)" if unscored else "")
@@ -79,5 +104,10 @@ def other_costs(report: Report) -> Table:
         [summary.agent, "tries that broke off", f"over {dollars(summary.abandoned_cost_usd)}"]
         for summary in ranked(report)
         if summary.abandoned_cost_usd
+    ]
+    rows += [
+        [summary.agent, "the gate's rechecks", dollars(summary.recheck_cost_usd)]
+        for summary in ranked(report)
+        if summary.recheck_cost_usd
     ]
     return Table("Other costs", ["For", "Spent on", "Cost"], rows, {"Cost"})

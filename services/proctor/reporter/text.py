@@ -11,56 +11,63 @@ from rich.text import Text
 
 from proctor.display import one_line
 from proctor.reporter import tables
-from proctor.reporter.views import view_of
-from proctor.v1.reporter_pb2 import Report
+from proctor.reporter.documents import Block, Document
 
 _MARKDOWN_SIGN = re.compile(r"[\\`*_\[\]<>|~&$!@#]|(?<=\w)[:.](?=\S)")
 
 
-def plain(report: Report, width: int) -> str:
+_LIST_MARK = re.compile(r"^(?=[-+=]+(?: |$))|(?<=^\d)(?=[.)] )|(?<=^\d\d)(?=[.)] )")
+_MAX_MARKDOWN = 60_000  # a comment on a pull request takes 65,536 characters
+
+
+def plain(document: Document, width: int) -> str:
     def wrapped(text: str) -> str:
         indent = " " * (len(text) - len(text.lstrip(" ")))
-        return textwrap.fill(
-            one_line(text, limit=10_000),
-            width,
-            initial_indent=indent,
-            subsequent_indent=f"{indent}  ",
-            break_on_hyphens=False,
-        )
+        if len(line := indent + one_line(text, limit=10_000)) <= width:
+            return line
+        return textwrap.fill(line, width, subsequent_indent=f"{indent}  ", break_on_hyphens=False)
 
-    problems = [f"{outcome} {who}: {why}" for who, outcome, why in view_of(report).problems(report)]
+    problems = [f"{outcome} {who}: {why}" for who, outcome, why in document.problems]
     blocks = [
-        wrapped(tables.title(report)),
-        *("\n".join(map(wrapped, lines)) for lines in view_of(report).cases(report)),
-        *(_plain_table(table, width) for table in view_of(report).tables(report)),
+        wrapped(document.title),
+        *("\n".join(map(wrapped, lines)) for lines in (*document.cases, *document.flips)),
+        *(_plain_table(table, width) for table in document.tables),
         "\n".join(map(wrapped, problems)),
-        "\n".join(map(wrapped, [view_of(report).headline(report), *report.notes])),
+        "\n".join(map(wrapped, [*document.answers, *document.notes])),
     ]
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 
-def markdown(report: Report) -> str:
-    blocks = [
-        f"## {_escaped(tables.title(report))}",
-        f"**{_escaped(view_of(report).headline(report))}**",
-    ]
-    blocks += [f"> {_escaped(note)}" for note in report.notes]
-    for table in reversed(view_of(report).tables(report)):
-        rule = ["---:" if column in table.numeric else "---" for column in table.columns]
-        rows = [
-            list(map(_escaped, table.columns)),
-            rule,
-            *([_escaped(cell) for cell in row] for row in table.rows),
-        ]
-        blocks += [f"### {_escaped(table.title)}", "\n".join(f"| {' | '.join(r)} |" for r in rows)]
-    if problems := list(view_of(report).problems(report)):
+def markdown(document: Document) -> str:
+    """The most important comes first, so that a long one can lose its end."""
+    headline, *answers = map(_escaped, document.answers)
+    blocks = [f"## {_escaped(document.title)}", f"**{headline}**", *answers]
+    blocks += [f"> {_escaped(note)}" for note in document.notes]
+    blocks += [_markdown_table(table) for table in reversed(document.tables)]
+    if document.flips:
+        blocks += ["### Cases that flipped", *map(_markdown_block, document.flips)]
+    if problems := document.problems:
         items = (f"- **{how}** {_escaped(who)}: {_escaped(why)}" for who, how, why in problems)
         blocks += ["### What did not pass", "\n".join(items)]
-    # A suite's cases would be too many for a pull request.
-    for heading, *lines in view_of(report).cases(report) if report.run.kind == "rubric" else []:
-        items = (f"{'  ' * line.startswith('    ')}- {_escaped(line)}" for line in lines)
-        blocks += [f"### {_escaped(heading)}", "\n".join(items)]
-    return "\n\n".join(blocks) + "\n"
+    if document.cases:
+        details = ["<details><summary>Details</summary>", *map(_markdown_block, document.cases)]
+        if sum(len(block) + 2 for block in (*blocks, *details)) < _MAX_MARKDOWN - 20:
+            blocks += [*details, "</details>"]
+    if len(page := "\n\n".join(blocks)) > _MAX_MARKDOWN:
+        page = page[:_MAX_MARKDOWN].rpartition("\n")[0] + "\n\nThe HTML report has the rest."
+    return f"{page}\n"
+
+
+def _markdown_table(table: tables.Table) -> str:
+    rule = ["---:" if column in table.numeric else "---" for column in table.columns]
+    rows = [list(map(_escaped, table.columns)), rule, *(map(_escaped, row) for row in table.rows)]
+    return f"### {_escaped(table.title)}\n\n" + "\n".join(f"| {' | '.join(r)} |" for r in rows)
+
+
+def _markdown_block(block: Block) -> str:
+    heading, *lines = block
+    items = (f"{'  ' * line.startswith('    ')}- {_escaped(line)}" for line in lines)
+    return "\n".join([f"#### {_escaped(heading)}", *items])
 
 
 def _plain_table(table: tables.Table, width: int) -> str:
@@ -81,9 +88,10 @@ def _plain_table(table: tables.Table, width: int) -> str:
 
 def _escaped(text: str) -> str:
     """Escaped colons and dots keep addresses from turning into links."""
-    return _MARKDOWN_SIGN.sub(
+    line = _MARKDOWN_SIGN.sub(
         lambda sign: sign[0] if _is_decimal_point(sign) else f"\\{sign[0]}", one_line(text, 2000)
     )
+    return _LIST_MARK.sub(r"\\", line)
 
 
 def _is_decimal_point(sign: re.Match[str]) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from proctor.display import one_line, plural
-from proctor.messages import outcome_name
+from proctor.messages import outcome_name, percent
 from proctor.models.spend import total
 from proctor.reporter import evolvability
 from proctor.reporter.tables import UNKNOWN, Table, Verdicts, cost, trial_label
@@ -63,6 +63,10 @@ def headline(report: Report) -> str:
     if outcomes.count(OUTCOME_PASSED) < report.run.trial_count:
         verdict = "not sound" if OUTCOME_FAILED in outcomes else "not proven"
     return f"{report.run.spec.benchmark.name} is {verdict}. {words}."
+
+
+def score(share: float) -> str:
+    return percent(share)
 
 
 def cases(report: Report) -> list[list[str]]:

@@ -6,7 +6,7 @@ from typing import Protocol
 from proctor.reporter import evolvability, rubric, suite, validation
 from proctor.reporter.tables import Table, Verdicts
 from proctor.v1.reporter_pb2 import Report
-from proctor.v1.run_pb2 import RUN_MODE_VALIDATE
+from proctor.v1.run_pb2 import RUN_MODE_VALIDATE, Run
 from proctor.v1.trial_pb2 import Trial
 
 
@@ -14,6 +14,8 @@ class View(Protocol):
     """For HTML, it also has a template that is named after its kind."""
 
     def headline(self, report: Report) -> str: ...
+
+    def score(self, number: float, /) -> str: ...
 
     def cases(self, report: Report) -> list[list[str]]:
         """Blocks of lines that the text report starts with."""
@@ -32,6 +34,8 @@ _VIEWS: dict[str, View] = {"evolvability": evolvability, "rubric": rubric, "suit
 
 
 def view_of(report: Report) -> View:
-    if report.run.spec.mode == RUN_MODE_VALIDATE:
-        return validation
-    return _VIEWS[report.run.kind]
+    return view_of_run(report.run)
+
+
+def view_of_run(run: Run) -> View:
+    return validation if run.spec.mode == RUN_MODE_VALIDATE else _VIEWS[run.kind]

@@ -5,6 +5,7 @@ import contextlib
 import math
 from collections.abc import AsyncIterator
 
+from proctor.models.spend import all_spent_on
 from proctor.v1.trial_pb2 import OUTCOME_PASSED, Trial
 
 
@@ -41,10 +42,9 @@ class Budget:
                 self._changed.notify_all()
 
     def learn_from(self, trial: Trial) -> None:
-        cost = trial.cost_usd + trial.judge_spend.known_cost_usd + trial.abandoned_cost_usd
-        cost += trial.tests.spend.known_cost_usd
-        for attempt in trial.attempts:
-            cost += attempt.build.spend.known_cost_usd + attempt.tests.spend.known_cost_usd
+        if not self._limit:
+            return
+        cost = all_spent_on(trial).known_cost_usd
         # A trial that failed before it spent anything does not show that its agent is free.
         if cost or trial.outcome == OUTCOME_PASSED:
             self._dearest[trial.agent] = max(cost, self._dearest.get(trial.agent, 0))

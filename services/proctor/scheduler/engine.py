@@ -8,6 +8,7 @@ import structlog
 from proctor.errors import Misconfigured, ProctorError, Unavailable
 from proctor.messages import dollars
 from proctor.scheduler.artifacts import ArtifactStore
+from proctor.scheduler.baseline import guarded_cases, run_guarded
 from proctor.scheduler.budget import BudgetSpent
 from proctor.scheduler.calls import Calls
 from proctor.scheduler.journal import Journal
@@ -25,6 +26,7 @@ from proctor.v1.run_pb2 import (
     Run,
     RunState,
 )
+from proctor.v1.trial_pb2 import Trial
 
 log = structlog.get_logger()
 
@@ -128,12 +130,19 @@ class Engine:
         finished = await self._store.finished_trials(run.id)
         waiting = (trial for trial in pipeline.trials() if trial.number not in finished)
 
+        guarded = await asyncio.to_thread(guarded_cases, run, pipeline.trials(), self._artifacts)
+
+        async def result_of(trial: Trial) -> Trial:
+            if trial.repeat == 1 and (trial.agent, trial.case_id) in guarded:
+                return await run_guarded(trial, pipeline, journal)
+            return await pipeline.run(trial, journal)
+
         async def lane() -> bool:
             """Returns whether the money lasted. Other lanes finish what they have paid for."""
             try:
                 for trial in waiting:
                     async with journal.budget.admitting(trial.agent):
-                        await journal.finish(await pipeline.run(trial, journal))
+                        await journal.finish(await result_of(trial))
             except BudgetSpent:
                 return False
             return True

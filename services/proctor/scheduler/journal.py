@@ -42,7 +42,9 @@ class Subject:
     @classmethod
     def of(cls, trial: Trial, spec: RunSpec) -> "Subject":
         title = trial.agent + (f" #{trial.repeat}" if spec.repeats > 1 else "")
-        return cls(trial.number, f"trial-{trial.number}", title)
+        title += f", {trial.case_id}" * bool(trial.case_number or trial.specimen)
+        title += f", recheck {trial.recheck}" * bool(trial.recheck)
+        return cls(trial.number, f"trial-{trial.number}{recheck_path(trial)}", title)
 
     def event(
         self, step: str, message: str, outcome: Outcome.ValueType = OUTCOME_UNSPECIFIED
@@ -75,7 +77,8 @@ class Journal:
 
     async def score_answer(self, request: ScoreAnswerRequest) -> Trial:
         """This needs no record of its own: the trial is one, and verdicts are cached."""
-        request.step.run_id, request.step.name = self.run.id, f"score/{request.trial.number}"
+        name = f"trial-{request.trial.number}{recheck_path(request.trial)}/score"
+        request.step.run_id, request.step.name = self.run.id, name
         return await self.calls.score_answer(request)
 
     async def run_agent(self, subject: Subject, request: RunAgentRequest) -> AgentResult:
@@ -113,9 +116,8 @@ class Journal:
     async def finish(self, trial: Trial) -> None:
         event = RunEvent(trial_finished=in_brief(trial))
         self.budget.learn_from(trial)
-        await self._write(
-            Record([event], trials=[trial], spent_usd=trial.judge_spend.known_cost_usd)
-        )
+        judged = sum(each.judge_spend.known_cost_usd for each in (trial, *trial.rechecks))
+        await self._write(Record([event], trials=[trial], spent_usd=judged))
 
     def _teller(self, subject: Subject, step: str) -> Tell:
         return lambda news: self._write(
@@ -164,6 +166,10 @@ class Journal:
         return result
 
 
+def recheck_path(trial: Trial) -> str:
+    return f"/recheck-{trial.recheck}" if trial.recheck else ""
+
+
 def in_brief(trial: Trial) -> Trial:
     """A copy with the outcomes and figures, and without the logs."""
     brief = Trial()
@@ -185,6 +191,8 @@ def in_brief(trial: Trial) -> Trial:
     _drop_details(brief)
     for attempt in brief.attempts:
         _drop_details(attempt)
+    for recheck in brief.rechecks:
+        recheck.CopyFrom(in_brief(recheck))
     return brief
 
 

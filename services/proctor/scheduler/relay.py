@@ -6,7 +6,7 @@ import grpc
 
 from proctor.rpc.server import Context
 from proctor.rpc.status import calling
-from proctor.v1.reporter_pb2 import RenderReportRequest, RenderReportResponse
+from proctor.v1 import reporter_pb2 as pb
 from proctor.v1.reporter_pb2_grpc import ReporterServiceServicer, ReporterServiceStub
 
 
@@ -15,8 +15,27 @@ class ReporterRelay(ReporterServiceServicer):
         self._reporter = ReporterServiceStub(channel)
 
     async def RenderReport(
-        self, request: RenderReportRequest, context: Context
-    ) -> AsyncIterator[RenderReportResponse]:
+        self, request: pb.RenderReportRequest, context: Context
+    ) -> AsyncIterator[pb.RenderReportResponse]:
         with calling("the reporter"):
             async for response in self._reporter.RenderReport(request):
                 yield response
+
+    async def GetReport(
+        self, request: pb.GetReportRequest, context: Context
+    ) -> AsyncIterator[pb.Report]:
+        with calling("the reporter"):
+            async for part in self._reporter.GetReport(request):
+                yield part
+
+    async def CompareRuns(
+        self, request: pb.CompareRunsRequest, context: Context
+    ) -> pb.CompareRunsResponse:
+        with calling("the reporter"):
+            return await self._reporter.CompareRuns(request)
+
+    async def RankAgents(
+        self, request: pb.RankAgentsRequest, context: Context
+    ) -> pb.RankAgentsResponse:
+        with calling("the reporter"):
+            return await self._reporter.RankAgents(request)

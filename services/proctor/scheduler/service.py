@@ -10,6 +10,7 @@ from proctor import loader
 from proctor.display import one_line, suggestion
 from proctor.errors import BadInput, NotReady, OutOfRange
 from proctor.rpc.server import Context
+from proctor.scheduler import baseline, estimates
 from proctor.scheduler.artifacts import ArtifactStore
 from proctor.scheduler.engine import Engine
 from proctor.scheduler.journal import in_brief
@@ -48,11 +49,12 @@ class Scheduler(SchedulerServiceServicer):
         )
 
     async def CreateRun(self, request: pb.CreateRunRequest, context: Context) -> Run:
-        if request.spec.mode == RUN_MODE_RESCORE or request.spec.HasField("sheet"):
-            raise BadInput("to rescore, call RescoreRun", field="spec.mode")
-        new = await asyncio.to_thread(draft, request.spec, self._artifacts)
+        new = await self._draft(request.spec)
         await self._workers.check(new.pipeline.agents_to_check(), new.spec)
         return await self._start(new, request)
+
+    async def PlanRun(self, request: pb.PlanRunRequest, context: Context) -> pb.RunPlan:
+        return await estimates.plan(await self._draft(request.spec), self._store)
 
     async def RetryRun(self, request: pb.RetryRunRequest, context: Context) -> Run:
         source, spec = await self._source(request)
@@ -133,7 +135,8 @@ class Scheduler(SchedulerServiceServicer):
         run = await self._store.find(request.run_id)
         # Read first: an error in a request's iterator would only show as a cancelled call.
         control = next((agent.name for agent in run.spec.agents if agent.control), "")
-        parts = [SummarizeRequest(agents=[each.name for each in run.spec.agents], control=control)]
+        agents = [each.name for each in run.spec.agents]
+        parts = [SummarizeRequest(agents=agents, control=control, max_score=run.max_score)]
         after = 0
         while trials := await self._store.trials(run.id, 500, after):
             parts.append(SummarizeRequest(trials=map(in_brief, trials)))
@@ -149,6 +152,15 @@ class Scheduler(SchedulerServiceServicer):
             benchmarks=[await asyncio.to_thread(_describe, name) for name in names[:size]],
             next_page_token=str(position + size) if names[size:] else "",
         )
+
+    async def _draft(self, asked: RunSpec) -> Draft:
+        if asked.mode == RUN_MODE_RESCORE or asked.HasField("sheet"):
+            raise BadInput("to rescore, call RescoreRun", field="spec.mode")
+        spec = RunSpec()
+        spec.CopyFrom(asked)
+        if spec.HasField("baseline"):
+            await baseline.keep_copy(spec.baseline, self._store, self._artifacts)
+        return await asyncio.to_thread(draft, spec, self._artifacts)
 
     async def _source(
         self, request: pb.RetryRunRequest | pb.RescoreRunRequest
@@ -211,6 +223,7 @@ def _describe(name: str) -> pb.BenchmarkInfo:
     benchmark = loader.load(loader.read_bundled(name))
     return pb.BenchmarkInfo(
         name=name,
+        group=next((group for group, names in loader.groups().items() if name in names), ""),
         kind=str(benchmark.WhichOneof("kind")),
         description=benchmark.description,
         references=[reference.name for reference in benchmark.references],

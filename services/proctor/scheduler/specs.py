@@ -9,6 +9,7 @@ from proctor.errors import BadInput
 from proctor.loader.folder import Folder
 from proctor.scheduler import checks
 from proctor.scheduler.artifacts import ArtifactStore
+from proctor.scheduler.baseline import guarded_cases
 from proctor.scheduler.evolvability import EvolvabilityPipeline
 from proctor.scheduler.pipeline import Pipeline
 from proctor.scheduler.rubric import RubricPipeline
@@ -33,9 +34,8 @@ class Draft:
     pipeline: Pipeline
 
 
-def draft(asked: pb.RunSpec, artifacts: ArtifactStore) -> Draft:
-    spec = pb.RunSpec()
-    spec.CopyFrom(asked)
+def draft(spec: pb.RunSpec, artifacts: ArtifactStore) -> Draft:
+    """Fills in the spec's defaults."""
     if not spec.benchmark.digest:
         if not spec.benchmark.name:
             raise BadInput("name a benchmark", field="spec.benchmark")
@@ -72,6 +72,7 @@ def draft(asked: pb.RunSpec, artifacts: ArtifactStore) -> Draft:
         trial_count=sum(1 for _ in pipeline.trials()),
         max_score=pipeline.max_score,
     )
+    guarded_cases(run, pipeline.trials(), artifacts)  # refuses a baseline that could gate nothing
     run.create_time.GetCurrentTime()
     _hide_secrets(run.spec)
     return Draft(run, spec, pipeline)

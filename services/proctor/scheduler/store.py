@@ -269,7 +269,7 @@ def _update(connection: sa.Connection, lease: Lease, **values: object) -> Any:
     """Every write to a run goes through here, so none gets past the fence."""
     held = (runs.c.id == lease.run_id) & (runs.c.lease_epoch == lease.epoch) & ~runs.c.ended
     change: Any = runs.update().where(held).values(lease_epoch=lease.epoch, **values)
-    change = change.returning(runs.c.cancel_requested, runs.c.last_sequence)
+    change = change.returning(runs.c.cancel_requested, runs.c.last_sequence, runs.c.spent_usd)
     if row := connection.execute(change).first():
         return row
     raise LeaseLost(lease.run_id)
@@ -281,7 +281,7 @@ def _append(
     row = _update(connection, lease, last_sequence=runs.c.last_sequence + len(events), **values)
     rows = []
     for sequence, event in enumerate(events, start=row.last_sequence - len(events) + 1):
-        event.run_id, event.sequence = lease.run_id, sequence
+        event.run_id, event.sequence, event.spent_usd = lease.run_id, sequence, row.spent_usd
         event.time.GetCurrentTime()
         rows.append(
             {"run_id": lease.run_id, "sequence": sequence, "event": event.SerializeToString()}

@@ -11,7 +11,7 @@ from proctor.display import one_line, suggestion
 from proctor.errors import BadInput
 from proctor.messages import needs_sandbox
 from proctor.scheduler.artifacts import ArtifactStore
-from proctor.scheduler.journal import Journal, Subject
+from proctor.scheduler.journal import Journal, Subject, recheck_path
 from proctor.scheduler.pipeline import reference_of
 from proctor.settings import MAX_ARGUMENT_BYTES
 from proctor.v1.agent_pb2 import Agent, ScriptAgent
@@ -66,7 +66,8 @@ class SuitePipeline:
 
     async def run(self, trial: Trial, journal: Journal) -> Trial:
         spec, case = self._spec, self._cases[trial.case_number - 1]
-        step = f"answer/{self._questions[trial.case_number - 1]}/{trial.repeat}/{trial.agent}"
+        key = self._questions[trial.case_number - 1] + recheck_path(trial)
+        step = f"answer/{key}/{trial.repeat}/{trial.agent}"
         if spec.mode == RUN_MODE_RESCORE and not journal.has(step):
             answer = Answer(outcome=OUTCOME_UNSCORED, reason=_NOT_STORED)
         else:
@@ -76,8 +77,7 @@ class SuitePipeline:
                 timeout_seconds=spec.timeout_seconds,
                 prices=spec.prices,
             )
-            subject = Subject(trial.number, f"trial-{trial.number}", f"{trial.agent}, {case.id}")
-            answer = await journal.ask_agent(subject, step, question)
+            answer = await journal.ask_agent(Subject.of(trial, spec), step, question)
         return await journal.score_answer(
             ScoreAnswerRequest(
                 trial=trial, case=case, answer=answer, judge=spec.judge, prices=spec.prices

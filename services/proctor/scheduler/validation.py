@@ -51,7 +51,7 @@ class ValidationPipeline:
             yield trial
 
     async def run(self, trial: Trial, journal: Journal) -> Trial:
-        subject = Subject(trial.number, f"trial-{trial.number}", f"{trial.agent}, {trial.case_id}")
+        subject = Subject.of(trial, self._spec)
         request = TestProgramRequest(
             workspace_digest=self._programs[(trial.number - 1) % len(self._programs)][1],
             plan=self._plan,

@@ -13,7 +13,7 @@ from proctor.scorer.evolvability import score_attempt, score_program
 from proctor.scorer.judge import Judge
 from proctor.scorer.rubric import criteria
 from proctor.scorer.suite import score_answer
-from proctor.scorer.summaries import add_gains, summarize
+from proctor.scorer.summaries import summarize_all
 from proctor.v1 import scorer_pb2 as pb
 from proctor.v1.scorer_pb2_grpc import ScorerServiceServicer
 from proctor.v1.trial_pb2 import OUTCOME_UNSCORED, Attempt, Trial
@@ -66,13 +66,12 @@ class Scorer(Worker, ScorerServiceServicer):
         self, request_iterator: AsyncIterator[pb.SummarizeRequest], context: Context
     ) -> pb.SummarizeResponse:
         by_agent: dict[str, list[Trial]] = {}
-        control = ""
+        control, max_score = "", 0.0
         async for request in request_iterator:
-            control = control or request.control
+            control, max_score = control or request.control, max_score or request.max_score
             for agent in request.agents:
                 by_agent.setdefault(agent, [])
             for trial in request.trials:
                 by_agent.setdefault(trial.agent, []).append(trial)
-        summaries = [summarize(*each) for each in by_agent.items()]
-        add_gains(summaries, control)
+        summaries = await asyncio.to_thread(summarize_all, by_agent, control, max_score)
         return pb.SummarizeResponse(summaries=summaries)

@@ -1,10 +1,13 @@
 """Sums up trials. What is UNSCORED enters no mean, and what is unknown stays unknown."""
 
 import math
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from statistics import fmean
 
-from proctor.models.spend import total, total_usage
+from proctor.models.spend import all_spent_on, total, total_usage
+from proctor.stats import differences, intervals, samples
+from proctor.stats.samples import Sample, percentile, sample_of, unit_of
 from proctor.v1.model_pb2 import Spend
 from proctor.v1.trial_pb2 import (
     OUTCOME_FAILED,
@@ -18,34 +21,39 @@ from proctor.v1.trial_pb2 import (
 )
 
 
-def summarize(agent: str, trials: Sequence[Trial]) -> Summary:
+def summarize(agent: str, trials: Sequence[Trial], max_score: float) -> Summary:
     summary = Summary(agent=agent, trials=len(trials))
     _count_outcomes(summary, trials)
-    scored = [trial for trial in trials if trial.outcome != OUTCOME_UNSCORED]
+    scored = samples.scored(trials)
     if scores := _known(scored, "score"):
-        summary.mean_score = fmean(scores)
+        interval = intervals.bounded(sample_of(scored, "score"), max_score)
+        summary.MergeFrom(Summary(mean_score=fmean(scores), mean_score_interval=interval))
     if scores := _known(trials, "score_if_unscored_were_zero"):
         summary.mean_score_if_unscored_were_zero = fmean(scores)
-    if latencies := _known(scored, "latency_seconds"):
-        summary.mean_latency_seconds = fmean(latencies)
-    # An agent that crashed has no dimensions, and a zero in each.
-    graded = [{each.name: each.score for each in trial.rubric.dimensions} for trial in scored]
-    for name in dict.fromkeys(name for scores in graded for name in scores):
-        summary.dimensions.add(name=name, score=fmean(each.get(name, 0) for each in graded))
+    _add_pass_rate(summary, scored)
+    _add_latency(summary, scored)
+    _add_dimensions(summary, scored, max_score)
     _add_up_costs(summary, trials)
-    if attempts := [attempt for trial in trials for attempt in trial.attempts]:
-        summary.attempts.CopyFrom(_summarize_attempts("", attempts))
-        for name in dict.fromkeys(attempt.agent for attempt in attempts):
-            own = [attempt for attempt in attempts if attempt.agent == name]
-            summary.extenders.append(_summarize_attempts(name, own))
+    if attempts := [(trial.number, attempt) for trial in trials for attempt in trial.attempts]:
+        summary.attempts.CopyFrom(_summarize_attempts("", attempts, max_score))
+        for name in dict.fromkeys(attempt.agent for _, attempt in attempts):
+            own = [pair for pair in attempts if pair[1].agent == name]
+            summary.extenders.append(_summarize_attempts(name, own, max_score))
     return summary
 
 
-def add_gains(summaries: Sequence[Summary], control: str) -> None:
-    scored = {summary.agent: summary for summary in summaries if summary.HasField("mean_score")}
-    if baseline := scored.pop(control, None):
-        for summary in scored.values():
-            summary.gain = summary.mean_score - baseline.mean_score
+def summarize_all(
+    by_agent: Mapping[str, Sequence[Trial]], control: str, max_score: float
+) -> list[Summary]:
+    summaries = [summarize(agent, trials, max_score) for agent, trials in by_agent.items()]
+    baseline = sample_of(by_agent.get(control, []), "score")
+    for summary in summaries if baseline else []:
+        gain = differences.unpaired(
+            baseline, sample_of(by_agent[summary.agent], "score"), max_score
+        )
+        if gain and summary.agent != control:
+            summary.MergeFrom(Summary(gain=gain.difference, gain_interval=gain.interval))
+    return summaries
 
 
 def take_answer(trial: Trial, answer: Answer) -> bool:
@@ -78,11 +86,49 @@ def take_spend(trial: Trial, spend: Spend) -> None:
     )
 
 
+def _add_pass_rate(summary: Summary, scored: Sequence[Trial]) -> None:
+    if not scored:
+        return
+    passes = Sample.of((unit_of(trial), trial.outcome == OUTCOME_PASSED) for trial in scored)
+    rate = summary.passed / len(scored)
+    summary.MergeFrom(Summary(pass_rate=rate, pass_rate_interval=intervals.bounded(passes)))
+    if summary.passed and summary.failed:
+        counts = Counter((trial.case_id, trial.outcome) for trial in scored)
+        for case in dict.fromkeys(case for case, _ in counts):
+            passed, failed = counts[case, OUTCOME_PASSED], counts[case, OUTCOME_FAILED]
+            if passed and failed:
+                summary.flaky_cases.add(case_id=case, passed=passed, failed=failed)
+
+
+def _add_latency(summary: Summary, scored: Sequence[Trial]) -> None:
+    if latencies := sorted(_known(scored, "latency_seconds")):
+        figures = Summary(
+            mean_latency_seconds=fmean(latencies),
+            mean_latency_interval=intervals.positive(sample_of(scored, "latency_seconds")),
+            p50_latency_seconds=percentile(latencies, 0.5),
+            p95_latency_seconds=percentile(latencies, 0.95),
+        )
+        summary.MergeFrom(figures)
+
+
+def _add_dimensions(summary: Summary, scored: Sequence[Trial], max_score: float) -> None:
+    if not any(trial.HasField("rubric") for trial in scored):
+        return
+    # An agent that crashed has no dimensions, and a zero in each.
+    graded = [{each.name: each.score for each in trial.rubric.dimensions} for trial in scored]
+    for name in dict.fromkeys(name for scores in graded for name in scores):
+        sample = Sample.of(enumerate(each.get(name, 0) for each in graded))
+        interval = intervals.bounded(sample, max_score)
+        summary.dimensions.add(name=name, score=sample.mean, score_interval=interval)
+
+
 def _add_up_costs(summary: Summary, trials: Sequence[Trial]) -> None:
     costs = _known(trials, "cost_usd")
     summary.known_cost_usd = math.fsum(costs)
     summary.estimated = any(trial.estimated for trial in trials)
     summary.abandoned_cost_usd = math.fsum(trial.abandoned_cost_usd for trial in trials)
+    rechecks = [recheck for trial in trials for recheck in trial.rechecks]
+    summary.recheck_cost_usd = math.fsum(all_spent_on(each).known_cost_usd for each in rechecks)
     if trials and len(costs) == len(trials):
         summary.cost_usd = summary.known_cost_usd
     if trials and (
@@ -101,7 +147,10 @@ def _add_up_costs(summary: Summary, trials: Sequence[Trial]) -> None:
         summary.tester_calls_saved = sum(report.model_calls_saved for report in tested)
 
 
-def _summarize_attempts(agent: str, attempts: Sequence[Attempt]) -> AttemptSummary:
+def _summarize_attempts(
+    agent: str, by_program: Sequence[tuple[int, Attempt]], max_points: float
+) -> AttemptSummary:
+    attempts = [attempt for _, attempt in by_program]
     spend = total(attempt.build.spend for attempt in attempts)
     summary = AttemptSummary(agent=agent, attempts=len(attempts), spend=spend)
     _count_outcomes(summary, attempts)
@@ -109,6 +158,14 @@ def _summarize_attempts(agent: str, attempts: Sequence[Attempt]) -> AttemptSumma
         summary.total_points = sum(attempt.points for attempt in attempts)
         summary.mean_points = summary.total_points / scored
         summary.pass_rate = summary.passed / scored
+        ended = [pair for pair in by_program if pair[1].outcome != OUTCOME_UNSCORED]
+        points = Sample.of((program, each.points) for program, each in ended)
+        passes = Sample.of((program, each.outcome == OUTCOME_PASSED) for program, each in ended)
+        figures = AttemptSummary(
+            mean_points_interval=intervals.bounded(points, max_points),
+            pass_rate_interval=intervals.bounded(passes),
+        )
+        summary.MergeFrom(figures)
     summary.mean_points_if_unscored_were_zero = summary.total_points / len(attempts)
     summary.pass_rate_if_unscored_were_zero = summary.passed / len(attempts)
     return summary

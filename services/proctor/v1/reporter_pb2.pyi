@@ -8,6 +8,7 @@ from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from proctor.v1 import comparison_pb2 as _comparison_pb2
 from proctor.v1 import model_pb2 as _model_pb2
 from proctor.v1 import run_pb2 as _run_pb2
 from proctor.v1 import trial_pb2 as _trial_pb2
@@ -129,6 +130,8 @@ class Report(_message.Message):
     TRIALS_FIELD_NUMBER: _builtins.int
     NOTES_FIELD_NUMBER: _builtins.int
     VALIDATION_FIELD_NUMBER: _builtins.int
+    GATE_FIELD_NUMBER: _builtins.int
+    LEAD_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def run(self) -> _run_pb2.Run:
         """The run."""
@@ -149,6 +152,14 @@ class Report(_message.Message):
     def validation(self) -> Global___Validation:
         """In RUN_MODE_VALIDATE, how the tests did."""
 
+    @_builtins.property
+    def gate(self) -> _comparison_pb2.Gate:
+        """If the run has a baseline, how it holds up."""
+
+    @_builtins.property
+    def lead(self) -> _comparison_pb2.Comparison:
+        """Of several agents, the best against the second best."""
+
     def __init__(
         self,
         *,
@@ -157,10 +168,12 @@ class Report(_message.Message):
         trials: _abc.Iterable[_trial_pb2.Trial] | None = ...,
         notes: _abc.Iterable[_builtins.str] | None = ...,
         validation: Global___Validation | None = ...,
+        gate: _comparison_pb2.Gate | None = ...,
+        lead: _comparison_pb2.Comparison | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["run", b"run", "validation", b"validation"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["gate", b"gate", "lead", b"lead", "run", b"run", "validation", b"validation"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["notes", b"notes", "run", b"run", "summaries", b"summaries", "trials", b"trials", "validation", b"validation"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["gate", b"gate", "lead", b"lead", "notes", b"notes", "run", b"run", "summaries", b"summaries", "trials", b"trials", "validation", b"validation"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -217,3 +230,209 @@ class Validation(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Validation: _TypeAlias = Validation  # noqa: Y015
+
+@_typing.final
+class GetReportRequest(_message.Message):
+    """The request of GetReport."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RUN_ID_FIELD_NUMBER: _builtins.int
+    WITHOUT_TRIALS_FIELD_NUMBER: _builtins.int
+    run_id: _builtins.str
+    """A run's id, the start of one, or `latest`."""
+    without_trials: _builtins.bool
+    """Send only the first part."""
+    def __init__(
+        self,
+        *,
+        run_id: _builtins.str = ...,
+        without_trials: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["run_id", b"run_id", "without_trials", b"without_trials"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetReportRequest: _TypeAlias = GetReportRequest  # noqa: Y015
+
+@_typing.final
+class CompareRunsRequest(_message.Message):
+    """The request of CompareRuns."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    BEFORE_FIELD_NUMBER: _builtins.int
+    AFTER_FIELD_NUMBER: _builtins.int
+    FORMAT_FIELD_NUMBER: _builtins.int
+    WIDTH_FIELD_NUMBER: _builtins.int
+    format: Global___ReportFormat.ValueType
+    """Text or Markdown, for `rendered`. Default: none."""
+    width: _builtins.int
+    """The columns that text may take. Default: 100."""
+    @_builtins.property
+    def before(self) -> _run_pb2.Results:
+        """What is measured from."""
+
+    @_builtins.property
+    def after(self) -> _run_pb2.Results:
+        """What the verdicts are about. Required."""
+
+    def __init__(
+        self,
+        *,
+        before: _run_pb2.Results | None = ...,
+        after: _run_pb2.Results | None = ...,
+        format: Global___ReportFormat.ValueType = ...,
+        width: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "before", b"before"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "before", b"before", "format", b"format", "width", b"width"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CompareRunsRequest: _TypeAlias = CompareRunsRequest  # noqa: Y015
+
+@_typing.final
+class CompareRunsResponse(_message.Message):
+    """The response of CompareRuns."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    BEFORE_RUN_ID_FIELD_NUMBER: _builtins.int
+    AFTER_RUN_ID_FIELD_NUMBER: _builtins.int
+    COMPARISONS_FIELD_NUMBER: _builtins.int
+    NOTES_FIELD_NUMBER: _builtins.int
+    INCOMPLETE_FIELD_NUMBER: _builtins.int
+    RENDERED_FIELD_NUMBER: _builtins.int
+    before_run_id: _builtins.str
+    """The first run."""
+    after_run_id: _builtins.str
+    """The second."""
+    incomplete: _builtins.bool
+    """A run did not complete, or something in it is UNSCORED."""
+    rendered: _builtins.str
+    """All this as a document, if a format was asked for."""
+    @_builtins.property
+    def comparisons(self) -> _containers.RepeatedCompositeFieldContainer[_comparison_pb2.Comparison]:
+        """One per pair of agents."""
+
+    @_builtins.property
+    def notes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """What differs between the runs, and what could not be compared."""
+
+    def __init__(
+        self,
+        *,
+        before_run_id: _builtins.str = ...,
+        after_run_id: _builtins.str = ...,
+        comparisons: _abc.Iterable[_comparison_pb2.Comparison] | None = ...,
+        notes: _abc.Iterable[_builtins.str] | None = ...,
+        incomplete: _builtins.bool = ...,
+        rendered: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after_run_id", b"after_run_id", "before_run_id", b"before_run_id", "comparisons", b"comparisons", "incomplete", b"incomplete", "notes", b"notes", "rendered", b"rendered"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CompareRunsResponse: _TypeAlias = CompareRunsResponse  # noqa: Y015
+
+@_typing.final
+class RankAgentsRequest(_message.Message):
+    """The request of RankAgents."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    BENCHMARKS_FIELD_NUMBER: _builtins.int
+    RUN_IDS_FIELD_NUMBER: _builtins.int
+    FORMAT_FIELD_NUMBER: _builtins.int
+    WIDTH_FIELD_NUMBER: _builtins.int
+    format: Global___ReportFormat.ValueType
+    """Text or Markdown, for `rendered`. Default: none."""
+    width: _builtins.int
+    """The columns that text may take. Default: 100."""
+    @_builtins.property
+    def benchmarks(self) -> _containers.RepeatedCompositeFieldContainer[_run_pb2.BenchmarkSource]:
+        """Each is a version: that of its `digest`, or with none, that of the latest run of its `name`."""
+
+    @_builtins.property
+    def run_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Instead, just these runs."""
+
+    def __init__(
+        self,
+        *,
+        benchmarks: _abc.Iterable[_run_pb2.BenchmarkSource] | None = ...,
+        run_ids: _abc.Iterable[_builtins.str] | None = ...,
+        format: Global___ReportFormat.ValueType = ...,
+        width: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["benchmarks", b"benchmarks", "format", b"format", "run_ids", b"run_ids", "width", b"width"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RankAgentsRequest: _TypeAlias = RankAgentsRequest  # noqa: Y015
+
+@_typing.final
+class RankAgentsResponse(_message.Message):
+    """The response of RankAgents."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LEADERBOARD_FIELD_NUMBER: _builtins.int
+    RENDERED_FIELD_NUMBER: _builtins.int
+    rendered: _builtins.str
+    """The same as a document, if a format was asked for."""
+    @_builtins.property
+    def leaderboard(self) -> _comparison_pb2.Leaderboard:
+        """The ranking."""
+
+    def __init__(
+        self,
+        *,
+        leaderboard: _comparison_pb2.Leaderboard | None = ...,
+        rendered: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["leaderboard", b"leaderboard"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["leaderboard", b"leaderboard", "rendered", b"rendered"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RankAgentsResponse: _TypeAlias = RankAgentsResponse  # noqa: Y015
+
+@_typing.final
+class Series(_message.Message):
+    """What `--json` prints for a folder of benchmarks."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REPORTS_FIELD_NUMBER: _builtins.int
+    LEADERBOARD_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def reports(self) -> _containers.RepeatedCompositeFieldContainer[Global___Report]:
+        """One per benchmark."""
+
+    @_builtins.property
+    def leaderboard(self) -> _comparison_pb2.Leaderboard:
+        """The ranking over all of them."""
+
+    def __init__(
+        self,
+        *,
+        reports: _abc.Iterable[Global___Report] | None = ...,
+        leaderboard: _comparison_pb2.Leaderboard | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["leaderboard", b"leaderboard"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["leaderboard", b"leaderboard", "reports", b"reports"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Series: _TypeAlias = Series  # noqa: Y015

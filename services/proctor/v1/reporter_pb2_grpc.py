@@ -40,6 +40,21 @@ class ReporterServiceStub:
                 request_serializer=proctor_dot_v1_dot_reporter__pb2.RenderReportRequest.SerializeToString,
                 response_deserializer=proctor_dot_v1_dot_reporter__pb2.RenderReportResponse.FromString,
                 _registered_method=True)
+        self.GetReport = channel.unary_stream(
+                '/proctor.v1.ReporterService/GetReport',
+                request_serializer=proctor_dot_v1_dot_reporter__pb2.GetReportRequest.SerializeToString,
+                response_deserializer=proctor_dot_v1_dot_reporter__pb2.Report.FromString,
+                _registered_method=True)
+        self.CompareRuns = channel.unary_unary(
+                '/proctor.v1.ReporterService/CompareRuns',
+                request_serializer=proctor_dot_v1_dot_reporter__pb2.CompareRunsRequest.SerializeToString,
+                response_deserializer=proctor_dot_v1_dot_reporter__pb2.CompareRunsResponse.FromString,
+                _registered_method=True)
+        self.RankAgents = channel.unary_unary(
+                '/proctor.v1.ReporterService/RankAgents',
+                request_serializer=proctor_dot_v1_dot_reporter__pb2.RankAgentsRequest.SerializeToString,
+                response_deserializer=proctor_dot_v1_dot_reporter__pb2.RankAgentsResponse.FromString,
+                _registered_method=True)
 
 
 class ReporterServiceServicer:
@@ -56,6 +71,35 @@ class ReporterServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def GetReport(self, request, context):
+        """Returns a run's Report in parts, which give the whole when merged. The first has all but trials.
+
+        NOT_FOUND: no such run.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def CompareRuns(self, request, context):
+        """Compares agents of the same name, or if there are none, each agent of one run with each of the
+        other. With no `before`, it compares each agent of `after` with that run's first.
+
+        NOT_FOUND: no such run or artifact.
+        INVALID_ARGUMENT: the runs are of different kinds, or have no scores.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RankAgents(self, request, context):
+        """Ranks the agents of stored runs.
+
+        NOT_FOUND: there is no completed run to rank.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_ReporterServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -63,6 +107,21 @@ def add_ReporterServiceServicer_to_server(servicer, server):
                     servicer.RenderReport,
                     request_deserializer=proctor_dot_v1_dot_reporter__pb2.RenderReportRequest.FromString,
                     response_serializer=proctor_dot_v1_dot_reporter__pb2.RenderReportResponse.SerializeToString,
+            ),
+            'GetReport': grpc.unary_stream_rpc_method_handler(
+                    servicer.GetReport,
+                    request_deserializer=proctor_dot_v1_dot_reporter__pb2.GetReportRequest.FromString,
+                    response_serializer=proctor_dot_v1_dot_reporter__pb2.Report.SerializeToString,
+            ),
+            'CompareRuns': grpc.unary_unary_rpc_method_handler(
+                    servicer.CompareRuns,
+                    request_deserializer=proctor_dot_v1_dot_reporter__pb2.CompareRunsRequest.FromString,
+                    response_serializer=proctor_dot_v1_dot_reporter__pb2.CompareRunsResponse.SerializeToString,
+            ),
+            'RankAgents': grpc.unary_unary_rpc_method_handler(
+                    servicer.RankAgents,
+                    request_deserializer=proctor_dot_v1_dot_reporter__pb2.RankAgentsRequest.FromString,
+                    response_serializer=proctor_dot_v1_dot_reporter__pb2.RankAgentsResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -93,6 +152,87 @@ class ReporterService:
             '/proctor.v1.ReporterService/RenderReport',
             proctor_dot_v1_dot_reporter__pb2.RenderReportRequest.SerializeToString,
             proctor_dot_v1_dot_reporter__pb2.RenderReportResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetReport(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/proctor.v1.ReporterService/GetReport',
+            proctor_dot_v1_dot_reporter__pb2.GetReportRequest.SerializeToString,
+            proctor_dot_v1_dot_reporter__pb2.Report.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CompareRuns(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/proctor.v1.ReporterService/CompareRuns',
+            proctor_dot_v1_dot_reporter__pb2.CompareRunsRequest.SerializeToString,
+            proctor_dot_v1_dot_reporter__pb2.CompareRunsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RankAgents(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/proctor.v1.ReporterService/RankAgents',
+            proctor_dot_v1_dot_reporter__pb2.RankAgentsRequest.SerializeToString,
+            proctor_dot_v1_dot_reporter__pb2.RankAgentsResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -22,6 +22,23 @@ class ReporterServiceStub:
     NOT_FOUND: no such run.
     UNAVAILABLE: call again.
     """
+    GetReport: _aio.UnaryStreamMultiCallable[_reporter_pb2.GetReportRequest, _reporter_pb2.Report]
+    """Returns a run's Report in parts, which give the whole when merged. The first has all but trials.
+
+    NOT_FOUND: no such run.
+    """
+    CompareRuns: _aio.UnaryUnaryMultiCallable[_reporter_pb2.CompareRunsRequest, _reporter_pb2.CompareRunsResponse]
+    """Compares agents of the same name, or if there are none, each agent of one run with each of the
+    other. With no `before`, it compares each agent of `after` with that run's first.
+
+    NOT_FOUND: no such run or artifact.
+    INVALID_ARGUMENT: the runs are of different kinds, or have no scores.
+    """
+    RankAgents: _aio.UnaryUnaryMultiCallable[_reporter_pb2.RankAgentsRequest, _reporter_pb2.RankAgentsResponse]
+    """Ranks the agents of stored runs.
+
+    NOT_FOUND: there is no completed run to rank.
+    """
 
 class ReporterServiceServicer(metaclass=_abc_1.ABCMeta):
     """Presents runs. It also answers at the scheduler's address, so a client needs only that one."""
@@ -36,6 +53,41 @@ class ReporterServiceServicer(metaclass=_abc_1.ABCMeta):
 
         NOT_FOUND: no such run.
         UNAVAILABLE: call again.
+        """
+
+    @_abc_1.abstractmethod
+    def GetReport(
+        self,
+        request: _reporter_pb2.GetReportRequest,
+        context: _aio.ServicerContext[_reporter_pb2.GetReportRequest, _abc.AsyncIterator[_reporter_pb2.Report]],
+    ) -> _abc.AsyncIterator[_reporter_pb2.Report]:
+        """Returns a run's Report in parts, which give the whole when merged. The first has all but trials.
+
+        NOT_FOUND: no such run.
+        """
+
+    @_abc_1.abstractmethod
+    def CompareRuns(
+        self,
+        request: _reporter_pb2.CompareRunsRequest,
+        context: _aio.ServicerContext[_reporter_pb2.CompareRunsRequest, _abc.Awaitable[_reporter_pb2.CompareRunsResponse]],
+    ) -> _abc.Awaitable[_reporter_pb2.CompareRunsResponse]:
+        """Compares agents of the same name, or if there are none, each agent of one run with each of the
+        other. With no `before`, it compares each agent of `after` with that run's first.
+
+        NOT_FOUND: no such run or artifact.
+        INVALID_ARGUMENT: the runs are of different kinds, or have no scores.
+        """
+
+    @_abc_1.abstractmethod
+    def RankAgents(
+        self,
+        request: _reporter_pb2.RankAgentsRequest,
+        context: _aio.ServicerContext[_reporter_pb2.RankAgentsRequest, _abc.Awaitable[_reporter_pb2.RankAgentsResponse]],
+    ) -> _abc.Awaitable[_reporter_pb2.RankAgentsResponse]:
+        """Ranks the agents of stored runs.
+
+        NOT_FOUND: there is no completed run to rank.
         """
 
 def add_ReporterServiceServicer_to_server(servicer: ReporterServiceServicer, server: _aio.Server) -> None: ...

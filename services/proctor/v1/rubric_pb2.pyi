@@ -8,6 +8,7 @@ from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from proctor.v1 import interval_pb2 as _interval_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -551,6 +552,7 @@ class DimensionResult(_message.Message):
     WORKING_FIELD_NUMBER: _builtins.int
     LABEL_FIELD_NUMBER: _builtins.int
     CRITERIA_FIELD_NUMBER: _builtins.int
+    SCORE_INTERVAL_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """The dimension."""
     score: _builtins.float
@@ -565,6 +567,10 @@ class DimensionResult(_message.Message):
     def criteria(self) -> _containers.RepeatedCompositeFieldContainer[Global___CriterionResult]:
         """In the rubric's order."""
 
+    @_builtins.property
+    def score_interval(self) -> _interval_pb2.Interval:
+        """In a summary, of `score`."""
+
     def __init__(
         self,
         *,
@@ -574,10 +580,11 @@ class DimensionResult(_message.Message):
         working: _builtins.str = ...,
         label: _builtins.str = ...,
         criteria: _abc.Iterable[Global___CriterionResult] | None = ...,
+        score_interval: _interval_pb2.Interval | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_score", b"_score", "score", b"score"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_score", b"_score", "score", b"score", "score_interval", b"score_interval"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_score", b"_score", "criteria", b"criteria", "label", b"label", "name", b"name", "score", b"score", "weight", b"weight", "working", b"working"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_score", b"_score", "criteria", b"criteria", "label", b"label", "name", b"name", "score", b"score", "score_interval", b"score_interval", "weight", b"weight", "working", b"working"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__score: _TypeAlias = _typing.Literal["score"]  # noqa: Y015
     _WhichOneofArgType__score: _TypeAlias = _typing.Literal["_score", b"_score"]  # noqa: Y015

@@ -223,6 +223,7 @@ class RunSpec(_message.Message):
     SELF_REPORT_FIELD_NUMBER: _builtins.int
     SHEET_FIELD_NUMBER: _builtins.int
     NOTES_FIELD_NUMBER: _builtins.int
+    BASELINE_FIELD_NUMBER: _builtins.int
     repeats: _builtins.int
     """Trials per agent and case. Default: 1."""
     concurrency: _builtins.int
@@ -269,6 +270,10 @@ class RunSpec(_message.Message):
     def sheet(self) -> _rubric_pb2.Sheet:
         """For a rubric, a person's verdicts. They come before the judge's. Only RescoreRun sets this."""
 
+    @_builtins.property
+    def baseline(self) -> Global___Results:
+        """Results to hold this run against. Its reports then have a gate. The scheduler keeps a copy."""
+
     def __init__(
         self,
         *,
@@ -287,10 +292,11 @@ class RunSpec(_message.Message):
         self_report: _builtins.bool = ...,
         sheet: _rubric_pb2.Sheet | None = ...,
         notes: _builtins.str = ...,
+        baseline: Global___Results | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["benchmark", b"benchmark", "extension", b"extension", "judge", b"judge", "sheet", b"sheet", "testing", b"testing"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["baseline", b"baseline", "benchmark", b"benchmark", "extension", b"extension", "judge", b"judge", "sheet", b"sheet", "testing", b"testing"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agents", b"agents", "benchmark", b"benchmark", "budget_usd", b"budget_usd", "concurrency", b"concurrency", "extension", b"extension", "judge", b"judge", "mode", b"mode", "notes", b"notes", "prices", b"prices", "repeats", b"repeats", "self_report", b"self_report", "sheet", b"sheet", "tags", b"tags", "testing", b"testing", "timeout_seconds", b"timeout_seconds"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agents", b"agents", "baseline", b"baseline", "benchmark", b"benchmark", "budget_usd", b"budget_usd", "concurrency", b"concurrency", "extension", b"extension", "judge", b"judge", "mode", b"mode", "notes", b"notes", "prices", b"prices", "repeats", b"repeats", "self_report", b"self_report", "sheet", b"sheet", "tags", b"tags", "testing", b"testing", "timeout_seconds", b"timeout_seconds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -411,10 +417,13 @@ class RunEvent(_message.Message):
     STEP_FINISHED_FIELD_NUMBER: _builtins.int
     ATTEMPT_FINISHED_FIELD_NUMBER: _builtins.int
     TRIAL_FINISHED_FIELD_NUMBER: _builtins.int
+    SPENT_USD_FIELD_NUMBER: _builtins.int
     run_id: _builtins.str
     """The run."""
     sequence: _builtins.int
     """Counts from 1, with no gaps."""
+    spent_usd: _builtins.float
+    """The run's `spent_usd` at that time."""
     @_builtins.property
     def time(self) -> _timestamp_pb2.Timestamp:
         """When it was recorded."""
@@ -455,10 +464,11 @@ class RunEvent(_message.Message):
         step_finished: Global___StepEvent | None = ...,
         attempt_finished: Global___AttemptEvent | None = ...,
         trial_finished: _trial_pb2.Trial | None = ...,
+        spent_usd: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["attempt_finished", b"attempt_finished", "kind", b"kind", "run_ended", b"run_ended", "run_started", b"run_started", "step_finished", b"step_finished", "step_progressed", b"step_progressed", "time", b"time", "trial_finished", b"trial_finished"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt_finished", b"attempt_finished", "kind", b"kind", "run_ended", b"run_ended", "run_id", b"run_id", "run_started", b"run_started", "sequence", b"sequence", "step_finished", b"step_finished", "step_progressed", b"step_progressed", "time", b"time", "trial_finished", b"trial_finished"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt_finished", b"attempt_finished", "kind", b"kind", "run_ended", b"run_ended", "run_id", b"run_id", "run_started", b"run_started", "sequence", b"sequence", "spent_usd", b"spent_usd", "step_finished", b"step_finished", "step_progressed", b"step_progressed", "time", b"time", "trial_finished", b"trial_finished"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["run_started", "run_ended", "step_progressed", "step_finished", "attempt_finished", "trial_finished"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
@@ -535,3 +545,29 @@ class AttemptEvent(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___AttemptEvent: _TypeAlias = AttemptEvent  # noqa: Y015
+
+@_typing.final
+class Results(_message.Message):
+    """Names the results of a run: a stored one, or one from elsewhere."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RUN_ID_FIELD_NUMBER: _builtins.int
+    REPORT_DIGEST_FIELD_NUMBER: _builtins.int
+    run_id: _builtins.str
+    """A run's id, the start of one, or `latest`."""
+    report_digest: _builtins.str
+    """Instead, the artifact that holds a Report, in protobuf's binary form."""
+    def __init__(
+        self,
+        *,
+        run_id: _builtins.str = ...,
+        report_digest: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["report_digest", b"report_digest", "run_id", b"run_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Results: _TypeAlias = Results  # noqa: Y015

@@ -90,6 +90,11 @@ class SchedulerServiceStub:
                 request_serializer=proctor_dot_v1_dot_scheduler__pb2.ListBenchmarksRequest.SerializeToString,
                 response_deserializer=proctor_dot_v1_dot_scheduler__pb2.ListBenchmarksResponse.FromString,
                 _registered_method=True)
+        self.PlanRun = channel.unary_unary(
+                '/proctor.v1.SchedulerService/PlanRun',
+                request_serializer=proctor_dot_v1_dot_scheduler__pb2.PlanRunRequest.SerializeToString,
+                response_deserializer=proctor_dot_v1_dot_scheduler__pb2.RunPlan.FromString,
+                _registered_method=True)
 
 
 class SchedulerServiceServicer:
@@ -190,6 +195,16 @@ class SchedulerServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def PlanRun(self, request, context):
+        """Says what CreateRun would run, and what earlier runs suggest that it would cost. It starts
+        nothing, and tries no key.
+
+        INVALID_ARGUMENT, NOT_FOUND: as in CreateRun.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_SchedulerServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -242,6 +257,11 @@ def add_SchedulerServiceServicer_to_server(servicer, server):
                     servicer.ListBenchmarks,
                     request_deserializer=proctor_dot_v1_dot_scheduler__pb2.ListBenchmarksRequest.FromString,
                     response_serializer=proctor_dot_v1_dot_scheduler__pb2.ListBenchmarksResponse.SerializeToString,
+            ),
+            'PlanRun': grpc.unary_unary_rpc_method_handler(
+                    servicer.PlanRun,
+                    request_deserializer=proctor_dot_v1_dot_scheduler__pb2.PlanRunRequest.FromString,
+                    response_serializer=proctor_dot_v1_dot_scheduler__pb2.RunPlan.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -519,6 +539,33 @@ class SchedulerService:
             '/proctor.v1.SchedulerService/ListBenchmarks',
             proctor_dot_v1_dot_scheduler__pb2.ListBenchmarksRequest.SerializeToString,
             proctor_dot_v1_dot_scheduler__pb2.ListBenchmarksResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def PlanRun(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/proctor.v1.SchedulerService/PlanRun',
+            proctor_dot_v1_dot_scheduler__pb2.PlanRunRequest.SerializeToString,
+            proctor_dot_v1_dot_scheduler__pb2.RunPlan.FromString,
             options,
             channel_credentials,
             insecure,

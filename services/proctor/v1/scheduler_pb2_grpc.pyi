@@ -69,6 +69,12 @@ class SchedulerServiceStub:
 
     INVALID_ARGUMENT: `page_token` is not from this method; start again without it.
     """
+    PlanRun: _aio.UnaryUnaryMultiCallable[_scheduler_pb2.PlanRunRequest, _scheduler_pb2.RunPlan]
+    """Says what CreateRun would run, and what earlier runs suggest that it would cost. It starts
+    nothing, and tries no key.
+
+    INVALID_ARGUMENT, NOT_FOUND: as in CreateRun.
+    """
 
 class SchedulerServiceServicer(metaclass=_abc_1.ABCMeta):
     """Accepts runs, carries them out, and keeps their results.
@@ -183,6 +189,18 @@ class SchedulerServiceServicer(metaclass=_abc_1.ABCMeta):
         """Lists the benchmarks that can be run by name.
 
         INVALID_ARGUMENT: `page_token` is not from this method; start again without it.
+        """
+
+    @_abc_1.abstractmethod
+    def PlanRun(
+        self,
+        request: _scheduler_pb2.PlanRunRequest,
+        context: _aio.ServicerContext[_scheduler_pb2.PlanRunRequest, _abc.Awaitable[_scheduler_pb2.RunPlan]],
+    ) -> _abc.Awaitable[_scheduler_pb2.RunPlan]:
+        """Says what CreateRun would run, and what earlier runs suggest that it would cost. It starts
+        nothing, and tries no key.
+
+        INVALID_ARGUMENT, NOT_FOUND: as in CreateRun.
         """
 
 def add_SchedulerServiceServicer_to_server(servicer: SchedulerServiceServicer, server: _aio.Server) -> None: ...

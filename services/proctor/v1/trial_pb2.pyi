@@ -9,6 +9,7 @@ from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from proctor.v1 import benchmark_pb2 as _benchmark_pb2
+from proctor.v1 import interval_pb2 as _interval_pb2
 from proctor.v1 import model_pb2 as _model_pb2
 from proctor.v1 import rubric_pb2 as _rubric_pb2
 import builtins as _builtins
@@ -144,6 +145,8 @@ class Trial(_message.Message):
     TRANSCRIPT_DIGEST_FIELD_NUMBER: _builtins.int
     SPECIMEN_FIELD_NUMBER: _builtins.int
     RUBRIC_FIELD_NUMBER: _builtins.int
+    RECHECKS_FIELD_NUMBER: _builtins.int
+    RECHECK_FIELD_NUMBER: _builtins.int
     number: _builtins.int
     """Its place in the run, from 1."""
     agent: _builtins.str
@@ -180,6 +183,8 @@ class Trial(_message.Message):
     """The artifact that holds the agent's model calls, as text. Empty if the gateway saw none."""
     specimen: Global___Specimen.ValueType
     """In RUN_MODE_VALIDATE, what its program is."""
+    recheck: _builtins.int
+    """If it is such a try, which one, from 1."""
     @_builtins.property
     def usage(self) -> _model_pb2.Usage:
         """The evaluated agent's tokens."""
@@ -220,6 +225,12 @@ class Trial(_message.Message):
     def rubric(self) -> _rubric_pb2.RubricResult:
         """How it did on a rubric."""
 
+    @_builtins.property
+    def rechecks(self) -> _containers.RepeatedCompositeFieldContainer[Global___Trial]:
+        """Further tries at a case that passed in the baseline and failed here. They end at the first
+        that does not fail, and enter no figure of a summary.
+        """
+
     def __init__(
         self,
         *,
@@ -251,10 +262,12 @@ class Trial(_message.Message):
         transcript_digest: _builtins.str = ...,
         specimen: Global___Specimen.ValueType = ...,
         rubric: _rubric_pb2.RubricResult | None = ...,
+        rechecks: _abc.Iterable[Global___Trial] | None = ...,
+        recheck: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "_latency_seconds", b"_latency_seconds", "_score", b"_score", "_score_if_unscored_were_zero", b"_score_if_unscored_were_zero", "build", b"build", "cost_usd", b"cost_usd", "judge_spend", b"judge_spend", "latency_seconds", b"latency_seconds", "pod", b"pod", "rubric", b"rubric", "score", b"score", "score_if_unscored_were_zero", b"score_if_unscored_were_zero", "tests", b"tests", "usage", b"usage"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "_latency_seconds", b"_latency_seconds", "_score", b"_score", "_score_if_unscored_were_zero", b"_score_if_unscored_were_zero", "abandoned_cost_usd", b"abandoned_cost_usd", "agent", b"agent", "answer", b"answer", "attempts", b"attempts", "build", b"build", "case_id", b"case_id", "case_number", b"case_number", "cost_usd", b"cost_usd", "estimated", b"estimated", "expectations", b"expectations", "input", b"input", "judge_spend", b"judge_spend", "latency_seconds", b"latency_seconds", "models", b"models", "number", b"number", "outcome", b"outcome", "pod", b"pod", "reason", b"reason", "repeat", b"repeat", "rubric", b"rubric", "sandbox", b"sandbox", "score", b"score", "score_if_unscored_were_zero", b"score_if_unscored_were_zero", "specimen", b"specimen", "tags", b"tags", "tests", b"tests", "transcript_digest", b"transcript_digest", "usage", b"usage"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "_latency_seconds", b"_latency_seconds", "_score", b"_score", "_score_if_unscored_were_zero", b"_score_if_unscored_were_zero", "abandoned_cost_usd", b"abandoned_cost_usd", "agent", b"agent", "answer", b"answer", "attempts", b"attempts", "build", b"build", "case_id", b"case_id", "case_number", b"case_number", "cost_usd", b"cost_usd", "estimated", b"estimated", "expectations", b"expectations", "input", b"input", "judge_spend", b"judge_spend", "latency_seconds", b"latency_seconds", "models", b"models", "number", b"number", "outcome", b"outcome", "pod", b"pod", "reason", b"reason", "recheck", b"recheck", "rechecks", b"rechecks", "repeat", b"repeat", "rubric", b"rubric", "sandbox", b"sandbox", "score", b"score", "score_if_unscored_were_zero", b"score_if_unscored_were_zero", "specimen", b"specimen", "tags", b"tags", "tests", b"tests", "transcript_digest", b"transcript_digest", "usage", b"usage"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__cost_usd: _TypeAlias = _typing.Literal["cost_usd"]  # noqa: Y015
     _WhichOneofArgType__cost_usd: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd"]  # noqa: Y015
@@ -939,6 +952,15 @@ class Summary(_message.Message):
     TESTER_CALLS_SAVED_FIELD_NUMBER: _builtins.int
     GAIN_FIELD_NUMBER: _builtins.int
     DIMENSIONS_FIELD_NUMBER: _builtins.int
+    PASS_RATE_FIELD_NUMBER: _builtins.int
+    PASS_RATE_INTERVAL_FIELD_NUMBER: _builtins.int
+    MEAN_SCORE_INTERVAL_FIELD_NUMBER: _builtins.int
+    MEAN_LATENCY_INTERVAL_FIELD_NUMBER: _builtins.int
+    P50_LATENCY_SECONDS_FIELD_NUMBER: _builtins.int
+    P95_LATENCY_SECONDS_FIELD_NUMBER: _builtins.int
+    FLAKY_CASES_FIELD_NUMBER: _builtins.int
+    GAIN_INTERVAL_FIELD_NUMBER: _builtins.int
+    RECHECK_COST_USD_FIELD_NUMBER: _builtins.int
     agent: _builtins.str
     """The agent's name."""
     trials: _builtins.int
@@ -969,6 +991,14 @@ class Summary(_message.Message):
     """How many calls replays saved."""
     gain: _builtins.float
     """In a refactoring run, `mean_score` less the control's."""
+    pass_rate: _builtins.float
+    """The share of scored trials that passed, from 0 to 1."""
+    p50_latency_seconds: _builtins.float
+    """The median over scored trials."""
+    p95_latency_seconds: _builtins.float
+    """The 95th percentile, likewise."""
+    recheck_cost_usd: _builtins.float
+    """What its rechecks are known to have cost, on every party."""
     @_builtins.property
     def attempts(self) -> Global___AttemptSummary:
         """All the attempts on its programs."""
@@ -997,6 +1027,26 @@ class Summary(_message.Message):
     def dimensions(self) -> _containers.RepeatedCompositeFieldContainer[_rubric_pb2.DimensionResult]:
         """On a rubric, each dimension's mean over scored trials."""
 
+    @_builtins.property
+    def pass_rate_interval(self) -> _interval_pb2.Interval:
+        """Of `pass_rate`."""
+
+    @_builtins.property
+    def mean_score_interval(self) -> _interval_pb2.Interval:
+        """Of `mean_score`."""
+
+    @_builtins.property
+    def mean_latency_interval(self) -> _interval_pb2.Interval:
+        """Of `mean_latency_seconds`."""
+
+    @_builtins.property
+    def flaky_cases(self) -> _containers.RepeatedCompositeFieldContainer[Global___FlakyCase]:
+        """In the order of the cases."""
+
+    @_builtins.property
+    def gain_interval(self) -> _interval_pb2.Interval:
+        """Of `gain`."""
+
     def __init__(
         self,
         *,
@@ -1022,10 +1072,19 @@ class Summary(_message.Message):
         tester_calls_saved: _builtins.int = ...,
         gain: _builtins.float | None = ...,
         dimensions: _abc.Iterable[_rubric_pb2.DimensionResult] | None = ...,
+        pass_rate: _builtins.float | None = ...,
+        pass_rate_interval: _interval_pb2.Interval | None = ...,
+        mean_score_interval: _interval_pb2.Interval | None = ...,
+        mean_latency_interval: _interval_pb2.Interval | None = ...,
+        p50_latency_seconds: _builtins.float | None = ...,
+        p95_latency_seconds: _builtins.float | None = ...,
+        flaky_cases: _abc.Iterable[Global___FlakyCase] | None = ...,
+        gain_interval: _interval_pb2.Interval | None = ...,
+        recheck_cost_usd: _builtins.float = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "_gain", b"_gain", "_mean_latency_seconds", b"_mean_latency_seconds", "_mean_score", b"_mean_score", "_mean_score_if_unscored_were_zero", b"_mean_score_if_unscored_were_zero", "attempts", b"attempts", "cost_usd", b"cost_usd", "extender_spend", b"extender_spend", "gain", b"gain", "judge_spend", b"judge_spend", "mean_latency_seconds", b"mean_latency_seconds", "mean_score", b"mean_score", "mean_score_if_unscored_were_zero", b"mean_score_if_unscored_were_zero", "tester_spend", b"tester_spend", "usage", b"usage"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "_gain", b"_gain", "_mean_latency_seconds", b"_mean_latency_seconds", "_mean_score", b"_mean_score", "_mean_score_if_unscored_were_zero", b"_mean_score_if_unscored_were_zero", "_p50_latency_seconds", b"_p50_latency_seconds", "_p95_latency_seconds", b"_p95_latency_seconds", "_pass_rate", b"_pass_rate", "attempts", b"attempts", "cost_usd", b"cost_usd", "extender_spend", b"extender_spend", "gain", b"gain", "gain_interval", b"gain_interval", "judge_spend", b"judge_spend", "mean_latency_interval", b"mean_latency_interval", "mean_latency_seconds", b"mean_latency_seconds", "mean_score", b"mean_score", "mean_score_if_unscored_were_zero", b"mean_score_if_unscored_were_zero", "mean_score_interval", b"mean_score_interval", "p50_latency_seconds", b"p50_latency_seconds", "p95_latency_seconds", b"p95_latency_seconds", "pass_rate", b"pass_rate", "pass_rate_interval", b"pass_rate_interval", "tester_spend", b"tester_spend", "usage", b"usage"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "_gain", b"_gain", "_mean_latency_seconds", b"_mean_latency_seconds", "_mean_score", b"_mean_score", "_mean_score_if_unscored_were_zero", b"_mean_score_if_unscored_were_zero", "abandoned_cost_usd", b"abandoned_cost_usd", "agent", b"agent", "attempts", b"attempts", "cost_usd", b"cost_usd", "dimensions", b"dimensions", "estimated", b"estimated", "extender_spend", b"extender_spend", "extenders", b"extenders", "failed", b"failed", "gain", b"gain", "judge_spend", b"judge_spend", "known_cost_usd", b"known_cost_usd", "mean_latency_seconds", b"mean_latency_seconds", "mean_score", b"mean_score", "mean_score_if_unscored_were_zero", b"mean_score_if_unscored_were_zero", "passed", b"passed", "tester_calls", b"tester_calls", "tester_calls_saved", b"tester_calls_saved", "tester_spend", b"tester_spend", "trials", b"trials", "unscored", b"unscored", "usage", b"usage"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "_gain", b"_gain", "_mean_latency_seconds", b"_mean_latency_seconds", "_mean_score", b"_mean_score", "_mean_score_if_unscored_were_zero", b"_mean_score_if_unscored_were_zero", "_p50_latency_seconds", b"_p50_latency_seconds", "_p95_latency_seconds", b"_p95_latency_seconds", "_pass_rate", b"_pass_rate", "abandoned_cost_usd", b"abandoned_cost_usd", "agent", b"agent", "attempts", b"attempts", "cost_usd", b"cost_usd", "dimensions", b"dimensions", "estimated", b"estimated", "extender_spend", b"extender_spend", "extenders", b"extenders", "failed", b"failed", "flaky_cases", b"flaky_cases", "gain", b"gain", "gain_interval", b"gain_interval", "judge_spend", b"judge_spend", "known_cost_usd", b"known_cost_usd", "mean_latency_interval", b"mean_latency_interval", "mean_latency_seconds", b"mean_latency_seconds", "mean_score", b"mean_score", "mean_score_if_unscored_were_zero", b"mean_score_if_unscored_were_zero", "mean_score_interval", b"mean_score_interval", "p50_latency_seconds", b"p50_latency_seconds", "p95_latency_seconds", b"p95_latency_seconds", "pass_rate", b"pass_rate", "pass_rate_interval", b"pass_rate_interval", "passed", b"passed", "recheck_cost_usd", b"recheck_cost_usd", "tester_calls", b"tester_calls", "tester_calls_saved", b"tester_calls_saved", "tester_spend", b"tester_spend", "trials", b"trials", "unscored", b"unscored", "usage", b"usage"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__cost_usd: _TypeAlias = _typing.Literal["cost_usd"]  # noqa: Y015
     _WhichOneofArgType__cost_usd: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd"]  # noqa: Y015
@@ -1037,6 +1096,12 @@ class Summary(_message.Message):
     _WhichOneofArgType__mean_score: _TypeAlias = _typing.Literal["_mean_score", b"_mean_score"]  # noqa: Y015
     _WhichOneofReturnType__mean_score_if_unscored_were_zero: _TypeAlias = _typing.Literal["mean_score_if_unscored_were_zero"]  # noqa: Y015
     _WhichOneofArgType__mean_score_if_unscored_were_zero: _TypeAlias = _typing.Literal["_mean_score_if_unscored_were_zero", b"_mean_score_if_unscored_were_zero"]  # noqa: Y015
+    _WhichOneofReturnType__p50_latency_seconds: _TypeAlias = _typing.Literal["p50_latency_seconds"]  # noqa: Y015
+    _WhichOneofArgType__p50_latency_seconds: _TypeAlias = _typing.Literal["_p50_latency_seconds", b"_p50_latency_seconds"]  # noqa: Y015
+    _WhichOneofReturnType__p95_latency_seconds: _TypeAlias = _typing.Literal["p95_latency_seconds"]  # noqa: Y015
+    _WhichOneofArgType__p95_latency_seconds: _TypeAlias = _typing.Literal["_p95_latency_seconds", b"_p95_latency_seconds"]  # noqa: Y015
+    _WhichOneofReturnType__pass_rate: _TypeAlias = _typing.Literal["pass_rate"]  # noqa: Y015
+    _WhichOneofArgType__pass_rate: _TypeAlias = _typing.Literal["_pass_rate", b"_pass_rate"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__cost_usd) -> _WhichOneofReturnType__cost_usd | None: ...
     @_typing.overload
@@ -1047,6 +1112,12 @@ class Summary(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__mean_score) -> _WhichOneofReturnType__mean_score | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__mean_score_if_unscored_were_zero) -> _WhichOneofReturnType__mean_score_if_unscored_were_zero | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__p50_latency_seconds) -> _WhichOneofReturnType__p50_latency_seconds | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__p95_latency_seconds) -> _WhichOneofReturnType__p95_latency_seconds | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__pass_rate) -> _WhichOneofReturnType__pass_rate | None: ...
 
 Global___Summary: _TypeAlias = Summary  # noqa: Y015
 
@@ -1067,6 +1138,8 @@ class AttemptSummary(_message.Message):
     PASS_RATE_FIELD_NUMBER: _builtins.int
     PASS_RATE_IF_UNSCORED_WERE_ZERO_FIELD_NUMBER: _builtins.int
     SPEND_FIELD_NUMBER: _builtins.int
+    MEAN_POINTS_INTERVAL_FIELD_NUMBER: _builtins.int
+    PASS_RATE_INTERVAL_FIELD_NUMBER: _builtins.int
     agent: _builtins.str
     """The extender's name; empty for all together."""
     attempts: _builtins.int
@@ -1091,6 +1164,14 @@ class AttemptSummary(_message.Message):
     def spend(self) -> _model_pb2.Spend:
         """What the extenders' model calls took."""
 
+    @_builtins.property
+    def mean_points_interval(self) -> _interval_pb2.Interval:
+        """Of `mean_points`. The attempts on one program count as one sample."""
+
+    @_builtins.property
+    def pass_rate_interval(self) -> _interval_pb2.Interval:
+        """Of `pass_rate`, likewise."""
+
     def __init__(
         self,
         *,
@@ -1105,10 +1186,12 @@ class AttemptSummary(_message.Message):
         pass_rate: _builtins.float | None = ...,
         pass_rate_if_unscored_were_zero: _builtins.float | None = ...,
         spend: _model_pb2.Spend | None = ...,
+        mean_points_interval: _interval_pb2.Interval | None = ...,
+        pass_rate_interval: _interval_pb2.Interval | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_mean_points", b"_mean_points", "_mean_points_if_unscored_were_zero", b"_mean_points_if_unscored_were_zero", "_pass_rate", b"_pass_rate", "_pass_rate_if_unscored_were_zero", b"_pass_rate_if_unscored_were_zero", "_total_points", b"_total_points", "mean_points", b"mean_points", "mean_points_if_unscored_were_zero", b"mean_points_if_unscored_were_zero", "pass_rate", b"pass_rate", "pass_rate_if_unscored_were_zero", b"pass_rate_if_unscored_were_zero", "spend", b"spend", "total_points", b"total_points"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_mean_points", b"_mean_points", "_mean_points_if_unscored_were_zero", b"_mean_points_if_unscored_were_zero", "_pass_rate", b"_pass_rate", "_pass_rate_if_unscored_were_zero", b"_pass_rate_if_unscored_were_zero", "_total_points", b"_total_points", "mean_points", b"mean_points", "mean_points_if_unscored_were_zero", b"mean_points_if_unscored_were_zero", "mean_points_interval", b"mean_points_interval", "pass_rate", b"pass_rate", "pass_rate_if_unscored_were_zero", b"pass_rate_if_unscored_were_zero", "pass_rate_interval", b"pass_rate_interval", "spend", b"spend", "total_points", b"total_points"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_mean_points", b"_mean_points", "_mean_points_if_unscored_were_zero", b"_mean_points_if_unscored_were_zero", "_pass_rate", b"_pass_rate", "_pass_rate_if_unscored_were_zero", b"_pass_rate_if_unscored_were_zero", "_total_points", b"_total_points", "agent", b"agent", "attempts", b"attempts", "failed", b"failed", "mean_points", b"mean_points", "mean_points_if_unscored_were_zero", b"mean_points_if_unscored_were_zero", "pass_rate", b"pass_rate", "pass_rate_if_unscored_were_zero", b"pass_rate_if_unscored_were_zero", "passed", b"passed", "spend", b"spend", "total_points", b"total_points", "unscored", b"unscored"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_mean_points", b"_mean_points", "_mean_points_if_unscored_were_zero", b"_mean_points_if_unscored_were_zero", "_pass_rate", b"_pass_rate", "_pass_rate_if_unscored_were_zero", b"_pass_rate_if_unscored_were_zero", "_total_points", b"_total_points", "agent", b"agent", "attempts", b"attempts", "failed", b"failed", "mean_points", b"mean_points", "mean_points_if_unscored_were_zero", b"mean_points_if_unscored_were_zero", "mean_points_interval", b"mean_points_interval", "pass_rate", b"pass_rate", "pass_rate_if_unscored_were_zero", b"pass_rate_if_unscored_were_zero", "pass_rate_interval", b"pass_rate_interval", "passed", b"passed", "spend", b"spend", "total_points", b"total_points", "unscored", b"unscored"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__mean_points: _TypeAlias = _typing.Literal["mean_points"]  # noqa: Y015
     _WhichOneofArgType__mean_points: _TypeAlias = _typing.Literal["_mean_points", b"_mean_points"]  # noqa: Y015
@@ -1224,3 +1307,33 @@ class StateMap(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___StateMap: _TypeAlias = StateMap  # noqa: Y015
+
+@_typing.final
+class FlakyCase(_message.Message):
+    """A case that an agent both passed and failed."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CASE_ID_FIELD_NUMBER: _builtins.int
+    PASSED_FIELD_NUMBER: _builtins.int
+    FAILED_FIELD_NUMBER: _builtins.int
+    case_id: _builtins.str
+    """The case."""
+    passed: _builtins.int
+    """How many of its repeats passed."""
+    failed: _builtins.int
+    """How many failed."""
+    def __init__(
+        self,
+        *,
+        case_id: _builtins.str = ...,
+        passed: _builtins.int = ...,
+        failed: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["case_id", b"case_id", "failed", b"failed", "passed", b"passed"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FlakyCase: _TypeAlias = FlakyCase  # noqa: Y015

@@ -1,0 +1,247 @@
+"""The asynchronous client."""
+
+import asyncio
+import os
+import uuid
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from typing import Any, Literal, Self, TypeVar, get_args
+
+import grpc
+
+from proctor.display import suggestion
+from proctor.errors import BadInput, Unavailable
+from proctor.rpc.artifacts import Artifacts
+from proctor.rpc.channels import open_channel
+from proctor.rpc.patience import Patience, patiently
+from proctor.rpc.status import calling
+from proctor.settings import DEFAULT_ADDRESS, Settings
+from proctor.v1 import scheduler_pb2 as pb
+from proctor.v1.reporter_pb2 import (
+    CompareRunsRequest,
+    CompareRunsResponse,
+    GetReportRequest,
+    RankAgentsRequest,
+    RankAgentsResponse,
+    RenderReportRequest,
+    Report,
+    ReportFormat,
+)
+from proctor.v1.reporter_pb2_grpc import ReporterServiceStub
+from proctor.v1.run_pb2 import BenchmarkSource, Results, Run, RunEvent, RunSpec
+from proctor.v1.scheduler_pb2_grpc import SchedulerServiceStub
+from proctor.v1.trial_pb2 import Summary, Trial
+
+T = TypeVar("T")
+
+
+FormatName = Literal["text", "markdown", "html", "json", "csv", "junit", "sheet"]
+Place = str | os.PathLike[str]
+
+
+class AsyncClient:
+    """Once it has reached the server, it waits `patience` seconds for one that goes away."""
+
+    def __init__(
+        self,
+        server: str | grpc.aio.Channel = "",
+        *,
+        token: str | None = None,
+        name: str = "the server",
+        patience: float = 120,
+    ) -> None:
+        """The defaults are PROCTOR_SERVER, or else 127.0.0.1:50051, and PROCTOR_TOKEN."""
+        if isinstance(server, str):
+            address = server or os.environ.get("PROCTOR_SERVER") or DEFAULT_ADDRESS
+            server = open_channel(address, Settings().token if token is None else token)
+        self._channel = server
+        self._scheduler = SchedulerServiceStub(server)
+        self._reporter = ReporterServiceStub(server)
+        self._name, self._full_patience = name, patience
+        self._patience = 0.0
+        self.artifacts = Artifacts(server, name=name)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.aclose()
+
+    async def aclose(self) -> None:
+        await self._channel.close()
+
+    async def upload(self, benchmark: Place) -> BenchmarkSource:
+        """Takes a folder or a file. A bundled benchmark's name needs no upload, and gets none."""
+        from proctor.client.inputs import Inputs  # with the loader, which a service spares
+
+        inputs = Inputs()
+        source = await asyncio.to_thread(inputs.benchmark, os.fspath(benchmark), has_server=True)
+        await inputs.upload(self.artifacts)
+        return source
+
+    async def start(
+        self,
+        /,
+        benchmark: Place | BenchmarkSource,
+        agents: Sequence[Place] = (),
+        *,
+        judge: str = "",
+        baseline: Place = "",
+        **settings: Any,
+    ) -> Run:
+        """All is named as on the command line. `settings` are more fields of RunSpec."""
+        from proctor.client.inputs import Inputs
+        from proctor.loader.agents import model
+
+        inputs = Inputs()
+        is_named = not isinstance(benchmark, BenchmarkSource)
+        spec = RunSpec(
+            benchmark=await self.upload(benchmark) if is_named else benchmark,  # type: ignore[arg-type]
+            agents=inputs.agents([os.fspath(agent) for agent in agents]),
+            judge=model(judge) if judge else None,
+            baseline=inputs.results(os.fspath(baseline)) if baseline else None,
+            **settings,
+        )
+        await inputs.upload(self.artifacts)
+        return await self.create_run(spec)
+
+    async def create_run(self, spec: RunSpec, request_id: str = "") -> Run:
+        request = pb.CreateRunRequest(spec=spec, request_id=request_id or str(uuid.uuid4()))
+        return await self._call(lambda: self._scheduler.CreateRun(request))
+
+    async def plan_run(self, spec: RunSpec) -> pb.RunPlan:
+        return await self._call(lambda: self._scheduler.PlanRun(pb.PlanRunRequest(spec=spec)))
+
+    async def retry_run(self, request: pb.RetryRunRequest) -> Run:
+        request.request_id = request.request_id or str(uuid.uuid4())
+        return await self._call(lambda: self._scheduler.RetryRun(request))
+
+    async def rescore_run(self, request: pb.RescoreRunRequest) -> Run:
+        request.request_id = request.request_id or str(uuid.uuid4())
+        return await self._call(lambda: self._scheduler.RescoreRun(request))
+
+    async def get_run(self, run_id: str) -> Run:
+        return await self._call(lambda: self._scheduler.GetRun(pb.GetRunRequest(run_id=run_id)))
+
+    async def cancel_run(self, run_id: str) -> Run:
+        request = pb.CancelRunRequest(run_id=run_id)
+        return await self._call(lambda: self._scheduler.CancelRun(request))
+
+    async def summaries(self, run_id: str) -> list[Summary]:
+        request = pb.SummarizeRunRequest(run_id=run_id)
+        return list((await self._call(lambda: self._scheduler.SummarizeRun(request))).summaries)
+
+    def runs(self) -> AsyncIterator[Run]:
+        return self._pages(self._scheduler.ListRuns, pb.ListRunsRequest(), "runs")
+
+    def trials(self, run_id: str) -> AsyncIterator[Trial]:
+        request = pb.ListTrialsRequest(run_id=run_id, page_size=1000)
+        return self._pages(self._scheduler.ListTrials, request, "trials")
+
+    def benchmarks(self) -> AsyncIterator[pb.BenchmarkInfo]:
+        return self._pages(self._scheduler.ListBenchmarks, pb.ListBenchmarksRequest(), "benchmarks")
+
+    async def watch(self, run_id: str, after_sequence: int = 0) -> AsyncIterator[RunEvent]:
+        """Yields each event once, in order, until the run ends. Reconnects by itself."""
+        run = await self.get_run(run_id)
+        request = pb.WatchRunRequest(run_id=run.id, after_sequence=after_sequence)
+        patience = Patience(self._patience)
+        while True:
+            call = self._scheduler.WatchRun(request)
+            try:
+                with calling(self._name):
+                    async for event in call:
+                        request.after_sequence = event.sequence
+                        patience = Patience(self._patience)
+                        yield event
+                return
+            except Unavailable as error:
+                await patience.wait_or_raise(error)
+            finally:
+                call.cancel()
+
+    async def result(self, run_id: str, *, with_trials: bool = True) -> Report:
+        """The run as it stands."""
+        request = GetReportRequest(run_id=run_id, without_trials=not with_trials)
+
+        async def gather() -> Report:
+            report = Report()
+            async for part in self._reporter.GetReport(request):
+                report.MergeFrom(part)
+            return report
+
+        return await self._call(gather)
+
+    async def report(self, run_id: str, format: FormatName = "text", width: int = 0) -> str:
+        async def render() -> str:
+            return b"".join([c async for c in self.report_chunks(run_id, format, width)]).decode()
+
+        return await self._call(render)
+
+    async def report_chunks(
+        self, run_id: str, format: FormatName, width: int = 0
+    ) -> AsyncIterator[bytes]:
+        """For a report that is too large to hold. Once it has begun, it cannot reconnect."""
+        request = RenderReportRequest(run_id=run_id, format=format_named(format), width=width)
+
+        async def begin() -> tuple[bytes, Any]:
+            parts = aiter(self._reporter.RenderReport(request))
+            return (await anext(parts)).chunk, parts
+
+        first, rest = await self._call(begin)
+        yield first
+        with calling(self._name):
+            async for part in rest:
+                yield part.chunk
+
+    async def compare(
+        self,
+        before: str | Results | None,
+        after: str | Results,
+        format: FormatName | None = None,
+        width: int = 0,
+    ) -> CompareRunsResponse:
+        """With no `before`, it compares the agents of one run."""
+        old, new = (Results(run_id=one) if isinstance(one, str) else one for one in (before, after))
+        request = CompareRunsRequest(
+            before=old, after=new, format=format_named(format), width=width
+        )
+        return await self._call(lambda: self._reporter.CompareRuns(request))
+
+    async def leaderboard(
+        self,
+        *benchmarks: str | BenchmarkSource,
+        run_ids: Sequence[str] = (),
+        format: FormatName | None = None,
+        width: int = 0,
+    ) -> RankAgentsResponse:
+        request = RankAgentsRequest(
+            benchmarks=[BenchmarkSource(name=b) if isinstance(b, str) else b for b in benchmarks],
+            run_ids=run_ids,
+            format=format_named(format),
+            width=width,
+        )
+        return await self._call(lambda: self._reporter.RankAgents(request))
+
+    async def _pages(self, method: Any, request: Any, field: str) -> AsyncIterator[Any]:
+        while True:
+            page = await self._call(lambda: method(request))
+            for item in getattr(page, field):
+                yield item
+            if not page.next_page_token:
+                return
+            request.page_token = page.next_page_token
+
+    async def _call(self, call: Callable[[], Awaitable[T]]) -> T:
+        async def once() -> T:
+            with calling(self._name):
+                return await call()
+
+        answer = await patiently(once, self._patience)
+        self._patience = self._full_patience
+        return answer
+
+
+def format_named(name: FormatName | None) -> ReportFormat.ValueType:
+    if name and name not in get_args(FormatName):
+        raise BadInput(f"there is no format '{name}'; {suggestion(name, get_args(FormatName))}")
+    return ReportFormat.Value(f"REPORT_FORMAT_{(name or 'unspecified').upper()}")

@@ -1,0 +1,141 @@
+"""Reads what the user named: benchmarks, agents and folders. All is checked before any work."""
+
+import hashlib
+import json
+import os
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from google.protobuf import json_format
+
+from proctor import loader
+from proctor.display import one_line, printable
+from proctor.errors import BadInput
+from proctor.loader import agents as agent_files
+from proctor.loader.folder import MANIFEST
+from proctor.loader.nodes import decode
+from proctor.rpc.artifacts import Artifacts
+from proctor.v1.agent_pb2 import Agent, ExistingProgram, PastedResponse
+from proctor.v1.benchmark_pb2 import Benchmark
+from proctor.v1.reporter_pb2 import Report, Series
+from proctor.v1.run_pb2 import BenchmarkSource, Results
+from proctor_supervisor import archive, snapshot
+
+
+@dataclass
+class Inputs:
+    uploads: list[bytes] = field(default_factory=list)
+    loaded: Benchmark | None = None  # unless only the server knows it
+
+    def benchmark(self, given: str, *, has_server: bool) -> BenchmarkSource:
+        if path := _benchmark_path(given):
+            folder = loader.read(path)
+            self.loaded = loader.load(folder)
+            digest = self._upload(archive.pack(folder.files))
+            return BenchmarkSource(
+                name=folder.name, digest=digest, path=printable(str(path.resolve()))
+            )
+        if not has_server:
+            self.loaded = loader.load(loader.read_bundled(given))
+        return BenchmarkSource(name=printable(given))
+
+    def agents(self, given: Sequence[str]) -> list[Agent]:
+        agents = [agent_files.load(each, self._upload) for each in given]
+        uses = Counter(agent.name for agent in agents)
+        for agent, as_typed in zip(agents, given, strict=True):
+            if uses[agent.name] > 1:
+                agent.name = printable(as_typed)
+        return agents
+
+    def existing(self, folder: Path) -> Agent:
+        digest = self._upload(archive.pack(read_program(folder)))
+        name = printable(folder.resolve().name)
+        return Agent(name=name, existing=ExistingProgram(workspace_digest=digest))
+
+    def pasted(self, response: Path, system_prompt: Path | None) -> Agent:
+        return Agent(
+            name=printable(str(response)),
+            pasted=PastedResponse(text_digest=self._upload(_text(response).encode())),
+            system_prompt=_text(system_prompt).strip() if system_prompt else "",
+        )
+
+    def results(self, given: str, benchmark: str = "") -> Results:
+        """A run's id, or a file that `--json` printed. `benchmark` picks one of a series."""
+        if not given:
+            raise BadInput("name a run, or a file that `--json` printed")
+        path = agent_files.user_path(given)
+        if not (os.path.exists(path) or re.search(r"[./]", given)):  # noqa: PTH110 (it takes any name)
+            return Results(run_id=printable(given))
+        report = _read_report(path, benchmark)
+        return Results(run_id=report.run.id, report_digest=self._upload(report.SerializeToString()))
+
+    async def upload(self, artifacts: Artifacts) -> None:
+        while self.uploads:
+            await artifacts.put(self.uploads.pop())
+
+    def _upload(self, data: bytes) -> str:
+        self.uploads.append(data)
+        return hashlib.sha256(data).hexdigest()
+
+
+def _read_report(path: Path, benchmark: str) -> Report:
+    series, advice = Series(), "it must hold what `proctor run --json` printed"
+    try:
+        printed = json.loads(_text(path))
+        is_series = isinstance(printed, dict) and "reports" in printed
+        document = printed if is_series else {"reports": [printed]}
+        json_format.ParseDict(document, series, ignore_unknown_fields=True)
+    except json.JSONDecodeError as error:
+        raise BadInput(f"{path}:{error.lineno}: not valid JSON: {error.msg}; {advice}") from error
+    except (json_format.ParseError, RecursionError) as error:
+        raise BadInput(f"{path}: {advice} ({one_line(str(error))})") from error
+    for report in series.reports:
+        if not is_series or report.run.spec.benchmark.name == benchmark:
+            if not (report.run.spec.agents and report.trials):
+                raise BadInput(f"{path} has no run with trials; {advice}")
+            return report
+    raise BadInput(f"{path} holds a folder's results, and none for {benchmark or 'a single run'}")
+
+
+def _text(path: Path) -> str:
+    try:
+        return decode(path.read_bytes(), str(path))
+    except OSError as error:
+        raise BadInput(f"cannot read {path}: {error.strerror}") from error
+
+
+def members_of(given: str) -> list[str]:
+    """The benchmarks, if this names a folder of them."""
+    own = [str(path) for path in loader.members(agent_files.user_path(given))] if given else []
+    return own or loader.groups().get(given.rstrip("/"), [])
+
+
+def version_of(given: str) -> BenchmarkSource:
+    """A path has the digest that it would be uploaded under. A name has none."""
+    if not (path := _benchmark_path(given)):
+        return BenchmarkSource(name=printable(given))
+    folder = loader.read(path)
+    digest = hashlib.sha256(archive.pack(folder.files)).hexdigest()
+    return BenchmarkSource(name=folder.name, digest=digest)
+
+
+def _benchmark_path(given: str) -> Path | None:
+    path = agent_files.user_path(given)
+    is_path = bool(given) and os.path.exists(path)  # noqa: PTH110 (it takes any name)
+    return (
+        path if is_path and (given not in loader.bundled() or (path / MANIFEST).exists()) else None
+    )
+
+
+def read_program(folder: Path) -> archive.Files:
+    if not folder.is_dir():
+        raise BadInput(
+            f"{folder} is not a folder" if folder.exists() else f"{folder} does not exist"
+        )
+    try:
+        return snapshot.take(folder)
+    except archive.ArchiveError as error:
+        raise BadInput(f"cannot take the program in {folder}: {error}") from error

@@ -1,0 +1,138 @@
+"""Where the marks of the HTML report's charts go. Positions are percentages of the plot."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from proctor.messages import dollars, figure, outcome_name
+from proctor.reporter.evolvability import attempt_label
+from proctor.reporter.tables import Show, ranked, seconds, span
+from proctor.reporter.views import view_of
+from proctor.v1.reporter_pb2 import Report
+from proctor.v1.trial_pb2 import OUTCOME_PASSED, Attempt, Summary, Trial
+
+_COLOURS = 6
+
+
+@dataclass(frozen=True)
+class Axis:
+    top: float
+    show: Show
+    steps: int = 4
+
+    @classmethod
+    def up_to(cls, largest: float, show: Show) -> "Axis":
+        """It starts at zero, and has round ticks."""
+        rough = (largest or 1) / 4
+        power = 10 ** math.floor(math.log10(rough))
+        step = next(n * power for n in (1, 2, 5, 10) if n * power >= rough)
+        steps = math.ceil((largest or 1) / step)
+        return cls(step * steps, show, steps)
+
+    def at(self, value: float) -> float:
+        return round(100 * value / self.top, 2)
+
+    @property
+    def ticks(self) -> list[tuple[float, str]]:
+        values = (self.top * step / self.steps for step in range(self.steps + 1))
+        return [(self.at(value), self.show(value)) for value in values]
+
+
+@dataclass(frozen=True)
+class Mark:
+    x: float
+    title: str
+    style: str = ""
+    y: float = 50
+
+
+@dataclass(frozen=True)
+class Row:
+    label: str
+    colour: int
+    figure: str
+    marks: list[Mark]
+    span: tuple[float, float] | None = None
+
+
+@dataclass(frozen=True)
+class Chart:
+    """A row per agent. With a second axis, the rows share one plot."""
+
+    title: str
+    caption: str
+    axis: Axis
+    rows: list[Row]
+    upright: Axis | None = None
+
+
+def charts(report: Report) -> list[Chart]:
+    scores = Axis(report.run.max_score or 1, view_of(report).score, steps=5)
+    colours = {summary.agent: n % _COLOURS for n, summary in enumerate(report.summaries)}
+    agents = [(s, colours[s.agent]) for s in ranked(report) if s.HasField("mean_score")]
+    found = [_scores(agents, scores), _against_cost(agents, scores), _latency(agents)]
+    return [chart for chart in (*found, _lines(agents, report.trials)) if chart.rows]
+
+
+def _scores(agents: Sequence[tuple[Summary, int]], axis: Axis) -> Chart:
+    rows = []
+    for each, colour in agents:
+        interval, mean = each.mean_score_interval, axis.show(each.mean_score)
+        ends = axis.at(interval.low), axis.at(interval.high)
+        marks = [Mark(axis.at(each.mean_score), mean)]
+        if (worst := each.mean_score_if_unscored_were_zero) < each.mean_score - 1e-9:
+            marks.append(Mark(axis.at(worst), f"{axis.show(worst)} with UNSCORED as 0", "hollow"))
+        words = f"{mean} ({span(each, 'mean_score_interval', axis.show)})"
+        rows.append(Row(each.agent, colour, words, marks, ends if interval.high else None))
+    caption = "The mean, and its 95% interval."
+    caption += " A ring counts UNSCORED as 0." * any(row.marks[1:] for row in rows)
+    return Chart("Score", caption, axis, rows)
+
+
+def _against_cost(agents: Sequence[tuple[Summary, int]], scores: Axis) -> Chart:
+    costs = {s.agent: s.cost_usd / s.trials for s, _ in agents if s.HasField("cost_usd")}
+    axis = Axis.up_to(
+        max(costs.values(), default=0), lambda cost: f"${cost:f}".rstrip("0").rstrip(".")
+    )
+    rows = []
+    for each, colour in agents if any(costs.values()) else []:
+        if (cost := costs.get(each.agent)) is None:
+            rows.append(Row(each.agent, colour, "cost unknown", []))
+        else:
+            words = f"{scores.show(each.mean_score)} at {dollars(cost)}"
+            mark = Mark(axis.at(cost), words, y=scores.at(each.mean_score))
+            rows.append(Row(each.agent, colour, words, [mark]))
+    caption = "The agent's own cost per trial. Up and to the left is better."
+    return Chart("Score against cost", caption, axis, rows, upright=scores)
+
+
+def _latency(agents: Sequence[tuple[Summary, int]]) -> Chart:
+    timed = [pair for pair in agents if pair[0].HasField("p50_latency_seconds")]
+    slowest = max((each.p95_latency_seconds for each, _ in timed), default=0)
+    axis, rows = Axis.up_to(slowest, lambda latency: f"{latency:g} s"), []
+    for each, colour in timed:
+        p50, p95 = each.p50_latency_seconds, each.p95_latency_seconds
+        marks = [Mark(axis.at(p95), f"p95 {seconds(p95)}", "hollow")]
+        marks.append(Mark(axis.at(p50), f"p50 {seconds(p50)}"))
+        words = f"p50 {seconds(p50)}, p95 {seconds(p95)}"
+        rows.append(Row(each.agent, colour, words, marks, (axis.at(p50), axis.at(p95))))
+    return Chart("Latency", "A dot for the median, and a ring for the 95th percentile.", axis, rows)
+
+
+def _lines(agents: Sequence[tuple[Summary, int]], trials: Sequence[Trial]) -> Chart:
+    counted = [(t.agent, a) for t in trials for a in t.attempts if a.HasField("lines_changed")]
+    axis = Axis.up_to(max([4, *(attempt.lines_changed for _, attempt in counted)]), figure)
+    rows = []
+    for each, colour in agents:
+        if own := [attempt for agent, attempt in counted if agent == each.agent]:
+            words = f"{each.attempts.passed} of {each.attempts.attempts} work"
+            rows.append(Row(each.agent, colour, words, list(_attempt_marks(own, axis))))
+    caption = "A dot for each attempt that works, and a ring for each other. Fewer is better."
+    return Chart("Lines changed per attempt", caption, axis, rows)
+
+
+def _attempt_marks(attempts: Sequence[Attempt], axis: Axis) -> Iterator[Mark]:
+    for index, each in enumerate(sorted(attempts, key=lambda attempt: attempt.lines_changed)):
+        title = f"{attempt_label(each)}: {each.lines_changed}, {outcome_name(each.outcome)}"
+        style = "" if each.outcome == OUTCOME_PASSED else "hollow"
+        yield Mark(axis.at(each.lines_changed), title, style, y=(50, 15, 85)[index % 3])

@@ -1,0 +1,142 @@
+"""Compares two agents' trials."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+
+from proctor.display import plural
+from proctor.messages import finding_name, state_name
+from proctor.reporter.views import view_of_run
+from proctor.stats import differences, pairing
+from proctor.stats.differences import Contrast
+from proctor.stats.samples import Sample, scored
+from proctor.v1 import comparison_pb2 as pb
+from proctor.v1.reporter_pb2 import Report
+from proctor.v1.run_pb2 import RUN_STATE_COMPLETED, Run
+from proctor.v1.trial_pb2 import OUTCOME_FAILED, OUTCOME_PASSED, OUTCOME_UNSCORED, Trial
+
+Cases = Mapping[str, Sequence[Trial]]
+_FINDINGS = {1: pb.FINDING_BETTER, -1: pb.FINDING_WORSE, 0: pb.FINDING_CANNOT_TELL}
+_MAX_FLIPS, _MAX_TEXT = 200, 4000
+
+
+def compare(before: Report, after: Report, pair: tuple[str, str]) -> pb.Comparison:
+    old, new = shared_cases(before, after, pair)
+    top, is_suite = after.run.max_score, any(trial.case_number for trial in after.trials)
+    found = pb.Comparison(before_agent=pair[0], after_agent=pair[1], shared_cases=len(new))
+
+    def contrast(figure: str, top: float = 0) -> Contrast | None:
+        method = differences.paired if is_suite else differences.unpaired
+        return method(_sample(old, figure, is_suite), _sample(new, figure, is_suite), top)
+
+    found.score.CopyFrom(_difference(score := contrast("score", top), good=1))
+    found.latency.CopyFrom(_difference(contrast("latency_seconds"), good=-1))
+    found.cost.CopyFrom(_difference(contrast("cost_usd"), good=-1))
+    if score and not score.sign:
+        found.detectable_difference = abs(score.difference) or top / 20
+        trials = min(sum(map(len, side.values())) for side in (old, new))
+        found.more_trials = _about(trials * (score.growth_to_show(found.detectable_difference) - 1))
+    flips = sorted(_flips(old, new), key=lambda flip: not flip.regressed)
+    found.regressed = sum(flip.regressed for flip in flips)
+    found.improved = len(flips) - found.regressed
+    found.flips.extend(flips[:_MAX_FLIPS])
+    found.conclusion = _conclusion(found, before.run, after.run, is_suite)
+    return found
+
+
+def shared_cases(before: Report, after: Report, pair: tuple[str, str]) -> tuple[Cases, Cases]:
+    """The scored trials of each side, by the case's later id."""
+    old, new = (
+        pairing.by_case(scored(report.trials), agent)
+        for report, agent in zip((before, after), pair, strict=True)
+    )
+    earlier = pairing.earlier_ids(before.trials, after.trials)
+    shared = [case for case in new if earlier.get(case) in old]
+    return {case: old[earlier[case]] for case in shared}, {case: new[case] for case in shared}
+
+
+def caveats(before: Report, after: Report) -> Iterator[str]:
+    for difference in pairing.differences(before.run, after.run):
+        yield f"Between the runs, {difference}."
+    shared = len(pairing.earlier_ids(before.trials, after.trials))
+    for report in {each.run.id: each for each in (before, after)}.values():
+        run = report.run
+        if run.state != RUN_STATE_COMPLETED:
+            yield f"Run {run.id} is {state_name(run)}."
+        if unscored := count_unscored(report.trials):
+            yield f"Run {run.id} has {unscored} UNSCORED, which could change the verdict."
+        if alone := len({trial.case_id for trial in report.trials}) - shared:
+            yield f"Left out: {plural(alone, 'case')} that only run {run.id} has in this wording."
+
+
+def count_unscored(trials: Sequence[Trial]) -> int:
+    """Trials, and the attempts of the others."""
+    kept = scored(trials)
+    attempts = [attempt for trial in kept for attempt in trial.attempts]
+    return len(trials) - len(kept) + sum(each.outcome == OUTCOME_UNSCORED for each in attempts)
+
+
+def _sample(cases: Cases, figure: str, by_case: bool) -> Sample:
+    return Sample.of(
+        (case if by_case else trial.number, getattr(trial, figure))
+        for case, trials in cases.items()
+        for trial in trials
+        if trial.HasField(figure)  # type: ignore[arg-type]
+    )
+
+
+def _difference(contrast: Contrast | None, good: int) -> pb.Difference:
+    if not contrast:
+        return pb.Difference(finding=pb.FINDING_CANNOT_TELL)
+    return pb.Difference(
+        before=contrast.before,
+        after=contrast.after,
+        difference=contrast.difference,
+        interval=contrast.interval,
+        finding=_FINDINGS[contrast.sign * good],
+    )
+
+
+def _flips(old: Cases, new: Cases) -> Iterator[pb.Flip]:
+    def typical(repeats: Sequence[Trial]) -> Trial:
+        wanted = OUTCOME_PASSED if pairing.passes(repeats) else OUTCOME_FAILED
+        return next(trial for trial in repeats if trial.outcome == wanted)
+
+    for case in new:
+        was, now = typical(old[case]), typical(new[case])
+        if was.outcome != now.outcome:
+            regressed = was.outcome == OUTCOME_PASSED
+            yield pb.Flip(
+                case_id=case,
+                input=now.input[:_MAX_TEXT] * bool(now.case_number),
+                regressed=regressed,
+                before_answer=was.answer[:_MAX_TEXT],
+                after_answer=now.answer[:_MAX_TEXT],
+                reason=(now if regressed else was).reason[:_MAX_TEXT],
+                rechecks=[each.outcome for trial in new[case] for each in trial.rechecks],
+            )
+
+
+def _conclusion(found: pb.Comparison, before: Run, after: Run, is_suite: bool) -> str:
+    score, show = found.score, view_of_run(after).score
+    subject, other = found.after_agent, found.before_agent
+    if before.id != after.id:
+        other = f"in run {before.id}" if subject == other else f"{other} in run {before.id}"
+    if not score.HasField("difference"):
+        return f"Cannot tell whether {subject} is better than {other}: no case is scored for both."
+    figures = f"{show(score.after)} against {show(score.before)}"
+    if score.finding != pb.FINDING_CANNOT_TELL:
+        return f"{subject} is {finding_name(score.finding)} than {other}: {figures}."
+    more = f"{found.more_trials:,} more trial{'s' * (found.more_trials > 1)} each"
+    needed = f"To show a difference of {show(found.detectable_difference)} would take about"
+    if not score.HasField("interval"):  # nothing is known yet of how the results scatter
+        needed = "That is too little data; it would take at least"
+    return (
+        f"Cannot tell whether {subject} is better or worse than {other}: {figures}. "
+        f"{needed} {more}{', on new cases' * is_suite}."
+    )
+
+
+def _about(count: float) -> int:
+    """Rounded up to two significant digits."""
+    step = int(10 ** max(0, len(str(int(count))) - 2))
+    return min(math.ceil(count / step) * step, 10**9)

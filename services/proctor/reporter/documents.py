@@ -1,0 +1,180 @@
+"""What a run, a comparison and a leaderboard say, before a format lays it out."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from proctor.display import plural
+from proctor.messages import dollars, finding_name, outcome_name, percent
+from proctor.reporter import tables
+from proctor.reporter.tables import (
+    UNKNOWN,
+    Show,
+    Table,
+    has_intervals,
+    known,
+    ranked,
+    seconds,
+    shortened,
+    signed,
+    span,
+    with_worst,
+)
+from proctor.reporter.views import view_of, view_of_run
+from proctor.v1.comparison_pb2 import Comparison, Leaderboard
+from proctor.v1.reporter_pb2 import CompareRunsResponse, Report
+from proctor.v1.run_pb2 import Run
+
+Block = list[str]  # a heading, then lines that are indented by their depth
+
+
+@dataclass(frozen=True)
+class Document:
+    title: str
+    answers: list[str]  # the first is the headline
+    notes: list[str]
+    tables: list[Table]  # from the most detailed to the most important
+    problems: list[tuple[str, str, str]] = field(default_factory=list)
+    flips: list[Block] = field(default_factory=list)
+    cases: list[Block] = field(default_factory=list)
+
+
+def of_run(report: Report, with_cases: bool = True) -> Document:
+    view, gate = view_of(report), report.gate
+    answers, found = [view.headline(report)], view.tables(report)
+    if report.HasField("lead"):
+        answers.append(report.lead.conclusion)
+    if report.HasField("gate"):
+        verdict = f"Against the baseline, run {gate.baseline_run_id}, the gate is "
+        rest = [each.conclusion for each in gate.comparisons if each.conclusion not in gate.reasons]
+        answers = [f"{verdict}{outcome_name(gate.outcome)}.", *gate.reasons, *rest, *answers]
+        found.append(_differences("Against the baseline", gate.comparisons, view.score))
+    if (intervals := _intervals(report, view.score)).rows:
+        found.insert(len(found) - 1 - report.HasField("gate"), intervals)
+    return Document(
+        tables.title(report),
+        answers,
+        list(report.notes),
+        found,
+        problems=list(view.problems(report)),
+        flips=_flips(gate.comparisons),
+        cases=view.cases(report) if with_cases else [],
+    )
+
+
+def of_comparison(found: CompareRunsResponse, after: Run) -> Document:
+    runs = dict.fromkeys((found.before_run_id, found.after_run_id))
+    return Document(
+        f"{after.spec.benchmark.name}: run {' to run '.join(runs)}",
+        [comparison.conclusion for comparison in found.comparisons],
+        list(found.notes),
+        [_differences("Differences", found.comparisons, view_of_run(after).score)],
+        flips=_flips(found.comparisons),
+    )
+
+
+def of_leaderboard(board: Leaderboard, show: Show) -> Document:
+    ranks = [standing.rank for standing in board.standings]
+    rows = [
+        [
+            f"{each.rank}{'=' * (ranks.count(each.rank) > 1)}" if each.rank else UNKNOWN,
+            each.agent,
+            with_worst(each, "mean_score", each.unscored, show),
+            span(each, "mean_score_interval", show),
+            str(each.trials),
+            known(each, "p50_latency_seconds", seconds),
+            dollars(each.mean_cost_usd) if each.HasField("mean_cost_usd") else "unknown",
+        ]
+        for each in board.standings
+    ]
+    figures = ["Score", "95% interval", "Trials", "p50 latency", "Cost per trial"]
+    leaders = [standing.agent for standing in board.standings if standing.rank == 1]
+    answer = f"{leaders[0]} ranks first." if leaders else "No agent has a rank."
+    if leaders[1:]:
+        answer = f"{', '.join(leaders[:-1])} and {leaders[-1]} tie for first: the data cannot separate them."
+    notes = list(board.notes)
+    for each in board.standings:
+        if lower := [
+            s.agent for s in board.standings if s.rank > each.rank and s.agent in each.tied_with
+        ]:
+            notes.append(f"Nor can the data separate {each.agent} from {', '.join(lower)}.")
+    if board.benchmarks[1:]:
+        notes.append("Each benchmark weighs the same, and scores are shares of its top score.")
+    table = Table("Leaderboard", ["Rank", "Agent", *figures], rows, set(figures))
+    return Document(f"Leaderboard of {', '.join(board.benchmarks)}", [answer], notes, [table])
+
+
+def _intervals(report: Report, show: Show) -> Table:
+    """If no agent has enough data, a note says so instead."""
+    rows = []
+    for each in ranked(report) if has_intervals(report) else []:
+        parts = [("attempts", each.attempts)] * bool(each.extenders)
+        parts += [(f"attempts by {one.agent}", one) for one in each.extenders if each.extenders[1:]]
+        figures = [
+            ("mean score", each, "mean_score", "mean_score_interval", show),
+            ("pass rate", each, "pass_rate", "pass_rate_interval", percent),
+            ("gain", each, "gain", "gain_interval", signed(show)),
+            *((one.name, one, "score", "score_interval", show) for one in each.dimensions),
+            *(
+                (f"points of {who}", a, "mean_points", "mean_points_interval", show)
+                for who, a in parts
+            ),
+            *(
+                (f"{who} that work", a, "pass_rate", "pass_rate_interval", percent)
+                for who, a in parts
+            ),
+            ("mean latency", each, "mean_latency_seconds", "mean_latency_interval", seconds),
+        ]
+        rows += [
+            [each.agent, name, value, span(message, interval, shown)]
+            for name, message, figure, interval, shown in figures
+            if (value := known(message, figure, shown)) != UNKNOWN
+        ]
+        if each.HasField("p50_latency_seconds"):
+            rows.append([each.agent, "p50 latency", seconds(each.p50_latency_seconds), ""])
+            rows.append([each.agent, "p95 latency", seconds(each.p95_latency_seconds), ""])
+    columns = ["Agent", "Figure", "Value", "95% interval"]
+    return Table("How sure the figures are", columns, rows, set(columns[2:]))
+
+
+def _differences(title: str, comparisons: Sequence[Comparison], show: Show) -> Table:
+    are_many = len(comparisons) > len({each.after_agent for each in comparisons})
+    rows = [
+        [
+            f"{each.after_agent}{f' against {each.before_agent}' * are_many}",
+            name,
+            *(known(difference, side, shown) for side in ("before", "after")),
+            known(difference, "difference", signed(shown)),
+            span(difference, "interval", signed(shown)),
+            finding_name(difference.finding),
+        ]
+        for each in comparisons
+        for name, difference, shown in (
+            ("score", each.score, show),
+            ("latency", each.latency, seconds),
+            ("cost", each.cost, dollars),
+        )
+    ]
+    figures = ["Before", "After", "Difference", "95% interval"]
+    return Table(title, ["Agent", "Per trial", *figures, "Finding"], rows, set(figures))
+
+
+def _flips(comparisons: Sequence[Comparison]) -> list[Block]:
+    return [block for each in comparisons for block in _flips_of(each)]
+
+
+def _flips_of(comparison: Comparison) -> Iterator[Block]:
+    names = comparison.before_agent, comparison.after_agent
+    before, after = names if names[0] != names[1] else ("Before", "After")
+    for flip in comparison.flips:
+        change = "passed, and now fails" if flip.regressed else "failed, and now passes"
+        rechecks = ", ".join(map(outcome_name, flip.rechecks))
+        yield [
+            f"{names[1]}, {flip.case_id}: {change}",
+            *[f"  Input: {shortened(flip.input)}"] * bool(flip.input),
+            f"  {before}: {shortened(flip.before_answer)}",
+            f"  {after}: {shortened(flip.after_answer)}",
+            f"  The failure: {flip.reason}",
+            *[f"  Rechecks: {rechecks}"] * bool(rechecks),
+        ]
+    if more := comparison.regressed + comparison.improved - len(comparison.flips):
+        yield [f"{names[1]}: {plural(more, 'more case')} flipped"]

@@ -1,0 +1,64 @@
+"""Holds a run against its baseline."""
+
+from collections.abc import Iterator
+
+from proctor.display import one_line, plural
+from proctor.messages import state_name
+from proctor.reporter.comparing import compare, count_unscored
+from proctor.stats import pairing
+from proctor.v1.comparison_pb2 import FINDING_WORSE, Gate
+from proctor.v1.reporter_pb2 import Report
+from proctor.v1.run_pb2 import RUN_STATE_COMPLETED
+from proctor.v1.trial_pb2 import OUTCOME_FAILED, OUTCOME_PASSED, OUTCOME_UNSCORED, Outcome
+
+Finding = tuple[Outcome.ValueType, str]
+
+
+def decide(baseline: Report, report: Report) -> Gate:
+    gate = Gate(baseline_run_id=baseline.run.id)
+    findings: list[Finding] = []
+    for pair in pairing.agent_pairs(baseline.run, report.run):
+        gate.comparisons.append(comparison := compare(baseline, report, pair))
+        if comparison.score.finding == FINDING_WORSE:
+            findings.append((OUTCOME_FAILED, comparison.conclusion))
+        findings += _on_cases(baseline, report, pair)
+    if unscored := count_unscored(report.trials):
+        findings.append((OUTCOME_UNSCORED, f"The run has {unscored} UNSCORED."))
+    if report.run.state != RUN_STATE_COMPLETED:
+        findings.append((OUTCOME_UNSCORED, f"The run is {state_name(report.run)}."))
+    outcomes = {outcome for outcome, _ in findings}
+    gate.outcome = min(outcomes, default=OUTCOME_PASSED)  # FAILED comes before UNSCORED
+    gate.reasons.extend(reason for _, reason in sorted(findings, key=lambda each: each[0]))
+    return gate
+
+
+def ungated(baseline: Report, report: Report) -> Iterator[str]:
+    paired = {agent for _, agent in pairing.agent_pairs(baseline.run, report.run)}
+    for agent in report.run.spec.agents:
+        if agent.name not in paired and not agent.control:
+            yield f"{agent.name} is not in the baseline, so the gate does not cover it."
+
+
+def _on_cases(baseline: Report, report: Report, pair: tuple[str, str]) -> Iterator[Finding]:
+    old = pairing.by_case(baseline.trials, pair[0])
+    earlier = pairing.earlier_ids(baseline.trials, report.trials)
+    lasting, undecided, unknown = [], [], []
+    for case, repeats in pairing.by_case(report.trials, pair[1]).items():
+        if case not in earlier or any(trial.outcome != OUTCOME_FAILED for trial in repeats):
+            continue
+        rechecks = [each.outcome for trial in repeats for each in trial.rechecks]
+        passed_before = pairing.passes(old.get(earlier[case], []))
+        if passed_before is None:
+            unknown.append(case)
+        elif rechecks.count(OUTCOME_FAILED) == pairing.RECHECKS:
+            lasting.append(case)
+        elif passed_before and OUTCOME_PASSED not in rechecks:
+            undecided.append(case)
+    for outcome, cases, what in (
+        (OUTCOME_FAILED, lasting, f"passed before, and failed {pairing.RECHECKS} rechecks too"),
+        (OUTCOME_UNSCORED, undecided, "passed before, and could not be rechecked"),
+        (OUTCOME_UNSCORED, unknown, "had no verdict in the baseline"),
+    ):
+        if cases:
+            names = one_line(", ".join(cases), limit=500)
+            yield outcome, f"{pair[1]} fails {plural(len(cases), 'case')} that {what}: {names}."

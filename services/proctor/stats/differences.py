@@ -1,0 +1,104 @@
+"""Differences between two samples.
+
+Each estimate adds two made-up extremes, one each way, as Bonett and Price, and Agresti and Caffo
+do for rates. Without them, three results that happen to agree would pass for certainty.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from proctor.stats.samples import FEWEST_UNITS, Sample
+from proctor.stats.student import critical
+from proctor.v1.interval_pb2 import Interval
+
+_FOR_POWER = 0.8416  # standard errors to spare, so that a difference shows four times in five
+_NOISE = 1e-12  # of floating point
+
+
+@dataclass(frozen=True)
+class Contrast:
+    before: float
+    after: float
+    units: int  # on the smaller side
+    # Given so many times the data: its centre, standard error and degrees of freedom.
+    _estimate: Callable[[float], tuple[float, float, float]]
+
+    @property
+    def difference(self) -> float:
+        return self.after - self.before if abs(self.after - self.before) > _NOISE else 0
+
+    @property
+    def interval(self) -> Interval | None:
+        if self.units < FEWEST_UNITS:
+            return None
+        centre, error, degrees = self._estimate(1)
+        margin, seen = critical(max(1, int(degrees))) * error, self.difference
+        return Interval(low=min(centre - margin, seen), high=max(centre + margin, seen))
+
+    @property
+    def sign(self) -> int:
+        """Of the difference if it is significant, and else 0."""
+        interval = self.interval
+        return 0 if interval is None else (interval.low > 0) - (interval.high < 0)
+
+    def growth_to_show(self, difference: float) -> float:
+        """How many times the data it would take, if the rest were like this."""
+        times = max(1.1, FEWEST_UNITS / self.units)
+        while times < 1e6:
+            centre, error, degrees = self._estimate(times)
+            effect = abs(centre if self.difference else difference)
+            if effect >= (critical(max(1, int(degrees))) + _FOR_POWER) * error:
+                break
+            times *= 1.1
+        return times
+
+
+def paired(before: Sample, after: Sample, top: float = 0) -> Contrast | None:
+    """Over the units that both have. `top` is that of a score's scale."""
+    if not (shared := [unit for unit in after.values if unit in before.values]):
+        return None
+    weights = {unit: min(before.weights[unit], after.weights[unit]) for unit in shared}
+    old, new = (Sample({u: side.values[u] for u in shared}, weights) for side in (before, after))
+    changes = Sample({unit: new.values[unit] - old.values[unit] for unit in shared}, weights)
+    seen = [*old.values.values(), *new.values.values()]
+    # Any case could go from the best score to the worst. Latencies and costs have no such bound.
+    reach = _spread(seen) or top if top else max(map(abs, changes.values.values()))
+    mean, variance, size = changes.mean, changes.variance, changes.size
+
+    def estimate(times: float) -> tuple[float, float, float]:
+        centre, squared_error = _padded(mean, variance, size * times, -reach, reach)
+        return centre if abs(mean) > _NOISE else 0, math.sqrt(squared_error), size * times - 0.5
+
+    return Contrast(old.mean, new.mean, len(shared), estimate)
+
+
+def unpaired(before: Sample, after: Sample, top: float = 0) -> Contrast | None:
+    """For trials of a single task, which have nothing to be paired by."""
+    if not (before and after):
+        return None
+    seen = [*before.values.values(), *after.values.values()]
+    ends = (min(seen), max(seen)) if _spread(seen) else (0, top)
+    sides = [(side.mean, side.variance, side.size) for side in (before, after)]
+
+    def estimate(times: float) -> tuple[float, float, float]:
+        (old, a), (new, b) = (_padded(m, v, size * times, *ends) for m, v, size in sides)
+        shares = (
+            e * e / max(1, side[2] * times - 1) for e, side in zip((a, b), sides, strict=True)
+        )
+        return new - old, math.sqrt(a + b), (a + b) ** 2 / (sum(shares) or 1)  # after Welch
+
+    return Contrast(before.mean, after.mean, min(len(before), len(after)), estimate)
+
+
+def _spread(values: list[float]) -> float:
+    return spread if (spread := max(values) - min(values)) > _NOISE else 0
+
+
+def _padded(
+    mean: float, variance: float, size: float, low: float, high: float
+) -> tuple[float, float]:
+    """The mean and its squared standard error, with `low` and `high` added to the sample."""
+    centre = (mean * size + low + high) / (size + 2)
+    squares = size * (variance + (mean - centre) ** 2) + (low - centre) ** 2 + (high - centre) ** 2
+    return centre, squares / (size + 2) ** 2

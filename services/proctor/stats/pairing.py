@@ -1,0 +1,81 @@
+"""What two runs have in common, and what they have not."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+from proctor.errors import BadInput
+from proctor.v1.model_pb2 import Model
+from proctor.v1.run_pb2 import RUN_MODE_REFACTOR, RUN_MODE_TEST, RUN_MODE_VALIDATE, Run
+from proctor.v1.trial_pb2 import OUTCOME_FAILED, OUTCOME_PASSED, Trial
+
+RECHECKS = 3
+
+
+def check_comparable(before: Run, after: Run) -> None:
+    if before.kind != after.kind:
+        raise BadInput(f"the runs are of different kinds: {before.kind} and {after.kind}")
+    if {before.spec.mode, after.spec.mode} & {RUN_MODE_TEST, RUN_MODE_VALIDATE}:
+        raise BadInput("a run of `proctor test` or `validate` has no scores to compare")
+
+
+def agent_pairs(before: Run, after: Run) -> list[tuple[str, str]]:
+    """Those of the same name. If there are none, each with each."""
+    old, new = ([a.name for a in run.spec.agents if not a.control] for run in (before, after))
+    return [(name, name) for name in new if name in old] or [(a, b) for b in new for a in old]
+
+
+def earlier_ids(before: Iterable[Trial], after: Iterable[Trial]) -> dict[str, str]:
+    """For each case that asks what an earlier one asked, that one's id.
+
+    An id alone will not do: where cases have none of their own, a new row renumbers the rest.
+    """
+    old, new = (
+        {t.case_id: t.input * bool(t.case_number) for t in side} for side in (before, after)
+    )
+    old_uses, new_uses = Counter(old.values()), Counter(new.values())
+    by_input = {text: case for case, text in old.items() if old_uses[text] == new_uses[text] == 1}
+    found = {
+        case: case if old.get(case) == text else by_input.get(text) for case, text in new.items()
+    }
+    return {case: earlier for case, earlier in found.items() if earlier is not None}
+
+
+def by_case(trials: Iterable[Trial], agent: str) -> dict[str, list[Trial]]:
+    cases = defaultdict(list)
+    for trial in trials:
+        if trial.agent == agent:
+            cases[trial.case_id].append(trial)
+    return dict(cases)
+
+
+def passes(repeats: Sequence[Trial]) -> bool | None:
+    """Whether most of the scored repeats do. None if none is scored."""
+    outcomes = [trial.outcome for trial in repeats]
+    passed, failed = outcomes.count(OUTCOME_PASSED), outcomes.count(OUTCOME_FAILED)
+    return passed > failed if passed or failed else None
+
+
+def differences(before: Run, after: Run) -> Iterator[str]:
+    """What, apart from the agents, can have moved the scores."""
+    old, new = _conditions(before), _conditions(after)
+    for name, value in old.items():
+        if value != new[name]:
+            yield f"{name} differs: {value or 'none'} against {new[name] or 'none'}"
+
+
+def _conditions(run: Run) -> dict[str, str]:
+    spec = run.spec
+    extenders = spec.extension.extenders or spec.extension.default_extenders
+    return {
+        "the benchmark": f"version {spec.benchmark.digest[:12]}",
+        "the judge": _described(spec.judge) + " and a person" * bool(spec.sheet.marks),
+        "the tester": _described(spec.testing.tester),
+        "the set of extenders": ", ".join(sorted(agent.name for agent in extenders)),
+        "the choice of tags": ", ".join(sorted(spec.tags)),
+        "the time limit": f"{spec.timeout_seconds:g} s",
+        "the task": "refactoring" if spec.mode == RUN_MODE_REFACTOR else "building",
+    }
+
+
+def _described(model: Model) -> str:
+    return f"{model.provider}:{model.name} {model.options_json}".strip(": ")

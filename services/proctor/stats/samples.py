@@ -1,0 +1,70 @@
+"""Observations, grouped into the units that are independent of each other."""
+
+import math
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+
+from proctor.v1.trial_pb2 import OUTCOME_UNSCORED, Trial
+
+FEWEST_UNITS = 3  # with fewer, there is too little data for an interval
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Each unit's mean, and its weight."""
+
+    values: dict[Hashable, float]
+    weights: dict[Hashable, float]
+
+    @classmethod
+    def of(cls, observations: Iterable[tuple[Hashable, float]]) -> "Sample":
+        """Each observation is its unit and its value."""
+        sums: dict[Hashable, float] = defaultdict(float)
+        counts: dict[Hashable, float] = defaultdict(float)
+        for unit, value in observations:
+            sums[unit] += value
+            counts[unit] += 1
+        return cls({unit: total / counts[unit] for unit, total in sums.items()}, dict(counts))
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @property
+    def mean(self) -> float:
+        return self._moment(1, around=0)
+
+    @property
+    def variance(self) -> float:
+        return self._moment(2, around=self.mean)
+
+    @property
+    def size(self) -> float:
+        """How many units of equal weight it is worth, after Kish."""
+        weights = self.weights.values()
+        return math.fsum(weights) ** 2 / math.fsum(weight * weight for weight in weights)
+
+    def _moment(self, power: int, around: float) -> float:
+        terms = (self.weights[unit] * (x - around) ** power for unit, x in self.values.items())
+        return math.fsum(terms) / math.fsum(self.weights.values())
+
+
+def unit_of(trial: Trial) -> Hashable:
+    """In a suite, the repeats of a case are one unit. With a single task, each trial is one."""
+    return trial.case_id if trial.case_number else trial.number
+
+
+def scored(trials: Iterable[Trial]) -> list[Trial]:
+    return [trial for trial in trials if trial.outcome != OUTCOME_UNSCORED]
+
+
+def sample_of(trials: Iterable[Trial], figure: str) -> Sample:
+    """Over the trials that have this figure."""
+    known = (trial for trial in trials if trial.HasField(figure))  # type: ignore[arg-type]
+    return Sample.of((unit_of(trial), getattr(trial, figure)) for trial in known)
+
+
+def percentile(ordered: Sequence[float], share: float) -> float:
+    below, fraction = divmod((len(ordered) - 1) * share, 1)
+    low, high = ordered[int(below)], ordered[min(int(below) + 1, len(ordered) - 1)]
+    return low + (high - low) * fraction

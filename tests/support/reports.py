@@ -1,0 +1,36 @@
+from proctor.scorer.summaries import summarize
+from proctor.v1.reporter_pb2 import Report
+from proctor.v1.run_pb2 import RUN_MODE_EVALUATE, RUN_STATE_COMPLETED, Run
+from proctor.v1.trial_pb2 import OUTCOME_FAILED, OUTCOME_PASSED, OUTCOME_UNSCORED, Trial
+
+OUTCOMES = {"P": OUTCOME_PASSED, "F": OUTCOME_FAILED, "U": OUTCOME_UNSCORED}
+
+
+def suite_report(run_id, digest="v1", source="", **agents):
+    """Each agent has a word per case. Its letters are the outcome, and then those of rechecks."""
+    spec = {"benchmark": {"name": "b", "digest": digest}, "mode": RUN_MODE_EVALUATE}
+    run = Run(id=run_id, kind="suite", state=RUN_STATE_COMPLETED, max_score=1, spec=spec)
+    report = Report(run=run)
+    report.run.source_run_id = source
+    for agent, words in agents.items():
+        report.run.spec.agents.add(name=agent)
+        trials = [
+            Trial(
+                number=len(report.trials) + number,
+                agent=agent,
+                case_id=f"c{number}",
+                case_number=number,
+                input=f"question {number}",
+                answer=f"answer of {run_id}",
+                outcome=OUTCOMES[word[0]],
+                score={"P": 1, "F": 0}.get(word[0]),
+                score_if_unscored_were_zero=word[0] == "P",
+                latency_seconds=1,
+                expectations=[{"description": "is right", "outcome": OUTCOMES[word[0]]}],
+                rechecks=[{"outcome": OUTCOMES[letter]} for letter in word[1:]],
+            )
+            for number, word in enumerate(words, start=1)
+        ]
+        report.trials.extend(trials)
+        report.summaries.append(summarize(agent, trials, 1))
+    return report
