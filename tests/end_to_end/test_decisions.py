@@ -105,4 +105,4 @@ def test_the_documented_client_program(proctor):
     )
     assert len(program.strip().splitlines()) < 10
     assert said.split("\n")[:2] == ["case-1 1.0", "1.0"]
-    assert "bot.sh scores 100% average accuracy" in said
+    assert r"**bot\.sh scores 100% average accuracy.**" in said

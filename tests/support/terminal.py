@@ -45,7 +45,7 @@ class Terminal:
         try:
             return eventually(shown, seconds=30)
         except AssertionError:
-            raise AssertionError(f"no {pattern!r} in:\n{self.text}") from None
+            raise AssertionError(f"no {pattern!r} in:\n{self.text.rstrip()}") from None
 
     def answer(self, question, keys):
         self.wait_for(question)

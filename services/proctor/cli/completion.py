@@ -1,5 +1,6 @@
 """Completes a command line. The shells' scripts only ask here, so they are never out of date."""
 
+import enum
 import itertools
 from collections.abc import Sequence
 from pathlib import Path
@@ -38,8 +39,9 @@ def candidates(root: Any, words: Sequence[str]) -> list[str]:
 
 
 def _values(parameter: Any) -> list[str]:
-    if choices := getattr(parameter.type, "choices", None):
-        return list(choices)
+    kind = parameter.type_descriptor.annotation
+    if isinstance(kind, enum.EnumType):
+        return list(kind.__members__)
     models = ["openai:", "anthropic:"]
     match parameter.metavar:
         case "BENCHMARK":

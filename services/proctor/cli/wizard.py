@@ -71,7 +71,8 @@ def _agents(role: str, benchmark: Benchmark, default: str = "") -> list[str]:
         if (answer := _ask(questionary.select, question, choices=choices)) in enough:
             return chosen
         if answer in _ASKED_FOR:
-            check = _valid(lambda text: Inputs().agents([text]))
+            is_model = answer == "a model"
+            check = _valid(agent_files.model if is_model else lambda text: Inputs().agents([text]))
             answer = _ask(questionary.text, _ASKED_FOR[answer], validate=check)
         chosen += [answer] * (answer not in chosen)
 
