@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/.ready
 TOOLS := .tools/.ready
 
-.PHONY: help setup demo test test-slow test-challenges test-cluster images small-model lint format protos pin
+.PHONY: help setup demo test test-slow test-challenges test-cluster chaos bench freeze images small-model lint format protos pin
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-16s %s\n", $$1, $$2 }' Makefile
@@ -15,7 +15,7 @@ demo: $(READY) ## Score two stored programs on todolist-easy; needs no key
 	$(BIN)/proctor run todolist-easy --agent reference:tidy --agent reference:tangled
 
 test: $(READY) $(TOOLS) ## Run the tests
-	$(BIN)/pytest -m "not (slow or challenges or cluster)" --numprocesses 2 --dist loadfile --no-loadscope-reorder
+	$(BIN)/pytest -m "not (slow or challenges or cluster or chaos)" --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 test-slow: $(READY) $(TOOLS) ## Run the longest tests
 	$(BIN)/pytest -m "slow and not cluster" --numprocesses 2 --maxschedchunk 1
@@ -25,6 +25,13 @@ test-challenges: $(READY) ## Prove the four web challenges, which CI has no time
 
 test-cluster: $(READY) $(TOOLS) ## Start a Kubernetes cluster, deploy Proctor there, and test it
 	scripts/cluster/test.sh
+
+chaos: $(READY) $(TOOLS) ## Inject faults during runs of all kinds; takes FAULTS (100) and SEED
+	CHAOS_FAULTS=$(or $(FAULTS),100) CHAOS_SEED=$(or $(SEED),1) $(BIN)/pytest -s -m chaos
+
+freeze: $(READY) $(TOOLS) ## Record the API and the store's format, which later versions must honour
+	.tools/bin/buf build protos --exclude-source-info --output protos/released.binpb
+	$(BIN)/python -m tests.compatibility.make_samples
 
 images: ## Build both images; takes REGISTRY, TAG, BASE, BUILDER and PUSH=yes
 	scripts/images.sh
@@ -40,6 +47,7 @@ lint: $(READY) $(TOOLS) ## Check style, types, imports, protos and stubs
 	$(BIN)/lint-imports --no-logo
 	.tools/bin/buf lint protos
 	.tools/bin/buf format --diff --exit-code protos
+	.tools/bin/buf breaking protos --against protos/released.binpb
 	scripts/protos.sh --check
 
 format: $(READY) $(TOOLS) ## Format the code and the protos

@@ -38,3 +38,4 @@ spec:
         - podSelector:
             matchLabels:
               app.kubernetes.io/component: scheduler
+    - ports: [{port: metrics}]

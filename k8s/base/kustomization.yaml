@@ -1,4 +1,4 @@
-# An overlay adds the Secrets proctor-token, proctor-storage and, if models are called, proctor-keys.
+# An overlay adds the Secrets that docs/kubernetes.md lists.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
@@ -21,6 +21,7 @@ configMapGenerator:
       - PROCTOR_TESTER=proctor-tester:50051
       - PROCTOR_SCORER=proctor-scorer:50051
       - PROCTOR_REPORTER=proctor-reporter:50051
+      - PROCTOR_METRICS=0.0.0.0:9090
       - PROCTOR_POD_IMAGE=localhost/proctor-sandbox:dev
       - PROCTOR_RUNNER_CAPACITY=32
       - PROCTOR_TESTER_CAPACITY=4

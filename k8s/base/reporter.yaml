@@ -14,7 +14,7 @@ spec:
           args: [serve, reporter, "--listen=[::]:50051"]
           envFrom:
             - configMapRef: {name: proctor}
-            - secretRef: {name: proctor-token}
+            - secretRef: {name: proctor-services}
           resources:
             requests: {cpu: 100m, memory: 256Mi}
             limits: {memory: 2Gi}

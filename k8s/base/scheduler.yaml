@@ -14,7 +14,8 @@ spec:
           args: [serve, scheduler, "--listen=[::]:50051"]
           envFrom:
             - configMapRef: {name: proctor}
-            - secretRef: {name: proctor-token}
+            - secretRef: {name: proctor-services}
+            - secretRef: {name: proctor-clients}
             - secretRef: {name: proctor-storage}
           resources:
             requests: {cpu: 500m, memory: 512Mi}

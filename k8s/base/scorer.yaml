@@ -14,7 +14,7 @@ spec:
           args: [serve, scorer, "--listen=[::]:50051"]
           envFrom:
             - configMapRef: {name: proctor}
-            - secretRef: {name: proctor-token}
+            - secretRef: {name: proctor-services}
             - secretRef: {name: proctor-keys, optional: true}
           resources:
             requests: {cpu: 250m, memory: 512Mi}

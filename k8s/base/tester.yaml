@@ -14,7 +14,7 @@ spec:
           args: [serve, tester, "--listen=[::]:50051", --sandbox=kubernetes]
           envFrom:
             - configMapRef: {name: proctor}
-            - secretRef: {name: proctor-token}
+            - secretRef: {name: proctor-services}
             - secretRef: {name: proctor-keys, optional: true}
           resources:
             requests: {cpu: "1", memory: 1Gi}

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import grpc
 
+from proctor_supervisor.limits import Limits
 from proctor_supervisor.processes import Processes
 from proctor_supervisor.service import Supervisor
 from proctor_supervisor.v1.supervisor_pb2_grpc import add_SupervisorServiceServicer_to_server
@@ -16,10 +17,15 @@ from proctor_supervisor.v1.supervisor_pb2_grpc import add_SupervisorServiceServi
 _OPTIONS = [("grpc.http2.min_ping_interval_without_data_ms", 10_000)]
 
 
-async def supervise(root: Path, address: str, secret_digest: str, in_pod: bool) -> None:
+async def supervise(
+    root: Path, address: str, secret_digest: str, in_pod: bool, limits: list[int] | None
+) -> None:
     for folder in ("workspace", "home", "tmp"):
         (root / folder).mkdir(exist_ok=True)
-    processes = Processes(watch_memory=in_pod)
+    writable = str(root), "/tmp", "/dev/shm"
+    processes = Processes(
+        in_pod, Limits(limits[0], limits[1], limits[2], writable) if limits else None
+    )
     server = grpc.aio.server(options=_OPTIONS)
     add_SupervisorServiceServicer_to_server(
         Supervisor(root / "workspace", secret_digest, processes), server
@@ -49,6 +55,9 @@ if __name__ == "__main__":
     parser.add_argument("address")
     parser.add_argument("secret_digest")
     parser.add_argument("--in-pod", action="store_true", help="serve until the pod is deleted")
+    parser.add_argument(
+        "--limits", type=int, nargs=3, metavar=("MEMORY_MIB", "DISK_MIB", "PROCESSES")
+    )
     # A namespace's init receives only the signals that it handles, so `pkill python` misses us.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     asyncio.run(supervise(**vars(parser.parse_args())))

@@ -104,14 +104,19 @@ def unpack(archive: bytes) -> Files:
                 budget.spend(member.name, member.size)
                 if path.parts:
                     files[str(path)] = _entry(tar, member)
-    except tarfile.TarError as error:
+    except (tarfile.TarError, ValueError, RecursionError, OverflowError) as error:
         raise ArchiveError(f"not an uncompressed tar archive: {error}") from error
     return canonical(files)
 
 
 def canonical(files: Files) -> Files:
     """Drops the entries of folders that are not empty, and refuses a path through a link."""
-    folders = {str(parent) for name in files for parent in PurePosixPath(name).parents}
+    folders: set[str] = set()
+    for path in files:
+        while (path := path.rpartition("/")[0]) and path not in folders:
+            folders.add(path)
+        if len(folders) > MAX_ENTRIES:
+            raise ArchiveError(f"it holds more than {MAX_ENTRIES:,} folders")
     for name in folders.intersection(files):
         if files[name].kind is not Kind.EMPTY_FOLDER:
             raise ArchiveError(f"{name!r} is used as a folder, but is not one")
@@ -125,7 +130,11 @@ def chunks(data: bytes) -> Iterator[bytes]:
 def _entry(tar: tarfile.TarFile, member: tarfile.TarInfo) -> Entry:
     if member.isdir():
         return Entry(kind=Kind.EMPTY_FOLDER)
-    if member.issym():
+    if (
+        member.issym()
+        and 0 < len(member.linkname) <= MAX_PATH_BYTES
+        and "\0" not in member.linkname
+    ):
         return Entry(os.fsencode(member.linkname), Kind.LINK)
     if member.isreg() and (content := tar.extractfile(member)):
         return Entry(content.read(), _file_kind(member.mode))
@@ -147,10 +156,12 @@ class _Budget:
 
     def spend(self, path: str, size: int) -> None:
         self.entries += 1
-        self.size += size
+        self.size += abs(size)
         if self.entries > MAX_ENTRIES:
             raise ArchiveError(f"it holds more than {MAX_ENTRIES:,} files and folders")
         if self.size > MAX_BYTES:
             raise ArchiveError(f"it holds more than {MAX_BYTES >> 20} MiB (reached at {path!r})")
-        if len(os.fsencode(path)) > MAX_PATH_BYTES:
+        if len(encoded := os.fsencode(path)) > MAX_PATH_BYTES:
             raise ArchiveError(f"the path {path[:60]!r}... is over {MAX_PATH_BYTES} bytes long")
+        if max(map(len, encoded.split(b"/"))) > 255:
+            raise ArchiveError(f"the path {path[:60]!r}... has a name of over 255 bytes")

@@ -3,29 +3,41 @@
 import asyncio
 import contextlib
 import ctypes
+import math
 import os
 import re
 import signal
 import subprocess
 import sys
+import time
 from collections.abc import AsyncGenerator, Mapping, Sequence
 from pathlib import Path
 
+from proctor_supervisor.limits import Limits
 from proctor_supervisor.v1.supervisor_pb2 import ExecuteResponse
 
 _PR_SET_DUMPABLE, _PR_SET_CHILD_SUBREAPER = 4, 36
 _LARGEST_PIPE = 1 << 20
+_MAX_OUTPUT_BYTES = 64 << 20
+_WATCH_SECONDS = 0.1
 _MEMORY_EVENTS = "/sys/fs/cgroup/memory.events", "/sys/fs/cgroup/memory/memory.oom_control"
+
+
+class _Command:
+    def __init__(self, pid: int) -> None:
+        self.pid, self.timed_out, self.breach = pid, False, ""
+        self.exited: asyncio.Future[int] = asyncio.get_running_loop().create_future()
 
 
 class Processes:
     """Acts as the sandbox's init: every orphan becomes its child, and it reaps them all."""
 
-    def __init__(self, watch_memory: bool) -> None:
+    def __init__(self, watch_memory: bool, limits: Limits | None) -> None:
         """`watch_memory` is for a sandbox that has a cgroup of its own."""
         self._memory_kills = _memory_kills if watch_memory else lambda: 0
         self._exits: dict[int, asyncio.Future[int]] = {}
-        self._running = 0
+        self._running: set[_Command] = set()
+        self._limits = limits
         if sys.platform == "linux":
             libc = ctypes.CDLL(None)
             libc.prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
@@ -38,32 +50,41 @@ class Processes:
     ) -> AsyncGenerator[ExecuteResponse, None]:
         earlier_kills = self._memory_kills()
         try:
-            process = _start(argv, folder, environment)
+            launcher = self._limits.launcher if self._limits else []
+            process = _start([*launcher, *argv], folder, environment)
         except (OSError, ValueError) as error:
             yield ExecuteResponse(stderr=f"cannot start {argv[0]}: {error}\n".encode())
             yield ExecuteResponse(exit_code=127)
             return
-        exited = self._exits[process.pid] = asyncio.get_running_loop().create_future()
-        timed_out = asyncio.Event()
-        self._running += 1
+        command, printed = _Command(process.pid), 0
+        self._exits[process.pid] = command.exited
+        self._running.add(command)
         # The watch is its own task, so that a slow reader cannot stretch the deadline.
-        watch = asyncio.create_task(self._watch(process.pid, exited, timeout, timed_out))
+        watch = asyncio.create_task(self._watch(command, timeout))
         assert process.stdout and process.stderr  # noqa: PT018
         with process.stdout, process.stderr:
             pipes = {process.stdout.fileno(): "stdout", process.stderr.fileno(): "stderr"}
             try:
                 async for update in _output(pipes, watch):
+                    if (printed := printed + update.ByteSize()) > _MAX_OUTPUT_BYTES:
+                        command.breach = f"printed over {_MAX_OUTPUT_BYTES >> 20} MiB"
+                        _kill_group(process.pid)
+                        break
                     yield update
+                await asyncio.wait([watch])
             finally:
                 process.returncode = 0  # Popen must not wait for a pid that we reap
                 if not watch.done():
                     _kill_group(process.pid)
         if self._memory_kills() > earlier_kills:
             yield ExecuteResponse(out_of_memory=True)
-        if timed_out.is_set():
+        if command.breach:
+            yield ExecuteResponse(breach=command.breach)
+            yield ExecuteResponse(exit_code=128 + signal.SIGKILL)
+        elif command.timed_out:
             yield ExecuteResponse(timed_out=True)
         else:
-            yield ExecuteResponse(exit_code=exited.result())
+            yield ExecuteResponse(exit_code=command.exited.result())
 
     def kill_all(self) -> None:
         if os.getpid() == 1:
@@ -79,15 +100,19 @@ class Processes:
                     stray.kill()
             killed |= strays
 
-    async def _watch(
-        self, pid: int, exited: asyncio.Future[int], timeout: float, timed_out: asyncio.Event
-    ) -> None:
-        await asyncio.wait([exited], timeout=timeout or None)
-        if not exited.done():
-            timed_out.set()
-        _kill_group(pid)
-        await exited
-        self._running -= 1
+    async def _watch(self, command: _Command, timeout: float) -> None:
+        deadline = time.monotonic() + (timeout or math.inf)
+        pause = _WATCH_SECONDS if self._limits else 3600
+        while not command.exited.done() and (left := deadline - time.monotonic()) > 0:
+            await asyncio.wait([command.exited], timeout=min(left, pause))
+            if self._limits and (breach := self._limits.breach()):
+                for each in self._running:
+                    each.breach = each.breach or breach
+                self.kill_all()
+        command.timed_out = not command.exited.done()
+        _kill_group(command.pid)
+        await command.exited
+        self._running.remove(command)
         if not self._running:
             self.kill_all()
 

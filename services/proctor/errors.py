@@ -35,6 +35,18 @@ class Denied(NotReady):
     """The caller's token is missing or wrong."""
 
 
+class Forbidden(Denied):
+    """The caller is known, and may not do this."""
+
+
+class OverLimit(NotReady):
+    """The caller has used up what the operator allows it."""
+
+
+class NoSpace(NotReady):
+    """A disk is full."""
+
+
 class Unavailable(ProctorError):
     """A service cannot be reached. Trying again may help."""
 

@@ -4,13 +4,15 @@ import asyncio
 import contextlib
 import dataclasses
 import functools
+import secrets
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import grpc
 import structlog
 
 from proctor.errors import BadInput
+from proctor.rpc.access import Tokens
 from proctor.rpc.artifacts import Artifacts
 from proctor.rpc.channels import open_channel
 from proctor.rpc.server import Server
@@ -26,25 +28,28 @@ if TYPE_CHECKING:
 
 @contextlib.asynccontextmanager
 async def embedded(settings: Settings, services: Collection[str]) -> AsyncIterator[str]:
-    """Hosts services on a private socket, for one command. Yields their address."""
-    with private_folder() as folder:
-        address = f"unix:{folder}/services"
-        peers = dict.fromkeys(SERVICES, address)
-        settings = dataclasses.replace(settings, embedded=True, drain_seconds=0)
-        async with hosted(settings, services, address, peers):
-            yield address
+    """Hosts services for one command, on a socket that only its user can reach."""
+    no_tokens: dict[str, Any] = dict.fromkeys(("token", "tokens", "service_token"), "")
+    settings = dataclasses.replace(settings, embedded=True, drain_seconds=0, **no_tokens)
+    async with hosted(settings, services) as address:
+        yield address
 
 
 @contextlib.asynccontextmanager
 async def hosted(
     settings: Settings,
     services: Collection[str],
-    address: str,
-    peers: Mapping[str, str],
+    address: str = "",
+    peers: Mapping[str, str] | None = None,
 ) -> AsyncIterator[str]:
     """`peers` has the addresses of services that are elsewhere. Yields the address listened on."""
+    settings = _with_service_token(settings, services)
     async with contextlib.AsyncExitStack() as resources, contextlib.AsyncExitStack() as serving:
-        host = _Host(settings, Server(address, settings.token), services, peers, resources)
+        server = Server(Tokens(settings))
+        private = server.listen(f"unix:{resources.enter_context(private_folder())}/services")
+        address = server.listen(address, settings.tls) if address else private
+        here = dict.fromkeys(SERVICES if settings.embedded else services, private)
+        host = _Host(settings, server, {**(peers or {}), **here}, resources)
         # The scheduler is added last and so stops first: it must not see its workers go.
         for name in reversed(SERVICES):
             if name in services:
@@ -55,12 +60,24 @@ async def hosted(
         await serving.enter_async_context(host.server.serving())
         for close in host.closers:
             serving.push_async_callback(close)
-        if not settings.embedded and host.start_adopting:
-            host.start_adopting()
+        for begin in host.once_serving:
+            await begin()
         try:
-            yield host.server.address
+            yield address
         finally:
             await host.drain()
+
+
+def _with_service_token(settings: Settings, services: Collection[str]) -> Settings:
+    if settings.service_token:
+        if "scheduler" in services and not (settings.token or settings.tokens):
+            raise BadInput("no client could get in: set PROCTOR_TOKEN or PROCTOR_TOKENS too")
+        return settings
+    if not settings.has_tokens:
+        return settings
+    if set(services) != set(SERVICES):
+        raise BadInput("services that run apart prove themselves by PROCTOR_SERVICE_TOKEN; set it")
+    return dataclasses.replace(settings, service_token=secrets.token_hex(32))
 
 
 async def find_chromium(settings: Settings) -> str:
@@ -83,23 +100,24 @@ class _Host:
         self,
         settings: Settings,
         server: Server,
-        services: Collection[str],
-        peers: Mapping[str, str],
+        addresses: Mapping[str, str],
         resources: contextlib.AsyncExitStack,
     ) -> None:
         self._settings, self.server = settings, server
-        own_address = server.address.replace("0.0.0.0:", "127.0.0.1:").replace("[::]:", "[::1]:")
-        self._addresses = {**peers, **dict.fromkeys(services, own_address)}
+        self._addresses = addresses
         self._resources = resources
         self.closers: list[Callable[[], Awaitable[None]]] = []
         self._workers: list[Worker] = []
-        self.start_adopting: Callable[[], None] | None = None
+        self.once_serving: list[Callable[[], Awaitable[None]]] = []
 
     async def scheduler(self) -> None:
         from proctor.scheduler.artifacts import ArtifactService
         from proctor.scheduler.cache import VerdictCache
         from proctor.scheduler.engine import Engine
+        from proctor.scheduler.janitor import Janitor
+        from proctor.scheduler.quotas import Quotas
         from proctor.scheduler.relay import ReporterRelay
+        from proctor.scheduler.sealing import Seal
         from proctor.scheduler.service import Scheduler
         from proctor.scheduler.storage import open_artifacts, open_database
         from proctor.scheduler.store import Store
@@ -109,15 +127,19 @@ class _Host:
         addresses = {name: self._address_of(name) for name in WORKERS}
         database = await open_database(settings)
         self._resources.callback(database.close)
-        store = Store(database, settings.lease_seconds, settings.sandbox != "none")
+        store = Store(database, settings.lease_seconds, settings.sandbox != "none", Seal(settings))
         artifacts = await open_artifacts(settings)
-        connect = functools.partial(open_channel, token=settings.token)
-        workers = Workers(addresses, connect, settings.grace_seconds)
+        workers = Workers(addresses, self._connect, settings.grace_seconds)
         self._resources.push_async_callback(workers.aclose)
-        engine = Engine(store, artifacts, workers)
-        self.closers.append(engine.aclose)
-        self.start_adopting = engine.start_adopting
-        self.server.add("SchedulerService", Scheduler(store, artifacts, workers, engine))
+        quotas, janitor = Quotas(settings, database), Janitor(settings, store, database, artifacts)
+        engine = Engine(store, artifacts, workers, quotas)
+        self.closers += engine.aclose, janitor.aclose
+        self.once_serving += [
+            janitor.start,
+            *([] if settings.embedded else [engine.start_adopting]),
+        ]
+        scheduler = Scheduler(store, artifacts, workers, engine, quotas, janitor)
+        self.server.add("SchedulerService", scheduler)
         self.server.add("CacheService", VerdictCache(database))
         self.server.add("ArtifactService", ArtifactService(artifacts))
         if self._addresses.get("reporter") != self._addresses["scheduler"]:
@@ -186,7 +208,10 @@ class _Host:
             raise BadInput(f"host the {service} here too, or give its address with --{service}")
         return address
 
+    def _connect(self, address: str, host: str = "") -> grpc.aio.Channel:
+        return open_channel(address, self._settings.service_token, self._settings.tls, host)
+
     def _channel_to(self, service: str) -> grpc.aio.Channel:
-        channel = open_channel(self._address_of(service), self._settings.token)
+        channel = self._connect(self._address_of(service))
         self._resources.push_async_callback(channel.close)
         return channel

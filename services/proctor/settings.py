@@ -3,6 +3,7 @@
 import contextlib
 import math
 import os
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -87,17 +88,45 @@ class PodSettings:
 
 
 @dataclass(frozen=True)
+class Limits:
+    """Those of each sandbox of the `local` backend."""
+
+    memory_mib: int = _number("PROCTOR_SANDBOX_MEMORY_MIB", 4096, int)
+    disk_mib: int = _number("PROCTOR_SANDBOX_DISK_MIB", 4096, int)
+    processes: int = _number("PROCTOR_SANDBOX_PROCESSES", 2048, int)
+
+
+@dataclass(frozen=True)
+class Tls:
+    """The paths of PEM files, and the name that a peer's certificate must have."""
+
+    certificate: str = _text("PROCTOR_TLS_CERT")
+    key: str = _text("PROCTOR_TLS_KEY")
+    authority: str = _text("PROCTOR_TLS_CA")
+    name: str = _text("PROCTOR_TLS_NAME")
+
+
+@dataclass(frozen=True)
 class Settings:
     home: Path = field(default_factory=home_folder)
     installs: str = _text("PROCTOR_INSTALLS")
     database_url: str = _text("PROCTOR_DATABASE_URL", secret=True)
     artifacts_url: str = _text("PROCTOR_ARTIFACTS_URL")
     token: str = _text("PROCTOR_TOKEN", secret=True)
+    tokens: str = _text("PROCTOR_TOKENS", secret=True)
+    service_token: str = _text("PROCTOR_SERVICE_TOKEN", secret=True)
+    store_key: str = _text("PROCTOR_STORE_KEY", secret=True)
+    tls: Tls = field(default_factory=Tls)
+    runs_per_token: int = _number("PROCTOR_RUNS_PER_TOKEN", 100, int)
+    retention_days: float = _number("PROCTOR_RETENTION_DAYS", 0, zero=True)
     sandbox: str = "local"
+    limits: Limits = field(default_factory=Limits)
     pods: PodSettings = field(default_factory=PodSettings)
     headed: bool = False
     embedded: bool = False  # then the submitter is the operator
     allowed_hosts: tuple[str, ...] = _words("PROCTOR_ALLOWED_HOSTS")
+    allowed_agents: tuple[str, ...] = _words("PROCTOR_ALLOWED_AGENTS")
+    allow_installs: bool = _switch("PROCTOR_ALLOW_INSTALLS")
     chromium: str = _text("PROCTOR_CHROMIUM")
     lease_seconds: float = _number("PROCTOR_LEASE_SECONDS", 10)
     # How long a worker keeps a step for a scheduler that is away, and the other way round.
@@ -109,8 +138,13 @@ class Settings:
     tester_capacity: int = _number("PROCTOR_TESTER_CAPACITY", os.cpu_count() or 1, int)
 
     def __post_init__(self) -> None:
-        if not (self.token.isascii() and self.token.isprintable()):
-            raise BadInput("PROCTOR_TOKEN may hold only printable ASCII characters")
+        for name in ("token", "tokens", "service_token"):
+            if not re.fullmatch(r"[ -~\n]*" if name == "tokens" else "[ -~]*", getattr(self, name)):
+                raise BadInput(f"PROCTOR_{name.upper()} may hold only printable ASCII characters")
+
+    @property
+    def has_tokens(self) -> bool:
+        return bool(self.token or self.tokens or self.service_token)
 
     @property
     def private_folders(self) -> tuple[Path, ...]:

@@ -149,9 +149,9 @@ def test_each_service_has_only_the_rights_and_secrets_that_it_needs(address):
         account = [
             "account" for each in container["volumeMounts"] if "secrets" in each["mountPath"]
         ]
-        has[container["args"][1]] = {*secrets, *account} - {"token"}
+        has[container["args"][1]] = {*secrets, *account} - {"services"}
     assert has == {
-        "scheduler": {"storage"},
+        "scheduler": {"storage", "clients"},
         "runner": {"keys", "account"},
         "tester": {"keys", "account"},
         "scorer": {"keys"},

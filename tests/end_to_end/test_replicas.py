@@ -38,6 +38,7 @@ def shared(proctor, postgres, s3):
         "PROCTOR_DATABASE_URL": postgres.new_database(),
         "PROCTOR_ARTIFACTS_URL": s3.new_prefix(),
         "PROCTOR_TOKEN": "a-token",
+        "PROCTOR_SERVICE_TOKEN": "the-services-token",
     }
 
 

@@ -36,12 +36,13 @@ async def steps():
 
 async def start_and_leave(steps, work, step=STEP):
     call = steps.attach(step, work, dict)
+    assert "charge" in await anext(call)
     assert await anext(call) == {"progress": "begun"}
     await call.aclose()
 
 
 async def follow(steps, work, step=STEP):
-    return [update async for update in steps.attach(step, work, dict)]
+    return [update async for update in steps.attach(step, work, dict) if "charge" not in update]
 
 
 async def test_a_step_outlives_its_caller_and_runs_once(steps):

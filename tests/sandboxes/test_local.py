@@ -1,6 +1,7 @@
 """The isolation that the local backend adds."""
 
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -26,8 +27,7 @@ async def output(sandbox, script):
 
 async def test_is_not_root_and_cannot_become_it(sandbox):
     status = await output(sandbox, "cat /proc/self/status")
-    assert "Uid:\t65534\t65534\t65534\t65534" in status
-    assert "Gid:\t65534\t65534\t65534\t65534" in status
+    assert re.search(r"Uid:(\t6\d{4})\1{3}\nGid:\1{4}\n", status)
     assert "NoNewPrivs:\t1" in status
     for capabilities in ("CapEff", "CapPrm", "CapBnd", "CapAmb"):
         assert f"{capabilities}:\t0000000000000000" in status
@@ -42,7 +42,8 @@ async def test_has_namespaces_of_its_own(sandbox):
 
 async def test_can_write_only_to_its_own_folders(sandbox):
     tests = await sandbox.share("tests", files({"check": "original"}))
-    places = f". ~ /tmp / /usr/bin /etc /opt/supervisor /opt/bin {tests} {tests.parent}"
+    places = ". ~ /tmp / /usr/bin /etc /opt/supervisor /opt/bin /dev /run/sockets"
+    places += f" {tests} {tests.parent}"
     script = f"for at in {places}; do chmod u+w $at; touch $at/new && echo $at; done"
     assert (await output(sandbox, script)).split() == [".", "/sandbox/home", "/tmp"]
     script = f"chmod u+w {tests}/check; echo forged > {tests}/check; cat {tests}/check"

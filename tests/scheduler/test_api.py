@@ -1,3 +1,4 @@
+import asyncio
 import hashlib
 import os
 
@@ -8,12 +9,14 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 from grpc_status import rpc_status
 
 from proctor.errors import AlreadyExists, BadInput, NotFound, OutOfRange
+from proctor.scheduler.store import Store
 from proctor.v1 import scheduler_pb2 as pb
 from proctor.v1.agent_pb2 import Agent
 from proctor.v1.run_pb2 import RUN_STATE_CANCELLED, RUN_STATE_COMPLETED, RunSpec
 from proctor.v1.scheduler_pb2_grpc import SchedulerServiceStub
 from tests.support.command import marker, sleeping
 from tests.support.folders import EXTENDS, GREETER
+from tests.support.provider import MINI
 
 REFERENCE = Agent(reference={})
 TODOLIST = {"name": "todolist-easy"}
@@ -153,3 +156,25 @@ async def test_a_run_keeps_the_digest_of_a_bundled_benchmark(services):
     run = await services.client.create_run(RunSpec(benchmark=TODOLIST, agents=[REFERENCE]))
     await services.client.cancel_run(run.id)
     assert "benchmark.yaml" in await services.client.artifacts.get_files(run.spec.benchmark.digest)
+
+
+async def test_a_watcher_that_stops_reading_holds_up_no_run_and_is_sent_little(
+    provider, with_models, monkeypatch
+):
+    read, log = [], Store.log
+
+    async def counted(*arguments, **options):
+        read.extend((page := await log(*arguments, **options)).events)
+        return page
+
+    monkeypatch.setattr(Store, "log", counted)
+    # gRPC holds a few megabytes for a call, so the events must come to more.
+    case = {"input": "hi", "expect": "hello", "tags": [f"{n}" * 100 for n in range(300)]}
+    client = with_models.client
+    run = await client.create_run(await with_models.suite([case], [Agent(model=MINI)], repeats=600))
+    stuck = client.watch(run.id)
+    await anext(stuck)
+    while (await client.get_run(run.id)).state != RUN_STATE_COMPLETED:  # noqa: ASYNC110
+        await asyncio.sleep(0.1)
+    assert len(read) < 450
+    assert [event.sequence async for event in stuck] == list(range(2, 603))

@@ -1,8 +1,14 @@
 """Budgets, wrong keys, retries and rescores: nothing is paid for twice, or for nothing."""
 
+import asyncio
+import contextlib
+
 import pytest
 
 from proctor.errors import BadInput, NotReady
+from proctor.scheduler.storage import open_database
+from proctor.scheduler.store import Store
+from proctor.settings import Settings
 from proctor.v1.agent_pb2 import Agent
 from proctor.v1.run_pb2 import RUN_STATE_BUDGET_SPENT, RUN_STATE_COMPLETED, RUN_STATE_MISCONFIGURED
 from proctor.v1.scheduler_pb2 import RescoreRunRequest, RetryRunRequest
@@ -10,11 +16,10 @@ from proctor.v1.trial_pb2 import OUTCOME_FAILED as FAILED
 from proctor.v1.trial_pb2 import OUTCOME_PASSED as PASSED
 from proctor.v1.trial_pb2 import OUTCOME_UNSCORED as UNSCORED
 from tests.support.folders import EXTENDS
-from tests.support.provider import Refuse, Say, verdict
+from tests.support.provider import ASK, CALL, MINI, Refuse, Say, verdict
+from tests.support.services import SUITE_SERVICES, embedded, served
 
-MINI = {"provider": "openai", "name": "gpt-4o-mini"}
 AGENT = Agent(model=MINI)
-CALL = (1000 * 0.15 + 100 * 0.6) / 1e6
 
 
 def cases(count, expect="hello"):
@@ -165,3 +170,24 @@ async def test_equal_answers_at_one_time_are_judged_once(provider, with_models):
     spec = await with_models.suite(cases(1, {"judge": "Greets"}), [AGENT], judge=MINI, repeats=6)
     assert {trial.outcome for trial in await with_models.trials(spec)} == {PASSED}
     assert sum(request.is_judging for request in provider.requests) == 1
+
+
+async def test_a_cancelled_agent_is_paid_for_as_far_as_it_came(provider, with_models):
+    agent = await with_models.script("a", f"{ASK}ask one; ask two; sleep 600")
+    run = await with_models.client.create_run(await with_models.suite(cases(1), [agent]))
+    async with asyncio.timeout(60):
+        while (await with_models.client.get_run(run.id)).spent_usd < 1.5 * CALL:  # noqa: ASYNC110
+            await asyncio.sleep(0.05)
+    assert (await with_models.client.cancel_run(run.id)).spent_usd == pytest.approx(2 * CALL)
+
+
+async def test_a_run_that_outlives_ten_schedulers_with_no_result_is_given_up(provider, tmp_path):
+    provider.otherwise = lambda _: Say(delay=60)
+    async with embedded(tmp_path, SUITE_SERVICES) as first:
+        run = await first.client.create_run(await first.suite(cases(1), [AGENT]))
+    with contextlib.closing(await open_database(Settings(home=tmp_path))) as database:
+        for _ in range(10):
+            assert await Store(database, lease_seconds=-1).claim()
+    async with served(tmp_path) as connect:
+        ended, _ = await connect().finish(run)
+    assert ended.reason == "10 schedulers in a row were lost on this run"

@@ -273,3 +273,20 @@ _APIS = {
     "/v1/responses": responses,
     "/v1/responses/compact": responses,
 }
+
+
+MINI = {"provider": "openai", "name": "gpt-4o-mini"}
+CALL = (1000 * 0.15 + 100 * 0.6) / 1e6  # what a reply with the plain usage costs there
+# Defines `ask TEXT` for a script, which calls that model and prints the reply.
+ASK = r"""
+ask() {
+  python3 -SE - "$1" <<'END'
+import http.client, json, os, sys
+link = http.client.HTTPConnection(os.environ["OPENAI_BASE_URL"].split("/")[2])
+body = {"model": "gpt-4o-mini", "messages": [{"role": "user", "content": sys.argv[1]}]}
+key = {"Authorization": "Bearer " + os.environ["OPENAI_API_KEY"]}
+link.request("POST", "/v1/chat/completions", json.dumps(body), key)
+print(json.load(link.getresponse())["choices"][0]["message"]["content"])
+END
+}
+"""

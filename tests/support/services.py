@@ -71,3 +71,21 @@ class Services:
         spec = await self.spec(agents, [], benchmark, mode=RUN_MODE_TEST, **(options or {}))
         (trial,) = await self.trials(spec)
         return trial.tests
+
+
+@contextlib.asynccontextmanager
+async def served(home, services=SUITE_SERVICES, **settings):
+    """As `proctor serve` hosts them. Yields a function that connects with a token."""
+    settings = Settings(home=home, **settings)
+    absent = dict.fromkeys(SERVICES, f"unix:{home}/absent")
+    async with contextlib.AsyncExitStack() as stack:
+        address = await stack.enter_async_context(
+            host.hosted(settings, services, "127.0.0.1:0", absent)
+        )
+
+        def connect(token=""):
+            channel = open_channel(address, token)
+            stack.push_async_callback(channel.close)
+            return Services(AsyncClient(channel), channel)
+
+        yield connect

@@ -4,6 +4,8 @@ apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
   - ../../base
+components:
+  - ../../tls
 images:
   - {name: localhost/proctor-services, newName: registry.example.com/proctor-services, newTag: v1}
 replicas:

@@ -23,7 +23,11 @@ configMapGenerator:
       - PROCTOR_RUNNER_CAPACITY=2
       - PROCTOR_TESTER_CAPACITY=2
 secretGenerator:
-  - name: proctor-token
+  - name: proctor-services
+    namespace: proctor
+    literals:
+      - PROCTOR_SERVICE_TOKEN=try-proctor-services
+  - name: proctor-clients
     namespace: proctor
     literals:
       - PROCTOR_TOKEN=try-proctor
@@ -31,6 +35,7 @@ secretGenerator:
     namespace: proctor
     literals:
       - PROCTOR_DATABASE_URL=postgresql://postgres@postgres/postgres
+      - PROCTOR_STORE_KEY=try-proctor-with-this-public-store-key
       - PGPASSWORD=try-proctor
       - PROCTOR_ARTIFACTS_URL=s3://proctor
       - AWS_ENDPOINT_URL=http://seaweedfs:8333

@@ -87,6 +87,7 @@ class ExecuteResponse(_message.Message):
     EXIT_CODE_FIELD_NUMBER: _builtins.int
     TIMED_OUT_FIELD_NUMBER: _builtins.int
     OUT_OF_MEMORY_FIELD_NUMBER: _builtins.int
+    BREACH_FIELD_NUMBER: _builtins.int
     stdout: _builtins.bytes
     """More of its standard output."""
     stderr: _builtins.bytes
@@ -97,6 +98,8 @@ class ExecuteResponse(_message.Message):
     """It was killed at its deadline."""
     out_of_memory: _builtins.bool
     """While it ran, a process was killed at the sandbox's memory limit."""
+    breach: _builtins.str
+    """It was killed for going past a limit, which these words name, such as "ran out of memory"."""
     def __init__(
         self,
         *,
@@ -105,12 +108,13 @@ class ExecuteResponse(_message.Message):
         exit_code: _builtins.int = ...,
         timed_out: _builtins.bool = ...,
         out_of_memory: _builtins.bool = ...,
+        breach: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["exit_code", b"exit_code", "out_of_memory", b"out_of_memory", "stderr", b"stderr", "stdout", b"stdout", "timed_out", b"timed_out", "update", b"update"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["breach", b"breach", "exit_code", b"exit_code", "out_of_memory", b"out_of_memory", "stderr", b"stderr", "stdout", b"stdout", "timed_out", b"timed_out", "update", b"update"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["exit_code", b"exit_code", "out_of_memory", b"out_of_memory", "stderr", b"stderr", "stdout", b"stdout", "timed_out", b"timed_out", "update", b"update"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["breach", b"breach", "exit_code", b"exit_code", "out_of_memory", b"out_of_memory", "stderr", b"stderr", "stdout", b"stdout", "timed_out", b"timed_out", "update", b"update"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_update: _TypeAlias = _typing.Literal["stdout", "stderr", "exit_code", "timed_out", "out_of_memory"]  # noqa: Y015
+    _WhichOneofReturnType_update: _TypeAlias = _typing.Literal["stdout", "stderr", "exit_code", "timed_out", "out_of_memory", "breach"]  # noqa: Y015
     _WhichOneofArgType_update: _TypeAlias = _typing.Literal["update", b"update"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_update) -> _WhichOneofReturnType_update | None: ...
 

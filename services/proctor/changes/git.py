@@ -5,6 +5,7 @@ For a diff, nothing is stored under its own name, so no `.gitattributes` has any
 
 import contextlib
 import os
+import shutil
 import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -13,9 +14,11 @@ from proctor.display import last_words
 from proctor.errors import NotReady, ProctorError
 from proctor.scratch import private_folder
 from proctor_supervisor import snapshot
-from proctor_supervisor.archive import Files, write_folder
+from proctor_supervisor.archive import ArchiveError, Files, write_folder
 
 Hunk = list[bytes]  # the header, then the lines
+# A binary patch is compressed, and git holds all its results in memory before it writes one.
+_WITHIN_MEMORY = "/bin/sh", "-c", 'ulimit -v 1048576 2>/dev/null; exec "$@"', "-"
 
 
 @contextlib.contextmanager
@@ -76,28 +79,32 @@ def patched(files: Files, patch: bytes) -> Files:
     with private_folder() as folder:
         (folder / "program").mkdir()
         write_folder(files, folder / "program")
-        _git(folder / "program", "apply", "--whitespace=nowarn", given=patch)
-        return snapshot.take(folder / "program")
+        # Left to look for a repository, git would take the program for one, and obey its config.
+        apply = f"--git-dir={os.devnull}", "apply", "--whitespace=nowarn"
+        _git(folder / "program", *apply, given=patch, launcher=_WITHIN_MEMORY)
+        try:
+            return snapshot.take(folder / "program")
+        except ArchiveError as error:
+            raise GitError(str(error)) from error
 
 
-def _git(folder: Path, *arguments: str, given: bytes) -> bytes:
+def _git(folder: Path, *arguments: str, given: bytes, launcher: Sequence[str] = ()) -> bytes:
+    if not shutil.which("git"):
+        raise NotReady("git is missing. Run: sudo apt-get install git")
     environment = {
         "PATH": os.environ.get("PATH", os.defpath),
         "GIT_CEILING_DIRECTORIES": str(folder.parent),
         "GIT_CONFIG_NOSYSTEM": "1",
         "GIT_ATTR_NOSYSTEM": "1",
     }
-    try:
-        done = subprocess.run(
-            ["git", *arguments],
-            input=given,
-            capture_output=True,
-            env=environment,
-            cwd=folder,
-            start_new_session=True,
-        )
-    except FileNotFoundError as error:
-        raise NotReady("git is missing. Run: sudo apt-get install git") from error
+    done = subprocess.run(
+        [*launcher, "git", *arguments],
+        input=given,
+        capture_output=True,
+        env=environment,
+        cwd=folder,
+        start_new_session=True,
+    )
     if done.returncode:
         raise GitError(f"git says: {last_words(done.stderr.decode(errors='replace'))}")
     return done.stdout

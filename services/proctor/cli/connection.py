@@ -27,7 +27,8 @@ async def connect(
             address = checked_address(server, "--server")
         else:
             address = await stack.enter_async_context(host.embedded(settings, services))
-        channel = await stack.enter_async_context(open_channel(address, settings.token))
+        channel = open_channel(address, settings.token if server else "", settings.tls)
+        await stack.enter_async_context(channel)
         name = f"the server at {server}" if server else "the embedded services"
         yield AsyncClient(channel, name=name, patience=settings.grace_seconds)
 

@@ -1,5 +1,6 @@
 """The commands that look at runs, benchmarks and folders."""
 
+import contextlib
 import enum
 import time
 from pathlib import Path
@@ -142,6 +143,28 @@ def cancel(run: options.RunId, server: options.Server = None, json: options.Json
         counts = f"{ended.finished_trial_count} of {plural(ended.trial_count, 'trial')} finished"
         words = f"Run {ended.id} is {state_name(ended)}, with {counts}.\n"
         print(as_json(Report(run=ended)) if json else words, end="")
+        return process.DONE
+
+    process.execute(command())
+
+
+def delete(run: options.RunId, server: options.Server = None, json: options.Json = False) -> None:
+    """Remove a run for good, and the artifacts that nothing else refers to.
+
+    \b
+    proctor delete 3f9a
+    """
+    from proctor.cli.connection import connect
+    from proctor.cli.results import saved_page
+    from proctor.messages import as_json
+
+    async def command() -> int:
+        async with connect(server, ["scheduler"]) as client:
+            done = await client.delete_run(run)
+        with contextlib.suppress(OSError):
+            saved_page(done.run_id).unlink()
+        freed = f"{plural(done.freed_artifacts, 'artifact')} ({done.freed_bytes / 1024:,.0f} KiB)"
+        print(as_json(done) if json else f"Deleted run {done.run_id} and {freed}.\n", end="")
         return process.DONE
 
     process.execute(command())

@@ -1,6 +1,7 @@
 """The entry point: the list of commands, and how an error ends one."""
 
 import enum
+import errno
 import gc
 import os
 import signal
@@ -26,7 +27,8 @@ for command in (
     *(deciding.compare, deciding.leaderboard),
     *(inspect.diff, inspect.list_, authoring.list_tests),
     *(again.retry, again.rescore, authoring.validate, authoring.init),
-    *(inspect.runs, inspect.watch, inspect.cancel, inspect.report, serve.serve, doctor.doctor),
+    *(inspect.runs, inspect.watch, inspect.cancel, inspect.delete, inspect.report),
+    *(serve.serve, doctor.doctor),
 ):
     app.command(command.__name__.rstrip("_").replace("_", "-"))(command)
 
@@ -87,5 +89,10 @@ def main() -> None:
     except ProctorError as error:
         complain(str(error))
         sys.exit(BAD_INPUT if isinstance(error, BadInput | NotReady) else INCOMPLETE)
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        complain(f"the disk is full: {error}")
+        sys.exit(INCOMPLETE)
     finally:
         gc.freeze()  # nor is there a point in collecting at exit

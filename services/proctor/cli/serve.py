@@ -32,11 +32,15 @@ def serve(
     scorer: Annotated[str | None, _peer("scorer")] = None,
     reporter: Annotated[str | None, _peer("reporter")] = None,
     sandbox: options.Sandbox = None,
+    metrics: Annotated[
+        str | None,
+        typer.Option(
+            envvar="PROCTOR_METRICS", metavar="HOST:PORT", help="Serve Prometheus metrics here."
+        ),
+    ] = None,
     allow_unauthenticated: Annotated[
         bool,
-        typer.Option(
-            "--allow-unauthenticated", help="Listen beyond loopback with no PROCTOR_TOKEN."
-        ),
+        typer.Option("--allow-unauthenticated", help="Listen beyond loopback with no tokens."),
     ] = False,
 ) -> None:
     """Host all the services, or some.
@@ -53,6 +57,7 @@ def serve(
     from proctor import host
     from proctor.cli.connection import checked_address
     from proctor.gateway.egress import Address
+    from proctor.metrics import serve as serve_metrics
     from proctor.settings import SERVICES, WORKERS, Settings
 
     given = dict(zip(SERVICES, (scheduler, runner, tester, scorer, reporter), strict=True))
@@ -66,16 +71,25 @@ def serve(
     checked_address(listen, "--listen")
     settings = Settings(sandbox=sandbox or "local")
     is_private = listen.startswith("unix:") or Address.of(listen).is_loopback
-    if not (is_private or settings.token or allow_unauthenticated):
+    if not (is_private or settings.has_tokens or allow_unauthenticated):
         raise BadInput(
             f"whoever can reach {listen} could run agents here. Set PROCTOR_TOKEN, "
             "or if that network is trusted, pass --allow-unauthenticated."
         )
 
+    log = structlog.get_logger()
+    if not (is_private or settings.tls.certificate):
+        log.warning("there is no TLS, so tokens and results travel as plain text")
+    if metrics:
+        name, _, port = checked_address(metrics, "--metrics").rpartition(":")
+        if not port.isdigit():
+            raise BadInput(f"--metrics takes HOST:PORT, not '{metrics}'")
+        log.info("serving metrics", port=serve_metrics(name.strip("[]"), int(port)))
+
     async def command() -> int:
         with contextlib.suppress(asyncio.CancelledError):
             async with host.hosted(settings, hosted, listen, peers) as address:
-                structlog.get_logger().info("serving", services=hosted, address=address)
+                log.info("serving", services=hosted, address=address)
                 await asyncio.Event().wait()
         return process.DONE
 

@@ -52,7 +52,8 @@ class AsyncClient:
         """The defaults are PROCTOR_SERVER, or else 127.0.0.1:50051, and PROCTOR_TOKEN."""
         if isinstance(server, str):
             address = server or os.environ.get("PROCTOR_SERVER") or DEFAULT_ADDRESS
-            server = open_channel(address, Settings().token if token is None else token)
+            settings = Settings()
+            server = open_channel(address, settings.token if token is None else token, settings.tls)
         self._channel = server
         self._scheduler = SchedulerServiceStub(server)
         self._reporter = ReporterServiceStub(server)
@@ -123,8 +124,13 @@ class AsyncClient:
         return await self._call(lambda: self._scheduler.GetRun(pb.GetRunRequest(run_id=run_id)))
 
     async def cancel_run(self, run_id: str) -> Run:
-        request = pb.CancelRunRequest(run_id=run_id)
+        request = pb.CancelRunRequest(run_id=(await self.get_run(run_id)).id)
         return await self._call(lambda: self._scheduler.CancelRun(request))
+
+    async def delete_run(self, run_id: str) -> pb.DeleteRunResponse:
+        # By its whole id, or a repeated call for `latest` would take the next run too.
+        request = pb.DeleteRunRequest(run_id=(await self.get_run(run_id)).id)
+        return await self._call(lambda: self._scheduler.DeleteRun(request))
 
     async def summaries(self, run_id: str) -> list[Summary]:
         request = pb.SummarizeRunRequest(run_id=run_id)

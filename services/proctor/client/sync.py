@@ -64,6 +64,7 @@ class Client:
     rescore_run = _blocking(AsyncClient.rescore_run)
     get_run = _blocking(AsyncClient.get_run)
     cancel_run = _blocking(AsyncClient.cancel_run)
+    delete_run = _blocking(AsyncClient.delete_run)
     summaries = _blocking(AsyncClient.summaries)
     result = _blocking(AsyncClient.result)
     report = _blocking(AsyncClient.report)

@@ -5,6 +5,7 @@ import hmac
 import secrets
 import socket
 import time
+from collections.abc import Callable
 
 import aiohttp
 from aiohttp import web
@@ -38,7 +39,15 @@ class BudgetSpent(Exception):
 class Meter:
     """For one step. Its token is worth nothing anywhere else."""
 
-    def __init__(self, providers: Providers, prices: Prices, budget_usd: float) -> None:
+    def __init__(
+        self,
+        providers: Providers,
+        prices: Prices,
+        budget_usd: float,
+        on_spend: Callable[[float], None] = lambda _: None,
+    ) -> None:
+        """`on_spend` is told the total after each call."""
+        self._on_spend = on_spend
         self._providers, self._prices, self._budget = providers, prices, budget_usd
         self.token = f"proctor-{secrets.token_hex(16)}"
         self.calls: list[Spend] = []
@@ -130,6 +139,7 @@ class Meter:
             self._transcript.add(call.sent, [], None, fault)
             return
         self.calls.append(spend := await call.reply.spend(self._prices))
+        self._on_spend(sum(each.known_cost_usd for each in self.calls))
         self._transcript.add(call.sent, call.reply.events, spend, fault)
 
     async def _forward(self, call: ModelCall, session: aiohttp.ClientSession) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from proctor.display import printable, suggestion
 from proctor.errors import BadInput, NotFound
-from proctor.loader import evolvability, references, rubric, suite, yaml_nodes
+from proctor.loader import evolvability, limits, references, rubric, suite, yaml_nodes
 from proctor.loader.folder import MANIFEST, Folder
 from proctor.loader.nodes import Node
 from proctor.settings import bundled_folder
@@ -43,7 +43,7 @@ def read(path: Path) -> Folder:
     name = top.resolve().name if file.name == MANIFEST else file.stem
     folder = Folder(printable(name), str(top), {}, manifest_name=file.name)
     try:
-        data = file.read_bytes()
+        data = limits.read_file(file)
         root = (
             yaml_nodes.parse(data, str(file)) if file.suffix.lower() in (".yaml", ".yml") else None
         )
@@ -106,7 +106,7 @@ def _parts(root: Node, is_whole_folder: bool) -> list[str]:
 def _read_part(top: Path, part: str) -> archive.Files:
     source = top / part
     if not source.is_dir():
-        return {part: archive.Entry(source.read_bytes())} if source.is_file() else {}
+        return {part: archive.Entry(limits.read_file(source))} if source.is_file() else {}
     # Tests may bring their own packages; a stored program is installed.
     litter = snapshot.NEVER_SOURCE - ({"node_modules"} if part == "tests" else set())
     files = archive.read_folder(source, lambda *_: litter)

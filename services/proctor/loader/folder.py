@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import PurePath
 
 from proctor.errors import BadInput
-from proctor_supervisor.archive import Files, Kind
+from proctor_supervisor.archive import MAX_BYTES, Files, Kind
 
 MANIFEST = "benchmark.yaml"
 PREMADE = "premade-pre-refactor"
@@ -41,4 +41,8 @@ class Folder:
     def artifact(self, data: bytes) -> str:
         digest = hashlib.sha256(data).hexdigest()
         self.artifacts[digest] = data
+        if sum(map(len, self.artifacts.values())) > MAX_BYTES:
+            raise BadInput(
+                f"{self.origin}: with its changes applied, it holds over {MAX_BYTES >> 20} MiB"
+            )
         return digest

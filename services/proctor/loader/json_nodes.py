@@ -7,13 +7,17 @@ import re
 from typing import Any
 
 from proctor.errors import BadInput
+from proctor.loader import limits
 from proctor.loader.nodes import Node, Raw, decode
 
+_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?')
 _CONSTANTS = {None: "", True: "true", False: "false"}
 
 
 def parse(data: bytes, file: str) -> Node:
     text = decode(data, file)
+    if sum(map(text.count, ",:[\n")) > limits.MAX_VALUES:  # then see how many are outside strings
+        limits.check_count(sum(map(_STRING.sub("", text).count, ",:[\n")), file)
     breaks = [found.start() for found in re.finditer("\n", text)]
     decoder: Any = json.JSONDecoder(
         object_pairs_hook=list, parse_int=str, parse_float=str, parse_constant=str
@@ -27,9 +31,12 @@ def parse(data: bytes, file: str) -> Node:
 
     decoder.parse_object = located
     decoder.scan_once = json.scanner.py_make_scanner(decoder)  # type: ignore[attr-defined]
-    documents, position = [], 0
+    documents: list[Raw] = []
+    position = 0
     try:
         while start := re.compile(r"\S").search(text, position):
+            if len(documents) >= limits.MAX_CASES:
+                raise limits.too_many_cases(file)
             document, position = decoder.raw_decode(text, start.start())
             documents.append(_raw(document, bisect.bisect_left(breaks, start.start()) + 1))
     except json.JSONDecodeError as error:

@@ -14,12 +14,14 @@ import regex
 
 from proctor.display import one_line, suggestion
 from proctor.errors import BadInput
+from proctor.loader import limits
 
 _FLAGS = {"true": True, "yes": True, "false": False, "no": False}
 
 
 def decode(data: bytes, file: str) -> str:
     """Text as editors save it: UTF-8, UTF-16 with a mark, or Windows-1252; any line ending."""
+    limits.check_size(len(data), file)
     is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
         text = data.decode("utf-16" if is_utf16 else "utf-8-sig")
@@ -156,6 +158,8 @@ class Node:
         try:
             if "\b" in pattern:
                 raise regex.error("in double quotes, \\b is a backspace; use single quotes")
+            if limits.repeats_in(pattern) > limits.MAX_REPEATS:
+                raise regex.error(f"its counts multiply to over {limits.MAX_REPEATS:,}")
             regex.compile(pattern)
         except (regex.error, RecursionError, OverflowError) as error:
             raise self.error(f"'{one_line(pattern)}' is not a valid regex: {error}") from error

@@ -3,7 +3,7 @@
 from pathlib import PurePosixPath
 
 from proctor.display import one_line
-from proctor.loader import cases, json_nodes, nodes, references, tables, yaml_nodes
+from proctor.loader import cases, json_nodes, limits, nodes, references, tables, yaml_nodes
 from proctor.loader.folder import Folder
 from proctor.loader.nodes import Fields, Node
 from proctor.v1.benchmark_pb2 import Benchmark, Reference, Suite
@@ -28,6 +28,8 @@ def load(fields: Fields, folder: Folder) -> Benchmark:
         if threshold is None and "pass_threshold" in inner:
             threshold = inner["pass_threshold"].share()
         items = inner["cases"]
+    if items.is_list and len(items.raw.value) > limits.MAX_CASES:
+        raise limits.too_many_cases(items.file)
     suite = Suite()
     lines: dict[str, int] = {}
     for number, item in enumerate(items.items(), start=1):

@@ -3,12 +3,14 @@
 import csv
 import difflib
 import io
+import operator
 import re
 import unicodedata
 from collections.abc import Iterator
 
 from proctor.display import one_line, plural
 from proctor.errors import BadInput
+from proctor.loader import limits
 from proctor.loader.cases import CHECKS, EXPECT_NAMES, INPUT_NAMES
 from proctor.loader.nodes import Node, Raw, decode
 
@@ -28,11 +30,12 @@ _NO_HEADER = (
 def parse(data: bytes, file: str) -> Node:
     rows = _workbook_rows(data, file) if data.startswith(b"PK\x03\x04") else _text_rows(data, file)
     (header_line, header), *body = rows
+    limits.check_count(len(header) * len(body), file)
     names = [_name(cell) for cell in header]
     roles = _roles(names, f"{file}:{header_line}")
     cases = []
     for line, cells in body:
-        if not any(cell.strip() for cell in cells) or list(map(_name, cells)) == names:
+        if not any(cell.strip() for cell in cells) or _is_header(cells, names):
             continue
         if any(cell.strip() for cell in cells[len(header) :]):
             raise BadInput(
@@ -45,6 +48,10 @@ def parse(data: bytes, file: str) -> Node:
             raise BadInput(f"{file}:{line}: this looks like a row of sums, not a case; remove it")
         cases.append(_case(roles, cells, line))
     return Node(Raw.sequence(cases, header_line), file, "the table")
+
+
+def _is_header(cells: list[str], names: list[str]) -> bool:
+    return len(cells) == len(names) and all(map(operator.eq, map(_name, cells), names))
 
 
 def _text_rows(data: bytes, file: str) -> list[Row]:
@@ -83,9 +90,13 @@ def _split(
         skipinitialspace=True,
         quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
     )
-    line = 1
+    line, rows, cell_count = 1, 0, 0
     try:
         for cells in reader:
+            rows, cell_count = rows + any(cells), cell_count + len(cells) + 1
+            limits.check_count(cell_count, file)
+            if rows > limits.MAX_CASES + 1:
+                raise limits.too_many_cases(file)
             yield line, cells
             line = reader.line_num + 1
     except csv.Error as error:

@@ -11,10 +11,12 @@ from decimal import ROUND_HALF_UP, Decimal, localcontext
 from typing import Any
 
 import openpyxl
+from openpyxl.utils import range_boundaries
 
 from proctor.errors import BadInput
-from proctor_supervisor.archive import MAX_BYTES
+from proctor.loader import limits
 
+_RANGE = re.compile(rb"""(?:mergeCell|hyperlink)\s[^<>]*?ref\s*=\s*["']([$\w]+:[$\w]+)""")
 _NUMBER_FORMAT = re.compile(
     r'(?:"?(?P<sign>[$€£])"?)?(?P<groups>#,##)?(?P<whole>0+)(?:\.(?P<decimals>0+))?(?P<percent>%?)'
 )
@@ -44,8 +46,7 @@ class Sheet:
 
 def sheets(data: bytes, file: str) -> list[Sheet]:
     try:
-        if sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).infolist()) > MAX_BYTES:
-            raise ValueError(f"it unpacks to over {MAX_BYTES >> 20} MiB")
+        _check_unpacked(zipfile.ZipFile(io.BytesIO(data)))
         with warnings.catch_warnings(action="ignore"):  # of styles and extensions that it skips
             values, formulas = (
                 openpyxl.load_workbook(io.BytesIO(data), data_only=only) for only in (True, False)
@@ -53,7 +54,22 @@ def sheets(data: bytes, file: str) -> list[Sheet]:
     except Exception as error:  # a damaged file raises whatever its parser meets
         raise BadInput(f"{file}: not a readable .xlsx file: {error}") from error
     visible = [sheet for sheet in values.worksheets if sheet.sheet_state == "visible"]
+    limits.check_count(sum(sheet.max_row * sheet.max_column for sheet in visible), file)
     return [Sheet(sheet.title, file, sheet, formulas[sheet.title]) for sheet in visible]
+
+
+def _check_unpacked(workbook: zipfile.ZipFile) -> None:
+    if sum(part.file_size for part in workbook.infolist()) > limits.MAX_FILE_BYTES:
+        raise ValueError(f"it unpacks to over {limits.MAX_FILE_BYTES >> 20} MiB")
+    # The parser makes an object for each cell of a merged or linked range.
+    ranges: Iterator[Any] = (
+        range_boundaries(found.decode())
+        for name in workbook.namelist()
+        for found in _RANGE.findall(workbook.read(name))
+    )
+    cells = sum((c - a + 1) * (d - b + 1) for a, b, c, d in ranges)
+    if cells > limits.MAX_CASES:
+        raise ValueError(f"it merges or links over {limits.MAX_CASES:,} cells")
 
 
 def _shown(cell: Any, formula: Any) -> str | None:

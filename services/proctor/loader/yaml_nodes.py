@@ -1,6 +1,7 @@
 """YAML as nodes."""
 
 import functools
+import itertools
 import warnings
 from typing import Any
 
@@ -9,10 +10,8 @@ from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.reader import ReaderError
 
 from proctor.errors import BadInput
+from proctor.loader import limits
 from proctor.loader.nodes import Node, Raw, decode
-
-_MAX_VALUES = 2_000_000  # with aliases spelled out
-_MAX_DEPTH = 40
 
 
 @functools.lru_cache(maxsize=2)  # a file is read, checked and then run
@@ -23,6 +22,7 @@ def _compose(text: str) -> Any:
 
 
 def parse(data: bytes, file: str) -> Node:
+    limits.check_size(len(data), file, limits.MAX_YAML_BYTES)
     text = decode(data, file)
     try:
         root = _compose(text)
@@ -55,19 +55,24 @@ def _syntax_error(error: Any, text: str, file: str) -> BadInput:
 
 def _check_size(root: Any, file: str) -> None:
     """Aliases can make a small file endless."""
-    pending, seen = [(root, 0)], 0
-    while pending:
-        node, depth = pending.pop()
-        seen += 1
-        if depth > _MAX_DEPTH or seen > _MAX_VALUES:
-            raise BadInput(
-                f"{file}:{node.start_mark.line + 1}: with its aliases spelled out, the file is "
-                f"over {_MAX_DEPTH} levels deep or over {_MAX_VALUES:,} values long"
-            )
-        if node.id == "mapping":
-            pending += [(part, depth + 1) for pair in node.value for part in pair]
-        elif node.id == "sequence":
-            pending += [(item, depth + 1) for item in node.value]
+    known: dict[tuple[int, int], tuple[int, int]] = {}
+
+    def measure(node: Any, depth: int) -> tuple[int, int]:
+        """Its values and its characters."""
+        if node.id == "scalar":
+            return 1, len(node.value)
+        if (key := (id(node), depth)) not in known:
+            place = f"{file}:{node.start_mark.line + 1}: with its aliases spelled out"
+            if depth >= limits.MAX_DEPTH:
+                raise BadInput(f"{place}, the file is over {limits.MAX_DEPTH} levels deep")
+            parts = node.value if node.id == "sequence" else itertools.chain(*node.value)
+            sizes = [measure(part, depth + 1) for part in parts]
+            known[key] = 1 + sum(size[0] for size in sizes), sum(size[1] for size in sizes)
+            limits.check_count(known[key][0], place)
+            limits.check_size(known[key][1], place)
+        return known[key]
+
+    measure(root, 0)
 
 
 def _raw(node: Any, line: int = 0) -> Raw:

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from proctor import metrics
 from proctor.models import tokens
 from proctor.models.spend import Prices, priced
 from proctor.models.usage import Counts, dig, read_usage
@@ -78,6 +79,8 @@ class Reply:
         names = self._model, str(dig(self._request, "model") or "")
         spend = priced(counts, self._provider, names, prices)
         spend.estimated = estimated
+        for kind in ("input", "cache_read", "cache_write", "output"):
+            metrics.add("tokens", kind, amount=getattr(counts, kind))
         return spend
 
     def _estimate(self, reported: Counts | None) -> Counts | None:

@@ -90,7 +90,8 @@ def of_leaderboard(board: Leaderboard, show: Show) -> Document:
     leaders = [standing.agent for standing in board.standings if standing.rank == 1]
     answer = f"{leaders[0]} ranks first." if leaders else "No agent has a rank."
     if leaders[1:]:
-        answer = f"{', '.join(leaders[:-1])} and {leaders[-1]} tie for first: the data cannot separate them."
+        names = f"{', '.join(leaders[:-1])} and {leaders[-1]}"
+        answer = f"{names} tie for first: the data cannot separate them."
     notes = list(board.notes)
     for each in board.standings:
         if lower := [

@@ -5,6 +5,9 @@ from typing import Any, cast
 
 import grpc
 
+from proctor.rpc.tls import for_client
+from proctor.settings import Tls
+
 _MAX_MESSAGE_BYTES = 64 << 20
 _SHARED_OPTIONS = [
     ("grpc.max_receive_message_length", _MAX_MESSAGE_BYTES),
@@ -19,14 +22,22 @@ SERVER_OPTIONS = [
 ]
 
 
-def open_channel(address: str, token: str = "") -> grpc.aio.Channel:
-    options = [
+def open_channel(
+    address: str, token: str = "", tls: Tls | None = None, host: str = ""
+) -> grpc.aio.Channel:
+    """`host` is the name that `address` was looked up by."""
+    options: list[tuple[str, object]] = [
         *_SHARED_OPTIONS,
         ("grpc.initial_reconnect_backoff_ms", 100),
         ("grpc.max_reconnect_backoff_ms", 1000),
         ("grpc.enable_http_proxy", 0),
     ]
-    channel = grpc.aio.insecure_channel(address, options)
+    if tls and not address.startswith("unix:") and (credentials := for_client(tls)):
+        if name := tls.name or host:
+            options.append(("grpc.ssl_target_name_override", name))
+        channel = grpc.aio.secure_channel(address, credentials, options)
+    else:
+        channel = grpc.aio.insecure_channel(address, options)
     return cast(grpc.aio.Channel, _WithToken(channel, token)) if token else channel
 
 

@@ -1,7 +1,6 @@
-"""A gRPC server with reflection, health, a token, and errors as statuses."""
+"""A gRPC server with reflection, health, tokens, and errors as statuses."""
 
 import contextlib
-import hmac
 import importlib
 from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any
@@ -11,9 +10,14 @@ import structlog
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
+from proctor import metrics
+from proctor.display import one_line
 from proctor.errors import Denied, NotReady, ProctorError
+from proctor.rpc.access import Caller, Tokens, caller
 from proctor.rpc.channels import SERVER_OPTIONS
 from proctor.rpc.status import to_status
+from proctor.rpc.tls import for_server
+from proctor.settings import Tls
 
 Context = grpc.aio.ServicerContext[Any, Any]
 _Handler = grpc.RpcMethodHandler
@@ -22,19 +26,24 @@ log = structlog.get_logger()
 
 
 class Server:
-    def __init__(self, address: str, token: str = "") -> None:
-        interceptors = [_Token(token), _Errors()] if token else [_Errors()]
-        self._server = grpc.aio.server(interceptors=interceptors, options=SERVER_OPTIONS)
+    def __init__(self, tokens: Tokens) -> None:
+        self._server = grpc.aio.server(interceptors=[_Guard(tokens)], options=SERVER_OPTIONS)
         self._health: Any = health.aio.HealthServicer()
         self._names: list[str] = []
+
+    def listen(self, address: str, tls: Tls | None = None) -> str:
+        """Returns the address, with the port that was chosen."""
+        is_socket = address.startswith("unix:")
         try:
-            port = self._server.add_insecure_port(address)
+            if tls and not is_socket and (credentials := for_server(tls)):
+                port = self._server.add_secure_port(address, credentials)
+            else:
+                port = self._server.add_insecure_port(address)
         except RuntimeError as error:
             raise NotReady(
                 f"cannot listen on {address}: it is in use, or not an address of this machine"
             ) from error
-        is_socket = address.startswith("unix:")
-        self.address = address if is_socket else f"{address.rpartition(':')[0]}:{port}"
+        return address if is_socket else f"{address.rpartition(':')[0]}:{port}"
 
     def add(self, service: str, servicer: object) -> None:
         """`service` is its name in `protos/proctor/v1`, such as RunnerService."""
@@ -61,55 +70,55 @@ class Server:
         await self._health.enter_graceful_shutdown()
 
 
-class _Token(grpc.aio.ServerInterceptor):
-    def __init__(self, token: str) -> None:
-        self._expected = f"Bearer {token}".encode()
+class _Guard(grpc.aio.ServerInterceptor):
+    def __init__(self, tokens: Tokens) -> None:
+        self._tokens = tokens
 
     async def intercept_service(
         self, continuation: _Continuation, handler_call_details: grpc.HandlerCallDetails
     ) -> "_Handler[Any, Any] | None":
-        given = str(dict(handler_call_details.invocation_metadata).get("authorization", ""))
-        is_probe = handler_call_details.method.startswith(f"/{health.SERVICE_NAME}/")
-        if is_probe or hmac.compare_digest(given.encode(), self._expected):
-            return await continuation(handler_call_details)
+        method, metadata = handler_call_details.method, handler_call_details.invocation_metadata
+        try:
+            who = self._tokens.admit(method, str(dict(metadata).get("authorization", "")))
+        except Denied as error:
+            metrics.add("refused_calls")
+            log.info("call refused", method=one_line(method), cause=one_line(str(error)))
+            return _refusing(error)
+        handler = await continuation(handler_call_details)
+        return _guarded(handler, method, who) if handler and "/proctor." in method else handler
 
-        async def refuse(requests: object, context: Context) -> None:
-            fault = "that token is wrong" if given else "this server needs a token"
-            await context.abort_with_status(to_status(Denied(f"{fault}; set PROCTOR_TOKEN")))
 
-        return grpc.stream_stream_rpc_method_handler(refuse)
+def _refusing(error: Denied) -> "_Handler[Any, Any]":
+    async def refuse(requests: object, context: Context) -> None:
+        await context.abort_with_status(to_status(error))
+
+    return grpc.stream_stream_rpc_method_handler(refuse)
 
 
-class _Errors(grpc.aio.ServerInterceptor):
-    async def intercept_service(
-        self, continuation: _Continuation, handler_call_details: grpc.HandlerCallDetails
-    ) -> "_Handler[Any, Any] | None":
-        handler: Any = await continuation(handler_call_details)
-        method = handler_call_details.method
-        if handler is None or not method.startswith("/proctor."):
-            return handler  # type: ignore[no-any-return]
-        shape = "_".join(
-            "stream" if streams else "unary"
-            for streams in (handler.request_streaming, handler.response_streaming)
-        )
-        behaviour = getattr(handler, shape)
+def _guarded(handler: Any, method: str, who: Caller) -> "_Handler[Any, Any]":
+    shape = "_".join(
+        "stream" if streams else "unary"
+        for streams in (handler.request_streaming, handler.response_streaming)
+    )
+    behaviour = getattr(handler, shape)
 
-        async def guarded(request: object, context: Context) -> object:
-            try:
-                if not handler.response_streaming:
-                    return await behaviour(request, context)
-                async with contextlib.aclosing(behaviour(request, context)) as responses:
-                    async for response in responses:
-                        await context.write(response)
-                return None
-            except ProctorError as error:
-                failure = error
-            except Exception as error:
-                if context.done() or isinstance(error, grpc.aio.BaseError):
-                    return None  # the caller has gone
-                log.exception("call failed", method=method)
-                failure = ProctorError(f"internal error: {error!r}")
-            await context.abort_with_status(to_status(failure))
+    async def guarded(request: object, context: Context) -> object:
+        caller.set(who)
+        try:
+            if not handler.response_streaming:
+                return await behaviour(request, context)
+            async with contextlib.aclosing(behaviour(request, context)) as responses:
+                async for response in responses:
+                    await context.write(response)
             return None
+        except ProctorError as error:
+            failure = error
+        except Exception as error:
+            if context.done() or isinstance(error, grpc.aio.BaseError):
+                return None  # the caller has gone
+            log.exception("call failed", method=method)
+            failure = ProctorError(f"internal error: {error!r}")
+        await context.abort_with_status(to_status(failure))
+        return None
 
-        return handler._replace(**{shape: guarded})  # type: ignore[no-any-return]
+    return handler._replace(**{shape: guarded})  # type: ignore[no-any-return]

@@ -18,6 +18,8 @@ _CODES: dict[type[errors.ProctorError], grpc.StatusCode] = {
     errors.OutOfRange: grpc.StatusCode.OUT_OF_RANGE,
     errors.NotReady: grpc.StatusCode.FAILED_PRECONDITION,
     errors.Denied: grpc.StatusCode.UNAUTHENTICATED,
+    errors.Forbidden: grpc.StatusCode.PERMISSION_DENIED,
+    errors.OverLimit: grpc.StatusCode.RESOURCE_EXHAUSTED,
     errors.Unavailable: grpc.StatusCode.UNAVAILABLE,
     errors.Full: grpc.StatusCode.RESOURCE_EXHAUSTED,
     errors.Aborted: grpc.StatusCode.ABORTED,
@@ -70,5 +72,12 @@ def calling(service: str) -> Iterator[None]:
                 kind = error_for(info.reason)
         else:
             verb = "cannot reach" if kind is errors.Unavailable else "error from"
-            message = f"{verb} {service}: {message}"
+            message = f"{verb} {service}: {message}{_tls_hint(message)}"
         raise kind(message) from error
+
+
+def _tls_hint(message: str) -> str:
+    if re.search("handshake|certificate|not in peer", message, re.I):
+        return ". Check that it has TLS, and PROCTOR_TLS_CA and PROCTOR_TLS_NAME."
+    is_shut_out = message.startswith("failed to connect") and re.search("closed|reset", message)
+    return ". If it has TLS, set PROCTOR_TLS_CA." if is_shut_out else ""

@@ -4,6 +4,7 @@ import asyncio
 import collections
 import contextlib
 import contextvars
+import secrets
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -13,7 +14,7 @@ import structlog
 from proctor.errors import Aborted, BadInput, Full, Unavailable
 from proctor.rpc.places import Places
 from proctor.tasks import Swarm, stop
-from proctor.v1.step_pb2 import StepId
+from proctor.v1.step_pb2 import Charge, StepId
 
 T = TypeVar("T")
 Work = Callable[[], Coroutine[Any, Any, T]]
@@ -28,12 +29,13 @@ class _Step:
     task: asyncio.Task[Any]
     try_number: int
     callers: int = 0
-    # Each listener's progress messages; None tells it that the step has ended.
-    listeners: list[asyncio.Queue[str | None]] = field(default_factory=list)
+    charge: Charge | None = None
+    # Each listener's news; None tells it that the step has ended.
+    listeners: list[asyncio.Queue[str | Charge | None]] = field(default_factory=list)
     delivered: bool = False
     expiry: asyncio.TimerHandle | None = None
 
-    def tell(self, news: str | None) -> None:
+    def tell(self, news: str | Charge | None) -> None:
         for listener in self.listeners:
             listener.put_nowait(news)
 
@@ -49,6 +51,13 @@ def progress(news: str) -> None:
         log.warning(news)
 
 
+def charge(usd: float) -> None:
+    """Tells those who follow the step that is running all that it has spent so far."""
+    if (step := _current.get()) and step.charge and usd > step.charge.spent_usd:
+        step.charge = Charge(start_id=step.charge.start_id, spent_usd=usd)
+        step.tell(step.charge)
+
+
 class Steps:
     def __init__(self, places: Places, grace_seconds: float) -> None:
         self.draining = self._closed = False
@@ -60,16 +69,19 @@ class Steps:
     async def attach(self, step_id: StepId, work: Work[Any], response: type[T]) -> AsyncIterator[T]:
         """Starts long `work`, unless the step is known. Yields its progress, then its result.
 
-        `response` has the fields `progress` and `result`.
+        `response` has the fields `charge`, `progress` and `result`.
         """
         respond: Callable[..., T] = response
         step = self._find(step_id) or self._start_long(step_id, work)
-        news: asyncio.Queue[str | None] = asyncio.Queue()
+        news: asyncio.Queue[str | Charge | None] = asyncio.Queue()
         step.listeners.append(news)
         with self._called(step_id, step), contextlib.ExitStack() as stack:
             stack.callback(step.listeners.remove, news)
-            while not step.task.done() and (message := await news.get()) is not None:
-                yield respond(progress=message)
+            yield respond(charge=step.charge)
+            while (
+                not (step.task.done() and news.empty()) and (item := await news.get()) is not None
+            ):
+                yield respond(progress=item) if isinstance(item, str) else respond(charge=item)
             step.delivered = True
             if not step.task.cancelled() and isinstance(step.task.exception(), Unavailable):
                 self._forget(_key(step_id), step)  # its caller will call again
@@ -129,7 +141,7 @@ class Steps:
         self._places.take(step_id.run_id)
 
         async def run() -> Any:
-            structlog.contextvars.bind_contextvars(run=step_id.run_id, step=step_id.name)
+            log_as(step_id)
             _current.set(step)
             log.info("step started")
             try:
@@ -142,6 +154,7 @@ class Steps:
             step.tell(None)
 
         step = self._start(step_id, run())
+        step.charge = Charge(start_id=secrets.token_hex(8))
         step.task.add_done_callback(end)
         return step
 
@@ -177,6 +190,12 @@ class Steps:
         if step.expiry:
             step.expiry.cancel()
         step.task.cancel()
+
+
+def log_as(step_id: StepId) -> None:
+    """From now on, this task's logs name the step."""
+    ids = {"run": step_id.run_id, "trial": step_id.trial, "step": step_id.name}
+    structlog.contextvars.bind_contextvars(**ids)
 
 
 def _key(step_id: StepId) -> _Key:

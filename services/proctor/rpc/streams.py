@@ -10,7 +10,7 @@ import structlog
 from proctor.display import one_line
 from proctor.errors import ProctorError, Unavailable
 from proctor.rpc.status import calling, error_for, reason_of
-from proctor.rpc.steps import Steps
+from proctor.rpc.steps import Steps, log_as
 from proctor.tasks import Swarm, background, stop
 from proctor.v1.step_pb2 import StepFault
 
@@ -32,6 +32,7 @@ async def serve_each(
             ending = {"result": await steps.run_short(request.step, lambda: handle(request))}
         except Exception as error:
             if not isinstance(error, ProctorError):
+                log_as(request.step)
                 log.exception("step failed")
             message = one_line(str(error) or repr(error), limit=1000)
             ending = {"fault": StepFault(message=message, reason=reason_of(error))}

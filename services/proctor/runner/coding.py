@@ -8,7 +8,7 @@ from proctor.runner.stages import StageLost, Stages
 from proctor.v1.runner_pb2 import RunAgentRequest
 from proctor.v1.trial_pb2 import OUTCOME_FAILED, OUTCOME_PASSED, OUTCOME_UNSCORED, AgentResult
 from proctor_supervisor import snapshot
-from proctor_supervisor.archive import ArchiveError
+from proctor_supervisor.archive import ArchiveError, Entry
 
 
 async def run_agent(request: RunAgentRequest, stages: Stages, artifacts: Artifacts) -> AgentResult:
@@ -49,8 +49,9 @@ async def _run(request: RunAgentRequest, stages: Stages, artifacts: Artifacts) -
             after = await sandbox.snapshot()
         except ArchiveError as error:
             result.outcome = OUTCOME_FAILED
-            result.reason = f"left a folder that cannot be taken: {error}"
+            result.reason = execution.breach or f"left a folder that cannot be taken: {error}"
             return result
+    after = {path: Entry(stage.censor(entry.data), entry.kind) for path, entry in after.items()}
     result.changed = snapshot.counted(after) != snapshot.counted(before)
     result.workspace_digest = await artifacts.put_files(after)
     excuse = await stage.excuse(execution, delivered=result.changed)

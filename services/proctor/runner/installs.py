@@ -29,6 +29,7 @@ _PASSED_ON = "PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL"
 class Installs:
     def __init__(self, settings: Settings, sandboxes: Sandboxes) -> None:
         self._sandboxes, self._is_embedded = sandboxes, settings.embedded
+        self._takes_any = settings.embedded or settings.allow_installs
         top = (
             Path(settings.installs).expanduser()
             if settings.installs
@@ -46,6 +47,11 @@ class Installs:
         if not self._sandboxes.backend.on_this_machine:
             await self._find_in_image(agent, install)
         elif not (mark := install.folder.with_suffix(".ready")).exists():
+            if not (self._takes_any or script in _bundled_steps()):
+                raise NotReady(
+                    f"{agent.name} has an install step, which would write to this server's disk; "
+                    "its operator can set PROCTOR_ALLOW_INSTALLS=true"
+                )
             try:
                 async with _locked(install.folder.with_suffix(".lock")):
                     if not mark.exists():
@@ -73,6 +79,8 @@ class Installs:
                 timeout=_INSTALL_SECONDS,
                 environment={**variables, "PYTHON": str(Path(sys.executable).resolve())},
             )
+            # Later sandboxes may be of other users.
+            await sandbox.run(["bash", "-c", 'chmod -R a+rX "$INSTALL_DIR"/.'], timeout=300)
         if execution.exit_code != 0:
             refused = f" ({refusal(proxy.refused)})" if proxy.refused else ""
             raise NotReady(f"cannot install {agent.name}: its step {ending(execution)}{refused}")

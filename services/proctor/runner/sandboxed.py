@@ -16,6 +16,7 @@ from proctor.models.spend import total
 from proctor.rpc.artifacts import Artifacts
 from proctor.sandboxes.output import Execution
 from proctor.sandboxes.sandbox import Sandbox
+from proctor.secrecy import Censor
 from proctor.tasks import background
 from proctor.v1.agent_pb2 import Agent
 from proctor.v1.model_pb2 import Spend
@@ -39,6 +40,7 @@ class Stage:
     sandbox: Sandbox
     proxy: Proxy
     meter: Meter
+    censor: Censor
 
     async def run(
         self,
@@ -73,6 +75,8 @@ class Stage:
         if running.cancelled():
             await self.sandbox.settle()
         await self.meter.aclose()  # calls that it left unfinished count too
+        for output in (execution.stdout, execution.stderr):
+            output.rewrite(self.censor)
         return execution
 
     def own_seconds(self, execution: Execution) -> float:
@@ -86,10 +90,12 @@ class Stage:
         return total([spend, Spend()]) if could_go_around else spend
 
     async def transcript(self, artifacts: Artifacts) -> str:
-        return await artifacts.put(text) if (text := self.meter.transcript()) else ""
+        return await artifacts.put(self.censor(text)) if (text := self.meter.transcript()) else ""
 
     async def excuse(self, execution: Execution, delivered: bool) -> Excuse | None:
         """`delivered` is whether it left anything to score."""
+        if execution.breach:
+            return None
         trouble = self.meter.trouble
         if not (trouble or (execution.exit_code == 0 and delivered)):
             trouble = next(filter(None, self.meter.troubles.values()), None)

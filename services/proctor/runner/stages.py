@@ -9,10 +9,12 @@ from proctor.gateway.egress import Egress
 from proctor.gateway.meter import Meter
 from proctor.models.providers import Providers
 from proctor.models.spend import Prices
+from proctor.rpc.steps import charge
 from proctor.runner.installs import Installs
 from proctor.runner.sandboxed import Stage
 from proctor.sandboxes.network import Sandboxes
 from proctor.sandboxes.sandbox import Install, SandboxLost
+from proctor.secrecy import Censor, secrets_of
 from proctor.settings import Settings
 from proctor.v1.agent_pb2 import Agent
 from proctor.v1.model_pb2 import Spend
@@ -58,10 +60,17 @@ class Stages:
         install, egress = await self.prepare(agent)
         async with (
             self._sandboxes.with_gateway(port, install, egress) as (sandbox, proxy),
-            contextlib.aclosing(Meter(self._providers, prices, budget_usd)) as meter,
+            contextlib.aclosing(Meter(self._providers, prices, budget_usd, charge)) as meter,
         ):
             sandbox.environment |= meter.variables(await sandbox.listen(meter.serve))
-            stage = Stage(agent, self._sandboxes.backend.name, sandbox, proxy, meter)
+            stage = Stage(
+                agent,
+                self._sandboxes.backend.name,
+                sandbox,
+                proxy,
+                meter,
+                Censor(secrets_of(agent)),
+            )
             try:
                 yield stage
             except SandboxLost as error:

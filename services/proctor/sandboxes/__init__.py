@@ -1,12 +1,15 @@
 """Starts and stops sandboxes. All that happens inside one goes through its supervisor."""
 
-from collections.abc import Callable
+import contextlib
+from collections.abc import AsyncIterator, Callable
+from typing import Any
 
+from proctor import metrics
 from proctor.display import suggestion
-from proctor.errors import BadInput
+from proctor.errors import BadInput, NotReady
 from proctor.sandboxes.local import LocalBackend
 from proctor.sandboxes.none import NoneBackend
-from proctor.sandboxes.sandbox import Backend
+from proctor.sandboxes.sandbox import Backend, Sandbox, SandboxLost
 from proctor.settings import Settings
 
 
@@ -27,4 +30,23 @@ def backend(settings: Settings) -> Backend:
     if settings.sandbox not in BACKENDS:
         hint = suggestion(settings.sandbox, BACKENDS)
         raise BadInput(f"there is no sandbox backend '{settings.sandbox}'; {hint}")
-    return BACKENDS[settings.sandbox](settings)
+    return _Measured(BACKENDS[settings.sandbox](settings))
+
+
+class _Measured:
+    def __init__(self, inner: Backend) -> None:
+        self._inner, self.name, self.on_this_machine = inner, inner.name, inner.on_this_machine
+
+    async def check(self) -> None:
+        await self._inner.check()
+
+    @contextlib.asynccontextmanager
+    async def start(self, **options: Any) -> AsyncIterator[Sandbox]:
+        async with contextlib.AsyncExitStack() as stack:
+            try:
+                with metrics.timing("sandbox_start_seconds", self.name):
+                    sandbox = await stack.enter_async_context(self._inner.start(**options))
+            except (SandboxLost, NotReady):
+                metrics.add("sandbox_failed_starts", self.name)
+                raise
+            yield sandbox

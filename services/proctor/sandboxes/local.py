@@ -1,9 +1,14 @@
 """Sandboxes by bubblewrap: own namespaces, not root, no capabilities, a read-only system."""
 
 import contextlib
+import dataclasses
+import functools
+import itertools
 import math
 import os
+import random
 import shutil
+import subprocess
 import sys
 from collections.abc import AsyncIterator, Sequence
 from pathlib import Path, PurePosixPath
@@ -18,11 +23,13 @@ _ROOT = PurePosixPath("/sandbox")
 _SHARED = PurePosixPath("/opt/shared")
 _SOCKETS = "/run/sockets"
 _NOBODY = 65534
+# The kernel counts processes by user. So under root, sandboxes take turns at ids that are unused.
+_SPARE_USERS = itertools.cycle(random.sample(range(60_578, 61_184), 600))
 _OR_NONE = "Or pass `--sandbox none` to run agents with no isolation at all."
 _APPARMOR = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
 _ETC = {
-    "passwd": f"agent:x:{_NOBODY}:{_NOBODY}::{_ROOT}/home:/bin/bash\n",
-    "group": f"agent:x:{_NOBODY}:\n",
+    "passwd": "agent:x:{user}:{user}::/sandbox/home:/bin/bash\n",
+    "group": "agent:x:{user}:\n",
     "hosts": "127.0.0.1 localhost sandbox\n::1 localhost\n",
 }
 
@@ -32,7 +39,7 @@ class LocalBackend:
     on_this_machine = True
 
     def __init__(self, settings: Settings) -> None:
-        self._private = settings.private_folders
+        self._private, self._limits = settings.private_folders, settings.limits
 
     async def check(self) -> None:
         """That one starts is all there is to check."""
@@ -70,16 +77,19 @@ class LocalBackend:
     def _command(
         self, scratch: Scratch, programs: Sequence[Path], install: Install | None
     ) -> list[str]:
+        user, limits = next(_SPARE_USERS) if os.geteuid() == 0 else _NOBODY, self._limits
         namespaces = [f"--unshare-{kind}" for kind in ("pid", "net", "ipc", "uts", "cgroup-try")]
         command = [_bubblewrap(), *namespaces, "--hostname", "sandbox", "--cap-drop", "ALL"]
         # As init, the supervisor cannot be killed from inside, and its end is the end of all.
         command += ["--as-pid-1", "--die-with-parent"]
         command += ["--proc", "/proc", "--dev", "/dev"]
+        # A little over the limit, so that the supervisor's watch is what ends a disk filler.
+        size = ["--size", str(limits.disk_mib + 64 << 20)] if _can_size(command[0]) else []
         for writable in (str(_ROOT), "/tmp", "/dev/shm"):
-            command += ["--perms", "1777", "--tmpfs", writable]
+            command += [*size, "--perms", "1777", "--tmpfs", writable]
         command += mounts.system(programs, hidden=self._private)
         for name, content in _ETC.items():
-            (scratch.path / name).write_text(content)
+            (scratch.path / name).write_text(content.format(user=user))
             (scratch.path / name).chmod(0o644)
             command += ["--ro-bind", str(scratch.path / name), f"/etc/{name}"]
         command += ["--ro-bind", str(scratch.shared), str(_SHARED)]
@@ -88,17 +98,18 @@ class LocalBackend:
             how = "--bind" if install.writable else "--ro-bind"
             command += [how, str(install.folder), str(install.inside)]
         command += ["--dir", "/run", "--bind", str(scratch.sockets), _SOCKETS]
-        command += ["--remount-ro", "/", "--chdir", "/", *_become_nobody()]
-        return [*command, *mounts.SUPERVISOR, str(_ROOT), f"unix:{_SOCKETS}/{SOCKET}"]
+        command += ["--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/", *_become(user)]
+        command += [*mounts.SUPERVISOR, "--limits", *map(str, dataclasses.astuple(limits))]
+        return [*command, str(_ROOT), f"unix:{_SOCKETS}/{SOCKET}"]
 
 
-def _become_nobody() -> list[str]:
+def _become(user: int) -> list[str]:
     if os.geteuid() != 0:
-        return ["--unshare-user", "--uid", str(_NOBODY), "--gid", str(_NOBODY), "--"]
+        return ["--unshare-user", "--uid", str(user), "--gid", str(user), "--"]
     # In a user namespace, root would still own root's files. So mount as root, then really drop.
     return [
         *("--cap-add", "CAP_SETUID", "--cap-add", "CAP_SETGID", "--cap-add", "CAP_SETPCAP", "--"),
-        *("/usr/bin/setpriv", f"--reuid={_NOBODY}", f"--regid={_NOBODY}", "--clear-groups"),
+        *("/usr/bin/setpriv", f"--reuid={user}", f"--regid={user}", "--clear-groups"),
         *("--inh-caps=-all", "--bounding-set=-all", "--no-new-privs"),
     ]
 
@@ -109,6 +120,12 @@ def _bubblewrap() -> str:
     if not (found := shutil.which("bwrap")):
         raise NotReady(f"bubblewrap is missing. Run: sudo apt-get install bubblewrap\n{_OR_NONE}")
     return found
+
+
+@functools.cache
+def _can_size(bubblewrap: str) -> bool:
+    """It can from version 0.7."""
+    return b"--size" in subprocess.run([bubblewrap, "--help"], capture_output=True).stdout
 
 
 def _remedy() -> str:

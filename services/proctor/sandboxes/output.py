@@ -1,5 +1,6 @@
 """What a command printed, and how it ended."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 
@@ -16,6 +17,9 @@ class Output:
         if (excess := len(self._kept) - 2 * self._half) > 0:
             del self._kept[self._half : self._half + excess]
             self.dropped += excess
+
+    def rewrite(self, change: Callable[[bytes], bytes]) -> None:
+        self._kept = bytearray(change(bytes(self._kept)))
 
     def __bytes__(self) -> bytes:
         return bytes(self._kept)
@@ -34,9 +38,12 @@ class Execution:
     exit_code: int | None = None  # stays None if it runs out of time
     seconds: float = 0
     out_of_memory: bool = False
+    breach: str = ""  # the limit that it was killed for going past
 
     @property
     def ending(self) -> str:
+        if self.breach:
+            return self.breach
         if self.out_of_memory and self.exit_code != 0:
             return "ran out of memory"
         if self.exit_code is None:

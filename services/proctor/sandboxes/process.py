@@ -71,6 +71,7 @@ async def supervised(
     async with _supervisor([*argv, digest_of(secret)], scratch.path / "log"):
         # Out of the sandbox's reach, the socket cannot be swapped for a link to another one.
         socket = (scratch.sockets / SOCKET).rename(scratch.path / SOCKET)
+        scratch.sockets.rmdir()  # or the sandbox could fill the machine's disk through it
         async with open_channel(f"unix:{socket}") as channel:
             site = Site(channel, secret, root, search_path, port, isolated, share)
             async with contextlib.aclosing(Sandbox(site)) as sandbox:

@@ -12,6 +12,7 @@ from typing import Protocol
 
 import grpc
 
+from proctor.display import one_line
 from proctor.errors import ProctorError
 from proctor.sandboxes.output import Execution
 from proctor.tasks import Swarm
@@ -109,6 +110,7 @@ class Sandbox:
         self._keeper = SupervisorServiceStub(site.keeper) if site.keeper else self._stub
         self._post_mortem = site.post_mortem
         self.loss: SandboxLost | None = None
+        self.breach = ""  # the limit that any of its commands went past
         self._secret = (("secret", site.secret),)
         self._swarm = Swarm()
         self._own_ports = {site.port}
@@ -142,6 +144,8 @@ class Sandbox:
                     execution.stderr.add(update.stderr)
                     if update.HasField("exit_code"):
                         execution.exit_code = update.exit_code
+                    if update.breach:
+                        execution.breach = self.breach = one_line(update.breach)
                     execution.out_of_memory |= update.out_of_memory
                     execution.seconds = time.monotonic() - started
             # A pod that is going down may lose its commands a moment before its supervisor.

@@ -32,6 +32,14 @@ class ArtifactStore:
             raise DataLoss(f"artifact {digest} is damaged")
         return data
 
+    def digests(self) -> list[str]:
+        names = (key.rpartition("/")[2] for key in self._blobs.keys())  # noqa: SIM118
+        return [name for name in names if re.fullmatch("[0-9a-f]{64}", name)]
+
+    def remove(self, digest: str, written_until: float) -> int | None:
+        """Returns its size, or None if it has been written since then, and so stays."""
+        return self._blobs.remove(_key(digest), written_until)
+
     def get_files(self, digest: str, field: str) -> archive.Files:
         try:
             return archive.unpack(self.get(digest, field))

@@ -19,6 +19,11 @@ class Blobs(Protocol):
     def write(self, key: str, data: bytes) -> None:
         """A recorded step will refer to it, so it must last, and never be there in part."""
 
+    def keys(self) -> list[str]: ...
+
+    def remove(self, key: str, written_until: float) -> int | None:
+        """Returns its size, or None if it is not there or was written later."""
+
 
 class Folder:
     def __init__(self, root: Path) -> None:
@@ -34,8 +39,20 @@ class Folder:
         try:
             if self.read(key) != data:
                 _write_durably(self._root / key, data)
+            else:
+                (self._root / key).touch()
         except OSError as error:
             raise NotReady(f"cannot store an artifact in {self._root}: {error.strerror}") from error
+
+    def keys(self) -> list[str]:
+        return [str(path.relative_to(self._root)) for path in self._root.glob("*/*")]
+
+    def remove(self, key: str, written_until: float) -> int | None:
+        with contextlib.suppress(FileNotFoundError):
+            if (status := (self._root / key).stat()).st_mtime <= written_until:
+                (self._root / key).unlink()
+                return status.st_size
+        return None
 
 
 class Bucket:
@@ -70,6 +87,17 @@ class Bucket:
     def write(self, key: str, data: bytes) -> None:
         with self._failures():
             self._store.put(key, data, use_multipart=False)
+
+    def keys(self) -> list[str]:
+        with self._failures():
+            return [each["path"] for page in self._store.list() for each in page]
+
+    def remove(self, key: str, written_until: float) -> int | None:
+        with self._failures(), contextlib.suppress(FileNotFoundError):
+            if (status := self._store.head(key))["last_modified"].timestamp() <= written_until:
+                self._store.delete(key)
+                return status["size"]
+        return None
 
     @contextlib.contextmanager
     def _failures(self) -> Iterator[None]:

@@ -2,16 +2,26 @@
 
 import asyncio
 import contextlib
+import secrets
 from collections.abc import Awaitable, Callable, Iterator
 from typing import Any, TypeVar
 
 import structlog
 
-from proctor.errors import BadInput, Full, Misconfigured, NotReady, ProctorError, Unavailable
+from proctor.errors import (
+    BadInput,
+    Full,
+    Misconfigured,
+    NoSpace,
+    NotReady,
+    ProctorError,
+    Unavailable,
+)
 from proctor.messages import needs_sandbox
 from proctor.rpc.patience import patiently
 from proctor.rpc.status import calling
-from proctor.scheduler.placement import Placement, Tell
+from proctor.scheduler.placement import Placement
+from proctor.scheduler.tab import Tab
 from proctor.scheduler.workers import Workers, ask_any
 from proctor.tasks import together
 from proctor.v1.runner_pb2 import AskAgentRequest, AskInSandboxRequest, RunAgentRequest
@@ -36,7 +46,12 @@ from proctor.v1.trial_pb2 import (
 Tried = TypeVar("Tried", AgentResult, TestReport, Answer)
 Scored = TypeVar("Scored", Attempt, Trial)
 TRIES = 3
+MAX_LOST_WORKERS = 5  # the step itself may be what brings them down
 log = structlog.get_logger()
+
+
+class _GivenUp(ProctorError):
+    pass
 
 
 class Calls:
@@ -49,34 +64,31 @@ class Calls:
     async def recall(self) -> None:
         await together(placement.recall(self._patience) for placement in self._placements)
 
-    async def run_agent(self, request: RunAgentRequest, tell: Tell) -> AgentResult:
+    async def run_agent(self, request: RunAgentRequest, tab: Tab) -> AgentResult:
         async def call() -> Any:
-            return await self._follow(self._runners, "RunAgent", request.step.name, request, tell)
+            return await self._follow(self._runners, "RunAgent", request, tab)
 
-        return await _with_tries(call, request, AgentResult, tell)
+        return await _with_tries(call, request, AgentResult, tab)
 
-    async def test_program(self, request: TestProgramRequest, tell: Tell) -> TestReport:
+    async def test_program(self, request: TestProgramRequest, tab: Tab) -> TestReport:
         async def call() -> Any:
-            name = request.step.name
-            report = await self._follow(self._testers, "TestProgram", name, request, tell)
+            report = await self._follow(self._testers, "TestProgram", request, tab)
             add_recordings(request, report)  # another try need not pay for these again
             return report
 
-        return await _with_tries(call, request, TestReport, tell)
+        return await _with_tries(call, request, TestReport, tab)
 
-    async def ask_agent(self, request: AskAgentRequest, tell: Tell) -> Answer:
+    async def ask_agent(self, request: AskAgentRequest, tab: Tab) -> Answer:
         async def call() -> Any:
             with _alike_for_every_question():
                 if needs_sandbox(request.agent):
-                    name, long = request.step.name, AskInSandboxRequest(ask=request)
-                    return await self._follow(self._runners, "AskInSandbox", name, long, tell)
+                    long = AskInSandboxRequest(ask=request)
+                    return await self._follow(self._runners, "AskInSandbox", long, tab)
                 return await patiently(
                     lambda: self._runners.short_step("AskAgent", request), self._patience
                 )
 
-        return await _with_tries(
-            call, request, Answer, tell if needs_sandbox(request.agent) else None
-        )
+        return await _with_tries(call, request, Answer, tab)
 
     async def score_answer(self, request: ScoreAnswerRequest) -> Trial:
         return await self._score(
@@ -98,15 +110,14 @@ class Calls:
     async def aclose(self) -> None:
         await together(placement.aclose() for placement in self._placements)
 
-    async def _follow(
-        self, placement: Placement, method: str, step: str, request: object, tell: Tell
-    ) -> Any:
+    async def _follow(self, placement: Placement, method: str, request: object, tab: Tab) -> Any:
         told = ""
+        broken_off: set[str] = set()  # the starts that a call lost touch with
 
         async def tell_news(message: str) -> None:
             nonlocal told
             if message != told:
-                await tell(told := message)
+                await tab.tell(told := message)
 
         async def attach(stub: Any) -> Any:
             call = getattr(stub, method)(request)
@@ -115,16 +126,23 @@ class Calls:
                     async for update in call:
                         if update.HasField("result"):
                             return update.result
-                        await tell_news(update.progress)
+                        if update.HasField("charge"):
+                            await tab.charge(update.charge.start_id, update.charge.spent_usd)
+                        else:
+                            await tell_news(update.progress)
                 raise Unavailable(f"{placement.name} hung up")
             finally:
                 call.cancel()
 
         async def place() -> Any:
             try:
-                async with placement.long_step(step, tell_news) as stub:
+                async with placement.long_step(tab.step, tell_news) as stub:
                     return await attach(stub)
-            except Unavailable:
+            except Unavailable as error:
+                broken_off.update(filter(None, [tab.latest_start]))
+                if len(broken_off) >= MAX_LOST_WORKERS:
+                    times = f"{placement.name} was lost {MAX_LOST_WORKERS} times during this step"
+                    raise _GivenUp(times) from error
                 await tell_news(f"waiting for {placement.name}, which does not answer")
                 raise
 
@@ -167,28 +185,27 @@ async def _with_tries(
     call: Callable[[], Awaitable[Any]],
     request: RunAgentRequest | TestProgramRequest | AskAgentRequest,
     result_type: type[Tried],
-    tell: Tell | None,
+    tab: Tab,
 ) -> Tried:
-    abandoned_cost = 0.0
+    budget = request.budget_usd
     for number in range(1, TRIES + 1):
-        request.step.try_number = number
+        request.step.try_number, tab.latest_start = number, ""
         try:
             result: Tried = await call()
-        except Misconfigured:
+        except (Misconfigured, NoSpace):
             raise
         except ProctorError as error:
-            lasting = isinstance(error, BadInput | NotReady)
+            tab.latest_start = ""
+            lasting = isinstance(error, BadInput | NotReady | _GivenUp)
             result = result_type(outcome=OUTCOME_UNSCORED, reason=str(error), retryable=not lasting)
-        result.abandoned_cost_usd += abandoned_cost
-        abandoned_cost = result.abandoned_cost_usd + result.spend.known_cost_usd
-        if not result.retryable or number == TRIES:
+        start, cost = tab.latest_start, result.spend.known_cost_usd + result.abandoned_cost_usd
+        before = sum(usd for each, usd in tab.recorded.items() if each != start)
+        result.abandoned_cost_usd += before
+        if not result.retryable or number == TRIES or (budget and budget <= before + cost):
             break
-        if request.budget_usd:
-            if (left := request.budget_usd - result.spend.known_cost_usd) <= 0:
-                break
-            request.budget_usd = left
-        log.info("trying again", reason=result.reason)
-        if tell:
-            await tell(f"trying again: {result.reason}")
+        await tab.charge(start or f"try-{secrets.token_hex(8)}", cost)
+        request.budget_usd = budget and budget - tab.total
+        log.info("trying again", step=tab.step, reason=result.reason)
+        await tab.tell(f"trying again: {result.reason}")
         await asyncio.sleep(number)
     return result

@@ -22,6 +22,7 @@ from proctor_supervisor import archive, snapshot
 # Chromium refuses to open these, and the program would get the blame.
 _UNSAFE_PORTS = {1719, 1720, 1723, 2049, 3659, 4045, 4190, 5060, 5061, 6000, 6566, 6679, 6697}
 _UNSAFE_PORTS |= {*range(6665, 6670), 10080}
+_MAX_AGENTS = 100
 
 
 def settle_numbers(spec: RunSpec, kind: type[Pipeline]) -> None:
@@ -54,6 +55,8 @@ def settle_numbers(spec: RunSpec, kind: type[Pipeline]) -> None:
 def settle_agents(
     agents: Sequence[Agent], list_field: str, spec: RunSpec, artifacts: ArtifactStore
 ) -> None:
+    if len(agents) > _MAX_AGENTS:
+        raise BadInput(f"a run can have at most {_MAX_AGENTS} agents", field=list_field)
     names = set()
     for index, agent in enumerate(agents):
         field = f"{list_field}[{index}]"

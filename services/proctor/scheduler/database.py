@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import re
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -10,14 +11,17 @@ from typing import TypeVar
 import sqlalchemy as sa
 
 from proctor.display import one_line
-from proctor.errors import BadInput, NotReady, Unavailable
+from proctor.errors import BadInput, NoSpace, NotReady, Unavailable
 from proctor.scheduler.dialects import Dialect, Now
-from proctor.scheduler.tables import REVISION
+from proctor.scheduler.tables import REVISION, metadata
 
 T = TypeVar("T")
 MIGRATIONS = Path(__file__).with_name("migrations")
 NOW = Now()
 _MAX_KEY_LENGTH = 256
+_VERSION = sa.Table(
+    "alembic_version", sa.MetaData(), sa.Column("version_num", sa.String(32), primary_key=True)
+)
 
 
 class Database:
@@ -50,6 +54,8 @@ class Database:
                 with engine.begin() as connection:
                     return work(connection)
             except sa.exc.DBAPIError as error:
+                if re.search("disk is full|No space left", str(error.orig)):
+                    raise NoSpace(f"the disk of the store {self.name} is full") from error
                 # A failover shows as an InternalError: the old primary has become read-only.
                 if isinstance(error, sa.exc.OperationalError | sa.exc.InternalError):
                     raise Unavailable(f"the store {self.name} failed: {_cause(error)}") from error
@@ -59,17 +65,30 @@ class Database:
 
     def _migrate(self, connection: sa.Connection) -> None:
         found = None
-        if sa.inspect(connection).has_table("alembic_version"):
-            found = connection.scalar(sa.text("SELECT version_num FROM alembic_version"))
+        if sa.inspect(connection).has_table(_VERSION.name):
+            found = connection.scalar(_VERSION.select())
         if found == REVISION:
             return
         if found and found > REVISION:
             raise NotReady(f"the store {self.name} is from a newer Proctor; upgrade this one")
+        if not found:
+            metadata.create_all(connection)
+            _VERSION.create(connection, checkfirst=True)
+            connection.execute(_VERSION.insert().values(version_num=REVISION))
+            return
+
         from alembic import command, config  # slow to import, and seldom needed
 
         settings = config.Config(attributes={"connection": connection})
         settings.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
         command.upgrade(settings, "head")
+
+
+def add_dollars(connection: sa.Connection, table: sa.Table, usd: float, **key: str) -> None:
+    """Adds to the column `usd` of the row with this key."""
+    change = table.update().filter_by(**key).values(usd=table.c.usd + usd)
+    if not connection.execute(change).rowcount:
+        connection.execute(table.insert().values(usd=usd, **key))
 
 
 def check_key(text: str, field: str) -> None:

@@ -2,16 +2,20 @@
 
 import asyncio
 import contextlib
+from collections.abc import Generator
 
 import structlog
 
-from proctor.errors import Misconfigured, ProctorError, Unavailable
+from proctor import metrics
+from proctor.errors import Aborted, Misconfigured, NoSpace, OverLimit, ProctorError, Unavailable
 from proctor.messages import dollars
 from proctor.scheduler.artifacts import ArtifactStore
 from proctor.scheduler.baseline import guarded_cases, run_guarded
 from proctor.scheduler.budget import BudgetSpent
 from proctor.scheduler.calls import Calls
 from proctor.scheduler.journal import Journal
+from proctor.scheduler.pipeline import Pipeline
+from proctor.scheduler.quotas import Quotas
 from proctor.scheduler.specs import pipeline_of
 from proctor.scheduler.store import Lease, LeaseLost, Store
 from proctor.scheduler.workers import Workers
@@ -28,12 +32,20 @@ from proctor.v1.run_pb2 import (
 )
 from proctor.v1.trial_pb2 import Trial
 
+# A run that brings down each of its schedulers must not do so for ever.
+MAX_IDLE_TAKEOVERS = 10
+_STORE_FAULTS = Unavailable, NoSpace
+
 log = structlog.get_logger()
 
 
 class Engine:
-    def __init__(self, store: Store, artifacts: ArtifactStore, workers: Workers) -> None:
+    def __init__(
+        self, store: Store, artifacts: ArtifactStore, workers: Workers, quotas: Quotas
+    ) -> None:
         self._store, self._artifacts, self._workers = store, artifacts, workers
+        self._quotas = quotas
+        self.faults: dict[str, str] = {}  # why runs were left that no one here will take over
         self._swarm = Swarm()
         self._nudges: dict[str, asyncio.Event] = {}  # tell a run to look at its lease at once
         self._adopts = False
@@ -41,14 +53,15 @@ class Engine:
     def start(self, lease: Lease) -> None:
         self._swarm.start(self._own(lease))
 
-    def start_adopting(self) -> None:
+    async def start_adopting(self) -> None:
         """From now on, takes over every run whose scheduler has gone."""
 
         async def adopt() -> None:
             while True:
-                with contextlib.suppress(Unavailable):
+                with contextlib.suppress(*_STORE_FAULTS):
                     for lease in await self._store.claim():
                         log.info("taking over", run=lease.run_id)
+                        metrics.add("takeovers")
                         self.start(lease)
                 await asyncio.sleep(min(1, self._store.lease_seconds / 4))
 
@@ -74,18 +87,23 @@ class Engine:
     async def _own(self, lease: Lease) -> None:
         structlog.contextvars.bind_contextvars(run=lease.run_id)
         try:
-            state, reason = await self._outcome(lease)
+            with metrics.counting("runs_owned"):
+                state, reason = await self._outcome(lease)
             if state != RUN_STATE_COMPLETED:
                 await self._workers.cancel(lease.run_id)
             await self._store.end(lease, state, reason)
-            log.info("run ended", state=RunState.Name(state))
+            log.info("run ended", state=RunState.Name(state), reason=reason)
+            metrics.add("runs", RunState.Name(state).removeprefix("RUN_STATE_").lower())
         except LeaseLost:
             log.warning("another scheduler has taken this run over")
-        except Unavailable as error:
-            log.error("the run is left for a takeover", cause=str(error))
+        except _STORE_FAULTS as error:
+            if self._adopts:
+                log.error("the run is left for a takeover", cause=str(error))
+            else:
+                self.faults[lease.run_id] = str(error)
         except asyncio.CancelledError:
             # We are shutting down. The workers keep its steps for whoever takes it over.
-            with contextlib.suppress(LeaseLost, Unavailable):
+            with contextlib.suppress(LeaseLost, *_STORE_FAULTS):
                 await self._store.renew(lease, seconds=0)
             raise
 
@@ -95,7 +113,10 @@ class Engine:
         try:
             if await self._store.renew(lease, self._store.lease_seconds):
                 return cancelled
-            async with background(self._run_trials(lease)) as work:
+            if lease.idle_takeovers > MAX_IDLE_TAKEOVERS:
+                raise Aborted(f"{MAX_IDLE_TAKEOVERS} schedulers in a row were lost on this run")
+            run = await self._store.find(lease.run_id)
+            async with background(self._run_trials(run, lease)) as work:
                 work.add_done_callback(lambda _: nudge.set())
                 while not work.done():
                     with contextlib.suppress(TimeoutError):
@@ -104,10 +125,12 @@ class Engine:
                     nudge.clear()
                     if await self._store.renew(lease, self._store.lease_seconds):
                         return cancelled
+                    if not work.done():
+                        await self._quotas.left(run.submitter)  # its other runs spend too
                 work.result()
-        except (LeaseLost, Unavailable):
+        except (LeaseLost, *_STORE_FAULTS):
             raise
-        except BudgetSpent as error:
+        except (BudgetSpent, OverLimit) as error:
             return RUN_STATE_BUDGET_SPENT, str(error)
         except Misconfigured as error:
             return RUN_STATE_MISCONFIGURED, str(error)
@@ -121,14 +144,16 @@ class Engine:
                 del self._nudges[lease.run_id]
         return RUN_STATE_COMPLETED, ""
 
-    async def _run_trials(self, lease: Lease) -> None:
-        run, spec = await self._store.find(lease.run_id), await self._store.spec(lease.run_id)
+    async def _run_trials(self, run: Run, lease: Lease) -> None:
+        spec = await self._store.spec(run.id)
         pipeline = await asyncio.to_thread(pipeline_of, spec, self._artifacts)
         recorded = await self._store.step_names(run.id)
         calls = Calls(self._workers, run.id)
-        journal = Journal(run, lease, self._store, calls, recorded)
+        journal = Journal(
+            run, lease, self._store, calls, recorded, await self._store.charges(run.id)
+        )
         finished = await self._store.finished_trials(run.id)
-        waiting = (trial for trial in pipeline.trials() if trial.number not in finished)
+        waiting = _queue(pipeline, finished, run.trial_count - len(finished))
 
         guarded = await asyncio.to_thread(guarded_cases, run, pipeline.trials(), self._artifacts)
 
@@ -141,6 +166,7 @@ class Engine:
             """Returns whether the money lasted. Other lanes finish what they have paid for."""
             try:
                 for trial in waiting:
+                    structlog.contextvars.bind_contextvars(trial=trial.number)
                     async with journal.budget.admitting(trial.agent):
                         await journal.finish(await result_of(trial))
             except BudgetSpent:
@@ -150,8 +176,23 @@ class Engine:
         async with contextlib.aclosing(calls):
             if lease.epoch > 1:
                 await calls.recall()
-            if not all(
-                await together(lane() for _ in range(min(spec.concurrency, run.trial_count)))
-            ):
-                spent, limit = dollars(journal.budget.spent), dollars(spec.budget_usd)
-                raise BudgetSpent(f"{spent} of {limit} is spent; `proctor retry` goes on from here")
+            with contextlib.closing(waiting):
+                lasted = await together(
+                    lane() for _ in range(min(spec.concurrency, run.trial_count))
+                )
+        if not all(lasted):
+            spent, limit = dollars(journal.budget.spent), dollars(spec.budget_usd)
+            raise BudgetSpent(f"{spent} of {limit} is spent; `proctor retry` goes on from here")
+
+
+def _queue(pipeline: Pipeline, finished: set[int], count: int) -> Generator[Trial, None, None]:
+    """Yields the `count` trials that are not finished."""
+    metrics.add("trials_queued", amount=count)
+    try:
+        for trial in pipeline.trials():
+            if trial.number not in finished:
+                count -= 1
+                metrics.add("trials_queued", amount=-1)
+                yield trial
+    finally:
+        metrics.add("trials_queued", amount=-count)

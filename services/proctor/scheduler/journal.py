@@ -5,11 +5,16 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import TypeVar
 
+import structlog
+
+from proctor import metrics
+from proctor.messages import outcome_name
 from proctor.scheduler.budget import Budget, BudgetSpent
 from proctor.scheduler.calls import Calls
 from proctor.scheduler.placement import Tell
 from proctor.scheduler.recorder import Recorder
 from proctor.scheduler.store import Lease, Record, Store
+from proctor.scheduler.tab import Tab
 from proctor.v1.rubric_pb2 import DimensionResult, RubricResult
 from proctor.v1.run_pb2 import AttemptEvent, Run, RunEvent, RunSpec, StepEvent
 from proctor.v1.runner_pb2 import AskAgentRequest, RunAgentRequest
@@ -29,6 +34,8 @@ from proctor.v1.trial_pb2 import (
 
 Recorded = TypeVar("Recorded", AgentResult, TestReport, Attempt, Answer)
 StepResult = TypeVar("StepResult", AgentResult, TestReport)
+
+log = structlog.get_logger()
 
 
 @dataclass(frozen=True)
@@ -57,50 +64,61 @@ class Subject:
 
 class Journal:
     def __init__(
-        self, run: Run, lease: Lease, store: Store, calls: Calls, recorded: set[str]
+        self,
+        run: Run,
+        lease: Lease,
+        store: Store,
+        calls: Calls,
+        recorded: set[str],
+        charges: dict[str, dict[str, float]],
     ) -> None:
         self.run, self.calls = run, calls  # what is cheap to repeat needs no record
         self.budget = Budget(run.spec.budget_usd, run.spent_usd)
         self._store, self._recorded, self._recorder = store, recorded, Recorder(store, lease)
+        self._charges = charges
         self._places = asyncio.Semaphore(run.spec.concurrency)
 
     def has(self, step: str) -> bool:
         return step in self._recorded
 
     async def ask_agent(self, subject: Subject, step: str, request: AskAgentRequest) -> Answer:
-        async def work() -> Answer:
+        async def work(tab: Tab) -> Answer:
             request.budget_usd = self.budget.left()
-            request.step.run_id, request.step.name = self.run.id, step
-            return await self.calls.ask_agent(request, self._teller(subject, "agent"))
+            request.step.CopyFrom(self._step_id(step, subject.trial))
+            return await self.calls.ask_agent(request, tab)
 
-        return await self._once(step, Answer, work, news=None)
+        return await self._once(subject, "answer", step, Answer, work, news=None)
 
     async def score_answer(self, request: ScoreAnswerRequest) -> Trial:
         """This needs no record of its own: the trial is one, and verdicts are cached."""
         name = f"trial-{request.trial.number}{recheck_path(request.trial)}/score"
-        request.step.run_id, request.step.name = self.run.id, name
-        return await self.calls.score_answer(request)
+        request.step.CopyFrom(self._step_id(name, request.trial.number))
+        with metrics.timing("step_seconds", "score"):
+            return await self.calls.score_answer(request)
 
     async def run_agent(self, subject: Subject, request: RunAgentRequest) -> AgentResult:
-        async def call(step: StepId, tell: Tell) -> AgentResult:
-            request.step.CopyFrom(step)
+        async def call(tab: Tab) -> AgentResult:
+            request.step.CopyFrom(self._step_id(tab.step, subject.trial))
             try:
                 request.budget_usd = self.budget.left()
             except BudgetSpent:  # other attempts of its trial may be running, and are paid for
-                return AgentResult(outcome=OUTCOME_UNSCORED, reason="the run's budget is spent")
-            return await self.calls.run_agent(request, tell)
+                reason = "the run's budget is spent"
+                return AgentResult(
+                    outcome=OUTCOME_UNSCORED, reason=reason, abandoned_cost_usd=tab.total
+                )
+            return await self.calls.run_agent(request, tab)
 
         return await self._long_step(subject, "agent", AgentResult, call)
 
     async def test_program(self, subject: Subject, request: TestProgramRequest) -> TestReport:
-        async def call(step: StepId, tell: Tell) -> TestReport:
-            request.step.CopyFrom(step)
+        async def call(tab: Tab) -> TestReport:
+            request.step.CopyFrom(self._step_id(tab.step, subject.trial))
             request.prices.MergeFrom(self.run.spec.prices)
             try:
                 request.budget_usd = self.budget.left()
             except BudgetSpent:  # scripts, replays and commands cost nothing
                 request.out_of_budget = True
-            return await self.calls.test_program(request, tell)
+            return await self.calls.test_program(request, tab)
 
         return await self._long_step(subject, "tests", TestReport, call)
 
@@ -111,13 +129,20 @@ class Journal:
             return RunEvent(attempt_finished=event)
 
         name = f"{subject.path}/score"
-        return await self._once(name, Attempt, lambda: self.calls.score_attempt(request), news)
+        return await self._once(
+            subject, "score", name, Attempt, lambda _: self.calls.score_attempt(request), news
+        )
 
     async def finish(self, trial: Trial) -> None:
         event = RunEvent(trial_finished=in_brief(trial))
         self.budget.learn_from(trial)
         judged = sum(each.judge_spend.known_cost_usd for each in (trial, *trial.rechecks))
         await self._write(Record([event], trials=[trial], spent_usd=judged))
+        metrics.add("trials", self.run.kind, outcome_name(trial.outcome).lower())
+        log.debug("trial ended", outcome=outcome_name(trial.outcome))
+
+    def _step_id(self, name: str, trial: int) -> StepId:
+        return StepId(run_id=self.run.id, name=name, trial=trial)
 
     def _teller(self, subject: Subject, step: str) -> Tell:
         return lambda news: self._write(
@@ -127,41 +152,45 @@ class Journal:
     async def _write(self, record: Record) -> None:
         self.budget.spent += record.spent_usd
         await self._recorder.write(record)
+        metrics.add("dollars", amount=record.spent_usd)
 
     async def _long_step(
         self,
         subject: Subject,
         step: str,
         result_type: type[StepResult],
-        call: Callable[[StepId, Tell], Awaitable[StepResult]],
+        call: Callable[[Tab], Awaitable[StepResult]],
     ) -> StepResult:
         name = f"{subject.path}/{step}"
 
-        async def work() -> StepResult:
+        async def work(tab: Tab) -> StepResult:
             async with self._places:
-                return await call(
-                    StepId(run_id=self.run.id, name=name), self._teller(subject, step)
-                )
+                return await call(tab)
 
         def news(result: StepResult) -> RunEvent:
             message = result.reason or _success(result)
             return RunEvent(step_finished=subject.event(step, message, result.outcome))
 
-        return await self._once(name, result_type, work, news)
+        return await self._once(subject, step, name, result_type, work, news)
 
     async def _once(
         self,
+        subject: Subject,
+        kind: str,
         name: str,
         result_type: type[Recorded],
-        work: Callable[[], Awaitable[Recorded]],
+        work: Callable[[Tab], Awaitable[Recorded]],
         news: Callable[[Recorded], RunEvent] | None,
     ) -> Recorded:
         if self.has(name) and (recorded := await self._store.step(self.run.id, name)) is not None:
             return result_type.FromString(recorded)
-        result = await work()
+        tab = Tab(name, self._teller(subject, kind), self._write, self._charges.pop(name, {}))
+        with metrics.timing("step_seconds", kind):
+            result = await work(tab)
         record = Record([news(result)] if news else [], steps={name: result})
         if isinstance(result, AgentResult | Answer | TestReport):
-            record.spent_usd = result.spend.known_cost_usd + result.abandoned_cost_usd
+            cost = result.spend.known_cost_usd + result.abandoned_cost_usd
+            record.spent_usd = max(0, cost - tab.total)
         await self._write(record)
         return result
 

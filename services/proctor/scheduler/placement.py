@@ -8,6 +8,7 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any
 
+from proctor import metrics
 from proctor.errors import Full, Unavailable
 from proctor.rpc.streams import SharedStream
 from proctor.scheduler.pool import SURVEY_SECONDS, Pool, Replica
@@ -51,7 +52,8 @@ class Placement:
             await tell(f"waiting for {self.name} to have room")
 
         async with background(explain()):
-            replica = await self._home_of(name) or await self._find_room()
+            with metrics.counting("steps_queued", self.name.removeprefix("the ")):
+                replica = await self._home_of(name) or await self._find_room()
             replica.long += 1
         try:
             async with self._visiting(name, replica):

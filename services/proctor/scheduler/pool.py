@@ -52,7 +52,7 @@ class Pool:
         self,
         name: str,
         addresses: str,
-        connect: Callable[[str], grpc.aio.Channel],
+        connect: Callable[[str, str], grpc.aio.Channel],
         stub_type: Callable[[grpc.aio.Channel], Any],
     ) -> None:
         """`addresses` has commas between them. A name stands for every address that DNS gives."""
@@ -123,9 +123,9 @@ class Pool:
         for target in self._targets:
             with contextlib.suppress(OSError):  # what DNS said before is the best guess
                 self._targets[target] = await _addresses_of(target)
-        listed = {address for addresses in self._targets.values() for address in addresses}
-        for address in listed - self._replicas.keys():
-            channel = self._connect(address)
+        listed = {address: target for target, found in self._targets.items() for address in found}
+        for address in listed.keys() - self._replicas.keys():
+            channel = self._connect(address, listed[address].rpartition(":")[0].strip("[]"))
             self._replicas[address] = Replica(channel, self._stub_type(channel))
         for address, replica in list(self._replicas.items()):
             replica.listed = address in listed

@@ -4,16 +4,19 @@ import asyncio
 import contextlib
 import hashlib
 import itertools
+import time
 from collections.abc import AsyncIterator
 
 from proctor import loader
 from proctor.display import one_line, suggestion
-from proctor.errors import BadInput, NotReady, OutOfRange
+from proctor.errors import Aborted, BadInput, NotReady, OutOfRange
 from proctor.rpc.server import Context
 from proctor.scheduler import baseline, estimates
 from proctor.scheduler.artifacts import ArtifactStore
 from proctor.scheduler.engine import Engine
+from proctor.scheduler.janitor import Janitor
 from proctor.scheduler.journal import in_brief
+from proctor.scheduler.quotas import Quotas, check_owner
 from proctor.scheduler.specs import Draft, draft
 from proctor.scheduler.store import Store
 from proctor.scheduler.workers import Workers
@@ -39,14 +42,16 @@ ListRequest = pb.ListRunsRequest | pb.ListTrialsRequest | pb.ListBenchmarksReque
 
 class Scheduler(SchedulerServiceServicer):
     def __init__(
-        self, store: Store, artifacts: ArtifactStore, workers: Workers, engine: Engine
+        self,
+        store: Store,
+        artifacts: ArtifactStore,
+        workers: Workers,
+        engine: Engine,
+        quotas: Quotas,
+        janitor: Janitor,
     ) -> None:
-        self._store, self._artifacts, self._workers, self._engine = (
-            store,
-            artifacts,
-            workers,
-            engine,
-        )
+        self._store, self._artifacts, self._workers = store, artifacts, workers
+        self._engine, self._quotas, self._janitor = engine, quotas, janitor
 
     async def CreateRun(self, request: pb.CreateRunRequest, context: Context) -> Run:
         new = await self._draft(request.spec)
@@ -104,17 +109,28 @@ class Scheduler(SchedulerServiceServicer):
                     continue
                 if page.run.state != RUN_STATE_RUNNING:
                     return
+                if fault := self._engine.faults.get(run_id):
+                    raise Aborted(
+                        f"run {run_id} has stopped: {fault}. What it had stored is kept; once "
+                        f"that is mended, `proctor retry {run_id}` goes on from there."
+                    )
                 if page.run.interrupted and not self._engine.will_finish(run_id):
                     raise NotReady(
                         f"run {run_id} was interrupted, and nothing is working on it. "
-                        f"`proctor serve` will finish it; `proctor cancel {run_id}` ends it."
+                        f"`proctor serve` will finish it, and so will `proctor retry {run_id}`."
                     )
                 with contextlib.suppress(TimeoutError):
                     async with asyncio.timeout(_POLL_SECONDS):
                         await news.wait()
 
     async def CancelRun(self, request: pb.CancelRunRequest, context: Context) -> Run:
-        return await self._engine.cancel((await self._store.find(request.run_id)).id)
+        check_owner(run := await self._store.find(request.run_id))
+        return await self._engine.cancel(run.id)
+
+    async def DeleteRun(
+        self, request: pb.DeleteRunRequest, context: Context
+    ) -> pb.DeleteRunResponse:
+        return await uninterrupted(self._janitor.delete(await self._store.find(request.run_id)))
 
     async def ListTrials(
         self, request: pb.ListTrialsRequest, context: Context
@@ -158,6 +174,7 @@ class Scheduler(SchedulerServiceServicer):
             raise BadInput("to rescore, call RescoreRun", field="spec.mode")
         spec = RunSpec()
         spec.CopyFrom(asked)
+        await self._quotas.cap_budget(spec)
         if spec.HasField("baseline"):
             await baseline.keep_copy(spec.baseline, self._store, self._artifacts)
         return await asyncio.to_thread(draft, spec, self._artifacts)
@@ -165,7 +182,14 @@ class Scheduler(SchedulerServiceServicer):
     async def _source(
         self, request: pb.RetryRunRequest | pb.RescoreRunRequest
     ) -> tuple[Run, RunSpec]:
-        run = await self._store.find(request.run_id)
+        check_owner(run := await self._store.find(request.run_id))
+        # The lease of a scheduler that has just been killed takes a moment to run out.
+        deadline = time.monotonic() + self._store.lease_seconds
+        while run.state == RUN_STATE_RUNNING and not run.interrupted:
+            if self._engine.will_finish(run.id) or time.monotonic() > deadline:
+                break
+            await asyncio.sleep(_POLL_SECONDS)
+            run = await self._store.find(run.id)
         if run.state == RUN_STATE_RUNNING and not run.interrupted:
             raise NotReady(f"run {run.id} is still going on; wait for it, or cancel it")
         spec = await self._store.spec(run.id)
@@ -192,6 +216,7 @@ class Scheduler(SchedulerServiceServicer):
                 raise BadInput(f"there is no criterion '{mark.criterion}'; {hint}", field="sheet")
 
     async def _start_from(self, source: Run, spec: RunSpec, request: StartRequest) -> Run:
+        await self._quotas.cap_budget(spec)
         new = await asyncio.to_thread(draft, spec, self._artifacts)
         new.run.source_run_id = source.id
         if source.interrupted:
@@ -202,7 +227,9 @@ class Scheduler(SchedulerServiceServicer):
         asked = hashlib.sha256(request.SerializeToString(deterministic=True)).hexdigest()
 
         async def create() -> Run:
-            run, lease = await self._store.create(new.run, new.spec, request.request_id, asked)
+            run, lease = await self._store.create(
+                new.run, new.spec, request.request_id, asked, self._quotas.most_runs
+            )
             if lease:
                 self._engine.start(lease)
             return run

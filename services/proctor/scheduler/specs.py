@@ -1,5 +1,6 @@
 """Turns what a client asks for into a run, or refuses it before any work."""
 
+import itertools
 import secrets
 from dataclasses import dataclass
 
@@ -7,14 +8,17 @@ from proctor import loader
 from proctor.display import one_line
 from proctor.errors import BadInput
 from proctor.loader.folder import Folder
+from proctor.rpc.access import caller
 from proctor.scheduler import checks
 from proctor.scheduler.artifacts import ArtifactStore
 from proctor.scheduler.baseline import guarded_cases
 from proctor.scheduler.evolvability import EvolvabilityPipeline
 from proctor.scheduler.pipeline import Pipeline
 from proctor.scheduler.rubric import RubricPipeline
+from proctor.scheduler.sealing import agents_of
 from proctor.scheduler.suite import SuitePipeline
 from proctor.scheduler.validation import ValidationPipeline
+from proctor.secrecy import HIDDEN
 from proctor.v1 import run_pb2 as pb
 from proctor.v1.benchmark_pb2 import Benchmark
 from proctor_supervisor import archive
@@ -24,7 +28,7 @@ _PIPELINES: dict[str, type[Pipeline]] = {
     "rubric": RubricPipeline,
     "suite": SuitePipeline,
 }
-_HIDDEN = "[hidden]"
+MAX_TRIALS = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -64,12 +68,15 @@ def draft(spec: pb.RunSpec, artifacts: ArtifactStore) -> Draft:
     if spec.testing.HasField("tester"):
         checks.check_model(spec.testing.tester, "spec.testing.tester", spec)
     pipeline = pipeline_type(benchmark, spec, artifacts)
+    if (count := sum(1 for _ in itertools.islice(pipeline.trials(), MAX_TRIALS + 1))) > MAX_TRIALS:
+        raise BadInput(f"a run can have at most {MAX_TRIALS:,} trials", field="spec.repeats")
     run = pb.Run(
         id=secrets.token_hex(6),
         state=pb.RUN_STATE_RUNNING,
         spec=spec,
         kind=kind,
-        trial_count=sum(1 for _ in pipeline.trials()),
+        trial_count=count,
+        submitter=caller.get().name,
         max_score=pipeline.max_score,
     )
     guarded_cases(run, pipeline.trials(), artifacts)  # refuses a baseline that could gate nothing
@@ -89,9 +96,19 @@ def _pipeline_type(benchmark: Benchmark, spec: pb.RunSpec) -> type[Pipeline]:
     return _PIPELINES[str(benchmark.WhichOneof("kind"))]
 
 
-def _load(spec: pb.RunSpec, artifacts: ArtifactStore) -> Benchmark:
+def derived_artifacts(spec: pb.RunSpec, artifacts: ArtifactStore) -> set[str]:
+    """Those that are stored anew whenever its benchmark is loaded."""
+    loader.load(folder := _folder(spec, artifacts))
+    return set(folder.artifacts)
+
+
+def _folder(spec: pb.RunSpec, artifacts: ArtifactStore) -> Folder:
     name = spec.benchmark.name
-    folder = Folder(name, name, artifacts.get_files(spec.benchmark.digest, "spec.benchmark.digest"))
+    return Folder(name, name, artifacts.get_files(spec.benchmark.digest, "spec.benchmark.digest"))
+
+
+def _load(spec: pb.RunSpec, artifacts: ArtifactStore) -> Benchmark:
+    folder = _folder(spec, artifacts)
     try:
         benchmark = loader.load(folder)
     except BadInput as error:
@@ -111,9 +128,9 @@ def _add_default_agent(spec: pb.RunSpec, benchmark: Benchmark) -> None:
 
 
 def _hide_secrets(spec: pb.RunSpec) -> None:
-    for agent in (*spec.agents, *spec.extension.extenders, *spec.extension.default_extenders):
+    for agent in agents_of(spec):
         for values in (agent.http.headers, agent.script.variables):
             for name in values:
-                values[name] = _HIDDEN
+                values[name] = HIDDEN
         if agent.HasField("http"):
             agent.http.url = checks.public_url(agent.http.url)

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,10 +10,13 @@ from typing import Any
 import sqlalchemy as sa
 
 from proctor.display import one_line, printable
-from proctor.errors import AlreadyExists, BadInput, NotFound
+from proctor.errors import AlreadyExists, BadInput, NotFound, OverLimit
 from proctor.scheduler import tables
-from proctor.scheduler.database import NOW, Database, check_key
+from proctor.scheduler.database import NOW, Database, add_dollars, check_key
+from proctor.scheduler.quotas import this_month
+from proctor.scheduler.sealing import Seal
 from proctor.scheduler.tables import runs
+from proctor.settings import Settings
 from proctor.v1.run_pb2 import RUN_MODE_RESCORE, Run, RunEvent, RunSpec, RunState
 from proctor.v1.trial_pb2 import OUTCOME_UNSCORED, AgentResult, Answer, Attempt, TestReport, Trial
 
@@ -27,6 +31,7 @@ class Lease:
 
     run_id: str
     epoch: int
+    idle_takeovers: int = 0  # how many there have been since the run last had a result
 
 
 class LeaseLost(Exception):
@@ -48,25 +53,43 @@ class Record:
     steps: dict[str, StepOutcome] = field(default_factory=dict)
     trials: list[Trial] = field(default_factory=list)
     spent_usd: float = 0
+    charges: list[tuple[str, str, float]] = field(default_factory=list)  # step, start, more dollars
 
     def add(self, more: "Record") -> None:
         self.events += more.events
         self.steps |= more.steps
         self.trials += more.trials
+        self.charges += more.charges
         self.spent_usd += more.spent_usd
 
 
 class Store:
-    def __init__(self, database: Database, lease_seconds: float, isolated: bool = True) -> None:
+    def __init__(
+        self,
+        database: Database,
+        lease_seconds: float,
+        isolated: bool = True,
+        seal: Seal | None = None,
+    ) -> None:
         self._database, self._isolated = database, isolated
+        self._seal = seal or Seal(Settings())
         self.lease_seconds = lease_seconds
         self._listeners: dict[asyncio.Event, str] = {}
 
     async def create(
-        self, run: Run, spec: RunSpec, request_id: str, request_digest: str
+        self,
+        run: Run,
+        spec: RunSpec,
+        request_id: str,
+        request_digest: str,
+        most_runs: float = math.inf,
     ) -> tuple[Run, Lease | None]:
         """Gives no lease if the request was seen before, and returns the run that it made then."""
         check_key(request_id, "request_id")
+        sealed = self._seal.close(spec)
+        unfinished = sa.select(sa.func.count()).where(
+            ~runs.c.ended, runs.c.submitter == run.submitter
+        )
 
         def work(connection: sa.Connection) -> tuple[Run, Lease | None]:
             earlier = connection.execute(_RUNS.where(runs.c.request_id == request_id))
@@ -76,13 +99,19 @@ class Store:
                         f"this request id made run {row.id}, from another spec", field="request_id"
                     )
                 return _run(row), None
+            if connection.execute(unfinished).scalar_one() >= most_runs:
+                raise OverLimit(
+                    f"this token has {most_runs} unfinished runs, which is the most; wait for one"
+                )
             connection.execute(
                 runs.insert().values(
                     id=run.id,
                     request_id=request_id or None,
                     request_digest=request_digest,
                     run=run.SerializeToString(),
-                    spec=spec.SerializeToString(),
+                    spec=(run.spec if sealed else spec).SerializeToString(),
+                    sealed_spec=sealed,
+                    submitter=run.submitter,
                     spent_usd=0,
                     ended=False,
                     cancel_requested=False,
@@ -117,7 +146,7 @@ class Store:
             raise BadInput(f"'{name}' fits several runs, such as {ids}", field="run_id")
         return _run(rows[0])
 
-    async def newest(self, limit: int, before: int = 0) -> list[tuple[int, Run]]:
+    async def newest(self, limit: int | None, before: int = 0) -> list[tuple[int, Run]]:
         query = _RUNS.order_by(runs.c.number.desc()).limit(limit)
         rows = await self._rows(query.where(runs.c.number < before) if before else query)
         return [(row.number, _run(row)) for row in rows]
@@ -134,8 +163,15 @@ class Store:
         return {row.number for row in rows}
 
     async def spec(self, run_id: str) -> RunSpec:
-        (row,) = await self._rows(sa.select(runs.c.spec).where(runs.c.id == run_id))
-        return RunSpec.FromString(row.spec)
+        row = await self._database.read(lambda connection: _row(connection, run_id))
+        return self._seal.open(row.sealed_spec) if row.sealed_spec else RunSpec.FromString(row.spec)
+
+    async def charges(self, run_id: str) -> dict[str, dict[str, float]]:
+        """By step, and then by its start."""
+        found: dict[str, dict[str, float]] = {}
+        for row in await self._rows(tables.charges.select().filter_by(run_id=run_id)):
+            found.setdefault(row.step, {})[row.start_id] = row.usd
+        return found
 
     async def step_names(self, run_id: str) -> set[str]:
         column = tables.steps.c
@@ -152,7 +188,7 @@ class Store:
         query = sa.select(column.event).where(column.run_id == run_id, column.sequence > after)
 
         def work(connection: sa.Connection) -> LogPage:
-            row = connection.execute(_RUNS.where(runs.c.id == run_id)).one()
+            row = _row(connection, run_id)
             found = connection.scalars(query.order_by(column.sequence).limit(limit))
             return LogPage(list(map(RunEvent.FromString, found)), row.last_sequence, _run(row))
 
@@ -185,7 +221,8 @@ class Store:
             runs.update()
             .where(free)
             .values(lease_epoch=runs.c.lease_epoch + 1, lease_expiry=NOW + self.lease_seconds)
-            .returning(runs.c.id, runs.c.lease_epoch)
+            .values(idle_takeovers=runs.c.idle_takeovers + 1)
+            .returning(runs.c.id, runs.c.lease_epoch, runs.c.idle_takeovers)
         )
         rows = await self._database.write(lambda connection: connection.execute(takeover).all())
         return [Lease(*row) for row in rows]
@@ -213,13 +250,20 @@ class Store:
         ]
 
         def work(connection: sa.Connection) -> None:
-            _append(
+            run = _append(
                 connection,
                 lease,
                 record.events,
                 finished_trials=runs.c.finished_trials + len(trial_rows),
                 spent_usd=runs.c.spent_usd + record.spent_usd,
+                idle_takeovers=0 if step_rows or trial_rows else runs.c.idle_takeovers,
             )
+            for step, start_id, usd in record.charges:
+                key = {"run_id": lease.run_id, "step": step, "start_id": start_id}
+                add_dollars(connection, tables.charges, usd, **key)
+            if run.submitter and record.spent_usd:
+                key = {"submitter": run.submitter, "month": this_month()}
+                add_dollars(connection, tables.spending, record.spent_usd, **key)
             for table, rows in (tables.steps, step_rows), (tables.trials, trial_rows):
                 if rows:
                     connection.execute(table.insert(), rows)
@@ -230,7 +274,7 @@ class Store:
     async def end(self, lease: Lease, state: RunState.ValueType, reason: str = "") -> None:
         def work(connection: sa.Connection) -> None:
             _update(connection, lease)
-            run = _run(connection.execute(_RUNS.where(runs.c.id == lease.run_id)).one())
+            run = _run(_row(connection, lease.run_id))
             run.state, run.reason, run.interrupted = state, reason, False
             run.end_time.GetCurrentTime()
             last = RunEvent(run_ended=run)
@@ -246,6 +290,12 @@ class Store:
 
     async def _rows(self, query: sa.Executable) -> Sequence[Any]:
         return await self._database.read(lambda connection: connection.execute(query).all())
+
+
+def _row(connection: sa.Connection, run_id: str) -> Any:
+    if row := connection.execute(_RUNS.where(runs.c.id == run_id)).first():
+        return row
+    raise NotFound(f"run {run_id} has been deleted", field="run_id")
 
 
 def _run(row: Any) -> Run:
@@ -269,7 +319,9 @@ def _update(connection: sa.Connection, lease: Lease, **values: object) -> Any:
     """Every write to a run goes through here, so none gets past the fence."""
     held = (runs.c.id == lease.run_id) & (runs.c.lease_epoch == lease.epoch) & ~runs.c.ended
     change: Any = runs.update().where(held).values(lease_epoch=lease.epoch, **values)
-    change = change.returning(runs.c.cancel_requested, runs.c.last_sequence, runs.c.spent_usd)
+    change = change.returning(
+        runs.c.cancel_requested, runs.c.last_sequence, runs.c.spent_usd, runs.c.submitter
+    )
     if row := connection.execute(change).first():
         return row
     raise LeaseLost(lease.run_id)
@@ -277,7 +329,7 @@ def _update(connection: sa.Connection, lease: Lease, **values: object) -> Any:
 
 def _append(
     connection: sa.Connection, lease: Lease, events: Sequence[RunEvent], **values: object
-) -> None:
+) -> Any:
     row = _update(connection, lease, last_sequence=runs.c.last_sequence + len(events), **values)
     rows = []
     for sequence, event in enumerate(events, start=row.last_sequence - len(events) + 1):
@@ -288,3 +340,4 @@ def _append(
         )
     if rows:
         connection.execute(tables.events.insert(), rows)
+    return row

@@ -2,7 +2,7 @@
 
 import sqlalchemy as sa
 
-REVISION = "0001"  # of the newest migration
+REVISION = "0002"  # of the newest migration
 
 metadata = sa.MetaData()
 
@@ -17,12 +17,15 @@ runs = sa.Table(
     sa.Column("ended", sa.Boolean, nullable=False, index=True),
     sa.Column("cancel_requested", sa.Boolean, nullable=False),
     sa.Column("isolated", sa.Boolean, nullable=False),
-    sa.Column("spec", sa.LargeBinary, nullable=False),  # with the secrets that `run` hides
+    sa.Column("spec", sa.LargeBinary, nullable=False),  # with the values that `run` hides
     sa.Column("spent_usd", sa.Double, nullable=False),
     sa.Column("finished_trials", sa.Integer, nullable=False),
     sa.Column("last_sequence", sa.BigInteger, nullable=False),
     sa.Column("lease_epoch", sa.Integer, nullable=False),
     sa.Column("lease_expiry", sa.Double, nullable=False),
+    sa.Column("submitter", sa.Text, nullable=False, server_default=""),
+    sa.Column("sealed_spec", sa.LargeBinary),  # if it has secrets; `spec` then hides them too
+    sa.Column("idle_takeovers", sa.Integer, nullable=False, server_default="0"),  # since a result
 )
 
 steps = sa.Table(
@@ -55,4 +58,23 @@ verdicts = sa.Table(
     metadata,
     sa.Column("key", sa.Text, primary_key=True),
     sa.Column("verdict", sa.LargeBinary, nullable=False),
+)
+
+# What each start of a long step has spent. It is in its run's `spent_usd` already.
+charges = sa.Table(
+    "charges",
+    metadata,
+    sa.Column("run_id", sa.Text, sa.ForeignKey("runs.id"), primary_key=True),
+    sa.Column("step", sa.Text, primary_key=True),
+    sa.Column("start_id", sa.Text, primary_key=True),
+    sa.Column("usd", sa.Double, nullable=False),
+)
+
+# Apart from the runs, so that deleting one gives no money back.
+spending = sa.Table(
+    "spending",
+    metadata,
+    sa.Column("submitter", sa.Text, primary_key=True),
+    sa.Column("month", sa.Text, primary_key=True),
+    sa.Column("usd", sa.Double, nullable=False),
 )

@@ -29,7 +29,7 @@ class Workers:
     def __init__(
         self,
         addresses: Mapping[str, str],
-        connect: Callable[[str], grpc.aio.Channel],
+        connect: Callable[[str, str], grpc.aio.Channel],
         patience: float,
     ) -> None:
         self.runners = Pool("runner", addresses["runner"], connect, RunnerServiceStub)

@@ -19,7 +19,13 @@ from proctor.tester.verdicts import CannotTest, broken, conclude, undecided
 from proctor.tester.visit import BrowserLost
 from proctor.v1.benchmark_pb2 import Test
 from proctor.v1.tester_pb2 import TestProgramRequest
-from proctor.v1.trial_pb2 import OUTCOME_FAILED, OUTCOME_UNSCORED, TestReport, TestResult
+from proctor.v1.trial_pb2 import (
+    OUTCOME_FAILED,
+    OUTCOME_PASSED,
+    OUTCOME_UNSCORED,
+    TestReport,
+    TestResult,
+)
 from proctor_supervisor.archive import Files
 
 
@@ -53,6 +59,8 @@ class Session:
             report = undecided(str(error), retryable=True).report
         if isinstance(self._sandbox.loss, OutOfMemory):  # whatever else was said follows from it
             report = broken("the program ran out of memory").report
+        elif self._sandbox.breach and report.outcome != OUTCOME_PASSED and not self._plan.is_probe:
+            report = broken(f"the program {self._sandbox.breach}").report
         report.log, report.workspace_digest = self._program.log, self._request.workspace_digest
         if self._examiner:
             self._examiner.account_in(report)

@@ -124,6 +124,7 @@ class Run(_message.Message):
     MAX_SCORE_FIELD_NUMBER: _builtins.int
     SPENT_USD_FIELD_NUMBER: _builtins.int
     SOURCE_RUN_ID_FIELD_NUMBER: _builtins.int
+    SUBMITTER_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Made by the scheduler."""
     state: Global___RunState.ValueType
@@ -144,6 +145,8 @@ class Run(_message.Message):
     """All that this run is known to have spent, on every party. Reused results cost nothing."""
     source_run_id: _builtins.str
     """The run that this one retries or rescores."""
+    submitter: _builtins.str
+    """The name of the token that started it. Empty where there are no tokens."""
     @_builtins.property
     def spec(self) -> Global___RunSpec:
         """What was asked for, with the benchmark's digest and the defaults filled in."""
@@ -172,10 +175,11 @@ class Run(_message.Message):
         max_score: _builtins.float = ...,
         spent_usd: _builtins.float = ...,
         source_run_id: _builtins.str = ...,
+        submitter: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "end_time", b"end_time", "spec", b"spec"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "end_time", b"end_time", "finished_trial_count", b"finished_trial_count", "id", b"id", "interrupted", b"interrupted", "kind", b"kind", "max_score", b"max_score", "reason", b"reason", "source_run_id", b"source_run_id", "spec", b"spec", "spent_usd", b"spent_usd", "state", b"state", "trial_count", b"trial_count"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "end_time", b"end_time", "finished_trial_count", b"finished_trial_count", "id", b"id", "interrupted", b"interrupted", "kind", b"kind", "max_score", b"max_score", "reason", b"reason", "source_run_id", b"source_run_id", "spec", b"spec", "spent_usd", b"spent_usd", "state", b"state", "submitter", b"submitter", "trial_count", b"trial_count"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

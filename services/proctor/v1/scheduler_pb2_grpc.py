@@ -31,7 +31,8 @@ class SchedulerServiceStub:
 
     Errors carry google.rpc.ErrorInfo, and google.rpc.BadRequest where a field is at fault.
     On UNAVAILABLE, call again. A `run_id` may be an id, the start of one, or `latest`; one that
-    fits no run is NOT_FOUND, and one that fits several is INVALID_ARGUMENT.
+    fits no run is NOT_FOUND, and one that fits several is INVALID_ARGUMENT. A missing or wrong token
+    is UNAUTHENTICATED, and one whose role does not allow the call is PERMISSION_DENIED.
     """
 
     def __init__(self, channel):
@@ -95,6 +96,11 @@ class SchedulerServiceStub:
                 request_serializer=proctor_dot_v1_dot_scheduler__pb2.PlanRunRequest.SerializeToString,
                 response_deserializer=proctor_dot_v1_dot_scheduler__pb2.RunPlan.FromString,
                 _registered_method=True)
+        self.DeleteRun = channel.unary_unary(
+                '/proctor.v1.SchedulerService/DeleteRun',
+                request_serializer=proctor_dot_v1_dot_scheduler__pb2.DeleteRunRequest.SerializeToString,
+                response_deserializer=proctor_dot_v1_dot_scheduler__pb2.DeleteRunResponse.FromString,
+                _registered_method=True)
 
 
 class SchedulerServiceServicer:
@@ -102,7 +108,8 @@ class SchedulerServiceServicer:
 
     Errors carry google.rpc.ErrorInfo, and google.rpc.BadRequest where a field is at fault.
     On UNAVAILABLE, call again. A `run_id` may be an id, the start of one, or `latest`; one that
-    fits no run is NOT_FOUND, and one that fits several is INVALID_ARGUMENT.
+    fits no run is NOT_FOUND, and one that fits several is INVALID_ARGUMENT. A missing or wrong token
+    is UNAUTHENTICATED, and one whose role does not allow the call is PERMISSION_DENIED.
     """
 
     def CreateRun(self, request, context):
@@ -112,6 +119,7 @@ class SchedulerServiceServicer:
         NOT_FOUND: no such bundled benchmark or artifact; see ListBenchmarks, or upload it.
         ALREADY_EXISTS: `request_id` was used for a different spec; choose another.
         FAILED_PRECONDITION: a key is missing, or an agent cannot be reached or loaded; mend that.
+        RESOURCE_EXHAUSTED: the token has too many unfinished runs, or has spent its month's dollars.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -205,6 +213,15 @@ class SchedulerServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def DeleteRun(self, request, context):
+        """Removes a run for good, and the artifacts that nothing else refers to.
+
+        FAILED_PRECONDITION: it has not ended; cancel it first.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_SchedulerServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -263,6 +280,11 @@ def add_SchedulerServiceServicer_to_server(servicer, server):
                     request_deserializer=proctor_dot_v1_dot_scheduler__pb2.PlanRunRequest.FromString,
                     response_serializer=proctor_dot_v1_dot_scheduler__pb2.RunPlan.SerializeToString,
             ),
+            'DeleteRun': grpc.unary_unary_rpc_method_handler(
+                    servicer.DeleteRun,
+                    request_deserializer=proctor_dot_v1_dot_scheduler__pb2.DeleteRunRequest.FromString,
+                    response_serializer=proctor_dot_v1_dot_scheduler__pb2.DeleteRunResponse.SerializeToString,
+            ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
             'proctor.v1.SchedulerService', rpc_method_handlers)
@@ -276,7 +298,8 @@ class SchedulerService:
 
     Errors carry google.rpc.ErrorInfo, and google.rpc.BadRequest where a field is at fault.
     On UNAVAILABLE, call again. A `run_id` may be an id, the start of one, or `latest`; one that
-    fits no run is NOT_FOUND, and one that fits several is INVALID_ARGUMENT.
+    fits no run is NOT_FOUND, and one that fits several is INVALID_ARGUMENT. A missing or wrong token
+    is UNAUTHENTICATED, and one whose role does not allow the call is PERMISSION_DENIED.
     """
 
     @staticmethod
@@ -566,6 +589,33 @@ class SchedulerService:
             '/proctor.v1.SchedulerService/PlanRun',
             proctor_dot_v1_dot_scheduler__pb2.PlanRunRequest.SerializeToString,
             proctor_dot_v1_dot_scheduler__pb2.RunPlan.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DeleteRun(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/proctor.v1.SchedulerService/DeleteRun',
+            proctor_dot_v1_dot_scheduler__pb2.DeleteRunRequest.SerializeToString,
+            proctor_dot_v1_dot_scheduler__pb2.DeleteRunResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -18,7 +18,8 @@ class SchedulerServiceStub:
 
     Errors carry google.rpc.ErrorInfo, and google.rpc.BadRequest where a field is at fault.
     On UNAVAILABLE, call again. A `run_id` may be an id, the start of one, or `latest`; one that
-    fits no run is NOT_FOUND, and one that fits several is INVALID_ARGUMENT.
+    fits no run is NOT_FOUND, and one that fits several is INVALID_ARGUMENT. A missing or wrong token
+    is UNAUTHENTICATED, and one whose role does not allow the call is PERMISSION_DENIED.
     """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
@@ -29,6 +30,7 @@ class SchedulerServiceStub:
     NOT_FOUND: no such bundled benchmark or artifact; see ListBenchmarks, or upload it.
     ALREADY_EXISTS: `request_id` was used for a different spec; choose another.
     FAILED_PRECONDITION: a key is missing, or an agent cannot be reached or loaded; mend that.
+    RESOURCE_EXHAUSTED: the token has too many unfinished runs, or has spent its month's dollars.
     """
     RetryRun: _aio.UnaryUnaryMultiCallable[_scheduler_pb2.RetryRunRequest, _run_pb2.Run]
     """Starts a new run that reuses all of an earlier one but what is UNSCORED or unfinished.
@@ -75,13 +77,19 @@ class SchedulerServiceStub:
 
     INVALID_ARGUMENT, NOT_FOUND: as in CreateRun.
     """
+    DeleteRun: _aio.UnaryUnaryMultiCallable[_scheduler_pb2.DeleteRunRequest, _scheduler_pb2.DeleteRunResponse]
+    """Removes a run for good, and the artifacts that nothing else refers to.
+
+    FAILED_PRECONDITION: it has not ended; cancel it first.
+    """
 
 class SchedulerServiceServicer(metaclass=_abc_1.ABCMeta):
     """Accepts runs, carries them out, and keeps their results.
 
     Errors carry google.rpc.ErrorInfo, and google.rpc.BadRequest where a field is at fault.
     On UNAVAILABLE, call again. A `run_id` may be an id, the start of one, or `latest`; one that
-    fits no run is NOT_FOUND, and one that fits several is INVALID_ARGUMENT.
+    fits no run is NOT_FOUND, and one that fits several is INVALID_ARGUMENT. A missing or wrong token
+    is UNAUTHENTICATED, and one whose role does not allow the call is PERMISSION_DENIED.
     """
 
     @_abc_1.abstractmethod
@@ -96,6 +104,7 @@ class SchedulerServiceServicer(metaclass=_abc_1.ABCMeta):
         NOT_FOUND: no such bundled benchmark or artifact; see ListBenchmarks, or upload it.
         ALREADY_EXISTS: `request_id` was used for a different spec; choose another.
         FAILED_PRECONDITION: a key is missing, or an agent cannot be reached or loaded; mend that.
+        RESOURCE_EXHAUSTED: the token has too many unfinished runs, or has spent its month's dollars.
         """
 
     @_abc_1.abstractmethod
@@ -201,6 +210,17 @@ class SchedulerServiceServicer(metaclass=_abc_1.ABCMeta):
         nothing, and tries no key.
 
         INVALID_ARGUMENT, NOT_FOUND: as in CreateRun.
+        """
+
+    @_abc_1.abstractmethod
+    def DeleteRun(
+        self,
+        request: _scheduler_pb2.DeleteRunRequest,
+        context: _aio.ServicerContext[_scheduler_pb2.DeleteRunRequest, _abc.Awaitable[_scheduler_pb2.DeleteRunResponse]],
+    ) -> _abc.Awaitable[_scheduler_pb2.DeleteRunResponse]:
+        """Removes a run for good, and the artifacts that nothing else refers to.
+
+        FAILED_PRECONDITION: it has not ended; cancel it first.
         """
 
 def add_SchedulerServiceServicer_to_server(servicer: SchedulerServiceServicer, server: _aio.Server) -> None: ...

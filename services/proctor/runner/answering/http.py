@@ -9,10 +9,11 @@ import urllib.request
 from typing import Any
 
 import aiohttp
+import yarl
 
 from proctor.display import one_line, with_cause
 from proctor.errors import Misconfigured, NotReady
-from proctor.gateway.egress import Address
+from proctor.gateway.egress import Address, Egress
 from proctor.models.replies import parsed
 from proctor.models.retries import Limit, Outage
 from proctor.models.spend import load_price_list
@@ -28,6 +29,7 @@ from proctor.runner.answering.base import (
     messages,
     reported_spend,
 )
+from proctor.secrecy import Censor, secrets_of
 from proctor.settings import Settings
 from proctor.v1.agent_pb2 import Agent
 from proctor.v1.runner_pb2 import AskAgentRequest
@@ -40,6 +42,8 @@ _WRONG_SETUP = {301, 302, 303, 307, 308, 401, 404, 405, 415, 400, 403, 422}
 
 
 async def prepare(agent: Agent, resources: Resources) -> Ask:
+    if not resources.settings.embedded:
+        _check_allowed(agent, resources.settings)
     await asyncio.gather(_check_reachable(agent.http.url), asyncio.to_thread(load_price_list))
     headers = {
         name: _expanded(text, resources.settings) for name, text in agent.http.headers.items()
@@ -52,7 +56,9 @@ async def prepare(agent: Agent, resources: Resources) -> Ask:
         trust_env=not Address.of(agent.http.url).is_loopback,
     )
     await resources.closing.enter_async_context(session)
-    return _Service(agent, session, Limit(resources.settings)).ask
+    named = _VARIABLE.findall(" ".join(agent.http.headers.values()))
+    censor = Censor([*secrets_of(agent), *(os.environ[name].strip() for name in named)])
+    return _Service(agent, session, Limit(resources.settings), censor).ask
 
 
 class _Suspect(Exception):
@@ -60,8 +66,10 @@ class _Suspect(Exception):
 
 
 class _Service:
-    def __init__(self, agent: Agent, session: aiohttp.ClientSession, limit: Limit) -> None:
-        self._agent, self._session, self._limit = agent, session, limit
+    def __init__(
+        self, agent: Agent, session: aiohttp.ClientSession, limit: Limit, censor: Censor
+    ) -> None:
+        self._agent, self._session, self._limit, self._censor = agent, session, limit, censor
         self._has_answered = False
 
     async def ask(self, request: AskAgentRequest) -> Answer:
@@ -102,14 +110,16 @@ class _Service:
                 f"gave no answer in {request.timeout_seconds:g} s", request.timeout_seconds
             )
         except aiohttp.ClientSSLError as error:
-            raise Misconfigured(f"{self._agent.name}: {error}") from error
+            raise Misconfigured(self._censor(f"{self._agent.name}: {error}")) from error
         except aiohttp.ClientError as error:
-            return failed(one_line(f"did not answer: {error}"), time.perf_counter() - started)
+            cause = self._censor(str(error)).replace(self._agent.http.url, self._agent.name)
+            return failed(one_line(f"did not answer: {cause}"), time.perf_counter() - started)
         seconds = time.perf_counter() - started
         try:
             text = content.decode(reply.charset or "utf-8-sig", errors="replace")
         except LookupError:
             text = content.decode(errors="replace")
+        text = self._censor(text)
         if 200 <= reply.status < 300:
             return self._read(text, "json" in reply.content_type, seconds, request)
         said = with_cause(f"answered {reply.status}", one_line(text, limit=200))
@@ -145,7 +155,7 @@ class _Service:
             return failed(said, seconds)
         self._has_answered = True
         answer = output if isinstance(output, str) else json.dumps(output, ensure_ascii=False)
-        return answered(answer, seconds, reported_spend(reply, request.prices))
+        return answered(self._censor(answer), seconds, reported_spend(reply, request.prices))
 
 
 def _filled(template: Any, values: dict[str, Any]) -> Any:
@@ -174,6 +184,16 @@ def _expanded(text: str, settings: Settings) -> str:
         return os.environ[found[1]].strip()
 
     return _VARIABLE.sub(value, text)
+
+
+def _check_allowed(agent: Agent, settings: Settings) -> None:
+    url = yarl.URL(agent.http.url)  # as the call itself will read it
+    address = Address((url.raw_host or "").rstrip("."), url.port or 0)
+    allowed = Egress().with_hosts(settings.allowed_agents)
+    if address != Address.of(agent.http.url) or not allowed.allows(address):
+        raise NotReady(f"this server may not call {address}: add it to PROCTOR_ALLOWED_AGENTS")
+    if "host" in map(str.lower, agent.http.headers):
+        raise NotReady("a server sends no 'Host' header of an agent's: it could name another site")
 
 
 async def _check_reachable(url: str) -> None:

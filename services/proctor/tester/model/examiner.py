@@ -19,6 +19,7 @@ from proctor.models.providers import Provider
 from proctor.models.spend import total
 from proctor.models.transcript import Transcript
 from proctor.rpc.artifacts import Artifacts
+from proctor.rpc.steps import charge
 from proctor.tester.model.hands import Hands
 from proctor.tester.model.tools import as_node, definitions
 from proctor.v1.benchmark_pb2 import BrowserTest
@@ -149,6 +150,7 @@ class Examiner:
             raise
         spend = total([*done.abandoned, done.spend])
         self._spends.append(spend)
+        charge(total(self._spends).known_cost_usd)
         talk.cost += spend.known_cost_usd
         talk.transcript.add(chat.request, done.events, spend, done.failure)
         if done.failure:

@@ -1,0 +1,31 @@
+# TLS for clients and between the services, with the one certificate in the Secret proctor-tls.
+apiVersion: kustomize.config.k8s.io/v1alpha1
+kind: Component
+configMapGenerator:
+  - name: proctor
+    namespace: proctor
+    behavior: merge
+    literals:
+      - PROCTOR_TLS_CERT=/tls/tls.crt
+      - PROCTOR_TLS_KEY=/tls/tls.key
+      - PROCTOR_TLS_CA=/tls/ca.crt
+      - PROCTOR_TLS_NAME=proctor-scheduler
+patches:
+  - target: {kind: Deployment}
+    patch: |
+      apiVersion: apps/v1
+      kind: Deployment
+      metadata: {name: any}
+      spec:
+        template:
+          spec:
+            volumes:
+              - {name: tls, secret: {secretName: proctor-tls}}
+            containers:
+              - name: proctor
+                volumeMounts:
+                  - {name: tls, mountPath: /tls, readOnly: true}
+                # The kubelet's gRPC probe speaks no TLS.
+                startupProbe: {grpc: null, tcpSocket: {port: 50051}}
+                readinessProbe: {grpc: null, tcpSocket: {port: 50051}}
+                livenessProbe: {grpc: null, tcpSocket: {port: 50051}}

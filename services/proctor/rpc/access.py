@@ -1,0 +1,111 @@
+"""Who may call what. A method that is not listed here is for Proctor's own services alone."""
+
+import contextlib
+import contextvars
+import enum
+import hashlib
+import math
+import re
+from dataclasses import dataclass
+
+from proctor.errors import BadInput, Denied, Forbidden
+from proctor.settings import Settings
+
+_SHORTEST_SECRET = 16
+
+
+class Role(enum.StrEnum):
+    READ = "read"
+    SUBMIT = "submit"
+    ADMIN = "admin"
+    SERVICE = "service"
+
+
+_ADMINS = frozenset({Role.ADMIN})
+_SUBMITTERS = _ADMINS | {Role.SUBMIT}
+_READERS = _SUBMITTERS | {Role.READ, Role.SERVICE}
+_BY_SERVICE = {
+    "proctor.v1.SchedulerService": {
+        _READERS: "GetRun ListRuns WatchRun ListTrials SummarizeRun ListBenchmarks",
+        _SUBMITTERS: "CreateRun PlanRun RetryRun RescoreRun CancelRun",
+        _ADMINS: "DeleteRun",
+    },
+    "proctor.v1.ArtifactService": {
+        _READERS: "DownloadArtifact",
+        _SUBMITTERS | {Role.SERVICE}: "UploadArtifact",
+    },
+    "proctor.v1.ReporterService": {_READERS: "RenderReport GetReport CompareRuns RankAgents"},
+    "grpc.reflection.v1alpha.ServerReflection": {_READERS: "ServerReflectionInfo"},
+}
+_ROLES = {
+    f"/{service}/{method}": roles
+    for service, grants in _BY_SERVICE.items()
+    for roles, methods in grants.items()
+    for method in methods.split()
+}
+
+
+@dataclass(frozen=True)
+class Caller:
+    name: str
+    role: Role
+    monthly_usd: float = math.inf
+
+
+OPERATOR = Caller("", Role.ADMIN)  # whoever reaches a server that has no tokens
+caller = contextvars.ContextVar("caller", default=OPERATOR)
+
+
+class Tokens:
+    def __init__(self, settings: Settings) -> None:
+        own = [
+            (settings.token, Caller("admin", Role.ADMIN)),
+            (settings.service_token, Caller("service", Role.SERVICE)),
+        ]
+        listed = enumerate(settings.tokens.replace(",", " ").split(), start=1)
+        known = [*(each for each in own if each[0]), *(_entry(*each) for each in listed)]
+        # By digest, so that the time of a look-up tells nothing of a secret.
+        self._callers = {_digest(secret): who for secret, who in known}
+        if len(self._callers) < len(known):
+            raise BadInput("two tokens have the same secret; give each its own")
+
+    def admit(self, method: str, header: str) -> Caller:
+        """`header` is the call's `authorization`."""
+        if not self._callers or method.startswith("/grpc.health.v1.Health/"):
+            return OPERATOR
+        scheme, _, secret = header.partition(" ")
+        if scheme.lower() != "bearer" or not (who := self._callers.get(_digest(secret))):
+            fault = "that token is wrong" if header else "this server needs a token"
+            raise Denied(f"{fault}; set PROCTOR_TOKEN")
+        if who.role not in (roles := _ROLES.get(method, frozenset({Role.SERVICE}))):
+            needed = next(role for role in Role if role in roles)
+            raise Forbidden(
+                f"{method.rpartition('/')[2]} takes the role '{needed}', "
+                f"and the token '{who.name}' has '{who.role}'"
+            )
+        return who
+
+    def monthly_usd(self, name: str) -> float:
+        """Tokens may share a name, as while one replaces another."""
+        limits = (who.monthly_usd for who in self._callers.values() if who.name == name)
+        return min(limits, default=math.inf)
+
+
+def _entry(position: int, text: str) -> tuple[str, Caller]:
+    place = f"token {position} of PROCTOR_TOKENS"  # its text must stay out of the message
+    if not (found := re.fullmatch(r"([\w.@-]+):(read|submit|admin):([^:]+)(?::(.*))?", text)):
+        raise BadInput(
+            f"{place} must be NAME:ROLE:SECRET or NAME:ROLE:SECRET:USD, "
+            "with the role read, submit or admin"
+        )
+    name, role, secret, dollars = found.groups("inf")
+    if len(secret) < _SHORTEST_SECRET:
+        raise BadInput(f"{place} needs a secret of at least {_SHORTEST_SECRET} characters")
+    with contextlib.suppress(ValueError):
+        if (limit := float(dollars.removeprefix("$"))) > 0:
+            return secret, Caller(name, Role(role), limit)
+    raise BadInput(f"{place} must end in a positive number of dollars per month, or in its secret")
+
+
+def _digest(secret: str) -> bytes:
+    return hashlib.sha256(secret.encode(errors="replace")).digest()

@@ -1,0 +1,69 @@
+"""Encrypts a spec that holds secrets. A retry needs them, and a dump must not have them."""
+
+import base64
+import contextlib
+import hashlib
+import os
+import secrets
+import tempfile
+from typing import TYPE_CHECKING
+
+from proctor.errors import BadInput, Misconfigured, NotReady
+from proctor.secrecy import secrets_of
+from proctor.settings import Settings
+from proctor.v1.agent_pb2 import Agent
+from proctor.v1.run_pb2 import RunSpec
+
+if TYPE_CHECKING:
+    from cryptography.fernet import MultiFernet
+
+_SHORTEST_KEY = 32
+
+
+def agents_of(spec: RunSpec) -> list[Agent]:
+    return [*spec.agents, *spec.extension.extenders, *spec.extension.default_extenders]
+
+
+class Seal:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._keys = settings.store_key.replace(",", " ").split()  # the first seals; all open
+        if any(len(key) < _SHORTEST_KEY for key in self._keys):
+            raise BadInput(f"PROCTOR_STORE_KEY needs at least {_SHORTEST_KEY} random characters")
+
+    def close(self, spec: RunSpec) -> bytes | None:
+        """None if it holds no secret."""
+        if not any(any(secrets_of(agent)) for agent in agents_of(spec)):
+            return None
+        return self._cipher().encrypt(spec.SerializeToString())
+
+    def open(self, sealed: bytes) -> RunSpec:
+        from cryptography.fernet import InvalidToken
+
+        try:
+            return RunSpec.FromString(self._cipher().decrypt(sealed))
+        except (InvalidToken, NotReady) as error:
+            raise Misconfigured(
+                "this run's secrets were stored under another PROCTOR_STORE_KEY or store.key"
+            ) from error
+
+    def _cipher(self) -> "MultiFernet":
+        from cryptography.fernet import Fernet, MultiFernet
+
+        digests = (hashlib.sha256(key.encode()).digest() for key in self._keys or [self._own_key()])
+        return MultiFernet([Fernet(base64.urlsafe_b64encode(digest)) for digest in digests])
+
+    def _own_key(self) -> str:
+        if self._settings.database_url:
+            raise NotReady(
+                "an agent has a secret written out, and the server has no PROCTOR_STORE_KEY to "
+                "store it under"
+            )
+        path = self._settings.home / "store.key"
+        if not path.exists():
+            with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft:
+                print(secrets.token_hex(32), file=draft, flush=True)
+                os.fsync(draft.fileno())
+                with contextlib.suppress(FileExistsError):  # another process was first
+                    os.link(draft.name, path)
+        return path.read_text().strip()
