@@ -61,7 +61,7 @@ def test_a_run_from_start_to_report(proctor):
     attempt = {"agent": "extend.sh", "outcome": "OUTCOME_PASSED", "lines_changed": 1, "points": 9}
     assert result["trials"][0]["attempts"][2].items() >= attempt.items()
     assert "PASSED build.sh #2 + extend.sh #3: 1 line changed, 9 points" in done.stderr
-    assert "build.sh scores 9 of 10." in Path(done.stderr.split()[-1]).read_text()
+    assert ">build.sh scores 9 of 10." in Path(done.stderr.split()[-1]).read_text()
 
     assert proctor.json("report", run_id[:5]) == proctor.json("watch", "latest") == result
     assert f"{run_id}  " in proctor("runs").stdout

@@ -34,7 +34,7 @@ async def fill(home, **settings):
 
 
 def without_owner(member):
-    return member.replace(uid=0, gid=0, uname="", gname="")
+    return member.replace(uid=0, gid=0, uname="", gname="", deep=False)
 
 
 def make(storage, url=""):

@@ -33,7 +33,8 @@ async def test_deleting_frees_just_what_nothing_else_refers_to(place):
         upload = await client.artifacts.put(b"for a run that is about to be created")
 
         done = await client.delete_run(gone.id[:6])
-        assert (done.run_id, done.freed_artifacts) == (gone.id, 3) == (gone.id, len(of_gone))
+        assert (done.run_id, done.freed_artifacts) == (gone.id, len(of_gone))
+        assert own.script.script_digest in of_gone
         assert not stored() & of_gone
         with pytest.raises(NotFound):
             await client.get_run(gone.id)

@@ -77,7 +77,7 @@ def calling(service: str) -> Iterator[None]:
 
 
 def _tls_hint(message: str) -> str:
-    if re.search("handshake|certificate|not in peer", message, re.I):
+    if re.search("handshake|certificate|verification", message, re.I):
         return ". Check that it has TLS, and PROCTOR_TLS_CA and PROCTOR_TLS_NAME."
     is_shut_out = message.startswith("failed to connect") and re.search("closed|reset", message)
     return ". If it has TLS, set PROCTOR_TLS_CA." if is_shut_out else ""
