@@ -12,6 +12,8 @@ _UNPRINTABLE = re.compile(
 
 def printable(text: str) -> str:
     """Safe in a terminal, in XML and in a protobuf string."""
+    if text.isprintable():
+        return text
     plain = _ESCAPE_SEQUENCE.sub("", text).replace("\r\n", "\n").replace("\r", "\n")
     return _UNPRINTABLE.sub("\ufffd", plain)
 

@@ -1,5 +1,6 @@
 """Protobuf messages as people and scripts read them."""
 
+import functools
 import math
 
 from google.protobuf import json_format
@@ -85,6 +86,7 @@ def describe_evidence(result: RubricResult) -> list[str]:
     return [*seen, f"counted: {counts}, {percent(result.prose_share)} of them prose"]
 
 
+@functools.cache
 def outcome_name(outcome: Outcome.ValueType) -> str:
     return Outcome.Name(outcome).removeprefix("OUTCOME_")
 

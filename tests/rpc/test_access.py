@@ -27,7 +27,7 @@ ACCESS = {
 READS = {
     *("GetRun", "ListRuns", "WatchRun", "ListTrials", "SummarizeRun", "ListBenchmarks"),
     *("DownloadArtifact", "RenderReport", "GetReport", "CompareRuns", "RankAgents"),
-    "ServerReflectionInfo",
+    *("WatchRunInBatches", "ServerReflectionInfo"),
 }
 SUBMITS = {"CreateRun", "PlanRun", "RetryRun", "RescoreRun", "CancelRun"}
 HELLO = [{"input": "hi", "expect": "hello"}]

@@ -55,14 +55,18 @@ async def test_a_step_outlives_its_caller_and_runs_once(steps):
 
 
 async def test_a_short_step_outlives_its_caller_and_only_the_latest_are_kept(steps):
-    work = Work()
-    async with background(steps.run_short(STEP, work)):
-        await work.begun.wait()
+    async def call(step):
+        steps.call_short(step, work, (ending := asyncio.Future()).set_result)
+        return await ending
+
+    work, unwanted = Work(), []
+    hang_up = steps.call_short(STEP, work, unwanted.append)
+    await work.begun.wait()
+    hang_up()
     work.finish.set()
-    assert (await steps.run_short(STEP, work), work.starts) == (1, 1)
-    assert (await steps.run_short(STEP, work), work.starts) == (1, 1)
+    assert (await call(STEP), await call(STEP), work.starts, unwanted) == (1, 1, 1, [])
     for number in range(256):
-        await steps.run_short(StepId(run_id="later", name=str(number)), work)
+        await call(StepId(run_id="later", name=str(number)))
     assert steps.of_run("run") == []
 
 

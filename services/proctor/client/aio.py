@@ -149,16 +149,17 @@ class AsyncClient:
     async def watch(self, run_id: str, after_sequence: int = 0) -> AsyncIterator[RunEvent]:
         """Yields each event once, in order, until the run ends. Reconnects by itself."""
         run = await self.get_run(run_id)
-        request = pb.WatchRunRequest(run_id=run.id, after_sequence=after_sequence)
+        request = pb.WatchRunInBatchesRequest(run_id=run.id, after_sequence=after_sequence)
         patience = Patience(self._patience)
         while True:
-            call = self._scheduler.WatchRun(request)
+            call = self._scheduler.WatchRunInBatches(request)
             try:
                 with calling(self._name):
-                    async for event in call:
-                        request.after_sequence = event.sequence
+                    async for batch in call:
+                        request.after_sequence = batch.events[-1].sequence
                         patience = Patience(self._patience)
-                        yield event
+                        for event in batch.events:
+                            yield event
                 return
             except Unavailable as error:
                 await patience.wait_or_raise(error)

@@ -12,7 +12,7 @@ from typing import Any
 
 import regex
 
-from proctor.display import one_line, suggestion
+from proctor.display import one_line, storable, suggestion
 from proctor.errors import BadInput
 from proctor.loader import limits
 
@@ -44,7 +44,7 @@ def _is_damaged_utf8(data: bytes) -> bool:
     return is_western or len(valid) > 3 * text.count("\ufffd")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Raw:
     """A value of any file format."""
 
@@ -66,7 +66,7 @@ class Raw:
         return cls("mapping", [(cls.scalar(key, line), value) for key, value in pairs], line)
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Node:
     raw: Raw
     file: str
@@ -105,7 +105,7 @@ class Node:
         value: str = self.raw.value
         if not may_be_empty and not value.strip().strip("\u200b\u00ad\ufeff"):
             raise self.error(f"{self.name} is empty")
-        if "\0" in value or value != value.encode(errors="replace").decode():
+        if "\0" in value or not (value.isascii() or value == storable(value)):
             raise self.error(f"{self.name} holds an escape that is not a character")
         return value
 

@@ -44,14 +44,19 @@ def parse(data: bytes, file: str) -> Node:
             )
         cells += [""] * (len(header) - len(cells))
         label, question = next(filter(str.strip, cells)), cells[roles.index("input")]
-        if _name(label) in _SUM_LABELS and _name(question) in ("", _name(label)):
+        if (
+            len(label) < 30
+            and _name(label) in _SUM_LABELS
+            and _name(question) in ("", _name(label))
+        ):
             raise BadInput(f"{file}:{line}: this looks like a row of sums, not a case; remove it")
         cases.append(_case(roles, cells, line))
     return Node(Raw.sequence(cases, header_line), file, "the table")
 
 
 def _is_header(cells: list[str], names: list[str]) -> bool:
-    return len(cells) == len(names) and all(map(operator.eq, map(_name, cells), names))
+    could_be = len(cells) == len(names) and len(cells[0]) < len(names[0]) + 20
+    return could_be and all(map(operator.eq, map(_name, cells), names))
 
 
 def _text_rows(data: bytes, file: str) -> list[Row]:

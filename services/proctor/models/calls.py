@@ -1,6 +1,7 @@
 """One model call through the provider's own SDK, timed and metered."""
 
 import asyncio
+import contextlib
 import json
 import time
 from collections.abc import Sequence
@@ -12,8 +13,8 @@ from proctor.errors import Misconfigured
 from proctor.models.providers import Provider, Rejected
 from proctor.models.replies import Reply
 from proctor.models.retries import Outage
-from proctor.models.spend import Prices, total
-from proctor.v1.model_pb2 import Model, Spend
+from proctor.models.spend import Prices
+from proctor.v1.model_pb2 import Model, Spend, Usage
 
 Message = dict[str, str]
 _ANTHROPIC_MAX_TOKENS = 8192  # it insists on a limit
@@ -28,7 +29,7 @@ class Completion:
     is_outage: bool = False
     failure: str = ""  # why there is no text; never the model's own fault
     seconds: float = 0
-    spend: Spend = field(default_factory=lambda: total([]))
+    spend: Spend = field(default_factory=lambda: Spend(usage=Usage(), cost_usd=0))
     abandoned: list[Spend] = field(default_factory=list)
 
 
@@ -87,17 +88,15 @@ async def complete(
 async def _receive(provider: Provider, sdk: Any, request: dict[str, Any], reply: Reply) -> None:
     import httpx2  # the SDKs' transport
 
-    named = {key: request[key] for key in ("model", "messages", "max_tokens") if key in request}
-    rest = {key: value for key, value in request.items() if key not in named}
     try:
-        async with provider.raw_api(sdk).create(**named, extra_body=rest) as response:
+        async with contextlib.aclosing(await provider.post(sdk, request)) as response:
             kind = response.headers.get("content-type", "")
             if "html" in kind:
                 raise Misconfigured(
                     f"{provider.name.upper()}_BASE_URL leads to a web page, not an API"
                 )
             reply.is_stream = "event-stream" in kind
-            async for data in response.iter_bytes():
+            async for data in response.aiter_bytes():
                 reply.feed(data)
     except Exception as error:
         # The two SDKs' errors have one shape, and no class in common.

@@ -5,8 +5,9 @@ import contextlib
 import importlib
 import os
 import re
+import ssl
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from proctor.display import one_line, suggestion
 from proctor.errors import BadInput, Misconfigured
@@ -15,6 +16,9 @@ from proctor.models.retries import Limit, Outage
 from proctor.models.spend import load_price_list
 from proctor.models.usage import dig
 from proctor.settings import Settings
+
+if TYPE_CHECKING:
+    import httpx2
 
 BASE_URLS = {"openai": "https://api.openai.com/v1", "anthropic": "https://api.anthropic.com"}
 _OUT_OF_MONEY = re.compile(r"insufficient_quota|credit balance|billing_error", re.I)
@@ -55,9 +59,15 @@ class Provider:
                 self._sdk = self._sdk or await self._start_sdk()
         return self._sdk
 
-    def raw_api(self, sdk: Any) -> Any:
-        api = sdk.messages if self.name == "anthropic" else sdk.chat.completions
-        return api.with_streaming_response
+    async def post(self, sdk: Any, request: dict[str, Any]) -> "httpx2.Response":
+        """The SDK's cheapest path: it neither checks the request nor parses the reply."""
+        import httpx2
+
+        path = "/v1/messages" if self.name == "anthropic" else "/chat/completions"
+        response: httpx2.Response = await sdk.post(
+            path, body=request, cast_to=httpx2.Response, stream=True
+        )
+        return response
 
     def failure(
         self, status: int, headers: Mapping[str, str], body: bytes, request: Any
@@ -108,19 +118,24 @@ class Provider:
         await anyio.lowlevel.checkpoint()
         nowhere = httpx2.MockTransport(lambda _: httpx2.Response(204))
         async with httpx2.AsyncClient(transport=nowhere) as unplugged:
-            api = self.raw_api(sdk.with_options(http_client=unplugged))
-            turns = [{"role": "user", "content": "-"}]
-            async with api.create(model="-", messages=turns, max_tokens=1):
-                return sdk
+            await self.post(sdk.with_options(http_client=unplugged), {})
+        return sdk
 
     def _import_sdk(self, key: str) -> Any:
+        import httpx2
+
         load_price_list()
         module = importlib.import_module(self.name)
+        transport = module.DefaultAioHttpClient(
+            follow_redirects=False,  # the key would go along
+            limits=httpx2.Limits(max_connections=0, keepalive_expiry=5),  # to aiohttp, 0 is any
+            # Loading the authorities takes a while, and plain HTTP has no use for them.
+            verify=self.base_url.startswith("https") or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
+        )
         client = module.AsyncOpenAI if self.name == "openai" else module.AsyncAnthropic
         # Retries and deadlines are ours.
-        sdk = client(api_key=key, base_url=self.base_url, max_retries=0, timeout=86_400)
-        self.raw_api(sdk)  # imports more
-        return sdk
+        options = {"max_retries": 0, "timeout": None, "http_client": transport}
+        return client(api_key=key, base_url=self.base_url, **options)
 
 
 class Providers:

@@ -33,7 +33,7 @@ class Limit:
         self._tries, self._patience = settings.model_tries, settings.grace_seconds
         self.size = math.inf
         self._running = 0
-        self._freed = asyncio.Condition()
+        self._freed = asyncio.Event()
         self._closed_until = self._halved_at = self._last_success = 0.0
 
     async def call(self, attempt: Callable[[], Awaitable[T]]) -> T:
@@ -63,9 +63,10 @@ class Limit:
 
     @contextlib.asynccontextmanager
     async def _place(self) -> AsyncIterator[None]:
-        async with self._freed:
-            await self._freed.wait_for(lambda: self._running + 1 <= self.size)
-            self._running += 1
+        while self._running + 1 > self.size:
+            self._freed.clear()
+            await self._freed.wait()
+        self._running += 1
         try:
             while (closed_for := self._closed_until - time.monotonic()) > 0:  # noqa: ASYNC110
                 await asyncio.sleep(closed_for)
@@ -80,8 +81,7 @@ class Limit:
             raise
         finally:
             self._running -= 1
-            async with self._freed:
-                self._freed.notify_all()
+            self._freed.set()
 
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:

@@ -1,11 +1,19 @@
 """Prices single calls, and adds them up. What is unknown stays unknown."""
 
+import functools
+import operator
+import time
 from collections.abc import Iterable, Mapping
+from decimal import Decimal
+from typing import TYPE_CHECKING
 
 from proctor.display import one_line
 from proctor.models.usage import Counts
 from proctor.v1.model_pb2 import Price, Spend, Usage
 from proctor.v1.trial_pb2 import Trial
+
+if TYPE_CHECKING:
+    from genai_prices.types import PriceCalculation
 
 Prices = Mapping[str, Price]
 _TOKEN_KINDS = [field.name for field in Usage.DESCRIPTOR.fields]
@@ -70,7 +78,7 @@ def total_usage(usages: list[Usage | None]) -> Usage | None:
 
 def load_price_list() -> None:
     """It takes a moment, which must not fall into an agent's latency."""
-    _by_list_price(Counts(0, 0), "openai", "gpt-4o")
+    _ask_the_list(Counts(0, 0), "openai", "gpt-4o")
 
 
 def _by_own_price(counts: Counts, price: Price) -> float:
@@ -87,6 +95,35 @@ def _by_own_price(counts: Counts, price: Price) -> float:
 
 
 def _by_list_price(counts: Counts, provider: str | None, name: str) -> float | None:
+    # Some prices change with the time of day.
+    if not (rates := _flat_rates(provider, name, int(time.time() // 60))):
+        listed = _ask_the_list(counts, provider, name)
+        return float(listed.total_price) if listed else None
+    return float(rates[0] + sum(map(operator.mul, _disjoint(counts), rates[1:])))
+
+
+def _disjoint(counts: Counts) -> tuple[int, ...]:
+    brief = counts.cache_write - counts.cache_write_1h
+    cached = counts.cache_read, brief, counts.cache_write_1h
+    return counts.input, counts.output, *cached, counts.web_searches
+
+
+@functools.lru_cache(maxsize=256)
+def _flat_rates(provider: str | None, name: str, minute: int) -> list[Decimal]:
+    """The price of a call, then of each count, unless it has tiers. The list is slow to ask."""
+    from genai_prices.types import TieredPrices
+
+    bare = _ask_the_list(Counts(0, 0), provider, name)
+    if not bare or any(isinstance(each, TieredPrices) for each in vars(bare.model_price).values()):
+        return []
+    ones = (1, 0), (0, 1), (0, 0, 1), (0, 0, 0, 1), (0, 0, 0, 1, 1), (0, 0, 0, 0, 0, 1)
+    found = [_ask_the_list(Counts(*one), provider, name) for one in ones]
+    if not all(found):
+        return []
+    return [bare.total_price, *(each.total_price - bare.total_price for each in found if each)]
+
+
+def _ask_the_list(counts: Counts, provider: str | None, name: str) -> "PriceCalculation | None":
     import genai_prices
 
     usage = genai_prices.Usage(
@@ -98,6 +135,6 @@ def _by_list_price(counts: Counts, provider: str | None, name: str) -> float | N
         web_searches=counts.web_searches,
     )
     try:
-        return float(genai_prices.calc_price(usage, name, provider_id=provider).total_price)
+        return genai_prices.calc_price(usage, name, provider_id=provider)
     except (LookupError, ValueError):
         return None

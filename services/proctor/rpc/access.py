@@ -26,7 +26,8 @@ _SUBMITTERS = _ADMINS | {Role.SUBMIT}
 _READERS = _SUBMITTERS | {Role.READ, Role.SERVICE}
 _BY_SERVICE = {
     "proctor.v1.SchedulerService": {
-        _READERS: "GetRun ListRuns WatchRun ListTrials SummarizeRun ListBenchmarks",
+        _READERS: "GetRun ListRuns WatchRun WatchRunInBatches ListTrials SummarizeRun "
+        "ListBenchmarks",
         _SUBMITTERS: "CreateRun PlanRun RetryRun RescoreRun CancelRun",
         _ADMINS: "DeleteRun",
     },

@@ -36,7 +36,7 @@ _REASONS = {kind: re.sub(r"(?<=.)([A-Z])", r"_\1", kind.__name__).upper() for ki
 _BY_REASON = {reason: kind for kind, reason in _REASONS.items()}
 
 
-def reason_of(error: Exception) -> str:
+def reason_of(error: BaseException) -> str:
     known = (_REASONS[kind] for kind in type(error).__mro__ if kind in _REASONS)
     return next(known, _REASONS[errors.ProctorError])
 

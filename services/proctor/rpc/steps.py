@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 import structlog
 
-from proctor.errors import Aborted, BadInput, Full, Unavailable
+from proctor.errors import Aborted, BadInput, Full, ProctorError, Unavailable
 from proctor.rpc.places import Places
 from proctor.tasks import Swarm, stop
 from proctor.v1.step_pb2 import Charge, StepId
@@ -87,19 +87,34 @@ class Steps:
                 self._forget(_key(step_id), step)  # its caller will call again
             yield respond(result=self._result(step))
 
-    async def run_short(self, step_id: StepId, work: Work[T]) -> T:
-        """The same for work that takes no place."""
-        step = self._find(step_id) or self._start(step_id, work())
-        with self._called(step_id, step):
-            await asyncio.wait([step.task])
-        step.delivered = True
-        self._recent.append((_key(step_id), step))
-        if step.task.cancelled() or step.task.exception():
-            self._forget(*self._recent.pop())
-        elif len(self._recent) > _RECENT_SHORT_STEPS:
-            self._forget(*self._recent.popleft())
-        result: T = self._result(step)
-        return result
+    def call_short(
+        self, step_id: StepId, work: Work[T], deliver: Callable[[T | Exception], None]
+    ) -> Callable[[], None]:
+        """The same for work that takes no place. Returns how to leave before it is delivered."""
+        key, step = _key(step_id), self._find(step_id) or self._start(step_id, work())
+        self._arrive(step_id, step)
+
+        def end(_: object) -> None:
+            self._leave(key, step)
+            step.delivered = True
+            try:
+                result = self._result(step)
+            except Exception as error:
+                if not isinstance(error, ProctorError):
+                    log.exception("step failed", **_ids(step_id))
+                self._forget(key, step)
+                return deliver(error)
+            self._recent.append((key, step))
+            if len(self._recent) > _RECENT_SHORT_STEPS:
+                self._forget(*self._recent.popleft())
+            return deliver(result)
+
+        def hang_up() -> None:
+            if step.task.remove_done_callback(end):
+                self._leave(key, step)
+
+        step.task.add_done_callback(end)
+        return hang_up
 
     def of_run(self, run_id: str) -> list[StepId]:
         """Asking counts as a call to each, so their grace begins again."""
@@ -141,7 +156,7 @@ class Steps:
         self._places.take(step_id.run_id)
 
         async def run() -> Any:
-            log_as(step_id)
+            structlog.contextvars.bind_contextvars(**_ids(step_id))
             _current.set(step)
             log.info("step started")
             try:
@@ -171,18 +186,23 @@ class Steps:
 
     @contextlib.contextmanager
     def _called(self, step_id: StepId, step: _Step) -> Iterator[None]:
-        key = _key(step_id)
+        self._arrive(step_id, step)
+        try:
+            yield
+        finally:
+            self._leave(_key(step_id), step)
+
+    def _arrive(self, step_id: StepId, step: _Step) -> None:
         step.try_number = max(step.try_number, step_id.try_number)
         step.callers += 1
         if step.expiry:
             step.expiry.cancel()
-        try:
-            yield
-        finally:
-            step.callers -= 1
-            if not step.callers and self._steps.get(key) is step:
-                loop = asyncio.get_running_loop()
-                step.expiry = loop.call_later(self._grace_seconds, self._forget, key, step)
+
+    def _leave(self, key: _Key, step: _Step) -> None:
+        step.callers -= 1
+        if not step.callers and self._steps.get(key) is step:
+            loop = asyncio.get_running_loop()
+            step.expiry = loop.call_later(self._grace_seconds, self._forget, key, step)
 
     def _forget(self, key: _Key, step: _Step) -> None:
         if self._steps.get(key) is step:
@@ -192,10 +212,8 @@ class Steps:
         step.task.cancel()
 
 
-def log_as(step_id: StepId) -> None:
-    """From now on, this task's logs name the step."""
-    ids = {"run": step_id.run_id, "trial": step_id.trial, "step": step_id.name}
-    structlog.contextvars.bind_contextvars(**ids)
+def _ids(step_id: StepId) -> dict[str, Any]:
+    return {"run": step_id.run_id, "trial": step_id.trial, "step": step_id.name}
 
 
 def _key(step_id: StepId) -> _Key:

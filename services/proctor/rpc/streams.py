@@ -1,78 +1,111 @@
 """Short steps share one stream, in place of an RPC each. An id pairs response and request."""
 
 import asyncio
+import collections
+import functools
 import itertools
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Coroutine
 from typing import Any
 
-import structlog
-
 from proctor.display import one_line
 from proctor.errors import ProctorError, Unavailable
 from proctor.rpc.status import calling, error_for, reason_of
-from proctor.rpc.steps import Steps, log_as
-from proctor.tasks import Swarm, background, stop
+from proctor.rpc.steps import Steps
+from proctor.tasks import Swarm, background
 from proctor.v1.step_pb2 import StepFault
 
-log = structlog.get_logger()
+_BATCH_BYTES = 1 << 20
+
+
+class _Outbox:
+    """All that is put in while a batch is on its way goes into the next."""
+
+    def __init__(self) -> None:
+        self._items: collections.deque[Any] = collections.deque()
+        self._filled = asyncio.Event()
+
+    def put(self, item: Any) -> None:
+        self._items.append(item)
+        self._filled.set()
+
+    def __bool__(self) -> bool:
+        return bool(self._items)
+
+    def wake(self) -> None:
+        self._filled.set()
+
+    async def take(self) -> list[Any]:
+        await self._filled.wait()
+        batch, size = [], 0
+        while self._items and size < _BATCH_BYTES:
+            batch.append(self._items.popleft())
+            size += batch[-1].ByteSize()
+        if not self._items:
+            self._filled.clear()
+        return batch
 
 
 async def serve_each(
-    requests: AsyncIterator[Any],
+    batches: AsyncIterator[Any],
     handle: Callable[[Any], Coroutine[Any, Any, Any]],
-    response: Callable[..., Any],
+    batch_type: Callable[..., Any],
     steps: Steps,
 ) -> AsyncGenerator[Any, None]:
-    """Requests have the fields `id` and `step`; `response` has `id`, `result` and `fault`."""
-    ready: asyncio.Queue[Any] = asyncio.Queue()
-    running: set[asyncio.Task[None]] = set()
+    """Of the `items`, a request has `id` and `step`, and a response `id`, `result` and `fault`."""
+    response = type(batch_type().items.add())
+    ready = _Outbox()
+    hang_ups: dict[int, Callable[[], None]] = {}
 
-    async def answer(request: Any) -> None:
-        try:
-            ending = {"result": await steps.run_short(request.step, lambda: handle(request))}
-        except Exception as error:
-            if not isinstance(error, ProctorError):
-                log_as(request.step)
-                log.exception("step failed")
-            message = one_line(str(error) or repr(error), limit=1000)
-            ending = {"fault": StepFault(message=message, reason=reason_of(error))}
-        ready.put_nowait(response(id=request.id, **ending))
+    def deliver(number: int, ending: Any) -> None:
+        hang_ups.pop(number, None)
+        if isinstance(ending, BaseException):
+            message = one_line(str(ending) or repr(ending), limit=1000)
+            ready.put(
+                response(id=number, fault=StepFault(message=message, reason=reason_of(ending)))
+            )
+        else:
+            ready.put(response(id=number, result=ending))
 
     async def read() -> None:
-        try:
-            async for request in requests:
-                running.add(task := asyncio.create_task(answer(request)))
-                task.add_done_callback(running.discard)
-            if running:
-                await asyncio.wait(running)
-        finally:
-            ready.put_nowait(None)
+        async for batch in batches:
+            for request in batch.items:
+                work, end = (
+                    functools.partial(handle, request),
+                    functools.partial(deliver, request.id),
+                )
+                try:
+                    hang_ups[request.id] = steps.call_short(request.step, work, end)
+                except ProctorError as error:
+                    end(error)
 
     try:
-        async with background(read()):
-            while (item := await ready.get()) is not None:
-                yield item
+        async with background(read()) as reading:
+            reading.add_done_callback(lambda _: ready.wake())
+            while not reading.done() or hang_ups or ready:
+                if items := await ready.take():
+                    yield batch_type(items=items)
     finally:
-        await stop(running)
+        for hang_up in hang_ups.values():
+            hang_up()
 
 
 class SharedStream:
     """The calling end. It opens the stream when needed, and again after a break."""
 
-    def __init__(self, method: Any, service: str) -> None:
-        self._method, self._service = method, service
+    def __init__(self, method: Any, batch_type: Callable[..., Any], service: str) -> None:
+        self._method, self._batch_type, self._service = method, batch_type, service
         self._ids = itertools.count(1)
         self._waiting: dict[int, asyncio.Future[Any]] = {}
-        self._outbox: asyncio.Queue[Any] | None = None
+        self._outbox: _Outbox | None = None
         self._swarm = Swarm()
 
     async def call(self, request: Any) -> Any:
-        if not self._outbox:
-            self._outbox = asyncio.Queue()
+        if self._outbox is None:
+            self._outbox = _Outbox()
             self._swarm.start(self._exchange(self._outbox))
         request.id = number = next(self._ids)
         self._waiting[number] = asyncio.get_running_loop().create_future()
-        self._outbox.put_nowait(request)
+        self._outbox.put(request)
         try:
             response = await self._waiting[number]
         finally:
@@ -84,20 +117,21 @@ class SharedStream:
     async def aclose(self) -> None:
         await self._swarm.aclose()
 
-    async def _exchange(self, outbox: asyncio.Queue[Any]) -> None:
+    async def _exchange(self, outbox: _Outbox) -> None:
         call = self._method()
 
         async def send() -> None:
             while True:
-                await call.write(await outbox.get())
+                await call.write(self._batch_type(items=await outbox.take()))
 
         failure: ProctorError = Unavailable(f"{self._service} hung up")
         try:
             async with background(send()):
                 with calling(self._service):
-                    async for response in call:
-                        if (waiting := self._waiting.get(response.id)) and not waiting.done():
-                            waiting.set_result(response)
+                    async for batch in call:
+                        for response in batch.items:
+                            if (waiting := self._waiting.get(response.id)) and not waiting.done():
+                                waiting.set_result(response)
         except ProctorError as error:
             failure = error
         finally:

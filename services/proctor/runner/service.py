@@ -39,15 +39,15 @@ class Runner(Worker, RunnerServiceServicer):
         work = functools.partial(run_agent, request, Stages(*self._for_stages), self._artifacts)
         return self.steps.attach(request.step, work, pb.RunAgentResponse)
 
-    def AskAgent(
-        self, request_iterator: AsyncIterator[pb.AskAgentRequest], context: Context
-    ) -> AsyncIterator[pb.AskAgentResponse]:
+    def AskAgents(
+        self, request_iterator: AsyncIterator[pb.AskAgentsRequest], context: Context
+    ) -> AsyncIterator[pb.AskAgentsResponse]:
         async def ask(request: pb.AskAgentRequest) -> Answer:
             if needs_sandbox(request.agent):
                 raise BadInput("for this kind of agent, call AskInSandbox", field="agent")
             return await self._agents.ask(request)
 
-        return serve_each(request_iterator, ask, pb.AskAgentResponse, self.steps)
+        return serve_each(request_iterator, ask, pb.AskAgentsResponse, self.steps)
 
     def AskInSandbox(
         self, request: pb.AskInSandboxRequest, context: Context

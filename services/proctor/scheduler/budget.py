@@ -27,9 +27,12 @@ class Budget:
             raise BudgetSpent
         return self._limit and self._limit - self.spent
 
-    @contextlib.asynccontextmanager
-    async def admitting(self, agent: str) -> AsyncIterator[None]:
+    def admitting(self, agent: str) -> contextlib.AbstractAsyncContextManager[None]:
         """Trials run side by side only while it looks as if all of them can be paid for."""
+        return self._admitting(agent) if self._limit else contextlib.nullcontext()
+
+    @contextlib.asynccontextmanager
+    async def _admitting(self, agent: str) -> AsyncIterator[None]:
         async with self._changed:
             await self._changed.wait_for(lambda: self._can_afford(agent))
             self.left()
@@ -50,7 +53,7 @@ class Budget:
             self._dearest[trial.agent] = max(cost, self._dearest.get(trial.agent, 0))
 
     def _can_afford(self, agent: str) -> bool:
-        if not (self._limit and self._running):
+        if not self._running:
             return True
         expected = sum(self._dearest.get(each, math.inf) for each in (*self._running, agent))
         return self.spent + expected <= self._limit

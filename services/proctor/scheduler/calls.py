@@ -12,7 +12,6 @@ from proctor.errors import (
     BadInput,
     Full,
     Misconfigured,
-    NoSpace,
     NotReady,
     ProctorError,
     Unavailable,
@@ -24,10 +23,16 @@ from proctor.scheduler.placement import Placement
 from proctor.scheduler.tab import Tab
 from proctor.scheduler.workers import Workers, ask_any
 from proctor.tasks import together
-from proctor.v1.runner_pb2 import AskAgentRequest, AskInSandboxRequest, RunAgentRequest
+from proctor.v1.runner_pb2 import (
+    AskAgentRequest,
+    AskAgentsRequest,
+    AskInSandboxRequest,
+    RunAgentRequest,
+)
 from proctor.v1.scorer_pb2 import (
     MeasureResponseRequest,
     ScoreAnswerRequest,
+    ScoreAnswersRequest,
     ScoreAttemptRequest,
     ScoreProgramRequest,
     ScoreResponseRequest,
@@ -85,14 +90,14 @@ class Calls:
                     long = AskInSandboxRequest(ask=request)
                     return await self._follow(self._runners, "AskInSandbox", long, tab)
                 return await patiently(
-                    lambda: self._runners.short_step("AskAgent", request), self._patience
+                    lambda: self._runners.short_step(AskAgentsRequest, request), self._patience
                 )
 
         return await _with_tries(call, request, Answer, tab)
 
     async def score_answer(self, request: ScoreAnswerRequest) -> Trial:
         return await self._score(
-            lambda: self._scorers.short_step("ScoreAnswer", request), request.trial
+            lambda: self._scorers.short_step(ScoreAnswersRequest, request), request.trial
         )
 
     async def score_attempt(self, request: ScoreAttemptRequest) -> Attempt:
@@ -192,7 +197,7 @@ async def _with_tries(
         request.step.try_number, tab.latest_start = number, ""
         try:
             result: Tried = await call()
-        except (Misconfigured, NoSpace):
+        except Misconfigured:
             raise
         except ProctorError as error:
             tab.latest_start = ""

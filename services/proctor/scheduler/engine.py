@@ -16,6 +16,7 @@ from proctor.scheduler.calls import Calls
 from proctor.scheduler.journal import Journal
 from proctor.scheduler.pipeline import Pipeline
 from proctor.scheduler.quotas import Quotas
+from proctor.scheduler.recorder import NotRecorded
 from proctor.scheduler.specs import pipeline_of
 from proctor.scheduler.store import Lease, LeaseLost, Store
 from proctor.scheduler.workers import Workers
@@ -34,7 +35,7 @@ from proctor.v1.trial_pb2 import Trial
 
 # A run that brings down each of its schedulers must not do so for ever.
 MAX_IDLE_TAKEOVERS = 10
-_STORE_FAULTS = Unavailable, NoSpace
+_STORE_FAULTS = Unavailable, NoSpace, NotRecorded
 
 log = structlog.get_logger()
 
@@ -50,8 +51,9 @@ class Engine:
         self._nudges: dict[str, asyncio.Event] = {}  # tell a run to look at its lease at once
         self._adopts = False
 
-    def start(self, lease: Lease) -> None:
-        self._swarm.start(self._own(lease))
+    def start(self, lease: Lease, pipeline: Pipeline | None = None) -> None:
+        """Without a pipeline, it loads the benchmark anew."""
+        self._swarm.start(self._own(lease, pipeline))
 
     async def start_adopting(self) -> None:
         """From now on, takes over every run whose scheduler has gone."""
@@ -84,11 +86,11 @@ class Engine:
     async def aclose(self) -> None:
         await self._swarm.aclose()
 
-    async def _own(self, lease: Lease) -> None:
+    async def _own(self, lease: Lease, pipeline: Pipeline | None) -> None:
         structlog.contextvars.bind_contextvars(run=lease.run_id)
         try:
             with metrics.counting("runs_owned"):
-                state, reason = await self._outcome(lease)
+                state, reason = await self._outcome(lease, pipeline)
             if state != RUN_STATE_COMPLETED:
                 await self._workers.cancel(lease.run_id)
             await self._store.end(lease, state, reason)
@@ -107,7 +109,9 @@ class Engine:
                 await self._store.renew(lease, seconds=0)
             raise
 
-    async def _outcome(self, lease: Lease) -> tuple[RunState.ValueType, str]:
+    async def _outcome(
+        self, lease: Lease, pipeline: Pipeline | None
+    ) -> tuple[RunState.ValueType, str]:
         cancelled = RUN_STATE_CANCELLED, "cancelled on request"
         nudge = self._nudges[lease.run_id] = asyncio.Event()
         try:
@@ -116,7 +120,7 @@ class Engine:
             if lease.idle_takeovers > MAX_IDLE_TAKEOVERS:
                 raise Aborted(f"{MAX_IDLE_TAKEOVERS} schedulers in a row were lost on this run")
             run = await self._store.find(lease.run_id)
-            async with background(self._run_trials(run, lease)) as work:
+            async with background(self._run_trials(run, lease, pipeline)) as work:
                 work.add_done_callback(lambda _: nudge.set())
                 while not work.done():
                     with contextlib.suppress(TimeoutError):
@@ -144,9 +148,9 @@ class Engine:
                 del self._nudges[lease.run_id]
         return RUN_STATE_COMPLETED, ""
 
-    async def _run_trials(self, run: Run, lease: Lease) -> None:
+    async def _run_trials(self, run: Run, lease: Lease, loaded: Pipeline | None) -> None:
         spec = await self._store.spec(run.id)
-        pipeline = await asyncio.to_thread(pipeline_of, spec, self._artifacts)
+        pipeline = loaded or await asyncio.to_thread(pipeline_of, spec, self._artifacts)
         recorded = await self._store.step_names(run.id)
         calls = Calls(self._workers, run.id)
         journal = Journal(
@@ -173,7 +177,7 @@ class Engine:
                 return False
             return True
 
-        async with contextlib.aclosing(calls):
+        async with contextlib.aclosing(journal):
             if lease.epoch > 1:
                 await calls.recall()
             with contextlib.closing(waiting):

@@ -5,8 +5,6 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import TypeVar
 
-import structlog
-
 from proctor import metrics
 from proctor.messages import outcome_name
 from proctor.scheduler.budget import Budget, BudgetSpent
@@ -34,8 +32,6 @@ from proctor.v1.trial_pb2 import (
 
 Recorded = TypeVar("Recorded", AgentResult, TestReport, Attempt, Answer)
 StepResult = TypeVar("StepResult", AgentResult, TestReport)
-
-log = structlog.get_logger()
 
 
 @dataclass(frozen=True)
@@ -139,7 +135,10 @@ class Journal:
         judged = sum(each.judge_spend.known_cost_usd for each in (trial, *trial.rechecks))
         await self._write(Record([event], trials=[trial], spent_usd=judged))
         metrics.add("trials", self.run.kind, outcome_name(trial.outcome).lower())
-        log.debug("trial ended", outcome=outcome_name(trial.outcome))
+
+    async def aclose(self) -> None:
+        await self._recorder.aclose()
+        await self.calls.aclose()
 
     def _step_id(self, name: str, trial: int) -> StepId:
         return StepId(run_id=self.run.id, name=name, trial=trial)

@@ -5,7 +5,7 @@ import contextlib
 import math
 import random
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from typing import Any
 
 from proctor import metrics
@@ -56,7 +56,7 @@ class Placement:
                 replica = await self._home_of(name) or await self._find_room()
             replica.long += 1
         try:
-            async with self._visiting(name, replica):
+            with self._visiting(name, replica):
                 yield replica.stub
         except Full:
             self._refused[replica] = time.monotonic()
@@ -64,16 +64,18 @@ class Placement:
         finally:
             replica.long -= 1
 
-    async def short_step(self, method: str, request: Any) -> Any:
-        replica = await self._home_of(request.step.name) or min(
-            await self._pool.available(),
-            key=lambda each: ((each.short + 1) / each.capacity, random.random()),
+    async def short_step(self, batch_type: type[Any], request: Any) -> Any:
+        """`batch_type` is the request of the method that takes such steps."""
+        name = request.step.name
+        replica = (self._homes and await self._home_of(name)) or _least_busy(
+            await self._pool.available()
         )
         if replica not in self._streams:
-            self._streams[replica] = SharedStream(getattr(replica.stub, method), self.name)
+            method = getattr(replica.stub, batch_type.__name__.removesuffix("Request"))
+            self._streams[replica] = SharedStream(method, batch_type, self.name)
         replica.short += 1
         try:
-            async with self._visiting(request.step.name, replica):
+            with self._visiting(name, replica):
                 return await self._streams[replica].call(request)
         finally:
             replica.short -= 1
@@ -86,8 +88,8 @@ class Placement:
         request = ListStepsRequest(run_id=self._run_id)
         return await self._pool.ask_each(lambda stub: stub.ListSteps(request, timeout=10))
 
-    @contextlib.asynccontextmanager
-    async def _visiting(self, name: str, replica: Replica) -> AsyncIterator[None]:
+    @contextlib.contextmanager
+    def _visiting(self, name: str, replica: Replica) -> Iterator[None]:
         self._homes.pop(name, None)
         try:
             with self._pool.using(replica):
@@ -117,3 +119,9 @@ class Placement:
     def _has_room(self, replica: Replica) -> bool:
         since_refusal = time.monotonic() - self._refused.get(replica, -math.inf)
         return replica.free > 0 and since_refusal > SURVEY_SECONDS
+
+
+def _least_busy(replicas: list[Replica]) -> Replica:
+    if len(replicas) == 1:
+        return replicas[0]
+    return min(replicas, key=lambda each: ((each.short + 1) / each.capacity, random.random()))

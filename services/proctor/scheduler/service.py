@@ -5,20 +5,21 @@ import contextlib
 import hashlib
 import itertools
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator
 
 from proctor import loader
 from proctor.display import one_line, suggestion
-from proctor.errors import Aborted, BadInput, NotReady, OutOfRange
+from proctor.errors import Aborted, BadInput, NotReady
 from proctor.rpc.server import Context
 from proctor.scheduler import baseline, estimates
 from proctor.scheduler.artifacts import ArtifactStore
 from proctor.scheduler.engine import Engine
+from proctor.scheduler.feeds import Feeds
 from proctor.scheduler.janitor import Janitor
 from proctor.scheduler.journal import in_brief
 from proctor.scheduler.quotas import Quotas, check_owner
 from proctor.scheduler.specs import Draft, draft
-from proctor.scheduler.store import Store
+from proctor.scheduler.store import LogPage, Store
 from proctor.scheduler.workers import Workers
 from proctor.tasks import uninterrupted
 from proctor.v1 import scheduler_pb2 as pb
@@ -35,8 +36,8 @@ from proctor.v1.scheduler_pb2_grpc import SchedulerServiceServicer
 from proctor.v1.scorer_pb2 import SummarizeRequest
 
 _PAGE_BYTES = 3 << 20  # many clients take no message over 4 MiB
-_POLL_SECONDS = 0.25  # for events that another process records
 StartRequest = pb.CreateRunRequest | pb.RetryRunRequest | pb.RescoreRunRequest
+WatchRequest = pb.WatchRunRequest | pb.WatchRunInBatchesRequest
 ListRequest = pb.ListRunsRequest | pb.ListTrialsRequest | pb.ListBenchmarksRequest
 
 
@@ -52,6 +53,7 @@ class Scheduler(SchedulerServiceServicer):
     ) -> None:
         self._store, self._artifacts, self._workers = store, artifacts, workers
         self._engine, self._quotas, self._janitor = engine, quotas, janitor
+        self._feeds = Feeds(store)
 
     async def CreateRun(self, request: pb.CreateRunRequest, context: Context) -> Run:
         new = await self._draft(request.spec)
@@ -93,35 +95,18 @@ class Scheduler(SchedulerServiceServicer):
     async def WatchRun(
         self, request: pb.WatchRunRequest, context: Context
     ) -> AsyncIterator[RunEvent]:
-        run_id, seen = (await self._store.find(request.run_id)).id, request.after_sequence
-        with self._store.listening(run_id) as news:
-            while True:
-                news.clear()
-                page = await self._store.log(run_id, after=seen)
-                if not 0 <= seen <= page.last_sequence:
-                    raise OutOfRange(
-                        f"the log goes from 1 to {page.last_sequence}", field="after_sequence"
-                    )
+        async with contextlib.aclosing(self._log(request)) as pages:
+            async for page in pages:
                 for event in page.events:
+                    await self._feeds.take_turn(page.run.id)
                     yield event
-                    seen = event.sequence
-                if seen < page.last_sequence:
-                    continue
-                if page.run.state != RUN_STATE_RUNNING:
-                    return
-                if fault := self._engine.faults.get(run_id):
-                    raise Aborted(
-                        f"run {run_id} has stopped: {fault}. What it had stored is kept; once "
-                        f"that is mended, `proctor retry {run_id}` goes on from there."
-                    )
-                if page.run.interrupted and not self._engine.will_finish(run_id):
-                    raise NotReady(
-                        f"run {run_id} was interrupted, and nothing is working on it. "
-                        f"`proctor serve` will finish it, and so will `proctor retry {run_id}`."
-                    )
-                with contextlib.suppress(TimeoutError):
-                    async with asyncio.timeout(_POLL_SECONDS):
-                        await news.wait()
+
+    async def WatchRunInBatches(
+        self, request: pb.WatchRunInBatchesRequest, context: Context
+    ) -> AsyncIterator[pb.RunEvents]:
+        async with contextlib.aclosing(self._log(request)) as pages:
+            async for page in pages:
+                yield page.batch
 
     async def CancelRun(self, request: pb.CancelRunRequest, context: Context) -> Run:
         check_owner(run := await self._store.find(request.run_id))
@@ -169,6 +154,23 @@ class Scheduler(SchedulerServiceServicer):
             next_page_token=str(position + size) if names[size:] else "",
         )
 
+    async def _log(self, request: WatchRequest) -> AsyncGenerator[LogPage, None]:
+        run_id = (await self._store.find(request.run_id)).id
+        async with contextlib.aclosing(self._feeds.pages(run_id, request.after_sequence)) as pages:
+            async for page in pages:
+                if page.events:
+                    yield page
+                elif fault := self._engine.faults.get(run_id):
+                    raise Aborted(
+                        f"run {run_id} has stopped: {fault}. What it had stored is kept; once "
+                        f"that is mended, `proctor retry {run_id}` goes on from there."
+                    )
+                elif page.run.interrupted and not self._engine.will_finish(run_id):
+                    raise NotReady(
+                        f"run {run_id} was interrupted, and nothing is working on it. "
+                        f"`proctor serve` will finish it, and so will `proctor retry {run_id}`."
+                    )
+
     async def _draft(self, asked: RunSpec) -> Draft:
         if asked.mode == RUN_MODE_RESCORE or asked.HasField("sheet"):
             raise BadInput("to rescore, call RescoreRun", field="spec.mode")
@@ -188,7 +190,7 @@ class Scheduler(SchedulerServiceServicer):
         while run.state == RUN_STATE_RUNNING and not run.interrupted:
             if self._engine.will_finish(run.id) or time.monotonic() > deadline:
                 break
-            await asyncio.sleep(_POLL_SECONDS)
+            await asyncio.sleep(0.25)
             run = await self._store.find(run.id)
         if run.state == RUN_STATE_RUNNING and not run.interrupted:
             raise NotReady(f"run {run.id} is still going on; wait for it, or cancel it")
@@ -231,7 +233,7 @@ class Scheduler(SchedulerServiceServicer):
                 new.run, new.spec, request.request_id, asked, self._quotas.most_runs
             )
             if lease:
-                self._engine.start(lease)
+                self._engine.start(lease, new.pipeline)
             return run
 
         return await uninterrupted(create())

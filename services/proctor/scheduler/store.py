@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -18,9 +19,11 @@ from proctor.scheduler.sealing import Seal
 from proctor.scheduler.tables import runs
 from proctor.settings import Settings
 from proctor.v1.run_pb2 import RUN_MODE_RESCORE, Run, RunEvent, RunSpec, RunState
+from proctor.v1.scheduler_pb2 import RunEvents
 from proctor.v1.trial_pb2 import OUTCOME_UNSCORED, AgentResult, Answer, Attempt, TestReport, Trial
 
 StepOutcome = AgentResult | TestReport | Attempt | Answer
+_LOG_PAGE_BYTES = 1 << 20
 _INTERRUPTED = ~runs.c.ended & (runs.c.lease_expiry <= NOW)
 _RUNS = sa.select(runs, _INTERRUPTED.label("interrupted"))
 
@@ -43,6 +46,10 @@ class LogPage:
     events: list[RunEvent]
     last_sequence: int
     run: Run
+
+    @functools.cached_property
+    def batch(self) -> RunEvents:
+        return RunEvents(events=self.events)
 
 
 @dataclass
@@ -183,14 +190,20 @@ class Store:
         query = sa.select(column.result).where(column.run_id == run_id, column.name == name)
         return next((bytes(row.result) for row in await self._rows(query)), None)
 
-    async def log(self, run_id: str, after: int, limit: int = 200) -> LogPage:
+    async def log(self, run_id: str, after: int, limit: int = 1000) -> LogPage:
         column = tables.events.c
         query = sa.select(column.event).where(column.run_id == run_id, column.sequence > after)
 
         def work(connection: sa.Connection) -> LogPage:
             row = _row(connection, run_id)
-            found = connection.scalars(query.order_by(column.sequence).limit(limit))
-            return LogPage(list(map(RunEvent.FromString, found)), row.last_sequence, _run(row))
+            found = connection.execute(query.order_by(column.sequence).limit(limit))
+            events, size = [], 0
+            with found:
+                for (data,) in found:
+                    events.append(RunEvent.FromString(data))
+                    if (size := size + len(data)) > _LOG_PAGE_BYTES:
+                        break
+            return LogPage(events, row.last_sequence, _run(row))
 
         return await self._database.read(work)
 

@@ -26,11 +26,11 @@ class Scorer(Worker, ScorerServiceServicer):
         super().__init__(1, grace_seconds)  # its steps are short, and all scorers weigh alike
         self._artifacts, self._judge = artifacts, judge
 
-    def ScoreAnswer(
-        self, request_iterator: AsyncIterator[pb.ScoreAnswerRequest], context: Context
-    ) -> AsyncIterator[pb.ScoreAnswerResponse]:
+    def ScoreAnswers(
+        self, request_iterator: AsyncIterator[pb.ScoreAnswersRequest], context: Context
+    ) -> AsyncIterator[pb.ScoreAnswersResponse]:
         score = functools.partial(score_answer, judge=self._judge)
-        return serve_each(request_iterator, score, pb.ScoreAnswerResponse, self.steps)
+        return serve_each(request_iterator, score, pb.ScoreAnswersResponse, self.steps)
 
     async def CheckJudge(
         self, request: pb.CheckJudgeRequest, context: Context

@@ -44,9 +44,11 @@ async def score_answer(request: ScoreAnswerRequest, judge: Judge) -> Trial:
             expectation, (verdict.holds, verdict.reason) if verdict else (None, judged.failure)
         )
 
-    trial.expectations.extend(await together(map(check, request.case.expectations)))
     if any(expectation.HasField("judge") for expectation in request.case.expectations):
+        trial.expectations.extend(await together(map(check, request.case.expectations)))
         trial.judge_spend.CopyFrom(total(spends))
+    else:
+        trial.expectations.extend([await check(each) for each in request.case.expectations])
     _conclude(trial, request.case.pass_threshold)
     if trial.reason and answer.reason:
         trial.reason += f" ({answer.reason})"

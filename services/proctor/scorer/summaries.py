@@ -76,14 +76,12 @@ def take_answer(trial: Trial, answer: Answer) -> bool:
 
 def take_spend(trial: Trial, spend: Spend) -> None:
     """Makes it the evaluated agent's."""
-    trial.MergeFrom(
-        Trial(
-            usage=spend.usage if spend.HasField("usage") else None,
-            cost_usd=spend.cost_usd if spend.HasField("cost_usd") else None,
-            estimated=spend.estimated,
-            models=spend.models,
-        )
-    )
+    if spend.HasField("usage"):
+        trial.usage.CopyFrom(spend.usage)
+    if spend.HasField("cost_usd"):
+        trial.cost_usd = spend.cost_usd
+    trial.estimated = spend.estimated
+    trial.models.extend(spend.models)
 
 
 def _add_pass_rate(summary: Summary, scored: Sequence[Trial]) -> None:

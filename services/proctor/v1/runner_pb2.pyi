@@ -152,8 +152,56 @@ class RunAgentResponse(_message.Message):
 Global___RunAgentResponse: _TypeAlias = RunAgentResponse  # noqa: Y015
 
 @_typing.final
+class AskAgentsRequest(_message.Message):
+    """A part of the request of AskAgents."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ITEMS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def items(self) -> _containers.RepeatedCompositeFieldContainer[Global___AskAgentRequest]:
+        """All that have come up since the last part."""
+
+    def __init__(
+        self,
+        *,
+        items: _abc.Iterable[Global___AskAgentRequest] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["items", b"items"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___AskAgentsRequest: _TypeAlias = AskAgentsRequest  # noqa: Y015
+
+@_typing.final
+class AskAgentsResponse(_message.Message):
+    """A part of the response of AskAgents."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ITEMS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def items(self) -> _containers.RepeatedCompositeFieldContainer[Global___AskAgentResponse]:
+        """All that have ended since the last part."""
+
+    def __init__(
+        self,
+        *,
+        items: _abc.Iterable[Global___AskAgentResponse] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["items", b"items"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___AskAgentsResponse: _TypeAlias = AskAgentsResponse  # noqa: Y015
+
+@_typing.final
 class AskAgentRequest(_message.Message):
-    """A part of the request of AskAgent."""
+    """One question to one agent."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -228,7 +276,7 @@ Global___AskAgentRequest: _TypeAlias = AskAgentRequest  # noqa: Y015
 
 @_typing.final
 class AskAgentResponse(_message.Message):
-    """A part of the response of AskAgent."""
+    """How one question ended."""
 
     DESCRIPTOR: _descriptor.Descriptor
 

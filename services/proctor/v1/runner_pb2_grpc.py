@@ -41,10 +41,10 @@ class RunnerServiceStub:
                 request_serializer=proctor_dot_v1_dot_runner__pb2.RunAgentRequest.SerializeToString,
                 response_deserializer=proctor_dot_v1_dot_runner__pb2.RunAgentResponse.FromString,
                 _registered_method=True)
-        self.AskAgent = channel.stream_stream(
-                '/proctor.v1.RunnerService/AskAgent',
-                request_serializer=proctor_dot_v1_dot_runner__pb2.AskAgentRequest.SerializeToString,
-                response_deserializer=proctor_dot_v1_dot_runner__pb2.AskAgentResponse.FromString,
+        self.AskAgents = channel.stream_stream(
+                '/proctor.v1.RunnerService/AskAgents',
+                request_serializer=proctor_dot_v1_dot_runner__pb2.AskAgentsRequest.SerializeToString,
+                response_deserializer=proctor_dot_v1_dot_runner__pb2.AskAgentsResponse.FromString,
                 _registered_method=True)
         self.AskInSandbox = channel.unary_stream(
                 '/proctor.v1.RunnerService/AskInSandbox',
@@ -88,7 +88,7 @@ class RunnerServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
-    def AskAgent(self, request_iterator, context):
+    def AskAgents(self, request_iterator, context):
         """Puts questions to agents, all at once. Each response has its request's id. It is for agents
         that need no sandbox.
 
@@ -145,10 +145,10 @@ def add_RunnerServiceServicer_to_server(servicer, server):
                     request_deserializer=proctor_dot_v1_dot_runner__pb2.RunAgentRequest.FromString,
                     response_serializer=proctor_dot_v1_dot_runner__pb2.RunAgentResponse.SerializeToString,
             ),
-            'AskAgent': grpc.stream_stream_rpc_method_handler(
-                    servicer.AskAgent,
-                    request_deserializer=proctor_dot_v1_dot_runner__pb2.AskAgentRequest.FromString,
-                    response_serializer=proctor_dot_v1_dot_runner__pb2.AskAgentResponse.SerializeToString,
+            'AskAgents': grpc.stream_stream_rpc_method_handler(
+                    servicer.AskAgents,
+                    request_deserializer=proctor_dot_v1_dot_runner__pb2.AskAgentsRequest.FromString,
+                    response_serializer=proctor_dot_v1_dot_runner__pb2.AskAgentsResponse.SerializeToString,
             ),
             'AskInSandbox': grpc.unary_stream_rpc_method_handler(
                     servicer.AskInSandbox,
@@ -215,7 +215,7 @@ class RunnerService:
             _registered_method=True)
 
     @staticmethod
-    def AskAgent(request_iterator,
+    def AskAgents(request_iterator,
             target,
             options=(),
             channel_credentials=None,
@@ -228,9 +228,9 @@ class RunnerService:
         return grpc.experimental.stream_stream(
             request_iterator,
             target,
-            '/proctor.v1.RunnerService/AskAgent',
-            proctor_dot_v1_dot_runner__pb2.AskAgentRequest.SerializeToString,
-            proctor_dot_v1_dot_runner__pb2.AskAgentResponse.FromString,
+            '/proctor.v1.RunnerService/AskAgents',
+            proctor_dot_v1_dot_runner__pb2.AskAgentsRequest.SerializeToString,
+            proctor_dot_v1_dot_runner__pb2.AskAgentsResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -24,7 +24,7 @@ class RunnerServiceStub:
     UNAVAILABLE: call again with the same step id.
     ABORTED: the step was cancelled.
     """
-    AskAgent: _aio.StreamStreamMultiCallable[_runner_pb2.AskAgentRequest, _runner_pb2.AskAgentResponse]
+    AskAgents: _aio.StreamStreamMultiCallable[_runner_pb2.AskAgentsRequest, _runner_pb2.AskAgentsResponse]
     """Puts questions to agents, all at once. Each response has its request's id. It is for agents
     that need no sandbox.
 
@@ -65,11 +65,11 @@ class RunnerServiceServicer(metaclass=_abc_1.ABCMeta):
         """
 
     @_abc_1.abstractmethod
-    def AskAgent(
+    def AskAgents(
         self,
-        request_iterator: _abc.AsyncIterator[_runner_pb2.AskAgentRequest],
-        context: _aio.ServicerContext[_abc.AsyncIterator[_runner_pb2.AskAgentRequest], _abc.AsyncIterator[_runner_pb2.AskAgentResponse]],
-    ) -> _abc.AsyncIterator[_runner_pb2.AskAgentResponse]:
+        request_iterator: _abc.AsyncIterator[_runner_pb2.AskAgentsRequest],
+        context: _aio.ServicerContext[_abc.AsyncIterator[_runner_pb2.AskAgentsRequest], _abc.AsyncIterator[_runner_pb2.AskAgentsResponse]],
+    ) -> _abc.AsyncIterator[_runner_pb2.AskAgentsResponse]:
         """Puts questions to agents, all at once. Each response has its request's id. It is for agents
         that need no sandbox.
 

@@ -28,7 +28,7 @@ from proctor.v1 import run_pb2 as proctor_dot_v1_dot_run__pb2
 from proctor.v1 import trial_pb2 as proctor_dot_v1_dot_trial__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1aproctor/v1/scheduler.proto\x12\nproctor.v1\x1a\x16proctor/v1/model.proto\x1a\x17proctor/v1/rubric.proto\x1a\x14proctor/v1/run.proto\x1a\x16proctor/v1/trial.proto\"I\n\x10\x43reateRunRequest\x12!\n\x04spec\x18\x01 \x01(\x0b\x32\x13.proctor.v1.RunSpec\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"\x8e\x01\n\x0fRetryRunRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\x12\x12\n\nbudget_usd\x18\x03 \x01(\x01\x12 \n\x05judge\x18\x04 \x01(\x0b\x32\x11.proctor.v1.Model\x12!\n\x06tester\x18\x05 \x01(\x0b\x32\x11.proctor.v1.Model\"\xbf\x01\n\x11RescoreRunRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\x12\x12\n\nbudget_usd\x18\x03 \x01(\x01\x12 \n\x05judge\x18\x04 \x01(\x0b\x32\x11.proctor.v1.Model\x12.\n\tbenchmark\x18\x05 \x01(\x0b\x32\x1b.proctor.v1.BenchmarkSource\x12 \n\x05sheet\x18\x06 \x01(\x0b\x32\x11.proctor.v1.Sheet\"\x1f\n\rGetRunRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\"8\n\x0fListRunsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"J\n\x10ListRunsResponse\x12\x1d\n\x04runs\x18\x01 \x03(\x0b\x32\x0f.proctor.v1.Run\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"9\n\x0fWatchRunRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x16\n\x0e\x61\x66ter_sequence\x18\x02 \x01(\x03\"\"\n\x10\x43\x61ncelRunRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\"J\n\x11ListTrialsRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\x05\x12\x12\n\npage_token\x18\x03 \x01(\t\"P\n\x12ListTrialsResponse\x12!\n\x06trials\x18\x01 \x03(\x0b\x32\x11.proctor.v1.Trial\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"%\n\x13SummarizeRunRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\">\n\x14SummarizeRunResponse\x12&\n\tsummaries\x18\x01 \x03(\x0b\x32\x13.proctor.v1.Summary\">\n\x15ListBenchmarksRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"`\n\x16ListBenchmarksResponse\x12-\n\nbenchmarks\x18\x01 \x03(\x0b\x32\x19.proctor.v1.BenchmarkInfo\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"c\n\rBenchmarkInfo\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04kind\x18\x02 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x03 \x01(\t\x12\x12\n\nreferences\x18\x04 \x03(\t\x12\r\n\x05group\x18\x05 \x01(\t\"3\n\x0ePlanRunRequest\x12!\n\x04spec\x18\x01 \x01(\x0b\x32\x13.proctor.v1.RunSpec\"\x88\x01\n\x07RunPlan\x12\x1c\n\x03run\x18\x01 \x01(\x0b\x32\x0f.proctor.v1.Run\x12\'\n\testimates\x18\x02 \x03(\x0b\x32\x14.proctor.v1.Estimate\x12\x1f\n\x12\x65stimated_cost_usd\x18\x03 \x01(\x01H\x00\x88\x01\x01\x42\x15\n\x13_estimated_cost_usd\"y\n\x08\x45stimate\x12\r\n\x05\x61gent\x18\x01 \x01(\t\x12\x0e\n\x06trials\x18\x02 \x01(\x05\x12\x15\n\x08\x63ost_usd\x18\x03 \x01(\x01H\x00\x88\x01\x01\x12\x15\n\rsource_run_id\x18\x04 \x01(\t\x12\x13\n\x0b\x64ifferences\x18\x05 \x03(\tB\x0b\n\t_cost_usd\"\"\n\x10\x44\x65leteRunRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\"Q\n\x11\x44\x65leteRunResponse\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x17\n\x0f\x66reed_artifacts\x18\x02 \x01(\x05\x12\x13\n\x0b\x66reed_bytes\x18\x03 \x01(\x03\x32\xbf\x06\n\x10SchedulerService\x12:\n\tCreateRun\x12\x1c.proctor.v1.CreateRunRequest\x1a\x0f.proctor.v1.Run\x12\x38\n\x08RetryRun\x12\x1b.proctor.v1.RetryRunRequest\x1a\x0f.proctor.v1.Run\x12<\n\nRescoreRun\x12\x1d.proctor.v1.RescoreRunRequest\x1a\x0f.proctor.v1.Run\x12\x34\n\x06GetRun\x12\x19.proctor.v1.GetRunRequest\x1a\x0f.proctor.v1.Run\x12\x45\n\x08ListRuns\x12\x1b.proctor.v1.ListRunsRequest\x1a\x1c.proctor.v1.ListRunsResponse\x12?\n\x08WatchRun\x12\x1b.proctor.v1.WatchRunRequest\x1a\x14.proctor.v1.RunEvent0\x01\x12:\n\tCancelRun\x12\x1c.proctor.v1.CancelRunRequest\x1a\x0f.proctor.v1.Run\x12K\n\nListTrials\x12\x1d.proctor.v1.ListTrialsRequest\x1a\x1e.proctor.v1.ListTrialsResponse\x12Q\n\x0cSummarizeRun\x12\x1f.proctor.v1.SummarizeRunRequest\x1a .proctor.v1.SummarizeRunResponse\x12W\n\x0eListBenchmarks\x12!.proctor.v1.ListBenchmarksRequest\x1a\".proctor.v1.ListBenchmarksResponse\x12:\n\x07PlanRun\x12\x1a.proctor.v1.PlanRunRequest\x1a\x13.proctor.v1.RunPlan\x12H\n\tDeleteRun\x12\x1c.proctor.v1.DeleteRunRequest\x1a\x1d.proctor.v1.DeleteRunResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1aproctor/v1/scheduler.proto\x12\nproctor.v1\x1a\x16proctor/v1/model.proto\x1a\x17proctor/v1/rubric.proto\x1a\x14proctor/v1/run.proto\x1a\x16proctor/v1/trial.proto\"I\n\x10\x43reateRunRequest\x12!\n\x04spec\x18\x01 \x01(\x0b\x32\x13.proctor.v1.RunSpec\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"\x8e\x01\n\x0fRetryRunRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\x12\x12\n\nbudget_usd\x18\x03 \x01(\x01\x12 \n\x05judge\x18\x04 \x01(\x0b\x32\x11.proctor.v1.Model\x12!\n\x06tester\x18\x05 \x01(\x0b\x32\x11.proctor.v1.Model\"\xbf\x01\n\x11RescoreRunRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\x12\x12\n\nbudget_usd\x18\x03 \x01(\x01\x12 \n\x05judge\x18\x04 \x01(\x0b\x32\x11.proctor.v1.Model\x12.\n\tbenchmark\x18\x05 \x01(\x0b\x32\x1b.proctor.v1.BenchmarkSource\x12 \n\x05sheet\x18\x06 \x01(\x0b\x32\x11.proctor.v1.Sheet\"\x1f\n\rGetRunRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\"8\n\x0fListRunsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"J\n\x10ListRunsResponse\x12\x1d\n\x04runs\x18\x01 \x03(\x0b\x32\x0f.proctor.v1.Run\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"1\n\tRunEvents\x12$\n\x06\x65vents\x18\x01 \x03(\x0b\x32\x14.proctor.v1.RunEvent\"B\n\x18WatchRunInBatchesRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x16\n\x0e\x61\x66ter_sequence\x18\x02 \x01(\x03\"9\n\x0fWatchRunRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x16\n\x0e\x61\x66ter_sequence\x18\x02 \x01(\x03\"\"\n\x10\x43\x61ncelRunRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\"J\n\x11ListTrialsRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\x05\x12\x12\n\npage_token\x18\x03 \x01(\t\"P\n\x12ListTrialsResponse\x12!\n\x06trials\x18\x01 \x03(\x0b\x32\x11.proctor.v1.Trial\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"%\n\x13SummarizeRunRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\">\n\x14SummarizeRunResponse\x12&\n\tsummaries\x18\x01 \x03(\x0b\x32\x13.proctor.v1.Summary\">\n\x15ListBenchmarksRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"`\n\x16ListBenchmarksResponse\x12-\n\nbenchmarks\x18\x01 \x03(\x0b\x32\x19.proctor.v1.BenchmarkInfo\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"c\n\rBenchmarkInfo\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04kind\x18\x02 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x03 \x01(\t\x12\x12\n\nreferences\x18\x04 \x03(\t\x12\r\n\x05group\x18\x05 \x01(\t\"3\n\x0ePlanRunRequest\x12!\n\x04spec\x18\x01 \x01(\x0b\x32\x13.proctor.v1.RunSpec\"\x88\x01\n\x07RunPlan\x12\x1c\n\x03run\x18\x01 \x01(\x0b\x32\x0f.proctor.v1.Run\x12\'\n\testimates\x18\x02 \x03(\x0b\x32\x14.proctor.v1.Estimate\x12\x1f\n\x12\x65stimated_cost_usd\x18\x03 \x01(\x01H\x00\x88\x01\x01\x42\x15\n\x13_estimated_cost_usd\"y\n\x08\x45stimate\x12\r\n\x05\x61gent\x18\x01 \x01(\t\x12\x0e\n\x06trials\x18\x02 \x01(\x05\x12\x15\n\x08\x63ost_usd\x18\x03 \x01(\x01H\x00\x88\x01\x01\x12\x15\n\rsource_run_id\x18\x04 \x01(\t\x12\x13\n\x0b\x64ifferences\x18\x05 \x03(\tB\x0b\n\t_cost_usd\"\"\n\x10\x44\x65leteRunRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\"Q\n\x11\x44\x65leteRunResponse\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x17\n\x0f\x66reed_artifacts\x18\x02 \x01(\x05\x12\x13\n\x0b\x66reed_bytes\x18\x03 \x01(\x03\x32\x93\x07\n\x10SchedulerService\x12:\n\tCreateRun\x12\x1c.proctor.v1.CreateRunRequest\x1a\x0f.proctor.v1.Run\x12\x38\n\x08RetryRun\x12\x1b.proctor.v1.RetryRunRequest\x1a\x0f.proctor.v1.Run\x12<\n\nRescoreRun\x12\x1d.proctor.v1.RescoreRunRequest\x1a\x0f.proctor.v1.Run\x12\x34\n\x06GetRun\x12\x19.proctor.v1.GetRunRequest\x1a\x0f.proctor.v1.Run\x12\x45\n\x08ListRuns\x12\x1b.proctor.v1.ListRunsRequest\x1a\x1c.proctor.v1.ListRunsResponse\x12?\n\x08WatchRun\x12\x1b.proctor.v1.WatchRunRequest\x1a\x14.proctor.v1.RunEvent0\x01\x12R\n\x11WatchRunInBatches\x12$.proctor.v1.WatchRunInBatchesRequest\x1a\x15.proctor.v1.RunEvents0\x01\x12:\n\tCancelRun\x12\x1c.proctor.v1.CancelRunRequest\x1a\x0f.proctor.v1.Run\x12K\n\nListTrials\x12\x1d.proctor.v1.ListTrialsRequest\x1a\x1e.proctor.v1.ListTrialsResponse\x12Q\n\x0cSummarizeRun\x12\x1f.proctor.v1.SummarizeRunRequest\x1a .proctor.v1.SummarizeRunResponse\x12W\n\x0eListBenchmarks\x12!.proctor.v1.ListBenchmarksRequest\x1a\".proctor.v1.ListBenchmarksResponse\x12:\n\x07PlanRun\x12\x1a.proctor.v1.PlanRunRequest\x1a\x13.proctor.v1.RunPlan\x12H\n\tDeleteRun\x12\x1c.proctor.v1.DeleteRunRequest\x1a\x1d.proctor.v1.DeleteRunResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -47,34 +47,38 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_LISTRUNSREQUEST']._serialized_end=640
   _globals['_LISTRUNSRESPONSE']._serialized_start=642
   _globals['_LISTRUNSRESPONSE']._serialized_end=716
-  _globals['_WATCHRUNREQUEST']._serialized_start=718
-  _globals['_WATCHRUNREQUEST']._serialized_end=775
-  _globals['_CANCELRUNREQUEST']._serialized_start=777
-  _globals['_CANCELRUNREQUEST']._serialized_end=811
-  _globals['_LISTTRIALSREQUEST']._serialized_start=813
-  _globals['_LISTTRIALSREQUEST']._serialized_end=887
-  _globals['_LISTTRIALSRESPONSE']._serialized_start=889
-  _globals['_LISTTRIALSRESPONSE']._serialized_end=969
-  _globals['_SUMMARIZERUNREQUEST']._serialized_start=971
-  _globals['_SUMMARIZERUNREQUEST']._serialized_end=1008
-  _globals['_SUMMARIZERUNRESPONSE']._serialized_start=1010
-  _globals['_SUMMARIZERUNRESPONSE']._serialized_end=1072
-  _globals['_LISTBENCHMARKSREQUEST']._serialized_start=1074
-  _globals['_LISTBENCHMARKSREQUEST']._serialized_end=1136
-  _globals['_LISTBENCHMARKSRESPONSE']._serialized_start=1138
-  _globals['_LISTBENCHMARKSRESPONSE']._serialized_end=1234
-  _globals['_BENCHMARKINFO']._serialized_start=1236
-  _globals['_BENCHMARKINFO']._serialized_end=1335
-  _globals['_PLANRUNREQUEST']._serialized_start=1337
-  _globals['_PLANRUNREQUEST']._serialized_end=1388
-  _globals['_RUNPLAN']._serialized_start=1391
-  _globals['_RUNPLAN']._serialized_end=1527
-  _globals['_ESTIMATE']._serialized_start=1529
-  _globals['_ESTIMATE']._serialized_end=1650
-  _globals['_DELETERUNREQUEST']._serialized_start=1652
-  _globals['_DELETERUNREQUEST']._serialized_end=1686
-  _globals['_DELETERUNRESPONSE']._serialized_start=1688
-  _globals['_DELETERUNRESPONSE']._serialized_end=1769
-  _globals['_SCHEDULERSERVICE']._serialized_start=1772
-  _globals['_SCHEDULERSERVICE']._serialized_end=2603
+  _globals['_RUNEVENTS']._serialized_start=718
+  _globals['_RUNEVENTS']._serialized_end=767
+  _globals['_WATCHRUNINBATCHESREQUEST']._serialized_start=769
+  _globals['_WATCHRUNINBATCHESREQUEST']._serialized_end=835
+  _globals['_WATCHRUNREQUEST']._serialized_start=837
+  _globals['_WATCHRUNREQUEST']._serialized_end=894
+  _globals['_CANCELRUNREQUEST']._serialized_start=896
+  _globals['_CANCELRUNREQUEST']._serialized_end=930
+  _globals['_LISTTRIALSREQUEST']._serialized_start=932
+  _globals['_LISTTRIALSREQUEST']._serialized_end=1006
+  _globals['_LISTTRIALSRESPONSE']._serialized_start=1008
+  _globals['_LISTTRIALSRESPONSE']._serialized_end=1088
+  _globals['_SUMMARIZERUNREQUEST']._serialized_start=1090
+  _globals['_SUMMARIZERUNREQUEST']._serialized_end=1127
+  _globals['_SUMMARIZERUNRESPONSE']._serialized_start=1129
+  _globals['_SUMMARIZERUNRESPONSE']._serialized_end=1191
+  _globals['_LISTBENCHMARKSREQUEST']._serialized_start=1193
+  _globals['_LISTBENCHMARKSREQUEST']._serialized_end=1255
+  _globals['_LISTBENCHMARKSRESPONSE']._serialized_start=1257
+  _globals['_LISTBENCHMARKSRESPONSE']._serialized_end=1353
+  _globals['_BENCHMARKINFO']._serialized_start=1355
+  _globals['_BENCHMARKINFO']._serialized_end=1454
+  _globals['_PLANRUNREQUEST']._serialized_start=1456
+  _globals['_PLANRUNREQUEST']._serialized_end=1507
+  _globals['_RUNPLAN']._serialized_start=1510
+  _globals['_RUNPLAN']._serialized_end=1646
+  _globals['_ESTIMATE']._serialized_start=1648
+  _globals['_ESTIMATE']._serialized_end=1769
+  _globals['_DELETERUNREQUEST']._serialized_start=1771
+  _globals['_DELETERUNREQUEST']._serialized_end=1805
+  _globals['_DELETERUNRESPONSE']._serialized_start=1807
+  _globals['_DELETERUNRESPONSE']._serialized_end=1888
+  _globals['_SCHEDULERSERVICE']._serialized_start=1891
+  _globals['_SCHEDULERSERVICE']._serialized_end=2806
 # @@protoc_insertion_point(module_scope)

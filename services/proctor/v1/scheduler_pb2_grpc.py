@@ -71,6 +71,11 @@ class SchedulerServiceStub:
                 request_serializer=proctor_dot_v1_dot_scheduler__pb2.WatchRunRequest.SerializeToString,
                 response_deserializer=proctor_dot_v1_dot_run__pb2.RunEvent.FromString,
                 _registered_method=True)
+        self.WatchRunInBatches = channel.unary_stream(
+                '/proctor.v1.SchedulerService/WatchRunInBatches',
+                request_serializer=proctor_dot_v1_dot_scheduler__pb2.WatchRunInBatchesRequest.SerializeToString,
+                response_deserializer=proctor_dot_v1_dot_scheduler__pb2.RunEvents.FromString,
+                _registered_method=True)
         self.CancelRun = channel.unary_unary(
                 '/proctor.v1.SchedulerService/CancelRun',
                 request_serializer=proctor_dot_v1_dot_scheduler__pb2.CancelRunRequest.SerializeToString,
@@ -171,6 +176,13 @@ class SchedulerServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def WatchRunInBatches(self, request, context):
+        """The same, with many events to a message. That costs both ends far less on a busy run.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def CancelRun(self, request, context):
         """Stops a run and its work, and returns it once it has ended. One that has ended stays as it is.
         """
@@ -254,6 +266,11 @@ def add_SchedulerServiceServicer_to_server(servicer, server):
                     servicer.WatchRun,
                     request_deserializer=proctor_dot_v1_dot_scheduler__pb2.WatchRunRequest.FromString,
                     response_serializer=proctor_dot_v1_dot_run__pb2.RunEvent.SerializeToString,
+            ),
+            'WatchRunInBatches': grpc.unary_stream_rpc_method_handler(
+                    servicer.WatchRunInBatches,
+                    request_deserializer=proctor_dot_v1_dot_scheduler__pb2.WatchRunInBatchesRequest.FromString,
+                    response_serializer=proctor_dot_v1_dot_scheduler__pb2.RunEvents.SerializeToString,
             ),
             'CancelRun': grpc.unary_unary_rpc_method_handler(
                     servicer.CancelRun,
@@ -454,6 +471,33 @@ class SchedulerService:
             '/proctor.v1.SchedulerService/WatchRun',
             proctor_dot_v1_dot_scheduler__pb2.WatchRunRequest.SerializeToString,
             proctor_dot_v1_dot_run__pb2.RunEvent.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def WatchRunInBatches(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/proctor.v1.SchedulerService/WatchRunInBatches',
+            proctor_dot_v1_dot_scheduler__pb2.WatchRunInBatchesRequest.SerializeToString,
+            proctor_dot_v1_dot_scheduler__pb2.RunEvents.FromString,
             options,
             channel_credentials,
             insecure,

@@ -57,6 +57,8 @@ class SchedulerServiceStub:
     OUT_OF_RANGE: `after_sequence` is beyond the log.
     FAILED_PRECONDITION: the run is interrupted and this scheduler is embedded; start a server.
     """
+    WatchRunInBatches: _aio.UnaryStreamMultiCallable[_scheduler_pb2.WatchRunInBatchesRequest, _scheduler_pb2.RunEvents]
+    """The same, with many events to a message. That costs both ends far less on a busy run."""
     CancelRun: _aio.UnaryUnaryMultiCallable[_scheduler_pb2.CancelRunRequest, _run_pb2.Run]
     """Stops a run and its work, and returns it once it has ended. One that has ended stays as it is."""
     ListTrials: _aio.UnaryUnaryMultiCallable[_scheduler_pb2.ListTrialsRequest, _scheduler_pb2.ListTrialsResponse]
@@ -161,6 +163,14 @@ class SchedulerServiceServicer(metaclass=_abc_1.ABCMeta):
         OUT_OF_RANGE: `after_sequence` is beyond the log.
         FAILED_PRECONDITION: the run is interrupted and this scheduler is embedded; start a server.
         """
+
+    @_abc_1.abstractmethod
+    def WatchRunInBatches(
+        self,
+        request: _scheduler_pb2.WatchRunInBatchesRequest,
+        context: _aio.ServicerContext[_scheduler_pb2.WatchRunInBatchesRequest, _abc.AsyncIterator[_scheduler_pb2.RunEvents]],
+    ) -> _abc.AsyncIterator[_scheduler_pb2.RunEvents]:
+        """The same, with many events to a message. That costs both ends far less on a busy run."""
 
     @_abc_1.abstractmethod
     def CancelRun(

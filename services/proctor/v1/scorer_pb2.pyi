@@ -150,8 +150,56 @@ class SummarizeResponse(_message.Message):
 Global___SummarizeResponse: _TypeAlias = SummarizeResponse  # noqa: Y015
 
 @_typing.final
+class ScoreAnswersRequest(_message.Message):
+    """A part of the request of ScoreAnswers."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ITEMS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def items(self) -> _containers.RepeatedCompositeFieldContainer[Global___ScoreAnswerRequest]:
+        """All that have come up since the last part."""
+
+    def __init__(
+        self,
+        *,
+        items: _abc.Iterable[Global___ScoreAnswerRequest] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["items", b"items"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ScoreAnswersRequest: _TypeAlias = ScoreAnswersRequest  # noqa: Y015
+
+@_typing.final
+class ScoreAnswersResponse(_message.Message):
+    """A part of the response of ScoreAnswers."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ITEMS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def items(self) -> _containers.RepeatedCompositeFieldContainer[Global___ScoreAnswerResponse]:
+        """All that have ended since the last part."""
+
+    def __init__(
+        self,
+        *,
+        items: _abc.Iterable[Global___ScoreAnswerResponse] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["items", b"items"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ScoreAnswersResponse: _TypeAlias = ScoreAnswersResponse  # noqa: Y015
+
+@_typing.final
 class ScoreAnswerRequest(_message.Message):
-    """A part of the request of ScoreAnswer."""
+    """One answer to score."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -230,7 +278,7 @@ Global___ScoreAnswerRequest: _TypeAlias = ScoreAnswerRequest  # noqa: Y015
 
 @_typing.final
 class ScoreAnswerResponse(_message.Message):
-    """A part of the response of ScoreAnswer."""
+    """How the scoring of one answer ended."""
 
     DESCRIPTOR: _descriptor.Descriptor
 

@@ -47,10 +47,10 @@ class ScorerServiceStub:
                 request_serializer=proctor_dot_v1_dot_scorer__pb2.ScoreProgramRequest.SerializeToString,
                 response_deserializer=proctor_dot_v1_dot_trial__pb2.Trial.FromString,
                 _registered_method=True)
-        self.ScoreAnswer = channel.stream_stream(
-                '/proctor.v1.ScorerService/ScoreAnswer',
-                request_serializer=proctor_dot_v1_dot_scorer__pb2.ScoreAnswerRequest.SerializeToString,
-                response_deserializer=proctor_dot_v1_dot_scorer__pb2.ScoreAnswerResponse.FromString,
+        self.ScoreAnswers = channel.stream_stream(
+                '/proctor.v1.ScorerService/ScoreAnswers',
+                request_serializer=proctor_dot_v1_dot_scorer__pb2.ScoreAnswersRequest.SerializeToString,
+                response_deserializer=proctor_dot_v1_dot_scorer__pb2.ScoreAnswersResponse.FromString,
                 _registered_method=True)
         self.MeasureResponse = channel.unary_unary(
                 '/proctor.v1.ScorerService/MeasureResponse',
@@ -109,7 +109,7 @@ class ScorerServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
-    def ScoreAnswer(self, request_iterator, context):
+    def ScoreAnswers(self, request_iterator, context):
         """Holds answers against their cases, all at once. Each response has its request's id.
 
         UNAVAILABLE: send the unanswered requests again, on a new call.
@@ -183,10 +183,10 @@ def add_ScorerServiceServicer_to_server(servicer, server):
                     request_deserializer=proctor_dot_v1_dot_scorer__pb2.ScoreProgramRequest.FromString,
                     response_serializer=proctor_dot_v1_dot_trial__pb2.Trial.SerializeToString,
             ),
-            'ScoreAnswer': grpc.stream_stream_rpc_method_handler(
-                    servicer.ScoreAnswer,
-                    request_deserializer=proctor_dot_v1_dot_scorer__pb2.ScoreAnswerRequest.FromString,
-                    response_serializer=proctor_dot_v1_dot_scorer__pb2.ScoreAnswerResponse.SerializeToString,
+            'ScoreAnswers': grpc.stream_stream_rpc_method_handler(
+                    servicer.ScoreAnswers,
+                    request_deserializer=proctor_dot_v1_dot_scorer__pb2.ScoreAnswersRequest.FromString,
+                    response_serializer=proctor_dot_v1_dot_scorer__pb2.ScoreAnswersResponse.SerializeToString,
             ),
             'MeasureResponse': grpc.unary_unary_rpc_method_handler(
                     servicer.MeasureResponse,
@@ -290,7 +290,7 @@ class ScorerService:
             _registered_method=True)
 
     @staticmethod
-    def ScoreAnswer(request_iterator,
+    def ScoreAnswers(request_iterator,
             target,
             options=(),
             channel_credentials=None,
@@ -303,9 +303,9 @@ class ScorerService:
         return grpc.experimental.stream_stream(
             request_iterator,
             target,
-            '/proctor.v1.ScorerService/ScoreAnswer',
-            proctor_dot_v1_dot_scorer__pb2.ScoreAnswerRequest.SerializeToString,
-            proctor_dot_v1_dot_scorer__pb2.ScoreAnswerResponse.FromString,
+            '/proctor.v1.ScorerService/ScoreAnswers',
+            proctor_dot_v1_dot_scorer__pb2.ScoreAnswersRequest.SerializeToString,
+            proctor_dot_v1_dot_scorer__pb2.ScoreAnswersResponse.FromString,
             options,
             channel_credentials,
             insecure,

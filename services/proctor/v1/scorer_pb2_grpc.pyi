@@ -25,7 +25,7 @@ class ScorerServiceStub:
     """
     ScoreProgram: _aio.UnaryUnaryMultiCallable[_scorer_pb2.ScoreProgramRequest, _trial_pb2.Trial]
     """Fills in an evolvability trial's outcome and score, from its build, tests and attempts."""
-    ScoreAnswer: _aio.StreamStreamMultiCallable[_scorer_pb2.ScoreAnswerRequest, _scorer_pb2.ScoreAnswerResponse]
+    ScoreAnswers: _aio.StreamStreamMultiCallable[_scorer_pb2.ScoreAnswersRequest, _scorer_pb2.ScoreAnswersResponse]
     """Holds answers against their cases, all at once. Each response has its request's id.
 
     UNAVAILABLE: send the unanswered requests again, on a new call.
@@ -73,11 +73,11 @@ class ScorerServiceServicer(metaclass=_abc_1.ABCMeta):
         """Fills in an evolvability trial's outcome and score, from its build, tests and attempts."""
 
     @_abc_1.abstractmethod
-    def ScoreAnswer(
+    def ScoreAnswers(
         self,
-        request_iterator: _abc.AsyncIterator[_scorer_pb2.ScoreAnswerRequest],
-        context: _aio.ServicerContext[_abc.AsyncIterator[_scorer_pb2.ScoreAnswerRequest], _abc.AsyncIterator[_scorer_pb2.ScoreAnswerResponse]],
-    ) -> _abc.AsyncIterator[_scorer_pb2.ScoreAnswerResponse]:
+        request_iterator: _abc.AsyncIterator[_scorer_pb2.ScoreAnswersRequest],
+        context: _aio.ServicerContext[_abc.AsyncIterator[_scorer_pb2.ScoreAnswersRequest], _abc.AsyncIterator[_scorer_pb2.ScoreAnswersResponse]],
+    ) -> _abc.AsyncIterator[_scorer_pb2.ScoreAnswersResponse]:
         """Holds answers against their cases, all at once. Each response has its request's id.
 
         UNAVAILABLE: send the unanswered requests again, on a new call.

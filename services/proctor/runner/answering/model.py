@@ -22,7 +22,7 @@ async def prepare(agent: Agent, resources: Resources) -> Ask:
         answer = answered(done.text, done.seconds, done.spend)
         if done.cut_off:
             answer.reason = answer.reason or "the answer was cut off at its token limit"
-        answer.abandoned_cost_usd = total(done.abandoned).known_cost_usd
+        answer.abandoned_cost_usd = sum(each.known_cost_usd for each in done.abandoned)
         return answer
 
     return ask
