@@ -15,9 +15,7 @@ class Tally:
         self.spent = 0.0
         self.has_unknown_costs = False
         self.busy: dict[str, StepEvent] = {}
-        self._seconds = self._heard_at = (
-            0.0  # until the latest trial ended, and when we learnt of it
-        )
+        self._latest_end, self._heard_at = run.create_time, 0.0  # of a trial
 
     def add(self, event: RunEvent) -> None:
         self.spent = event.spent_usd
@@ -31,10 +29,7 @@ class Tally:
                 self.finished += 1
                 self.outcomes[trial.outcome] += 1
                 self.has_unknown_costs |= not trial.HasField("cost_usd")
-                self._seconds = (
-                    event.time.ToMilliseconds() - self.run.create_time.ToMilliseconds()
-                ) / 1000
-                self._heard_at = time.monotonic()
+                self._latest_end, self._heard_at = event.time, time.monotonic()
                 if self.busy:  # an answer has no event
                     self.busy = {
                         name: s for name, s in self.busy.items() if s.trial != trial.number
@@ -47,7 +42,8 @@ class Tally:
         """At the pace so far. None until a trial has ended."""
         if not self.finished:
             return None
-        at_that_time = self._seconds / self.finished * (self.run.trial_count - self.finished)
+        seconds = (self._latest_end.ToMilliseconds() - self.run.create_time.ToMilliseconds()) / 1000
+        at_that_time = seconds / self.finished * (self.run.trial_count - self.finished)
         return max(0, at_that_time - (time.monotonic() - self._heard_at))
 
 

@@ -65,7 +65,7 @@ class Provider:
 
         path = "/v1/messages" if self.name == "anthropic" else "/chat/completions"
         response: httpx2.Response = await sdk.post(
-            path, body=request, cast_to=httpx2.Response, stream=True
+            self.base_url + path, body=request, cast_to=httpx2.Response, stream=True
         )
         return response
 
@@ -112,7 +112,11 @@ class Provider:
         import anyio
         import httpx2
 
-        sdk = await asyncio.to_thread(self._import_sdk, self.key)
+        # aiohttp's import loads certificates, which another core can do meanwhile.
+        sdk, _ = await asyncio.gather(
+            asyncio.to_thread(self._import_sdk, self.key),
+            asyncio.to_thread(importlib.import_module, "aiohttp"),
+        )
         # An SDK loads much on its first call, which would count as the model's latency.
         # So that call is made now, and goes nowhere.
         await anyio.lowlevel.checkpoint()

@@ -4,7 +4,7 @@ import asyncio
 import collections
 import functools
 import itertools
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Coroutine
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Coroutine, Sized
 from typing import Any
 
 from proctor.display import one_line
@@ -15,6 +15,8 @@ from proctor.tasks import Swarm, background
 from proctor.v1.step_pb2 import StepFault
 
 _BATCH_BYTES = 1 << 20
+_BUSY_STEPS, _LINGER_SECONDS = 4, 0.005
+_STARTS_AT_ONCE = 16
 
 
 class _Outbox:
@@ -34,8 +36,10 @@ class _Outbox:
     def wake(self) -> None:
         self._filled.set()
 
-    async def take(self) -> list[Any]:
+    async def take(self, under_way: Sized) -> list[Any]:
         await self._filled.wait()
+        if len(under_way) > _BUSY_STEPS:  # more will come at once, and a message is dear
+            await asyncio.sleep(_LINGER_SECONDS)
         batch, size = [], 0
         while self._items and size < _BATCH_BYTES:
             batch.append(self._items.popleft())
@@ -77,12 +81,15 @@ async def serve_each(
                     hang_ups[request.id] = steps.call_short(request.step, work, end)
                 except ProctorError as error:
                     end(error)
+                # Calls that set out in a crowd would count each other's work as their latency.
+                if request.id % _STARTS_AT_ONCE == 0:
+                    await asyncio.sleep(0)
 
     try:
         async with background(read()) as reading:
             reading.add_done_callback(lambda _: ready.wake())
             while not reading.done() or hang_ups or ready:
-                if items := await ready.take():
+                if items := await ready.take(hang_ups):
                     yield batch_type(items=items)
     finally:
         for hang_up in hang_ups.values():
@@ -122,7 +129,7 @@ class SharedStream:
 
         async def send() -> None:
             while True:
-                await call.write(self._batch_type(items=await outbox.take()))
+                await call.write(self._batch_type(items=await outbox.take(self._waiting)))
 
         failure: ProctorError = Unavailable(f"{self._service} hung up")
         try:

@@ -10,7 +10,7 @@ from proctor.scheduler.store import LogPage, Store
 from proctor.v1.run_pb2 import RUN_STATE_RUNNING
 
 _POLL_SECONDS = 0.25  # for events that another process records
-_SHORTEST_PAUSE_SECONDS = 0.05
+_SHORTEST_PAUSE_SECONDS = 0.02
 _PAUSE_SECONDS_PER_WATCHER = 0.005
 
 
@@ -63,7 +63,7 @@ class Feeds:
     async def _read(self, run_id: str, feed: _Feed, latest: LogPage) -> dict[int, LogPage]:
         with self._store.listening(run_id) as news:
             pause = max(_SHORTEST_PAUSE_SECONDS, feed.watchers * _PAUSE_SECONDS_PER_WATCHER)
-            await asyncio.sleep(pause)
+            await asyncio.sleep(max(pause, min(len(latest.events) * 0.01, _POLL_SECONDS)))
             if not latest.events:
                 with contextlib.suppress(TimeoutError):
                     await asyncio.wait_for(news.wait(), _POLL_SECONDS)

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import sqlalchemy as sa
+from google.protobuf.timestamp_pb2 import Timestamp
 
 from proctor.display import one_line, printable
 from proctor.errors import AlreadyExists, BadInput, NotFound, OverLimit
@@ -26,6 +27,20 @@ StepOutcome = AgentResult | TestReport | Attempt | Answer
 _LOG_PAGE_BYTES = 1 << 20
 _INTERRUPTED = ~runs.c.ended & (runs.c.lease_expiry <= NOW)
 _RUNS = sa.select(runs, _INTERRUPTED.label("interrupted"))
+_HELD = (
+    runs.update()
+    .where(runs.c.id == sa.bindparam("held"), runs.c.lease_epoch == sa.bindparam("epoch"))
+    .where(~runs.c.ended)
+    .returning(runs.c.cancel_requested, runs.c.last_sequence, runs.c.spent_usd, runs.c.submitter)
+)
+_RENEW = _HELD.values(lease_expiry=NOW + sa.bindparam("seconds"))
+_END = _HELD.values(run=sa.bindparam("final"), ended=True)
+_ADVANCE = _HELD.values(
+    last_sequence=runs.c.last_sequence + sa.bindparam("events"),
+    finished_trials=runs.c.finished_trials + sa.bindparam("trials"),
+    spent_usd=runs.c.spent_usd + sa.bindparam("usd"),
+    idle_takeovers=runs.c.idle_takeovers * sa.bindparam("still_idle"),
+)
 
 
 @dataclass(frozen=True)
@@ -132,7 +147,7 @@ class Store:
             if run.source_run_id:
                 _inherit_steps(connection, run)
             lease = Lease(run.id, 1)
-            _append(connection, lease, [RunEvent(run_started=run)])
+            _append(connection, lease, Record([RunEvent(run_started=run)]))
             return run, lease
 
         return await self._database.write(work)
@@ -243,7 +258,7 @@ class Store:
     async def renew(self, lease: Lease, seconds: float) -> bool:
         """Holds the run for `seconds` more. Returns whether someone wants it cancelled."""
         row = await self._database.write(
-            lambda connection: _update(connection, lease, lease_expiry=NOW + seconds)
+            lambda connection: _fenced(connection, lease, _RENEW, seconds=seconds)
         )
         return bool(row.cancel_requested)
 
@@ -263,14 +278,7 @@ class Store:
         ]
 
         def work(connection: sa.Connection) -> None:
-            run = _append(
-                connection,
-                lease,
-                record.events,
-                finished_trials=runs.c.finished_trials + len(trial_rows),
-                spent_usd=runs.c.spent_usd + record.spent_usd,
-                idle_takeovers=0 if step_rows or trial_rows else runs.c.idle_takeovers,
-            )
+            run = _append(connection, lease, record)
             for step, start_id, usd in record.charges:
                 key = {"run_id": lease.run_id, "step": step, "start_id": start_id}
                 add_dollars(connection, tables.charges, usd, **key)
@@ -286,12 +294,12 @@ class Store:
 
     async def end(self, lease: Lease, state: RunState.ValueType, reason: str = "") -> None:
         def work(connection: sa.Connection) -> None:
-            _update(connection, lease)
+            _fenced(connection, lease, _RENEW, seconds=0)
             run = _run(_row(connection, lease.run_id))
             run.state, run.reason, run.interrupted = state, reason, False
             run.end_time.GetCurrentTime()
-            last = RunEvent(run_ended=run)
-            _append(connection, lease, [last], run=run.SerializeToString(), ended=True)
+            _append(connection, lease, Record([RunEvent(run_ended=run)]))
+            _fenced(connection, lease, _END, final=run.SerializeToString())
 
         await self._database.write(work)
         self._announce(lease.run_id)
@@ -328,26 +336,24 @@ def _inherit_steps(connection: sa.Connection, run: Run) -> None:
     connection.execute(tables.steps.insert().from_select(list(column), kept))
 
 
-def _update(connection: sa.Connection, lease: Lease, **values: object) -> Any:
+def _fenced(connection: sa.Connection, lease: Lease, change: Any, **values: object) -> Any:
     """Every write to a run goes through here, so none gets past the fence."""
-    held = (runs.c.id == lease.run_id) & (runs.c.lease_epoch == lease.epoch) & ~runs.c.ended
-    change: Any = runs.update().where(held).values(lease_epoch=lease.epoch, **values)
-    change = change.returning(
-        runs.c.cancel_requested, runs.c.last_sequence, runs.c.spent_usd, runs.c.submitter
-    )
-    if row := connection.execute(change).first():
+    held = {"held": lease.run_id, "epoch": lease.epoch}
+    if row := connection.execute(change, held | values).first():
         return row
     raise LeaseLost(lease.run_id)
 
 
-def _append(
-    connection: sa.Connection, lease: Lease, events: Sequence[RunEvent], **values: object
-) -> Any:
-    row = _update(connection, lease, last_sequence=runs.c.last_sequence + len(events), **values)
-    rows = []
-    for sequence, event in enumerate(events, start=row.last_sequence - len(events) + 1):
+def _append(connection: sa.Connection, lease: Lease, record: Record) -> Any:
+    """Adds the record's events and figures to the run."""
+    count, still_idle = len(record.events), int(not (record.steps or record.trials))
+    figures = {"trials": len(record.trials), "usd": record.spent_usd, "still_idle": still_idle}
+    row = _fenced(connection, lease, _ADVANCE, events=count, **figures)
+    now, rows = Timestamp(), []
+    now.GetCurrentTime()
+    for sequence, event in enumerate(record.events, start=row.last_sequence - count + 1):
         event.run_id, event.sequence, event.spent_usd = lease.run_id, sequence, row.spent_usd
-        event.time.GetCurrentTime()
+        event.time.CopyFrom(now)
         rows.append(
             {"run_id": lease.run_id, "sequence": sequence, "event": event.SerializeToString()}
         )
