@@ -18,7 +18,7 @@ test: $(READY) $(TOOLS) ## Run the tests
 	$(BIN)/pytest -m "not (slow or challenges or cluster or chaos)" --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 test-slow: $(READY) $(TOOLS) ## Run the longest tests
-	$(BIN)/pytest -m "slow and not cluster" --numprocesses 2 --maxschedchunk 1
+	$(BIN)/pytest -m "(slow or chaos) and not (cluster or challenges)" --numprocesses 2 --maxschedchunk 1
 
 test-challenges: $(READY) ## Prove the four web challenges, which CI has no time for
 	$(BIN)/pytest -m challenges
@@ -28,6 +28,12 @@ test-cluster: $(READY) $(TOOLS) ## Start a Kubernetes cluster, deploy Proctor th
 
 chaos: $(READY) $(TOOLS) ## Inject faults during runs of all kinds; takes FAULTS (100) and SEED
 	CHAOS_FAULTS=$(or $(FAULTS),100) CHAOS_SEED=$(or $(SEED),1) $(BIN)/pytest -s -m chaos
+
+bench: $(READY) ## Measure Proctor beside its peers; takes PARTS, such as PARTS=peers
+	[ -x .tools/peers/bin/python ] || env uv venv --quiet --python $(BIN)/python .tools/peers
+	env uv pip install --quiet --compile-bytecode --python .tools/peers -r tests/perf/peers/requirements.txt
+	$(BIN)/python -m compileall -q services sandbox
+	$(BIN)/python -m tests.perf.bench $(PARTS)
 
 freeze: $(READY) $(TOOLS) ## Record the API and the store's format, which later versions must honour
 	.tools/bin/buf build protos --exclude-source-info --output protos/released.binpb

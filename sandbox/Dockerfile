@@ -4,8 +4,8 @@ ARG BASE=docker.io/library/node:22-bookworm-slim
 
 FROM $BASE
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends ca-certificates chromium curl fonts-dejavu-core \
-        g++ git make procps python3 python3-venv \
+    && apt-get install -y --no-install-recommends ca-certificates chromium-headless-shell curl \
+        fonts-dejavu-core g++ git make procps python3 python3-venv \
     && rm -rf /var/lib/apt/lists \
     && usermod --login agent --home /sandbox/home --shell /bin/bash nobody
 COPY sandbox/install-agent /usr/local/bin/

@@ -12,6 +12,8 @@ ln -sf ../buf/node_modules/.bin/buf .tools/bin/buf
 # Without these, the tests that need them are skipped; in CI, they fail.
 complete=true
 for tool in diffstat zsh fish; do has $tool || install_packages $tool || complete=false; done
+# The tests take less time with it, and work without.
+has chromium-headless-shell || ! grep -qx 'ID=debian' /etc/os-release || install_packages chromium-headless-shell || true
 compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null || install_packages postgresql || complete=false
 
 from_conda() { # PROGRAM PACKAGE

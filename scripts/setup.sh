@@ -9,7 +9,7 @@ UV_VERSION=0.13.15
 
 # Ubuntu's Chromium is a snap, which cannot start in a sandbox. There, Playwright brings its own.
 apt_has_chromium() { grep -qx 'ID=debian' /etc/os-release 2>/dev/null; }
-has_chromium() { [ -n "${PROCTOR_CHROMIUM:-}" ] || has chromium || has google-chrome; }
+has_chromium() { [ -n "${PROCTOR_CHROMIUM:-}" ] || has chromium-headless-shell || has chromium || has google-chrome; }
 
 missing=()
 has git || missing+=(git)
@@ -20,7 +20,7 @@ if [ "$(uname)" = Linux ]; then
   has bwrap || missing+=(bubblewrap)
   ! has apt-get || [ -s /etc/ssl/certs/ca-certificates.crt ] || missing+=(ca-certificates)
   ! has apt-get || compgen -G '/usr/lib/*/libatomic.so.1' >/dev/null || missing+=(libatomic1) # for Playwright
-  ! apt_has_chromium || has_chromium || missing+=(chromium fonts-dejavu-core)
+  ! apt_has_chromium || has_chromium || missing+=(chromium-headless-shell fonts-dejavu-core)
 fi
 install_packages ${missing[@]+"${missing[@]}"}
 

@@ -1,14 +1,17 @@
 """Protobuf messages as people and scripts read them."""
 
 import functools
+import importlib
 import math
+from typing import Any
 
 from google.protobuf import json_format
 from google.protobuf.message import Message
 
 from proctor.display import one_line
+from proctor.errors import NotReady
 from proctor.v1.agent_pb2 import Agent
-from proctor.v1.benchmark_pb2 import Stage
+from proctor.v1.benchmark_pb2 import Benchmark, Stage
 from proctor.v1.comparison_pb2 import Finding
 from proctor.v1.model_pb2 import Usage
 from proctor.v1.rubric_pb2 import RubricResult
@@ -17,6 +20,15 @@ from proctor.v1.suite_pb2 import Expectation
 from proctor.v1.trial_pb2 import Method, Outcome
 
 NOT_JUDGED = "not judged"
+KINDS = tuple(field.name for field in Benchmark.DESCRIPTOR.oneofs_by_name["kind"].fields)
+
+
+@functools.cache
+def for_kind(package: str, kind: str) -> Any:
+    """The loader, the scheduler and the reporter each have a module named after each kind."""
+    if kind not in KINDS:
+        raise NotReady(f"this Proctor does not know the kind '{one_line(kind)}'; upgrade it")
+    return importlib.import_module(f"proctor.{package}.{kind}")
 
 
 def needs_sandbox(agent: Agent) -> bool:

@@ -1,4 +1,4 @@
-"""Temporary folders that go away even if their process is killed: the next one removes them."""
+"""Temporary folders and files. If their process is killed, the next one removes its folders."""
 
 import contextlib
 import fcntl
@@ -51,3 +51,22 @@ def remove_tree(path: Path) -> None:
                 with contextlib.suppress(OSError):
                     folder.chmod(0o700)  # a read-only folder cannot be emptied
     shutil.rmtree(path, ignore_errors=True)
+
+
+def write_durably(path: Path, data: bytes) -> None:
+    """The file is there whole or not at all, even after a power cut."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    descriptor, name = tempfile.mkstemp(dir=path.parent, prefix="partial-")
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(descriptor)
+        Path(name).replace(path)
+    finally:
+        Path(name).unlink(missing_ok=True)
+    folder = os.open(path.parent, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)

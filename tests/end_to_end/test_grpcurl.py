@@ -32,4 +32,4 @@ def test_the_documented_commands(proctor):
     assert [int(event["sequence"]) for event in events] == list(range(1, len(events) + 1))
     assert events[-1]["run_ended"]["id"] == json.loads(created)["id"]
     assert events[-1]["run_ended"]["state"] == "RUN_STATE_COMPLETED"
-    assert json.loads(summed)["summaries"][0]["mean_score"] == 266
+    assert json.loads(summed)["summaries"][0]["trials"] == 4

@@ -2,6 +2,9 @@
 
 import asyncio
 import re
+import shlex
+import shutil
+import sys
 from dataclasses import dataclass
 
 from proctor import changes, host, sandboxes
@@ -58,7 +61,9 @@ async def _sandbox(settings: Settings) -> str:
 
 async def _node(settings: Settings) -> str:
     remedy = f"Web apps need Node {_OLDEST_NODE} or newer. Run: sudo apt-get install nodejs npm"
-    async with sandboxes.backend(settings).start() as sandbox:
+    if (backend := sandboxes.backend(settings)).on_this_machine and not shutil.which("npm"):
+        raise NotReady(f"npm is missing. {remedy}")
+    async with backend.start() as sandbox:
         versions = await _output(sandbox, "echo Node $(node -v), npm $(npm -v)", remedy)
     if not (found := re.fullmatch(r"Node v(\d+)\S+, npm \S+", versions)):
         raise NotReady(f"node or npm is missing. {remedy}")
@@ -79,14 +84,17 @@ async def _registry(settings: Settings) -> str:
 
 
 async def _chromium(settings: Settings) -> str:
-    return f"{await host.try_chromium(settings)}, {await host.find_chromium(settings)}"
+    program = await host.find_chromium(settings)
+    return f"{await host.try_chromium(settings)}, {program}"
 
 
 async def _tokens(settings: Settings) -> str:
     if not (path := tokens.vocabulary()):
+        fetch = "import tiktoken; tiktoken.get_encoding('o200k_base')"
+        folder, python = map(shlex.quote, (f"{sys.prefix}/share/tiktoken", sys.executable))
         raise NotReady(
-            "tiktoken's vocabulary o200k_base is missing, so usage that a provider does not report "
-            "stays unknown. Run `make setup`, or set TIKTOKEN_CACHE_DIR to a cache that has it."
+            "tiktoken's vocabulary is missing. Rubrics need it, and so does usage that a provider "
+            f'does not report. Run:\nTIKTOKEN_CACHE_DIR={folder} {python} -c "{fetch}"'
         )
     return f"tiktoken's vocabulary is in {path.parent}"
 

@@ -6,20 +6,20 @@ from pathlib import Path
 
 from proctor.display import printable, suggestion
 from proctor.errors import BadInput, NotFound
-from proctor.loader import evolvability, limits, references, rubric, suite, yaml_nodes
+from proctor.loader import limits, references, suite, yaml_nodes
 from proctor.loader.folder import MANIFEST, Folder
 from proctor.loader.nodes import Node
+from proctor.messages import KINDS, for_kind
 from proctor.settings import bundled_folder
 from proctor.v1.benchmark_pb2 import Benchmark
 from proctor_supervisor import archive, snapshot
 
-_KINDS = {"evolvability": evolvability, "rubric": rubric, "suite": suite}
 _COMMON_KEYS = "kind", "description", "default_reference"
 
 
 def load(folder: Folder) -> Benchmark:
     root = yaml_nodes.parse(folder.read(MANIFEST), folder.label(MANIFEST))
-    kind = _KINDS[_kind(root)]
+    kind = for_kind("loader", _kind(root))
     fields = root.fields({*_COMMON_KEYS, *kind.KEYS}, kind.REQUIRED_KEYS)
     benchmark: Benchmark = kind.load(fields, folder)
     benchmark.name = folder.name
@@ -93,11 +93,11 @@ def _kind(root: Node) -> str:
     fields = root.fields(None)
     if "kind" not in fields and "cases" in fields:
         return "suite"
-    return root.fields(None, required=["kind"])["kind"].choice(_KINDS)
+    return root.fields(None, required=["kind"])["kind"].choice(KINDS)
 
 
 def _parts(root: Node, is_whole_folder: bool) -> list[str]:
-    kind, fields = _KINDS[_kind(root)], root.fields(None)
+    kind, fields = for_kind("loader", _kind(root)), root.fields(None)
     named = [fields[key].path() for key in kind.FILE_KEYS if key in fields and fields[key].is_text]
     # A lone file of cases may lie anywhere, and its neighbours are not its own.
     return [*kind.PARTS, *named, *(["references"] if is_whole_folder or kind.PARTS else [])]

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from typing import Protocol
 
-from proctor.reporter import evolvability, rubric, suite, validation
+from proctor.messages import for_kind
+from proctor.reporter import validation
 from proctor.reporter.tables import Table, Verdicts
 from proctor.v1.reporter_pb2 import Report
 from proctor.v1.run_pb2 import RUN_MODE_VALIDATE, Run
@@ -30,12 +31,10 @@ class View(Protocol):
         """Who did not pass, their outcome, and where or why."""
 
 
-_VIEWS: dict[str, View] = {"evolvability": evolvability, "rubric": rubric, "suite": suite}
-
-
 def view_of(report: Report) -> View:
     return view_of_run(report.run)
 
 
 def view_of_run(run: Run) -> View:
-    return validation if run.spec.mode == RUN_MODE_VALIDATE else _VIEWS[run.kind]
+    view: View = for_kind("reporter", run.kind)
+    return validation if run.spec.mode == RUN_MODE_VALIDATE else view

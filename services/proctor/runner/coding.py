@@ -2,9 +2,11 @@
 
 from proctor.rpc.artifacts import Artifacts
 from proctor.rpc.steps import progress
+from proctor.runner.answering.base import MAX_ANSWER_BYTES
 from proctor.runner.launches import launch_for
 from proctor.runner.sandboxed import Excuse, ending
 from proctor.runner.stages import StageLost, Stages
+from proctor.sandboxes.output import Execution, Output
 from proctor.v1.runner_pb2 import RunAgentRequest
 from proctor.v1.trial_pb2 import OUTCOME_FAILED, OUTCOME_PASSED, OUTCOME_UNSCORED, AgentResult
 from proctor_supervisor import snapshot
@@ -33,7 +35,8 @@ async def _run(request: RunAgentRequest, stages: Stages, artifacts: Artifacts) -
             "AGENT_FILES": str(folder),
         }
         progress("working")
-        execution = await stage.run(launch.argv(folder), variables, request.timeout_seconds)
+        execution = Execution(Output(MAX_ANSWER_BYTES)) if request.prints_answer else Execution()
+        await stage.run(launch.argv(folder), variables, request.timeout_seconds, into=execution)
         result = AgentResult(
             outcome=OUTCOME_PASSED,
             stdout=str(execution.stdout),

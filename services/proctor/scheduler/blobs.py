@@ -4,13 +4,13 @@ import contextlib
 import datetime
 import os
 import re
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Protocol
 
 from proctor.display import one_line
 from proctor.errors import BadInput, NotReady, Unavailable
+from proctor.scratch import write_durably
 
 
 class Blobs(Protocol):
@@ -38,7 +38,7 @@ class Folder:
     def write(self, key: str, data: bytes) -> None:
         try:
             if self.read(key) != data:
-                _write_durably(self._root / key, data)
+                write_durably(self._root / key, data)
             else:
                 (self._root / key).touch()
         except OSError as error:
@@ -111,21 +111,3 @@ class Bucket:
             kind = Unavailable if isinstance(error, exceptions.GenericError) else NotReady
             cause = one_line(told[1] if told else said)
             raise kind(f"cannot use the artifacts in {self._url}: {cause}") from error
-
-
-def _write_durably(path: Path, data: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    descriptor, name = tempfile.mkstemp(dir=path.parent, prefix="partial-")
-    try:
-        with os.fdopen(descriptor, "wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(descriptor)
-        Path(name).replace(path)
-    finally:
-        Path(name).unlink(missing_ok=True)
-    folder = os.open(path.parent, os.O_RDONLY)
-    try:
-        os.fsync(folder)
-    finally:
-        os.close(folder)

@@ -9,7 +9,7 @@ from proctor.scheduler.artifacts import ArtifactStore
 from proctor.scheduler.calls import add_recordings
 from proctor.scheduler.extenders import PlannedAttempt, plan_attempts
 from proctor.scheduler.journal import Journal, Subject
-from proctor.scheduler.pipeline import one_task, reference_of
+from proctor.scheduler.pipeline import Pipeline, one_task, reference_of
 from proctor.tasks import together
 from proctor.v1.agent_pb2 import Agent
 from proctor.v1.benchmark_pb2 import STAGE_BASE, STAGE_UNSPECIFIED, Benchmark, Stage
@@ -129,3 +129,6 @@ class EvolvabilityPipeline:
         )
         request.options.stage = stage
         return request
+
+
+PIPELINE: type[Pipeline] = EvolvabilityPipeline

@@ -11,7 +11,7 @@ from proctor.errors import BadInput
 from proctor.messages import needs_sandbox
 from proctor.scheduler.artifacts import ArtifactStore
 from proctor.scheduler.journal import Journal, Subject
-from proctor.scheduler.pipeline import one_task, reference_of
+from proctor.scheduler.pipeline import Pipeline, one_task, reference_of
 from proctor.v1.agent_pb2 import Agent
 from proctor.v1.benchmark_pb2 import Benchmark, TestPlan
 from proctor.v1.rubric_pb2 import Rubric
@@ -99,7 +99,11 @@ class RubricPipeline:
             question.question.input = prompt
             return await journal.ask_agent(subject, step, question)
         task = RunAgentRequest(
-            agent=agent, prompt=prompt, timeout_seconds=seconds, prices=spec.prices
+            agent=agent,
+            prompt=prompt,
+            timeout_seconds=seconds,
+            prices=spec.prices,
+            prints_answer=True,
         )
         trial.build.CopyFrom(build := await journal.run_agent(subject, task))
         return Answer(
@@ -142,3 +146,6 @@ def _self_report_prompt(rubric: Rubric) -> str:
     lines = [f"{each.name}: <0 to 10. {each.description}>" for each in rubric.dimensions]
     weights = ", ".join(f"{each.name} {each.weight:g}" for each in rubric.dimensions)
     return "\n\n" + _SELF_REPORT.substitute(dimensions="\n".join(lines), weights=weights)
+
+
+PIPELINE: type[Pipeline] = RubricPipeline

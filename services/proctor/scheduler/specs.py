@@ -8,26 +8,19 @@ from proctor import loader
 from proctor.display import one_line
 from proctor.errors import BadInput
 from proctor.loader.folder import Folder
+from proctor.messages import for_kind
 from proctor.rpc.access import caller
 from proctor.scheduler import checks
 from proctor.scheduler.artifacts import ArtifactStore
 from proctor.scheduler.baseline import guarded_cases
-from proctor.scheduler.evolvability import EvolvabilityPipeline
 from proctor.scheduler.pipeline import Pipeline
-from proctor.scheduler.rubric import RubricPipeline
 from proctor.scheduler.sealing import agents_of
-from proctor.scheduler.suite import SuitePipeline
 from proctor.scheduler.validation import ValidationPipeline
 from proctor.secrecy import HIDDEN
 from proctor.v1 import run_pb2 as pb
 from proctor.v1.benchmark_pb2 import Benchmark
 from proctor_supervisor import archive
 
-_PIPELINES: dict[str, type[Pipeline]] = {
-    "evolvability": EvolvabilityPipeline,
-    "rubric": RubricPipeline,
-    "suite": SuitePipeline,
-}
 MAX_TRIALS = 1_000_000
 
 
@@ -93,7 +86,8 @@ def pipeline_of(spec: pb.RunSpec, artifacts: ArtifactStore) -> Pipeline:
 def _pipeline_type(benchmark: Benchmark, spec: pb.RunSpec) -> type[Pipeline]:
     if spec.mode == pb.RUN_MODE_VALIDATE and benchmark.HasField("evolvability"):
         return ValidationPipeline
-    return _PIPELINES[str(benchmark.WhichOneof("kind"))]
+    found: type[Pipeline] = for_kind("scheduler", str(benchmark.WhichOneof("kind"))).PIPELINE
+    return found
 
 
 def derived_artifacts(spec: pb.RunSpec, artifacts: ArtifactStore) -> set[str]:

@@ -12,7 +12,7 @@ from proctor.errors import BadInput
 from proctor.messages import needs_sandbox
 from proctor.scheduler.artifacts import ArtifactStore
 from proctor.scheduler.journal import Journal, Subject, recheck_path
-from proctor.scheduler.pipeline import reference_of
+from proctor.scheduler.pipeline import Pipeline, reference_of
 from proctor.settings import MAX_ARGUMENT_BYTES
 from proctor.v1.agent_pb2 import Agent, ScriptAgent
 from proctor.v1.benchmark_pb2 import Benchmark
@@ -131,3 +131,6 @@ def _question_keys(benchmark: Benchmark) -> list[str]:
         seen[digest] += 1
         keys.append(f"{digest}-{seen[digest]}")
     return keys
+
+
+PIPELINE: type[Pipeline] = SuitePipeline

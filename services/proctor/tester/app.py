@@ -13,6 +13,7 @@ from proctor.sandboxes.output import Execution
 from proctor.sandboxes.sandbox import Sandbox
 from proctor.settings import DEFAULT_INSTALL, DEFAULT_START
 from proctor.tasks import stop
+from proctor.tester.dependencies import Dependencies
 from proctor.tester.project import program_folder
 from proctor.tester.tools import missing_tool
 from proctor.tester.verdicts import CannotTest, broken, undecided
@@ -43,8 +44,14 @@ class Program:
         shown = self._transcript[:-1][:3] + self._transcript[-1:]
         return "".join(f"$ {line}\n{run.stdout}{run.stderr}\n" for line, run in shown)
 
-    async def install(self) -> None:
+    async def install(self, dependencies: Dependencies) -> None:
         self.folder = program_folder(self.app, self.files)
+        if await dependencies.install(self.app, self.files, self.folder, self._sandbox):
+            note = Execution()
+            note.stdout.add(b"[copied from the install of this manifest and lockfile]")
+            self._transcript.append((self.app.install, note))
+            return
+        await self._sandbox.upload(self.files)
         command, timeout = self.app.install, self.app.install_timeout_seconds
         if not command or (command == DEFAULT_INSTALL and not self._has("package.json")):
             return

@@ -23,6 +23,7 @@ from proctor.settings import Settings
 from proctor.tasks import Swarm, background, uninterrupted
 from proctor_supervisor.pipes import Pipe, socket_pipe, splice
 
+_SHELL = "chromium-headless-shell"  # it starts sooner, and a page costs less
 _NAMES = "chromium", "chromium-browser", "google-chrome", "google-chrome-stable"
 _DISPLAY_VARIABLES = "DISPLAY", "XAUTHORITY", "WAYLAND_DISPLAY", "XDG_RUNTIME_DIR"
 _LISTENING = re.compile(r"DevTools listening on ws://127\.0\.0\.1:(\d+)(/\S+)\s")
@@ -56,12 +57,13 @@ class Chromium:
 
     async def executable(self) -> Path:
         if not self._backend.on_this_machine:
-            return Path(_NAMES[0])  # the image has it
+            return Path(_SHELL)  # the image has it
         if chosen := self._settings.chromium:
             if not (found := shutil.which(chosen)):
                 raise NotReady(f"PROCTOR_CHROMIUM is '{chosen}', which is not a program")
             return Path(found).resolve()
-        for found in filter(None, map(shutil.which, _NAMES)):
+        names = _NAMES if self._settings.headed else (_SHELL, *_NAMES)
+        for found in filter(None, map(shutil.which, names)):
             if not _is_snap(Path(found)):
                 return Path(found).resolve()
         async with _driver() as driver:

@@ -15,6 +15,7 @@ from proctor.sandboxes.network import Sandboxes
 from proctor.sandboxes.sandbox import Sandbox
 from proctor.settings import Settings
 from proctor.tester.chromium import Chromium
+from proctor.tester.dependencies import Dependencies
 from proctor.tester.model.examiner import Examiner
 from proctor.tester.session import Session
 from proctor.v1.tester_pb2 import (
@@ -36,6 +37,7 @@ class Tester(Worker, TesterServiceServicer):
         super().__init__(settings.tester_capacity, settings.grace_seconds)
         self._sandboxes, self._providers, self._artifacts = sandboxes, providers, artifacts
         self._chromium = Chromium(settings, sandboxes.backend)
+        self._dependencies = Dependencies(settings.home / "dependencies")
         self._pairing = asyncio.Lock()
 
     def TestProgram(
@@ -57,7 +59,9 @@ class Tester(Worker, TesterServiceServicer):
         files = await self._artifacts.get_files(request.workspace_digest)
         async with contextlib.AsyncExitStack() as stack:
             sandbox, proxy, for_browser = await self._start_sandboxes(request, stack)
-            session = Session(request, files, sandbox, proxy, self._artifacts, examiner)
+            session = Session(
+                request, files, sandbox, proxy, self._artifacts, examiner, self._dependencies
+            )
             report = await session.run(self._chromium, for_browser)
         report.sandbox = self._sandboxes.backend.name
         if sandbox.pod:

@@ -13,6 +13,7 @@ from proctor.tester.app import Program
 from proctor.tester.browser_tests import BrowserTests
 from proctor.tester.chromium import Chromium
 from proctor.tester.commands import run_command_tests
+from proctor.tester.dependencies import Dependencies
 from proctor.tester.model.examiner import Examiner
 from proctor.tester.tries import Tries
 from proctor.tester.verdicts import CannotTest, broken, conclude, undecided
@@ -38,14 +39,14 @@ class Session:
         proxy: Proxy,
         artifacts: Artifacts,
         examiner: Examiner | None,
+        dependencies: Dependencies,
     ) -> None:
         self._request, self._plan, self._options = request, request.plan, request.options
         self._sandbox, self._proxy, self._artifacts = sandbox, proxy, artifacts
         self._program = Program(request.plan.app, files, sandbox, proxy)
-        self._examiner = examiner
+        self._examiner, self._dependencies = examiner, dependencies
 
     async def run(self, chromium: Chromium, for_browser: Sandbox | None) -> TestReport:
-        await self._sandbox.upload(self._program.files)
         try:
             try:
                 report = await self._run_tests(chromium, for_browser)
@@ -71,7 +72,7 @@ class Session:
         tests = [test for test in self._plan.tests if not stage or test.stage == stage]
         results: list[TestResult] = []
         progress("installing")
-        await program.install()
+        await program.install(self._dependencies)
         if for_browser:
             progress("starting the app")
             in_browser = [test for test in tests if test.HasField("browser")]

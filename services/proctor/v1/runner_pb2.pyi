@@ -61,6 +61,7 @@ class RunAgentRequest(_message.Message):
     PORT_FIELD_NUMBER: _builtins.int
     PRICES_FIELD_NUMBER: _builtins.int
     BUDGET_USD_FIELD_NUMBER: _builtins.int
+    PRINTS_ANSWER_FIELD_NUMBER: _builtins.int
     prompt: _builtins.str
     """The task."""
     workspace_digest: _builtins.str
@@ -71,6 +72,8 @@ class RunAgentRequest(_message.Message):
     """Its $PORT. Zero: the sandbox chooses."""
     budget_usd: _builtins.float
     """Its model calls are refused once they have cost this much. Zero: no limit."""
+    prints_answer: _builtins.bool
+    """What it prints may be its answer, so 1 MiB of that is kept."""
     @_builtins.property
     def step(self) -> _step_pb2.StepId:
         """Identifies the step."""
@@ -104,10 +107,11 @@ class RunAgentRequest(_message.Message):
         port: _builtins.int = ...,
         prices: _abc.Mapping[_builtins.str, _model_pb2.Price] | None = ...,
         budget_usd: _builtins.float = ...,
+        prints_answer: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "step", b"step", "stored_change", b"stored_change", "stored_program", b"stored_program", "worker", b"worker"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "budget_usd", b"budget_usd", "port", b"port", "prices", b"prices", "prompt", b"prompt", "step", b"step", "stored_change", b"stored_change", "stored_program", b"stored_program", "timeout_seconds", b"timeout_seconds", "worker", b"worker", "workspace_digest", b"workspace_digest"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "budget_usd", b"budget_usd", "port", b"port", "prices", b"prices", "prints_answer", b"prints_answer", "prompt", b"prompt", "step", b"step", "stored_change", b"stored_change", "stored_program", b"stored_program", "timeout_seconds", b"timeout_seconds", "worker", b"worker", "workspace_digest", b"workspace_digest"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_worker: _TypeAlias = _typing.Literal["agent", "stored_program", "stored_change"]  # noqa: Y015
     _WhichOneofArgType_worker: _TypeAlias = _typing.Literal["worker", b"worker"]  # noqa: Y015

@@ -1,0 +1,79 @@
+"""`make bench`. It prints the figures of docs/performance.md. Arguments pick some of its parts."""
+
+import contextlib
+import functools
+import subprocess
+import sys
+import tempfile
+
+from tests.perf import sandboxed, watching
+from tests.perf.measuring import HARNESSES, PROCTOR, cost_of, environment, medians, run
+
+
+def row(*cells):
+    print("|", " | ".join(cells), "|", flush=True)
+
+
+def peers(port):
+    """The harnesses take turns, so that the machine's moods fall on all alike."""
+    small, slow = {name: [] for name in HARNESSES}, {name: [] for name in HARNESSES}
+    large = {name: [] for name in HARNESSES}
+    for turn in range(5):
+        for name in HARNESSES:
+            small[name].append(run(name, 10, port))
+            if turn < (1 if name == "Inspect" else 3):
+                large[name].append(run(name, 10_000, port))
+                slow[name].append(run(name, 1000, port, delay_ms=200))
+    row("", "CPU per extra case", "10 cases", "10,000 cases", "Its peak memory", "p50", "p95")
+    for name in HARNESSES:
+        few, many, timed = (medians(costs[name]) for costs in (small, large, slow))
+        row(
+            name,
+            f"{(many.cpu_seconds - few.cpu_seconds) / 9990 * 1000:.2f} ms",
+            *(f"{few.seconds:.2f} s", f"{many.seconds:.1f} s", f"{many.peak_mib:.0f} MiB"),
+            *(f"{timed.p50 * 1000:.0f} ms", f"{timed.p95 * 1000:.0f} ms"),
+        )
+
+
+def scale(port):
+    many, most = run("Proctor", 10_000, port), run("Proctor", 100_000, port)
+    times = f"{most.seconds / many.seconds:.1f} times that of 10,000"
+    row("100,000 cases", f"{most.seconds:.0f} s, {times}, in {most.peak_mib:.0f} MiB")
+
+
+def start(port):
+    with tempfile.TemporaryDirectory() as folder:
+        once = functools.partial(cost_of, [PROCTOR, "--help"], folder, environment(folder, port))
+        row("`proctor --help`", f"{medians([once() for _ in range(9)]).seconds:.2f} s")
+
+
+def gateway(port):
+    row("The gateway", sandboxed.first_token(port))
+
+
+def watchers(port):
+    row("200 watchers", watching.slowdown(port))
+
+
+def evolvability(port):
+    row("A warm trial", sandboxed.overhead(port))
+    row("The demo", sandboxed.sharing(port))
+
+
+def sandboxes(port):
+    row("A sandbox", sandboxed.one_sandbox(port))
+
+
+PARTS = peers, scale, start, gateway, watchers, sandboxes, evolvability
+
+if __name__ == "__main__":
+    argv = [sys.executable, "-m", "tests.perf.provider"]
+    with (
+        subprocess.Popen(argv, stdout=subprocess.PIPE) as provider,
+        contextlib.ExitStack() as stack,
+    ):
+        stack.callback(provider.kill)
+        port = int(provider.stdout.readline())
+        for part in PARTS:
+            if part.__name__ in sys.argv or not sys.argv[1:]:
+                part(port)

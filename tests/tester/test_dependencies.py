@@ -1,0 +1,54 @@
+"""Programs with one manifest share one install, and cannot reach each other through it."""
+
+import json
+
+import pytest
+
+from proctor.tester.dependencies import _manifests
+from proctor.v1.benchmark_pb2 import App
+from proctor.v1.trial_pb2 import OUTCOME_PASSED
+from tests.support.apps import inside, package
+from tests.support.folders import files
+from tests.support.services import embedded
+
+NEEDS = {"dependencies": {"is-number": "7.0.0", "es5-ext": "0.10.64"}}  # the second has a script
+
+
+async def test_a_manifest_is_installed_once_and_each_program_gets_a_copy_of_its_own(tmp_path):
+    # npm keeps a log of each of its runs, in the sandbox's own home.
+    check = """
+        node -e 'process.exit(+!require("is-number")(1))' || exit
+        echo 'module.exports = () => false' > node_modules/is-number/index.js
+        chmod -R u+w $TESTS/..; echo spoilt > $TESTS/../dependencies/packed
+        echo ran: $(sed -n 's/.* verbose argv "\\(\\w*\\)".*/\\1/p' ~/.npm/_logs/*)
+    """
+    other = {"dependencies": {"is-number": "6.0.0"}}
+    async with embedded(tmp_path) as services:
+        for program, ran in [
+            (package(**NEEDS), "install rebuild"),
+            (inside("app", package(**NEEDS) | {"more.js": ""}), "rebuild"),
+            (package(**other), "install"),
+        ]:
+            report = await services.test(program, [{"name": "a", "command": check}])
+            assert report.outcome == OUTCOME_PASSED, report
+            assert report.results[0].output.endswith(f"ran: {ran}\n")
+
+
+@pytest.mark.parametrize(
+    ("manifest", "more"),
+    [
+        ({"scripts": {"postinstall": "node setup.js"}}, {}),
+        ({"scripts": {"prepare": "tsc"}}, {}),
+        ({"workspaces": ["a"]}, {}),
+        ({"dependencies": {"a": "file:a"}}, {}),
+        ({"devDependencies": {"a": "../a"}}, {}),
+        ({"dependencies": {"a": "a.tgz"}}, {}),
+        ({"scripts": []}, {}),
+        ({}, {".npmrc": "legacy-peer-deps=true"}),
+        ({}, {"package-lock.json": '{"resolved": "file:a"}'}),
+    ],
+)
+def test_an_install_that_depends_on_the_program_is_not_shared(manifest, more):
+    app, plain = App(install="npm install"), {"dependencies": {"@a/b": "~1.2.3"}, "main": "./a.js"}
+    assert _manifests(app, files({"package.json": json.dumps(plain)}), "")
+    assert not _manifests(app, files({"package.json": json.dumps(plain | manifest), **more}), "")
