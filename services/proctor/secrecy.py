@@ -9,10 +9,9 @@ from proctor.v1.agent_pb2 import Agent
 
 HIDDEN = "[hidden]"
 _SECRET_NAME = re.compile(
-    r"(^|[\W_])((api|access)?(key|token)|secret|pass(word|wd)?|auth(orization)?|cookie|"
-    r"credentials?|sig(nature)?)($|[\W_])",
-    re.I,
+    r"secret|passw|credential|cookie|signature|(key|token|auth|authorization)\b|\b(pass|pwd|sig)\b"
 )
+_PLACE_OF_ONE = re.compile(r"\b(url|uri|endpoint|host|file|path|dir|name|type|mode|header)$")
 
 
 def secrets_of(agent: Agent) -> Iterator[str]:
@@ -25,7 +24,8 @@ def secrets_of(agent: Agent) -> Iterator[str]:
         ("password", urllib.parse.unquote(url.password or "")),
     ]
     for name, value in named:
-        if value and _SECRET_NAME.search(name):
+        words = re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", " ", name).lower()
+        if value and _SECRET_NAME.search(words) and not _PLACE_OF_ONE.search(words):
             yield re.sub(r"(?i)^(bearer|basic|token) +", "", value)
 
 

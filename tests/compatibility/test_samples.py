@@ -40,7 +40,7 @@ async def test_a_stored_sample_opens_whole(version, storage, tmp_path, request, 
 
     async with embedded(tmp_path, database_url=url) as services:
         client = services.client
-        for path in tmp_path.glob("artifacts/*/*"):
+        for path in tmp_path.glob("artifacts/??/*"):
             assert await client.artifacts.get(path.name) == path.read_bytes()
         for then in reports:
             run = await client.get_run(then["run"]["id"])

@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from proctor import loader
 from proctor.models import tokens
 from proctor.v1.agent_pb2 import Agent
 from proctor.v1.rubric_pb2 import BASIS_MEASURED
@@ -164,3 +165,11 @@ def test_an_agent_that_writes_files_is_graded_on_them_and_asked_once(proctor, pr
     write(proctor.folder / "mine", {"tests/probe.sh": "echo broken; exit 1"})
     (trial,) = proctor.json("rescore", "latest", status=3)["trials"]
     assert trial["reason"].startswith("the code could not be probed")
+
+
+async def test_a_long_printed_response_is_graded_whole_or_not_at_all(services):
+    rubric = loader.read(ROOT / "services/proctor/cli/starters/rubric").files
+    agents = [await services.script(str(n), f"yes words | head -c {n}") for n in (300_000, 3 << 20)]
+    long, endless = await services.trials(await services.spec(agents, [], rubric, attempts=0))
+    assert long.answer == "words\n" * 50_000
+    assert (endless.score, endless.reason) == (0, "the agent gave an answer of over 1 MiB")

@@ -14,7 +14,7 @@ from proctor.settings import SERVICES, Settings
 from proctor.v1.agent_pb2 import Agent
 from proctor.v1.run_pb2 import RUN_STATE_BUDGET_SPENT
 from proctor.v1.scheduler_pb2 import RescoreRunRequest, RetryRunRequest
-from tests.support.command import ROOT, need
+from tests.support.command import ROOT, eventually, need
 from tests.support.provider import CALL, MINI, Say
 from tests.support.services import served
 
@@ -113,14 +113,16 @@ async def test_a_token_spends_its_month_and_no_deletion_gives_that_back(tmp_path
 
 
 async def test_a_token_cannot_spend_its_month_in_each_of_several_runs(tmp_path, provider):
-    provider.otherwise = lambda _: Say(delay=0.7)
-    async with served(tmp_path, lease_seconds=0.5, **ACCESS) as connect:
+    provider.otherwise = lambda _: eventually(lambda: len(runs) == 3) and Say()
+    runs = []
+    async with served(tmp_path, **ACCESS) as connect:
         capped = connect(SECRETS["capped"])
-        spec = await capped.suite(HELLO, [Agent(model=MINI)], repeats=50, concurrency=1)
-        runs = [await capped.client.create_run(spec) for _ in range(3)]
+        spec = await capped.suite(HELLO, [Agent(model=MINI)], repeats=50, concurrency=50)
+        for _ in range(3):
+            runs.append(await capped.client.create_run(spec))
         ended = [(await capped.finish(run))[0] for run in runs]
     assert {run.state for run in ended} == {RUN_STATE_BUDGET_SPENT}
-    assert sum(run.spent_usd for run in ended) < 10 * CALL  # apart, they would take 15
+    assert 4.5 < len(provider.requests) < 4.5 + 3  # apart, they would make 15 calls
 
 
 async def test_a_token_queues_only_so_many_runs(tmp_path, provider):

@@ -74,3 +74,14 @@ async def test_retention_takes_old_runs_and_uploads_that_no_run_used(place, prov
         async with embedded(services=["scheduler"], retention_days=7, **settings) as services:
             assert len([each async for each in services.client.runs()]) == runs == page.exists()
         assert len(stored()) == artifacts
+
+
+async def test_nothing_is_freed_where_another_store_keeps_its_artifacts(
+    tmp_path, postgres, provider
+):
+    for url in ("", postgres.new_database()):
+        async with embedded(tmp_path, SUITE_SERVICES, database_url=url) as services:
+            run, _ = await services.run(await services.suite(HELLO, [Agent(model=MINI)]))
+            if url:
+                assert (await services.client.delete_run(run.id)).freed_artifacts == 0
+                assert await services.client.artifacts.get(run.spec.benchmark.digest)

@@ -6,6 +6,7 @@ import pytest
 
 from proctor.errors import BadInput, Misconfigured, NotReady
 from proctor.scheduler.sealing import Seal
+from proctor.secrecy import secrets_of
 from proctor.settings import Settings
 from proctor.v1.agent_pb2 import Agent
 from proctor.v1.run_pb2 import RunSpec
@@ -149,3 +150,16 @@ def test_a_shared_store_needs_a_key_for_secrets_and_keys_can_be_changed():
     assert seal(new, old).open(seal(old).close(spec)) == spec
     with pytest.raises(Misconfigured, match="another PROCTOR_STORE_KEY"):
         seal(old).open(seal(new, old).close(spec))
+
+
+@pytest.mark.parametrize(
+    ("names", "are_secrets"),
+    [
+        ("clientSecret authToken PGPASSWORD X-Api-Key APIKEY GH_TOKEN db_pass Authorization", True),
+        ("AUTH_URL KEY_FILE MAX_TOKENS AUTHOR KEYBOARD TOKENIZER passes SecretName TONE", False),
+    ],
+)
+def test_a_secret_is_known_by_its_name(names, are_secrets):
+    variables = {name: name for name in names.split()}
+    found = set(secrets_of(Agent(script={"variables": variables})))
+    assert found == (set(variables) if are_secrets else set())

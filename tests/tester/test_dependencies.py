@@ -14,20 +14,24 @@ from tests.support.services import embedded
 NEEDS = {"dependencies": {"is-number": "7.0.0", "es5-ext": "0.10.64"}}  # the second has a script
 
 
-async def test_a_manifest_is_installed_once_and_each_program_gets_a_copy_of_its_own(tmp_path):
+async def test_a_manifest_is_installed_once_and_each_program_gets_a_copy_of_its_own(tmp_path, site):
     # npm keeps a log of each of its runs, in the sandbox's own home.
     check = """
-        node -e 'process.exit(+!require("is-number")(1))' || exit
+        grep -q optional package.json || node -e 'process.exit(+!require("is-number")(1))' || exit
         echo 'module.exports = () => false' > node_modules/is-number/index.js
         chmod -R u+w $TESTS/..; echo spoilt > $TESTS/../dependencies/packed
         echo ran: $(sed -n 's/.* verbose argv "\\(\\w*\\)".*/\\1/p' ~/.npm/_logs/*)
     """
     other = {"dependencies": {"is-number": "6.0.0"}}
-    async with embedded(tmp_path) as services:
+    async with embedded(tmp_path, allowed_hosts=(site.url,)) as services:
         for program, ran in [
             (package(**NEEDS), "install rebuild"),
             (inside("app", package(**NEEDS) | {"more.js": ""}), "rebuild"),
             (package(**other), "install"),
+            (
+                package(optionalDependencies={"is-number": f"{site.url}/none.tgz?"}),
+                "install install",
+            ),
         ]:
             report = await services.test(program, [{"name": "a", "command": check}])
             assert report.outcome == OUTCOME_PASSED, report

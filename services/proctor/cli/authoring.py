@@ -1,5 +1,6 @@
 """The commands for writing a benchmark."""
 
+import dataclasses
 import enum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -7,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from proctor.cli import options, process
+from proctor.cli.options import TESTING, Choices, taking
 from proctor.display import plural, printable
 from proctor.errors import BadInput
 
@@ -17,6 +19,41 @@ if TYPE_CHECKING:
 Kind = enum.StrEnum(  # type: ignore[misc]
     "Kind", sorted(starter.name for starter in Path(__file__).with_name("starters").iterdir())
 )
+
+
+@taking(*TESTING, "repeat", "concurrency", "budget", "prices")
+def validate(
+    chosen: Choices,
+    benchmark: options.Benchmark,
+    files_only: Annotated[bool, typer.Option("--files-only", help="Run nothing.")] = False,
+) -> None:
+    """Check a benchmark's files, and prove a challenge's tests on its stored programs.
+
+    The references must pass, every feature test must fail without the feature, and each planted bug
+    must be caught. With --tester, that model takes the place of the scripts, and is measured.
+
+    \b
+    proctor validate cases.xlsx --json    # shows how each case was read
+    proctor validate room-booking
+    proctor validate room-booking --tester anthropic:claude-haiku-4-5
+    """
+    from proctor.cli.submission import Submission
+    from proctor.messages import as_json
+
+    chosen = dataclasses.replace(chosen, server=None) if files_only else chosen
+    submission = Submission(benchmark, chosen, mode="validate")
+    loaded, tester = submission.inputs.loaded, chosen.tester
+    can_prove = not loaded or bool(loaded.references or loaded.evolvability.premade_digest)
+    if files_only and tester:
+        raise BadInput("--files-only runs nothing, so it does not go with --tester")
+    if (
+        loaded
+        and not tester
+        and (files_only or not (loaded.HasField("evolvability") and can_prove))
+    ):
+        print(as_json(loaded) if chosen.json else f"{_contents(loaded, can_prove)}\n", end="")
+        return
+    submission.execute()
 
 
 def list_tests(
@@ -70,9 +107,9 @@ def init(
         print(dumps({"files": list(map(str, files))}, indent=2))
         return
     first = ["validate" if len(files) > 1 else "list-tests", str(folder)]
-    if kind is Kind.suite:
+    if kind == "suite":
         first = ["run", str(folder), "--agent", str(folder / "agent.sh")]
-    if kind is Kind.rubric:
+    if kind == "rubric":
         first = ["run", str(folder), "--agent", "reference"]
     written = "".join(f"  {path}\n" for path in files)
     print(printable(f"Wrote\n{written}Try it:\n  {shlex.join(['proctor', *first])}"))

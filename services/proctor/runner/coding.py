@@ -2,7 +2,7 @@
 
 from proctor.rpc.artifacts import Artifacts
 from proctor.rpc.steps import progress
-from proctor.runner.answering.base import MAX_ANSWER_BYTES
+from proctor.runner.answering.base import MAX_ANSWER_BYTES, TOO_LONG
 from proctor.runner.launches import launch_for
 from proctor.runner.sandboxed import Excuse, ending
 from proctor.runner.stages import StageLost, Stages
@@ -54,7 +54,9 @@ async def _run(request: RunAgentRequest, stages: Stages, artifacts: Artifacts) -
             result.outcome = OUTCOME_FAILED
             result.reason = execution.breach or f"left a folder that cannot be taken: {error}"
             return result
-    after = {path: Entry(stage.censor(entry.data), entry.kind) for path, entry in after.items()}
+    for path, entry in after.items():
+        if entry != before.get(path):
+            after[path] = Entry(stage.censor(entry.data), entry.kind)
     result.changed = snapshot.counted(after) != snapshot.counted(before)
     result.workspace_digest = await artifacts.put_files(after)
     excuse = await stage.excuse(execution, delivered=result.changed)
@@ -65,4 +67,6 @@ async def _run(request: RunAgentRequest, stages: Stages, artifacts: Artifacts) -
         result.reason, result.retryable = excuse.reason, excuse.retryable
     elif execution.exit_code != 0:
         result.outcome, result.reason = OUTCOME_FAILED, ending(execution)
+    elif request.prints_answer and execution.stdout.dropped:
+        result.outcome, result.reason = OUTCOME_FAILED, TOO_LONG
     return result

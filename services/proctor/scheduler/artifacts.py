@@ -32,8 +32,15 @@ class ArtifactStore:
             raise DataLoss(f"artifact {digest} is damaged")
         return data
 
+    def enrol(self, store_id: str) -> None:
+        self._blobs.write(f"stores/{store_id}", b"")
+
+    def stores(self) -> list[str]:
+        """The keys that mark each store that keeps its artifacts here."""
+        return self._blobs.keys("stores/")
+
     def digests(self) -> list[str]:
-        names = (key.rpartition("/")[2] for key in self._blobs.keys())  # noqa: SIM118
+        names = (key.rpartition("/")[2] for key in self._blobs.keys(""))
         return [name for name in names if re.fullmatch("[0-9a-f]{64}", name)]
 
     def remove(self, digest: str, written_until: float) -> int | None:

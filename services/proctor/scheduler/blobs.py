@@ -2,6 +2,7 @@
 
 import contextlib
 import datetime
+import errno
 import os
 import re
 from collections.abc import Iterator
@@ -9,7 +10,7 @@ from pathlib import Path
 from typing import Protocol
 
 from proctor.display import one_line
-from proctor.errors import BadInput, NotReady, Unavailable
+from proctor.errors import BadInput, NotReady, ProctorError, Unavailable
 from proctor.scratch import write_durably
 
 
@@ -19,15 +20,15 @@ class Blobs(Protocol):
     def write(self, key: str, data: bytes) -> None:
         """A recorded step will refer to it, so it must last, and never be there in part."""
 
-    def keys(self) -> list[str]: ...
+    def keys(self, prefix: str) -> list[str]: ...
 
     def remove(self, key: str, written_until: float) -> int | None:
         """Returns its size, or None if it is not there or was written later."""
 
 
 class Folder:
-    def __init__(self, root: Path) -> None:
-        self._root = root
+    def __init__(self, root: Path, when_full: type[ProctorError]) -> None:
+        self._root, self._when_full = root, when_full
 
     def read(self, key: str) -> bytes | None:
         try:
@@ -42,10 +43,11 @@ class Folder:
             else:
                 (self._root / key).touch()
         except OSError as error:
-            raise NotReady(f"cannot store an artifact in {self._root}: {error.strerror}") from error
+            kind = self._when_full if error.errno in (errno.ENOSPC, errno.EDQUOT) else NotReady
+            raise kind(f"cannot store an artifact in {self._root}: {error.strerror}") from error
 
-    def keys(self) -> list[str]:
-        return [str(path.relative_to(self._root)) for path in self._root.glob("*/*")]
+    def keys(self, prefix: str) -> list[str]:
+        return [str(path.relative_to(self._root)) for path in self._root.glob(f"{prefix or '*/'}*")]
 
     def remove(self, key: str, written_until: float) -> int | None:
         with contextlib.suppress(FileNotFoundError):
@@ -88,9 +90,9 @@ class Bucket:
         with self._failures():
             self._store.put(key, data, use_multipart=False)
 
-    def keys(self) -> list[str]:
+    def keys(self, prefix: str) -> list[str]:
         with self._failures():
-            return [each["path"] for page in self._store.list() for each in page]
+            return [each["path"] for page in self._store.list(prefix or None) for each in page]
 
     def remove(self, key: str, written_until: float) -> int | None:
         with self._failures(), contextlib.suppress(FileNotFoundError):

@@ -17,15 +17,16 @@ class Budget:
     def __init__(self, limit: float, spent: float) -> None:
         """A limit of zero is none."""
         self._limit, self.spent = limit, spent
+        self.share = math.inf  # of what its submitter has left
         self._dearest: dict[str, float] = {}  # each agent's dearest trial so far
         self._running: list[str] = []
         self._changed = asyncio.Condition()
 
     def left(self) -> float:
         """Zero for no limit. Raises BudgetSpent."""
-        if self._limit and self.spent >= self._limit:
+        if self._limit and (self.spent >= self._limit or not self.share):
             raise BudgetSpent
-        return self._limit and self._limit - self.spent
+        return self._limit and min(self._limit - self.spent, self.share)
 
     def admitting(self, agent: str) -> contextlib.AbstractAsyncContextManager[None]:
         """Trials run side by side only while it looks as if all of them can be paid for."""
@@ -56,4 +57,4 @@ class Budget:
         if not self._running:
             return True
         expected = sum(self._dearest.get(each, math.inf) for each in (*self._running, agent))
-        return self.spent + expected <= self._limit
+        return expected <= min(self._limit - self.spent, self.share)

@@ -12,6 +12,7 @@ from proctor.errors import (
     BadInput,
     Full,
     Misconfigured,
+    NoSpace,
     NotReady,
     ProctorError,
     Unavailable,
@@ -162,7 +163,7 @@ class Calls:
         for _ in range(TRIES):
             try:
                 return await patiently(call, self._patience)
-            except Misconfigured:
+            except (Misconfigured, NoSpace):
                 raise
             except ProctorError as error:
                 reason = str(error)
@@ -197,7 +198,7 @@ async def _with_tries(
         request.step.try_number, tab.latest_start = number, ""
         try:
             result: Tried = await call()
-        except Misconfigured:
+        except (Misconfigured, NoSpace):
             raise
         except ProctorError as error:
             tab.latest_start = ""

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import re
+import uuid
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -13,7 +14,7 @@ import sqlalchemy as sa
 from proctor.display import one_line
 from proctor.errors import BadInput, NoSpace, NotReady, Unavailable
 from proctor.scheduler.dialects import Dialect, Now
-from proctor.scheduler.tables import REVISION, metadata
+from proctor.scheduler.tables import REVISION, identity, metadata
 
 T = TypeVar("T")
 MIGRATIONS = Path(__file__).with_name("migrations")
@@ -31,6 +32,9 @@ class Database:
         try:
             with dialect.alone() as connection:
                 self._migrate(connection)
+                if not (found := connection.scalar(identity.select())):
+                    connection.execute(identity.insert().values(id=(found := uuid.uuid4().hex)))
+                self.id: str = found
         except sa.exc.DBAPIError as error:
             kind = Unavailable if dialect.may_come_up(error) else NotReady
             raise kind(f"cannot open the store {self.name}: {_cause(error)}") from error

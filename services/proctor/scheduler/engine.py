@@ -166,6 +166,10 @@ class Engine:
                 return await run_guarded(trial, pipeline, journal)
             return await pipeline.run(trial, journal)
 
+        async def look_at_quota() -> None:
+            if run.submitter:
+                journal.budget.share = await self._quotas.share(run.submitter)
+
         async def lane() -> bool:
             """Returns whether the money lasted. Other lanes finish what they have paid for."""
             try:
@@ -173,11 +177,13 @@ class Engine:
                     structlog.contextvars.bind_contextvars(trial=trial.number)
                     async with journal.budget.admitting(trial.agent):
                         await journal.finish(await result_of(trial))
+                        await look_at_quota()
             except BudgetSpent:
                 return False
             return True
 
         async with contextlib.aclosing(journal):
+            await look_at_quota()
             if lease.epoch > 1:
                 await calls.recall()
             with contextlib.closing(waiting):
@@ -185,6 +191,7 @@ class Engine:
                     lane() for _ in range(min(spec.concurrency, run.trial_count))
                 )
         if not all(lasted):
+            await self._quotas.left(run.submitter)
             spent, limit = dollars(journal.budget.spent), dollars(spec.budget_usd)
             raise BudgetSpent(f"{spent} of {limit} is spent; `proctor retry` goes on from here")
 

@@ -49,6 +49,7 @@ class Janitor:
                     log.warning("cannot delete old runs", cause=str(error))
                 await asyncio.sleep(3600)
 
+        await asyncio.to_thread(self._artifacts.enrol, self._database.id)
         if self._settings.retention_days and self._settings.embedded:
             await self._expire()
         elif self._settings.retention_days:
@@ -95,6 +96,10 @@ class Janitor:
         So it stays if it was written since an unfinished run began, since its deleted run ended,
         or, if it is of no deleted run, in the last day.
         """
+        marks = await asyncio.to_thread(self._artifacts.stores)
+        if others := [mark for mark in marks if not mark.endswith(self._database.id)]:
+            log.warning("no artifact is freed: another store keeps its own here", marks=others)
+            return []
         unused = set(await asyncio.to_thread(self._artifacts.digests))
         in_use_since = time.time()
         for _, run in await self._store.newest(None):

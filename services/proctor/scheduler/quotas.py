@@ -9,7 +9,7 @@ from proctor.errors import Forbidden, OverLimit
 from proctor.messages import dollars
 from proctor.rpc.access import Role, Tokens, caller
 from proctor.scheduler.database import Database
-from proctor.scheduler.tables import spending
+from proctor.scheduler.tables import runs, spending
 from proctor.settings import Settings
 from proctor.v1.run_pb2 import Run, RunSpec
 
@@ -38,6 +38,17 @@ class Quotas:
             raise Forbidden("a token with a spending limit cannot set prices", field="spec.prices")
         if not spec.budget_usd or spec.budget_usd > left:
             spec.budget_usd = min(left, 1e9)
+
+    async def share(self, name: str) -> float:
+        """Of what a token has left, for each of its unfinished runs."""
+        if self._tokens.monthly_usd(name) == math.inf:
+            return math.inf
+        query = sa.select(sa.func.count()).where(~runs.c.ended, runs.c.submitter == name)
+        count = await self._database.read(lambda connection: connection.scalar(query))
+        try:
+            return await self.left(name) / (count or 1)
+        except OverLimit:
+            return 0
 
     async def left(self, name: str) -> float:
         """Raises OverLimit if that is nothing."""

@@ -32,8 +32,9 @@ class Seal:
             raise BadInput(f"PROCTOR_STORE_KEY needs at least {_SHORTEST_KEY} random characters")
 
     def close(self, spec: RunSpec) -> bytes | None:
-        """None if it holds no secret."""
-        if not any(any(secrets_of(agent)) for agent in agents_of(spec)):
+        """For a spec with values that its run hides. None if there is no key, and no need."""
+        has_secrets = any(any(secrets_of(agent)) for agent in agents_of(spec))
+        if self._settings.database_url and not (self._keys or has_secrets):
             return None
         return self._cipher().encrypt(spec.SerializeToString())
 

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import structlog
 
-from proctor.errors import NotReady, Unavailable
+from proctor.errors import NoSpace, NotReady, Unavailable
 from proctor.rpc.patience import patiently
 from proctor.scheduler.artifacts import ArtifactStore
 from proctor.scheduler.blobs import Bucket, Folder
@@ -32,7 +32,9 @@ async def open_database(settings: Settings) -> Database:
 async def open_artifacts(settings: Settings) -> ArtifactStore:
     if settings.artifacts_url:
         return ArtifactStore(await _once_up(lambda: Bucket(settings.artifacts_url), settings))
-    return ArtifactStore(Folder(_home(settings) / "artifacts"))
+    # A server's workers wait for room with what they have made. A command has someone waiting.
+    when_full = NoSpace if settings.embedded else Unavailable
+    return ArtifactStore(Folder(_home(settings) / "artifacts", when_full))
 
 
 def _home(settings: Settings) -> Path:

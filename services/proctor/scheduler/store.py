@@ -108,7 +108,7 @@ class Store:
     ) -> tuple[Run, Lease | None]:
         """Gives no lease if the request was seen before, and returns the run that it made then."""
         check_key(request_id, "request_id")
-        sealed = self._seal.close(spec)
+        sealed = self._seal.close(spec) if spec != run.spec else None
         unfinished = sa.select(sa.func.count()).where(
             ~runs.c.ended, runs.c.submitter == run.submitter
         )

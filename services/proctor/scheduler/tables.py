@@ -24,7 +24,7 @@ runs = sa.Table(
     sa.Column("lease_epoch", sa.Integer, nullable=False),
     sa.Column("lease_expiry", sa.Double, nullable=False),
     sa.Column("submitter", sa.Text, nullable=False, server_default=""),
-    sa.Column("sealed_spec", sa.LargeBinary),  # if it has secrets; `spec` then hides them too
+    sa.Column("sealed_spec", sa.LargeBinary),  # if it is there, `spec` hides them too
     sa.Column("idle_takeovers", sa.Integer, nullable=False, server_default="0"),  # since a result
 )
 
@@ -78,3 +78,6 @@ spending = sa.Table(
     sa.Column("month", sa.Text, primary_key=True),
     sa.Column("usd", sa.Double, nullable=False),
 )
+
+# One row, by which the artifacts' place knows this store from another.
+identity = sa.Table("identity", metadata, sa.Column("id", sa.Text, primary_key=True))

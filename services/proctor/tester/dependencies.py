@@ -27,7 +27,11 @@ _OWN_SCRIPTS = re.compile(r"(pre|post)?(install|prepare)|prepublish|dependencies
 _OWN_PACKAGES = re.compile(
     r'"workspaces"|"(file:|link:|git[+:]|github:|[.~]*/|\.+")|\.t(ar|gz|ar\.gz)"'
 )
-_PACK = "tar -cf packed --ignore-failed-read node_modules package-lock.json"
+# npm passes over an optional package that it cannot fetch, and such a result must not be kept.
+_PACK = """
+! grep -qE 'http fetch [A-Z]+ ([45][0-9][0-9] |.* attempt [0-9]+ failed)' ~/.npm/_logs/* || exit
+tar -cf packed --ignore-failed-read node_modules package-lock.json
+"""
 _UNPACK = """
 tar -xf "$0" --no-same-owner || exit
 ! grep -qs '"hasInstallScript": true' node_modules/.package-lock.json || npm rebuild
@@ -109,7 +113,7 @@ def _manifests(app: App, files: Files, folder: str) -> Files:
 
 async def _install_alone(app: App, manifests: Files, sandbox: Sandbox) -> bytes:
     await sandbox.upload(manifests)
-    argv = ["bash", "-c", f"{app.install} --ignore-scripts && {_PACK}"]
+    argv = ["bash", "-c", f"{app.install} --ignore-scripts || exit{_PACK}"]
     packed = b""
     if (await sandbox.run(argv, timeout=app.install_timeout_seconds)).exit_code == 0:
         with contextlib.suppress(ArchiveError):  # it is too large to share

@@ -11,6 +11,7 @@ from proctor.models.spend import Prices, priced
 from proctor.models.usage import dig, read_usage
 from proctor.rpc.artifacts import Artifacts
 from proctor.sandboxes.network import Sandboxes
+from proctor.secrecy import HIDDEN
 from proctor.settings import Settings
 from proctor.v1.model_pb2 import Spend
 from proctor.v1.runner_pb2 import AskAgentRequest
@@ -42,7 +43,10 @@ def messages(question: Question) -> list[dict[str, str]]:
 def answered(text: str, seconds: float, spend: Spend) -> Answer:
     if len((text := storable(text)).encode()) > MAX_ANSWER_BYTES:
         return failed(TOO_LONG, seconds, spend)
-    return Answer(outcome=OUTCOME_PASSED, text=text, latency_seconds=seconds, spend=spend)
+    remark = f"a secret in the answer became {HIDDEN}" * (HIDDEN in text)
+    return Answer(
+        outcome=OUTCOME_PASSED, text=text, reason=remark, latency_seconds=seconds, spend=spend
+    )
 
 
 def failed(how: str, seconds: float, spend: Spend | None = None) -> Answer:

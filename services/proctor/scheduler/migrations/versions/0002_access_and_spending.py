@@ -26,3 +26,4 @@ def upgrade() -> None:
         sa.Column("month", sa.Text, primary_key=True),
         sa.Column("usd", sa.Double, nullable=False),
     )
+    op.create_table("identity", sa.Column("id", sa.Text, primary_key=True))
