@@ -36,6 +36,8 @@ _BY_SERVICE = {
         _SUBMITTERS | {Role.SERVICE}: "UploadArtifact",
     },
     "proctor.v1.ReporterService": {_READERS: "RenderReport GetReport CompareRuns RankAgents"},
+    # grpcurl tries the first, and must learn that it is not there.
+    "grpc.reflection.v1.ServerReflection": {_READERS: "ServerReflectionInfo"},
     "grpc.reflection.v1alpha.ServerReflection": {_READERS: "ServerReflectionInfo"},
 }
 _ROLES = {
