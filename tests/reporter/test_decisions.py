@@ -2,13 +2,14 @@ import random
 
 import pytest
 
+from proctor.errors import NotFound
 from proctor.messages import outcome_name, percent
 from proctor.reporter import documents, gate, ranking, text
 from proctor.reporter.comparing import caveats, compare
-from proctor.stats.pairing import RECHECKS
+from proctor.stats.pairing import RECHECKS, earlier_ids
 from proctor.v1 import comparison_pb2 as pb
 from proctor.v1.run_pb2 import RUN_STATE_CANCELLED, BenchmarkSource
-from proctor.v1.trial_pb2 import OUTCOME_FAILED, OUTCOME_PASSED
+from proctor.v1.trial_pb2 import OUTCOME_FAILED, OUTCOME_PASSED, Trial
 from tests.support.reports import suite_report
 
 
@@ -162,3 +163,41 @@ def test_only_whole_runs_of_one_version_are_ranked_and_each_trial_once():
     chosen, notes = ranking.choose_runs(runs, BenchmarkSource(name="b"))
     assert ([run.id for run in chosen], len(notes)) == (["again", "other"], 3)
     assert ranking.choose_runs(runs, BenchmarkSource(name="b", digest="v1"))[0] == runs[-1:]
+
+
+def test_what_the_baseline_lacks_passes_no_gate_by_failing():
+    old = suite_report("old", a="PPPPP")
+    for agents, reason in [
+        ({"a": "PPPPPPF"}, "a fails 1 case that had no verdict in the baseline: c7."),
+        ({"a": "PPPPP", "b": "FFFFF"}, "b is not in the baseline."),
+    ]:
+        decided = gate.decide(old, suite_report("new", **agents))
+        assert (outcome_name(decided.outcome), list(decided.reasons)) == ("UNSCORED", [reason])
+    assert gate.decide(old, suite_report("new", a="PPPPPPP")).outcome == OUTCOME_PASSED
+
+
+@pytest.mark.parametrize(("score", "outcome"), [(0.51, "UNSCORED"), (0.95, "PASSED")])
+def test_a_single_task_that_falls_far_passes_no_gate(score, outcome):
+    old, new = suite_report("old", a="P"), suite_report("new", a="P")
+    old.trials[0].case_number = new.trials[0].case_number = 0
+    new.trials[0].score = score
+    assert outcome_name(gate.decide(old, new).outcome) == outcome
+
+
+def test_cases_with_one_input_pair_by_their_history_and_then_in_order():
+    def trials(questions):
+        return [
+            Trial(case_id=f"c{n}", case_number=n, input=text[0], history_digest=text[1:])
+            for n, text in enumerate(questions.split(), start=1)
+        ]
+
+    assert earlier_ids(trials("d d a"), trials("x d d a")) == {"c2": "c1", "c3": "c2", "c4": "c3"}
+    assert earlier_ids(trials("y1 y2"), trials("y2 y1")) == {"c1": "c2", "c2": "c1"}
+
+
+def test_another_file_of_the_same_name_is_not_ranked():
+    run = suite_report("r").run
+    run.spec.benchmark.path = "/one/b.csv"
+    assert ranking.choose_runs([run], BenchmarkSource(name="b", digest="v2", path="/one/b.csv"))[0]
+    with pytest.raises(NotFound):
+        ranking.choose_runs([run], BenchmarkSource(name="b", digest="v2", path="/other/b.csv"))

@@ -42,16 +42,12 @@ def compare(
     """
     from proctor.cli.connection import FOR_REPORTS, connect
     from proctor.cli.results import text_width
-    from proctor.client.inputs import Inputs
     from proctor.messages import as_json
 
-    inputs = Inputs()
-    before = None if second is None else inputs.results(first)
-    after = inputs.results(first if second is None else second)
+    before, after = (None, first) if second is None else (first, second)
 
     async def command() -> int:
         async with connect(server, FOR_REPORTS) as client:
-            await inputs.upload(client.artifacts)
             found = await client.compare(
                 before, after, None if json else layout.value, text_width()
             )
@@ -75,14 +71,11 @@ def leaderboard(
     """
     from proctor.cli.connection import FOR_REPORTS, connect
     from proctor.cli.results import text_width
-    from proctor.client.inputs import members_of, version_of
     from proctor.messages import as_json
-
-    versions = [version_of(each) for each in members_of(benchmark) or [benchmark]]
 
     async def command() -> int:
         async with connect(server, FOR_REPORTS) as client:
-            found = await client.leaderboard(*versions, format=layout.value, width=text_width())
+            found = await client.leaderboard(benchmark, format=layout.value, width=text_width())
         print(as_json(found.leaderboard) if json else found.rendered, end="")
         return process.DONE
 

@@ -83,7 +83,7 @@ class AsyncClient:
         self,
         /,
         benchmark: Place | BenchmarkSource,
-        agents: Sequence[Place] = (),
+        agents: Place | Sequence[Place] = (),
         *,
         judge: str = "",
         baseline: Place = "",
@@ -93,7 +93,10 @@ class AsyncClient:
         from proctor.client.inputs import Inputs
         from proctor.loader.agents import model
 
+        for name in settings.keys() - (known := RunSpec.DESCRIPTOR.fields_by_name.keys()):
+            raise BadInput(f"a run has no setting '{name}'; {suggestion(name, known)}")
         inputs = Inputs()
+        agents = [agents] if isinstance(agents, str | os.PathLike) else agents
         is_named = not isinstance(benchmark, BenchmarkSource)
         spec = RunSpec(
             benchmark=await self.upload(benchmark) if is_named else benchmark,  # type: ignore[arg-type]
@@ -208,7 +211,11 @@ class AsyncClient:
         width: int = 0,
     ) -> CompareRunsResponse:
         """With no `before`, it compares the agents of one run."""
-        old, new = (Results(run_id=one) if isinstance(one, str) else one for one in (before, after))
+        from proctor.client.inputs import Inputs
+
+        inputs = Inputs()
+        old, new = (inputs.results(one) if isinstance(one, str) else one for one in (before, after))
+        await inputs.upload(self.artifacts)
         request = CompareRunsRequest(
             before=old, after=new, format=format_named(format), width=width
         )
@@ -221,8 +228,15 @@ class AsyncClient:
         format: FormatName | None = None,
         width: int = 0,
     ) -> RankAgentsResponse:
+        from proctor.client.inputs import members_of, version_of
+
+        def versions(given: str | BenchmarkSource) -> list[BenchmarkSource]:
+            if isinstance(given, BenchmarkSource):
+                return [given]
+            return [version_of(member) for member in members_of(given) or [given]]
+
         request = RankAgentsRequest(
-            benchmarks=[BenchmarkSource(name=b) if isinstance(b, str) else b for b in benchmarks],
+            benchmarks=[version for given in benchmarks for version in versions(given)],
             run_ids=run_ids,
             format=format_named(format),
             width=width,

@@ -119,7 +119,7 @@ def version_of(given: str) -> BenchmarkSource:
         return BenchmarkSource(name=printable(given))
     folder = loader.read(path)
     digest = hashlib.sha256(archive.pack(folder.files)).hexdigest()
-    return BenchmarkSource(name=folder.name, digest=digest)
+    return BenchmarkSource(name=folder.name, digest=digest, path=printable(str(path.resolve())))
 
 
 def _benchmark_path(given: str) -> Path | None:

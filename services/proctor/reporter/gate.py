@@ -6,7 +6,7 @@ from proctor.display import one_line, plural
 from proctor.messages import state_name
 from proctor.reporter.comparing import compare, count_unscored
 from proctor.stats import pairing
-from proctor.v1.comparison_pb2 import FINDING_WORSE, Gate
+from proctor.v1.comparison_pb2 import FINDING_WORSE, Comparison, Gate
 from proctor.v1.reporter_pb2 import Report
 from proctor.v1.run_pb2 import RUN_STATE_COMPLETED
 from proctor.v1.trial_pb2 import OUTCOME_FAILED, OUTCOME_PASSED, OUTCOME_UNSCORED, Outcome
@@ -21,7 +21,16 @@ def decide(baseline: Report, report: Report) -> Gate:
         gate.comparisons.append(comparison := compare(baseline, report, pair))
         if comparison.score.finding == FINDING_WORSE:
             findings.append((OUTCOME_FAILED, comparison.conclusion))
+        elif _may_be_a_drop(comparison, report):
+            advice = "The score fell far; --repeat on both sides would settle it."
+            findings.append((OUTCOME_UNSCORED, f"{comparison.conclusion} {advice}"))
         findings += _on_cases(baseline, report, pair)
+    covered = {comparison.after_agent for comparison in gate.comparisons}
+    findings += [
+        (OUTCOME_UNSCORED, f"{agent.name} is not in the baseline.")
+        for agent in report.run.spec.agents
+        if agent.name not in covered and not agent.control
+    ]
     if unscored := count_unscored(report.trials):
         findings.append((OUTCOME_UNSCORED, f"The run has {unscored} UNSCORED."))
     if report.run.state != RUN_STATE_COMPLETED:
@@ -32,11 +41,10 @@ def decide(baseline: Report, report: Report) -> Gate:
     return gate
 
 
-def ungated(baseline: Report, report: Report) -> Iterator[str]:
-    paired = {agent for _, agent in pairing.agent_pairs(baseline.run, report.run)}
-    for agent in report.run.spec.agents:
-        if agent.name not in paired and not agent.control:
-            yield f"{agent.name} is not in the baseline, so the gate does not cover it."
+def _may_be_a_drop(comparison: Comparison, report: Report) -> bool:
+    """A single task can lose half its score and still pass, with too few trials to show it."""
+    is_one_task = not any(trial.case_number for trial in report.trials)
+    return is_one_task and comparison.score.difference < -report.run.max_score / 10
 
 
 def _on_cases(baseline: Report, report: Report, pair: tuple[str, str]) -> Iterator[Finding]:
@@ -44,10 +52,10 @@ def _on_cases(baseline: Report, report: Report, pair: tuple[str, str]) -> Iterat
     earlier = pairing.earlier_ids(baseline.trials, report.trials)
     lasting, undecided, unknown = [], [], []
     for case, repeats in pairing.by_case(report.trials, pair[1]).items():
-        if case not in earlier or any(trial.outcome != OUTCOME_FAILED for trial in repeats):
+        if any(trial.outcome != OUTCOME_FAILED for trial in repeats):
             continue
         rechecks = [each.outcome for trial in repeats for each in trial.rechecks]
-        passed_before = pairing.passes(old.get(earlier[case], []))
+        passed_before = pairing.passes(old.get(earlier.get(case, ""), []))
         if passed_before is None:
             unknown.append(case)
         elif rechecks.count(OUTCOME_FAILED) == pairing.RECHECKS:

@@ -30,7 +30,7 @@ def choose_runs(
     related = [
         run
         for run in newest_first
-        if run.spec.benchmark.name == wanted.name or run.spec.benchmark.digest == wanted.digest
+        if _is_a_version(run.spec.benchmark, wanted)
         if run.spec.mode in (RUN_MODE_EVALUATE, RUN_MODE_RESCORE)
     ]
     whole = [run for run in related if run.state == RUN_STATE_COMPLETED and not run.spec.tags]
@@ -53,6 +53,12 @@ def choose_runs(
             f"{wanted.name} has changed since its last run; this ranks that run's version."
         )
     return [run for run in alike if run in latest.values()], notes
+
+
+def _is_a_version(stored: BenchmarkSource, wanted: BenchmarkSource) -> bool:
+    if wanted.path:  # many suites are called cases.csv
+        return wanted.digest == stored.digest or wanted.path == stored.path
+    return stored.name == wanted.name or stored.digest == wanted.digest
 
 
 def rank(reports: Sequence[Report]) -> Leaderboard:

@@ -181,7 +181,7 @@ def _conclude(report: pb.Report, baseline: pb.Report | None) -> None:
         report.lead.CopyFrom(compare(report, report, (best[1], best[0])))
     if baseline:
         report.gate.CopyFrom(gate.decide(baseline, report))
-        report.notes.extend([*caveats(baseline, report), *gate.ungated(baseline, report)])
+        report.notes.extend(caveats(baseline, report))
 
 
 def _laid_out(document: Document, request: pb.CompareRunsRequest | pb.RankAgentsRequest) -> str:

@@ -62,6 +62,7 @@ class SuitePipeline:
                 case_number=case_number,
                 input=case.question.input,
                 tags=case.tags,
+                history_digest=_digest(_turns(case)) if case.question.history else "",
             )
 
     async def run(self, trial: Trial, journal: Journal) -> Trial:
@@ -121,13 +122,20 @@ def _selected(benchmark: Benchmark, spec: RunSpec) -> list[int]:
     return [n for n, case in enumerate(cases, start=1) if not wanted or wanted & set(case.tags)]
 
 
+def _turns(case: Case) -> list[list[str]]:
+    return [[turn.role, turn.content] for turn in case.question.history]
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:32]
+
+
 def _question_keys(benchmark: Benchmark) -> list[str]:
     """An answer is filed under its question, so it is found again after the cases are edited."""
     seen: Counter[str] = Counter()
     keys = []
     for case in benchmark.suite.cases:
-        turns = [[turn.role, turn.content] for turn in case.question.history]
-        digest = hashlib.sha256(json.dumps([turns, case.question.input]).encode()).hexdigest()[:32]
+        digest = _digest([_turns(case), case.question.input])
         seen[digest] += 1
         keys.append(f"{digest}-{seen[digest]}")
     return keys

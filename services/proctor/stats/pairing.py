@@ -1,6 +1,6 @@
 """What two runs have in common, and what they have not."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from proctor.errors import BadInput
@@ -29,15 +29,25 @@ def earlier_ids(before: Iterable[Trial], after: Iterable[Trial]) -> dict[str, st
 
     An id alone will not do: where cases have none of their own, a new row renumbers the rest.
     """
-    old, new = (
-        {t.case_id: t.input * bool(t.case_number) for t in side} for side in (before, after)
-    )
-    old_uses, new_uses = Counter(old.values()), Counter(new.values())
-    by_input = {text: case for case, text in old.items() if old_uses[text] == new_uses[text] == 1}
-    found = {
-        case: case if old.get(case) == text else by_input.get(text) for case, text in new.items()
+    old = _ids_by_question(before)
+    found: dict[str, str] = {}
+    for question, ids in _ids_by_question(after).items():
+        earlier = old.get(question, [])
+        if set(ids) <= set(earlier) or set(earlier) <= set(ids):
+            found |= {case: case for case in set(ids) & set(earlier)}
+        else:  # cases that ask the same pair in their order
+            found |= zip(ids, earlier, strict=False)
+    return found
+
+
+def _ids_by_question(trials: Iterable[Trial]) -> dict[tuple[str, str], list[str]]:
+    cases = {
+        (trial.case_number, trial.case_id): (trial.history_digest, trial.input) for trial in trials
     }
-    return {case: earlier for case, earlier in found.items() if earlier is not None}
+    ids = defaultdict(list)
+    for (number, case), question in sorted(cases.items()):
+        ids[question if number else ("", "")].append(case)
+    return ids
 
 
 def by_case(trials: Iterable[Trial], agent: str) -> dict[str, list[Trial]]:

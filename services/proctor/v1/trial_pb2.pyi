@@ -147,6 +147,7 @@ class Trial(_message.Message):
     RUBRIC_FIELD_NUMBER: _builtins.int
     RECHECKS_FIELD_NUMBER: _builtins.int
     RECHECK_FIELD_NUMBER: _builtins.int
+    HISTORY_DIGEST_FIELD_NUMBER: _builtins.int
     number: _builtins.int
     """Its place in the run, from 1."""
     agent: _builtins.str
@@ -185,6 +186,8 @@ class Trial(_message.Message):
     """In RUN_MODE_VALIDATE, what its program is."""
     recheck: _builtins.int
     """If it is such a try, which one, from 1."""
+    history_digest: _builtins.str
+    """In a suite, tells apart questions with one input and different turns before it."""
     @_builtins.property
     def usage(self) -> _model_pb2.Usage:
         """The evaluated agent's tokens."""
@@ -264,10 +267,11 @@ class Trial(_message.Message):
         rubric: _rubric_pb2.RubricResult | None = ...,
         rechecks: _abc.Iterable[Global___Trial] | None = ...,
         recheck: _builtins.int = ...,
+        history_digest: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "_latency_seconds", b"_latency_seconds", "_score", b"_score", "_score_if_unscored_were_zero", b"_score_if_unscored_were_zero", "build", b"build", "cost_usd", b"cost_usd", "judge_spend", b"judge_spend", "latency_seconds", b"latency_seconds", "pod", b"pod", "rubric", b"rubric", "score", b"score", "score_if_unscored_were_zero", b"score_if_unscored_were_zero", "tests", b"tests", "usage", b"usage"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "_latency_seconds", b"_latency_seconds", "_score", b"_score", "_score_if_unscored_were_zero", b"_score_if_unscored_were_zero", "abandoned_cost_usd", b"abandoned_cost_usd", "agent", b"agent", "answer", b"answer", "attempts", b"attempts", "build", b"build", "case_id", b"case_id", "case_number", b"case_number", "cost_usd", b"cost_usd", "estimated", b"estimated", "expectations", b"expectations", "input", b"input", "judge_spend", b"judge_spend", "latency_seconds", b"latency_seconds", "models", b"models", "number", b"number", "outcome", b"outcome", "pod", b"pod", "reason", b"reason", "recheck", b"recheck", "rechecks", b"rechecks", "repeat", b"repeat", "rubric", b"rubric", "sandbox", b"sandbox", "score", b"score", "score_if_unscored_were_zero", b"score_if_unscored_were_zero", "specimen", b"specimen", "tags", b"tags", "tests", b"tests", "transcript_digest", b"transcript_digest", "usage", b"usage"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "_latency_seconds", b"_latency_seconds", "_score", b"_score", "_score_if_unscored_were_zero", b"_score_if_unscored_were_zero", "abandoned_cost_usd", b"abandoned_cost_usd", "agent", b"agent", "answer", b"answer", "attempts", b"attempts", "build", b"build", "case_id", b"case_id", "case_number", b"case_number", "cost_usd", b"cost_usd", "estimated", b"estimated", "expectations", b"expectations", "history_digest", b"history_digest", "input", b"input", "judge_spend", b"judge_spend", "latency_seconds", b"latency_seconds", "models", b"models", "number", b"number", "outcome", b"outcome", "pod", b"pod", "reason", b"reason", "recheck", b"recheck", "rechecks", b"rechecks", "repeat", b"repeat", "rubric", b"rubric", "sandbox", b"sandbox", "score", b"score", "score_if_unscored_were_zero", b"score_if_unscored_were_zero", "specimen", b"specimen", "tags", b"tags", "tests", b"tests", "transcript_digest", b"transcript_digest", "usage", b"usage"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__cost_usd: _TypeAlias = _typing.Literal["cost_usd"]  # noqa: Y015
     _WhichOneofArgType__cost_usd: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd"]  # noqa: Y015
