@@ -9,7 +9,8 @@ from proctor.scheduler import tables
 from proctor.scheduler.cache import VerdictCache
 from proctor.scheduler.database import MIGRATIONS
 from proctor.scheduler.storage import open_database
-from proctor.scheduler.store import LeaseLost, Record, Store
+from proctor.scheduler.store import Store
+from proctor.scheduler.writes import LeaseLost, Record
 from proctor.settings import Settings
 from proctor.v1.cache_pb2 import PutVerdictRequest
 from proctor.v1.run_pb2 import RUN_STATE_COMPLETED, RUN_STATE_RUNNING, Run, RunEvent, RunSpec

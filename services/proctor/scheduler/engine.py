@@ -18,8 +18,9 @@ from proctor.scheduler.pipeline import Pipeline
 from proctor.scheduler.quotas import Quotas
 from proctor.scheduler.recorder import NotRecorded
 from proctor.scheduler.specs import pipeline_of
-from proctor.scheduler.store import Lease, LeaseLost, Store
+from proctor.scheduler.store import Store
 from proctor.scheduler.workers import Workers
+from proctor.scheduler.writes import Lease, LeaseLost
 from proctor.tasks import Swarm, background, together
 from proctor.v1.run_pb2 import (
     RUN_STATE_ABORTED,

@@ -11,8 +11,9 @@ from proctor.scheduler.budget import Budget, BudgetSpent
 from proctor.scheduler.calls import Calls
 from proctor.scheduler.placement import Tell
 from proctor.scheduler.recorder import Recorder
-from proctor.scheduler.store import Lease, Record, Store
+from proctor.scheduler.store import Store
 from proctor.scheduler.tab import Tab
+from proctor.scheduler.writes import Lease, Record
 from proctor.v1.rubric_pb2 import DimensionResult, RubricResult
 from proctor.v1.run_pb2 import AttemptEvent, Run, RunEvent, RunSpec, StepEvent
 from proctor.v1.runner_pb2 import AskAgentRequest, RunAgentRequest

@@ -3,7 +3,8 @@
 import asyncio
 
 from proctor.errors import NoSpace, Unavailable
-from proctor.scheduler.store import Lease, Record, Store
+from proctor.scheduler.store import Store
+from proctor.scheduler.writes import Lease, Record
 from proctor.tasks import uninterrupted
 
 

@@ -5,55 +5,26 @@ import contextlib
 import functools
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import sqlalchemy as sa
-from google.protobuf.timestamp_pb2 import Timestamp
 
 from proctor.display import one_line, printable
 from proctor.errors import AlreadyExists, BadInput, NotFound, OverLimit
-from proctor.scheduler import tables
-from proctor.scheduler.database import NOW, Database, add_dollars, check_key
-from proctor.scheduler.quotas import this_month
+from proctor.scheduler import tables, writes
+from proctor.scheduler.database import NOW, Database, check_key
 from proctor.scheduler.sealing import Seal
 from proctor.scheduler.tables import runs
+from proctor.scheduler.writes import Lease, Record
 from proctor.settings import Settings
 from proctor.v1.run_pb2 import RUN_MODE_RESCORE, Run, RunEvent, RunSpec, RunState
 from proctor.v1.scheduler_pb2 import RunEvents
-from proctor.v1.trial_pb2 import OUTCOME_UNSCORED, AgentResult, Answer, Attempt, TestReport, Trial
+from proctor.v1.trial_pb2 import Trial
 
-StepOutcome = AgentResult | TestReport | Attempt | Answer
 _LOG_PAGE_BYTES = 1 << 20
 _INTERRUPTED = ~runs.c.ended & (runs.c.lease_expiry <= NOW)
 _RUNS = sa.select(runs, _INTERRUPTED.label("interrupted"))
-_HELD = (
-    runs.update()
-    .where(runs.c.id == sa.bindparam("held"), runs.c.lease_epoch == sa.bindparam("epoch"))
-    .where(~runs.c.ended)
-    .returning(runs.c.cancel_requested, runs.c.last_sequence, runs.c.spent_usd, runs.c.submitter)
-)
-_RENEW = _HELD.values(lease_expiry=NOW + sa.bindparam("seconds"))
-_END = _HELD.values(run=sa.bindparam("final"), ended=True)
-_ADVANCE = _HELD.values(
-    last_sequence=runs.c.last_sequence + sa.bindparam("events"),
-    finished_trials=runs.c.finished_trials + sa.bindparam("trials"),
-    spent_usd=runs.c.spent_usd + sa.bindparam("usd"),
-    idle_takeovers=runs.c.idle_takeovers * sa.bindparam("still_idle"),
-)
-
-
-@dataclass(frozen=True)
-class Lease:
-    """The right to write to a run. Taking a run over raises its epoch, which voids older leases."""
-
-    run_id: str
-    epoch: int
-    idle_takeovers: int = 0  # how many there have been since the run last had a result
-
-
-class LeaseLost(Exception):
-    pass
 
 
 @dataclass(frozen=True)
@@ -65,24 +36,6 @@ class LogPage:
     @functools.cached_property
     def batch(self) -> RunEvents:
         return RunEvents(events=self.events)
-
-
-@dataclass
-class Record:
-    """Results and the events that tell of them. They are stored together, or not at all."""
-
-    events: list[RunEvent] = field(default_factory=list)
-    steps: dict[str, StepOutcome] = field(default_factory=dict)
-    trials: list[Trial] = field(default_factory=list)
-    spent_usd: float = 0
-    charges: list[tuple[str, str, float]] = field(default_factory=list)  # step, start, more dollars
-
-    def add(self, more: "Record") -> None:
-        self.events += more.events
-        self.steps |= more.steps
-        self.trials += more.trials
-        self.charges += more.charges
-        self.spent_usd += more.spent_usd
 
 
 class Store:
@@ -147,7 +100,7 @@ class Store:
             if run.source_run_id:
                 _inherit_steps(connection, run)
             lease = Lease(run.id, 1)
-            _append(connection, lease, Record([RunEvent(run_started=run)]))
+            writes.append(connection, lease, Record([RunEvent(run_started=run)]))
             return run, lease
 
         return await self._database.write(work)
@@ -257,49 +210,21 @@ class Store:
 
     async def renew(self, lease: Lease, seconds: float) -> bool:
         """Holds the run for `seconds` more. Returns whether someone wants it cancelled."""
-        row = await self._database.write(
-            lambda connection: _fenced(connection, lease, _RENEW, seconds=seconds)
+        return await self._database.write(
+            lambda connection: writes.renew(connection, lease, seconds)
         )
-        return bool(row.cancel_requested)
 
     async def record(self, lease: Lease, record: Record) -> None:
-        step_rows = [
-            {
-                "run_id": lease.run_id,
-                "name": name,
-                "result": result.SerializeToString(),
-                "scored": result.outcome != OUTCOME_UNSCORED,
-            }
-            for name, result in record.steps.items()
-        ]
-        trial_rows = [
-            {"run_id": lease.run_id, "number": trial.number, "trial": trial.SerializeToString()}
-            for trial in record.trials
-        ]
-
-        def work(connection: sa.Connection) -> None:
-            run = _append(connection, lease, record)
-            for step, start_id, usd in record.charges:
-                key = {"run_id": lease.run_id, "step": step, "start_id": start_id}
-                add_dollars(connection, tables.charges, usd, **key)
-            if run.submitter and record.spent_usd:
-                key = {"submitter": run.submitter, "month": this_month()}
-                add_dollars(connection, tables.spending, record.spent_usd, **key)
-            for table, rows in (tables.steps, step_rows), (tables.trials, trial_rows):
-                if rows:
-                    connection.execute(table.insert(), rows)
-
-        await self._database.write(work)
+        await self._database.write(lambda connection: writes.append(connection, lease, record))
         self._announce(lease.run_id)
 
     async def end(self, lease: Lease, state: RunState.ValueType, reason: str = "") -> None:
         def work(connection: sa.Connection) -> None:
-            _fenced(connection, lease, _RENEW, seconds=0)
+            writes.renew(connection, lease, 0)
             run = _run(_row(connection, lease.run_id))
             run.state, run.reason, run.interrupted = state, reason, False
             run.end_time.GetCurrentTime()
-            _append(connection, lease, Record([RunEvent(run_ended=run)]))
-            _fenced(connection, lease, _END, final=run.SerializeToString())
+            writes.end(connection, lease, run)
 
         await self._database.write(work)
         self._announce(lease.run_id)
@@ -334,29 +259,3 @@ def _inherit_steps(connection: sa.Connection, run: Run) -> None:
     if run.spec.mode != RUN_MODE_RESCORE:
         kept = kept.where(column.scored)
     connection.execute(tables.steps.insert().from_select(list(column), kept))
-
-
-def _fenced(connection: sa.Connection, lease: Lease, change: Any, **values: object) -> Any:
-    """Every write to a run goes through here, so none gets past the fence."""
-    held = {"held": lease.run_id, "epoch": lease.epoch}
-    if row := connection.execute(change, held | values).first():
-        return row
-    raise LeaseLost(lease.run_id)
-
-
-def _append(connection: sa.Connection, lease: Lease, record: Record) -> Any:
-    """Adds the record's events and figures to the run."""
-    count, still_idle = len(record.events), int(not (record.steps or record.trials))
-    figures = {"trials": len(record.trials), "usd": record.spent_usd, "still_idle": still_idle}
-    row = _fenced(connection, lease, _ADVANCE, events=count, **figures)
-    now, rows = Timestamp(), []
-    now.GetCurrentTime()
-    for sequence, event in enumerate(record.events, start=row.last_sequence - count + 1):
-        event.run_id, event.sequence, event.spent_usd = lease.run_id, sequence, row.spent_usd
-        event.time.CopyFrom(now)
-        rows.append(
-            {"run_id": lease.run_id, "sequence": sequence, "event": event.SerializeToString()}
-        )
-    if rows:
-        connection.execute(tables.events.insert(), rows)
-    return row

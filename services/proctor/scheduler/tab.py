@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
 from proctor.scheduler.placement import Tell
-from proctor.scheduler.store import Record
+from proctor.scheduler.writes import Record
 
 
 @dataclass
