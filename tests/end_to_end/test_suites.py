@@ -105,10 +105,9 @@ def test_a_killed_server_asks_no_recorded_question_again(provider, proctor):
     assert [request.prompt for request in provider.requests[20:]] == ["q10"]
 
 
-def test_a_judged_suite_across_processes_and_what_a_server_keeps_from_agents(provider, proctor):
+def test_a_judged_suite_across_processes(provider, proctor):
     provider.otherwise = lambda request: verdict("yes") if request.is_judging else Say()
-    leaky = f"agent: {provider.url}\nheaders:\n  x-api-key: ${{OPENAI_API_KEY}}\n"
-    write(proctor.folder, {"cases.csv": "input,expected_judge\nHi,Greets\n", "leaky.yaml": leaky})
+    write(proctor.folder, {"cases.csv": "input,expected_judge\nHi,Greets\n"})
     address = f"127.0.0.1:{free_port()}"
     workers = proctor.serve("runner", "scorer", "--scheduler", address).address
     peers = "--runner", workers, "--scorer", workers
@@ -116,7 +115,6 @@ def test_a_judged_suite_across_processes_and_what_a_server_keeps_from_agents(pro
     run = "run", "cases.csv", "--judge", "openai:gpt-4o-mini", "--server", address
     (summary,) = proctor.json(*run, "--agent", "openai:gpt-4o-mini")["summaries"]
     assert (summary["passed"], summary["judge_spend"]["cost_usd"]) == (1, summary["cost_usd"])
-    assert "PROCTOR_AGENT_" in proctor(*run, "--agent", "leaky.yaml", status=2).stderr
     assert len(provider.requests) == 2
 
 

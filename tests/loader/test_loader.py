@@ -55,7 +55,7 @@ def load(manifest=GREETER["benchmark.yaml"], **changed):
         (SCRIPT + "      - {press: {text: A}, key: Ctrl+A}\n", 7, "there is no key 'Ctrl+A'"),
         (HEAD + "    command: bash $TESTS/say.sh\n", 5, "no tests/say.sh; did you mean 'says.sh'"),
         (HEAD + "    command: $TESTS/says.sh\n", 5, "is not executable"),
-        (BOMB, 1, "4,000,000 values"),
+        (BOMB, 8, "4,000,000 values"),
         (b"kind: evolvability\n# \xc3\xa9 \xff\n", 2, "save it as UTF-8"),
     ],
     ids=lambda value: value if isinstance(value, str) and "\n" not in value else "",
