@@ -1,6 +1,7 @@
 """All five services as processes, each behind a link that can be cut."""
 
 import contextlib
+import os
 import random
 import select
 import signal
@@ -89,4 +90,7 @@ class Deployment:
             self.offspring.update(process.family())
 
     def _start(self, place):
-        return self._proctor.start("serve", place[0], "--listen", f"127.0.0.1:{place[1]}")
+        # Only the scheduler has state: the others have nowhere to keep any.
+        home = str(self._proctor.home) if place[0] == "scheduler" else os.devnull
+        listen = f"127.0.0.1:{place[1]}"
+        return self._proctor.start("serve", place[0], "--listen", listen, PROCTOR_HOME=home)

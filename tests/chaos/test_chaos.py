@@ -4,6 +4,7 @@ import asyncio
 import itertools
 import os
 import random
+import re
 import time
 from collections import Counter
 
@@ -61,7 +62,7 @@ async def specs(services, round_number):
         await services.suite(cases[:4], [asks], judge=MINI, concurrency=1),
         await services.spec(stored, [], starter("rubric"), attempts=0, judge=MINI, repeats=2),
         await services.spec([builds], [extends], attempts=2),
-        await services.spec(stored, [], starter("evolvability"), attempts=0),
+        await services.spec(stored, [], starter("evolvability"), attempts=1 + (FAULTS > 20)),
     ]
 
 
@@ -140,7 +141,7 @@ async def test_faults_change_no_score_and_leave_nothing_behind(proctor, provider
     recorded = round(sum(spent) / CALL)
     assert recorded <= weather.answers
     logs = "".join(path.read_text() for path in proctor.folder.glob("process-*.log"))
-    assert "Traceback" not in logs
+    assert not re.findall(r".*\n?.*Traceback.*", logs)
     print(
         f"\n{FAULTS} faults over {len(spent) - len(calm)} runs, with {logs.count('taking over')} "
         f"takeovers. Of {weather.answers} calls that were answered, {recorded} are recorded."

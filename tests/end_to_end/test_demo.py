@@ -1,4 +1,4 @@
-"""The demo, embedded and across five processes."""
+"""The demo, as the README shows it."""
 
 import os
 import re
@@ -7,9 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from proctor.settings import SERVICES
 from tests.support.command import ROOT
-from tests.support.web import free_port
 
 ATTEMPTS = {
     "reference:tidy": [
@@ -59,16 +57,3 @@ def test_make_demo(proctor):
     page = Path(done.stdout.rpartition("HTML report: ")[2].strip()).read_text()
     assert "stored solutions" in page
     assert "data:image/png;base64," in page
-
-
-@pytest.mark.slow
-def test_a_run_across_separate_processes(proctor):
-    addresses = {name: f"127.0.0.1:{free_port()}" for name in SERVICES}
-    peers = {f"PROCTOR_{name.upper()}": address for name, address in addresses.items()}
-    for name, address in addresses.items():
-        # Only the scheduler has state: the others have nowhere to keep any.
-        home = proctor.home if name == "scheduler" else os.devnull
-        proctor.serve(name, listen=address, PROCTOR_HOME=str(home), **peers)
-    run = "run", "todolist-easy", "--agent", "reference:tidy", "--attempts", 1
-    (trial,) = proctor.json(*run, "--server", addresses["scheduler"])["trials"]
-    assert trial["score"] == ATTEMPTS["reference:tidy"][0][-1]

@@ -137,11 +137,7 @@ async def test_a_registry_that_stalls_is_an_outage(tmp_path, monkeypatch):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    ("source", "outcome", "reason"),
-    [("<p>Hello</p>", PASSED, ""), ("<p>Hello", FAILED, "does not compile")],
-)
-async def test_create_react_app(services, source, outcome, reason):
+async def test_create_react_app(services):
     manifest = {
         "scripts": {"start": "react-scripts start"},
         "dependencies": {"react": "18.3.1", "react-dom": "18.3.1", "react-scripts": "5.0.1"},
@@ -150,9 +146,16 @@ async def test_create_react_app(services, source, outcome, reason):
     program = {
         "package.json": json.dumps(manifest),
         "public/index.html": "<!doctype html><html><head></head><body><div id=root></div></body>",
-        "src/index.js": 'import { createRoot } from "react-dom/client";\n'
-        f'createRoot(document.getElementById("root")).render({source});\n',
     }
-    report = await services.test(inside("my-app", program), HELLO)
-    assert report.outcome == outcome, report
-    assert reason in report.reason
+    for source, outcome, reason in (
+        ("<p>Hello</p>", PASSED, ""),
+        ("<p>Hello", FAILED, "not compile"),
+    ):
+        program["src/index.js"] = (
+            'import { createRoot } from "react-dom/client";\n'
+            f'createRoot(document.getElementById("root")).render({source});\n'
+        )
+        report = await services.test(inside("my-app", program), HELLO)
+        assert report.outcome == outcome, report
+        assert reason in report.reason
+        assert "copied from the install" in report.log

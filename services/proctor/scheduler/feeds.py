@@ -44,9 +44,10 @@ class Feeds:
                     return
                 else:
                     feed.positions.add(after)
-                    feed.reading = feed.reading or asyncio.create_task(
-                        self._read(run_id, feed, page)
-                    )
+                    if not feed.reading:
+                        feed.reading = asyncio.create_task(self._read(run_id, feed, page))
+                        # Its watchers may all have left by the time that it fails.
+                        feed.reading.add_done_callback(lambda t: t.cancelled() or t.exception())
                     page = (await asyncio.shield(feed.reading))[after]
         finally:
             feed.watchers -= 1

@@ -30,7 +30,8 @@ _OWN_PACKAGES = re.compile(
 # npm passes over an optional package that it cannot fetch, and such a result must not be kept.
 _PACK = """
 ! grep -qE 'http fetch [A-Z]+ ([45][0-9][0-9] |.* attempt [0-9]+ failed)' ~/.npm/_logs/* || exit
-tar -cf packed --ignore-failed-read node_modules package-lock.json
+tar -cf packed --ignore-failed-read node_modules package-lock.json || exit
+[ $(wc -c <packed) -lt 200000000 ] || { gzip -1 packed && mv packed.gz packed; }
 """
 _UNPACK = """
 tar -xf "$0" --no-same-owner || exit
@@ -67,10 +68,10 @@ class Dependencies:
         async with self._locks.setdefault(key, asyncio.Lock()):
             with contextlib.suppress(OSError):
                 return await asyncio.to_thread((self._folder / key).read_bytes)
-            if packed := await _install_alone(app, manifests, sandbox):
+            if (packed := await _install_alone(app, manifests, sandbox)) is not None:
                 with contextlib.suppress(OSError):  # then each program installs for itself
                     await asyncio.to_thread(self._keep, key, packed)
-            return packed
+            return packed or b""
 
     def _keep(self, key: str, packed: bytes) -> None:
         self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -111,12 +112,14 @@ def _manifests(app: App, files: Files, folder: str) -> Files:
     return found
 
 
-async def _install_alone(app: App, manifests: Files, sandbox: Sandbox) -> bytes:
+async def _install_alone(app: App, manifests: Files, sandbox: Sandbox) -> bytes | None:
+    """None if it failed, and empty if it is too large to share."""
     await sandbox.upload(manifests)
     argv = ["bash", "-c", f"{app.install} --ignore-scripts || exit{_PACK}"]
-    packed = b""
+    packed = None
     if (await sandbox.run(argv, timeout=app.install_timeout_seconds)).exit_code == 0:
-        with contextlib.suppress(ArchiveError):  # it is too large to share
+        packed = b""
+        with contextlib.suppress(ArchiveError):
             packed = (await sandbox.snapshot())["packed"].data
     await _empty(sandbox)
     return packed
