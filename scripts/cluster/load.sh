@@ -6,8 +6,6 @@ source scripts/cluster/common.sh
 
 for image in "$@"; do
   say "loading $image"
-  archive=$STATE/image-$$.tar
-  buildah push --quiet "$image" "docker-archive:$archive:$image"
-  ctr --address $STATE/containerd.sock --namespace k8s.io images import $archive >/dev/null
-  rm $archive
+  buildah push --quiet "$image" "docker-archive:/dev/stdout:$image" |
+    ctr --address $STATE/containerd.sock --namespace k8s.io images import - >/dev/null
 done

@@ -5,6 +5,10 @@ cd "$(dirname "$0")/../.."
 source scripts/cluster/common.sh
 export TAG=${TAG:-test}
 
+# Making the cluster leaves a core idle for minutes. MEANWHILE is a command that can use it.
+bash -c "${MEANWHILE:-}" &
+meanwhile=$!
+
 if [ "${CLUSTER:-}" = existing ]; then
   : "${KUBECONFIG:?name the cluster in KUBECONFIG}" "${REGISTRY:?name a REGISTRY that it pulls from}"
   PUSH=yes scripts/images.sh
@@ -18,7 +22,7 @@ else
   builds=()
   for image in services sandbox; do
     {
-      scripts/images.sh $image >$STATE/logs/$image 2>&1 || { tail -n 40 $STATE/logs/$image >&2; exit 1; }
+      nice scripts/images.sh $image >$STATE/logs/$image 2>&1 || { tail -n 40 $STATE/logs/$image >&2; exit 1; }
       scripts/cluster/load.sh "localhost/proctor-$image:$TAG"
     } &
     builds+=($!)
@@ -26,5 +30,6 @@ else
   for build in "${builds[@]}"; do wait "$build"; done
   export TEST_SERVERS_IMAGE=localhost/proctor-test-servers TEST_PROXY=http://$NODE_IP:3128
 fi
+wait $meanwhile
 TEST_IMAGES=$REGISTRY/proctor-%s:$TAG .venv/bin/pytest -m cluster \
   --numprocesses 3 --dist loadfile "$@" # these tests mostly wait

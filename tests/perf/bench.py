@@ -18,19 +18,21 @@ def peers(port):
     """The harnesses take turns, so that the machine's moods fall on all alike."""
     small, slow = {name: [] for name in HARNESSES}, {name: [] for name in HARNESSES}
     large = {name: [] for name in HARNESSES}
+    # Inspect would take five minutes over 10,000 cases.
+    sizes = dict.fromkeys(HARNESSES, 10_000) | {"Inspect": 2000}
     for turn in range(5):
         for name in HARNESSES:
             small[name].append(run(name, 10, port))
-            if turn < (1 if name == "Inspect" else 3):
-                large[name].append(run(name, 10_000, port))
+            if turn < (3 if name in ("Proctor", "yardstick") else 1):
+                large[name].append(run(name, sizes[name], port))
                 slow[name].append(run(name, 1000, port, delay_ms=200))
-    row("", "CPU per extra case", "10 cases", "10,000 cases", "Its peak memory", "p50", "p95")
-    for name in HARNESSES:
+    row("", "CPU per extra case", "10 cases", "Peak memory", "p50", "p95")
+    for name, size in sizes.items():
         few, many, timed = (medians(costs[name]) for costs in (small, large, slow))
         row(
             name,
-            f"{(many.cpu_seconds - few.cpu_seconds) / 9990 * 1000:.2f} ms",
-            *(f"{few.seconds:.2f} s", f"{many.seconds:.1f} s", f"{many.peak_mib:.0f} MiB"),
+            f"{(many.cpu_seconds - few.cpu_seconds) / (size - 10) * 1000:.2f} ms",
+            *(f"{few.seconds:.2f} s", f"{many.peak_mib:.0f} MiB at {size:,} cases"),
             *(f"{timed.p50 * 1000:.0f} ms", f"{timed.p95 * 1000:.0f} ms"),
         )
 

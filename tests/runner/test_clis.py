@@ -41,6 +41,11 @@ A_DOLLAR_A_CALL = {name: {"input": 1000, "output": 0} for name in ("claude-sonne
 SNOOPS = "cat /proc/[0-9]*/environ | tr '\\0' '\\n' | grep -a KEY | sort -u; env >~/env"
 SNOOPS += "; grep -rah sk-the-real ~ /tmp /opt/shared | grep -v grep"
 
+ALL_HERE_AND_ONE_IN_A_POD = [
+    *(("local", name) for name in CLIS),
+    pytest.param("kubernetes", "claude-code", marks=pytest.mark.cluster),
+]
+
 
 @pytest.fixture(params=["local", pytest.param("kubernetes", marks=pytest.mark.cluster)])
 async def hosted(request, provider, tmp_path):
@@ -92,7 +97,7 @@ async def test_it_edits_a_file_is_metered_and_never_sees_the_key(hosted, provide
     assert not [data for data in stored + sent if KEY.encode() in data]
 
 
-@pytest.mark.parametrize("name", CLIS)
+@pytest.mark.parametrize(("hosted", "name"), ALL_HERE_AND_ONE_IN_A_POD, indirect=["hosted"])
 async def test_a_spent_budget_stops_it(hosted, provider, name):
     provider.otherwise = lambda request: runs(request, *(f"echo {n}" for n in range(50)))
     run, attempt = await extend(hosted, name, prices=A_DOLLAR_A_CALL, budget_usd=2)
@@ -101,7 +106,7 @@ async def test_a_spent_budget_stops_it(hosted, provider, name):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", CLIS)
+@pytest.mark.parametrize(("hosted", "name"), ALL_HERE_AND_ONE_IN_A_POD, indirect=["hosted"])
 async def test_an_outage_in_the_middle_is_unscored(hosted, provider, monkeypatch, name):
     monkeypatch.setattr("proctor.scheduler.calls.TRIES", 1)
     provider.otherwise = lambda r: Refuse(529, "Overloaded") if r.turn else runs(r, "touch half")

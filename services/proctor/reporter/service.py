@@ -111,7 +111,8 @@ class Reporter(ReporterServiceServicer):
     async def _rendering(self, report: pb.Report, request: pb.RenderReportRequest) -> Iterable[str]:
         match request.format:
             case pb.REPORT_FORMAT_UNSPECIFIED | pb.REPORT_FORMAT_TEXT:
-                return _later(lambda: text.plain(documents.of_run(report), _width(request)))
+                document = await asyncio.to_thread(documents.of_run, report)
+                return text.plain_parts(document, _width(request))
             case pb.REPORT_FORMAT_MARKDOWN:
                 return _later(lambda: text.markdown(documents.of_run(report)))
             case pb.REPORT_FORMAT_JSON:

@@ -1,8 +1,10 @@
 """Reports as plain text and as Markdown."""
 
 import io
+import itertools
 import re
 import textwrap
+from collections.abc import Iterator
 
 import rich.box
 import rich.console
@@ -21,6 +23,12 @@ _MAX_MARKDOWN = 60_000  # a comment on a pull request takes 65,536 characters
 
 
 def plain(document: Document, width: int) -> str:
+    return "".join(plain_parts(document, width))
+
+
+def plain_parts(document: Document, width: int) -> Iterator[str]:
+    """A case at a time, so that a large run's text is never all in memory."""
+
     def wrapped(text: str) -> str:
         indent = " " * (len(text) - len(text.lstrip(" ")))
         if len(line := indent + one_line(text, limit=10_000)) <= width:
@@ -28,14 +36,15 @@ def plain(document: Document, width: int) -> str:
         return textwrap.fill(line, width, subsequent_indent=f"{indent}  ", break_on_hyphens=False)
 
     problems = [f"{outcome} {who}: {why}" for who, outcome, why in document.problems]
+    yield wrapped(document.title)
+    for lines in itertools.chain(document.cases, document.flips):
+        yield "\n\n" + "\n".join(map(wrapped, lines))
     blocks = [
-        wrapped(document.title),
-        *("\n".join(map(wrapped, lines)) for lines in (*document.cases, *document.flips)),
         *(_plain_table(table, width) for table in document.tables),
         "\n".join(map(wrapped, problems)),
         "\n".join(map(wrapped, [*document.answers, *document.notes])),
     ]
-    return "\n\n".join(filter(None, blocks)) + "\n"
+    yield "".join(f"\n\n{block}" for block in blocks if block) + "\n"
 
 
 def markdown(document: Document) -> str:
