@@ -37,12 +37,16 @@ async def seconds_with(address, cases, crowd, method):
 
 
 def slowdown(port):
-    with tempfile.TemporaryDirectory() as folder, Proctor(Path(folder)) as proctor:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Proctor(Path(folder)) as proctor,
+        asyncio.Runner() as loop,
+    ):
         write_cases(folder, CASES)
         address = proctor.serve(**environment(folder, port)).address
         setups = (0, ""), (200, "WatchRunInBatches"), (200, "WatchRun")
         turns = [
-            [asyncio.run(seconds_with(address, f"{folder}/cases.csv", *each)) for each in setups]
+            [loop.run(seconds_with(address, f"{folder}/cases.csv", *each)) for each in setups]
             for _ in range(3)
         ]
     alone, batched, single = map(statistics.median, zip(*turns, strict=True))

@@ -117,7 +117,7 @@ class Meter:
                 400, "send a JSON object, and no background job: it could not be metered"
             )
         self._session = self._session or aiohttp.ClientSession(
-            trust_env=True, timeout=aiohttp.ClientTimeout(sock_connect=30)
+            timeout=aiohttp.ClientTimeout(sock_connect=30)
         )
         trouble: Exception | None = None
         rejection = ""

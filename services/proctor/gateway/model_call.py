@@ -54,7 +54,11 @@ class ModelCall:
         self.response, self.last_heard = None, time.monotonic()
         with self._or_outage():
             async with session.post(
-                provider.base_url + path, data=self._body, headers=headers, allow_redirects=False
+                provider.base_url + path,
+                data=self._body,
+                headers=headers,
+                allow_redirects=False,
+                proxy=provider.proxy,
             ) as answer:
                 passed = _only(_REPLY_HEADERS, answer.headers)
                 if answer.status == 200:
@@ -73,17 +77,17 @@ class ModelCall:
             await response.prepare(self._request)
             while data := await _next_bytes(answer):
                 self.last_heard = time.monotonic()
-                for raw, event in reply.feed(data):
-                    if not (
-                        self._hides_usage and dig(event, "usage") and not dig(event, "choices")
-                    ):
-                        await response.write(raw)
+                passed = [raw for raw, event in reply.feed(data) if not self._is_ours(event)]
+                await response.write(b"".join(passed))
             rest = reply.finish()
             if reply.fault:
                 self.broke_off = Outage(f"{self.provider.name}: {one_line(reply.fault)}")
             await response.write(rest)
             if data is None and self._request.transport:
                 self._request.transport.close()  # a clean end would pass for a whole reply
+
+    def _is_ours(self, event: Any) -> bool:
+        return bool(self._hides_usage and dig(event, "usage") and not dig(event, "choices"))
 
     @contextlib.contextmanager
     def _or_outage(self) -> Iterator[None]:

@@ -2,10 +2,13 @@
 
 import asyncio
 import contextlib
+import functools
 import importlib
 import os
 import re
 import ssl
+import urllib.parse
+import urllib.request
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -52,6 +55,15 @@ class Provider:
         if not re.fullmatch(r"[!-~]*", self._key):
             raise Misconfigured(f"{self._key_variable} holds a character that no key has")
         return self._key or "none"  # a local server needs none
+
+    @functools.cached_property
+    def proxy(self) -> str | None:
+        """The machine's own. Left to itself, aiohttp would look for it on every call."""
+        url = urllib.parse.urlsplit(self.base_url)
+        found = urllib.request.getproxies().get(url.scheme)
+        if not found or urllib.request.proxy_bypass(url.hostname or ""):
+            return None
+        return found if "://" in found else f"http://{found}"
 
     async def sdk(self) -> Any:
         if not self._sdk:
