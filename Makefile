@@ -20,7 +20,7 @@ test: $(READY) $(TOOLS) ## Run the tests
 test-slow: $(READY) $(TOOLS) ## Run the longest tests
 	$(BIN)/pytest -m "(slow or chaos) and not (cluster or challenges)" --numprocesses 2 --maxschedchunk 1
 
-test-challenges: $(READY) ## Prove the web challenges and an install from git; CI has no time
+test-challenges: $(READY) ## Prove the web challenges, and run the rest that CI has no time for
 	$(BIN)/pytest -m challenges
 
 test-cluster: $(READY) $(TOOLS) ## Start a Kubernetes cluster, deploy Proctor there, and test it

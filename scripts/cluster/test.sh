@@ -5,7 +5,7 @@ cd "$(dirname "$0")/../.."
 source scripts/cluster/common.sh
 export TAG=${TAG:-test}
 
-# Making the cluster leaves a core idle for minutes. MEANWHILE is a command that can use it.
+# Making the cluster leaves a core idle for a while. MEANWHILE is a command that can use it.
 bash -c "${MEANWHILE:-}" &
 meanwhile=$!
 
@@ -22,7 +22,7 @@ else
   builds=()
   for image in services sandbox; do
     {
-      nice scripts/images.sh $image >$STATE/logs/$image 2>&1 || { tail -n 40 $STATE/logs/$image >&2; exit 1; }
+      scripts/images.sh $image >$STATE/logs/$image 2>&1 || { tail -n 40 $STATE/logs/$image >&2; exit 1; }
       scripts/cluster/load.sh "localhost/proctor-$image:$TAG"
     } &
     builds+=($!)

@@ -136,7 +136,7 @@ async def test_a_registry_that_stalls_is_an_outage(tmp_path, monkeypatch):
     assert "downloads did not finish" in report.reason
 
 
-@pytest.mark.slow
+@pytest.mark.challenges
 async def test_create_react_app(services):
     manifest = {
         "scripts": {"start": "react-scripts start"},
