@@ -15,7 +15,7 @@ demo: $(READY) ## Score two stored programs on todolist-easy; needs no key
 	$(BIN)/proctor run todolist-easy --agent reference:tidy --agent reference:tangled
 
 test: $(READY) $(TOOLS) ## Run the tests
-	$(BIN)/pytest -m "not (slow or challenges or cluster or chaos)" --numprocesses 3 --dist loadfile --no-loadscope-reorder
+	$(BIN)/pytest -m "not (slow or challenges or cluster or chaos)" --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 test-slow: $(READY) $(TOOLS) ## Run the longest tests
 	$(BIN)/pytest -m "(slow or chaos) and not (cluster or challenges)" --numprocesses 2 --maxschedchunk 1

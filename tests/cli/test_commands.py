@@ -70,6 +70,7 @@ def test_a_run_from_start_to_report(proctor):
     assert 'tests="6" failures="0"' in (proctor.folder / "out/report.xml").read_text()
 
 
+@pytest.mark.slow
 def test_exit_statuses_of_a_run(proctor):
     run = "run", "greeter", "--agent", "reference"
     proctor(*run, "--fail-under", 9)
@@ -95,6 +96,7 @@ def test_test_runs_a_stage_and_scores_nothing(proctor):
     assert "score" not in trial
 
 
+@pytest.mark.slow
 def test_test_saves_the_evidence_and_uses_the_port(proctor):
     script = [{"expect": {"text": "4321"}}, {"expect": {"text": "Absent"}}]
     tests = [{"name": "../finds it", "stage": "base", "exact": True, "script": script}]

@@ -73,6 +73,7 @@ async def test_each_stored_response_gets_what_its_evidence_says(provider, tmp_pa
     assert "products: no (GET /products gives 3" in ordered
 
 
+@pytest.mark.slow
 async def test_the_probes_leave_to_the_judge_what_they_cannot_settle(services):
     thorough = (STORED / "thorough.md").read_text()
     never_expires = thorough.replace(" && performance.now() < entry.expires", "")

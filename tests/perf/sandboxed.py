@@ -84,16 +84,9 @@ def sharing(port):
             "a"
         ) as file:
             file.write("install: npm i\n")  # only `npm install` and `npm ci` are shared
-        _, warm, apart, in_turn = (
-            cost_of([PROCTOR, "run", *words, *agents], folder, environment(folder, port))
-            for words in (
-                ["todolist-easy", "--attempts", "1"],
-                ["todolist-easy"],
-                ["apart"],
-                ["apart", "--concurrency", "1", "-t", "1"],
-            )
+        test = "test", "todolist-easy", TODOLIST / "references/tidy/program", "--stage", "base"
+        _, warm, apart = (
+            cost_of([PROCTOR, *words], folder, environment(folder, port))
+            for words in (test, ["run", "todolist-easy", *agents], ["run", "apart", *agents])
         )
-    return (
-        f"{warm.seconds:.0f} s warm; {apart.seconds:.0f} s with no install "
-        f"shared; {in_turn.seconds:.0f} s if also one thing runs at a time"
-    )
+    return f"{warm.seconds:.0f} s warm, and {apart.seconds:.0f} s with no install shared"

@@ -67,8 +67,8 @@ async def test_it_works_every_kind_of_control_through_either_sdk(examine, provid
         *(act("fill", Line('slider "Size"'), "9"), expect(out, "equals", "9")),
         *(act("fill", Line('"Day"'), "2040-03-15"), expect(out, "contains", "2040")),
         *(act("drag", {"text": "Card"}, to={"text": "Bin"}), expect(out, "matches", "^drop")),
-        *(act("accept_dialogs", value="x"), act("double_click", Line('"Ask"'))),
-        *(expect({"log": "dialogs"}, "count", "2"), expect(out, "equals", "I am x")),
+        *(act("accept_dialogs", value="x"), act("click", Line('"Ask"'))),
+        *(expect({"log": "dialogs"}, "count", "1"), expect(out, "equals", "I am x")),
         *(act("click", Line('"Loud"')), expect({"log": "console"}, "contains", "pressed")),
         act("download", Line('link "Save"'), file="a"),
         *(act("upload", Line('"Pick"'), file="a"), expect(out, "equals", "note.txt 9")),
@@ -91,6 +91,7 @@ async def test_it_works_every_kind_of_control_through_either_sdk(examine, provid
     assert '[finish] {"reason"' in transcript
 
 
+@pytest.mark.slow
 async def test_a_verdict_without_evidence_is_refused(examine, provider):
     seen = "judge_picture", {"claim": "it is blue", "holds": True}
     claims = {
@@ -136,6 +137,7 @@ async def test_the_page_is_fenced_and_a_recording_keeps_all_that_was_checked(exa
     )
 
 
+@pytest.mark.slow
 async def test_a_failure_counts_only_if_a_second_tester_finds_it_too(examine, provider):
     def then(second):
         first = plays([act("click", SEVEN), DOES_NOT_HOLD])

@@ -95,6 +95,7 @@ async def test_every_kind_of_step_works(services):
     assert report.outcome == PASSED
 
 
+@pytest.mark.slow
 async def test_every_kind_of_assertion_can_fail_and_leaves_evidence(services, impatient):
     tests = [
         {"name": name, "exact": True, "script": [step, says("nothing")]}
