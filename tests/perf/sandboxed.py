@@ -51,8 +51,7 @@ def one_sandbox(port):
             write_cases(folder, count)
             argv = [PROCTOR, "run", "cases.csv", "agent.sh", "--concurrency", "32"]
             costs.append(cost_of(argv, folder, environment(folder, port)))
-    cpu, memory = (getattr(costs[1], n) - getattr(costs[0], n) for n in ("cpu_seconds", "peak_mib"))
-    return f"{cpu / 30:.2f} s of CPU for a life of 15 s, and {memory / 30:.2f} MiB in its owner"
+    return f"{(costs[1].cpu_seconds - costs[0].cpu_seconds) / 30:.2f} s of CPU for a life of 15 s"
 
 
 def overhead(port):
