@@ -82,7 +82,7 @@ def sharing(port):
         with (shutil.copytree(TODOLIST, Path(folder, "apart")) / "benchmark.yaml").open(
             "a"
         ) as file:
-            file.write("install: npm i\n")  # only `npm install` and `npm ci` are shared
+            file.write("app: {install: npm i}\n")  # only `npm install` and `npm ci` are shared
         test = "test", "todolist-easy", TODOLIST / "references/tidy/program", "--stage", "base"
         _, warm, apart = (
             cost_of([PROCTOR, *words], folder, environment(folder, port))
