@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from proctor.settings import Limits
 from proctor.tester.dependencies import _manifests
 from proctor.v1.benchmark_pb2 import App
 from proctor.v1.trial_pb2 import OUTCOME_PASSED
@@ -56,3 +57,12 @@ def test_an_install_that_depends_on_the_program_is_not_shared(manifest, more):
     app, plain = App(install="npm install"), {"dependencies": {"@a/b": "~1.2.3"}, "main": "./a.js"}
     assert _manifests(app, files({"package.json": json.dumps(plain)}), "")
     assert not _manifests(app, files({"package.json": json.dumps(plain | manifest), **more}), "")
+
+
+async def test_a_disk_that_our_own_packing_filled_is_not_held_against_the_program(tmp_path):
+    program = package(dependencies={"typescript": "5.4.5"})  # it fits once, and not twice
+    tests = [{"name": "a", "command": "test -d node_modules/typescript && exit 7"}]
+    async with embedded(tmp_path, limits=Limits(disk_mib=66)) as services:
+        report = await services.test(program, tests)
+    assert "copied from the install" not in report.log
+    assert "exited with status 7" in report.reason

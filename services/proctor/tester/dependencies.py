@@ -126,4 +126,7 @@ async def _install_alone(app: App, manifests: Files, sandbox: Sandbox) -> bytes 
 
 
 async def _empty(sandbox: Sandbox) -> None:
+    # Our archive may be what has filled the disk, so it goes first, and is not the program's fault.
+    await sandbox.run(["rm", "-f", "packed", "packed.gz"], timeout=300)
     await sandbox.run(["find", ".", "-mindepth", "1", "-delete"], timeout=300)
+    sandbox.breach = ""
