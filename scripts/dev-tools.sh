@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Installs what only the linters and the tests need: buf, grpcurl and SeaweedFS into .tools, and
-# diffstat, zsh, fish and PostgreSQL from the system's packages.
+# Installs what only the linters and the tests need: buf, grpcurl, SeaweedFS and Debian's Node into
+# .tools, and diffstat, zsh, fish and PostgreSQL from the system's packages.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source scripts/system.sh
@@ -30,4 +30,23 @@ from_conda() { # PROGRAM PACKAGE
 }
 from_conda grpcurl grpcurl=1.9.3
 from_conda weed seaweedfs=4.18
+
+# Debian 12's nodejs and npm, with the packages that they need and this machine lacks. They are only
+# unpacked, so the machine's own Node stays as it is.
+unpack_debian_node() {
+  local work=$PWD/.tools/debian-node.partial version
+  rm -rf "$work"
+  mkdir -p "$work/packages/partial"
+  as_root apt-get update -qq || true # an ordinary user makes do with the lists that are there
+  version=$(apt-cache madison nodejs | awk '/dfsg/ && !found++ { print $3 }')
+  apt-get install -qq --download-only --reinstall --allow-downgrades --no-install-recommends \
+    -o Debug::NoLocking=true -o APT::Sandbox::User="$(id -un)" -o Dir::Cache::archives="$work/packages" \
+    "nodejs=$version" npm >/dev/null || return
+  for package in "$work"/packages/*.deb; do dpkg-deb --extract "$package" "$work/root" || return; done
+  mv "$work/root" .tools/debian-node
+  rm -rf "$work"
+}
+if [ ! -d .tools/debian-node ] && grep -qsx 'VERSION_CODENAME=bookworm' /etc/os-release; then
+  unpack_debian_node || complete=false
+fi
 ! $complete || touch .tools/.ready

@@ -147,6 +147,10 @@ class Settings:
         return bool(self.token or self.tokens or self.service_token)
 
     @property
+    def installs_folder(self) -> Path:
+        return Path(self.installs or self.home / "installs").expanduser().resolve()
+
+    @property
     def private_folders(self) -> tuple[Path, ...]:
         """What no sandbox may see, even where it lies inside a system folder."""
         return self.home, _PACKAGE, bundled_folder()

@@ -7,21 +7,28 @@ from proctor.runner.launches import launch_for
 from proctor.runner.sandboxed import Excuse, ending
 from proctor.runner.stages import StageLost, Stages
 from proctor.sandboxes.output import Execution, Output
+from proctor.sandboxes.sandbox import Backend
 from proctor.v1.runner_pb2 import RunAgentRequest
 from proctor.v1.trial_pb2 import OUTCOME_FAILED, OUTCOME_PASSED, OUTCOME_UNSCORED, AgentResult
 from proctor_supervisor import snapshot
 from proctor_supervisor.archive import ArchiveError, Entry
 
 
-async def run_agent(request: RunAgentRequest, stages: Stages, artifacts: Artifacts) -> AgentResult:
+async def run_agent(
+    request: RunAgentRequest, stages: Stages, backend: Backend, artifacts: Artifacts
+) -> AgentResult:
     try:
-        return await _run(request, stages, artifacts)
+        return await _run(request, stages, backend, artifacts)
     except StageLost as lost:
         return lost.as_result(AgentResult)
 
 
-async def _run(request: RunAgentRequest, stages: Stages, artifacts: Artifacts) -> AgentResult:
+async def _run(
+    request: RunAgentRequest, stages: Stages, backend: Backend, artifacts: Artifacts
+) -> AgentResult:
     launch = await launch_for(request, artifacts)
+    if not launch.is_stored:
+        await backend.require_current_node()
     before = await artifacts.get_files(request.workspace_digest)
     async with stages.open(
         request.agent, request.prices, request.budget_usd, request.port

@@ -30,14 +30,9 @@ class Installs:
     def __init__(self, settings: Settings, sandboxes: Sandboxes) -> None:
         self._sandboxes, self._is_embedded = sandboxes, settings.embedded
         self._takes_any = settings.embedded or settings.allow_installs
-        top = (
-            Path(settings.installs).expanduser()
-            if settings.installs
-            else settings.home / "installs"
-        )
         # An install may have written down its own path, and that of Python.
         setting = _digest(f"{settings.sandbox} {Path(sys.executable).resolve()}")
-        self._top = top.resolve() / setting
+        self._top = settings.installs_folder / setting
 
     async def ready(self, agent: Agent) -> Install | None:
         """Raises NotReady if it cannot be had."""

@@ -27,6 +27,7 @@ class Runner(Worker, RunnerServiceServicer):
     ) -> None:
         super().__init__(settings.runner_capacity, settings.grace_seconds)
         self._artifacts, self._for_stages = artifacts, (settings, sandboxes, providers)
+        self._backend = sandboxes.backend
         self._resources = functools.partial(Resources, settings, providers, sandboxes, artifacts)
         self._agents = PreparedAgents(self._resources)
 
@@ -36,7 +37,8 @@ class Runner(Worker, RunnerServiceServicer):
         from proctor.runner.coding import run_agent  # with the gateway, which a model call spares
         from proctor.runner.stages import Stages
 
-        work = functools.partial(run_agent, request, Stages(*self._for_stages), self._artifacts)
+        stages = Stages(*self._for_stages)
+        work = functools.partial(run_agent, request, stages, self._backend, self._artifacts)
         return self.steps.attach(request.step, work, pb.RunAgentResponse)
 
     def AskAgents(

@@ -40,6 +40,9 @@ class _Measured:
     async def check(self) -> None:
         await self._inner.check()
 
+    async def require_current_node(self) -> None:
+        await self._inner.require_current_node()
+
     @contextlib.asynccontextmanager
     async def start(self, **options: Any) -> AsyncIterator[Sandbox]:
         async with contextlib.AsyncExitStack() as stack:

@@ -15,6 +15,7 @@ from pathlib import Path, PurePosixPath
 
 from proctor.errors import NotReady
 from proctor.sandboxes import mounts
+from proctor.sandboxes.node import Node, Replacement
 from proctor.sandboxes.process import SOCKET, Scratch, scratch_folder, supervised
 from proctor.sandboxes.sandbox import Install, Sandbox, SandboxLost
 from proctor.settings import DEFAULT_PORT, Settings
@@ -40,9 +41,13 @@ class LocalBackend:
 
     def __init__(self, settings: Settings) -> None:
         self._private, self._limits = settings.private_folders, settings.limits
+        self._node = Node(settings)
 
     async def check(self) -> None:
         """That one starts is all there is to check."""
+
+    async def require_current_node(self) -> None:
+        await self._node.require_current()
 
     @contextlib.asynccontextmanager
     async def start(
@@ -56,7 +61,7 @@ class LocalBackend:
         async with contextlib.AsyncExitStack() as stack:
             scratch = stack.enter_context(scratch_folder())
             starting = supervised(
-                self._command(scratch, programs, install),
+                self._command(scratch, programs, install, await self._node.replacement()),
                 scratch,
                 root=_ROOT,
                 shared=_SHARED,
@@ -75,7 +80,11 @@ class LocalBackend:
             yield sandbox
 
     def _command(
-        self, scratch: Scratch, programs: Sequence[Path], install: Install | None
+        self,
+        scratch: Scratch,
+        programs: Sequence[Path],
+        install: Install | None,
+        node: Replacement | None,
     ) -> list[str]:
         user, limits = next(_SPARE_USERS) if os.geteuid() == 0 else _NOBODY, self._limits
         namespaces = [f"--unshare-{kind}" for kind in ("pid", "net", "ipc", "uts", "cgroup-try")]
@@ -87,7 +96,7 @@ class LocalBackend:
         size = ["--size", str(limits.disk_mib + 64 << 20)] if _can_size(command[0]) else []
         for writable in (str(_ROOT), "/tmp", "/dev/shm"):
             command += [*size, "--perms", "1777", "--tmpfs", writable]
-        command += mounts.system(programs, hidden=self._private)
+        command += mounts.system(programs, hidden=self._private, node=node)
         for name, content in _ETC.items():
             (scratch.path / name).write_text(content.format(user=user))
             (scratch.path / name).chmod(0o644)

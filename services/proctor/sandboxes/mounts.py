@@ -8,6 +8,8 @@ import sysconfig
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
+from proctor.sandboxes.node import Replacement, npm_commands
+
 # Not the whole of /usr or /etc: those also hold checkouts (src) and credentials (etc/npmrc).
 _PROGRAM_FOLDERS = "bin", "sbin", "lib", "lib32", "lib64", "libexec", "include", "share"
 _SYSTEM = [
@@ -18,7 +20,7 @@ _SYSTEM = [
 _SUPERVISOR_MODULES = (
     *("proctor_supervisor", "grpc", "google.protobuf", "google._upb", "typing_extensions"),
 )
-_MODULES, _TOOLS = Path("/opt/supervisor"), Path("/opt/bin")
+_MODULES, _TOOLS, _NPM = Path("/opt/supervisor"), Path("/opt/bin"), Path("/opt/npm")
 _PYTHON = Path(sys.executable).resolve()
 
 SEARCH_PATH = f"{_TOOLS}:/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin"
@@ -27,11 +29,11 @@ SUPERVISOR = [
 ]
 
 
-def system(programs: Sequence[Path], hidden: Sequence[Path]) -> list[str]:
+def system(programs: Sequence[Path], hidden: Sequence[Path], node: Replacement | None) -> list[str]:
     """bubblewrap's arguments. `hidden` folders look empty if they lie inside a mounted one."""
     arguments: list[str] = []
     mounted: list[Path] = []
-    tools = _node_tools()
+    tools = {} if node else _node_tools()
     for path in [*_SYSTEM, *_python(), *_homes_of(tools.values()), *programs]:
         if not path.exists() or _is_inside(path, mounted):
             continue
@@ -47,6 +49,9 @@ def system(programs: Sequence[Path], hidden: Sequence[Path]) -> list[str]:
         source = _location(module)
         arguments += _bind(source, _MODULES.joinpath(*module.split(".")[:-1], source.name))
     arguments += ["--dir", str(_TOOLS)]
+    if node:
+        arguments += [*_bind(node.node, _TOOLS / "node"), *_bind(node.npm, _NPM)]
+        tools |= npm_commands(_NPM)
     if not shutil.which("python3", path=SEARCH_PATH):
         tools["python3"] = _PYTHON
     for name, target in tools.items():

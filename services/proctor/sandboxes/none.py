@@ -9,6 +9,7 @@ from collections.abc import AsyncIterator, Sequence
 from pathlib import Path, PurePosixPath
 
 from proctor.errors import NotReady
+from proctor.sandboxes.node import Node, npm_commands
 from proctor.sandboxes.process import SOCKET, scratch_folder, supervised
 from proctor.sandboxes.sandbox import Install, Sandbox
 from proctor.settings import Settings
@@ -22,10 +23,13 @@ class NoneBackend:
     on_this_machine = True
 
     def __init__(self, settings: Settings) -> None:
-        pass
+        self._node = Node(settings)
 
     async def check(self) -> None:
         """That one starts is all there is to check."""
+
+    async def require_current_node(self) -> None:
+        await self._node.require_current()
 
     @contextlib.asynccontextmanager
     async def start(
@@ -45,7 +49,7 @@ class NoneBackend:
                     scratch,
                     root=PurePosixPath(scratch.path),
                     shared=PurePosixPath(scratch.shared),
-                    search_path=os.environ.get("PATH", os.defpath),
+                    search_path=await self._search_path(scratch.path / "bin"),
                     port=port,
                     isolated=False,
                 ) as sandbox:
@@ -54,6 +58,15 @@ class NoneBackend:
                     yield sandbox
         finally:
             _ports_in_use.discard(port)
+
+    async def _search_path(self, links: Path) -> str:
+        path = os.environ.get("PATH", os.defpath)
+        if not (replacement := await self._node.replacement()):
+            return path
+        links.mkdir()
+        for name, target in {"node": replacement.node, **npm_commands(replacement.npm)}.items():
+            (links / name).symlink_to(target)
+        return f"{links}:{path}"
 
 
 def _reserve(wish: int) -> int:

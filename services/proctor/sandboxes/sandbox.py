@@ -53,6 +53,9 @@ class Backend(Protocol):
     async def check(self) -> None:
         """Raises NotReady if its sandboxes would not be what they claim to be."""
 
+    async def require_current_node(self) -> None:
+        """Sees to it that later sandboxes get no outdated Node, or raises Misconfigured."""
+
     def start(
         self,
         *,

@@ -1,15 +1,23 @@
-"""Finds the folder of a workspace in which its npm project lies."""
+"""Finds the folder of a workspace in which its npm project lies, and the Node that it needs."""
 
 import json
 import re
 from pathlib import PurePosixPath
 
+from proctor import changes
 from proctor.display import one_line, printable
 from proctor.tester.verdicts import broken
-from proctor.v1.benchmark_pb2 import App
+from proctor.v1.benchmark_pb2 import App, TestPlan
 from proctor_supervisor.archive import Files
 
 USES_NPM = re.compile(r"\b(npm|npx|yarn|pnpm)\b")
+_FOR_NODE = re.compile(r"(^|/)package\.json$|\.[cm]?[jt]sx?$")
+
+
+def needs_current_node(plan: TestPlan, files: Files) -> bool:
+    """A benchmark's stored programs pin their packages, and run on an older Node too."""
+    uses_node = any(map(_FOR_NODE.search, files))
+    return uses_node and changes.fingerprint(files) not in plan.scripted_fingerprints
 
 
 def program_folder(app: App, files: Files) -> str:

@@ -17,6 +17,7 @@ from proctor.settings import Settings
 from proctor.tester.chromium import Chromium
 from proctor.tester.dependencies import Dependencies
 from proctor.tester.model.examiner import Examiner
+from proctor.tester.project import needs_current_node
 from proctor.tester.session import Session
 from proctor.v1.tester_pb2 import (
     CheckTesterRequest,
@@ -57,6 +58,8 @@ class Tester(Worker, TesterServiceServicer):
             provider = self._providers[request.options.tester.provider]
             examiner = Examiner(request, provider, self._artifacts)
         files = await self._artifacts.get_files(request.workspace_digest)
+        if needs_current_node(request.plan, files):
+            await self._sandboxes.backend.require_current_node()
         async with contextlib.AsyncExitStack() as stack:
             sandbox, proxy, for_browser = await self._start_sandboxes(request, stack)
             session = Session(

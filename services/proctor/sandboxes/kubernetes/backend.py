@@ -16,6 +16,7 @@ from proctor.display import with_cause
 from proctor.errors import Full, ProctorError
 from proctor.rpc.channels import open_channel
 from proctor.rpc.steps import progress
+from proctor.sandboxes import node
 from proctor.sandboxes.kubernetes import fence, manifests, status
 from proctor.sandboxes.kubernetes.anchor import Anchor
 from proctor.sandboxes.kubernetes.api import Api, Json, Refused
@@ -39,6 +40,7 @@ class KubernetesBackend:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings.pods
         self._has_started_one = False
+        self._needs_current_node = self._has_current_node = False
         self._api = Api(settings.pods.namespace)
         self._anchor = Anchor(self._api, template=manifests.pod_spec(settings.pods, ""))
 
@@ -52,6 +54,10 @@ class KubernetesBackend:
                 with contextlib.suppress(Full):
                     return await self._try_network(patience=random.uniform(20, 40))
                 await asyncio.sleep(5)
+
+    async def require_current_node(self) -> None:
+        """The image decides. The next pod is checked, which spares starting one for that."""
+        self._needs_current_node = True
 
     async def _try_network(self, patience: float) -> None:
         small = dataclasses.replace(self._settings, requests=("cpu=10m", "memory=64Mi"))
@@ -71,6 +77,9 @@ class KubernetesBackend:
         patience: float = math.inf,
     ) -> AsyncIterator[Sandbox]:
         async with self._start(self._settings, port, patience) as (sandbox, _):
+            if self._needs_current_node and not self._has_current_node:
+                await node.check_inside(sandbox)
+                self._has_current_node = True
             if install:
                 sandbox.environment["INSTALL_DIR"] = str(install.inside)
             yield sandbox
