@@ -1,10 +1,7 @@
 """Tries each thing that a run needs, the way that a run uses it."""
 
 import asyncio
-import re
-import shlex
 import shutil
-import sys
 from dataclasses import dataclass
 
 from proctor import changes, host, sandboxes
@@ -12,12 +9,11 @@ from proctor.cli.connection import connect
 from proctor.display import last_words
 from proctor.errors import NotReady, ProctorError
 from proctor.models import tokens
+from proctor.sandboxes import node
 from proctor.sandboxes.network import Sandboxes
 from proctor.sandboxes.sandbox import Sandbox
 from proctor.settings import Settings
 from proctor_supervisor.archive import Entry
-
-_OLDEST_NODE = 18
 
 
 @dataclass(frozen=True)
@@ -60,18 +56,11 @@ async def _sandbox(settings: Settings) -> str:
 
 
 async def _node(settings: Settings) -> str:
-    remedy = f"Web apps need Node {_OLDEST_NODE} or newer. Run: sudo apt-get install nodejs npm"
     if (backend := sandboxes.backend(settings)).on_this_machine and not shutil.which("npm"):
-        raise NotReady(f"npm is missing. {remedy}")
+        raise NotReady("npm is missing, and web apps need it. Run: sudo apt-get install nodejs npm")
+    await backend.require_current_node()
     async with backend.start() as sandbox:
-        versions = await _output(sandbox, "echo Node $(node -v), npm $(npm -v)", remedy)
-    if not (found := re.fullmatch(r"Node v(\d+)\S+, npm \S+", versions)):
-        raise NotReady(f"node or npm is missing. {remedy}")
-    if int(found[1]) < _OLDEST_NODE:
-        raise NotReady(
-            f"{versions} is too old. Install Node {_OLDEST_NODE} or newer from nodejs.org"
-        )
-    return versions
+        return await node.check_inside(sandbox)
 
 
 async def _registry(settings: Settings) -> str:
@@ -89,13 +78,7 @@ async def _chromium(settings: Settings) -> str:
 
 
 async def _tokens(settings: Settings) -> str:
-    if not (path := tokens.vocabulary()):
-        fetch = "import tiktoken; tiktoken.get_encoding('o200k_base')"
-        folder, python = map(shlex.quote, (f"{sys.prefix}/share/tiktoken", sys.executable))
-        raise NotReady(
-            "tiktoken's vocabulary is missing. Rubrics need it, and so does usage that a provider "
-            f'does not report. Run:\nTIKTOKEN_CACHE_DIR={folder} {python} -c "{fetch}"'
-        )
+    path = await tokens.require_vocabulary()
     return f"tiktoken's vocabulary is in {path.parent}"
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
 
-from proctor import host
+from proctor import host, sandboxes
 from proctor.cli import following, planning, process
 from proctor.cli.connection import connect, own_settings, services_for
 from proctor.cli.options import Choices
@@ -14,7 +14,8 @@ from proctor.display import printable
 from proctor.errors import NotReady
 from proctor.loader import agents as agent_files
 from proctor.messages import as_json
-from proctor.v1.benchmark_pb2 import Test
+from proctor.models import tokens
+from proctor.v1.benchmark_pb2 import Benchmark, Test
 from proctor.v1.run_pb2 import Extension, RunMode, RunSpec, TestOptions
 from proctor_supervisor import snapshot
 
@@ -81,7 +82,18 @@ class Submission:
             if "npm" in start and not shutil.which("npm"):
                 raise NotReady("npm is missing. Run: sudo apt-get install nodejs npm")
             self._warn_of_no_tester(loaded.evolvability.test_plan.tests)
+        if loaded.HasField("rubric"):
+            await tokens.require_vocabulary()
+        if self._needs_current_node(loaded):
+            await sandboxes.backend(self._settings).require_current_node()
         return services_for(str(loaded.WhichOneof("kind")))
+
+    def _needs_current_node(self, benchmark: Benchmark) -> bool:
+        """The workers see to it too, but only once the run has begun."""
+        agents = *self.spec.agents, *self.spec.extension.extenders
+        is_live = any(each.WhichOneof("kind") in ("script", "bundled") for each in agents)
+        is_javascript = benchmark.rubric.language in ("javascript", "typescript")
+        return is_javascript or (is_live and not benchmark.HasField("suite"))
 
     def _warn_of_no_tester(self, tests: Sequence[Test]) -> None:
         agents = *self.spec.agents, *self.spec.extension.extenders

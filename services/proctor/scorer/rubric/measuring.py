@@ -29,6 +29,7 @@ async def measure(request: MeasureResponseRequest, artifacts: Artifacts) -> Tria
     trial = request.trial
     if not take_answer(trial, request.answer):
         return trial
+    await tokens.require_vocabulary()
     written = await artifacts.get_files(trial.build.workspace_digest)
     try:
         program, shown = await asyncio.to_thread(_read, request, written)
