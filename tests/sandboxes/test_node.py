@@ -75,10 +75,8 @@ def test_the_coding_agents_install_with_debians_npm(proctor, provider):
     provider.otherwise = lambda request: runs(request)
     write(proctor.folder, {"cases.csv": "input,expected\nAre you done?,All done\n"})
     agents = "--agent", CLIS["claude-code"], "--agent", CLIS["codex"]
-    assert [each["passed"] for each in proctor.json("run", "cases.csv", *agents)["summaries"]] == [
-        1,
-        1,
-    ]
+    summaries = proctor.json("run", "cases.csv", *agents)["summaries"]
+    assert [each["passed"] for each in summaries] == [1, 1]
     assert not list(proctor.installs.glob("npm-*"))
 
 
@@ -125,3 +123,12 @@ async def test_an_old_node_is_found_from_inside_a_sandbox(old_node, tmp_path):
     async with NoneBackend(Settings(home=tmp_path, installs="")).start() as sandbox:
         with pytest.raises(Misconfigured, match=r"sandboxes have Node v18\.20\.4"):
             await node.check_inside(sandbox)
+
+
+@pytest.mark.slow
+def test_without_isolation_a_login_shell_keeps_the_current_node(proctor):
+    """Codex runs its commands in one, and Debian's /etc/profile sets PATH anew."""
+    write(proctor.folder, {"build.sh": f"{BUILDS}node -v; bash -lc 'node -v'"})
+    (trial,) = proctor.json(*CODING_RUN, "--sandbox", "none")["trials"]
+    plain, login = trial["build"]["stdout"].split()
+    assert login == plain

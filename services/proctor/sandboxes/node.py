@@ -26,7 +26,10 @@ _VERSIONS_COMMAND = 'echo "Node $(node -v || echo missing), npm $(npm -v || echo
 
 
 def is_current(versions: str) -> bool:
-    """Takes what _VERSIONS_COMMAND prints. The range of Node is the one that Vite 8 declares."""
+    """Takes what _VERSIONS_COMMAND prints. The range of Node is the one that Vite 8 declares.
+
+    npm 9 cannot tell a package for glibc from one for musl, and installs both.
+    """
     if not (found := re.fullmatch(r"Node v(\d+)\.(\d+)\S+, npm (\d+)\S+", versions)):
         return False
     major, minor, npm = map(int, found.groups())

@@ -3,6 +3,7 @@
 import contextlib
 import math
 import os
+import shlex
 import socket
 import sys
 from collections.abc import AsyncIterator, Sequence
@@ -49,7 +50,7 @@ class NoneBackend:
                     scratch,
                     root=PurePosixPath(scratch.path),
                     shared=PurePosixPath(scratch.shared),
-                    search_path=await self._search_path(scratch.path / "bin"),
+                    search_path=await self._search_path(scratch.path),
                     port=port,
                     isolated=False,
                 ) as sandbox:
@@ -59,13 +60,17 @@ class NoneBackend:
         finally:
             _ports_in_use.discard(port)
 
-    async def _search_path(self, links: Path) -> str:
+    async def _search_path(self, root: Path) -> str:
         path = os.environ.get("PATH", os.defpath)
         if not (replacement := await self._node.replacement()):
             return path
+        links, home = root / "bin", root / "home"
         links.mkdir()
         for name, target in {"node": replacement.node, **npm_commands(replacement.npm)}.items():
             (links / name).symlink_to(target)
+        # Codex runs its commands in a login shell, where /etc/profile sets PATH anew.
+        home.mkdir()
+        (home / ".profile").write_text(f"PATH={shlex.quote(str(links))}:$PATH\n")
         return f"{links}:{path}"
 
 
