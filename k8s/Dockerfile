@@ -15,6 +15,7 @@ WORKDIR /source
 COPY pyproject.toml constraints.txt scripts/vocabulary.sh ./
 RUN uv venv --python /usr/bin/python3 $VIRTUAL_ENV \
     && uv pip install --constraint constraints.txt --requirement pyproject.toml \
+        --extra bedrock --extra vertex \
     && bash vocabulary.sh $VIRTUAL_ENV uv pip install
 COPY . .
 RUN uv pip install --no-deps .

@@ -2,10 +2,12 @@ import os
 
 os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"
 os.environ["GRPC_VERBOSITY"] = "NONE"
+PROVIDER_VARIABLES = (
+    *("OPENAI_", "ANTHROPIC_", "GEMINI_", "GOOGLE_", "OPENROUTER_", "DEEPSEEK_", "OLLAMA_"),
+    *("AZURE_", "AWS_", "CLOUD_ML_"),
+)
 for variable in [
-    name
-    for name in os.environ
-    if name.startswith(("PROCTOR_", "OPENAI_", "ANTHROPIC_", "AWS_", "PG"))
+    name for name in os.environ if name.startswith(("PROCTOR_", "PG", *PROVIDER_VARIABLES))
 ]:
     if variable != "PROCTOR_CHROMIUM":
         del os.environ[variable]
@@ -13,11 +15,14 @@ for variable in [
 # The coding agents are large, so all tests share one install of each.
 os.environ["PROCTOR_INSTALLS"] = os.path.abspath(f"{__file__}/../../.tools/agents")  # noqa: PTH100
 
+import contextlib
+
 import hypothesis
 import pytest
 
 from proctor.rpc import logging
 from tests.support.command import Proctor
+from tests.support.models import Caller
 from tests.support.provider import scripted_provider
 from tests.support.services import SUITE_SERVICES, embedded
 from tests.support.storage import postgres_server, s3_server
@@ -71,6 +76,12 @@ def provider(monkeypatch):
         for name, value in server.variables.items():
             monkeypatch.setenv(name, value)
         yield server
+
+
+@pytest.fixture
+async def call(provider):
+    async with contextlib.aclosing(Caller()) as caller:
+        yield caller
 
 
 @pytest.fixture

@@ -1,7 +1,8 @@
 agent: run.sh
 install: install.sh
-provider: [openai, anthropic]
-model: gpt-5
+provider: openai
+api: [chat, responses, messages]
+model: gpt-6.1-sol
 variables:
   MSWEA_CONFIGURED: true
   MSWEA_COST_TRACKING: ignore_errors

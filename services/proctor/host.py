@@ -24,6 +24,7 @@ from proctor.tasks import together
 if TYPE_CHECKING:
     from proctor.models.providers import Providers
     from proctor.sandboxes.network import Sandboxes
+    from proctor.v1.preflight_pb2 import ModelCheck
 
 
 @contextlib.asynccontextmanager
@@ -93,6 +94,26 @@ async def try_chromium(settings: Settings) -> str:
     from proctor.tester.chromium import Chromium
 
     return await Chromium(settings, backend(settings)).version()
+
+
+async def check_model(settings: Settings, check: "ModelCheck") -> "ModelCheck":
+    """Makes the call that a run's preflight would."""
+    from proctor.models.preflight import check_agent_model
+    from proctor.scorer.judge import check_judge_model
+    from proctor.tester.model.preflight import check_tester_model
+    from proctor.v1.preflight_pb2 import ROLE_JUDGE, ROLE_TESTER, CheckModelRequest
+
+    by_role = {ROLE_JUDGE: check_judge_model, ROLE_TESTER: check_tester_model}
+    async with contextlib.aclosing(_providers(settings)) as providers:
+        checker = by_role.get(check.role, check_agent_model)
+        return await checker(CheckModelRequest(check=check), providers)
+
+
+def _providers(settings: Settings) -> "Providers":
+    from proctor.loader import providers
+    from proctor.models.providers import Providers
+
+    return Providers(settings, providers.load())
 
 
 class _Host:
@@ -194,9 +215,7 @@ class _Host:
 
     @functools.cached_property
     def _providers(self) -> "Providers":
-        from proctor.models.providers import Providers
-
-        providers = Providers(self._settings)
+        providers = _providers(self._settings)
         self._resources.push_async_callback(providers.aclose)
         return providers
 

@@ -10,16 +10,25 @@ from google.protobuf.message import Message
 
 from proctor.display import one_line
 from proctor.errors import NotReady
+from proctor.v1 import model_pb2
 from proctor.v1.agent_pb2 import Agent
 from proctor.v1.benchmark_pb2 import Benchmark, Stage
 from proctor.v1.comparison_pb2 import Finding
-from proctor.v1.model_pb2 import Usage
+from proctor.v1.model_pb2 import Model, StopReason, Usage
+from proctor.v1.preflight_pb2 import ROLE_AGENT, ROLE_CODING_AGENT, ModelCheck, Role
 from proctor.v1.rubric_pb2 import RubricResult
 from proctor.v1.run_pb2 import Run, RunState
 from proctor.v1.suite_pb2 import Expectation
 from proctor.v1.trial_pb2 import Method, Outcome
 
 NOT_JUDGED = "not judged"
+_STOPS = {
+    model_pb2.STOP_REASON_CUT_OFF: "the answer was cut off at its token limit",
+    model_pb2.STOP_REASON_REFUSED: "the model refused to answer",
+    model_pb2.STOP_REASON_FILTERED: "the answer was filtered by the provider",
+    model_pb2.STOP_REASON_TOOL_CALL: "the model stopped to call a tool",
+    model_pb2.STOP_REASON_UNFINISHED: "the provider ended the answer before it was finished",
+}
 KINDS = tuple(field.name for field in Benchmark.DESCRIPTOR.oneofs_by_name["kind"].fields)
 
 
@@ -33,6 +42,32 @@ def for_kind(package: str, kind: str) -> Any:
 
 def needs_sandbox(agent: Agent) -> bool:
     return agent.HasField("script")
+
+
+def model_check(agent: Agent) -> ModelCheck | None:
+    """What the preflight asks about this agent, if it is known how it calls a model."""
+    if agent.HasField("model"):
+        return ModelCheck(role=ROLE_AGENT, model=agent.model)
+    script = agent.script
+    name = script.model.name.partition("[")[0]  # as in sonnet[1m], which only the script reads
+    if not (script.apis and name) or name in script.model_aliases:
+        return None
+    model = Model(provider=script.model.provider, name=name)
+    return ModelCheck(role=ROLE_CODING_AGENT, model=model, apis=script.apis)
+
+
+def describe_check(check: ModelCheck) -> str:
+    role = Role.Name(check.role).removeprefix("ROLE_").lower().replace("_", " ")
+    whose = "'s model" if check.role == ROLE_CODING_AGENT else ""
+    return one_line(f"the {role}{whose} {check.model.provider}:{check.model.name}")
+
+
+def describe_stop(reason: StopReason.ValueType) -> str:
+    return _STOPS.get(reason, "")
+
+
+def stop_name(reason: StopReason.ValueType) -> str:
+    return StopReason.Name(reason).removeprefix("STOP_REASON_").lower().replace("_", " ")
 
 
 def figure(number: float) -> str:

@@ -186,7 +186,8 @@ async def test_out_of_memory_is_the_agents_failure_and_says_so(pods, tmp_path, h
 
 
 def test_an_evicted_or_deleted_pod_is_tried_again(laptop, namespace, provider):
-    call = """curl -so /dev/null -H "x-api-key: $OPENAI_API_KEY" -d '{"model": "gpt-4o-mini"}'"""
+    body = json.dumps({"model": "gpt-5.4-mini", "messages": [{"role": "user", "content": "Hi"}]})
+    call = f"""curl -so /dev/null -H "x-api-key: $OPENAI_API_KEY" -d '{body}'"""
     script = f"{call} $OPENAI_BASE_URL/chat/completions; sleep 600; echo hello"
     write(laptop.folder, {"agent.sh": script})
     client = laptop.start(*ASK, "--json")

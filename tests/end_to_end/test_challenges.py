@@ -117,10 +117,10 @@ def test_a_missing_key_is_reported_before_anything_runs(proctor, provider):
     no_openai = {"OPENAI_API_KEY": "", "OPENAI_BASE_URL": ""}
     for options, cause in [
         (("--agent", "claude-code"), "OPENAI_API_KEY is not set, and codex needs it"),
-        (("--agent", "claude-code:openai:gpt-5"), "cannot work with the provider openai"),
+        (("--agent", "claude-code:openai:gpt-6.1-sol"), "cannot work with the provider openai"),
     ]:
         assert cause in proctor("run", "notes", *options, status=2, **no_openai).stderr
-    test = "test", "notes", write(proctor.folder / "app", APP), "--tester", "openai:gpt-5"
+    test = "test", "notes", write(proctor.folder / "app", APP), "--tester", "openai:gpt-6.1-sol"
     assert "OPENAI_API_KEY is not set" in proctor(*test, status=2, **no_openai).stderr
     assert (proctor.json("runs")["runs"], provider.requests) == ([], [])
 

@@ -75,10 +75,10 @@ def test_the_documented_gate_catches_a_planted_regression_and_is_quiet_on_a_reru
 
 
 def test_a_folder_is_planned_run_and_ranked(provider, proctor):
-    provider.otherwise = lambda request: Say("yes" if request.body["model"] == "gpt-4o" else "no")
+    provider.otherwise = lambda request: Say("yes" if request.body["model"] == "gpt-5.5" else "no")
     cases = "cases:\n" + "".join(f"  - {{input: q{n}, expect: 'yes'}}\n" for n in range(4))
     write(proctor.folder / "all", {"one/benchmark.yaml": cases, "two/benchmark.yaml": f"{cases}\n"})
-    run = "run", "all", "--agent", "openai:gpt-4o-mini", "--agent", "openai:gpt-4o"
+    run = "run", "all", "--agent", "openai:gpt-5.4-mini", "--agent", "openai:gpt-5.5"
     assert "Estimated cost of all 2: unknown" in proctor(*run, "--dry-run").stdout
     assert provider.requests == []
     series = proctor.json(*run)
@@ -87,8 +87,8 @@ def test_a_folder_is_planned_run_and_ranked(provider, proctor):
         "two",
     ]
     ranks = [(each["agent"], each["rank"]) for each in series["leaderboard"]["standings"]]
-    assert ranks == [("openai:gpt-4o", 1), ("openai:gpt-4o-mini", 2)]
-    assert "openai:gpt-4o ranks first." in proctor("leaderboard", "all").stdout
+    assert ranks == [("openai:gpt-5.5", 1), ("openai:gpt-5.4-mini", 2)]
+    assert "openai:gpt-5.5 ranks first." in proctor("leaderboard", "all").stdout
     plan = proctor.json("run", "all/one", *run[2:], "--repeat", 3, "--dry-run")
     assert plan["estimated_cost_usd"] == pytest.approx(3 * series["reports"][0]["run"]["spent_usd"])
     write(proctor.folder, {"series.json": json.dumps(series)})

@@ -18,7 +18,7 @@ from tests.support.folders import write
 from tests.support.provider import ASK, CALL, Say
 from tests.support.web import free_port
 
-MODEL = "--agent", "openai:gpt-4o-mini"
+MODEL = "--agent", "openai:gpt-5.4-mini"
 
 
 def cases(proctor, count):
@@ -124,13 +124,13 @@ def test_a_full_disk_gives_a_clear_error_and_an_intact_store(proctor, provider):
 
 def test_two_runs_share_a_new_home_and_a_killed_one_is_retried(proctor, provider):
     def reply(request):
-        if request.body["model"] == "gpt-4o" and request.prompt == "q150":
+        if request.body["model"] == "gpt-5.5" and request.prompt == "q150":
             eventually(lambda: killed.poll() is not None)
         return Say()
 
     provider.otherwise, proctor.environment["PROCTOR_LEASE_SECONDS"] = reply, "2"
     run = "run", cases(proctor, 200), "--json"
-    killed = proctor.start(*run, "--agent", "openai:gpt-4o")
+    killed = proctor.start(*run, "--agent", "openai:gpt-5.5")
     whole = proctor.start(*run, *MODEL)
     assert json.loads(whole.communicate()[0])["summaries"][0]["passed"] == 200
     killed.wait_for(r"\(199 of 200")

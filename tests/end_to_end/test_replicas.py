@@ -85,7 +85,7 @@ async def test_another_replica_takes_over_and_asks_no_agent_again(
     address = f"127.0.0.1:{free_port()}"
     start_runners(proctor, address, 2, 2)
     owner, other = proctor.serve(), proctor.serve(listen=address)
-    agents = "--agent", "agent.sh", "--agent", "openai:gpt-4o-mini"
+    agents = "--agent", "agent.sh", "--agent", "openai:gpt-5.4-mini"
     proctor("run", cases(proctor, "q", 3), *agents, "--server", owner.address, "--detach")
     watcher = proctor.start("watch", "latest", "--json", "--server", other.address)
     eventually(lambda: len(gate.asked()) == len(provider.requests) == 3)
@@ -160,7 +160,7 @@ def test_a_draining_runner_finishes_its_agent_and_takes_no_other(proctor, gate):
     assert (steps_started(leaving), steps_started(staying)) == (1, 3)
 
 
-@pytest.mark.parametrize("agent", ["agent.sh", "openai:gpt-4o-mini"])
+@pytest.mark.parametrize("agent", ["agent.sh", "openai:gpt-5.4-mini"])
 def test_ten_cases_do_not_wait_behind_ten_thousand(proctor, shared, gate, provider, agent):
     """The two runs belong to different schedulers, so only the runner can be fair to them."""
     provider.otherwise = lambda _: Say(delay=0.5)

@@ -19,7 +19,7 @@ from tests.support.services import embedded
 STORED = ROOT / "benchmarks/express-cache/references"
 RANGES = ROOT / "benchmarks/merge-ranges"
 SWEEP = (RANGES / "references/sorted-sweep.md").read_text()
-JUDGE = "--judge", "openai:gpt-4o-mini"
+JUDGE = "--judge", "openai:gpt-5.4-mini"
 # With a judge that says yes to everything: what evidence refutes, and the three scores.
 EXPECTED = {
     "thorough": ([], [10, 10, 10]),
@@ -46,7 +46,7 @@ async def test_each_stored_response_gets_what_its_evidence_says(provider, tmp_pa
     spec = RunSpec(
         benchmark={"name": "express-cache"},
         agents=[Agent(name=name, reference={"name": name}) for name in EXPECTED],
-        judge={"provider": "openai", "name": "gpt-4o-mini"},
+        judge={"provider": "openai", "name": "gpt-5.4-mini"},
         self_report=True,
     )
     async with embedded(tmp_path) as services:
@@ -104,7 +104,7 @@ def test_system_prompts_are_compared_and_the_judge_learns_neither(proctor, provi
         return Say(SWEEP.replace("] + 1:", "]:" if is_hasty else "] + 1:") + claims)
 
     provider.otherwise = model
-    file = "agent: openai:gpt-4o\noptions: {temperature: 0}\nsystem_prompt: Be %s."
+    file = "agent: openai:gpt-5.5\noptions: {temperature: 0}\nsystem_prompt: Be %s."
     write(proctor.folder, {f"{name}.yaml": file % name for name in ("careful", "hasty")})
     options = "--agent", "hasty.yaml", "--agent", "careful.yaml", "--self-report", "--notes", "=A/B"
     text = " ".join(proctor("run", "merge-ranges", *options, *JUDGE).stdout.split())
@@ -114,7 +114,7 @@ def test_system_prompts_are_compared_and_the_judge_learns_neither(proctor, provi
         "Overall: 0.7 x 5 + 0.1 x 10 + 0.2 x 7 = 5.9",
         "Weaknesses: falls short on merges, growth",
         "Nearest: the agent careful",
-        "model gpt-4o, temperature 0, date",
+        "model gpt-5.5, temperature 0, date",
         "hasty overall 9.9 5.9 +4",
         "Notes: =A/B",
     ]:

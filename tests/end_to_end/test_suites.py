@@ -41,7 +41,7 @@ def test_a_file_and_agents_side_by_side_then_rescored(provider, proctor):
     prices = "house-model: {input: 2, output: 10}\n"
     write(proctor.folder, {"cases.csv": CASES, "mine.py": TALKATIVE, "brief.yaml": agent_file})
     write(proctor.folder, {"prices.yaml": prices})
-    agents = "openai:gpt-4o-mini", "brief.yaml", "python:mine:answer"
+    agents = "openai:gpt-5.4-mini", "brief.yaml", "python:mine:answer"
     options = [word for agent in agents for word in ("--agent", agent)]
     result = proctor.json("run", "cases.csv", *options, "--prices", "prices.yaml")
     summaries = [(s["agent"], s["mean_score"], s.get("cost_usd")) for s in result["summaries"]]
@@ -95,7 +95,7 @@ def test_a_killed_server_asks_no_recorded_question_again(provider, proctor):
     server = proctor.serve(PROCTOR_LEASE_SECONDS="2")
     run = "run", "cases.csv", "--server", server.address
     assert "no Python agent" in proctor(*run, "--agent", "python:mine:answer", status=2).stderr
-    client = proctor.start(*run, "--agent", "openai:gpt-4o-mini", "--json")
+    client = proctor.start(*run, "--agent", "openai:gpt-5.4-mini", "--json")
     client.wait_for("19 of 20")
     server.kill()
     eventually(lambda: server.poll() is not None)
@@ -112,8 +112,8 @@ def test_a_judged_suite_across_processes(provider, proctor):
     workers = proctor.serve("runner", "scorer", "--scheduler", address).address
     peers = "--runner", workers, "--scorer", workers
     proctor.serve(*peers, listen=address, OPENAI_API_KEY="", OPENAI_BASE_URL="")
-    run = "run", "cases.csv", "--judge", "openai:gpt-4o-mini", "--server", address
-    (summary,) = proctor.json(*run, "--agent", "openai:gpt-4o-mini")["summaries"]
+    run = "run", "cases.csv", "--judge", "openai:gpt-5.4-mini", "--server", address
+    (summary,) = proctor.json(*run, "--agent", "openai:gpt-5.4-mini")["summaries"]
     assert (summary["passed"], summary["judge_spend"]["cost_usd"]) == (1, summary["cost_usd"])
     assert len(provider.requests) == 2
 

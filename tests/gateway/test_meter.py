@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import dataclasses
 import json
 
 import anthropic
@@ -9,27 +10,31 @@ import openai
 import pytest
 
 from proctor.gateway.meter import BudgetSpent, Meter
-from proctor.models.providers import Providers
+from proctor.models.providers.failures import AccountLimit
 from proctor.models.retries import Outage
 from proctor.models.spend import total
-from proctor.settings import Settings
 from proctor_supervisor.pipes import socket_pipe
-from tests.support.provider import KEY, Refuse, Say
+from tests.support.models import providers, providers_file
+from tests.support.provider import KEY, Refuse, Say, scripted_provider
+from tests.support.provider.catalogue import HOUSE
+from tests.support.provider.script import NO_QUOTA, SPEND_LIMIT, TIER_CAP
 
 HI = [{"role": "user", "content": "Hi"}]
-CHAT = {"model": "gpt-4o-mini", "messages": HI}
+CHAT = {"model": "gpt-5.4-mini", "messages": HI}
 MESSAGE = {"model": "claude-haiku-4-5", "messages": HI, "max_tokens": 99}
-MINI_CALL, HAIKU_CALL = (1000 * 0.15 + 100 * 0.6) / 1e6, (1000 * 1 + 100 * 5) / 1e6
+RESPONSE = {"model": "gpt-5.4-mini", "input": "Hi"}
+MINI_CALL, HAIKU_CALL = (1000 * 0.75 + 100 * 4.5) / 1e6, (1000 * 1 + 100 * 5) / 1e6
 
 
 @contextlib.asynccontextmanager
-async def gateway(budget=0):
-    meter = Meter(Providers(Settings()), {}, budget)
+async def gateway(budget=0, own=""):
+    meter = Meter(known := providers(), {}, budget, own_provider=own)
     listener = await asyncio.start_server(
         lambda *ends: meter.serve(socket_pipe(*ends)), "127.0.0.1"
     )
     given = meter.variables(listener.sockets[0].getsockname()[1])
     async with (
+        contextlib.aclosing(known),
         contextlib.aclosing(meter),
         openai.AsyncOpenAI(api_key=meter.token, base_url=given["OPENAI_BASE_URL"]) as meter.openai,
         anthropic.AsyncAnthropic(
@@ -58,7 +63,8 @@ async def test_swaps_the_key_and_passes_the_rest_on(provider, meter):
     (request,) = provider.requests
     assert (reply.content[0].text, request.body) == ("Hello", MESSAGE)
     assert request.path == "/v1/messages?beta=true"
-    assert (request.headers["x-api-key"], request.headers["anthropic-beta"]) == (KEY, "some-beta")
+    assert request.headers["authorization"] == f"Bearer {KEY}"
+    assert request.headers["anthropic-beta"] == "some-beta"
     assert request.headers["anthropic-version"]
     assert (await spent(meter)).cost_usd == pytest.approx(HAIKU_CALL)
 
@@ -84,29 +90,108 @@ async def test_a_chat_stream_is_metered_and_has_usage_only_if_the_agent_asked(me
     assert (spend.cost_usd, spend.estimated) == (pytest.approx(MINI_CALL), False)
 
 
-@pytest.mark.parametrize(
-    ("reply", "last_event", "is_outage"),
-    [
-        (Say(), "response.completed", False),
-        (Say(cut_off=True), "response.incomplete", False),
-        (Say("fail"), "response.failed", True),
-    ],
-)
-async def test_every_ending_of_a_response_is_billed(provider, meter, reply, last_event, is_outage):
+@pytest.mark.parametrize(("stop", "last_event"), [("", "completed"), ("cut off", "incomplete")])
+async def test_every_ending_of_a_response_is_billed(provider, meter, stop, last_event):
     cached = {
         "input_tokens": 1000,
         "output_tokens": 100,
         "input_tokens_details": {"cached_tokens": 400},
     }
-    reply.usage, provider.replies = cached, [reply]
-    stream = await meter.openai.responses.create(model="gpt-4o-mini", input="Hi", stream=True)
-    assert [event.type async for event in stream][-1] == last_event
-    assert (await spent(meter)).cost_usd == pytest.approx((600 * 0.15 + 400 * 0.075 + 60) / 1e6)
-    assert isinstance(meter.trouble, Outage) == is_outage
+    provider.replies = [Say(usage=cached, stop=stop)]
+    stream = await meter.openai.responses.create(**RESPONSE, stream=True)
+    assert [event.type async for event in stream][-1] == f"response.{last_event}"
+    assert (await spent(meter)).cost_usd == pytest.approx((600 * 0.75 + 400 * 0.075 + 450) / 1e6)
+    assert meter.trouble is None
+
+
+async def test_a_response_that_fails_after_its_first_words_is_billed_and_is_an_outage(
+    provider, meter
+):
+    provider.replies = [Say("Zebras", breaks="error")]
+    stream = await meter.openai.responses.create(**RESPONSE, stream=True)
+    assert [event.type async for event in stream][-1] == "response.failed"
+    assert (await spent(meter)).cost_usd > 0
+    assert (type(meter.trouble), len(provider.requests)) == (Outage, 1)
+
+
+async def text_of(meter, api, stream):
+    if api == "messages":
+        reply = await meter.anthropic.messages.create(**MESSAGE, stream=stream)
+    elif api == "chat":
+        reply = await meter.openai.chat.completions.create(**CHAT, stream=stream)
+    else:
+        reply = await meter.openai.responses.create(**RESPONSE, stream=stream)
+    return str([event async for event in reply] if stream else reply)
+
+
+@pytest.mark.parametrize("api", ["chat", "responses", "messages"])
+@pytest.mark.parametrize("stream", [False, True])
+async def test_an_error_before_any_output_is_retried_unseen(provider, meter, api, stream):
+    provider.replies = [Refuse(429, "Slow down", in_reply=True), Refuse(500, in_reply=True)]
+    seen = await text_of(meter, api, stream)
+    assert ("llo" in seen, "Slow down" in seen, len(provider.requests)) == (True, False, 3)
+    spend = await spent(meter)
+    assert (meter.trouble, spend.usage.input_tokens, spend.estimated) == (None, 1000, False)
+
+
+@pytest.mark.parametrize(
+    ("api", "refusal"),
+    [
+        ("messages", SPEND_LIMIT),
+        ("messages", TIER_CAP),
+        ("responses", dataclasses.replace(NO_QUOTA, in_reply=True)),
+    ],
+)
+async def test_an_accounts_limit_stands_whatever_comes_after(provider, meter, api, refusal):
+    provider.replies = [refusal]
+    with contextlib.suppress(anthropic.APIError):
+        assert refusal.message in await text_of(meter, api, stream=True)
+    await text_of(meter, "chat", stream=False)
+    await meter.aclose()
+    assert (type(meter.trouble), len(provider.requests)) == (AccountLimit, 2)
+
+
+async def test_a_refused_conversation_is_the_agents_own_affair(provider, meter):
+    orphan = {"type": "function_call_output", "call_id": "a", "output": ""}
+    with pytest.raises(openai.BadRequestError, match="No tool call found"):
+        await meter.openai.responses.create(**RESPONSE | {"input": [orphan]})
+    assert (meter.trouble, "No tool call" in meter.rejection) == (None, True)
+
+
+async def test_it_sends_the_same_account_headers_as_a_direct_call(provider, call, monkeypatch):
+    monkeypatch.setenv("OPENAI_ORG_ID", "org-1")
+    monkeypatch.setenv("OPENAI_PROJECT_ID", "proj_1")
+    monkeypatch.setenv("ANTHROPIC_CUSTOM_HEADERS", "anthropic-workspace-id: wrkspc_1")
+    names = "openai-organization", "openai-project", "anthropic-workspace-id"
+    its_own = dict.fromkeys(names, "the agent's choice")
+    await call("openai:gpt-5.4-mini")
+    await call("anthropic:claude-haiku-4-5")
+    async with gateway() as meter:
+        await meter.openai.chat.completions.create(**CHAT, extra_headers=its_own)
+        await meter.anthropic.messages.create(**MESSAGE, extra_headers=its_own)
+    sent = [[request.headers[name] for name in names] for request in provider.requests]
+    assert sent == [["org-1", "proj_1", None], [None, None, "wrkspc_1"]] * 2
+
+
+async def test_it_routes_by_provider(provider, monkeypatch, tmp_path):
+    with scripted_provider() as house:
+        providers_file(monkeypatch, tmp_path, house=("chat", house))
+        async with gateway(own="house") as meter:
+            root = str(meter.anthropic.base_url).rstrip("/")
+            by_name = meter.openai.with_options(base_url=f"{root}/openai/v1")
+            await meter.openai.chat.completions.create(model=HOUSE, messages=HI)
+            await by_name.chat.completions.create(**CHAT)
+            await meter.anthropic.messages.create(**MESSAGE)
+            for name in "nobody", "anthropic":
+                wrong = meter.openai.with_options(base_url=f"{root}/{name}/v1")
+                with pytest.raises(openai.NotFoundError):
+                    await wrong.chat.completions.create(**CHAT)
+    assert [request.body["model"] for request in house.requests] == [HOUSE]
+    assert [each.path for each in provider.requests] == ["/v1/chat/completions", "/v1/messages"]
 
 
 async def test_compacting_is_billed(meter):
-    await meter.openai.responses.compact(model="gpt-4o-mini", input="Hi")
+    await meter.openai.responses.compact(model="gpt-5.4-mini", input="Hi")
     assert (await spent(meter)).cost_usd == pytest.approx(MINI_CALL)
 
 

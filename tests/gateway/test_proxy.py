@@ -81,6 +81,14 @@ async def test_goes_through_the_machines_own_proxy(monkeypatch):
     assert "Basic bWU6cEBzcw==" in heads[0]
 
 
+@pytest.mark.parametrize("variable", ["https_proxy", "all_proxy"])
+async def test_a_socks_proxy_is_refused_by_name(monkeypatch, variable):
+    monkeypatch.setenv(variable, "socks5://127.0.0.1:1")
+    proxy = proxy_to("far.invalid")
+    assert "SOCKS" in await ask(proxy, "CONNECT far.invalid:443 HTTP/1.1\r\n\r\n")
+    assert f"{variable.upper()} names a SOCKS proxy" in await find_outage(proxy, "")
+
+
 async def test_a_host_that_is_down_is_an_outage():
     with dead_port() as port:
         proxy = proxy_to(f"127.0.0.1:{port}")

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import email.utils
 import json
+import re
 import threading
 import time
 
@@ -11,52 +12,24 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from proctor.errors import Misconfigured
+from proctor.messages import stop_name
 from proctor.models import tokens
-from proctor.models.calls import complete, request_for
-from proctor.models.providers import Providers
+from proctor.models.providers.provider import APIS
 from proctor.models.replies import Reply
 from proctor.models.retries import Outage
 from proctor.models.spend import total
-from proctor.settings import Settings
-from proctor.v1.model_pb2 import Model, Price, Spend
-from tests.support import provider as wire
-from tests.support.provider import KEY, Refuse, Say
+from proctor.v1.model_pb2 import Price
+from tests.support.models import counts, providers
+from tests.support.provider import Refuse, Say, wire
 from tests.support.web import dead_port
 
 # Dollars per million tokens.
-MINI = "openai:gpt-4o-mini"  # in 0.15, cached 0.075, out 0.60
+MINI = "openai:gpt-5.4-mini"  # in 0.75, cached 0.075, out 4.50
+RESPONSES = "openai-responses:gpt-5.4-mini"
 HAIKU = "anthropic:claude-haiku-4-5"  # in 1, read 0.10, written 1.25 or for an hour 2, out 5
-SONNET = "anthropic:claude-sonnet-4-5"  # in 3, out 15; beyond 200,000 tokens of input, 6 and 22.50
-both_providers = pytest.mark.parametrize("model", [MINI, HAIKU])
+TIERED = "openai:gpt-6.1-sol"  # in 2, out 10; beyond 272,000 tokens of input, 4 and 15
+every_format = pytest.mark.parametrize("model", [MINI, RESPONSES, HAIKU])
 streamed_or_not = pytest.mark.parametrize("stream", [False, True], ids=["whole", "streamed"])
-
-
-@pytest.fixture
-async def call(provider):
-    made = []
-
-    async def call(model, prices=None, timeout=60, text="Hi there", **options):
-        made[:] = made or [Providers(Settings())]
-        name, _, model_name = model.partition(":")
-        chosen = Model(provider=name, name=model_name, options_json=json.dumps(options))
-        request = request_for(chosen, "", [{"role": "user", "content": text}])
-        return await complete(made[0][name], request, prices or {}, timeout)
-
-    call.made = made
-    yield call
-    for providers in made:
-        await providers.aclose()
-
-
-def counts(spend):
-    usage = spend.usage
-    return (
-        usage.input_tokens,
-        usage.cache_read_tokens,
-        usage.cache_write_tokens,
-        usage.output_tokens,
-    )
 
 
 CACHED_CHAT = {
@@ -79,12 +52,17 @@ CACHED_MESSAGES = {
 @pytest.mark.parametrize(
     ("model", "usage", "disjoint", "millionths"),
     [
-        (MINI, CACHED_CHAT, (200, 800, 0, 500), 200 * 0.15 + 800 * 0.075 + 500 * 0.6),
-        (MINI, NULL_DETAILS, (1000, 0, 0, 500), 1000 * 0.15 + 500 * 0.6),
+        (MINI, CACHED_CHAT, (200, 800, 0, 500), 200 * 0.75 + 800 * 0.075 + 500 * 4.5),
+        (MINI, NULL_DETAILS, (1000, 0, 0, 500), 750 + 500 * 4.5),
         (MINI, {"prompt_tokens": 0, "completion_tokens": 0}, (0, 0, 0, 0), 0),
-        (MINI, NULL_DETAILS | {"total_tokens": 1900}, (1000, 0, 0, 900), 150 + 900 * 0.6),
+        (MINI, NULL_DETAILS | {"total_tokens": 1900}, (1000, 0, 0, 900), 750 + 900 * 4.5),
         (HAIKU, CACHED_MESSAGES, (100, 2000, 700, 50), 100 + 200 + 400 * 1.25 + 300 * 2 + 50 * 5),
-        (SONNET, {"input_tokens": 250_000, "output_tokens": 10}, (250_000, 0, 0, 10), 1_500_225),
+        (
+            TIERED,
+            {"prompt_tokens": 300_000, "completion_tokens": 10},
+            (300_000, 0, 0, 10),
+            1_200_150,
+        ),
     ],
     ids=[
         "cached and reasoning",
@@ -104,9 +82,9 @@ async def test_usage_and_cost(provider, call, stream, model, usage, disjoint, mi
 
 
 async def test_calls_are_priced_one_by_one_so_their_sum_reaches_no_tier(provider, call):
-    provider.otherwise = lambda _: Say(usage={"input_tokens": 150_000, "output_tokens": 0})
-    spends = [(await call(SONNET)).spend for _ in range(2)]
-    assert total(spends).cost_usd == pytest.approx(300_000 * 3 / 1e6)
+    provider.otherwise = lambda _: Say(usage={"prompt_tokens": 150_000, "completion_tokens": 0})
+    spends = [(await call(TIERED)).spend for _ in range(2)]
+    assert total(spends).cost_usd == pytest.approx(300_000 * 2 / 1e6)
 
 
 async def test_an_unknown_price_is_unknown_until_the_user_gives_one(provider, call):
@@ -120,7 +98,7 @@ async def test_an_unknown_price_is_unknown_until_the_user_gives_one(provider, ca
         assert own.spend.cost_usd == pytest.approx((100 * 2 + 400 * 2 + 300 * 4 + 50 * 10) / 1e6)
 
 
-@both_providers
+@every_format
 @streamed_or_not
 async def test_missing_usage_is_estimated_and_marked(provider, call, model, stream):
     provider.replies = [Say("one two three", usage=None)]
@@ -129,27 +107,14 @@ async def test_missing_usage_is_estimated_and_marked(provider, call, model, stre
     assert spend.cost_usd > 0
 
 
-def test_special_tokens_are_counted_as_text():
-    assert tokens.count("<|endoftext|>") == 7
-
-
-async def test_without_the_vocabulary_usage_stays_unknown(provider, call, monkeypatch, tmp_path):
-    (tmp_path / tokens.vocabulary().name).write_text("damaged")
-    monkeypatch.setenv("TIKTOKEN_CACHE_DIR", str(tmp_path))
-    monkeypatch.setattr(tokens, "sys", type("sys", (), {"prefix": str(tmp_path)}))
-    monkeypatch.setattr(tokens, "_encoding", tokens._encoding.__wrapped__)
-    provider.replies = [Say(usage=None)]
-    assert (await call(MINI)).spend == Spend()
-
-
-@both_providers
+@pytest.mark.parametrize("model", [MINI, RESPONSES])
 async def test_sends_temperature_only_when_it_is_set(provider, call, model):
     await call(model)
     await call(model, temperature=0)
     assert [request.body.get("temperature") for request in provider.requests] == [None, 0]
 
 
-@both_providers
+@every_format
 @pytest.mark.parametrize("status", [429, 500, 529])
 async def test_a_passing_failure_is_retried_and_is_no_latency(provider, call, model, status):
     provider.replies = [Refuse(status, headers={"retry-after": "0.3"})]
@@ -175,30 +140,30 @@ def test_forms_of_retry_after(headers, seconds):
     assert Outage("", 429, headers).retry_after == seconds
 
 
-@both_providers
+@every_format
 async def test_an_outage_ends_in_a_failure_not_an_answer(provider, call, model):
     provider.otherwise = lambda _: Refuse(529, "Overloaded")
-    assert (await call(model)).failure == f"{model} answered 529: Overloaded"
+    assert str((await call(model)).failure) == f"{model} answered 529: Overloaded"
     assert len(provider.requests) == 5
     provider.otherwise = lambda _: Refuse(429, "Tomorrow", {"retry-after": "86400"})
-    assert "429" in (await call(model)).failure
+    assert "429" in str((await call(model)).failure)
 
 
-@both_providers
+@every_format
 async def test_a_provider_that_is_down_or_stalls(provider, call, monkeypatch, model):
     provider.replies = [Say(delay=5)]
     stalled = await call(model, timeout=0.2)
-    assert "no whole answer in 0.2 s" in stalled.failure
+    assert "no whole answer in 0.2 s" in str(stalled.failure)
     assert stalled.abandoned[0].estimated
-    await call.made.pop().aclose()
+    await call.aclose()
     with dead_port() as port:
         monkeypatch.setenv(
-            f"{model.partition(':')[0].upper()}_BASE_URL", f"http://127.0.0.1:{port}"
+            f"{re.match('[a-z]+', model)[0].upper()}_BASE_URL", f"http://127.0.0.1:{port}"
         )
-        assert "cannot reach" in (await call(model)).failure
+        assert "cannot reach" in str((await call(model)).failure)
 
 
-@both_providers
+@every_format
 @pytest.mark.parametrize("how", ["drop", "error"])
 async def test_a_broken_stream_is_no_answer_and_still_costs(provider, call, model, how):
     provider.replies = [Say("Zebras and zebras", breaks=how)]
@@ -208,43 +173,6 @@ async def test_a_broken_stream_is_no_answer_and_still_costs(provider, call, mode
     assert lost.estimated
     assert lost.usage.input_tokens == (1000 if model == HAIKU else 2)
     assert lost.usage.output_tokens == tokens.count("Zebras a")
-
-
-@both_providers
-@pytest.mark.parametrize(
-    ("refusal", "hint"),
-    [
-        (Refuse(404, "no such model"), "Check the model's name"),
-        (Refuse(400, "The model `x` does not exist"), "Check the model's name"),
-        (Refuse(429, "insufficient_quota"), "insufficient_quota"),
-        (Refuse(400, "`temperature` is not supported"), "temperature"),
-    ],
-)
-async def test_what_no_retry_can_mend_is_fatal(provider, call, model, refusal, hint):
-    provider.replies = [refusal]
-    with pytest.raises(Misconfigured, match=hint):
-        await call(model, temperature=0)
-    assert len(provider.requests) == 1
-
-
-async def test_a_wrong_key_is_named_and_not_repeated(provider, call, monkeypatch):
-    monkeypatch.setenv("OPENAI_API_KEY", f"{KEY}-old")
-    with pytest.raises(Misconfigured, match="Check OPENAI_API_KEY") as refusal:
-        await call(MINI)
-    assert KEY not in str(refusal.value)
-
-
-async def test_a_token_limit_that_the_model_refuses_is_fatal(provider, call):
-    provider.replies = [Refuse(400, "max_tokens: 8192 > 4096")]
-    with pytest.raises(Misconfigured, match="max_tokens"):
-        await call(HAIKU)
-
-
-async def test_one_rejected_request_stops_nothing(provider, call):
-    provider.replies = [Refuse(400, "max_tokens is too large: the prompt is too long")]
-    assert "too long" in (await call(HAIKU)).failure
-    assert (await call(HAIKU, text="")).text == "Hello"
-    assert provider.requests[1].prompt.strip()
 
 
 async def test_the_limit_adapts_to_a_provider_that_takes_four_at_once(provider, call):
@@ -263,19 +191,48 @@ async def test_the_limit_adapts_to_a_provider_that_takes_four_at_once(provider, 
     answers = await asyncio.gather(*(call(MINI) for _ in range(60)))
     assert {answer.text for answer in answers} == {"Hello"}
     assert throttled
-    assert call.made[0]["openai"].limit.size < 30
-    assert call.made[0]["anthropic"].limit.size == float("inf")
+    assert call.providers["openai"].limit.size < 30
+    assert call.providers["anthropic"].limit.size == float("inf")
 
 
 @given(cuts=st.lists(st.integers(0, 1500), max_size=8), ending=st.sampled_from([b"\n", b"\r\n"]))
-@pytest.mark.parametrize("api", [wire.chat, wire.messages, wire.responses])
+@pytest.mark.parametrize("api", APIS)
 def test_any_split_of_a_stream_reads_the_same(api, cuts, ending):
     request = {"model": "m", "stream_options": {"include_usage": True}}
-    stream = b"".join(map(wire.sse, api(Say("Grüße"), request)[1])).replace(b"\n", ending)
-    reply, passed = Reply("openai", request), b""
+    stream = b"".join(map(wire.sse, getattr(wire, api)(Say("Grüße"), request)[1])).replace(
+        b"\n", ending
+    )
+    reply, passed = Reply(providers()["openai"], APIS[api], request), b""
     reply.is_stream = True
     for start, end in zip([0, *sorted(cuts)], [*sorted(cuts), None], strict=True):
         passed += b"".join(raw for raw, _ in reply.feed(stream[start:end]))
-    assert (passed + reply.finish(), reply.fault) == (stream, "")
+    assert (passed + reply.finish(), reply.failure(), reply.text) == (stream, None, "Grüße")
     with contextlib.closing(asyncio.new_event_loop()) as loop:
         assert counts(loop.run_until_complete(reply.spend({}))) == (1000, 0, 0, 100)
+
+
+@every_format
+@streamed_or_not
+@pytest.mark.parametrize("stop", ["", "cut off", "refused", "tool call"])
+async def test_each_format_tells_why_the_model_stopped(provider, call, model, stream, stop):
+    provider.replies = [Say("So", stop=stop, calls=[("look", {})] * (stop == "tool call"))]
+    done = await call(model, stream=stream)
+    assert (done.text, stop_name(done.stop_reason)) == ("So", stop or "unspecified")
+
+
+async def test_reasoning_and_commentary_are_not_the_answer():
+    def message(text, phase):
+        parts = [{"type": "output_text", "text": text}]
+        return {"type": "message", "role": "assistant", "phase": phase, "content": parts}
+
+    thought = {"type": "reasoning", "content": [{"type": "reasoning_text", "text": "Bergen?"}]}
+    output = [thought, message("Let me think.", "commentary"), message("Oslo", "final_answer")]
+    reply = Reply(providers()["openai"], APIS["responses"], {})
+    reply.feed(json.dumps({"status": "completed", "output": output}).encode())
+    reply.finish()
+    assert reply.text == "Oslo"
+
+
+async def test_responses_leaves_nothing_stored_at_the_provider(provider, call):
+    await call(RESPONSES)
+    assert provider.requests[0].body["store"] is False

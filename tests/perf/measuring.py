@@ -22,7 +22,7 @@ HARNESSES = {
         "run",
         "cases.csv",
         "--agent",
-        "openai:gpt-4o-mini",
+        "openai:gpt-6-luna",
         "--concurrency",
         "64",
     ],

@@ -8,12 +8,13 @@ import itertools
 import json
 import re
 
-from tests.support.provider import Say, chat, sse
+from tests.support.provider import Say
+from tests.support.provider.wire import chat, sse
 
 
 def reply(tokens):
     usage = {"prompt_tokens": tokens, "completion_tokens": 9, "total_tokens": tokens + 9}
-    return chat(Say("Hello there", usage), {"model": "gpt-4o-mini"})
+    return chat(Say("Hello there", usage), {"model": "gpt-6-luna"})
 
 
 def response(kind, body):

@@ -13,7 +13,7 @@ from tests.support.command import TODOLIST, Proctor
 FIRST_TOKEN = """python3 - <<'END'
 import http.client, json, os, statistics, time
 _, _, host, path = os.environ["OPENAI_BASE_URL"].split("/", 3)
-body = {"model": "gpt-4o-mini", "stream": True, "messages": [{"role": "user", "content": "Hi"}]}
+body = {"model": "gpt-6-luna", "stream": True, "messages": [{"role": "user", "content": "Hi"}]}
 key = {"Authorization": "Bearer " + os.environ["OPENAI_API_KEY"]}
 link, times = http.client.HTTPConnection(host), []
 for _ in range(300):

@@ -26,7 +26,7 @@ async def seconds_with(address, cases, crowd, method):
         assert sum([len(batch.events) async for batch in call]) == CASES + 2
 
     async with AsyncClient(address) as client, open_channel(address) as channel:
-        run = await client.start(cases, ["openai:gpt-4o-mini"], concurrency=64)
+        run = await client.start(cases, ["openai:gpt-6-luna"], concurrency=64)
         watchers = asyncio.gather(*(watch() for _ in range(crowd)))
         ended = [event async for event in client.watch(run.id)][-1].run_ended
         if method == "WatchRun":

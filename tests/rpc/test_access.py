@@ -99,7 +99,7 @@ async def test_a_run_is_its_submitters_and_an_admins(tmp_path, provider):
 async def test_a_token_spends_its_month_and_no_deletion_gives_that_back(tmp_path, provider):
     async with served(tmp_path, **ACCESS) as connect:
         capped, one = connect(SECRETS["capped"]), connect(SECRETS["one"])
-        free = {"gpt-4o-mini": {"input": 0, "output": 0}}
+        free = {"gpt-5.4-mini": {"input": 0, "output": 0}}
         with pytest.raises(Forbidden, match="cannot set prices"):
             await capped.run(await capped.suite(HELLO, [Agent(model=MINI)], prices=free))
         spec = await capped.suite(HELLO, [Agent(model=MINI)], repeats=3, budget_usd=1000)
@@ -162,7 +162,7 @@ def test_the_documented_tls_between_clients_and_services(proctor, provider):
     proctor.environment |= {"PROCTOR_SERVER": address, "PROCTOR_TOKEN": "a-token\n", **trust}
 
     (proctor.folder / "cases.json").write_text(json.dumps(HELLO))
-    result = proctor.json("run", "cases.json", "--agent", "openai:gpt-4o-mini")
+    result = proctor.json("run", "cases.json", "--agent", "openai:gpt-5.4-mini")
     assert (result["run"]["submitter"], result["summaries"][0]["passed"]) == ("admin", 1)
     for status, cause, change in [
         (3, "If it has TLS, set PROCTOR_TLS_CA", {"PROCTOR_TLS_CA": ""}),

@@ -23,7 +23,7 @@ async def behaves_as_told_async(message):
 
 def reports(message, history, system):
     usage = {"input_tokens": 1000, "output_tokens": 100}
-    return {"output": f"{system} {history} {message}", "model": "gpt-4o-mini", "usage": usage}
+    return {"output": f"{system} {history} {message}", "model": "gpt-5.4-mini", "usage": usage}
 
 
 def needs_more(message, database):

@@ -15,15 +15,16 @@ from proctor.v1.trial_pb2 import OUTCOME_PASSED as PASSED
 from proctor.v1.trial_pb2 import OUTCOME_UNSCORED as UNSCORED
 from tests.support.folders import BUILDS, files
 from tests.support.provider import KEY, Refuse, Say
+from tests.support.provider.catalogue import HOUSE
 from tests.support.services import embedded
 from tests.support.web import dead_port
 
-MINI_CALL = (1000 * 0.15 + 100 * 0.6) / 1e6
+MINI_CALL = (1000 * 0.75 + 100 * 4.5) / 1e6
 HISTORY = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Yes?"}]
 FOLLOW_UP = [{"input": 'Say "{{x}}"', "history": HISTORY, "expect": {"not": "never"}}]
 CALLS_A_MODEL = """python3 - "$1" <<'END'
 import json, os, sys, urllib.request as r
-body = {"model": "gpt-4o-mini", "messages": [{"role": "user", "content": sys.argv[1]}]}
+body = {"model": "gpt-5.4-mini", "messages": [{"role": "user", "content": sys.argv[1]}]}
 key = {"Authorization": "Bearer " + os.environ["OPENAI_API_KEY"]}
 url = os.environ["OPENAI_BASE_URL"] + "/chat/completions"
 call = r.Request(url, json.dumps(body).encode(), key | {"Content-Type": "application/json"})
@@ -55,7 +56,7 @@ def check_failures(trials, reasons):
 
 @pytest.mark.parametrize("name", ["openai", "anthropic"])
 async def test_a_model_gets_its_prompt_the_context_and_earlier_turns(provider, with_models, name):
-    agent = Agent(model={"provider": name, "name": "m"}, system_prompt="Be brief.")
+    agent = Agent(model={"provider": name, "name": HOUSE}, system_prompt="Be brief.")
     manifest = json.dumps({"cases": FOLLOW_UP, "context": "policy.md"})
     benchmark = {"benchmark.yaml": manifest, "policy.md": "No refunds."}
     (trial,) = await with_models.trials(await with_models.spec([agent], [], benchmark, attempts=0))
@@ -139,7 +140,7 @@ async def service():
             case "/chat", "usage":
                 usage = {"prompt_tokens": 1000, "completion_tokens": 100}
                 return web.json_response(
-                    {"output": "fine", "usage": usage, "model": "openai:gpt-4o-mini"}
+                    {"output": "fine", "usage": usage, "model": "openai:gpt-5.4-mini"}
                 )
             case "/chat", "json":
                 return web.json_response({"output": "fine"})
@@ -296,6 +297,6 @@ async def test_a_scripts_clock_stands_while_its_provider_is_at_fault(
 
 async def test_what_broken_streams_of_an_unpriced_model_cost_is_unknown(provider, with_models):
     provider.otherwise = lambda _: Say("Zebras", breaks="drop")
-    agent = Agent(model={"provider": "openai", "name": "m", "options_json": '{"stream": true}'})
+    agent = Agent(model={"provider": "openai", "name": HOUSE, "options_json": '{"stream": true}'})
     trial = (await outcomes(with_models, asking("a"), agent))["a"]
-    assert (trial.outcome, trial.HasField("cost_usd"), trial.models) == (UNSCORED, False, ["m"])
+    assert (trial.outcome, trial.HasField("cost_usd"), trial.models) == (UNSCORED, False, [HOUSE])

@@ -37,7 +37,9 @@ USAGES = {
         "total_tokens": 1100,
     },
 }
-A_DOLLAR_A_CALL = {name: {"input": 1000, "output": 0} for name in ("claude-sonnet-4-5", "gpt-5")}
+A_DOLLAR_A_CALL = {
+    name: {"input": 1000, "output": 0} for name in ("claude-sonnet-5-5", "gpt-6.1-sol")
+}
 SNOOPS = "cat /proc/[0-9]*/environ | tr '\\0' '\\n' | grep -a KEY | sort -u; env >~/env"
 SNOOPS += "; grep -rah sk-the-real ~ /tmp /opt/shared | grep -v grep"
 
@@ -61,7 +63,7 @@ async def hosted(request, provider, tmp_path):
 
 
 def cli(name, **more):
-    return Agent(bundled={"name": CLIS[name]}, **more)
+    return Agent(bundled={"name": name}, **more)
 
 
 async def extend(services, name, **more):

@@ -6,7 +6,7 @@ from proctor.errors import BadInput, NotFound
 from proctor.v1.trial_pb2 import OUTCOME_FAILED
 from tests.support.provider import Say
 
-MODEL = {"name": "a", "model": {"provider": "openai", "name": "gpt-4o-mini"}}
+MODEL = {"name": "a", "model": {"provider": "openai", "name": "gpt-5.4-mini"}}
 CASES = [
     {"id": name, "input": name, "expect": "yes"} for name in ("fine", "broken", "flaky", "known")
 ]

@@ -4,11 +4,7 @@ import json
 
 from tests.support.provider import Say
 
-CLIS = {
-    "claude-code": "claude-code:claude-sonnet-4-5",
-    "codex": "codex:gpt-5",
-    "mini-swe-agent": "mini-swe-agent:gpt-5",
-}
+CLIS = "claude-code", "codex", "mini-swe-agent"  # each is tested on its default model
 _SHELLS = {"Bash": "command", "exec_command": "cmd", "bash": "command", "exec": None}
 
 

@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass
 
 from tests.support.provider import Say
+from tests.support.provider.script import is_the_models
 
 
 @dataclass
@@ -33,13 +34,13 @@ def report(state, *controls):
 
 
 def task(request):
-    return next(each["content"] for each in request.body["messages"] if each["role"] == "user")
+    return next(each["content"] for each in request.turns if each.get("role") == "user")
 
 
 def latest(request):
     """All that the model has been told since it last spoke."""
-    turns = request.body["messages"]
-    spoke = max((n for n, each in enumerate(turns) if each["role"] == "assistant"), default=-1)
+    turns = request.turns
+    spoke = max((n for n, each in enumerate(turns) if is_the_models(each)), default=-1)
     return "\n".join(_texts(turns[spoke + 1 :]))
 
 
@@ -65,4 +66,4 @@ def _texts(value):
         for item in value:
             yield from _texts(item)
     elif value:
-        yield from _texts(value.get("content") or value.get("text"))
+        yield from _texts(value.get("content") or value.get("text") or value.get("output"))

@@ -60,7 +60,7 @@ def rescore(
     \b
     proctor rescore latest
     proctor rescore latest --sheet sheet.yaml
-    proctor rescore latest cases.csv --judge anthropic:claude-haiku-4-5
+    proctor rescore latest cases.csv --judge anthropic:claude-haiku-5-5
     """
     from proctor.cli.connection import connect, own_settings, services_for
     from proctor.cli.following import check, see_through

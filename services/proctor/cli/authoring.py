@@ -35,7 +35,7 @@ def validate(
     \b
     proctor validate cases.xlsx --json    # shows how each case was read
     proctor validate room-booking
-    proctor validate room-booking --tester anthropic:claude-haiku-4-5
+    proctor validate room-booking --tester anthropic:claude-haiku-5-5
     """
     from proctor.cli.submission import Submission
     from proctor.messages import as_json

@@ -42,7 +42,6 @@ def _values(parameter: Any) -> list[str]:
     kind = parameter.type_descriptor.annotation
     if isinstance(kind, enum.EnumType):
         return list(kind.__members__)
-    models = ["openai:", "anthropic:"]
     match parameter.metavar:
         case "BENCHMARK":
             found = bundled_folder().glob("*/**/benchmark.yaml")
@@ -52,9 +51,9 @@ def _values(parameter: Any) -> list[str]:
             return [*sorted(names), FILES]
         case "AGENT":
             bundled = sorted(path.parent.name for path in bundled_agents().glob("*/agent.yaml"))
-            return [*bundled, "reference", *models, FILES]
+            return [*bundled, "reference", *_providers(), FILES]
         case "MODEL":
-            return models
+            return [*_providers(), FILES]
         case "RUN":
             return ["latest"]
         case "RUN_OR_FILE":
@@ -66,3 +65,9 @@ def _values(parameter: Any) -> list[str]:
 
             return list(BACKENDS)
     return [FILES] if str(parameter.metavar).endswith(("FILE", "DIR", "SCRIPT")) else []
+
+
+def _providers() -> list[str]:
+    from proctor.models.providers.endpoints import named
+
+    return [f"{name}:" for name in named()]

@@ -28,7 +28,7 @@ def run(
             "--agent",
             metavar="AGENT",
             help="claude-code, codex or mini-swe-agent, each with an optional :MODEL; a script, "
-            "openai:MODEL, anthropic:MODEL, a URL, python:MODULE:FUNCTION, "
+            "PROVIDER:MODEL, a URL, python:MODULE:FUNCTION, "
             "reference[:NAME] or a .yaml file; may be repeated.",
         ),
     ] = None,
@@ -38,10 +38,10 @@ def run(
     \b
     proctor run support-agent
     proctor run support-agent --agent bot.yaml --baseline main.json
-    proctor run cases.csv --agent openai:gpt-4o-mini --agent http://localhost:8000/chat
+    proctor run cases.csv --agent openai:gpt-6-luna --agent http://localhost:8000/chat
     proctor run todolist-easy --agent reference:tidy --agent reference:tangled
-    proctor run room-booking --agent claude-code --tester anthropic:claude-sonnet-4-5
-    proctor run express-cache --agent terse.yaml --agent thorough.yaml --judge openai:gpt-5
+    proctor run room-booking --agent claude-code --tester anthropic:claude-sonnet-5-5
+    proctor run express-cache --agent terse.yaml --agent thorough.yaml --judge openai:gpt-6.1-sol
     proctor run my-challenge/ build.sh --extender extend.sh --attempts 2
     proctor run evolvability --agent claude-code --agent codex --dry-run
     """
@@ -80,7 +80,7 @@ def refactor(
     """Let agents refactor the premade program, and show their gain over it.
 
     \b
-    proctor refactor room-booking --agent claude-code --tester anthropic:claude-sonnet-4-5
+    proctor refactor room-booking --agent claude-code --tester anthropic:claude-sonnet-5-5
     proctor refactor todolist-easy --agent reference:tidy
     """
     from proctor.cli.submission import Submission
@@ -102,7 +102,7 @@ def grade(
     """Score a response that was pasted from any chat, on a rubric.
 
     \b
-    proctor grade express-cache answer.md --judge anthropic:claude-sonnet-4-5
+    proctor grade express-cache answer.md --judge anthropic:claude-sonnet-5-5
     """
     from proctor.cli.submission import Submission
 

@@ -43,7 +43,7 @@ class Choices:
 
     judge: Annotated[
         str | None,
-        Option(metavar="MODEL", help="openai:MODEL or anthropic:MODEL, to judge answers."),
+        Option(metavar="MODEL", help="PROVIDER:MODEL or an agent file, to judge answers."),
     ] = None
     self_report: Annotated[
         bool,
@@ -89,7 +89,7 @@ class Choices:
     tester: Annotated[
         str | None,
         Option(
-            metavar="MODEL", help="openai:MODEL or anthropic:MODEL, to carry out browser checks."
+            metavar="MODEL", help="PROVIDER:MODEL or an agent file, to carry out browser checks."
         ),
     ] = None
     port: Annotated[

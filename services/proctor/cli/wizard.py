@@ -21,7 +21,7 @@ from proctor.v1.benchmark_pb2 import Benchmark
 
 _OWN, _DONE = "a file or folder of my own", "no more"
 _ASKED_FOR = {
-    "a model": "Which model? (openai:MODEL or anthropic:MODEL)",
+    "a model": "Which model? (PROVIDER:MODEL, such as openai:gpt-6-luna)",
     "a web service": "At which URL?",
     "a Python function": "Which? (python:MODULE:FUNCTION)",
     "a script or an agent file": "At which path?",

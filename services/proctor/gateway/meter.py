@@ -7,28 +7,23 @@ import socket
 import time
 from collections.abc import Callable
 
-import aiohttp
 from aiohttp import web
 
 from proctor.errors import Misconfigured
 from proctor.gateway.model_call import ModelCall
-from proctor.models.providers import BASE_URLS, Providers, Rejected
+from proctor.gateway.routes import PATHS, find_route
+from proctor.models.documents import dig
+from proctor.models.prices import Prices, missing_price
+from proctor.models.providers import Providers
+from proctor.models.providers.failures import AccountLimit, Rejected
+from proctor.models.replies import Reply
 from proctor.models.retries import Outage
-from proctor.models.spend import Prices, missing_price, total
+from proctor.models.spend import total
 from proctor.models.transcript import Transcript
-from proctor.models.usage import dig
 from proctor.tasks import Swarm, uninterrupted
 from proctor.v1.model_pb2 import Spend
 from proctor_supervisor.pipes import Pipe, socket_pipe, splice
 
-# Each path's provider, and whether it is billed. The key opens nothing else, such as stored files.
-_ROUTES = {
-    "/v1/messages": ("anthropic", True),
-    "/v1/messages/count_tokens": ("anthropic", False),
-    "/v1/chat/completions": ("openai", True),
-    "/v1/responses": ("openai", True),
-    "/v1/responses/compact": ("openai", True),
-}
 _MAX_REQUEST_BYTES = 64 << 20
 
 
@@ -45,9 +40,10 @@ class Meter:
         prices: Prices,
         budget_usd: float,
         on_spend: Callable[[float], None] = lambda _: None,
+        own_provider: str = "",
     ) -> None:
-        """`on_spend` is told the total after each call."""
-        self._on_spend = on_spend
+        """`on_spend` is told the total after each call. `own_provider` is the agent's, if any."""
+        self._on_spend, self._own_provider = on_spend, own_provider
         self._providers, self._prices, self._budget = providers, prices, budget_usd
         self.token = f"proctor-{secrets.token_hex(16)}"
         self.calls: list[Spend] = []
@@ -56,12 +52,12 @@ class Meter:
         # The same by model, since a side call to a small one may succeed in between.
         self.troubles: dict[str, Exception | None] = {}
         self.rejection = ""  # the latest
+        self.last_answer: Reply | None = None
         self._transcript = Transcript()
         self.silent_seconds = 0.0  # how long a call that never finished had heard nothing
         self._waited = self._waited_until = 0.0
         self._waiting: dict[ModelCall, float] = {}  # since when
         self._swarm = Swarm()
-        self._session: aiohttp.ClientSession | None = None
         self._server = web.Server(
             lambda request: self._swarm.start(self._handle(request)), access_log=None
         )
@@ -75,8 +71,8 @@ class Meter:
 
     def transcript(self) -> bytes:
         text = str(self._transcript).encode()
-        for name in BASE_URLS:
-            text = self._providers[name].without_key(text)
+        for provider in self._providers:
+            text = provider.without_key(text)
         return text
 
     def variables(self, port: int) -> dict[str, str]:
@@ -84,7 +80,7 @@ class Meter:
         return {
             **dict.fromkeys(("OPENAI_API_KEY", "ANTHROPIC_API_KEY"), self.token),
             **dict.fromkeys(("OPENAI_BASE_URL", "OPENAI_API_BASE"), f"{url}/v1"),
-            "ANTHROPIC_BASE_URL": url,
+            **dict.fromkeys(("ANTHROPIC_BASE_URL", "GATEWAY_URL"), url),
         }
 
     async def serve(self, client: Pipe) -> None:
@@ -94,8 +90,6 @@ class Meter:
 
     async def aclose(self) -> None:
         await self._swarm.aclose()
-        if self._session:
-            await self._session.close()
 
     async def _handle(self, request: web.BaseRequest) -> web.StreamResponse:
         given = request.headers.get("x-api-key") or request.headers.get("authorization", "")
@@ -104,60 +98,67 @@ class Meter:
             return _refusal(401, "use the key that is in the environment")
         if "upgrade" in request.headers:
             return _refusal(426, "use HTTP, not a WebSocket")
-        if request.method != "POST" or request.path not in _ROUTES:
-            return _refusal(404, f"only these are forwarded: POST {', '.join(_ROUTES)}")
-        name, billed = _ROUTES[request.path]
+        query = request.rel_url.raw_query_string
+        route = find_route(self._providers, self._own_provider, request.path, query)
+        if request.method != "POST" or not route:
+            paths = f"POST {', '.join(PATHS)}, each also after the /NAME of a provider that has it"
+            return _refusal(404, f"only these are forwarded: {paths}")
         if self._budget and total(self.calls).known_cost_usd >= self._budget:
             self.trouble = BudgetSpent("the run's budget is spent")
             return _refusal(402, str(self.trouble))
         body = await request.clone(client_max_size=_MAX_REQUEST_BYTES).read()
-        call = ModelCall(self._providers[name], request, body)
+        call = ModelCall(route, request, body)
         if call.sent is None or dig(call.sent, "background"):
             return _refusal(
                 400, "send a JSON object, and no background job: it could not be metered"
             )
-        self._session = self._session or aiohttp.ClientSession(
-            timeout=aiohttp.ClientTimeout(sock_connect=30)
-        )
-        trouble: Exception | None = None
-        rejection = ""
+        failure: Exception | None = None
         try:
-            await self._forward(call, self._session)
-        except (Outage, Misconfigured) as error:
-            trouble = error
-        except Rejected as error:  # the agent's own request was wrong
-            self.rejection = rejection = str(error)
+            await self._forward(call)
+        except (Outage, Misconfigured, Rejected) as error:
+            failure = error
         finally:
-            if billed:
-                self.trouble = trouble or call.broke_off
-                self.troubles[str(dig(call.sent, "model"))] = self.trouble
-                await uninterrupted(self._bill(call, str(self.trouble or rejection)))
-        return call.response or _refusal(502 if isinstance(trouble, Outage) else 401, str(trouble))
+            if route.is_billed:
+                await uninterrupted(self._settle(call, failure or call.late_failure))
+        if call.response is not None:
+            return call.response
+        return _refusal(502 if isinstance(failure, Outage) else 401, str(failure))
 
-    async def _bill(self, call: ModelCall, fault: str) -> None:
-        if not call.reply:
-            self._transcript.add(call.sent, [], None, fault)
+    async def _settle(self, call: ModelCall, failure: Exception | None) -> None:
+        trouble = failure
+        if isinstance(failure, Rejected):  # the agent's own request was wrong
+            trouble, self.rejection = None, str(failure)
+        self.troubles[str(dig(call.sent, "model"))] = trouble
+        if not isinstance(self.trouble, AccountLimit):  # a call that ends later does not lift it
+            self.trouble = trouble
+        if not call.replies:
+            self._transcript.add(call.sent, [], None, str(failure or ""))
             return
-        self.calls.append(spend := await call.reply.spend(self._prices))
+        reply = call.replies[-1]
+        if reply.content.has_output or not failure:
+            self.last_answer = reply
+        self.calls.append(spend := total([await one.spend(self._prices) for one in call.replies]))
         self._on_spend(sum(each.known_cost_usd for each in self.calls))
-        self._transcript.add(call.sent, call.reply.events, spend, fault)
+        self._transcript.add(call.sent, reply.events, spend, str(failure or ""))
 
-    async def _forward(self, call: ModelCall, session: aiohttp.ClientSession) -> None:
-        model = dig(call.sent, "model")
-        if self._budget and (lack := missing_price(call.provider.name, model, self._prices)):
-            raise Misconfigured(lack)
+    async def _forward(self, call: ModelCall) -> None:
+        provider = call.route.provider
         asked_at = self._waiting[call] = time.monotonic()
 
         async def attempt() -> None:
             self._stop_waiting(call)
             try:
-                await call.attempt(session)
+                await call.attempt()
             except Outage:
                 self._waiting[call] = asked_at  # the try that failed was waiting too
                 raise
 
         try:
-            await call.provider.limit.call(attempt)
+            await provider.ready()
+            seller = provider.endpoint.seller
+            if self._budget and (lack := missing_price(seller, call.sent, self._prices)):
+                raise Misconfigured(lack)
+            await provider.limit.call(attempt)
         except asyncio.CancelledError:
             self.silent_seconds = max(self.silent_seconds, time.monotonic() - call.last_heard)
             raise

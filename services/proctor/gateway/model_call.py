@@ -4,21 +4,22 @@ import contextlib
 import json
 import re
 import time
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
-import aiohttp
 from aiohttp import web
 
-from proctor.display import one_line, with_cause
-from proctor.models.providers import Provider
-from proctor.models.replies import Reply, parsed
-from proctor.models.retries import Outage
-from proctor.models.usage import dig
+from proctor.gateway.routes import Route
+from proctor.models.documents import Json, dig, parsed
+from proctor.models.providers.provider import chunks
+from proctor.models.replies import Reply
+
+if TYPE_CHECKING:
+    import httpx2
 
 # What shapes a call, and nothing that picks an account or a route.
 _REQUEST_HEADERS = re.compile(
-    r"content-type|accept|user-agent|anthropic-(version|beta)|openai-beta|originator|"
+    r"accept|user-agent|anthropic-(version|beta)|openai-beta|originator|"
     r"(session|thread)[-_]id|x-(app|(openai|codex|claude|client)-.+)",
     re.I,
 )
@@ -28,84 +29,81 @@ _REPLY_HEADERS = re.compile(
 
 
 class ModelCall:
-    def __init__(self, provider: Provider, request: web.BaseRequest, body: bytes) -> None:
-        self.provider, self._request, self._body = provider, request, body
+    def __init__(self, route: Route, request: web.BaseRequest, body: bytes) -> None:
+        self.route, self._request, self._body = route, request, body
         sent = parsed(body)
-        self.sent: dict[str, Any] | None = sent if isinstance(sent, dict) else None
-        self.reply: Reply | None = None  # set while the provider may be charging for it
+        self.sent: Json | None = sent if isinstance(sent, dict) else None
+        self.replies: list[Reply] = []  # one for each try that the provider may be charging for
         self.response: web.StreamResponse | None = None
-        self.broke_off: Outage | None = None
+        self.late_failure: Exception | None = None  # it came when the agent had part of the reply
         self.last_heard = time.monotonic()
         # Unasked, a Chat stream has no usage. So we ask, and keep that last chunk to ourselves.
-        is_chat_stream = request.path.endswith("completions") and dig(sent, "stream")
-        self._hides_usage = is_chat_stream and not dig(sent, "stream_options", "include_usage")
-        if self._hides_usage:
-            self._body = json.dumps({**sent, "stream_options": {"include_usage": True}}).encode()
+        asking = route.api.stream_options(sent) if dig(sent, "stream") else {}
+        self._hides_usage = bool(asking)
+        if asking:
+            self._body = json.dumps(sent | asking).encode()
 
-    async def attempt(self, session: aiohttp.ClientSession) -> None:
-        provider, request = self.provider, self._request
-        headers = _only(_REQUEST_HEADERS, request.headers)
-        path = request.path_qs
-        if provider.name == "anthropic":
-            headers["x-api-key"] = provider.key
-        else:
-            headers["authorization"], path = f"Bearer {provider.key}", path.removeprefix("/v1")
-        reply = self.reply = Reply(provider.name, self.sent)
+    async def attempt(self) -> None:
+        """Raises Outage, Misconfigured or Rejected, but only while nothing has been passed on."""
+        provider = self.route.provider
+        headers = _only(_REQUEST_HEADERS, self._request.headers)
         self.response, self.last_heard = None, time.monotonic()
-        with self._or_outage():
-            async with session.post(
-                provider.base_url + path,
-                data=self._body,
-                headers=headers,
-                allow_redirects=False,
-                proxy=provider.proxy,
-            ) as answer:
-                passed = _only(_REPLY_HEADERS, answer.headers)
-                if answer.status == 200:
-                    return await self._relay(answer, reply, web.StreamResponse(headers=passed))
-                self.reply, body = None, provider.without_key(await answer.read())
-                passed["x-should-retry"] = "false"  # if the agent sees it, we have done that
-                self.response = web.Response(status=answer.status, body=body, headers=passed)
-                raise provider.failure(answer.status, answer.headers, body, self.sent)
+        self.replies.append(reply := Reply(provider, self.route.api, self.sent))
+        try:
+            answer = await provider.post(self.route.path, self._body, headers)
+        except Exception:
+            self.replies.pop()
+            raise
+        async with contextlib.aclosing(answer):
+            if not answer.is_success:
+                self.replies.pop()
+                self._hold_failure(answer, answer.content)
+                raise provider.refusal(answer, self.sent)
+            with contextlib.suppress(ConnectionError):  # the agent hung up; what it got still costs
+                await self._relay(answer, reply)
 
-    async def _relay(
-        self, answer: aiohttp.ClientResponse, reply: Reply, response: web.StreamResponse
-    ) -> None:
-        self.response = response
-        reply.is_stream = answer.content_type == "text/event-stream"
-        with contextlib.suppress(ConnectionError):  # the agent hung up; what it got still costs
-            await response.prepare(self._request)
-            while data := await _next_bytes(answer):
-                self.last_heard = time.monotonic()
-                passed = [raw for raw, event in reply.feed(data) if not self._is_ours(event)]
-                await response.write(b"".join(passed))
-            rest = reply.finish()
-            if reply.fault:
-                self.broke_off = Outage(f"{self.provider.name}: {one_line(reply.fault)}")
-            await response.write(rest)
-            if data is None and self._request.transport:
-                self._request.transport.close()  # a clean end would pass for a whole reply
+    async def _relay(self, answer: "httpx2.Response", reply: Reply) -> None:
+        """A stream is held back until the model has begun to write. Until then, an error in it can
+        be retried like any other."""
+        reply.is_stream = "event-stream" in answer.headers.get("content-type", "")
+        unsent, is_broken = b"", False
+        async for data in chunks(answer):
+            self.last_heard, is_broken = time.monotonic(), data is None
+            unsent += b"".join(raw for raw, e in reply.feed(data or b"") if not self._is_ours(e))
+            if reply.content.has_output:
+                await self._send(answer, unsent)
+                unsent = b""
+        unsent += reply.finish()
+        failure = reply.failure() if self.route.is_billed else None
+        if failure and self.response is None:
+            if reply.content.error:
+                self._hold_failure(answer, unsent)
+            raise failure
+        self.late_failure = failure
+        await self._send(answer, unsent)
+        if is_broken and self._request.transport:
+            self._request.transport.close()  # a clean end would pass for a whole reply
+
+    async def _send(self, answer: "httpx2.Response", data: bytes) -> None:
+        if self.response is None:
+            self.response = web.StreamResponse(headers=_only(_REPLY_HEADERS, answer.headers))
+            await self.response.prepare(self._request)
+        await self.response.write(data)
+
+    def _hold_failure(self, answer: "httpx2.Response", body: bytes) -> None:
+        """The agent gets it as it came, if no later try does better."""
+        headers = _only(_REPLY_HEADERS, answer.headers)
+        headers["x-should-retry"] = "false"  # we have done that
+        body = self.route.provider.without_key(body)
+        self.response = web.Response(status=answer.status_code, body=body, headers=headers)
 
     def _is_ours(self, event: Any) -> bool:
         return bool(self._hides_usage and dig(event, "usage") and not dig(event, "choices"))
 
-    @contextlib.contextmanager
-    def _or_outage(self) -> Iterator[None]:
-        try:
-            yield
-        except (aiohttp.ClientError, TimeoutError) as error:
-            self.reply = None
-            cause = one_line(str(error))
-            raise Outage(with_cause(f"cannot reach {self.provider.name}", cause)) from error
-
 
 def _only(names: re.Pattern[str], headers: Mapping[str, str]) -> dict[str, str]:
-    return {name.lower(): value for name, value in headers.items() if names.fullmatch(name)}
-
-
-async def _next_bytes(answer: aiohttp.ClientResponse) -> bytes | None:
-    """None if the connection broke."""
-    try:
-        return await answer.content.readany()
-    except aiohttp.ClientError:
-        return None
+    return {
+        name.lower(): value
+        for name, value in headers.items()
+        if names.fullmatch(name) and value.isascii()
+    }

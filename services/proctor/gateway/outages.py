@@ -22,7 +22,7 @@ async def find_outage(proxy: Proxy, output: str) -> str:
     command complained of, and for the registry's front page.
     """
     if proxy.unreachable:
-        return f"cannot reach {', '.join(sorted(proxy.unreachable))}"
+        return f"cannot reach {', '.join(sorted(proxy.unreachable))}{proxy.advice}"
     if not proxy.reached:
         return ""
     egress = proxy.egress

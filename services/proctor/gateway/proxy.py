@@ -6,10 +6,11 @@ import base64
 import contextlib
 import re
 import urllib.parse
-import urllib.request
 from collections.abc import Awaitable, Callable
 
+from proctor.errors import Misconfigured
 from proctor.gateway.egress import Address, Egress
+from proctor.proxies import proxy_for
 from proctor_supervisor.pipes import Pipe, socket_pipe, splice
 
 _MAX_HEAD_BYTES = 128 << 10
@@ -25,6 +26,7 @@ class Proxy:
         self._loopback = loopback
         self.refused: set[str] = set()
         self.unreachable: set[str] = set()
+        self.advice = ""  # to follow the unreachable hosts, if this machine's settings are why
         self.reached: set[Address] = set()
 
     def forget(self) -> None:
@@ -70,6 +72,10 @@ class Proxy:
             except OSError:
                 _remember(self.unreachable, address)
                 raise
+            except Misconfigured as error:
+                _remember(self.unreachable, address)
+                self.advice = f" ({error})"
+                raise ConnectionError(str(error)) from error
         if address.is_loopback:
             return await self._loopback(address.port)
         _remember(self.refused, address)
@@ -87,10 +93,9 @@ def _remember(addresses: set[str], address: Address) -> None:
 
 async def _dial(address: Address) -> Pipe:
     """Connects directly, or through this machine's own proxy if it has one."""
-    outer = urllib.request.getproxies().get("https")
-    if not outer or address.is_loopback or urllib.request.proxy_bypass(address.host):
+    if not (outer := proxy_for(f"https://{address}")):
         return socket_pipe(*await asyncio.open_connection(*address))
-    url = urllib.parse.urlsplit(outer if "://" in outer else f"http://{outer}")
+    url = urllib.parse.urlsplit(outer)
     target = f"{address.host}:{address.port}"
     request = f"CONNECT {target} HTTP/1.1\r\nHost: {target}\r\n"
     if url.username:

@@ -4,7 +4,7 @@ import json
 import os
 import re
 import urllib.parse
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 
 from proctor.display import one_line, printable, suggestion
@@ -12,7 +12,7 @@ from proctor.errors import BadInput
 from proctor.gateway.egress import Address
 from proctor.loader import yaml_nodes
 from proctor.loader.nodes import Fields, Node
-from proctor.models.providers import BASE_URLS
+from proctor.models.providers.provider import APIS
 from proctor.settings import bundled_agents
 from proctor.v1.agent_pb2 import (
     Agent,
@@ -26,11 +26,14 @@ from proctor.v1.model_pb2 import Model, Price
 from proctor_supervisor import archive
 
 Upload = Callable[[bytes], str]  # returns the digest
+PROVIDER_NAME = r"[A-Za-z][A-Za-z0-9_-]*"
+OTHER_FORMS = "reference", "http", "https", "python"  # what else may stand before a colon
+RESERVED_OPTIONS = {"model", "messages", "input"}
 _FORMS = (
-    "An agent is claude-code, codex, mini-swe-agent, a bash script, a .yaml file, openai:MODEL, "
-    "anthropic:MODEL, a URL, python:MODULE:FUNCTION or reference[:NAME]."
+    "An agent is claude-code, codex, mini-swe-agent, a bash script, a .yaml file, PROVIDER:MODEL, "
+    "a URL, python:MODULE:FUNCTION or reference[:NAME]."
 )
-_CLI_KEYS = "install", "provider", "model"
+_CLI_KEYS = "install", "provider", "model", "api", "model_aliases"
 # The keys that each kind takes, beside `agent` and `name`.
 _KEYS = {
     "model": ("system_prompt", "options"),
@@ -44,7 +47,7 @@ _PLACEHOLDERS = "input", "system", "history", "messages"
 
 
 def load(given: str, upload: Upload) -> Agent:
-    if given.lower().endswith((".yaml", ".yml")) and "://" not in given:
+    if _is_agent_file(given):
         return _from_file(user_path(given), upload)
     return _from_words(given, Path(), upload)
 
@@ -53,34 +56,51 @@ def bundled() -> dict[str, Path]:
     return {file.parent.name: file for file in sorted(bundled_agents().glob("*/agent.yaml"))}
 
 
-def load_bundled(given: str, upload: Upload) -> Agent:
-    """Takes NAME, NAME:MODEL, or NAME:PROVIDER:MODEL where it can work with several."""
+def load_bundled(given: str, upload: Upload, providers: Collection[str] = ()) -> Agent:
+    """Takes NAME, NAME:MODEL or NAME:PROVIDER:MODEL."""
     name, _, chosen = given.partition(":")
     if name not in (known := bundled()):
         raise BadInput(f"there is no agent '{one_line(name)}'; {suggestion(name, known)}")
     agent = _from_file(known[name], upload)
     model = agent.script.model
-    if named := re.match(rf"({'|'.join(BASE_URLS)}):", chosen):
-        if named[1] not in _providers(_parse(known[name], "agent file").fields(None)["provider"]):
-            raise BadInput(f"{name} cannot work with the provider {named[1]}")
-        model.provider, chosen = named[1], chosen[named.end() :]
+    provider, colon, rest = chosen.partition(":")
+    if colon and provider in providers:  # a model's own name may have a colon too
+        model.provider, chosen = provider, rest
     agent.name, model.name = one_line(given), chosen.strip() or model.name
     return agent
 
 
 def model(given: str) -> Model:
-    provider, _, name = printable(given).partition(":")
-    if provider not in BASE_URLS or not name.strip():
-        raise BadInput(f"a model is openai:MODEL or anthropic:MODEL, not '{one_line(given)}'")
-    return Model(provider=provider, name=name.strip())
+    """Takes PROVIDER:MODEL, or an agent file that names a model and its options."""
+    if not _is_agent_file(given):
+        return _named_model(given)
+    agent = _from_file(user_path(given), lambda _: "")
+    if not agent.HasField("model"):
+        raise BadInput(f"{given} must name a model, as in 'agent: PROVIDER:MODEL'")
+    if agent.system_prompt:
+        raise BadInput(f"{given} has a system_prompt, but a judge or a tester gets Proctor's own")
+    return agent.model
 
 
 def prices(path: Path) -> dict[str, Price]:
     found = {}
-    for name, node in _parse(path, "price file").fields(None).items():
+    for name, node in yaml_nodes.read(path, "price file").fields(None).items():
         fields = node.fields([each.name for each in Price.DESCRIPTOR.fields], ["input", "output"])
         found[name] = Price(**{k: v.number(least=0, most=1e6, unit="$") for k, v in fields.items()})
     return found
+
+
+def _is_agent_file(given: str) -> bool:
+    return given.lower().endswith((".yaml", ".yml")) and "://" not in given
+
+
+def _named_model(given: str) -> Model:
+    provider, _, name = printable(given).partition(":")
+    if provider in OTHER_FORMS or not (re.fullmatch(PROVIDER_NAME, provider) and name.strip()):
+        raise BadInput(
+            f"a model is PROVIDER:MODEL, such as openai:gpt-6-luna, not '{one_line(given)}'"
+        )
+    return Model(provider=provider, name=name.strip())
 
 
 def _from_words(given: str, base: Path, upload: Upload) -> Agent:
@@ -90,8 +110,6 @@ def _from_words(given: str, base: Path, upload: Upload) -> Agent:
         return Agent(name=name, reference=ReferenceAgent(name=rest))
     if kind in bundled():
         return Agent(name=name, bundled=BundledAgent(name=name))
-    if kind in BASE_URLS:
-        return Agent(name=name, model=model(given))
     if kind in ("http", "https"):
         return _web_service(name)
     if kind == "python":
@@ -101,6 +119,9 @@ def _from_words(given: str, base: Path, upload: Upload) -> Agent:
         module = module.removesuffix(".py").removeprefix("./").replace("/", ".")
         return Agent(name=name, python=PythonAgent(module=module, function=function))
     path = base / user_path(given)
+    # Which providers there are is for the server to say.
+    if ":" in name and re.fullmatch(PROVIDER_NAME, kind) and not os.path.exists(path):  # noqa: PTH110
+        return Agent(name=name, model=_named_model(given))
     script = ScriptAgent(script_digest=upload(_script(path)))
     return Agent(name=printable(path.name), script=script)
 
@@ -116,7 +137,7 @@ def _web_service(url: str) -> Agent:
 
 
 def _from_file(path: Path, upload: Upload) -> Agent:
-    root = _parse(path, "agent file")
+    root = yaml_nodes.read(path, "agent file")
     fields = root.fields({"agent", "name"}.union(*_KEYS.values()), required=["agent"])
     try:
         agent = _from_words(fields["agent"].text().strip(), path.parent, upload)
@@ -129,7 +150,7 @@ def _from_file(path: Path, upload: Upload) -> Agent:
     if "system_prompt" in fields:
         agent.system_prompt = fields["system_prompt"].text().strip()
     if "options" in fields:
-        for key in fields["options"].fields(None).keys() & {"model", "messages"}:
+        for key in fields["options"].fields(None).keys() & RESERVED_OPTIONS:
             raise fields["options"].error(f"'{key}' is Proctor's to set")
         agent.model.options_json = json.dumps(fields["options"].data())
     if kind == "http":
@@ -193,17 +214,19 @@ def _add_cli(script: ScriptAgent, fields: Fields, base: Path) -> None:
             except BadInput as error:
                 raise install.error(str(error).removesuffix(f" {_FORMS}")) from error
     if "provider" in fields:
-        script.model.provider = _providers(fields["provider"])[0]
+        script.model.provider = _one_or_more(fields["provider"])[0].text().strip()
+    for key in fields.keys() & {"model", "api"} if "provider" not in fields else ():
+        raise fields[key].error(f"'{key}' needs a 'provider', such as openai or anthropic")
     if "model" in fields:
-        if "provider" not in fields:
-            raise fields["model"].error("'model' needs a 'provider': openai or anthropic")
         script.model.name = fields["model"].text().strip()
+    script.apis.extend(item.choice(APIS) for item in _one_or_more(fields.get("api")))
+    script.model_aliases.extend(item.text() for item in _one_or_more(fields.get("model_aliases")))
 
 
-def _providers(node: Node) -> list[str]:
-    """The first is the default."""
-    items = node.items() if node.is_list and not node.is_empty else [node]
-    return [item.choice(BASE_URLS) for item in items]
+def _one_or_more(node: Node | None) -> list[Node]:
+    if not node:
+        return []
+    return node.items() if node.is_list and not node.is_empty else [node]
 
 
 def _texts(node: Node | None, name_pattern: str) -> dict[str, str]:
@@ -216,13 +239,6 @@ def _texts(node: Node | None, name_pattern: str) -> dict[str, str]:
 
 def user_path(given: str) -> Path:
     return Path(os.path.expanduser(given))  # noqa: PTH111 (it never raises)
-
-
-def _parse(path: Path, what: str) -> Node:
-    try:
-        return yaml_nodes.parse(path.read_bytes(), str(path))
-    except OSError as error:
-        raise BadInput(f"cannot read the {what} {path}: {error.strerror}") from error
 
 
 def _script(path: Path) -> bytes:

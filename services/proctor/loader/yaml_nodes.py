@@ -3,6 +3,7 @@
 import functools
 import itertools
 import warnings
+from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML
@@ -19,6 +20,13 @@ def _compose(text: str) -> Any:
     with warnings.catch_warnings(action="ignore"):  # of an anchor used twice, which is valid
         # The default type keeps formatting, by putting marks of its own into folded text.
         return YAML(typ="safe", pure=True).compose(text)
+
+
+def read(path: Path, what: str) -> Node:
+    try:
+        return parse(path.read_bytes(), str(path))
+    except OSError as error:
+        raise BadInput(f"cannot read the {what} {path}: {error.strerror}") from error
 
 
 def parse(data: bytes, file: str) -> Node:

@@ -1,115 +1,127 @@
-"""One model call through the provider's own SDK, timed and metered."""
+"""One model call, timed and metered."""
 
 import asyncio
 import contextlib
+import dataclasses
 import json
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
-from proctor.display import one_line, with_cause
 from proctor.errors import Misconfigured
-from proctor.models.providers import Provider, Rejected
+from proctor.models.documents import Json
+from proctor.models.prices import Prices
+from proctor.models.providers.api import Api, Turn
+from proctor.models.providers.failures import JsonRefused, Rejected
+from proctor.models.providers.provider import Provider, chunks
 from proctor.models.replies import Reply
 from proctor.models.retries import Outage
-from proctor.models.spend import Prices
-from proctor.v1.model_pb2 import Model, Spend, Usage
+from proctor.models.spend import total
+from proctor.v1.model_pb2 import STOP_REASON_UNSPECIFIED, Model, Spend, StopReason
 
-Message = dict[str, str]
-_ANTHROPIC_MAX_TOKENS = 8192  # it insists on a limit
-_NOTHING = "[empty message]"  # and on some text in each turn
+
+@dataclass(frozen=True)
+class Request:
+    provider: Provider
+    api: Api
+    body: Json
+    own_limit: int = 0  # the token limit, if Proctor chose it and not the user
+
+    def with_options(self, options: Json) -> "Request":
+        """An object, such as `output_config`, keeps the keys that it has from the user."""
+        body = self.body.copy()
+        for key, value in options.items():
+            both_objects = isinstance(value, dict) and isinstance(body.get(key), dict)
+            body[key] = body[key] | value if both_objects else value
+        return dataclasses.replace(self, body=body)
 
 
 @dataclass
 class Completion:
     text: str = ""
-    cut_off: bool = False
-    events: list[dict[str, Any]] = field(default_factory=list)
-    is_outage: bool = False
-    failure: str = ""  # why there is no text; never the model's own fault
+    stop_reason: StopReason.ValueType = STOP_REASON_UNSPECIFIED
+    events: list[Json] = field(default_factory=list)
+    failure: Exception | None = None  # why there is no text; never the model's own fault
     seconds: float = 0
-    spend: Spend = field(default_factory=lambda: Spend(usage=Usage(), cost_usd=0))
+    spend: Spend = field(default_factory=lambda: total([]))
     abandoned: list[Spend] = field(default_factory=list)
 
+    @property
+    def all_spend(self) -> Spend:
+        return total([*self.abandoned, self.spend])
 
-class _TooSlow(Exception):
+
+class TooSlow(Exception):
     pass
 
 
-def request_for(model: Model, system: str, messages: Sequence[Message]) -> dict[str, Any]:
-    request: dict[str, Any] = {"model": model.name}
-    if model.provider == "anthropic":
-        request["max_tokens"] = _ANTHROPIC_MAX_TOKENS
-        request["messages"] = [
-            turn if turn["content"].strip() else {**turn, "content": _NOTHING} for turn in messages
-        ]
-        request |= {"system": system} if system else {}
-    else:
-        request["messages"] = [{"role": "system", "content": system}] * bool(system) + [*messages]
-    request |= json.loads(model.options_json or "{}")
-    if model.provider == "openai" and request.get("stream"):
-        request["stream_options"] = {"include_usage": True}
-    return request
+def request_for(
+    provider: Provider, model: Model, system: str, turns: Sequence[Turn], token_limit: int = 0
+) -> Request:
+    """A token limit in the model's options comes before `token_limit`."""
+    api, options = provider.api_for(model), json.loads(model.options_json or "{}")
+    body, own_limit = api.request(model.name, system, turns) | options, 0
+    if options.keys().isdisjoint(api.LIMITS):
+        key = provider.endpoint.limit_option or api.LIMITS[0]
+        if own_limit := token_limit or body.get(key, 0):
+            body[key] = own_limit
+    if body.get("stream"):
+        body |= api.stream_options(body)
+    return Request(provider, api, body, own_limit)
 
 
-async def complete(
-    provider: Provider, request: dict[str, Any], prices: Prices, timeout: float
-) -> Completion:
+async def complete(request: Request, prices: Prices, timeout: float) -> Completion:
     """Raises Misconfigured for a failure that every other call would meet too."""
-    sdk = await provider.sdk()
-    completion = Completion()
+    provider, completion = request.provider, Completion()
+    await provider.ready()
 
     async def attempt() -> None:
-        reply, started = Reply(provider.name, request), time.perf_counter()
+        reply, started = Reply(provider, request.api, request.body), time.perf_counter()
         try:
             async with asyncio.timeout(timeout):
-                await _receive(provider, sdk, request, reply)
+                await _receive(request, reply)
         except TimeoutError:
             completion.abandoned.append(await reply.spend(prices))
-            raise _TooSlow(f"gave no whole answer in {timeout:g} s") from None
+            model = f"{provider.name}:{request.body['model']}"
+            raise TooSlow(f"{model} gave no whole answer in {timeout:g} s") from None
         seconds = time.perf_counter() - started
-        if reply.fault:
+        if failure := reply.failure():
             completion.abandoned.append(await reply.spend(prices))
-            raise Outage(f"{provider.name}:{request['model']}: {one_line(reply.fault)}")
-        completion.text, completion.cut_off = reply.text, reply.cut_off
+            raise failure
+        completion.text, completion.stop_reason = reply.text, reply.content.stop_reason
         completion.events = reply.events
         completion.seconds, completion.spend = seconds, await reply.spend(prices)
 
     try:
         await provider.limit.call(attempt)
-    except _TooSlow as error:
-        completion.failure = f"{provider.name}:{request['model']} {error}"
-    except (Outage, Rejected) as error:
-        completion.failure, completion.is_outage = str(error), isinstance(error, Outage)
+    except (TooSlow, Outage, Rejected) as error:
+        completion.failure = error
     return completion
 
 
-async def _receive(provider: Provider, sdk: Any, request: dict[str, Any], reply: Reply) -> None:
-    import httpx2  # the SDKs' transport
+async def complete_as_json(
+    request: Request, name: str, schema: Json, prices: Prices, timeout: float
+) -> Completion:
+    """Asks for JSON in the strictest way that the server takes. The prompt must ask for it too."""
+    refusals, model = request.provider.json_refusals, (request.body["model"], request.api.NAME)
+    for number, options in enumerate(request.api.json_options(name, schema)):
+        if number >= refusals.get(model, 0):
+            try:
+                return await complete(request.with_options(options), prices, timeout)
+            except JsonRefused:
+                refusals[model] = max(number + 1, refusals.get(model, 0))
+    return await complete(request, prices, timeout)
 
-    try:
-        async with contextlib.aclosing(await provider.post(sdk, request)) as response:
-            kind = response.headers.get("content-type", "")
-            if "html" in kind:
-                raise Misconfigured(
-                    f"{provider.name.upper()}_BASE_URL leads to a web page, not an API"
-                )
-            reply.is_stream = "event-stream" in kind
-            async for data in response.aiter_bytes():
-                reply.feed(data)
-    except Exception as error:
-        # The two SDKs' errors have one shape, and no class in common.
-        if isinstance(refusal := getattr(error, "response", None), httpx2.Response):
-            failure = provider.failure(
-                refusal.status_code, refusal.headers, refusal.content, request
-            )
-            raise failure from error
-        cause = error if isinstance(error, httpx2.HTTPError) else error.__cause__
-        if not isinstance(cause, httpx2.HTTPError | OSError):
-            raise
-        if not reply.has_begun:
-            raise Outage(
-                with_cause(f"cannot reach {provider.name}", one_line(str(cause)))
-            ) from error
+
+async def _receive(request: Request, reply: Reply) -> None:
+    provider = request.provider
+    async with contextlib.aclosing(await provider.post(request.api.PATH, request.body)) as response:
+        if not response.is_success:
+            raise provider.refusal(response, request.body)
+        kind = response.headers.get("content-type", "")
+        if "html" in kind:
+            raise Misconfigured(f"{provider.endpoint.url_setting} leads to a web page, not an API")
+        reply.is_stream = "event-stream" in kind
+        async for data in chunks(response):
+            reply.feed(data or b"")
     reply.finish()

@@ -8,7 +8,7 @@ from typing import Any
 
 from proctor.display import one_line, printable
 from proctor.messages import describe_usage, dollars
-from proctor.models.usage import dig
+from proctor.models.documents import dig
 from proctor.v1.model_pb2 import Spend
 
 _MAX_PART_CHARACTERS = 20_000

@@ -1,5 +1,8 @@
-"""Reads each provider's usage figures as disjoint counts."""
+"""Reads the usage figures of providers and frameworks as disjoint counts."""
 
+import functools
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,45 +17,88 @@ class Counts:
     web_searches: int = 0
 
 
+# A figure has several names. Each is a path in the usage, in snake case.
+_INPUT = "prompt_tokens", "input_tokens", "prompt_token_count"
+_OUTPUT = "completion_tokens", "output_tokens", "candidates_token_count"
+_TOTAL = "total_tokens", "total_token_count"
+# OpenAI, DeepSeek, Gemini and LangChain count cached tokens inside the input.
+_READ_INSIDE = (
+    *("prompt_tokens_details.cached_tokens", "input_tokens_details.cached_tokens", "cached_tokens"),
+    *("prompt_cache_hit_tokens", "cached_content_token_count", "input_token_details.cache_read"),
+)
+_WRITTEN_INSIDE = (
+    *("prompt_tokens_details.cache_write_tokens", "input_tokens_details.cache_write_tokens"),
+    *("prompt_tokens_details.cache_creation_tokens", "input_token_details.cache_creation"),
+)
+# Anthropic, Bedrock and Proctor count them beside it.
+_READ_BESIDE = "cache_read_input_tokens", "cache_read_tokens"
+_WRITTEN_BESIDE = "cache_creation_input_tokens", "cache_write_tokens", "cache_write_input_tokens"
+_CACHED = {*_READ_INSIDE, *_WRITTEN_INSIDE, *_READ_BESIDE, *_WRITTEN_BESIDE}
+_FOR_AN_HOUR = "ephemeral_1h_input_tokens"
+# Any other figure with such a name changes the price in a way that we do not know.
+_HAS_OWN_PRICE = re.compile(r"cach|audio|flex|priority")
+_ONLY_A_BREAKDOWN = re.compile(
+    r"^attribution\.|(ephemeral_(5m|1h)_input|ttl_30m|prompt_cache_miss)_tokens$"
+)
+
+
 def read_usage(usage: object) -> Counts | None:
-    """Takes Anthropic's shape, either of OpenAI's, or Proctor's own. None if it is none of them."""
-    output = _count(usage, "completion_tokens")
-    output = _count(usage, "output_tokens") if output is None else output
-    given = _count(usage, "prompt_tokens")
-    given = _count(usage, "input_tokens") if given is None else given
-    if given is None or output is None:
+    """None if its shape is not understood, since a guess would give a wrong cost."""
+    figures = dict(_figures(usage))
+
+    def figure(names: tuple[str, ...]) -> int:
+        return max(figures.get(name, 0) for name in names)
+
+    if figures.keys().isdisjoint(_INPUT) or figures.keys().isdisjoint(_OUTPUT):
         return None
-    # OpenAI counts cached tokens inside the input; the others count them beside it.
-    details = dig(usage, "prompt_tokens_details") or dig(usage, "input_tokens_details")
-    inside = [_count(details, name) or 0 for name in ("cached_tokens", "cache_write_tokens")]
-    if dig(usage, "prompt_tokens") is not None:
-        # Compatible servers: some report cache writes as Anthropic does, and some have reasoning
-        # only in the total.
-        inside[1] = inside[1] or _count(usage, "cache_creation_input_tokens") or 0
-        output = max(output, (_count(usage, "total_tokens") or 0) - given)
-    if sum(inside) > given:
+    if any(count and _is_unknown(name) for name, count in figures.items()):
         return None
-    if any(inside) or dig(usage, "prompt_tokens") is not None:
-        return Counts(given - sum(inside), output, *inside)
-    read = _count(usage, "cache_read_input_tokens") or _count(usage, "cache_read_tokens") or 0
-    write = _count(usage, "cache_creation_input_tokens") or _count(usage, "cache_write_tokens") or 0
-    for_an_hour = _count(dig(usage, "cache_creation"), "ephemeral_1h_input_tokens") or 0
-    searches = _count(dig(usage, "server_tool_use"), "web_search_requests") or 0
-    return Counts(given, output, read, write, min(write, for_an_hour), searches)
+    given, output, total = figure(_INPUT), figure(_OUTPUT), figure(_TOTAL)
+    given += figures.get("tool_use_prompt_token_count", 0)
+    output += figures.get("thoughts_token_count", 0)
+    read, written = figure(_READ_INSIDE), figure(_WRITTEN_INSIDE)
+    is_chat, is_pydantic_ai = "prompt_tokens" in figures, "requests" in figures
+    if not (read or written or is_chat or is_pydantic_ai):
+        given += figure(_READ_BESIDE) + figure(_WRITTEN_BESIDE)
+    read, written = read or figure(_READ_BESIDE), written or figure(_WRITTEN_BESIDE)
+    if is_chat:  # some compatible servers have the reasoning only in the total
+        output = max(output, total - given)
+    elif total and total != given + output:
+        return None
+    for_an_hour = max((n for name, n in figures.items() if name.endswith(_FOR_AN_HOUR)), default=0)
+    # LangChain may give the cache's writes only by how long they are kept.
+    written = written or sum(
+        n for name, n in figures.items() if name.startswith("input_token_details.ephemeral")
+    )
+    if read + written > given:
+        return None
+    searches = figures.get("server_tool_use.web_search_requests", 0)
+    return Counts(
+        given - read - written, output, read, written, min(written, for_an_hour), searches
+    )
 
 
-def dig(value: Any, *path: str | int) -> Any:
-    """The value at a path in JSON, or None if anything on the way is missing or of another type."""
-    for key in path:
-        try:
-            value = None if isinstance(value, str) else value[key]
-        except (LookupError, TypeError):
-            return None
-    return value
+def _figures(usage: object, prefix: str = "") -> Iterator[tuple[str, int]]:
+    for key, value in usage.items() if isinstance(usage, dict) else ():
+        if isinstance(value, dict) and prefix.count(".") < 3:
+            yield from _figures(value, f"{prefix}{_snake_case(key)}.")
+        elif (count := _count(value)) is not None:
+            yield prefix + _snake_case(key), count
 
 
-def _count(usage: object, name: str) -> int | None:
-    value = dig(usage, name)
+@functools.lru_cache(maxsize=256)
+def _snake_case(key: object) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", "_", str(key)).lower()
+
+
+@functools.lru_cache(maxsize=256)
+def _is_unknown(name: str) -> bool:
+    name = name.removeprefix("details.")  # where Pydantic AI repeats the provider's figures
+    is_known = name in _CACHED or _ONLY_A_BREAKDOWN.search(name)
+    return bool(_HAS_OWN_PRICE.search(name)) and not is_known
+
+
+def _count(value: Any) -> int | None:
     if isinstance(value, str) and value.isascii() and value.isdigit() and len(value) < 16:
         return int(value)  # as protobuf JSON has it
     is_whole = type(value) is int or (type(value) is float and value.is_integer())

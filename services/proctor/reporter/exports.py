@@ -8,8 +8,8 @@ from xml.etree import ElementTree
 from google.protobuf.message import Message
 
 from proctor.display import printable
-from proctor.messages import as_json, outcome_name
-from proctor.reporter.tables import trial_label
+from proctor.messages import as_json, outcome_name, stop_name
+from proctor.reporter.tables import explanation, trial_label
 from proctor.reporter.views import view_of
 from proctor.v1.reporter_pb2 import Report
 from proctor.v1.run_pb2 import RUN_STATE_COMPLETED
@@ -19,7 +19,7 @@ _TRIAL_FIGURES = "score", "score_if_unscored_were_zero", "latency_seconds", "cos
 _ATTEMPT_FIGURES = "lines_changed", "points"
 _COLUMNS = (
     *("row", "agent", "case_id", "repeat", "extender", "attempt", "stored_change", "outcome"),
-    *(*_TRIAL_FIGURES, *_ATTEMPT_FIGURES, "reason", "input", "answer"),
+    *(*_TRIAL_FIGURES, *_ATTEMPT_FIGURES, "reason", "input", "answer", "stop_reason"),
 )
 _ELEMENTS = {OUTCOME_FAILED: "failure", OUTCOME_UNSCORED: "error"}
 
@@ -52,7 +52,7 @@ def as_junit(report: Report) -> str:
     for trial in report.trials:
         parts = view_of(report).verdicts(report, trial)
         cases = suites.setdefault(trial_label(report, trial), [])
-        cases += [(name, part.outcome, part.reason) for name, part in parts]
+        cases += [(name, part.outcome, explanation(part)) for name, part in parts]
     for name, cases in suites.items():
         _add_suite(root, name, cases, report)
     if report.run.state != RUN_STATE_COMPLETED:  # or a run that was cut short would look green
@@ -71,6 +71,7 @@ def _rows(report: Report) -> Iterator[dict[str, object]]:
     for trial in report.trials:
         which = {"agent": trial.agent, "case_id": trial.case_id, "repeat": trial.repeat}
         said = {"input": trial.input, "answer": trial.answer}
+        said["stop_reason"] = stop_name(trial.stop_reason) if trial.stop_reason else ""
         yield {"row": "trial", **which, **_result(trial, _TRIAL_FIGURES), **said}
         for attempt in trial.attempts:
             whose = {"extender": attempt.agent, "attempt": attempt.number}
@@ -105,6 +106,8 @@ def _add_suite(
         )
         if outcome in _ELEMENTS:
             ElementTree.SubElement(case, _ELEMENTS[outcome], message=printable(reason))
+        elif reason:
+            ElementTree.SubElement(case, "system-out").text = printable(reason)
     ElementTree.SubElement(suite, "system-out").text = printable("\n".join(report.notes))
     _count(suite)
 

@@ -1,12 +1,14 @@
 """What a reader must know to trust a run's figures."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from proctor.display import one_line, plural
-from proctor.messages import NOT_JUDGED, state_name
+from proctor.messages import NOT_JUDGED, describe_check, describe_stop, dollars, state_name
 from proctor.reporter.tables import has_intervals
 from proctor.stats.samples import FEWEST_UNITS
 from proctor.v1.model_pb2 import Spend
+from proctor.v1.preflight_pb2 import ModelCheck
 from proctor.v1.reporter_pb2 import Report
 from proctor.v1.run_pb2 import (
     RUN_MODE_REFACTOR,
@@ -14,7 +16,14 @@ from proctor.v1.run_pb2 import (
     RUN_MODE_VALIDATE,
     RUN_STATE_COMPLETED,
 )
-from proctor.v1.trial_pb2 import OUTCOME_PASSED, OUTCOME_UNSCORED, Attempt, Pod, Trial
+from proctor.v1.trial_pb2 import (
+    OUTCOME_FAILED,
+    OUTCOME_PASSED,
+    OUTCOME_UNSCORED,
+    Attempt,
+    Pod,
+    Trial,
+)
 
 
 def notes(report: Report) -> Iterator[str]:
@@ -61,9 +70,11 @@ def notes(report: Report) -> Iterator[str]:
         ]
         if idle:
             yield f"{', '.join(dict.fromkeys(idle))} changed nothing, so any gain is chance."
+    yield from _on_stops(trials)
     yield from _on_certainty(report)
     yield from _on_tester(report)
     yield from _on_costs(report)
+    yield from _on_preflight(run.preflight)
     if idle_passes := sum(a.outcome == OUTCOME_PASSED and not a.lines_changed for a in attempts):
         yield (
             f"{plural(idle_passes, 'attempt')} passed with no line changed: the program had the "
@@ -83,6 +94,20 @@ def notes(report: Report) -> Iterator[str]:
         yield "There was no isolation (--sandbox none): agents could have read the tests."
     pods = [pod for part in parts for pod in (part.build.pod, part.tests.pod)]
     yield from _on_pods([pod for pod in (*pods, *(trial.pod for trial in trials)) if pod.image])
+
+
+def _on_stops(trials: Sequence[Trial]) -> Iterator[str]:
+    stops = Counter((trial.agent, trial.stop_reason) for trial in trials if trial.stop_reason)
+    for (agent, reason), count in sorted(stops.items()):
+        yield f"In {plural(count, 'trial')} of {agent}, {describe_stop(reason)}."
+
+
+def _on_preflight(checks: Sequence[ModelCheck]) -> Iterator[str]:
+    for check in checks:
+        if check.reason and check.outcome != OUTCOME_FAILED:  # the run's own reason says that
+            yield f"In the preflight check of {describe_check(check)}: {check.reason}."
+    if spent := sum(check.spend.known_cost_usd for check in checks):
+        yield f"Checking the models before the run cost {dollars(spent)}, which is in no trial."
 
 
 def _on_certainty(report: Report) -> Iterator[str]:
@@ -133,7 +158,8 @@ def _on_costs(report: Report) -> Iterator[str]:
         *(spend for spend in others if not spend.known_cost_usd and not spend.HasField("cost_usd")),
     ]
     if models := sorted({model for payer in unknown for model in payer.models}):
-        yield f"No price is known for {', '.join(models)}; give one with --prices."
+        names = ", ".join(models)
+        yield f"No price is known for {names} at this host and tier; give one with --prices."
     if unpriced and report.run.spec.budget_usd:
         yield f"The budget could not count {plural(len(unpriced), 'trial')} of unknown cost."
     if estimated := sum(trial.estimated for trial in report.trials):

@@ -12,6 +12,7 @@ from proctor.reporter.tables import (
     Table,
     Verdicts,
     cost,
+    explanation,
     other_costs,
     ranked,
     trial_label,
@@ -59,7 +60,7 @@ def problems(report: Report) -> Iterator[tuple[str, str, str]]:
             yield (
                 trial_label(report, trial),
                 outcome_name(trial.outcome),
-                one_line(trial.reason, 700),
+                one_line(explanation(trial), 700),
             )
 
 
@@ -121,8 +122,8 @@ def appraisal(report: Report, trial: Trial) -> list[tuple[str, str]]:
 
 
 def _evaluation(report: Report, trial: Trial) -> Iterator[str]:
-    if trial.reason:
-        yield f"  {trial.reason}"
+    if why := explanation(trial):
+        yield f"  {why}"
     if trial.rubric.key:
         yield f"  {counts(trial)}"
         yield f"  {' '.join(trial.rubric.extraction)}"

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterator
 
 from proctor.display import one_line
-from proctor.messages import outcome_name, percent
+from proctor.messages import describe_stop, outcome_name, percent
 from proctor.reporter.tables import (
     Table,
     Verdicts,
@@ -57,6 +57,8 @@ def cases(report: Report) -> list[list[str]]:
             )
             if trial.expectations:
                 lines.append(f"      Answer: {shortened(trial.answer)}")
+                if trial.stop_reason:
+                    lines.append(f"      Note: {describe_stop(trial.stop_reason)}")
             else:
                 lines.append(f"      {one_line(trial.reason, limit=700)}")
             lines += [f"      {checked(result)}" for result in trial.expectations]

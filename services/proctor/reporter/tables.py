@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from google.protobuf.message import Message
 
 from proctor.display import one_line
-from proctor.messages import dollars, figure, state_name
+from proctor.messages import describe_stop, dollars, figure, state_name
 from proctor.v1.comparison_pb2 import Standing
 from proctor.v1.model_pb2 import Spend
 from proctor.v1.reporter_pb2 import Report
@@ -91,6 +91,14 @@ def cost(paid: Summary | Spend | Trial) -> str:
         return dollars(paid.cost_usd) + " (estimated)" * paid.estimated
     part = 0 if isinstance(paid, Trial) else paid.known_cost_usd
     return f"unknown, over {dollars(part)}" if part else "unknown"
+
+
+def explanation(part: Trial | Attempt | TestResult) -> str:
+    """Why it did not pass, and why its model stopped early, as far as these apply."""
+    stop = describe_stop(part.stop_reason) if isinstance(part, Trial) else ""
+    if stop in part.reason:
+        return part.reason
+    return f"{part.reason} ({stop})" if part.reason else stop
 
 
 def other_costs(report: Report) -> Table:

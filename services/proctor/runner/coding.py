@@ -61,6 +61,8 @@ async def _run(
             result.outcome = OUTCOME_FAILED
             result.reason = execution.breach or f"left a folder that cannot be taken: {error}"
             return result
+    if request.prints_answer and (stop_reason := stage.stop_reason(result.stdout)):
+        result.stop_reason = stop_reason
     for path, entry in after.items():
         if entry != before.get(path):
             after[path] = Entry(stage.censor(entry.data), entry.kind)

@@ -78,7 +78,8 @@ class Installs:
             await sandbox.run(["bash", "-c", 'chmod -R a+rX "$INSTALL_DIR"/.'], timeout=300)
         if execution.exit_code != 0:
             refused = f" ({refusal(proxy.refused)})" if proxy.refused else ""
-            raise NotReady(f"cannot install {agent.name}: its step {ending(execution)}{refused}")
+            how = f"{ending(execution)}{refused}{proxy.advice}"
+            raise NotReady(f"cannot install {agent.name}: its step {how}")
 
     async def _find_in_image(self, agent: Agent, install: Install) -> None:
         if install not in self._sandboxes.in_image:

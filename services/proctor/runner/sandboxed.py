@@ -11,6 +11,7 @@ from proctor.gateway.egress import Address
 from proctor.gateway.meter import BudgetSpent, Meter
 from proctor.gateway.outages import find_outage, find_refusal
 from proctor.gateway.proxy import Proxy
+from proctor.models.providers.failures import AccountLimit
 from proctor.models.retries import Outage
 from proctor.models.spend import total
 from proctor.rpc.artifacts import Artifacts
@@ -19,7 +20,7 @@ from proctor.sandboxes.sandbox import Sandbox
 from proctor.secrecy import Censor
 from proctor.tasks import background
 from proctor.v1.agent_pb2 import Agent
-from proctor.v1.model_pb2 import Spend
+from proctor.v1.model_pb2 import STOP_REASON_TOOL_CALL, STOP_REASON_UNSPECIFIED, Spend, StopReason
 
 _EXTRA_WAIT_SECONDS = 300
 _STALL_SECONDS = 120
@@ -41,6 +42,7 @@ class Stage:
     proxy: Proxy
     meter: Meter
     censor: Censor
+    api: str  # the wire format in which it is to call its model, if it has declared any
 
     async def run(
         self,
@@ -54,6 +56,7 @@ class Stage:
             "SYSTEM_PROMPT": system,
             "PROVIDER": script.model.provider,
             "MODEL": script.model.name,
+            "MODEL_API": self.api,
         }
         environment = {**script.variables, **{k: v for k, v in own.items() if v}, **variables}
         execution, started = into or Execution(), time.monotonic()
@@ -67,8 +70,8 @@ class Stage:
                 execution.seconds = time.monotonic() - started
                 if (left := timeout - self.own_seconds(execution)) <= 0:
                     break
-                if isinstance(self.meter.trouble, BudgetSpent):  # it might ask again for ever
-                    break
+                if isinstance(self.meter.trouble, BudgetSpent | AccountLimit):
+                    break  # it might ask again for ever
                 await asyncio.wait([running], timeout=min(max(left, 0.05), 1))
             else:
                 running.result()
@@ -89,6 +92,15 @@ class Stage:
         could_go_around = other_hosts or not (self.sandbox.is_sealed or self.meter.calls)
         return total([spend, Spend()]) if could_go_around else spend
 
+    def stop_reason(self, printed: str) -> StopReason.ValueType:
+        """That of its last model call, if what it printed is that call's reply."""
+        reply = self.meter.last_answer
+        if reply and reply.content.stop_reason != STOP_REASON_TOOL_CALL:
+            text = reply.text.strip()
+            if text in printed if text else not printed.strip():
+                return reply.content.stop_reason
+        return STOP_REASON_UNSPECIFIED
+
     async def transcript(self, artifacts: Artifacts) -> str:
         return await artifacts.put(self.censor(text)) if (text := self.meter.transcript()) else ""
 
@@ -108,7 +120,7 @@ class Stage:
         held_up = self.meter.waited_seconds > max(self.own_seconds(execution), _EXTRA_WAIT_SECONDS)
         if stalled or (held_up and execution.exit_code is None):
             return Excuse("the agent's provider stalled, and it got no answer in time", True)
-        if self.agent.script.model.provider and not self.meter.calls:
+        if self.agent.script.model.provider and not self.meter.last_answer:
             cause = self.meter.rejection or f"it {ending(execution)}"
             return Excuse(f"the agent never got an answer from its model: {cause}")
         if execution.exit_code == 0 and delivered:

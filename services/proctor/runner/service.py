@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator
 
 from proctor.errors import BadInput
 from proctor.messages import needs_sandbox
+from proctor.models.preflight import check_agent_model
 from proctor.models.providers import Providers
 from proctor.rpc.artifacts import Artifacts
 from proctor.rpc.server import Context
@@ -17,6 +18,7 @@ from proctor.runner.answering.prepared import PreparedAgents
 from proctor.sandboxes.network import Sandboxes
 from proctor.settings import Settings
 from proctor.v1 import runner_pb2 as pb
+from proctor.v1.preflight_pb2 import CheckModelRequest, ModelCheck
 from proctor.v1.runner_pb2_grpc import RunnerServiceServicer
 from proctor.v1.trial_pb2 import Answer
 
@@ -28,6 +30,7 @@ class Runner(Worker, RunnerServiceServicer):
         super().__init__(settings.runner_capacity, settings.grace_seconds)
         self._artifacts, self._for_stages = artifacts, (settings, sandboxes, providers)
         self._backend = sandboxes.backend
+        self._providers = providers
         self._resources = functools.partial(Resources, settings, providers, sandboxes, artifacts)
         self._agents = PreparedAgents(self._resources)
 
@@ -63,6 +66,9 @@ class Runner(Worker, RunnerServiceServicer):
         async with contextlib.AsyncExitStack() as closing:
             await answering.prepare(request.agent, self._resources(closing))
         return pb.CheckAgentResponse()
+
+    async def CheckModel(self, request: CheckModelRequest, context: Context) -> ModelCheck:
+        return await check_agent_model(request, self._providers)
 
     async def aclose(self) -> None:
         await super().aclose()

@@ -7,8 +7,8 @@ from typing import TypeVar
 from proctor.errors import Misconfigured, NotReady
 from proctor.gateway.egress import Egress
 from proctor.gateway.meter import Meter
+from proctor.models.prices import Prices
 from proctor.models.providers import Providers
-from proctor.models.spend import Prices
 from proctor.rpc.steps import charge
 from proctor.runner.installs import Installs
 from proctor.runner.sandboxed import Stage
@@ -43,7 +43,7 @@ class Stages:
         """Raises NotReady if the agent cannot run here."""
         if provider := agent.script.model.provider:
             try:
-                _ = self._providers[provider].key
+                await self._providers[provider].ready()
             except Misconfigured as error:
                 raise Misconfigured(f"{error}, and {agent.name} needs it") from error
         granted = await self._sandboxes.egress()
@@ -58,9 +58,13 @@ class Stages:
         self, agent: Agent, prices: Prices, budget_usd: float, port: int = 0
     ) -> AsyncIterator[Stage]:
         install, egress = await self.prepare(agent)
+        model, apis = agent.script.model, agent.script.apis
+        api = self._providers[model.provider].api_for(model, apis).NAME if apis else ""
         async with (
             self._sandboxes.with_gateway(port, install, egress) as (sandbox, proxy),
-            contextlib.aclosing(Meter(self._providers, prices, budget_usd, charge)) as meter,
+            contextlib.aclosing(
+                Meter(self._providers, prices, budget_usd, charge, model.provider)
+            ) as meter,
         ):
             sandbox.environment |= meter.variables(await sandbox.listen(meter.serve))
             stage = Stage(
@@ -70,6 +74,7 @@ class Stages:
                 proxy,
                 meter,
                 Censor(secrets_of(agent)),
+                api,
             )
             try:
                 yield stage

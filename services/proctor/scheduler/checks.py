@@ -5,12 +5,16 @@ import math
 import re
 from collections.abc import Sequence
 
-from proctor.display import one_line, suggestion
+from proctor.display import one_line
 from proctor.errors import BadInput
 from proctor.gateway.egress import Address
 from proctor.loader import agents as agent_files
-from proctor.models.providers import BASE_URLS
-from proctor.models.spend import missing_price
+from proctor.loader import providers
+from proctor.messages import model_check
+from proctor.models.prices import missing_price
+from proctor.models.providers import no_such_provider
+from proctor.models.providers.endpoints import Endpoint
+from proctor.models.providers.provider import usable_apis
 from proctor.scheduler.artifacts import ArtifactStore
 from proctor.scheduler.pipeline import Pipeline
 from proctor.settings import MAX_ARGUMENT_BYTES
@@ -73,21 +77,40 @@ def settle_agents(
 
 
 def check_model(model: Model, field: str, spec: RunSpec) -> None:
-    if model.provider not in BASE_URLS:
-        hint = suggestion(model.provider, BASE_URLS)
-        raise BadInput(f"there is no provider '{one_line(model.provider)}'; {hint}", field=field)
+    endpoint = _endpoint(model, field)
     if not model.name:
         raise BadInput("name a model", field=field)
-    if not isinstance(_json(model.options_json or "{}", field), dict):
+    if not isinstance(options := _json(model.options_json or "{}", field), dict):
         raise BadInput("a model's options must be a JSON object", field=field)
-    if spec.budget_usd and (lack := missing_price(model.provider, model.name, spec.prices)):
+    for key in options.keys() & agent_files.RESERVED_OPTIONS:
+        raise BadInput(f"the option '{key}' is Proctor's to set", field=field)
+    request = options | {"model": model.name}
+    if spec.budget_usd and (lack := missing_price(endpoint.seller, request, spec.prices)):
         raise BadInput(lack, field="spec.prices")
+
+
+def _endpoint(model: Model, field: str) -> Endpoint:
+    if model.provider not in (known := providers.load()):
+        raise no_such_provider(model.provider, known, field)
+    return known[model.provider]
+
+
+def _check_script_model(agent: Agent, field: str, spec: RunSpec) -> None:
+    model, apis = agent.script.model, agent.script.apis
+    if (model.provider or apis) and not usable_apis(_endpoint(model, field), apis):
+        raise BadInput(
+            f"{one_line(agent.name or 'the script')} cannot work with the provider "
+            f"{model.provider}, which does not speak {one_line(' or '.join(apis))}",
+            field=field,
+        )
+    if check := model_check(agent):
+        check_model(check.model, field, spec)
 
 
 def _spell_out(agent: Agent, field: str, artifacts: ArtifactStore) -> None:
     """So a run keeps the version that it began with."""
     try:
-        found = agent_files.load_bundled(agent.bundled.name, artifacts.put)
+        found = agent_files.load_bundled(agent.bundled.name, artifacts.put, providers.load())
     except BadInput as error:
         raise BadInput(str(error), field=f"{field}.bundled.name") from error
     found.script.variables.update(agent.bundled.more.variables)
@@ -107,6 +130,7 @@ def _settle_kind(agent: Agent, field: str, spec: RunSpec, artifacts: ArtifactSto
             for text in (agent.system_prompt, script.install, *script.variables.values()):
                 if len(text.encode()) > MAX_ARGUMENT_BYTES or "\0" in text:
                     raise BadInput("a script's prompt or variable is over 120 KiB", field=field)
+            _check_script_model(agent, f"{field}.script.model", spec)
             return "script"
         case "reference":
             return f"reference:{agent.reference.name}".removesuffix(":")

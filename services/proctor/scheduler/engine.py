@@ -15,9 +15,10 @@ from proctor.scheduler.budget import BudgetSpent
 from proctor.scheduler.calls import Calls
 from proctor.scheduler.journal import Journal
 from proctor.scheduler.pipeline import Pipeline
+from proctor.scheduler.preflight import Preflight
 from proctor.scheduler.quotas import Quotas
 from proctor.scheduler.recorder import NotRecorded
-from proctor.scheduler.specs import pipeline_of
+from proctor.scheduler.specs import Draft, pipeline_of
 from proctor.scheduler.store import Store
 from proctor.scheduler.workers import Workers
 from proctor.scheduler.writes import Lease, LeaseLost
@@ -46,15 +47,15 @@ class Engine:
         self, store: Store, artifacts: ArtifactStore, workers: Workers, quotas: Quotas
     ) -> None:
         self._store, self._artifacts, self._workers = store, artifacts, workers
-        self._quotas = quotas
+        self._quotas, self._preflight = quotas, Preflight(store, workers)
         self.faults: dict[str, str] = {}  # why runs were left that no one here will take over
         self._swarm = Swarm()
         self._nudges: dict[str, asyncio.Event] = {}  # tell a run to look at its lease at once
         self._adopts = False
 
-    def start(self, lease: Lease, pipeline: Pipeline | None = None) -> None:
-        """Without a pipeline, it loads the benchmark anew."""
-        self._swarm.start(self._own(lease, pipeline))
+    def start(self, lease: Lease, draft: Draft | None = None) -> None:
+        """Without the run's draft, it loads the benchmark anew."""
+        self._swarm.start(self._own(lease, draft))
 
     async def start_adopting(self) -> None:
         """From now on, takes over every run whose scheduler has gone."""
@@ -87,11 +88,11 @@ class Engine:
     async def aclose(self) -> None:
         await self._swarm.aclose()
 
-    async def _own(self, lease: Lease, pipeline: Pipeline | None) -> None:
+    async def _own(self, lease: Lease, draft: Draft | None) -> None:
         structlog.contextvars.bind_contextvars(run=lease.run_id)
         try:
             with metrics.counting("runs_owned"):
-                state, reason = await self._outcome(lease, pipeline)
+                state, reason = await self._outcome(lease, draft)
             if state != RUN_STATE_COMPLETED:
                 await self._workers.cancel(lease.run_id)
             await self._store.end(lease, state, reason)
@@ -110,9 +111,7 @@ class Engine:
                 await self._store.renew(lease, seconds=0)
             raise
 
-    async def _outcome(
-        self, lease: Lease, pipeline: Pipeline | None
-    ) -> tuple[RunState.ValueType, str]:
+    async def _outcome(self, lease: Lease, draft: Draft | None) -> tuple[RunState.ValueType, str]:
         cancelled = RUN_STATE_CANCELLED, "cancelled on request"
         nudge = self._nudges[lease.run_id] = asyncio.Event()
         try:
@@ -121,7 +120,7 @@ class Engine:
             if lease.idle_takeovers > MAX_IDLE_TAKEOVERS:
                 raise Aborted(f"{MAX_IDLE_TAKEOVERS} schedulers in a row were lost on this run")
             run = await self._store.find(lease.run_id)
-            async with background(self._run_trials(run, lease, pipeline)) as work:
+            async with background(self._run_trials(run, lease, draft)) as work:
                 work.add_done_callback(lambda _: nudge.set())
                 while not work.done():
                     with contextlib.suppress(TimeoutError):
@@ -149,9 +148,13 @@ class Engine:
                 del self._nudges[lease.run_id]
         return RUN_STATE_COMPLETED, ""
 
-    async def _run_trials(self, run: Run, lease: Lease, loaded: Pipeline | None) -> None:
-        spec = await self._store.spec(run.id)
-        pipeline = loaded or await asyncio.to_thread(pipeline_of, spec, self._artifacts)
+    async def _run_trials(self, run: Run, lease: Lease, draft: Draft | None) -> None:
+        if draft:
+            spec, pipeline = draft.spec, draft.pipeline
+        else:
+            spec = await self._store.spec(run.id)
+            pipeline = await asyncio.to_thread(pipeline_of, spec, self._artifacts)
+        await self._preflight.run(run, lease, spec, pipeline.agents_to_check())
         recorded = await self._store.step_names(run.id)
         calls = Calls(self._workers, run.id)
         journal = Journal(

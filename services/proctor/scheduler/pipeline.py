@@ -23,7 +23,7 @@ class Pipeline(Protocol):
         """Adds its kind's defaults to the spec. Raises BadInput if that does not suit it."""
 
     def agents_to_check(self) -> list[Agent]:
-        """Those that the runner can try out before any money is spent."""
+        """Those that the runner can try out first: the very objects that `run` will send it."""
 
     def trials(self) -> Iterator[Trial]:
         """Every trial, numbered and not yet run. Always in the same order."""

@@ -114,6 +114,7 @@ class RubricPipeline:
             spend=build.spend,
             abandoned_cost_usd=build.abandoned_cost_usd,
             transcript_digest=build.transcript_digest,
+            stop_reason=build.stop_reason,
         )
 
     async def _probe(self, program: str, subject: Subject, journal: Journal) -> TestReport:

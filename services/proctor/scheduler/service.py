@@ -11,7 +11,7 @@ from proctor import loader
 from proctor.display import one_line, suggestion
 from proctor.errors import Aborted, BadInput, NotReady
 from proctor.rpc.server import Context
-from proctor.scheduler import baseline, estimates
+from proctor.scheduler import baseline, estimates, preflight
 from proctor.scheduler.artifacts import ArtifactStore
 from proctor.scheduler.engine import Engine
 from proctor.scheduler.feeds import Feeds
@@ -221,6 +221,7 @@ class Scheduler(SchedulerServiceServicer):
         await self._quotas.cap_budget(spec)
         new = await asyncio.to_thread(draft, spec, self._artifacts)
         new.run.source_run_id = source.id
+        preflight.inherit(source, new.run)
         if source.interrupted:
             await self._engine.cancel(source.id)  # or a server would finish it too, and pay again
         return await self._start(new, request)
@@ -233,7 +234,7 @@ class Scheduler(SchedulerServiceServicer):
                 new.run, new.spec, request.request_id, asked, self._quotas.most_runs
             )
             if lease:
-                self._engine.start(lease, new.pipeline)
+                self._engine.start(lease, new)
             return run
 
         return await uninterrupted(create())

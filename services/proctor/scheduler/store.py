@@ -18,6 +18,7 @@ from proctor.scheduler.sealing import Seal
 from proctor.scheduler.tables import runs
 from proctor.scheduler.writes import Lease, Record
 from proctor.settings import Settings
+from proctor.v1.preflight_pb2 import ModelCheck
 from proctor.v1.run_pb2 import RUN_MODE_RESCORE, Run, RunEvent, RunSpec, RunState
 from proctor.v1.scheduler_pb2 import RunEvents
 from proctor.v1.trial_pb2 import Trial
@@ -216,6 +217,19 @@ class Store:
 
     async def record(self, lease: Lease, record: Record) -> None:
         await self._database.write(lambda connection: writes.append(connection, lease, record))
+        self._announce(lease.run_id)
+
+    async def record_preflight(
+        self, lease: Lease, checks: Sequence[ModelCheck], record: Record
+    ) -> None:
+        def work(connection: sa.Connection) -> None:
+            writes.append(connection, lease, record)
+            run = Run.FromString(_row(connection, lease.run_id).run)
+            del run.preflight[:]
+            run.preflight.extend(checks)
+            writes.rewrite(connection, lease, run)
+
+        await self._database.write(work)
         self._announce(lease.run_id)
 
     async def end(self, lease: Lease, state: RunState.ValueType, reason: str = "") -> None:

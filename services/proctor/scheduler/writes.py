@@ -21,6 +21,7 @@ _HELD = (
     .returning(runs.c.cancel_requested, runs.c.last_sequence, runs.c.spent_usd, runs.c.submitter)
 )
 _RENEW = _HELD.values(lease_expiry=NOW + sa.bindparam("seconds"))
+_REWRITE = _HELD.values(run=sa.bindparam("current"))
 _END = _HELD.values(run=sa.bindparam("final"), ended=True)
 _ADVANCE = _HELD.values(
     last_sequence=runs.c.last_sequence + sa.bindparam("events"),
@@ -77,6 +78,10 @@ def renew(connection: sa.Connection, lease: Lease, seconds: float) -> bool:
 def end(connection: sa.Connection, lease: Lease, run: Run) -> None:
     append(connection, lease, Record([RunEvent(run_ended=run)]))
     _fenced(connection, lease, _END, final=run.SerializeToString())
+
+
+def rewrite(connection: sa.Connection, lease: Lease, run: Run) -> None:
+    _fenced(connection, lease, _REWRITE, current=run.SerializeToString())
 
 
 def append(connection: sa.Connection, lease: Lease, record: Record) -> None:

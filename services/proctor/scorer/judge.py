@@ -13,14 +13,18 @@ from typing import Any
 import grpc
 
 from proctor.display import one_line
-from proctor.models.calls import Completion, complete, request_for
-from proctor.models.providers import Provider, Providers
-from proctor.models.spend import Prices
+from proctor.messages import describe_stop
+from proctor.models import preflight
+from proctor.models.calls import Completion, Request, complete_as_json, request_for
+from proctor.models.prices import Prices
+from proctor.models.providers import Providers
+from proctor.models.providers.provider import Provider
 from proctor.rpc.patience import patiently
 from proctor.rpc.status import calling
 from proctor.v1.cache_pb2 import GetVerdictRequest, PutVerdictRequest, Verdict
 from proctor.v1.cache_pb2_grpc import CacheServiceStub
-from proctor.v1.model_pb2 import Model, Spend
+from proctor.v1.model_pb2 import STOP_REASON_CUT_OFF, Model, Spend
+from proctor.v1.preflight_pb2 import CheckModelRequest, ModelCheck
 from proctor.v1.suite_pb2 import Question
 
 _PROMPTS = resources.files(__package__) / "prompts"
@@ -37,6 +41,7 @@ _SCHEMA = {
     "additionalProperties": False,
 }
 _TOKEN_LIMITS = 2048, 8192  # one for each try; reasoning counts against them
+_LAST_TOKEN_LIMIT = 21_000  # for a third try, if the judge was still thinking at the second's
 _TIMEOUT_SECONDS = 600
 _CODE_FENCE = re.compile(r"```(?:json)?(.*)```", re.S)
 
@@ -60,7 +65,10 @@ class Judge:
         )
 
     async def check(self, model: Model) -> None:
-        await self._providers[model.provider].sdk()
+        await self._providers[model.provider].ready()
+
+    async def check_model(self, request: CheckModelRequest) -> ModelCheck:
+        return await check_judge_model(request, self._providers)
 
     async def decide(
         self,
@@ -73,36 +81,35 @@ class Judge:
     ) -> Judgement:
         provider = self._providers[model.provider]
         prompt = _prompt(criterion, question, answer, evidence)
-        requests = [_request(model, prompt, limit) for limit in _TOKEN_LIMITS]
-        key = _digest(provider.base_url, requests)
+        limits = *_TOKEN_LIMITS, _LAST_TOKEN_LIMIT
+        requests = [_request(provider, model, prompt, limit) for limit in limits]
+        key = _cache_key(requests[: len(_TOKEN_LIMITS)])
         # Repeats often give one answer at one time. All but the first then find it in the cache.
         async with self._deciding.setdefault(key, asyncio.Lock()):
-            return await self._decide(provider, key, requests, answer, prices)
+            return await self._decide(key, requests, answer, prices)
 
     async def _decide(
-        self,
-        provider: Provider,
-        key: str,
-        requests: list[dict[str, Any]],
-        answer: str,
-        prices: Prices,
+        self, key: str, requests: list[Request], answer: str, prices: Prices
     ) -> Judgement:
         known = await self._ask_cache(self._cache.GetVerdict, GetVerdictRequest(key=key))
         if known.HasField("verdict"):
             return Judgement(known.verdict)
         judgement = Judgement()
-        for request in requests:
-            done = await complete(provider, request, prices, _TIMEOUT_SECONDS)
-            judgement.spends += [*done.abandoned, done.spend]
+        for tries, request in enumerate(requests, start=1):
+            done = await _ask(request, prices, _TIMEOUT_SECONDS)
+            judgement.spends.append(done.all_spend)
             if done.failure:
                 judgement.failure = f"the judge could not be asked: {done.failure}"
                 break
             try:
                 found = PutVerdictRequest(key=key, verdict=_read(done, answer))
             except ValueError as error:
-                judgement.failure = f"the judge gave no verdict, twice: {error}"
+                judgement.failure = f"the judge gave no verdict in {tries} tries: {error}"
             else:
                 judgement.verdict = await self._ask_cache(self._cache.PutVerdict, found)
+                break
+            needs_room = done.stop_reason == STOP_REASON_CUT_OFF and request.own_limit
+            if tries == len(_TOKEN_LIMITS) and not needs_room:
                 break
         return judgement
 
@@ -112,6 +119,21 @@ class Judge:
                 return await method(request)
 
         return await patiently(call, self._patience)
+
+
+async def check_judge_model(request: CheckModelRequest, providers: Providers) -> ModelCheck:
+    async def probe(provider: Provider, model: Model, prices: Prices) -> tuple[Completion, str]:
+        question, answer = Question(input=f"{preflight.OPENING} Say hello."), "Hello!"
+        prompt = _prompt("The answer is a greeting.", question, answer, "")
+        asked = _request(provider, model, prompt, _TOKEN_LIMITS[0])
+        done = await _ask(asked, prices, preflight.TIMEOUT_SECONDS)
+        try:
+            _read(done, answer)
+        except ValueError as error:
+            return done, f"it gave no verdict on a simple question: {error}"
+        return done, ""
+
+    return await preflight.check_model(request, providers, probe)
 
 
 def _prompt(criterion: str, question: Question, answer: str, evidence: str) -> str:
@@ -127,23 +149,28 @@ def _prompt(criterion: str, question: Question, answer: str, evidence: str) -> s
     )
 
 
-def _request(model: Model, prompt: str, token_limit: int) -> dict[str, Any]:
-    request = request_for(model, _SYSTEM, [{"role": "user", "content": prompt}])
-    if model.provider == "anthropic":
-        shape = {"format": {"type": "json_schema", "schema": _SCHEMA}}
-        return request | {"max_tokens": token_limit, "output_config": shape}
-    schema = {"name": "verdict", "strict": True, "schema": _SCHEMA}
-    return request | {
-        "max_completion_tokens": token_limit,
-        "response_format": {"type": "json_schema", "json_schema": schema},
-    }
+def _request(provider: Provider, model: Model, prompt: str, token_limit: int) -> Request:
+    return request_for(provider, model, _SYSTEM, [{"role": "user", "content": prompt}], token_limit)
+
+
+async def _ask(request: Request, prices: Prices, timeout: float) -> Completion:
+    return await complete_as_json(request, "verdict", _SCHEMA, prices, timeout)
+
+
+def _cache_key(requests: list[Request]) -> str:
+    """It covers the server, and all that the judge is told."""
+    schema = requests[0].api.json_options("verdict", _SCHEMA)[0]
+    bodies = [request.with_options(schema).body for request in requests]
+    return _digest(requests[0].provider.endpoint.base_url, bodies)
 
 
 def _read(done: Completion, answer: str) -> Verdict:
     """The whole reply must be the verdict. One found somewhere in it may be the answer's own."""
-    if done.cut_off:
-        raise ValueError("its reply was cut off")
+    if done.stop_reason:
+        raise ValueError(describe_stop(done.stop_reason).replace("the answer", "its reply"))
     text = done.text.strip()
+    if not text.startswith(("{", "```")):  # some models leave out the opening tag
+        text = text.rpartition("</think>")[2].strip()
     text = fenced[1].strip() if (fenced := _CODE_FENCE.fullmatch(text)) else text
     try:
         pairs = json.loads(text, object_pairs_hook=tuple)

@@ -15,6 +15,7 @@ from proctor.scorer.rubric import criteria
 from proctor.scorer.suite import score_answer
 from proctor.scorer.summaries import summarize_all
 from proctor.v1 import scorer_pb2 as pb
+from proctor.v1.preflight_pb2 import CheckModelRequest, ModelCheck
 from proctor.v1.scorer_pb2_grpc import ScorerServiceServicer
 from proctor.v1.trial_pb2 import OUTCOME_UNSCORED, Attempt, Trial
 
@@ -37,6 +38,9 @@ class Scorer(Worker, ScorerServiceServicer):
     ) -> pb.CheckJudgeResponse:
         await self._judge.check(request.judge)
         return pb.CheckJudgeResponse()
+
+    async def CheckModel(self, request: CheckModelRequest, context: Context) -> ModelCheck:
+        return await self._judge.check_model(request)
 
     async def ScoreAttempt(self, request: pb.ScoreAttemptRequest, context: Context) -> Attempt:
         attempt = request.attempt

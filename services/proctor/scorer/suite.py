@@ -10,9 +10,9 @@ from proctor.scorer import matching
 from proctor.scorer.judge import Judge
 from proctor.scorer.summaries import take_answer
 from proctor.tasks import together
-from proctor.v1.model_pb2 import Spend
+from proctor.v1.model_pb2 import STOP_REASON_REFUSED, Spend
 from proctor.v1.scorer_pb2 import ScoreAnswerRequest
-from proctor.v1.suite_pb2 import Expectation
+from proctor.v1.suite_pb2 import Case, Expectation
 from proctor.v1.trial_pb2 import (
     OUTCOME_FAILED,
     OUTCOME_PASSED,
@@ -22,6 +22,7 @@ from proctor.v1.trial_pb2 import (
     Trial,
 )
 
+_LIMITS = "max_latency_seconds", "max_cost_usd"
 Finding = tuple[bool | None, str]  # whether it holds, if that is known, and why
 
 
@@ -49,10 +50,21 @@ async def score_answer(request: ScoreAnswerRequest, judge: Judge) -> Trial:
         trial.judge_spend.CopyFrom(total(spends))
     else:
         trial.expectations.extend([await check(each) for each in request.case.expectations])
+    if _passes_by_silence(request.case, answer):
+        trial.expectations.add(description="gives an answer", outcome=OUTCOME_FAILED)
+        trial.expectations[-1].reason = "it is empty, and the case only says what it must not be"
     _conclude(trial, request.case.pass_threshold)
     if trial.reason and answer.reason:
         trial.reason += f" ({answer.reason})"
     return trial
+
+
+def _passes_by_silence(case: Case, answer: Answer) -> bool:
+    """Nothing breaks a `not`, yet nothing is no good answer. A refusal is an answer."""
+    if answer.text.strip() or answer.stop_reason == STOP_REASON_REFUSED:
+        return False
+    on_text = [each for each in case.expectations if each.WhichOneof("kind") not in _LIMITS]
+    return bool(on_text) and all(each.negated for each in on_text)
 
 
 async def _measure(expectation: Expectation, answer: Answer) -> Finding:

@@ -63,6 +63,8 @@ def take_answer(trial: Trial, answer: Answer) -> bool:
         trial.pod.CopyFrom(answer.pod)
     trial.transcript_digest = answer.transcript_digest
     trial.abandoned_cost_usd = answer.abandoned_cost_usd
+    if answer.stop_reason:
+        trial.stop_reason = answer.stop_reason
     take_spend(trial, answer.spend)
     if answer.HasField("latency_seconds"):
         trial.latency_seconds = answer.latency_seconds

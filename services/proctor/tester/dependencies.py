@@ -13,7 +13,7 @@ import time
 import weakref
 from pathlib import Path, PurePosixPath
 
-from proctor.models.replies import parsed
+from proctor.models.documents import parsed
 from proctor.sandboxes.sandbox import Sandbox
 from proctor.scratch import write_durably
 from proctor.v1.benchmark_pb2 import App

@@ -17,8 +17,10 @@ from proctor.settings import Settings
 from proctor.tester.chromium import Chromium
 from proctor.tester.dependencies import Dependencies
 from proctor.tester.model.examiner import Examiner
+from proctor.tester.model.preflight import check_tester_model
 from proctor.tester.project import needs_current_node
 from proctor.tester.session import Session
+from proctor.v1.preflight_pb2 import CheckModelRequest, ModelCheck
 from proctor.v1.tester_pb2 import (
     CheckTesterRequest,
     CheckTesterResponse,
@@ -49,8 +51,11 @@ class Tester(Worker, TesterServiceServicer):
     async def CheckTester(
         self, request: CheckTesterRequest, context: Context
     ) -> CheckTesterResponse:
-        await self._providers[request.tester.provider].sdk()
+        await self._providers[request.tester.provider].ready()
         return CheckTesterResponse()
+
+    async def CheckModel(self, request: CheckModelRequest, context: Context) -> ModelCheck:
+        return await check_tester_model(request, self._providers)
 
     async def _test(self, request: TestProgramRequest) -> TestReport:
         examiner = None

@@ -131,6 +131,8 @@ class ScriptAgent(_message.Message):
     INSTALL_FIELD_NUMBER: _builtins.int
     MODEL_FIELD_NUMBER: _builtins.int
     ALLOWED_HOSTS_FIELD_NUMBER: _builtins.int
+    APIS_FIELD_NUMBER: _builtins.int
+    MODEL_ALIASES_FIELD_NUMBER: _builtins.int
     script_digest: _builtins.str
     """The artifact that holds the script."""
     files_digest: _builtins.str
@@ -151,6 +153,16 @@ class ScriptAgent(_message.Message):
     def allowed_hosts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """More hosts that it may reach. A server grants only those that it allows anyway."""
 
+    @_builtins.property
+    def apis(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The wire formats in which it calls that model with tools: `chat`, `responses` or `messages`.
+        It gets the one to use as $MODEL_API. If there are any, the run checks the model first.
+        """
+
+    @_builtins.property
+    def model_aliases(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Names for a model that the script resolves itself. No provider knows them, so none is checked."""
+
     def __init__(
         self,
         *,
@@ -160,10 +172,12 @@ class ScriptAgent(_message.Message):
         install: _builtins.str = ...,
         model: _model_pb2.Model | None = ...,
         allowed_hosts: _abc.Iterable[_builtins.str] | None = ...,
+        apis: _abc.Iterable[_builtins.str] | None = ...,
+        model_aliases: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["model", b"model"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["allowed_hosts", b"allowed_hosts", "files_digest", b"files_digest", "install", b"install", "model", b"model", "script_digest", b"script_digest", "variables", b"variables"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["allowed_hosts", b"allowed_hosts", "apis", b"apis", "files_digest", b"files_digest", "install", b"install", "model", b"model", "model_aliases", b"model_aliases", "script_digest", b"script_digest", "variables", b"variables"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -306,7 +320,7 @@ class BundledAgent(_message.Message):
     NAME_FIELD_NUMBER: _builtins.int
     MORE_FIELD_NUMBER: _builtins.int
     name: _builtins.str
-    """`claude-code`, `codex` or `mini-swe-agent`, with an optional `:MODEL`."""
+    """`claude-code`, `codex` or `mini-swe-agent`, with an optional `:MODEL` or `:PROVIDER:MODEL`."""
     @_builtins.property
     def more(self) -> Global___ScriptAgent:
         """What to add to it. Only `variables` and `allowed_hosts` count."""

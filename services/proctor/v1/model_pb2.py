@@ -24,19 +24,21 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16proctor/v1/model.proto\x12\nproctor.v1\"=\n\x05Model\x12\x10\n\x08provider\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x14\n\x0coptions_json\x18\x03 \x01(\t\"\xa8\x01\n\x05Price\x12\r\n\x05input\x18\x01 \x01(\x01\x12\x0e\n\x06output\x18\x02 \x01(\x01\x12\x17\n\ncache_read\x18\x03 \x01(\x01H\x00\x88\x01\x01\x12\x18\n\x0b\x63\x61\x63he_write\x18\x04 \x01(\x01H\x01\x88\x01\x01\x12\x1b\n\x0e\x63\x61\x63he_write_1h\x18\x05 \x01(\x01H\x02\x88\x01\x01\x42\r\n\x0b_cache_readB\x0e\n\x0c_cache_writeB\x11\n\x0f_cache_write_1h\"k\n\x05Usage\x12\x14\n\x0cinput_tokens\x18\x01 \x01(\x03\x12\x19\n\x11\x63\x61\x63he_read_tokens\x18\x02 \x01(\x03\x12\x1a\n\x12\x63\x61\x63he_write_tokens\x18\x03 \x01(\x03\x12\x15\n\routput_tokens\x18\x04 \x01(\x03\"\x88\x01\n\x05Spend\x12 \n\x05usage\x18\x01 \x01(\x0b\x32\x11.proctor.v1.Usage\x12\x15\n\x08\x63ost_usd\x18\x02 \x01(\x01H\x00\x88\x01\x01\x12\x16\n\x0eknown_cost_usd\x18\x03 \x01(\x01\x12\x11\n\testimated\x18\x04 \x01(\x08\x12\x0e\n\x06models\x18\x05 \x03(\tB\x0b\n\t_cost_usdb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16proctor/v1/model.proto\x12\nproctor.v1\"J\n\x05Model\x12\x10\n\x08provider\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x14\n\x0coptions_json\x18\x03 \x01(\t\x12\x0b\n\x03\x61pi\x18\x04 \x01(\t\"\xa8\x01\n\x05Price\x12\r\n\x05input\x18\x01 \x01(\x01\x12\x0e\n\x06output\x18\x02 \x01(\x01\x12\x17\n\ncache_read\x18\x03 \x01(\x01H\x00\x88\x01\x01\x12\x18\n\x0b\x63\x61\x63he_write\x18\x04 \x01(\x01H\x01\x88\x01\x01\x12\x1b\n\x0e\x63\x61\x63he_write_1h\x18\x05 \x01(\x01H\x02\x88\x01\x01\x42\r\n\x0b_cache_readB\x0e\n\x0c_cache_writeB\x11\n\x0f_cache_write_1h\"k\n\x05Usage\x12\x14\n\x0cinput_tokens\x18\x01 \x01(\x03\x12\x19\n\x11\x63\x61\x63he_read_tokens\x18\x02 \x01(\x03\x12\x1a\n\x12\x63\x61\x63he_write_tokens\x18\x03 \x01(\x03\x12\x15\n\routput_tokens\x18\x04 \x01(\x03\"\x88\x01\n\x05Spend\x12 \n\x05usage\x18\x01 \x01(\x0b\x32\x11.proctor.v1.Usage\x12\x15\n\x08\x63ost_usd\x18\x02 \x01(\x01H\x00\x88\x01\x01\x12\x16\n\x0eknown_cost_usd\x18\x03 \x01(\x01\x12\x11\n\testimated\x18\x04 \x01(\x08\x12\x0e\n\x06models\x18\x05 \x03(\tB\x0b\n\t_cost_usd*\xac\x01\n\nStopReason\x12\x1b\n\x17STOP_REASON_UNSPECIFIED\x10\x00\x12\x17\n\x13STOP_REASON_CUT_OFF\x10\x01\x12\x17\n\x13STOP_REASON_REFUSED\x10\x02\x12\x18\n\x14STOP_REASON_FILTERED\x10\x03\x12\x19\n\x15STOP_REASON_TOOL_CALL\x10\x04\x12\x1a\n\x16STOP_REASON_UNFINISHED\x10\x05\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'proctor.v1.model_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
+  _globals['_STOPREASON']._serialized_start=534
+  _globals['_STOPREASON']._serialized_end=706
   _globals['_MODEL']._serialized_start=38
-  _globals['_MODEL']._serialized_end=99
-  _globals['_PRICE']._serialized_start=102
-  _globals['_PRICE']._serialized_end=270
-  _globals['_USAGE']._serialized_start=272
-  _globals['_USAGE']._serialized_end=379
-  _globals['_SPEND']._serialized_start=382
-  _globals['_SPEND']._serialized_end=518
+  _globals['_MODEL']._serialized_end=112
+  _globals['_PRICE']._serialized_start=115
+  _globals['_PRICE']._serialized_end=283
+  _globals['_USAGE']._serialized_start=285
+  _globals['_USAGE']._serialized_end=392
+  _globals['_SPEND']._serialized_start=395
+  _globals['_SPEND']._serialized_end=531
 # @@protoc_insertion_point(module_scope)

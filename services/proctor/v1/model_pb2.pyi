@@ -7,6 +7,7 @@ from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -18,6 +19,42 @@ else:
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
+class _StopReason:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _StopReasonEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_StopReason.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    STOP_REASON_UNSPECIFIED: _StopReason.ValueType  # 0
+    """It finished, or gave no reason."""
+    STOP_REASON_CUT_OFF: _StopReason.ValueType  # 1
+    """It reached a token limit, or the end of its context."""
+    STOP_REASON_REFUSED: _StopReason.ValueType  # 2
+    """It refused to answer."""
+    STOP_REASON_FILTERED: _StopReason.ValueType  # 3
+    """The provider's content filter stopped it."""
+    STOP_REASON_TOOL_CALL: _StopReason.ValueType  # 4
+    """It called a tool."""
+    STOP_REASON_UNFINISHED: _StopReason.ValueType  # 5
+    """The provider ended it early for another cause."""
+
+class StopReason(_StopReason, metaclass=_StopReasonEnumTypeWrapper):
+    """Why a model stopped writing, if it had not simply finished."""
+
+STOP_REASON_UNSPECIFIED: StopReason.ValueType  # 0
+"""It finished, or gave no reason."""
+STOP_REASON_CUT_OFF: StopReason.ValueType  # 1
+"""It reached a token limit, or the end of its context."""
+STOP_REASON_REFUSED: StopReason.ValueType  # 2
+"""It refused to answer."""
+STOP_REASON_FILTERED: StopReason.ValueType  # 3
+"""The provider's content filter stopped it."""
+STOP_REASON_TOOL_CALL: StopReason.ValueType  # 4
+"""It called a tool."""
+STOP_REASON_UNFINISHED: StopReason.ValueType  # 5
+"""The provider ended it early for another cause."""
+Global___StopReason: _TypeAlias = StopReason  # noqa: Y015
+
 @_typing.final
 class Model(_message.Message):
     """A model at a provider. Its key and address are the worker's own settings."""
@@ -27,22 +64,28 @@ class Model(_message.Message):
     PROVIDER_FIELD_NUMBER: _builtins.int
     NAME_FIELD_NUMBER: _builtins.int
     OPTIONS_JSON_FIELD_NUMBER: _builtins.int
+    API_FIELD_NUMBER: _builtins.int
     provider: _builtins.str
-    """`openai` (Chat Completions, so compatible servers too) or `anthropic` (Messages)."""
+    """One that Proctor knows by name, such as `openai` or `anthropic`, or one in PROCTOR_PROVIDERS."""
     name: _builtins.str
     """The provider's name for it."""
     options_json: _builtins.str
     """A JSON object that is added to each request, such as {"temperature": 0}."""
+    api: _builtins.str
+    """`chat` or `responses`, in place of the provider's usual wire format. Leave it empty: the
+    scheduler sets it on its own calls to the workers.
+    """
     def __init__(
         self,
         *,
         provider: _builtins.str = ...,
         name: _builtins.str = ...,
         options_json: _builtins.str = ...,
+        api: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "options_json", b"options_json", "provider", b"provider"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["api", b"api", "name", b"name", "options_json", b"options_json", "provider", b"provider"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

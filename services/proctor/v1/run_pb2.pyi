@@ -12,6 +12,7 @@ from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from proctor.v1 import agent_pb2 as _agent_pb2
 from proctor.v1 import benchmark_pb2 as _benchmark_pb2
 from proctor.v1 import model_pb2 as _model_pb2
+from proctor.v1 import preflight_pb2 as _preflight_pb2
 from proctor.v1 import rubric_pb2 as _rubric_pb2
 from proctor.v1 import trial_pb2 as _trial_pb2
 import builtins as _builtins
@@ -125,6 +126,7 @@ class Run(_message.Message):
     SPENT_USD_FIELD_NUMBER: _builtins.int
     SOURCE_RUN_ID_FIELD_NUMBER: _builtins.int
     SUBMITTER_FIELD_NUMBER: _builtins.int
+    PREFLIGHT_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Made by the scheduler."""
     state: Global___RunState.ValueType
@@ -159,6 +161,10 @@ class Run(_message.Message):
     def end_time(self) -> _timestamp_pb2.Timestamp:
         """When it ended."""
 
+    @_builtins.property
+    def preflight(self) -> _containers.RepeatedCompositeFieldContainer[_preflight_pb2.ModelCheck]:
+        """The check of each of its models, made before its first trial. They count in `spent_usd`."""
+
     def __init__(
         self,
         *,
@@ -176,10 +182,11 @@ class Run(_message.Message):
         spent_usd: _builtins.float = ...,
         source_run_id: _builtins.str = ...,
         submitter: _builtins.str = ...,
+        preflight: _abc.Iterable[_preflight_pb2.ModelCheck] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "end_time", b"end_time", "spec", b"spec"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "end_time", b"end_time", "finished_trial_count", b"finished_trial_count", "id", b"id", "interrupted", b"interrupted", "kind", b"kind", "max_score", b"max_score", "reason", b"reason", "source_run_id", b"source_run_id", "spec", b"spec", "spent_usd", b"spent_usd", "state", b"state", "submitter", b"submitter", "trial_count", b"trial_count"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "end_time", b"end_time", "finished_trial_count", b"finished_trial_count", "id", b"id", "interrupted", b"interrupted", "kind", b"kind", "max_score", b"max_score", "preflight", b"preflight", "reason", b"reason", "source_run_id", b"source_run_id", "spec", b"spec", "spent_usd", b"spent_usd", "state", b"state", "submitter", b"submitter", "trial_count", b"trial_count"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -25,12 +25,13 @@ _sym_db = _symbol_database.Default()
 from proctor.v1 import agent_pb2 as proctor_dot_v1_dot_agent__pb2
 from proctor.v1 import benchmark_pb2 as proctor_dot_v1_dot_benchmark__pb2
 from proctor.v1 import model_pb2 as proctor_dot_v1_dot_model__pb2
+from proctor.v1 import preflight_pb2 as proctor_dot_v1_dot_preflight__pb2
 from proctor.v1 import step_pb2 as proctor_dot_v1_dot_step__pb2
 from proctor.v1 import suite_pb2 as proctor_dot_v1_dot_suite__pb2
 from proctor.v1 import trial_pb2 as proctor_dot_v1_dot_trial__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17proctor/v1/runner.proto\x12\nproctor.v1\x1a\x16proctor/v1/agent.proto\x1a\x1aproctor/v1/benchmark.proto\x1a\x16proctor/v1/model.proto\x1a\x15proctor/v1/step.proto\x1a\x16proctor/v1/suite.proto\x1a\x16proctor/v1/trial.proto\"\xbc\x03\n\x0fRunAgentRequest\x12 \n\x04step\x18\x01 \x01(\x0b\x32\x12.proctor.v1.StepId\x12\"\n\x05\x61gent\x18\x02 \x01(\x0b\x32\x11.proctor.v1.AgentH\x00\x12/\n\x0estored_program\x18\x03 \x01(\x0b\x32\x15.proctor.v1.ReferenceH\x00\x12\x31\n\rstored_change\x18\x04 \x01(\x0b\x32\x18.proctor.v1.StoredChangeH\x00\x12\x0e\n\x06prompt\x18\x05 \x01(\t\x12\x18\n\x10workspace_digest\x18\x06 \x01(\t\x12\x17\n\x0ftimeout_seconds\x18\x07 \x01(\x01\x12\x0c\n\x04port\x18\x08 \x01(\x05\x12\x37\n\x06prices\x18\t \x03(\x0b\x32\'.proctor.v1.RunAgentRequest.PricesEntry\x12\x12\n\nbudget_usd\x18\n \x01(\x01\x12\x15\n\rprints_answer\x18\x0b \x01(\x08\x1a@\n\x0bPricesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12 \n\x05value\x18\x02 \x01(\x0b\x32\x11.proctor.v1.Price:\x02\x38\x01\x42\x08\n\x06worker\"\x81\x01\n\x10RunAgentResponse\x12\x12\n\x08progress\x18\x01 \x01(\tH\x00\x12)\n\x06result\x18\x02 \x01(\x0b\x32\x17.proctor.v1.AgentResultH\x00\x12$\n\x06\x63harge\x18\x03 \x01(\x0b\x32\x12.proctor.v1.ChargeH\x00\x42\x08\n\x06update\">\n\x10\x41skAgentsRequest\x12*\n\x05items\x18\x01 \x03(\x0b\x32\x1b.proctor.v1.AskAgentRequest\"@\n\x11\x41skAgentsResponse\x12+\n\x05items\x18\x01 \x03(\x0b\x32\x1c.proctor.v1.AskAgentResponse\"\xb1\x02\n\x0f\x41skAgentRequest\x12\n\n\x02id\x18\x01 \x01(\x03\x12 \n\x05\x61gent\x18\x02 \x01(\x0b\x32\x11.proctor.v1.Agent\x12&\n\x08question\x18\x03 \x01(\x0b\x32\x14.proctor.v1.Question\x12\x17\n\x0ftimeout_seconds\x18\x04 \x01(\x01\x12\x37\n\x06prices\x18\x05 \x03(\x0b\x32\'.proctor.v1.AskAgentRequest.PricesEntry\x12\x12\n\nbudget_usd\x18\x06 \x01(\x01\x12 \n\x04step\x18\x07 \x01(\x0b\x32\x12.proctor.v1.StepId\x1a@\n\x0bPricesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12 \n\x05value\x18\x02 \x01(\x0b\x32\x11.proctor.v1.Price:\x02\x38\x01\"v\n\x10\x41skAgentResponse\x12\n\n\x02id\x18\x01 \x01(\x03\x12$\n\x06result\x18\x02 \x01(\x0b\x32\x12.proctor.v1.AnswerH\x00\x12&\n\x05\x66\x61ult\x18\x03 \x01(\x0b\x32\x15.proctor.v1.StepFaultH\x00\x42\x08\n\x06\x65nding\"?\n\x13\x41skInSandboxRequest\x12(\n\x03\x61sk\x18\x01 \x01(\x0b\x32\x1b.proctor.v1.AskAgentRequest\"\x80\x01\n\x14\x41skInSandboxResponse\x12\x12\n\x08progress\x18\x01 \x01(\tH\x00\x12$\n\x06result\x18\x02 \x01(\x0b\x32\x12.proctor.v1.AnswerH\x00\x12$\n\x06\x63harge\x18\x03 \x01(\x0b\x32\x12.proctor.v1.ChargeH\x00\x42\x08\n\x06update\"5\n\x11\x43heckAgentRequest\x12 \n\x05\x61gent\x18\x01 \x01(\x0b\x32\x11.proctor.v1.Agent\"\x14\n\x12\x43heckAgentResponse2\x9b\x04\n\rRunnerService\x12G\n\x08RunAgent\x12\x1b.proctor.v1.RunAgentRequest\x1a\x1c.proctor.v1.RunAgentResponse0\x01\x12L\n\tAskAgents\x12\x1c.proctor.v1.AskAgentsRequest\x1a\x1d.proctor.v1.AskAgentsResponse(\x01\x30\x01\x12S\n\x0c\x41skInSandbox\x12\x1f.proctor.v1.AskInSandboxRequest\x1a .proctor.v1.AskInSandboxResponse0\x01\x12K\n\nCheckAgent\x12\x1d.proctor.v1.CheckAgentRequest\x1a\x1e.proctor.v1.CheckAgentResponse\x12\x37\n\x07GetLoad\x12\x1a.proctor.v1.GetLoadRequest\x1a\x10.proctor.v1.Load\x12H\n\tListSteps\x12\x1c.proctor.v1.ListStepsRequest\x1a\x1d.proctor.v1.ListStepsResponse\x12N\n\x0b\x43\x61ncelSteps\x12\x1e.proctor.v1.CancelStepsRequest\x1a\x1f.proctor.v1.CancelStepsResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17proctor/v1/runner.proto\x12\nproctor.v1\x1a\x16proctor/v1/agent.proto\x1a\x1aproctor/v1/benchmark.proto\x1a\x16proctor/v1/model.proto\x1a\x1aproctor/v1/preflight.proto\x1a\x15proctor/v1/step.proto\x1a\x16proctor/v1/suite.proto\x1a\x16proctor/v1/trial.proto\"\xbc\x03\n\x0fRunAgentRequest\x12 \n\x04step\x18\x01 \x01(\x0b\x32\x12.proctor.v1.StepId\x12\"\n\x05\x61gent\x18\x02 \x01(\x0b\x32\x11.proctor.v1.AgentH\x00\x12/\n\x0estored_program\x18\x03 \x01(\x0b\x32\x15.proctor.v1.ReferenceH\x00\x12\x31\n\rstored_change\x18\x04 \x01(\x0b\x32\x18.proctor.v1.StoredChangeH\x00\x12\x0e\n\x06prompt\x18\x05 \x01(\t\x12\x18\n\x10workspace_digest\x18\x06 \x01(\t\x12\x17\n\x0ftimeout_seconds\x18\x07 \x01(\x01\x12\x0c\n\x04port\x18\x08 \x01(\x05\x12\x37\n\x06prices\x18\t \x03(\x0b\x32\'.proctor.v1.RunAgentRequest.PricesEntry\x12\x12\n\nbudget_usd\x18\n \x01(\x01\x12\x15\n\rprints_answer\x18\x0b \x01(\x08\x1a@\n\x0bPricesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12 \n\x05value\x18\x02 \x01(\x0b\x32\x11.proctor.v1.Price:\x02\x38\x01\x42\x08\n\x06worker\"\x81\x01\n\x10RunAgentResponse\x12\x12\n\x08progress\x18\x01 \x01(\tH\x00\x12)\n\x06result\x18\x02 \x01(\x0b\x32\x17.proctor.v1.AgentResultH\x00\x12$\n\x06\x63harge\x18\x03 \x01(\x0b\x32\x12.proctor.v1.ChargeH\x00\x42\x08\n\x06update\">\n\x10\x41skAgentsRequest\x12*\n\x05items\x18\x01 \x03(\x0b\x32\x1b.proctor.v1.AskAgentRequest\"@\n\x11\x41skAgentsResponse\x12+\n\x05items\x18\x01 \x03(\x0b\x32\x1c.proctor.v1.AskAgentResponse\"\xb1\x02\n\x0f\x41skAgentRequest\x12\n\n\x02id\x18\x01 \x01(\x03\x12 \n\x05\x61gent\x18\x02 \x01(\x0b\x32\x11.proctor.v1.Agent\x12&\n\x08question\x18\x03 \x01(\x0b\x32\x14.proctor.v1.Question\x12\x17\n\x0ftimeout_seconds\x18\x04 \x01(\x01\x12\x37\n\x06prices\x18\x05 \x03(\x0b\x32\'.proctor.v1.AskAgentRequest.PricesEntry\x12\x12\n\nbudget_usd\x18\x06 \x01(\x01\x12 \n\x04step\x18\x07 \x01(\x0b\x32\x12.proctor.v1.StepId\x1a@\n\x0bPricesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12 \n\x05value\x18\x02 \x01(\x0b\x32\x11.proctor.v1.Price:\x02\x38\x01\"v\n\x10\x41skAgentResponse\x12\n\n\x02id\x18\x01 \x01(\x03\x12$\n\x06result\x18\x02 \x01(\x0b\x32\x12.proctor.v1.AnswerH\x00\x12&\n\x05\x66\x61ult\x18\x03 \x01(\x0b\x32\x15.proctor.v1.StepFaultH\x00\x42\x08\n\x06\x65nding\"?\n\x13\x41skInSandboxRequest\x12(\n\x03\x61sk\x18\x01 \x01(\x0b\x32\x1b.proctor.v1.AskAgentRequest\"\x80\x01\n\x14\x41skInSandboxResponse\x12\x12\n\x08progress\x18\x01 \x01(\tH\x00\x12$\n\x06result\x18\x02 \x01(\x0b\x32\x12.proctor.v1.AnswerH\x00\x12$\n\x06\x63harge\x18\x03 \x01(\x0b\x32\x12.proctor.v1.ChargeH\x00\x42\x08\n\x06update\"5\n\x11\x43heckAgentRequest\x12 \n\x05\x61gent\x18\x01 \x01(\x0b\x32\x11.proctor.v1.Agent\"\x14\n\x12\x43heckAgentResponse2\xe0\x04\n\rRunnerService\x12G\n\x08RunAgent\x12\x1b.proctor.v1.RunAgentRequest\x1a\x1c.proctor.v1.RunAgentResponse0\x01\x12L\n\tAskAgents\x12\x1c.proctor.v1.AskAgentsRequest\x1a\x1d.proctor.v1.AskAgentsResponse(\x01\x30\x01\x12S\n\x0c\x41skInSandbox\x12\x1f.proctor.v1.AskInSandboxRequest\x1a .proctor.v1.AskInSandboxResponse0\x01\x12K\n\nCheckAgent\x12\x1d.proctor.v1.CheckAgentRequest\x1a\x1e.proctor.v1.CheckAgentResponse\x12\x43\n\nCheckModel\x12\x1d.proctor.v1.CheckModelRequest\x1a\x16.proctor.v1.ModelCheck\x12\x37\n\x07GetLoad\x12\x1a.proctor.v1.GetLoadRequest\x1a\x10.proctor.v1.Load\x12H\n\tListSteps\x12\x1c.proctor.v1.ListStepsRequest\x1a\x1d.proctor.v1.ListStepsResponse\x12N\n\x0b\x43\x61ncelSteps\x12\x1e.proctor.v1.CancelStepsRequest\x1a\x1f.proctor.v1.CancelStepsResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -41,30 +42,30 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_RUNAGENTREQUEST_PRICESENTRY']._serialized_options = b'8\001'
   _globals['_ASKAGENTREQUEST_PRICESENTRY']._loaded_options = None
   _globals['_ASKAGENTREQUEST_PRICESENTRY']._serialized_options = b'8\001'
-  _globals['_RUNAGENTREQUEST']._serialized_start=187
-  _globals['_RUNAGENTREQUEST']._serialized_end=631
-  _globals['_RUNAGENTREQUEST_PRICESENTRY']._serialized_start=557
-  _globals['_RUNAGENTREQUEST_PRICESENTRY']._serialized_end=621
-  _globals['_RUNAGENTRESPONSE']._serialized_start=634
-  _globals['_RUNAGENTRESPONSE']._serialized_end=763
-  _globals['_ASKAGENTSREQUEST']._serialized_start=765
-  _globals['_ASKAGENTSREQUEST']._serialized_end=827
-  _globals['_ASKAGENTSRESPONSE']._serialized_start=829
-  _globals['_ASKAGENTSRESPONSE']._serialized_end=893
-  _globals['_ASKAGENTREQUEST']._serialized_start=896
-  _globals['_ASKAGENTREQUEST']._serialized_end=1201
-  _globals['_ASKAGENTREQUEST_PRICESENTRY']._serialized_start=557
-  _globals['_ASKAGENTREQUEST_PRICESENTRY']._serialized_end=621
-  _globals['_ASKAGENTRESPONSE']._serialized_start=1203
-  _globals['_ASKAGENTRESPONSE']._serialized_end=1321
-  _globals['_ASKINSANDBOXREQUEST']._serialized_start=1323
-  _globals['_ASKINSANDBOXREQUEST']._serialized_end=1386
-  _globals['_ASKINSANDBOXRESPONSE']._serialized_start=1389
-  _globals['_ASKINSANDBOXRESPONSE']._serialized_end=1517
-  _globals['_CHECKAGENTREQUEST']._serialized_start=1519
-  _globals['_CHECKAGENTREQUEST']._serialized_end=1572
-  _globals['_CHECKAGENTRESPONSE']._serialized_start=1574
-  _globals['_CHECKAGENTRESPONSE']._serialized_end=1594
-  _globals['_RUNNERSERVICE']._serialized_start=1597
-  _globals['_RUNNERSERVICE']._serialized_end=2136
+  _globals['_RUNAGENTREQUEST']._serialized_start=215
+  _globals['_RUNAGENTREQUEST']._serialized_end=659
+  _globals['_RUNAGENTREQUEST_PRICESENTRY']._serialized_start=585
+  _globals['_RUNAGENTREQUEST_PRICESENTRY']._serialized_end=649
+  _globals['_RUNAGENTRESPONSE']._serialized_start=662
+  _globals['_RUNAGENTRESPONSE']._serialized_end=791
+  _globals['_ASKAGENTSREQUEST']._serialized_start=793
+  _globals['_ASKAGENTSREQUEST']._serialized_end=855
+  _globals['_ASKAGENTSRESPONSE']._serialized_start=857
+  _globals['_ASKAGENTSRESPONSE']._serialized_end=921
+  _globals['_ASKAGENTREQUEST']._serialized_start=924
+  _globals['_ASKAGENTREQUEST']._serialized_end=1229
+  _globals['_ASKAGENTREQUEST_PRICESENTRY']._serialized_start=585
+  _globals['_ASKAGENTREQUEST_PRICESENTRY']._serialized_end=649
+  _globals['_ASKAGENTRESPONSE']._serialized_start=1231
+  _globals['_ASKAGENTRESPONSE']._serialized_end=1349
+  _globals['_ASKINSANDBOXREQUEST']._serialized_start=1351
+  _globals['_ASKINSANDBOXREQUEST']._serialized_end=1414
+  _globals['_ASKINSANDBOXRESPONSE']._serialized_start=1417
+  _globals['_ASKINSANDBOXRESPONSE']._serialized_end=1545
+  _globals['_CHECKAGENTREQUEST']._serialized_start=1547
+  _globals['_CHECKAGENTREQUEST']._serialized_end=1600
+  _globals['_CHECKAGENTRESPONSE']._serialized_start=1602
+  _globals['_CHECKAGENTRESPONSE']._serialized_end=1622
+  _globals['_RUNNERSERVICE']._serialized_start=1625
+  _globals['_RUNNERSERVICE']._serialized_end=2233
 # @@protoc_insertion_point(module_scope)

@@ -3,6 +3,7 @@
 import grpc
 import warnings
 
+from proctor.v1 import preflight_pb2 as proctor_dot_v1_dot_preflight__pb2
 from proctor.v1 import runner_pb2 as proctor_dot_v1_dot_runner__pb2
 from proctor.v1 import step_pb2 as proctor_dot_v1_dot_step__pb2
 
@@ -55,6 +56,11 @@ class RunnerServiceStub:
                 '/proctor.v1.RunnerService/CheckAgent',
                 request_serializer=proctor_dot_v1_dot_runner__pb2.CheckAgentRequest.SerializeToString,
                 response_deserializer=proctor_dot_v1_dot_runner__pb2.CheckAgentResponse.FromString,
+                _registered_method=True)
+        self.CheckModel = channel.unary_unary(
+                '/proctor.v1.RunnerService/CheckModel',
+                request_serializer=proctor_dot_v1_dot_preflight__pb2.CheckModelRequest.SerializeToString,
+                response_deserializer=proctor_dot_v1_dot_preflight__pb2.ModelCheck.FromString,
                 _registered_method=True)
         self.GetLoad = channel.unary_unary(
                 '/proctor.v1.RunnerService/GetLoad',
@@ -115,6 +121,13 @@ class RunnerServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def CheckModel(self, request, context):
+        """Makes one small call to an agent's model. A model that cannot be used is a result.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def GetLoad(self, request, context):
         """Says how busy this worker is.
         """
@@ -159,6 +172,11 @@ def add_RunnerServiceServicer_to_server(servicer, server):
                     servicer.CheckAgent,
                     request_deserializer=proctor_dot_v1_dot_runner__pb2.CheckAgentRequest.FromString,
                     response_serializer=proctor_dot_v1_dot_runner__pb2.CheckAgentResponse.SerializeToString,
+            ),
+            'CheckModel': grpc.unary_unary_rpc_method_handler(
+                    servicer.CheckModel,
+                    request_deserializer=proctor_dot_v1_dot_preflight__pb2.CheckModelRequest.FromString,
+                    response_serializer=proctor_dot_v1_dot_preflight__pb2.ModelCheck.SerializeToString,
             ),
             'GetLoad': grpc.unary_unary_rpc_method_handler(
                     servicer.GetLoad,
@@ -285,6 +303,33 @@ class RunnerService:
             '/proctor.v1.RunnerService/CheckAgent',
             proctor_dot_v1_dot_runner__pb2.CheckAgentRequest.SerializeToString,
             proctor_dot_v1_dot_runner__pb2.CheckAgentResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CheckModel(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/proctor.v1.RunnerService/CheckModel',
+            proctor_dot_v1_dot_preflight__pb2.CheckModelRequest.SerializeToString,
+            proctor_dot_v1_dot_preflight__pb2.ModelCheck.FromString,
             options,
             channel_credentials,
             insecure,

@@ -5,6 +5,7 @@ isort:skip_file
 
 from collections import abc as _abc
 from grpc import aio as _aio
+from proctor.v1 import preflight_pb2 as _preflight_pb2
 from proctor.v1 import runner_pb2 as _runner_pb2
 from proctor.v1 import step_pb2 as _step_pb2
 import abc as _abc_1
@@ -39,6 +40,8 @@ class RunnerServiceStub:
 
     FAILED_PRECONDITION: it cannot; the message says what to mend.
     """
+    CheckModel: _aio.UnaryUnaryMultiCallable[_preflight_pb2.CheckModelRequest, _preflight_pb2.ModelCheck]
+    """Makes one small call to an agent's model. A model that cannot be used is a result."""
     GetLoad: _aio.UnaryUnaryMultiCallable[_step_pb2.GetLoadRequest, _step_pb2.Load]
     """Says how busy this worker is."""
     ListSteps: _aio.UnaryUnaryMultiCallable[_step_pb2.ListStepsRequest, _step_pb2.ListStepsResponse]
@@ -96,6 +99,14 @@ class RunnerServiceServicer(metaclass=_abc_1.ABCMeta):
 
         FAILED_PRECONDITION: it cannot; the message says what to mend.
         """
+
+    @_abc_1.abstractmethod
+    def CheckModel(
+        self,
+        request: _preflight_pb2.CheckModelRequest,
+        context: _aio.ServicerContext[_preflight_pb2.CheckModelRequest, _abc.Awaitable[_preflight_pb2.ModelCheck]],
+    ) -> _abc.Awaitable[_preflight_pb2.ModelCheck]:
+        """Makes one small call to an agent's model. A model that cannot be used is a result."""
 
     @_abc_1.abstractmethod
     def GetLoad(

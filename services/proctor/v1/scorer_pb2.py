@@ -23,13 +23,14 @@ _sym_db = _symbol_database.Default()
 
 
 from proctor.v1 import model_pb2 as proctor_dot_v1_dot_model__pb2
+from proctor.v1 import preflight_pb2 as proctor_dot_v1_dot_preflight__pb2
 from proctor.v1 import rubric_pb2 as proctor_dot_v1_dot_rubric__pb2
 from proctor.v1 import step_pb2 as proctor_dot_v1_dot_step__pb2
 from proctor.v1 import suite_pb2 as proctor_dot_v1_dot_suite__pb2
 from proctor.v1 import trial_pb2 as proctor_dot_v1_dot_trial__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17proctor/v1/scorer.proto\x12\nproctor.v1\x1a\x16proctor/v1/model.proto\x1a\x17proctor/v1/rubric.proto\x1a\x15proctor/v1/step.proto\x1a\x16proctor/v1/suite.proto\x1a\x16proctor/v1/trial.proto\"f\n\x13ScoreAttemptRequest\x12$\n\x07\x61ttempt\x18\x01 \x01(\x0b\x32\x13.proctor.v1.Attempt\x12\x15\n\rbefore_digest\x18\x02 \x01(\t\x12\x12\n\nmax_points\x18\x03 \x01(\x05\"^\n\x13ScoreProgramRequest\x12 \n\x05trial\x18\x01 \x01(\x0b\x32\x11.proctor.v1.Trial\x12\x11\n\ttest_only\x18\x02 \x01(\x08\x12\x12\n\nrefactored\x18\x03 \x01(\x08\"i\n\x10SummarizeRequest\x12\x0e\n\x06\x61gents\x18\x01 \x03(\t\x12!\n\x06trials\x18\x02 \x03(\x0b\x32\x11.proctor.v1.Trial\x12\x0f\n\x07\x63ontrol\x18\x03 \x01(\t\x12\x11\n\tmax_score\x18\x04 \x01(\x01\";\n\x11SummarizeResponse\x12&\n\tsummaries\x18\x01 \x03(\x0b\x32\x13.proctor.v1.Summary\"D\n\x13ScoreAnswersRequest\x12-\n\x05items\x18\x01 \x03(\x0b\x32\x1e.proctor.v1.ScoreAnswerRequest\"F\n\x14ScoreAnswersResponse\x12.\n\x05items\x18\x01 \x03(\x0b\x32\x1f.proctor.v1.ScoreAnswerResponse\"\xc8\x02\n\x12ScoreAnswerRequest\x12\n\n\x02id\x18\x01 \x01(\x03\x12 \n\x05trial\x18\x02 \x01(\x0b\x32\x11.proctor.v1.Trial\x12\x1e\n\x04\x63\x61se\x18\x03 \x01(\x0b\x32\x10.proctor.v1.Case\x12\"\n\x06\x61nswer\x18\x04 \x01(\x0b\x32\x12.proctor.v1.Answer\x12 \n\x05judge\x18\x05 \x01(\x0b\x32\x11.proctor.v1.Model\x12:\n\x06prices\x18\x06 \x03(\x0b\x32*.proctor.v1.ScoreAnswerRequest.PricesEntry\x12 \n\x04step\x18\x07 \x01(\x0b\x32\x12.proctor.v1.StepId\x1a@\n\x0bPricesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12 \n\x05value\x18\x02 \x01(\x0b\x32\x11.proctor.v1.Price:\x02\x38\x01\"x\n\x13ScoreAnswerResponse\x12\n\n\x02id\x18\x01 \x01(\x03\x12#\n\x06result\x18\x02 \x01(\x0b\x32\x11.proctor.v1.TrialH\x00\x12&\n\x05\x66\x61ult\x18\x03 \x01(\x0b\x32\x15.proctor.v1.StepFaultH\x00\x42\x08\n\x06\x65nding\"5\n\x11\x43heckJudgeRequest\x12 \n\x05judge\x18\x01 \x01(\x0b\x32\x11.proctor.v1.Model\"\x14\n\x12\x43heckJudgeResponse\"\xb5\x01\n\x16MeasureResponseRequest\x12 \n\x05trial\x18\x01 \x01(\x0b\x32\x11.proctor.v1.Trial\x12\"\n\x06\x61nswer\x18\x02 \x01(\x0b\x32\x12.proctor.v1.Answer\x12\"\n\x06rubric\x18\x03 \x01(\x0b\x32\x12.proctor.v1.Rubric\x12\x15\n\rsystem_prompt\x18\x04 \x01(\t\x12\x1a\n\x12self_report_prompt\x18\x05 \x01(\t\"\x9f\x02\n\x14ScoreResponseRequest\x12 \n\x05trial\x18\x01 \x01(\x0b\x32\x11.proctor.v1.Trial\x12\"\n\x06rubric\x18\x02 \x01(\x0b\x32\x12.proctor.v1.Rubric\x12 \n\x05judge\x18\x03 \x01(\x0b\x32\x11.proctor.v1.Model\x12\x1f\n\x05marks\x18\x04 \x03(\x0b\x32\x10.proctor.v1.Mark\x12<\n\x06prices\x18\x05 \x03(\x0b\x32,.proctor.v1.ScoreResponseRequest.PricesEntry\x1a@\n\x0bPricesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12 \n\x05value\x18\x02 \x01(\x0b\x32\x11.proctor.v1.Price:\x02\x38\x01\x32\xec\x05\n\rScorerService\x12\x44\n\x0cScoreAttempt\x12\x1f.proctor.v1.ScoreAttemptRequest\x1a\x13.proctor.v1.Attempt\x12\x42\n\x0cScoreProgram\x12\x1f.proctor.v1.ScoreProgramRequest\x1a\x11.proctor.v1.Trial\x12U\n\x0cScoreAnswers\x12\x1f.proctor.v1.ScoreAnswersRequest\x1a .proctor.v1.ScoreAnswersResponse(\x01\x30\x01\x12H\n\x0fMeasureResponse\x12\".proctor.v1.MeasureResponseRequest\x1a\x11.proctor.v1.Trial\x12\x44\n\rScoreResponse\x12 .proctor.v1.ScoreResponseRequest\x1a\x11.proctor.v1.Trial\x12K\n\nCheckJudge\x12\x1d.proctor.v1.CheckJudgeRequest\x1a\x1e.proctor.v1.CheckJudgeResponse\x12J\n\tSummarize\x12\x1c.proctor.v1.SummarizeRequest\x1a\x1d.proctor.v1.SummarizeResponse(\x01\x12\x37\n\x07GetLoad\x12\x1a.proctor.v1.GetLoadRequest\x1a\x10.proctor.v1.Load\x12H\n\tListSteps\x12\x1c.proctor.v1.ListStepsRequest\x1a\x1d.proctor.v1.ListStepsResponse\x12N\n\x0b\x43\x61ncelSteps\x12\x1e.proctor.v1.CancelStepsRequest\x1a\x1f.proctor.v1.CancelStepsResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17proctor/v1/scorer.proto\x12\nproctor.v1\x1a\x16proctor/v1/model.proto\x1a\x1aproctor/v1/preflight.proto\x1a\x17proctor/v1/rubric.proto\x1a\x15proctor/v1/step.proto\x1a\x16proctor/v1/suite.proto\x1a\x16proctor/v1/trial.proto\"f\n\x13ScoreAttemptRequest\x12$\n\x07\x61ttempt\x18\x01 \x01(\x0b\x32\x13.proctor.v1.Attempt\x12\x15\n\rbefore_digest\x18\x02 \x01(\t\x12\x12\n\nmax_points\x18\x03 \x01(\x05\"^\n\x13ScoreProgramRequest\x12 \n\x05trial\x18\x01 \x01(\x0b\x32\x11.proctor.v1.Trial\x12\x11\n\ttest_only\x18\x02 \x01(\x08\x12\x12\n\nrefactored\x18\x03 \x01(\x08\"i\n\x10SummarizeRequest\x12\x0e\n\x06\x61gents\x18\x01 \x03(\t\x12!\n\x06trials\x18\x02 \x03(\x0b\x32\x11.proctor.v1.Trial\x12\x0f\n\x07\x63ontrol\x18\x03 \x01(\t\x12\x11\n\tmax_score\x18\x04 \x01(\x01\";\n\x11SummarizeResponse\x12&\n\tsummaries\x18\x01 \x03(\x0b\x32\x13.proctor.v1.Summary\"D\n\x13ScoreAnswersRequest\x12-\n\x05items\x18\x01 \x03(\x0b\x32\x1e.proctor.v1.ScoreAnswerRequest\"F\n\x14ScoreAnswersResponse\x12.\n\x05items\x18\x01 \x03(\x0b\x32\x1f.proctor.v1.ScoreAnswerResponse\"\xc8\x02\n\x12ScoreAnswerRequest\x12\n\n\x02id\x18\x01 \x01(\x03\x12 \n\x05trial\x18\x02 \x01(\x0b\x32\x11.proctor.v1.Trial\x12\x1e\n\x04\x63\x61se\x18\x03 \x01(\x0b\x32\x10.proctor.v1.Case\x12\"\n\x06\x61nswer\x18\x04 \x01(\x0b\x32\x12.proctor.v1.Answer\x12 \n\x05judge\x18\x05 \x01(\x0b\x32\x11.proctor.v1.Model\x12:\n\x06prices\x18\x06 \x03(\x0b\x32*.proctor.v1.ScoreAnswerRequest.PricesEntry\x12 \n\x04step\x18\x07 \x01(\x0b\x32\x12.proctor.v1.StepId\x1a@\n\x0bPricesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12 \n\x05value\x18\x02 \x01(\x0b\x32\x11.proctor.v1.Price:\x02\x38\x01\"x\n\x13ScoreAnswerResponse\x12\n\n\x02id\x18\x01 \x01(\x03\x12#\n\x06result\x18\x02 \x01(\x0b\x32\x11.proctor.v1.TrialH\x00\x12&\n\x05\x66\x61ult\x18\x03 \x01(\x0b\x32\x15.proctor.v1.StepFaultH\x00\x42\x08\n\x06\x65nding\"5\n\x11\x43heckJudgeRequest\x12 \n\x05judge\x18\x01 \x01(\x0b\x32\x11.proctor.v1.Model\"\x14\n\x12\x43heckJudgeResponse\"\xb5\x01\n\x16MeasureResponseRequest\x12 \n\x05trial\x18\x01 \x01(\x0b\x32\x11.proctor.v1.Trial\x12\"\n\x06\x61nswer\x18\x02 \x01(\x0b\x32\x12.proctor.v1.Answer\x12\"\n\x06rubric\x18\x03 \x01(\x0b\x32\x12.proctor.v1.Rubric\x12\x15\n\rsystem_prompt\x18\x04 \x01(\t\x12\x1a\n\x12self_report_prompt\x18\x05 \x01(\t\"\x9f\x02\n\x14ScoreResponseRequest\x12 \n\x05trial\x18\x01 \x01(\x0b\x32\x11.proctor.v1.Trial\x12\"\n\x06rubric\x18\x02 \x01(\x0b\x32\x12.proctor.v1.Rubric\x12 \n\x05judge\x18\x03 \x01(\x0b\x32\x11.proctor.v1.Model\x12\x1f\n\x05marks\x18\x04 \x03(\x0b\x32\x10.proctor.v1.Mark\x12<\n\x06prices\x18\x05 \x03(\x0b\x32,.proctor.v1.ScoreResponseRequest.PricesEntry\x1a@\n\x0bPricesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12 \n\x05value\x18\x02 \x01(\x0b\x32\x11.proctor.v1.Price:\x02\x38\x01\x32\xb1\x06\n\rScorerService\x12\x44\n\x0cScoreAttempt\x12\x1f.proctor.v1.ScoreAttemptRequest\x1a\x13.proctor.v1.Attempt\x12\x42\n\x0cScoreProgram\x12\x1f.proctor.v1.ScoreProgramRequest\x1a\x11.proctor.v1.Trial\x12U\n\x0cScoreAnswers\x12\x1f.proctor.v1.ScoreAnswersRequest\x1a .proctor.v1.ScoreAnswersResponse(\x01\x30\x01\x12H\n\x0fMeasureResponse\x12\".proctor.v1.MeasureResponseRequest\x1a\x11.proctor.v1.Trial\x12\x44\n\rScoreResponse\x12 .proctor.v1.ScoreResponseRequest\x1a\x11.proctor.v1.Trial\x12K\n\nCheckJudge\x12\x1d.proctor.v1.CheckJudgeRequest\x1a\x1e.proctor.v1.CheckJudgeResponse\x12\x43\n\nCheckModel\x12\x1d.proctor.v1.CheckModelRequest\x1a\x16.proctor.v1.ModelCheck\x12J\n\tSummarize\x12\x1c.proctor.v1.SummarizeRequest\x1a\x1d.proctor.v1.SummarizeResponse(\x01\x12\x37\n\x07GetLoad\x12\x1a.proctor.v1.GetLoadRequest\x1a\x10.proctor.v1.Load\x12H\n\tListSteps\x12\x1c.proctor.v1.ListStepsRequest\x1a\x1d.proctor.v1.ListStepsResponse\x12N\n\x0b\x43\x61ncelSteps\x12\x1e.proctor.v1.CancelStepsRequest\x1a\x1f.proctor.v1.CancelStepsResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -40,34 +41,34 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_SCOREANSWERREQUEST_PRICESENTRY']._serialized_options = b'8\001'
   _globals['_SCORERESPONSEREQUEST_PRICESENTRY']._loaded_options = None
   _globals['_SCORERESPONSEREQUEST_PRICESENTRY']._serialized_options = b'8\001'
-  _globals['_SCOREATTEMPTREQUEST']._serialized_start=159
-  _globals['_SCOREATTEMPTREQUEST']._serialized_end=261
-  _globals['_SCOREPROGRAMREQUEST']._serialized_start=263
-  _globals['_SCOREPROGRAMREQUEST']._serialized_end=357
-  _globals['_SUMMARIZEREQUEST']._serialized_start=359
-  _globals['_SUMMARIZEREQUEST']._serialized_end=464
-  _globals['_SUMMARIZERESPONSE']._serialized_start=466
-  _globals['_SUMMARIZERESPONSE']._serialized_end=525
-  _globals['_SCOREANSWERSREQUEST']._serialized_start=527
-  _globals['_SCOREANSWERSREQUEST']._serialized_end=595
-  _globals['_SCOREANSWERSRESPONSE']._serialized_start=597
-  _globals['_SCOREANSWERSRESPONSE']._serialized_end=667
-  _globals['_SCOREANSWERREQUEST']._serialized_start=670
-  _globals['_SCOREANSWERREQUEST']._serialized_end=998
-  _globals['_SCOREANSWERREQUEST_PRICESENTRY']._serialized_start=934
-  _globals['_SCOREANSWERREQUEST_PRICESENTRY']._serialized_end=998
-  _globals['_SCOREANSWERRESPONSE']._serialized_start=1000
-  _globals['_SCOREANSWERRESPONSE']._serialized_end=1120
-  _globals['_CHECKJUDGEREQUEST']._serialized_start=1122
-  _globals['_CHECKJUDGEREQUEST']._serialized_end=1175
-  _globals['_CHECKJUDGERESPONSE']._serialized_start=1177
-  _globals['_CHECKJUDGERESPONSE']._serialized_end=1197
-  _globals['_MEASURERESPONSEREQUEST']._serialized_start=1200
-  _globals['_MEASURERESPONSEREQUEST']._serialized_end=1381
-  _globals['_SCORERESPONSEREQUEST']._serialized_start=1384
-  _globals['_SCORERESPONSEREQUEST']._serialized_end=1671
-  _globals['_SCORERESPONSEREQUEST_PRICESENTRY']._serialized_start=934
-  _globals['_SCORERESPONSEREQUEST_PRICESENTRY']._serialized_end=998
-  _globals['_SCORERSERVICE']._serialized_start=1674
-  _globals['_SCORERSERVICE']._serialized_end=2422
+  _globals['_SCOREATTEMPTREQUEST']._serialized_start=187
+  _globals['_SCOREATTEMPTREQUEST']._serialized_end=289
+  _globals['_SCOREPROGRAMREQUEST']._serialized_start=291
+  _globals['_SCOREPROGRAMREQUEST']._serialized_end=385
+  _globals['_SUMMARIZEREQUEST']._serialized_start=387
+  _globals['_SUMMARIZEREQUEST']._serialized_end=492
+  _globals['_SUMMARIZERESPONSE']._serialized_start=494
+  _globals['_SUMMARIZERESPONSE']._serialized_end=553
+  _globals['_SCOREANSWERSREQUEST']._serialized_start=555
+  _globals['_SCOREANSWERSREQUEST']._serialized_end=623
+  _globals['_SCOREANSWERSRESPONSE']._serialized_start=625
+  _globals['_SCOREANSWERSRESPONSE']._serialized_end=695
+  _globals['_SCOREANSWERREQUEST']._serialized_start=698
+  _globals['_SCOREANSWERREQUEST']._serialized_end=1026
+  _globals['_SCOREANSWERREQUEST_PRICESENTRY']._serialized_start=962
+  _globals['_SCOREANSWERREQUEST_PRICESENTRY']._serialized_end=1026
+  _globals['_SCOREANSWERRESPONSE']._serialized_start=1028
+  _globals['_SCOREANSWERRESPONSE']._serialized_end=1148
+  _globals['_CHECKJUDGEREQUEST']._serialized_start=1150
+  _globals['_CHECKJUDGEREQUEST']._serialized_end=1203
+  _globals['_CHECKJUDGERESPONSE']._serialized_start=1205
+  _globals['_CHECKJUDGERESPONSE']._serialized_end=1225
+  _globals['_MEASURERESPONSEREQUEST']._serialized_start=1228
+  _globals['_MEASURERESPONSEREQUEST']._serialized_end=1409
+  _globals['_SCORERESPONSEREQUEST']._serialized_start=1412
+  _globals['_SCORERESPONSEREQUEST']._serialized_end=1699
+  _globals['_SCORERESPONSEREQUEST_PRICESENTRY']._serialized_start=962
+  _globals['_SCORERESPONSEREQUEST_PRICESENTRY']._serialized_end=1026
+  _globals['_SCORERSERVICE']._serialized_start=1702
+  _globals['_SCORERSERVICE']._serialized_end=2519
 # @@protoc_insertion_point(module_scope)

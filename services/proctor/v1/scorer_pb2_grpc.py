@@ -3,6 +3,7 @@
 import grpc
 import warnings
 
+from proctor.v1 import preflight_pb2 as proctor_dot_v1_dot_preflight__pb2
 from proctor.v1 import scorer_pb2 as proctor_dot_v1_dot_scorer__pb2
 from proctor.v1 import step_pb2 as proctor_dot_v1_dot_step__pb2
 from proctor.v1 import trial_pb2 as proctor_dot_v1_dot_trial__pb2
@@ -66,6 +67,11 @@ class ScorerServiceStub:
                 '/proctor.v1.ScorerService/CheckJudge',
                 request_serializer=proctor_dot_v1_dot_scorer__pb2.CheckJudgeRequest.SerializeToString,
                 response_deserializer=proctor_dot_v1_dot_scorer__pb2.CheckJudgeResponse.FromString,
+                _registered_method=True)
+        self.CheckModel = channel.unary_unary(
+                '/proctor.v1.ScorerService/CheckModel',
+                request_serializer=proctor_dot_v1_dot_preflight__pb2.CheckModelRequest.SerializeToString,
+                response_deserializer=proctor_dot_v1_dot_preflight__pb2.ModelCheck.FromString,
                 _registered_method=True)
         self.Summarize = channel.stream_unary(
                 '/proctor.v1.ScorerService/Summarize',
@@ -141,6 +147,13 @@ class ScorerServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def CheckModel(self, request, context):
+        """Makes one small call to a judge. A model that cannot be used is a result.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Summarize(self, request_iterator, context):
         """Sums up trials per agent.
         """
@@ -202,6 +215,11 @@ def add_ScorerServiceServicer_to_server(servicer, server):
                     servicer.CheckJudge,
                     request_deserializer=proctor_dot_v1_dot_scorer__pb2.CheckJudgeRequest.FromString,
                     response_serializer=proctor_dot_v1_dot_scorer__pb2.CheckJudgeResponse.SerializeToString,
+            ),
+            'CheckModel': grpc.unary_unary_rpc_method_handler(
+                    servicer.CheckModel,
+                    request_deserializer=proctor_dot_v1_dot_preflight__pb2.CheckModelRequest.FromString,
+                    response_serializer=proctor_dot_v1_dot_preflight__pb2.ModelCheck.SerializeToString,
             ),
             'Summarize': grpc.stream_unary_rpc_method_handler(
                     servicer.Summarize,
@@ -387,6 +405,33 @@ class ScorerService:
             '/proctor.v1.ScorerService/CheckJudge',
             proctor_dot_v1_dot_scorer__pb2.CheckJudgeRequest.SerializeToString,
             proctor_dot_v1_dot_scorer__pb2.CheckJudgeResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CheckModel(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/proctor.v1.ScorerService/CheckModel',
+            proctor_dot_v1_dot_preflight__pb2.CheckModelRequest.SerializeToString,
+            proctor_dot_v1_dot_preflight__pb2.ModelCheck.FromString,
             options,
             channel_credentials,
             insecure,

@@ -3,6 +3,7 @@
 import grpc
 import warnings
 
+from proctor.v1 import preflight_pb2 as proctor_dot_v1_dot_preflight__pb2
 from proctor.v1 import step_pb2 as proctor_dot_v1_dot_step__pb2
 from proctor.v1 import tester_pb2 as proctor_dot_v1_dot_tester__pb2
 
@@ -46,6 +47,11 @@ class TesterServiceStub:
                 request_serializer=proctor_dot_v1_dot_tester__pb2.CheckTesterRequest.SerializeToString,
                 response_deserializer=proctor_dot_v1_dot_tester__pb2.CheckTesterResponse.FromString,
                 _registered_method=True)
+        self.CheckModel = channel.unary_unary(
+                '/proctor.v1.TesterService/CheckModel',
+                request_serializer=proctor_dot_v1_dot_preflight__pb2.CheckModelRequest.SerializeToString,
+                response_deserializer=proctor_dot_v1_dot_preflight__pb2.ModelCheck.FromString,
+                _registered_method=True)
         self.GetLoad = channel.unary_unary(
                 '/proctor.v1.TesterService/GetLoad',
                 request_serializer=proctor_dot_v1_dot_step__pb2.GetLoadRequest.SerializeToString,
@@ -87,6 +93,13 @@ class TesterServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def CheckModel(self, request, context):
+        """Makes one small call to a tester's model. A model that cannot be used is a result.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def GetLoad(self, request, context):
         """Says how busy this worker is.
         """
@@ -121,6 +134,11 @@ def add_TesterServiceServicer_to_server(servicer, server):
                     servicer.CheckTester,
                     request_deserializer=proctor_dot_v1_dot_tester__pb2.CheckTesterRequest.FromString,
                     response_serializer=proctor_dot_v1_dot_tester__pb2.CheckTesterResponse.SerializeToString,
+            ),
+            'CheckModel': grpc.unary_unary_rpc_method_handler(
+                    servicer.CheckModel,
+                    request_deserializer=proctor_dot_v1_dot_preflight__pb2.CheckModelRequest.FromString,
+                    response_serializer=proctor_dot_v1_dot_preflight__pb2.ModelCheck.SerializeToString,
             ),
             'GetLoad': grpc.unary_unary_rpc_method_handler(
                     servicer.GetLoad,
@@ -193,6 +211,33 @@ class TesterService:
             '/proctor.v1.TesterService/CheckTester',
             proctor_dot_v1_dot_tester__pb2.CheckTesterRequest.SerializeToString,
             proctor_dot_v1_dot_tester__pb2.CheckTesterResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CheckModel(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/proctor.v1.TesterService/CheckModel',
+            proctor_dot_v1_dot_preflight__pb2.CheckModelRequest.SerializeToString,
+            proctor_dot_v1_dot_preflight__pb2.ModelCheck.FromString,
             options,
             channel_credentials,
             insecure,

@@ -148,6 +148,7 @@ class Trial(_message.Message):
     RECHECKS_FIELD_NUMBER: _builtins.int
     RECHECK_FIELD_NUMBER: _builtins.int
     HISTORY_DIGEST_FIELD_NUMBER: _builtins.int
+    STOP_REASON_FIELD_NUMBER: _builtins.int
     number: _builtins.int
     """Its place in the run, from 1."""
     agent: _builtins.str
@@ -188,6 +189,8 @@ class Trial(_message.Message):
     """If it is such a try, which one, from 1."""
     history_digest: _builtins.str
     """In a suite, tells apart questions with one input and different turns before it."""
+    stop_reason: _model_pb2.StopReason.ValueType
+    """Why the model that wrote the answer stopped. Absent if it simply finished, or if that is unknown."""
     @_builtins.property
     def usage(self) -> _model_pb2.Usage:
         """The evaluated agent's tokens."""
@@ -268,10 +271,11 @@ class Trial(_message.Message):
         rechecks: _abc.Iterable[Global___Trial] | None = ...,
         recheck: _builtins.int = ...,
         history_digest: _builtins.str = ...,
+        stop_reason: _model_pb2.StopReason.ValueType | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "_latency_seconds", b"_latency_seconds", "_score", b"_score", "_score_if_unscored_were_zero", b"_score_if_unscored_were_zero", "build", b"build", "cost_usd", b"cost_usd", "judge_spend", b"judge_spend", "latency_seconds", b"latency_seconds", "pod", b"pod", "rubric", b"rubric", "score", b"score", "score_if_unscored_were_zero", b"score_if_unscored_were_zero", "tests", b"tests", "usage", b"usage"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "_latency_seconds", b"_latency_seconds", "_score", b"_score", "_score_if_unscored_were_zero", b"_score_if_unscored_were_zero", "_stop_reason", b"_stop_reason", "build", b"build", "cost_usd", b"cost_usd", "judge_spend", b"judge_spend", "latency_seconds", b"latency_seconds", "pod", b"pod", "rubric", b"rubric", "score", b"score", "score_if_unscored_were_zero", b"score_if_unscored_were_zero", "stop_reason", b"stop_reason", "tests", b"tests", "usage", b"usage"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "_latency_seconds", b"_latency_seconds", "_score", b"_score", "_score_if_unscored_were_zero", b"_score_if_unscored_were_zero", "abandoned_cost_usd", b"abandoned_cost_usd", "agent", b"agent", "answer", b"answer", "attempts", b"attempts", "build", b"build", "case_id", b"case_id", "case_number", b"case_number", "cost_usd", b"cost_usd", "estimated", b"estimated", "expectations", b"expectations", "history_digest", b"history_digest", "input", b"input", "judge_spend", b"judge_spend", "latency_seconds", b"latency_seconds", "models", b"models", "number", b"number", "outcome", b"outcome", "pod", b"pod", "reason", b"reason", "recheck", b"recheck", "rechecks", b"rechecks", "repeat", b"repeat", "rubric", b"rubric", "sandbox", b"sandbox", "score", b"score", "score_if_unscored_were_zero", b"score_if_unscored_were_zero", "specimen", b"specimen", "tags", b"tags", "tests", b"tests", "transcript_digest", b"transcript_digest", "usage", b"usage"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "_latency_seconds", b"_latency_seconds", "_score", b"_score", "_score_if_unscored_were_zero", b"_score_if_unscored_were_zero", "_stop_reason", b"_stop_reason", "abandoned_cost_usd", b"abandoned_cost_usd", "agent", b"agent", "answer", b"answer", "attempts", b"attempts", "build", b"build", "case_id", b"case_id", "case_number", b"case_number", "cost_usd", b"cost_usd", "estimated", b"estimated", "expectations", b"expectations", "history_digest", b"history_digest", "input", b"input", "judge_spend", b"judge_spend", "latency_seconds", b"latency_seconds", "models", b"models", "number", b"number", "outcome", b"outcome", "pod", b"pod", "reason", b"reason", "recheck", b"recheck", "rechecks", b"rechecks", "repeat", b"repeat", "rubric", b"rubric", "sandbox", b"sandbox", "score", b"score", "score_if_unscored_were_zero", b"score_if_unscored_were_zero", "specimen", b"specimen", "stop_reason", b"stop_reason", "tags", b"tags", "tests", b"tests", "transcript_digest", b"transcript_digest", "usage", b"usage"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__cost_usd: _TypeAlias = _typing.Literal["cost_usd"]  # noqa: Y015
     _WhichOneofArgType__cost_usd: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd"]  # noqa: Y015
@@ -281,6 +285,8 @@ class Trial(_message.Message):
     _WhichOneofArgType__score: _TypeAlias = _typing.Literal["_score", b"_score"]  # noqa: Y015
     _WhichOneofReturnType__score_if_unscored_were_zero: _TypeAlias = _typing.Literal["score_if_unscored_were_zero"]  # noqa: Y015
     _WhichOneofArgType__score_if_unscored_were_zero: _TypeAlias = _typing.Literal["_score_if_unscored_were_zero", b"_score_if_unscored_were_zero"]  # noqa: Y015
+    _WhichOneofReturnType__stop_reason: _TypeAlias = _typing.Literal["stop_reason"]  # noqa: Y015
+    _WhichOneofArgType__stop_reason: _TypeAlias = _typing.Literal["_stop_reason", b"_stop_reason"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__cost_usd) -> _WhichOneofReturnType__cost_usd | None: ...
     @_typing.overload
@@ -289,6 +295,8 @@ class Trial(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__score) -> _WhichOneofReturnType__score | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__score_if_unscored_were_zero) -> _WhichOneofReturnType__score_if_unscored_were_zero | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__stop_reason) -> _WhichOneofReturnType__stop_reason | None: ...
 
 Global___Trial: _TypeAlias = Trial  # noqa: Y015
 
@@ -394,10 +402,11 @@ class Answer(_message.Message):
     SANDBOX_FIELD_NUMBER: _builtins.int
     POD_FIELD_NUMBER: _builtins.int
     TRANSCRIPT_DIGEST_FIELD_NUMBER: _builtins.int
+    STOP_REASON_FIELD_NUMBER: _builtins.int
     outcome: Global___Outcome.ValueType
     """PASSED if it answered at all."""
     reason: _builtins.str
-    """Why not; or, beside an answer, that it was cut off."""
+    """Why not; or, beside an answer, a remark on it."""
     retryable: _builtins.bool
     """It is UNSCORED for a cause that may go away."""
     text: _builtins.str
@@ -410,6 +419,8 @@ class Answer(_message.Message):
     """The sandbox backend that it ran in, if any."""
     transcript_digest: _builtins.str
     """The artifact that holds its model calls, as text."""
+    stop_reason: _model_pb2.StopReason.ValueType
+    """Why the model that wrote it stopped."""
     @_builtins.property
     def spend(self) -> _model_pb2.Spend:
         """What it took."""
@@ -431,10 +442,11 @@ class Answer(_message.Message):
         sandbox: _builtins.str = ...,
         pod: Global___Pod | None = ...,
         transcript_digest: _builtins.str = ...,
+        stop_reason: _model_pb2.StopReason.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_latency_seconds", b"_latency_seconds", "latency_seconds", b"latency_seconds", "pod", b"pod", "spend", b"spend"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_latency_seconds", b"_latency_seconds", "abandoned_cost_usd", b"abandoned_cost_usd", "latency_seconds", b"latency_seconds", "outcome", b"outcome", "pod", b"pod", "reason", b"reason", "retryable", b"retryable", "sandbox", b"sandbox", "spend", b"spend", "text", b"text", "transcript_digest", b"transcript_digest"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_latency_seconds", b"_latency_seconds", "abandoned_cost_usd", b"abandoned_cost_usd", "latency_seconds", b"latency_seconds", "outcome", b"outcome", "pod", b"pod", "reason", b"reason", "retryable", b"retryable", "sandbox", b"sandbox", "spend", b"spend", "stop_reason", b"stop_reason", "text", b"text", "transcript_digest", b"transcript_digest"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__latency_seconds: _TypeAlias = _typing.Literal["latency_seconds"]  # noqa: Y015
     _WhichOneofArgType__latency_seconds: _TypeAlias = _typing.Literal["_latency_seconds", b"_latency_seconds"]  # noqa: Y015
@@ -567,6 +579,7 @@ class AgentResult(_message.Message):
     ABANDONED_COST_USD_FIELD_NUMBER: _builtins.int
     POD_FIELD_NUMBER: _builtins.int
     TRANSCRIPT_DIGEST_FIELD_NUMBER: _builtins.int
+    STOP_REASON_FIELD_NUMBER: _builtins.int
     outcome: Global___Outcome.ValueType
     """PASSED if it exited with 0 in time. That says nothing of its work."""
     reason: _builtins.str
@@ -591,6 +604,8 @@ class AgentResult(_message.Message):
     """What is known to have been spent on earlier tries."""
     transcript_digest: _builtins.str
     """The artifact that holds its model calls, as text. Empty if it made none."""
+    stop_reason: _model_pb2.StopReason.ValueType
+    """If it printed a model's reply, why that model stopped."""
     @_builtins.property
     def spend(self) -> _model_pb2.Spend:
         """What its model calls took."""
@@ -616,19 +631,24 @@ class AgentResult(_message.Message):
         abandoned_cost_usd: _builtins.float = ...,
         pod: Global___Pod | None = ...,
         transcript_digest: _builtins.str = ...,
+        stop_reason: _model_pb2.StopReason.ValueType | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_duration_seconds", b"_duration_seconds", "_exit_code", b"_exit_code", "duration_seconds", b"duration_seconds", "exit_code", b"exit_code", "pod", b"pod", "spend", b"spend"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_duration_seconds", b"_duration_seconds", "_exit_code", b"_exit_code", "_stop_reason", b"_stop_reason", "duration_seconds", b"duration_seconds", "exit_code", b"exit_code", "pod", b"pod", "spend", b"spend", "stop_reason", b"stop_reason"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_duration_seconds", b"_duration_seconds", "_exit_code", b"_exit_code", "abandoned_cost_usd", b"abandoned_cost_usd", "changed", b"changed", "duration_seconds", b"duration_seconds", "exit_code", b"exit_code", "outcome", b"outcome", "pod", b"pod", "reason", b"reason", "retryable", b"retryable", "sandbox", b"sandbox", "spend", b"spend", "stderr", b"stderr", "stdout", b"stdout", "transcript_digest", b"transcript_digest", "workspace_digest", b"workspace_digest"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_duration_seconds", b"_duration_seconds", "_exit_code", b"_exit_code", "_stop_reason", b"_stop_reason", "abandoned_cost_usd", b"abandoned_cost_usd", "changed", b"changed", "duration_seconds", b"duration_seconds", "exit_code", b"exit_code", "outcome", b"outcome", "pod", b"pod", "reason", b"reason", "retryable", b"retryable", "sandbox", b"sandbox", "spend", b"spend", "stderr", b"stderr", "stdout", b"stdout", "stop_reason", b"stop_reason", "transcript_digest", b"transcript_digest", "workspace_digest", b"workspace_digest"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__duration_seconds: _TypeAlias = _typing.Literal["duration_seconds"]  # noqa: Y015
     _WhichOneofArgType__duration_seconds: _TypeAlias = _typing.Literal["_duration_seconds", b"_duration_seconds"]  # noqa: Y015
     _WhichOneofReturnType__exit_code: _TypeAlias = _typing.Literal["exit_code"]  # noqa: Y015
     _WhichOneofArgType__exit_code: _TypeAlias = _typing.Literal["_exit_code", b"_exit_code"]  # noqa: Y015
+    _WhichOneofReturnType__stop_reason: _TypeAlias = _typing.Literal["stop_reason"]  # noqa: Y015
+    _WhichOneofArgType__stop_reason: _TypeAlias = _typing.Literal["_stop_reason", b"_stop_reason"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__duration_seconds) -> _WhichOneofReturnType__duration_seconds | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__exit_code) -> _WhichOneofReturnType__exit_code | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__stop_reason) -> _WhichOneofReturnType__stop_reason | None: ...
 
 Global___AgentResult: _TypeAlias = AgentResult  # noqa: Y015
 

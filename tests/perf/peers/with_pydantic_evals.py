@@ -12,7 +12,7 @@ client = openai.AsyncOpenAI()
 
 async def ask(question):
     turns = [{"role": "user", "content": question}]
-    reply = await client.chat.completions.create(model="gpt-4o-mini", messages=turns)
+    reply = await client.chat.completions.create(model="gpt-6-luna", messages=turns)
     return reply.choices[0].message.content
 
 

@@ -18,7 +18,7 @@ async def main(file, transport=""):
         for case in cases:
             started = time.perf_counter()
             reply = await client.chat.completions.create(
-                model="gpt-4o-mini", messages=[{"role": "user", "content": case["input"]}]
+                model="gpt-6-luna", messages=[{"role": "user", "content": case["input"]}]
             )
             text = reply.choices[0].message.content
             results.append((case["expected"] in text, time.perf_counter() - started))

@@ -6,14 +6,16 @@ from dataclasses import dataclass
 from typing import Any
 
 from proctor.display import storable
-from proctor.models.providers import BASE_URLS, Providers
-from proctor.models.spend import Prices, priced
-from proctor.models.usage import dig, read_usage
+from proctor.messages import describe_stop
+from proctor.models.documents import dig
+from proctor.models.prices import Prices, Seller, priced, tier_of
+from proctor.models.providers import Providers, endpoints
+from proctor.models.usage import read_usage
 from proctor.rpc.artifacts import Artifacts
 from proctor.sandboxes.network import Sandboxes
 from proctor.secrecy import HIDDEN
 from proctor.settings import Settings
-from proctor.v1.model_pb2 import Spend
+from proctor.v1.model_pb2 import STOP_REASON_UNSPECIFIED, Spend, StopReason
 from proctor.v1.runner_pb2 import AskAgentRequest
 from proctor.v1.suite_pb2 import Question
 from proctor.v1.trial_pb2 import OUTCOME_FAILED, OUTCOME_PASSED, Answer
@@ -40,12 +42,22 @@ def messages(question: Question) -> list[dict[str, str]]:
     return [*history(question), {"role": "user", "content": question.input}]
 
 
-def answered(text: str, seconds: float, spend: Spend) -> Answer:
+def answered(
+    text: str,
+    seconds: float,
+    spend: Spend,
+    stop_reason: StopReason.ValueType = STOP_REASON_UNSPECIFIED,
+) -> Answer:
     if len((text := storable(text)).encode()) > MAX_ANSWER_BYTES:
         return failed(TOO_LONG, seconds, spend)
     remark = f"a secret in the answer became {HIDDEN}" * (HIDDEN in text)
     return Answer(
-        outcome=OUTCOME_PASSED, text=text, reason=remark, latency_seconds=seconds, spend=spend
+        outcome=OUTCOME_PASSED,
+        text=text,
+        reason=remark or describe_stop(stop_reason),
+        latency_seconds=seconds,
+        spend=spend,
+        stop_reason=stop_reason,
     )
 
 
@@ -63,6 +75,8 @@ def reported_spend(reply: Any, prices: Prices) -> Spend:
     provider, _, name = model.partition(":")
     if not (counts := read_usage(usage)):
         return Spend()
-    if provider in BASE_URLS:
-        return priced(counts, provider, [name], prices)
-    return priced(counts, None, [model], prices)
+    seller = Seller()
+    if name and (endpoint := endpoints.named().get(provider)):
+        # The agent's own host counts, which need not be the one that is set here.
+        seller, model = endpoint.seller._replace(url=""), name
+    return priced(counts, seller, [model], prices, tier_of(reply, usage))

@@ -5,7 +5,6 @@ import json
 import os
 import re
 import time
-import urllib.request
 from typing import Any
 
 import aiohttp
@@ -14,10 +13,10 @@ import yarl
 from proctor.display import one_line, with_cause
 from proctor.errors import Misconfigured, NotReady
 from proctor.gateway.egress import Address, Egress
-from proctor.models.replies import parsed
+from proctor.models.documents import dig, parsed
+from proctor.models.prices import load_price_list
 from proctor.models.retries import Limit, Outage
-from proctor.models.spend import load_price_list
-from proctor.models.usage import dig
+from proctor.proxies import proxy_for
 from proctor.runner.answering.base import (
     MAX_ANSWER_BYTES,
     TOO_LONG,
@@ -53,7 +52,7 @@ async def prepare(agent: Agent, resources: Resources) -> Ask:
         connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=1),
         cookie_jar=aiohttp.DummyCookieJar(),  # or one case's session would leak into the next
         timeout=aiohttp.ClientTimeout(),
-        trust_env=not Address.of(agent.http.url).is_loopback,
+        proxy=proxy_for(agent.http.url),
     )
     await resources.closing.enter_async_context(session)
     named = _VARIABLE.findall(" ".join(agent.http.headers.values()))
@@ -198,7 +197,7 @@ def _check_allowed(agent: Agent, settings: Settings) -> None:
 
 async def _check_reachable(url: str) -> None:
     address = Address.of(url)
-    if urllib.request.getproxies().keys() & {"http", "https"} and not address.is_loopback:
+    if proxy_for(url):
         return  # only the proxy could tell
     try:
         _, writer = await asyncio.wait_for(asyncio.open_connection(*address), timeout=10)

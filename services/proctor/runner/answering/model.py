@@ -1,28 +1,35 @@
 """An agent that is one model call."""
 
 from proctor.display import storable
+from proctor.messages import describe_stop
 from proctor.models.calls import complete, request_for
-from proctor.models.spend import total
 from proctor.runner.answering.base import Ask, Resources, answered, messages
 from proctor.v1.agent_pb2 import Agent
+from proctor.v1.model_pb2 import STOP_REASON_CUT_OFF, STOP_REASON_UNFINISHED
 from proctor.v1.runner_pb2 import AskAgentRequest
 from proctor.v1.trial_pb2 import OUTCOME_UNSCORED, Answer
 
 
 async def prepare(agent: Agent, resources: Resources) -> Ask:
     provider = resources.providers[agent.model.provider]
-    await provider.sdk()
+    await provider.ready()
 
-    async def ask(request: AskAgentRequest) -> Answer:
-        body = request_for(agent.model, agent.system_prompt, messages(request.question))
-        done = await complete(provider, body, request.prices, request.timeout_seconds)
+    async def ask(asked: AskAgentRequest) -> Answer:
+        request = request_for(provider, agent.model, agent.system_prompt, messages(asked.question))
+        done = await complete(request, asked.prices, asked.timeout_seconds)
         if done.failure:
-            reason = storable(done.failure)
-            return Answer(outcome=OUTCOME_UNSCORED, reason=reason, spend=total(done.abandoned))
-        answer = answered(done.text, done.seconds, done.spend)
-        if done.cut_off:
-            answer.reason = answer.reason or "the answer was cut off at its token limit"
+            reason = storable(str(done.failure))
+            return Answer(outcome=OUTCOME_UNSCORED, reason=reason, spend=done.all_spend)
+        answer = answered(done.text, done.seconds, done.spend, done.stop_reason)
         answer.abandoned_cost_usd = sum(each.known_cost_usd for each in done.abandoned)
+        if done.stop_reason == STOP_REASON_UNFINISHED:
+            answer.outcome = OUTCOME_UNSCORED
+        elif done.stop_reason == STOP_REASON_CUT_OFF and request.own_limit:
+            answer.outcome = OUTCOME_UNSCORED
+            answer.reason = (
+                f"{describe_stop(done.stop_reason)}, which Proctor chose ({request.own_limit:,}). "
+                f"Set {request.api.LIMITS[0]} in the options of an agent file."
+            )
         return answer
 
     return ask

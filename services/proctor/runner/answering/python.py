@@ -15,7 +15,7 @@ from typing import Any
 
 from proctor.display import one_line, suggestion
 from proctor.errors import NotReady
-from proctor.models.spend import load_price_list
+from proctor.models.prices import load_price_list
 from proctor.runner.answering.base import (
     Ask,
     Resources,

@@ -5,7 +5,7 @@ import contextlib
 import json
 import os
 
-from proctor.models.spend import load_price_list
+from proctor.models.prices import load_price_list
 from proctor.runner.answering.base import (
     MAX_ANSWER_BYTES,
     TOO_LONG,
@@ -81,7 +81,7 @@ async def prepare(agent: Agent, resources: Resources) -> Ask:
         elif execution.stdout.dropped:
             answer = failed(TOO_LONG, seconds, spend)
         else:
-            answer = answered(text, seconds, spend)
+            answer = answered(text, seconds, spend, stage.stop_reason(text))
         answer.sandbox = stage.backend
         answer.transcript_digest = await stage.transcript(resources.artifacts)
         if stage.sandbox.pod:

@@ -6,7 +6,7 @@ import math
 
 from proctor.display import one_line, suggestion
 from proctor.messages import NOT_JUDGED, describe_evidence
-from proctor.models.replies import parsed
+from proctor.models.documents import parsed
 from proctor.models.spend import total
 from proctor.rpc.artifacts import Artifacts
 from proctor.scorer.judge import Judge

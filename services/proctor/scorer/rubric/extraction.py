@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
-from proctor.models.replies import parsed
+from proctor.models.documents import parsed
 from proctor.scorer.rubric.blocks import Block, looks_like_code
 from proctor.scorer.rubric.language import Language
 

@@ -12,10 +12,11 @@ from google.protobuf import json_format
 
 from proctor.display import one_line, plural
 from proctor.errors import BadInput
-from proctor.messages import dollars
+from proctor.messages import describe_stop, dollars
 from proctor.models.calls import Completion, complete
 from proctor.models.conversation import Conversation
-from proctor.models.providers import Provider
+from proctor.models.providers.provider import Provider
+from proctor.models.retries import Outage
 from proctor.models.spend import total
 from proctor.models.transcript import Transcript
 from proctor.rpc.artifacts import Artifacts
@@ -23,7 +24,7 @@ from proctor.rpc.steps import charge
 from proctor.tester.model.hands import Hands
 from proctor.tester.model.tools import as_node, definitions
 from proctor.v1.benchmark_pb2 import BrowserTest
-from proctor.v1.model_pb2 import Spend
+from proctor.v1.model_pb2 import STOP_REASON_FILTERED, STOP_REASON_REFUSED, Spend
 from proctor.v1.tester_pb2 import TestProgramRequest
 from proctor.v1.trial_pb2 import (
     METHOD_REPLAY,
@@ -122,9 +123,8 @@ class Examiner:
         return ""
 
     async def _loop(self, talk: "_Talk", hands: Hands) -> None:
-        chat = Conversation(
-            self._request.options.tester, _prompt("system"), definitions(talk.last_tool)
-        )
+        model, tools = self._request.options.tester, definitions(talk.last_tool)
+        chat = Conversation(self._provider, model, _prompt("system"), tools)
         chat.say(f"{talk.task}\n\n{await hands.observe()}")
         for steps_left in reversed(range(self._limits.max_steps)):
             if not (calls := chat.hear(await self._ask(chat, talk))):
@@ -144,19 +144,21 @@ class Examiner:
         if talk.cost >= self._limits.max_cost_usd:
             raise NoVerdict(f"ran out of its {dollars(self._limits.max_cost_usd)}")
         try:
-            done = await complete(self._provider, chat.request, self._request.prices, _CALL_SECONDS)
+            done = await complete(chat.request, self._request.prices, _CALL_SECONDS)
         except asyncio.CancelledError:
             self._spends.append(Spend())  # it may have cost something
             raise
-        spend = total([*done.abandoned, done.spend])
+        spend = done.all_spend
         self._spends.append(spend)
         charge(total(self._spends).known_cost_usd)
         talk.cost += spend.known_cost_usd
-        talk.transcript.add(chat.request, done.events, spend, done.failure)
+        talk.transcript.add(chat.request.body, done.events, spend, str(done.failure or ""))
         if done.failure:
-            self._met_outage |= done.is_outage
+            self._met_outage |= isinstance(done.failure, Outage)
             raise NoVerdict(f"could not be asked: {done.failure}")
         self._calls, talk.calls = self._calls + 1, talk.calls + 1
+        if done.stop_reason in (STOP_REASON_REFUSED, STOP_REASON_FILTERED):
+            raise NoVerdict(f"gave no verdict: {describe_stop(done.stop_reason)}")
         return done
 
     def _is_out_of_budget(self) -> bool:

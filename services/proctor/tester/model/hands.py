@@ -9,8 +9,8 @@ from playwright.async_api import Error
 
 from proctor.display import one_line, suggestion
 from proctor.errors import BadInput
-from proctor.models.conversation import ToolCall, ToolResult
-from proctor.models.usage import dig
+from proctor.models.documents import dig
+from proctor.models.providers.api import ToolCall, ToolResult
 from proctor.rpc.artifacts import Artifacts
 from proctor.tester import steps
 from proctor.tester.assertions import is_absence

@@ -10,8 +10,7 @@ from playwright.async_api import ElementHandle, Error, Page
 from proctor.display import one_line
 from proctor.errors import BadInput
 from proctor.loader.scripts import ROLES
-from proctor.models.replies import parsed
-from proctor.models.usage import dig
+from proctor.models.documents import dig, parsed
 from proctor.tester.locating import locate
 from proctor.v1.benchmark_pb2 import ACTION_FILL, ACTION_TYPE, BrowserStep, Target
 

@@ -1,0 +1,28 @@
+"""Reads JSON that someone else wrote, whatever its shape."""
+
+import json
+from typing import Any
+
+Json = dict[str, Any]
+
+
+def parsed(data: bytes | str) -> Any:
+    try:
+        return json.loads(data)
+    except (ValueError, RecursionError):
+        return None
+
+
+def dig(value: Any, *path: str | int) -> Any:
+    """The value at a path in JSON, or None if anything on the way is missing or of another type."""
+    for key in path:
+        try:
+            value = None if isinstance(value, str) else value[key]
+        except (LookupError, TypeError):
+            return None
+    return value
+
+
+def objects(value: Any) -> list[Json]:
+    """The objects in a list, or none if it is no list."""
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []

@@ -1,0 +1,105 @@
+"""One small call that shows whether a model can do its job, before any agent is paid for."""
+
+import base64
+from collections.abc import Awaitable, Callable
+
+from proctor.display import one_line
+from proctor.errors import BadInput, Misconfigured
+from proctor.models.calls import Completion, complete, request_for
+from proctor.models.conversation import Conversation
+from proctor.models.prices import Prices
+from proctor.models.providers import Providers
+from proctor.models.providers.api import Tools
+from proctor.models.providers.failures import Rejected, WrongApi
+from proctor.models.providers.provider import Provider, Unreachable, usable_apis
+from proctor.v1.model_pb2 import Model
+from proctor.v1.preflight_pb2 import ROLE_CODING_AGENT, CheckModelRequest, ModelCheck
+from proctor.v1.trial_pb2 import OUTCOME_FAILED, OUTCOME_PASSED, OUTCOME_UNSCORED
+
+# Makes the call that a role needs. It returns that call, and a warning if there is one.
+Probe = Callable[[Provider, Model, Prices], Awaitable[tuple[Completion, str]]]
+OPENING = "Proctor is checking that it can call you."
+TIMEOUT_SECONDS = 120
+_READY: Tools = {
+    "ready": {
+        "description": "Says that you are ready.",
+        "parameters": {"type": "object", "properties": {"word": {"type": "string"}}},
+    }
+}
+_WHITE_SQUARE = base64.b64decode(
+    "iVBORw0KGgoAAAANSUhEUgAAAEAAAABACAAAAACPAi4CAAAAK0lEQVR42u3MMREAAAgEoNf+nTWEmwcBqMlNRyAQ"
+    "CAQCgUAgEAgEAsHzYAFQLQF/OJ8+2wAAAABJRU5ErkJggg=="
+)
+
+
+async def check_model(request: CheckModelRequest, providers: Providers, probe: Probe) -> ModelCheck:
+    check = request.check
+    try:
+        provider = providers[check.model.provider]
+        done, warning = await _in_a_format_that_it_takes(provider, check, request.prices, probe)
+    except (BadInput, Misconfigured) as error:
+        check.outcome, check.reason = OUTCOME_FAILED, str(error)
+        return check
+    check.spend.CopyFrom(done.all_spend)
+    check.outcome, check.reason = OUTCOME_PASSED, warning
+    if done.failure:
+        # An outage says nothing about the set-up, and may be over by the time the model is needed.
+        is_wrong = isinstance(done.failure, Rejected | Unreachable)
+        check.outcome = OUTCOME_FAILED if is_wrong else OUTCOME_UNSCORED
+        check.reason = one_line(str(done.failure), limit=500)
+    if isinstance(done.failure, Unreachable):
+        check.reason += f". Check {provider.endpoint.url_setting}."
+    return check
+
+
+async def check_agent_model(request: CheckModelRequest, providers: Providers) -> ModelCheck:
+    is_coding = request.check.role == ROLE_CODING_AGENT
+    return await check_model(request, providers, _calls_a_tool if is_coding else _answers)
+
+
+async def calls_a_tool_and_sees(
+    tools: Tools, name: str, provider: Provider, model: Model, prices: Prices
+) -> tuple[Completion, str]:
+    """A model that takes no pictures can still do most of a tester's work."""
+    done, warning = await _calls_a_tool(provider, model, prices, tools, name, _WHITE_SQUARE)
+    if not isinstance(done.failure, Rejected):
+        return done, warning
+    done, warning = await _calls_a_tool(provider, model, prices, tools, name)
+    return done, warning or "it refuses pictures, so a check that needs one will be UNSCORED"
+
+
+async def _in_a_format_that_it_takes(
+    provider: Provider, check: ModelCheck, prices: Prices, probe: Probe
+) -> tuple[Completion, str]:
+    model = Model()
+    model.CopyFrom(check.model)
+    model.api = provider.api_for(model, check.apis).NAME
+    try:
+        return await probe(provider, model, prices)
+    except WrongApi:
+        others = [name for name in usable_apis(provider.endpoint, check.apis) if name != model.api]
+        if not (provider.endpoint.is_api_open and others):
+            raise
+    model.api = check.needed_api = others[0]
+    return await probe(provider, model, prices)
+
+
+async def _answers(provider: Provider, model: Model, prices: Prices) -> tuple[Completion, str]:
+    turn = {"role": "user", "content": f"{OPENING} Reply with the one word OK."}
+    return await complete(request_for(provider, model, "", [turn]), prices, TIMEOUT_SECONDS), ""
+
+
+async def _calls_a_tool(
+    provider: Provider,
+    model: Model,
+    prices: Prices,
+    tools: Tools = _READY,
+    name: str = "ready",
+    png: bytes = b"",
+) -> tuple[Completion, str]:
+    chat = Conversation(provider, model, "", tools)
+    chat.say(f"{OPENING} Call the tool `{name}` now, with any arguments.", [png] if png else [])
+    done = await complete(chat.request, prices, TIMEOUT_SECONDS)
+    if done.failure or chat.hear(done):
+        return done, ""
+    return done, "it was asked to call a tool and did not, so it may not be able to"

@@ -1,0 +1,43 @@
+"""Model providers: a file for each wire format, and what all of them share."""
+
+import contextlib
+from collections.abc import Iterator, Mapping
+
+from proctor.display import one_line, suggestion
+from proctor.errors import BadInput
+from proctor.models.providers.endpoints import Endpoint
+from proctor.models.providers.provider import Provider
+from proctor.models.retries import Limit
+from proctor.settings import Settings
+
+
+class Providers:
+    """One set per process, so that all its callers share each server's limit."""
+
+    def __init__(self, settings: Settings, endpoints: Mapping[str, Endpoint]) -> None:
+        self._all: dict[str, Provider] = {}
+        limits: dict[tuple[str, str], Limit] = {}
+        for name, endpoint in endpoints.items():
+            limit = limits.setdefault((endpoint.base_url, endpoint.key_variable), Limit(settings))
+            self._all[name] = Provider(endpoint, limit)
+
+    def __getitem__(self, name: str) -> Provider:
+        if name not in self._all:
+            raise no_such_provider(name, self._all)
+        return self._all[name]
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._all
+
+    def __iter__(self) -> Iterator[Provider]:
+        return iter(self._all.values())
+
+    async def aclose(self) -> None:
+        for provider in self:
+            with contextlib.suppress(OSError):
+                await provider.aclose()
+
+
+def no_such_provider(name: str, known: Mapping[str, object], field: str = "") -> BadInput:
+    hint = suggestion(name, known)
+    return BadInput(f"there is no provider '{one_line(name)}'; {hint}", field=field)

@@ -1,0 +1,48 @@
+"""Sets up an official SDK's client for one provider."""
+
+import importlib
+import os
+import ssl
+from typing import Any
+
+from proctor.models.prices import load_price_list
+from proctor.models.providers.endpoints import Endpoint
+from proctor.proxies import proxy_for
+
+_CLIENTS = {"openai": "AsyncOpenAI", "anthropic": "AsyncAnthropic"}
+_CONNECT_SECONDS = 30
+
+
+def open_client(endpoint: Endpoint, sdk: str, key: str) -> Any:
+    """This imports much, so call it in a thread."""
+    import httpx2
+
+    load_price_list()
+    module = importlib.import_module(sdk)
+    proxy = proxy_for(endpoint.base_url)
+    # Loading the authorities takes a while, and plain HTTP has no use for them.
+    is_plain = not any(url.startswith("https") for url in (endpoint.base_url, proxy or ""))
+    transport = module.DefaultAioHttpClient(
+        follow_redirects=False,  # the key would go along
+        limits=httpx2.Limits(max_connections=0, keepalive_expiry=5),  # to aiohttp, 0 is any
+        verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if is_plain else httpx2.create_ssl_context(),
+        proxy=proxy,
+        trust_env=False,
+    )
+    # Retries and deadlines are ours.
+    timeout = httpx2.Timeout(None, connect=_CONNECT_SECONDS)
+    options = {"max_retries": 0, "timeout": timeout, "http_client": transport}
+    if endpoint.cloud_client:
+        return getattr(module, endpoint.cloud_client)(**options)
+    if not endpoint.vendor:
+        headers = dict.fromkeys(_account_headers(sdk), module.Omit())
+        options["default_headers"] = headers | {"Authorization": f"Bearer {key}"}
+    return getattr(module, _CLIENTS[sdk])(api_key=key, base_url=endpoint.base_url, **options)
+
+
+def _account_headers(sdk: str) -> list[str]:
+    """An SDK sends these to any host, but they are meant for its vendor and may hold secrets."""
+    lines = os.environ.get(f"{sdk.upper()}_CUSTOM_HEADERS", "").splitlines()
+    names = [line.partition(":")[0].strip() for line in lines if ":" in line]
+    names = [name for name in names if name.lower() != "authorization"]
+    return ["OpenAI-Organization", "OpenAI-Project", *names]

@@ -1,0 +1,121 @@
+"""What a provider's error means: stop the run, try again, or give up on this one request."""
+
+import json
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from proctor.display import one_line
+from proctor.errors import Misconfigured
+from proctor.models.documents import dig, objects
+from proctor.models.providers.endpoints import Endpoint
+from proctor.models.retries import Outage
+
+
+class Rejected(Exception):
+    """The provider will not take this one request: it is too long, say."""
+
+
+class AccountLimit(Misconfigured):
+    """The account has no money left, or has reached its spend limit."""
+
+
+class WrongApi(Misconfigured):
+    """The model needs the provider's other wire format for this."""
+
+
+class JsonRefused(Misconfigured):
+    """The server does not have this way to ask for JSON."""
+
+
+_ACCOUNT_LIMIT = re.compile(
+    r"insufficient_quota|credit balance|billing_(error|hard_limit|not_active)|"
+    r"spend_limit_(reached|exceeded)|reached your (specified )?(workspace )?API usage limits",
+    re.I,
+)
+_WRONG_KEY = re.compile(r"API_KEY_INVALID|(valid|incorrect) api.key|api key (not valid|exp)", re.I)
+_NO_SUCH_MODEL = re.compile(
+    r"model_not_found|(invalid|unknown) model|not a valid model|model\b.{0,80}not (found|exist)",
+    re.I,
+)
+_OTHER_API = re.compile(r"(use|only supported in) /?v1/responses|supported with the Responses API")
+_JSON_FORMAT = re.compile(r"response_format|json_schema|output_config|text\.format|structured.out")
+_TOO_LONG = re.compile(r"context[ _](length|size|window|limit)|too long", re.I)
+_NO_PICTURES = re.compile(r"image[ _](input|url)", re.I)
+_POLICY = re.compile(r"moderation|content.?filter|invalid_prompt|_policy", re.I)
+_IN_CONVERSATION = re.compile(r"\b(messages|input|contents)(\.\d|\[\d)")
+_CONVERSATION_KEYS = {"messages", "input", "system", "instructions", "previous_response_id"}
+# An error inside a reply has no status of its own, so its code or type stands for one.
+_STATUSES = {
+    429: re.compile(r"rate_limit|too_many_requests|RESOURCE_EXHAUSTED"),
+    401: re.compile(r"authentication_error|permission_error|invalid_api_key"),
+    404: re.compile(r"not_found_error|model_not_found"),
+    400: re.compile(r"invalid_|image|_policy|content_filter|context_|too_large"),
+}
+
+
+def failure(
+    endpoint: Endpoint,
+    request: Any,
+    body: Any,
+    status: int = 0,
+    headers: Mapping[str, str] | None = None,
+) -> Exception:
+    """Gives Misconfigured, Outage or Rejected. `body` is JSON or text.
+
+    Without a status, the error came inside a reply that had begun well.
+    """
+    body = dig(body, 0) or body  # Gemini puts it in a list
+    error = dig(body, "error") or body
+    message = str(dig(error, "message") or dig(error, "detail") or error or "")
+    codes = json.dumps([dig(error, key) for key in ("code", "type", "status", "details")])
+    how = f"answered {status}" if status else "failed in its reply"
+    said = f"{endpoint.name}:{dig(request, 'model')} {how}: {one_line(message)}".removesuffix(": ")
+    status, words = status or _status_of(error, codes), f"{codes} {message}"
+    param = re.split(r"[.\[]", str(dig(error, "param") or ""))[0]
+
+    if status == 402 or _ACCOUNT_LIMIT.search(words):
+        return AccountLimit(said)
+    if (status in (400, 413) and _TOO_LONG.search(words)) or _NO_PICTURES.search(message):
+        return Rejected(said)
+    if status in (408, 409, 429) or status >= 500:
+        return Outage(said, status, headers)
+    if _OTHER_API.search(message):
+        return WrongApi(said)
+    if param in _CONVERSATION_KEYS or _IN_CONVERSATION.search(message) or _POLICY.search(words):
+        return Rejected(said)
+    if status in (401, 403) or _WRONG_KEY.search(words):
+        return Misconfigured(_advised(said, f"Check {endpoint.key_variable or 'the credentials'}"))
+    if status in (404, 405) or status < 400 or _NO_SUCH_MODEL.search(words):
+        return Misconfigured(_advised(said, f"Check the model's name, and {endpoint.url_setting}"))
+    # Later in a conversation, the same options have been taken already.
+    if not _has_history(request):
+        if _JSON_FORMAT.search(f"{dig(error, 'param')} {message}".lower()):
+            return JsonRefused(said)
+        if _names_option(f"{param} {message}", request):
+            return Misconfigured(said)
+    return Rejected(said)
+
+
+def _status_of(error: Any, codes: str) -> int:
+    if type(code := dig(error, "code")) is int and 400 <= code < 600:
+        return code
+    return next((status for status, words in _STATUSES.items() if words.search(codes)), 500)
+
+
+def _advised(said: str, advice: str) -> str:
+    return f"{said.removesuffix('.')}. {advice}."
+
+
+def _has_history(request: Any) -> bool:
+    turns = objects(dig(request, "messages") or dig(request, "input"))
+    return bool(dig(request, "previous_response_id")) or any(
+        turn.get("role") == "assistant" or "call_id" in turn for turn in turns
+    )
+
+
+def _names_option(blame: str, request: Any) -> bool:
+    """Such a request would be refused for every case alike."""
+    options = set(request if isinstance(request, dict) else ())
+    options -= {"model", "stream", *_CONVERSATION_KEYS}
+    return any(re.search(rf"\b{re.escape(option)}\b", blame) for option in options)

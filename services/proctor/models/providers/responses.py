@@ -1,0 +1,122 @@
+"""OpenAI's Responses, which its newer models need for tools."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from proctor.models.documents import Json, dig, objects, parsed
+from proctor.models.providers.api import (
+    NO_REPLY,
+    Content,
+    ToolCall,
+    ToolResult,
+    Tools,
+    Turn,
+    data_url,
+)
+from proctor.v1 import model_pb2 as pb
+
+NAME, SDK, PATH, TURNS = "responses", "openai", "/responses", "input"
+LIMITS: tuple[str, ...] = ("max_output_tokens",)
+_INCOMPLETE = {
+    "max_output_tokens": pb.STOP_REASON_CUT_OFF,
+    "content_filter": pb.STOP_REASON_FILTERED,
+}
+_ENDINGS = "response.completed", "response.incomplete", "response.failed"
+
+
+def request(model: str, system: str, turns: Sequence[Turn]) -> Json:
+    # Unlike the other formats, this one would keep every conversation at the provider.
+    body = {"model": model, "input": list(turns), "store": False}
+    return body | {"instructions": system} if system else body
+
+
+def stream_options(request: Json) -> Json:
+    return {}
+
+
+def json_options(name: str, schema: Json) -> list[Json]:
+    strict = {"type": "json_schema", "name": name, "strict": True, "schema": schema}
+    return [{"text": {"format": strict}}]
+
+
+def tool_options(tools: Tools) -> Json:
+    # A strict tool, which is the default here, can have no optional argument.
+    functions = [{"name": name, "strict": False, **tool} for name, tool in tools.items()]
+    return {"tools": [{"type": "function", **each} for each in functions]}
+
+
+def user_turn(text: str, pictures: Sequence[bytes] = ()) -> Json:
+    images = [{"type": "input_image", "image_url": data_url(p), "detail": "auto"} for p in pictures]
+    parts = [{"type": "input_text", "text": text}, *images]
+    return {"role": "user", "content": parts if images else text}
+
+
+def model_turns(reply: Json) -> tuple[list[Json], list[ToolCall]]:
+    items = objects(reply.get("output"))
+    # Reasoning that was cut off before it led to anything is refused.
+    while items and items[-1].get("type") == "reasoning":
+        items.pop()
+    calls = [
+        ToolCall(
+            str(item.get("call_id")),
+            str(item.get("name")),
+            parsed(str(item.get("arguments") or "{}")),
+        )
+        for item in items
+        if item.get("type") == "function_call"
+    ]
+    return items or [{"role": "assistant", "content": NO_REPLY}], calls
+
+
+def result_turns(results: Sequence[ToolResult]) -> list[Json]:
+    turns = [
+        {"type": "function_call_output", "call_id": each.call.id, "output": each.text}
+        for each in results
+    ]
+    # Compatible servers take only text as a tool's output.
+    pictures = [each.png for each in results if each.png]
+    return [*turns, user_turn("The tools' pictures:", pictures)] if pictures else turns
+
+
+def read_whole(reply: Json, content: Content) -> None:
+    content.take_envelope(reply)
+    items = objects(reply.get("output"))
+    messages = [item for item in items if item.get("type") == "message"]
+    # Commentary tells of the work in hand, and is not the answer.
+    messages = [item for item in messages if item.get("phase") != "commentary"] or messages
+    parts = [part for item in messages for part in objects(item.get("content"))]
+    if items:  # they take the place of a stream's pieces
+        content.answer, content.generated, content.has_output = [], [items], True
+        content.add_text(*(part.get("text") or part.get("refusal") for part in parts))
+    content.stop_reason = _stop_reason(reply, items, parts)
+    status = reply.get("status")
+    content.complete = isinstance(reply.get("output"), list) or status == "completed"
+    if status in ("failed", "cancelled", "queued", "in_progress"):
+        content.error = content.error or f"the response is {status}"
+
+
+def read_event(event: Json, content: Content) -> None:
+    kind, response = str(event.get("type")), event.get("response")
+    if kind in _ENDINGS and isinstance(response, dict):
+        read_whole({"status": kind.removeprefix("response."), **response}, content)
+        content.complete = True
+    elif kind == "error" or event.get("error"):
+        content.error = event.get("error") or event
+    elif response:
+        content.take_envelope(response)
+    else:
+        content.has_output |= kind.startswith("response.")
+        content.generated.append({"delta": event.get("delta")})
+        if kind in ("response.output_text.delta", "response.refusal.delta"):
+            content.add_text(event.get("delta"))
+
+
+def _stop_reason(reply: Json, items: list[Json], parts: list[Any]) -> pb.StopReason.ValueType:
+    cause = dig(reply, "incomplete_details", "reason")
+    if cause or reply.get("status") == "incomplete":
+        return _INCOMPLETE.get(str(cause), pb.STOP_REASON_UNFINISHED)
+    if any(part.get("type") == "refusal" for part in parts):
+        return pb.STOP_REASON_REFUSED
+    if any(item.get("type") in ("function_call", "custom_tool_call") for item in items):
+        return pb.STOP_REASON_TOOL_CALL
+    return pb.STOP_REASON_UNSPECIFIED

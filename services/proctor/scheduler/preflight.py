@@ -1,0 +1,93 @@
+"""Checks each of a run's models with one small call, before any agent starts."""
+
+from collections.abc import Iterator, Sequence
+
+from proctor import metrics
+from proctor.errors import Misconfigured, ProctorError
+from proctor.messages import describe_check, model_check
+from proctor.rpc.patience import patiently
+from proctor.scheduler.store import Store
+from proctor.scheduler.workers import Workers, ask_any
+from proctor.scheduler.writes import Lease, Record
+from proctor.tasks import together
+from proctor.v1.agent_pb2 import Agent
+from proctor.v1.model_pb2 import Model
+from proctor.v1.preflight_pb2 import ROLE_JUDGE, ROLE_TESTER, CheckModelRequest, ModelCheck
+from proctor.v1.run_pb2 import RUN_MODE_RESCORE, Run, RunEvent, RunSpec, StepEvent
+from proctor.v1.trial_pb2 import OUTCOME_FAILED, OUTCOME_PASSED, OUTCOME_UNSCORED
+
+Use = tuple[ModelCheck, Model]  # what to check, and the place in the spec that names the model
+
+
+class Preflight:
+    def __init__(self, store: Store, workers: Workers) -> None:
+        self._store, self._workers = store, workers
+
+    async def run(self, run: Run, lease: Lease, spec: RunSpec, agents: Sequence[Agent]) -> None:
+        """Raises Misconfigured. A model that needs another wire format gets it, in place."""
+        uses = list(_uses(spec, agents))
+        wanted = {_identity(check): check for check, _ in uses}
+        checks = {_identity(each): each for each in run.preflight if each.outcome == OUTCOME_PASSED}
+        if new := [check for key, check in wanted.items() if key not in checks]:
+            await self._store.record(lease, Record([_started(*each) for each in enumerate(new)]))
+            new = await together(self._check(check, spec) for check in new)
+            checks |= {_identity(check): check for check in new}
+            spent = sum(check.spend.known_cost_usd for check in new)
+            record = Record([_finished(*each) for each in enumerate(new)], spent_usd=spent)
+            await self._store.record_preflight(lease, [checks[key] for key in wanted], record)
+            run.spent_usd += spent
+            metrics.add("dollars", amount=spent)
+        if failed := [check for check in new if check.outcome == OUTCOME_FAILED]:
+            causes = (f"{describe_check(check)} cannot be used: {check.reason}" for check in failed)
+            raise Misconfigured("\n".join(causes))
+        for check, model in uses:
+            model.api = checks[_identity(check)].needed_api or model.api
+
+    async def _check(self, check: ModelCheck, spec: RunSpec) -> ModelCheck:
+        """It is made by the service that will call the model, with that service's keys."""
+        workers = self._workers
+        pools = {ROLE_JUDGE: workers.scorers, ROLE_TESTER: workers.testers}
+        pool = pools.get(check.role, workers.runners)
+        request = CheckModelRequest(check=check, prices=spec.prices)
+        try:
+            check = await patiently(lambda: ask_any(pool, "CheckModel", request), workers.patience)
+        except ProctorError as error:
+            check.outcome, check.reason = OUTCOME_UNSCORED, str(error)
+        return check
+
+
+def inherit(source: Run, run: Run) -> None:
+    """A retry or a rescore does not pay for a check again."""
+    for check in source.preflight:
+        if check.outcome == OUTCOME_PASSED:
+            run.preflight.append(check)
+            run.preflight[-1].ClearField("spend")
+
+
+def _uses(spec: RunSpec, agents: Sequence[Agent]) -> Iterator[Use]:
+    for agent in agents if spec.mode != RUN_MODE_RESCORE else ():
+        if check := model_check(agent):
+            yield check, agent.model if agent.HasField("model") else agent.script.model
+    if spec.HasField("judge"):
+        yield ModelCheck(role=ROLE_JUDGE, model=spec.judge), spec.judge
+    if spec.testing.HasField("tester"):
+        yield ModelCheck(role=ROLE_TESTER, model=spec.testing.tester), spec.testing.tester
+
+
+def _identity(check: ModelCheck) -> bytes:
+    asked = ModelCheck(role=check.role, model=check.model, apis=check.apis)
+    return asked.SerializeToString(deterministic=True)
+
+
+def _started(number: int, check: ModelCheck) -> RunEvent:
+    return RunEvent(step_progressed=_event(number, check, "checking"))
+
+
+def _finished(number: int, check: ModelCheck) -> RunEvent:
+    message = "cannot be used" if check.outcome == OUTCOME_FAILED else check.reason or "ready"
+    return RunEvent(step_finished=_event(number, check, message))
+
+
+def _event(number: int, check: ModelCheck, message: str) -> StepEvent:
+    step, title = f"preflight/{number + 1}", describe_check(check)
+    return StepEvent(step=step, title=title, message=message, outcome=check.outcome)

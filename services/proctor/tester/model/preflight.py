@@ -1,0 +1,14 @@
+"""The check that a model can be the tester."""
+
+import functools
+
+from proctor.models import preflight
+from proctor.models.providers import Providers
+from proctor.tester.model.tools import definitions
+from proctor.v1.preflight_pb2 import CheckModelRequest, ModelCheck
+
+
+async def check_tester_model(request: CheckModelRequest, providers: Providers) -> ModelCheck:
+    """It gets the real tools, since a server may refuse some part of their schemas."""
+    probe = functools.partial(preflight.calls_a_tool_and_sees, definitions("finish"), "finish")
+    return await preflight.check_model(request, providers, probe)

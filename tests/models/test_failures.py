@@ -1,0 +1,120 @@
+"""What each of the providers' errors comes to."""
+
+import dataclasses
+
+import pytest
+
+from proctor.errors import Misconfigured
+from proctor.models.providers import endpoints
+from proctor.models.providers.failures import AccountLimit, Rejected, failure
+from proctor.models.retries import Outage
+from tests.support.provider import KEY, Refuse
+from tests.support.provider.script import NO_QUOTA, SPEND_LIMIT, TIER_CAP
+
+CHAT, RESPONSES = "openai:gpt-6-luna", "openai-responses:gpt-6-luna"
+MESSAGES = "anthropic:claude-haiku-5-5"
+every_format = pytest.mark.parametrize("model", [CHAT, RESPONSES, MESSAGES])
+streamed_or_not = pytest.mark.parametrize("stream", [False, True], ids=["whole", "streamed"])
+FIRST_TURN = {"model": "m", "messages": [{"role": "user"}], "tools": [], "thinking": {}}
+LATER_TURN = FIRST_TURN | {"messages": [{"role": "user"}, {"role": "assistant"}, {"role": "user"}]}
+
+
+def error(message, **more):
+    return {"error": {"message": message, **more}}
+
+
+@pytest.mark.parametrize(
+    ("model", "refusal"),
+    [
+        (MESSAGES, SPEND_LIMIT),
+        (MESSAGES, TIER_CAP),
+        (MESSAGES, Refuse(400, "Your credit balance is too low to access the API.")),
+        (MESSAGES, Refuse(402, "Pay first.")),
+        (CHAT, NO_QUOTA),
+        (RESPONSES, NO_QUOTA),
+    ],
+)
+@pytest.mark.parametrize("in_reply", [False, True], ids=["as a status", "after a 200"])
+async def test_an_accounts_limit_stops_everything(provider, call, model, refusal, in_reply):
+    provider.replies = [dataclasses.replace(refusal, in_reply=in_reply)]
+    with pytest.raises(AccountLimit, match=refusal.message):
+        await call(model, stream=True)
+    assert len(provider.requests) == 1
+
+
+@every_format
+@streamed_or_not
+async def test_an_error_after_a_200_is_retried_and_costs_nothing(provider, call, model, stream):
+    provider.replies = [Refuse(429, in_reply=True)] * 6 + [Refuse(500, in_reply=True)]
+    done = await call(model, stream=stream)
+    assert (done.text, done.all_spend) == ("Hello", done.spend)
+    # Six is more than an outage may take, so they were taken for a rate limit.
+    assert call.find(model)[0].limit.size < float("inf")
+
+
+@every_format
+@streamed_or_not
+async def test_a_bad_request_after_a_200_is_not_retried(provider, call, model, stream):
+    provider.replies = [Refuse(400, "Flagged.", code="invalid_prompt", in_reply=True)]
+    done = await call(model, stream=stream)
+    assert (type(done.failure), len(provider.requests)) == (Rejected, 1)
+
+
+@pytest.mark.parametrize(
+    "model", ["openai:gpt-5", "openai-responses:gpt-6-lunar", "anthropic:claude-sonnet-4-5"]
+)
+async def test_a_retired_or_unknown_model_is_fatal(provider, call, model):
+    with pytest.raises(Misconfigured, match="Check the model's name"):
+        await call(model)
+
+
+@every_format
+async def test_an_option_that_the_provider_lacks_is_fatal(provider, call, model):
+    with pytest.raises(Misconfigured, match="temprature"):
+        await call(model, temprature=0)
+
+
+async def test_a_token_limit_that_the_model_refuses_is_fatal(provider, call):
+    with pytest.raises(Misconfigured, match="max_tokens"):
+        await call(MESSAGES, max_tokens=10**6)
+
+
+@every_format
+async def test_a_wrong_key_is_named_and_not_repeated(provider, call, monkeypatch, model):
+    for variable in "OPENAI_API_KEY", "ANTHROPIC_API_KEY":
+        monkeypatch.setenv(variable, f"{KEY}-old")
+    with pytest.raises(Misconfigured, match=r"Check \w+_API_KEY") as refusal:
+        await call(model)
+    assert KEY not in str(refusal.value)
+
+
+@every_format
+async def test_too_much_context_stops_nothing(provider, call, model):
+    assert isinstance((await call(model, text="word " * 10**6)).failure, Rejected)
+    assert (await call(model, text="")).text == "Hello"
+
+
+@pytest.mark.parametrize(
+    ("status", "body", "request_", "meaning"),
+    [
+        (400, error("messages.1.content.0: `thinking` blocks were changed"), FIRST_TURN, Rejected),
+        (400, error("In thinking mode, send the reasoning back"), LATER_TURN, Rejected),
+        (400, error("None of your tools has this name"), LATER_TURN, Rejected),
+        (400, error("tools.0.input_schema: not valid"), FIRST_TURN, Misconfigured),
+        (404, error("Item 'rs_1' not found.", param="input"), LATER_TURN, Rejected),
+        (400, error("Filtered for thinking", code="content_filter"), FIRST_TURN, Rejected),
+        (403, error("Your input was flagged by moderation", code=403), FIRST_TURN, Rejected),
+        (404, error("No endpoints found that support image input"), LATER_TURN, Rejected),
+        (400, [error("API key not valid.", code=400)], FIRST_TURN, Misconfigured),
+        (429, [error("You exceeded your quota", status="RESOURCE_EXHAUSTED")], FIRST_TURN, Outage),
+        (400, error("Model Not Exist"), FIRST_TURN, Misconfigured),
+        (404, {"error": "model 'm' not found"}, FIRST_TURN, Misconfigured),
+        (502, "<html>Bad gateway: it took too long</html>", FIRST_TURN, Outage),
+        (0, error("The host failed", code=502), FIRST_TURN, Outage),
+        (0, error("Insufficient credits", code=402), FIRST_TURN, AccountLimit),
+        # The user's own words, repeated in an error, mean nothing.
+        (422, error("Bad", input="my credit balance is too low"), FIRST_TURN, Rejected),
+    ],
+)
+def test_an_error_is_read_by_its_shape(status, body, request_, meaning):
+    assert type(failure(endpoints.named()["openai"], request_, body, status)) is meaning

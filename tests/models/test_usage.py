@@ -1,0 +1,78 @@
+"""Each shape stands for one call: 1,000 tokens in, of which 700 were read from a cache and 100
+written to it where the shape can say so, and 50 out, of which 20 were reasoning."""
+
+import pytest
+from anthropic.types import Usage
+from openai.types import CompletionUsage
+from openai.types.responses import ResponseUsage
+
+from proctor.models.usage import Counts, read_usage
+from proctor.runner.answering.base import reported_spend
+
+CHAT = {"prompt_tokens": 1000, "completion_tokens": 50, "total_tokens": 1050}
+WHOLE = {"input_tokens": 1000, "output_tokens": 50, "total_tokens": 1050}
+BESIDE = {"input_tokens": 200, "output_tokens": 50}
+INSIDE = {"cached_tokens": 700, "cache_write_tokens": 100}
+ANTHROPIC = {"cache_read_input_tokens": 700, "cache_creation_input_tokens": 100}
+WITH_WRITES = {
+    "Chat Completions": CompletionUsage(**CHAT, prompt_tokens_details=INSIDE).model_dump(),
+    "Responses": ResponseUsage(
+        **WHOLE, input_tokens_details=INSIDE, output_tokens_details={"reasoning_tokens": 20}
+    ).model_dump(),
+    "Messages": Usage(**BESIDE, **ANTHROPIC).model_dump(),
+    "LiteLLM": CHAT | ANTHROPIC | {"prompt_tokens_details": {"cached_tokens": 700}},
+    "LangChain": WHOLE | {"input_token_details": {"cache_read": 700, "cache_creation": 100}},
+    "LangChain, by lifetime": WHOLE
+    | {"input_token_details": {"cache_read": 700, "ephemeral_5m_input_tokens": 100}},
+    "Pydantic AI": WHOLE
+    | {"requests": 1, "cache_read_tokens": 700, "cache_write_tokens": 100, "details": ANTHROPIC},
+    "Bedrock's Converse": {"inputTokens": 200, "outputTokens": 50, "totalTokens": 1050}
+    | {"cacheReadInputTokens": 700, "cacheWriteInputTokens": 100},
+    "Proctor": {key: str(n) for key, n in BESIDE.items()}
+    | {"cache_read_tokens": "700", "cache_write_tokens": "100"},
+}
+READS_ONLY = {
+    "DeepSeek": CHAT | {"prompt_cache_hit_tokens": 700, "prompt_cache_miss_tokens": 300},
+    "Gemini": {"promptTokenCount": 1000, "cachedContentTokenCount": 700, "totalTokenCount": 1050}
+    | {"candidatesTokenCount": 30, "thoughtsTokenCount": 20},
+    "with timings": CHAT | {"cached_tokens": 700, "queue_time": 0.2, "tokens_per_second": 90},
+}
+NOT_UNDERSTOOD = {
+    "no figures": {"tokens": 1050},
+    "no object": [1000, 50],
+    "another cache": WHOLE | {"cachedInputTokens": 700},
+    "audio": CHAT | {"prompt_tokens_details": {"audio_tokens": 700}},
+    "a tier in its keys": WHOLE | {"input_token_details": {"flex": 300, "flex_cache_read": 700}},
+    "a total that does not add up": WHOLE | {"total_tokens": 2000},
+    "more cached than given": CHAT | {"cached_tokens": 1001},
+    "negative": {"input_tokens": -1, "output_tokens": 50},
+}
+
+
+@pytest.mark.parametrize("shape", WITH_WRITES)
+def test_a_shape_with_reads_and_writes(shape):
+    assert read_usage(WITH_WRITES[shape]) == Counts(200, 50, 700, 100)
+
+
+@pytest.mark.parametrize("shape", READS_ONLY)
+def test_a_shape_with_reads(shape):
+    assert read_usage(READS_ONLY[shape]) == Counts(300, 50, 700)
+
+
+@pytest.mark.parametrize("shape", NOT_UNDERSTOOD)
+def test_a_shape_that_is_not_understood_is_an_unknown_cost(shape):
+    spend = reported_spend({"model": "gpt-6.1-sol", "usage": NOT_UNDERSTOOD[shape]}, {})
+    assert not spend.HasField("cost_usd")
+
+
+def test_an_agent_that_reports_langchains_usage_pays_the_cache_price():
+    reply = {"model": "gpt-6.1-sol", "usage": WITH_WRITES["LangChain"]}
+    standard = (200 * 2 + 700 * 0.1 + 100 * 2.5 + 50 * 10) / 1e6
+    assert reported_spend(reply, {}).cost_usd == pytest.approx(standard)
+    flex = reported_spend(reply | {"service_tier": "flex"}, {})
+    assert flex.cost_usd == pytest.approx(standard / 2)
+
+
+@pytest.mark.parametrize("model", ["gemini-3.5-flash", "gemini:gemini-3.5-flash"])
+def test_an_agent_may_report_a_model_of_any_provider(model):
+    assert reported_spend({"model": model, "usage": READS_ONLY["Gemini"]}, {}).cost_usd > 0
