@@ -4,6 +4,7 @@ import pytest
 
 from proctor.errors import BadInput
 from proctor.loader import agents
+from proctor.messages import model_check
 from proctor_supervisor import archive
 from tests.support.folders import write
 
@@ -51,3 +52,32 @@ def test_a_fault_is_named_with_its_line(load, text, message):
     with pytest.raises(BadInput) as refusal:
         load(text)
     assert f"mine.yaml{message}" in str(refusal.value)
+
+
+def test_a_model_may_be_given_as_an_agent_file(tmp_path):
+    given = {
+        "judge.yaml": "agent: house:m\noptions: {seed: 7}\n",
+        "prompted.yaml": "agent: house:m\nsystem_prompt: Say yes.\n",
+        "coder.yaml": "agent: codex\n",
+    }
+    write(tmp_path, given)
+    model = agents.model(str(tmp_path / "judge.yaml"))
+    assert (model.provider, model.name, model.options_json) == ("house", "m", '{"seed": 7}')
+    for name, cause in ("prompted", "has a system_prompt"), ("coder", "must name a model"):
+        with pytest.raises(BadInput, match=cause):
+            agents.model(str(tmp_path / f"{name}.yaml"))
+
+
+@pytest.mark.parametrize(
+    ("given", "checked"),
+    [
+        ("claude-code", "anthropic:claude-sonnet-5-5"),
+        ("claude-code:claude-opus-5-5[1m]", "anthropic:claude-opus-5-5"),
+        ("claude-code:sonnet", None),
+        ("mini-swe-agent:llama3:8b", "openai:llama3:8b"),
+        ("mini-swe-agent:house:llama3:8b", "house:llama3:8b"),
+    ],
+)
+def test_which_model_of_a_coding_agent_is_checked(given, checked):
+    check = model_check(agents.load_bundled(given, lambda _: "", ["house"]))
+    assert (check and f"{check.model.provider}:{check.model.name}") == checked

@@ -34,3 +34,12 @@ async def blocks(message):
     started = time.perf_counter()
     time.sleep(0.2)  # noqa: ASYNC251
     return str(time.perf_counter() - started)
+
+
+def asks_claude(message):
+    import anthropic
+
+    turns = [{"role": "user", "content": message}]
+    with anthropic.Anthropic(max_retries=0) as client:
+        reply = client.messages.create(model="claude-haiku-4-5", max_tokens=99, messages=turns)
+    return reply.content[0].text

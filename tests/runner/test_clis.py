@@ -1,6 +1,7 @@
 """The real coding agents, in a local sandbox and in a pod, against a scripted provider."""
 
 import contextlib
+import dataclasses
 import re
 
 import pytest
@@ -8,12 +9,16 @@ import pytest
 from proctor.errors import NotReady
 from proctor.settings import PodSettings
 from proctor.v1.agent_pb2 import Agent
+from proctor.v1.run_pb2 import RUN_STATE_MISCONFIGURED
 from proctor.v1.trial_pb2 import OUTCOME_PASSED as PASSED
 from proctor.v1.trial_pb2 import OUTCOME_UNSCORED as UNSCORED
 from tests.support.cluster import SMALL, image, sandbox_namespace
 from tests.support.coding import CLIS, runs
 from tests.support.folders import EXTENDS, write
-from tests.support.provider import KEY, Refuse
+from tests.support.models import providers_file
+from tests.support.provider import KEY, Refuse, scripted_provider
+from tests.support.provider.catalogue import DEEPSEEK, HOUSE
+from tests.support.provider.script import NO_QUOTA, SPEND_LIMIT
 from tests.support.services import embedded
 from tests.support.web import web_server
 
@@ -83,6 +88,7 @@ async def test_it_edits_a_file_is_metered_and_never_sees_the_key(hosted, provide
     run, attempt = await extend(hosted, name, prices=A_DOLLAR_A_CALL)
     assert (attempt.outcome, attempt.points, attempt.build.reason) == (PASSED, 9, ""), attempt
     assert attempt.build.stdout.strip() == "All done."
+    assert [words for words in provider.refusals if "use /v1/responses" not in words] == []
     calls = sum("count_tokens" not in each.path for each in provider.requests)
     usage = attempt.build.spend.usage
     counts = usage.input_tokens, usage.cache_read_tokens, usage.output_tokens
@@ -115,6 +121,37 @@ async def test_an_outage_in_the_middle_is_unscored(hosted, provider, monkeypatch
     _, attempt = await extend(hosted, name)
     assert (attempt.outcome, attempt.build.changed) == (UNSCORED, True)
     assert "answered 529: Overloaded" in attempt.reason
+
+
+@pytest.mark.parametrize(
+    ("name", "refusal"),
+    [("claude-code", SPEND_LIMIT), ("codex", dataclasses.replace(NO_QUOTA, in_reply=True))],
+)
+@pytest.mark.parametrize("hosted", ["local"], indirect=True)
+async def test_an_accounts_limit_in_the_middle_stops_the_run(hosted, provider, name, refusal):
+    provider.otherwise = lambda request: refusal if request.turn else runs(request, "touch half")
+    run, trials = await hosted.run(await hosted.spec([Agent(reference={})], [cli(name)]))
+    assert (run.state, trials, refusal.message in run.reason) == (RUN_STATE_MISCONFIGURED, [], True)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "api", "model"),
+    [
+        ("mini-swe-agent", "chat", DEEPSEEK),
+        ("mini-swe-agent", "messages", "claude-sonnet-5-5"),
+        ("codex", "chat", "gpt-6.1-sol"),
+        ("claude-code", "messages", HOUSE),
+    ],
+)
+async def test_it_works_on_another_provider(provider, monkeypatch, tmp_path, name, api, model):
+    with scripted_provider() as house:
+        house.otherwise = lambda request: runs(request, EXTENDS)
+        providers_file(monkeypatch, tmp_path, house=(api, house))
+        async with embedded(tmp_path) as services:
+            extender = Agent(bundled={"name": f"{name}:house:{model}"})
+            (trial,) = await services.trials(await services.spec([Agent(reference={})], [extender]))
+    assert (trial.attempts[0].points, house.refusals, provider.requests) == (9, [], [])
 
 
 async def test_one_that_is_refused_from_the_start_is_unscored(hosted, provider):

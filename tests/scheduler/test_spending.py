@@ -17,6 +17,7 @@ from proctor.v1.trial_pb2 import OUTCOME_PASSED as PASSED
 from proctor.v1.trial_pb2 import OUTCOME_UNSCORED as UNSCORED
 from tests.support.folders import EXTENDS
 from tests.support.provider import ASK, CALL, MINI, Refuse, Say, verdict
+from tests.support.provider.catalogue import HOUSE
 from tests.support.services import SUITE_SERVICES, embedded, served
 
 AGENT = Agent(model=MINI)
@@ -81,15 +82,15 @@ async def test_a_wrong_model_stops_the_run_at_once(provider, with_models):
     assert len(provider.requests) <= 8
 
 
-async def test_answers_survive_a_wrong_judge(provider, with_models):
+async def test_answers_survive_a_judge_that_goes_away(provider, with_models):
     def reply(request):
         if not request.is_judging:
             return Say()
-        return Refuse(404) if request.body["model"] == "typo" else verdict("yes")
+        return Refuse(404) if request.body["model"] == HOUSE else verdict("yes")
 
     provider.otherwise = reply
     spec = await with_models.suite(
-        cases(1, {"judge": "Greets"}), [AGENT], judge=MINI | {"name": "typo"}
+        cases(1, {"judge": "Greets"}), [AGENT], judge=MINI | {"name": HOUSE}
     )
     assert (await with_models.run(spec))[0].state == RUN_STATE_MISCONFIGURED
     _, (trial,) = await retry(with_models, judge=MINI)

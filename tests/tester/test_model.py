@@ -25,7 +25,7 @@ PAD = """<div class=display>0</div><p><select><option>One<option>Two</select></p
 DISPLAY, SEVEN, LOOK = {"css": ".display"}, Line('button "7"'), ("screenshot", {})
 HOLDS, DOES_NOT_HOLD = expect(DISPLAY, "equals", "0"), expect(DISPLAY, "equals", "8")
 GPT = {"provider": "openai", "name": "gpt-5.4-mini"}
-CLAUDE = {"provider": "anthropic", "name": "claude-haiku-4-5"}
+CLAUDE = {"provider": "anthropic", "name": "claude-sonnet-5-5"}
 
 
 @pytest.fixture
@@ -60,8 +60,17 @@ def outcomes(tested):
     return {result.name: result.outcome for result in tested.results}
 
 
-@pytest.mark.parametrize("model", [GPT, CLAUDE], ids=["openai", "anthropic"])
-async def test_it_works_every_kind_of_control_through_either_sdk(examine, provider, model):
+@pytest.mark.parametrize(
+    ("model", "path"),
+    [
+        (GPT, "/v1/chat/completions"),
+        # The preflight finds out that it takes tools only in the other format.
+        (GPT | {"name": "gpt-6.1-sol"}, "/v1/responses"),
+        (CLAUDE, "/v1/messages"),
+    ],
+    ids=["chat", "responses", "messages"],
+)
+async def test_it_works_every_kind_of_control_in_each_format(examine, provider, model, path):
     out, sheet = Line("status"), {"css": "canvas", "at": [0.1, 0.1]}
     steps = [
         *(act("fill", Line('slider "Size"'), "9"), expect(out, "equals", "9")),
@@ -80,6 +89,7 @@ async def test_it_works_every_kind_of_control_through_either_sdk(examine, provid
     (result,) = tested.results
     assert (result.outcome, len(result.recording.steps)) == (PASSED, len(steps)), result.reason
     first, second, _ = provider.requests
+    assert first.path == path
     assert '{"css":"canvas","nth":0}: 200x200' in task(first)
     assert 'log: pressed {"a":{"key":7}}' in latest(second)
     assert '<canvas id="sheet"' in latest(second)
@@ -89,6 +99,12 @@ async def test_it_works_every_kind_of_control_through_either_sdk(examine, provid
     transcript = (await examine.artifacts.get(result.transcript_digest)).decode()
     assert transcript.count("<all>") == transcript.count("[a picture]") == 1
     assert '[finish] {"reason"' in transcript
+
+
+async def test_a_tester_that_refuses_is_not_asked_until_its_steps_run_out(examine, provider):
+    (result,) = (await examine({"refuses": lambda _: Say("", stop="refused")})).results
+    assert (result.outcome, "refused to answer" in result.reason) == (UNSCORED, True)
+    assert len(provider.requests) <= 2
 
 
 @pytest.mark.slow

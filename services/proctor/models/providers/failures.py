@@ -97,6 +97,11 @@ def failure(
     return Rejected(said)
 
 
+def is_account_limit(error: BaseException) -> bool:
+    """Whether this is a provider's SDK saying that the account can spend no more."""
+    return hasattr(error, "status_code") and bool(_ACCOUNT_LIMIT.search(str(error)))
+
+
 def _status_of(error: Any, codes: str) -> int:
     if type(code := dig(error, "code")) is int and 400 <= code < 600:
         return code

@@ -14,8 +14,9 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from proctor.display import one_line, suggestion
-from proctor.errors import NotReady
+from proctor.errors import Misconfigured, NotReady
 from proctor.models.prices import load_price_list
+from proctor.models.providers.failures import is_account_limit
 from proctor.runner.answering.base import (
     Ask,
     Resources,
@@ -57,7 +58,10 @@ async def prepare(agent: Agent, resources: Resources) -> Ask:
         finally:
             running.ending.cancel()
         if error is not None:
-            return failed(one_line(f"raised {type(error).__name__}: {error}"), seconds)
+            how = one_line(f"raised {type(error).__name__}: {error}")
+            if is_account_limit(error):
+                raise Misconfigured(f"{agent.name} {how}")
+            return failed(how, seconds)
         spend = reported_spend(reply, request.prices)
         output = reply.get("output") if isinstance(reply, Mapping) else reply
         if not isinstance(output, str | int | float):

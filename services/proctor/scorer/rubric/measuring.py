@@ -74,7 +74,7 @@ def _read(request: MeasureResponseRequest, written: Files) -> tuple[Files, str]:
         sources = extraction.files
         program = written | {path: Entry(source.encode()) for path, source in sources.items()}
         result.extraction.extend(extraction.notes)
-    if request.answer.reason:
+    if request.answer.reason and not request.answer.stop_reason:  # reports tell of that anyway
         result.extraction.append(f"{request.answer.reason.capitalize()}.")
 
     documents = [
