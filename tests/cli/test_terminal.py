@@ -27,7 +27,7 @@ def test_the_wizard_builds_a_command_and_runs_it_with_live_progress(provider, pr
         terminal.answer("Where is it", "my cases.csv" + ENTER)
         terminal.answer("Which agent", ENTER)
         terminal.answer("Which model", "gpt-5.4-mini" + ENTER)
-        terminal.answer("a model is openai:MODEL", "\x01openai:" + ENTER)
+        terminal.answer("a model is PROVIDER:MODEL", "\x01openai:" + ENTER)
         terminal.answer("Another agent", DOWN + UP + ENTER)
         terminal.answer("How many trials", ENTER)
         terminal.answer("dollars", "2.5" + ENTER)

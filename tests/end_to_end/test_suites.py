@@ -45,7 +45,7 @@ def test_a_file_and_agents_side_by_side_then_rescored(provider, proctor):
     options = [word for agent in agents for word in ("--agent", agent)]
     result = proctor.json("run", "cases.csv", *options, "--prices", "prices.yaml")
     summaries = [(s["agent"], s["mean_score"], s.get("cost_usd")) for s in result["summaries"]]
-    assert summaries == [(agents[0], 0.5, 0.00042), ("brief", 0.5, 0.006), (agents[2], 1, None)]
+    assert summaries == [(agents[0], 0.5, 0.0024), ("brief", 0.5, 0.006), (agents[2], 1, None)]
     usage = {"input_tokens": "1000", "output_tokens": "100"}
     assert result["trials"][0]["usage"] == usage | {
         "cache_read_tokens": "0",
@@ -69,7 +69,8 @@ def test_a_file_and_agents_side_by_side_then_rescored(provider, proctor):
 
 
 def test_a_wrong_key_is_one_message_and_an_outage_can_be_retried(provider, proctor):
-    run = "run", write(proctor.folder, {"cases.csv": CASES}) / "cases.csv", "--agent", "openai:m"
+    write(proctor.folder, {"cases.csv": CASES})
+    run = "run", "cases.csv", "--agent", "openai:gpt-6-luna"
     done = proctor(*run, status=2, OPENAI_API_KEY="sk-wrong-key")
     assert (done.stdout, done.stderr.count("Check OPENAI_API_KEY")) == ("", 1)
     provider.otherwise = lambda request: Refuse(529) if request.prompt == "Where?" else Say("9 am")

@@ -107,6 +107,10 @@ async def test_missing_usage_is_estimated_and_marked(provider, call, model, stre
     assert spend.cost_usd > 0
 
 
+def test_special_tokens_are_counted_as_text():
+    assert tokens.count("<|endoftext|>") == 7
+
+
 @pytest.mark.parametrize("model", [MINI, RESPONSES])
 async def test_sends_temperature_only_when_it_is_set(provider, call, model):
     await call(model)

@@ -56,6 +56,6 @@ def test_a_reply_fits_the_sdks_own_type(provider, send, body):
     ],
 )
 def test_it_refuses(send, body, status, words):
-    with pytest.raises((openai.APIStatusError, anthropic.APIStatusError), match=words) as refusal:
+    with pytest.raises((openai.APIStatusError, anthropic.APIStatusError)) as refusal:
         send(body)
-    assert refusal.value.status_code == status
+    assert (refusal.value.status_code, words in str(refusal.value.body)) == (status, True)

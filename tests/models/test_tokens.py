@@ -69,7 +69,3 @@ async def test_a_server_that_never_answers_is_given_up_and_later_tried_again(mir
         with pytest.raises(Misconfigured, match=r"did not arrive in 0\.2 s"):
             await tokens.require_vocabulary()
     assert (await tokens.require_vocabulary()).read_text() == VOCABULARY
-
-
-def test_special_tokens_are_counted_as_text():
-    assert tokens.count("<|endoftext|>") == 7

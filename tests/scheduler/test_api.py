@@ -177,4 +177,4 @@ async def test_a_watcher_that_stops_reading_holds_up_no_run_and_is_sent_little(
     while (await client.get_run(run.id)).state != RUN_STATE_COMPLETED:  # noqa: ASYNC110
         await asyncio.sleep(0.1)
     assert len(read) < 450
-    assert [event.sequence async for event in stuck] == list(range(2, 603))
+    assert [event.sequence async for event in stuck] == list(range(2, 605))  # with the preflight

@@ -15,6 +15,7 @@ from proctor.v1.trial_pb2 import OUTCOME_PASSED
 from proctor_supervisor.archive import Entry, Kind
 from tests.support.folders import BUILDS, EXTENDS, GREETER
 from tests.support.provider import ASK, KEY, MINI, Refuse, Say
+from tests.support.provider.catalogue import HOUSE
 from tests.support.services import embedded, served
 from tests.support.web import web_server
 
@@ -30,7 +31,7 @@ async def server(tmp_path, provider, monkeypatch):
 
 
 def web_agent(url, **headers):
-    body = json.dumps({"model": "m", "messages": [{"role": "user", "content": "{{input}}"}]})
+    body = json.dumps({"model": HOUSE, "messages": [{"role": "user", "content": "{{input}}"}]})
     answer = "choices.0.message.content"
     return Agent(http={"url": url, "headers": headers, "request_json": body, "answer_path": answer})
 
@@ -64,7 +65,7 @@ async def test_no_redirect_and_no_option_takes_a_key_elsewhere(server, provider)
         options = json.dumps({"base_url": other.url, "extra_headers": {"Host": "elsewhere"}})
         url = f"{provider.url}/v1/chat/completions"
         for agent in (
-            Agent(model={**MINI, "options_json": options}),
+            Agent(model={**MINI, "name": HOUSE, "options_json": options}),
             Agent(model={"provider": "anthropic", "name": "claude-haiku-4-5"}),
             web_agent(url, Authorization="Bearer ${PROCTOR_AGENT_KEY}"),
             await server.script("a", f"{ASK}ask hi"),

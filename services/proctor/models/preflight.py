@@ -38,7 +38,7 @@ async def check_model(request: CheckModelRequest, providers: Providers, probe: P
         provider = providers[check.model.provider]
         done, warning = await _in_a_format_that_it_takes(provider, check, request.prices, probe)
     except (BadInput, Misconfigured) as error:
-        check.outcome, check.reason = OUTCOME_FAILED, str(error)
+        check.outcome, check.reason = OUTCOME_FAILED, _cause(error, check.model)
         return check
     check.spend.CopyFrom(done.all_spend)
     check.outcome, check.reason = OUTCOME_PASSED, warning
@@ -46,7 +46,7 @@ async def check_model(request: CheckModelRequest, providers: Providers, probe: P
         # An outage says nothing about the set-up, and may be over by the time the model is needed.
         is_wrong = isinstance(done.failure, Rejected | Unreachable)
         check.outcome = OUTCOME_FAILED if is_wrong else OUTCOME_UNSCORED
-        check.reason = one_line(str(done.failure), limit=500)
+        check.reason = _cause(done.failure, check.model)
     if isinstance(done.failure, Unreachable):
         check.reason += f". Check {provider.endpoint.url_setting}."
     return check
@@ -66,6 +66,12 @@ async def calls_a_tool_and_sees(
         return done, warning
     done, warning = await _calls_a_tool(provider, model, prices, tools, name)
     return done, warning or "it refuses pictures, so a check that needs one will be UNSCORED"
+
+
+def _cause(error: Exception, model: Model) -> str:
+    """Whoever reads it has just been told the model's name."""
+    words, name = one_line(str(error), limit=600), f"{model.provider}:{model.name} "
+    return f"it {words.removeprefix(name)}" if words.startswith(name) else words
 
 
 async def _in_a_format_that_it_takes(

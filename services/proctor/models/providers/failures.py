@@ -99,7 +99,8 @@ def failure(
 
 def is_account_limit(error: BaseException) -> bool:
     """Whether this is a provider's SDK saying that the account can spend no more."""
-    return hasattr(error, "status_code") and bool(_ACCOUNT_LIMIT.search(str(error)))
+    words = f"{error} {getattr(error, 'body', '')}"
+    return hasattr(error, "status_code") and bool(_ACCOUNT_LIMIT.search(words))
 
 
 def _status_of(error: Any, codes: str) -> int:
