@@ -34,7 +34,7 @@ def test_the_wizard_builds_a_command_and_runs_it_with_live_progress(provider, pr
         terminal.answer("Gate it", ENTER)
         terminal.wait_for("^proctor run 'my cases.csv' --agent openai:gpt-5.4-mini --budget 2.5$")
         terminal.answer("Run it now", "y")
-        terminal.wait_for(r"2/3  1 PASSED  1 FAILED  \$0\.00042 spent  about \d+:\d\d left")
+        terminal.wait_for(r"2/3  1 PASSED  1 FAILED  \$0\.0024 spent  about \d+:\d\d left")
         terminal.wait_for(r"PASSED openai:gpt-5.4-mini, \[red\]a: accuracy 100%")
         held.set()
         terminal.wait_for("HTML report")

@@ -57,7 +57,7 @@ def test_a_file_and_agents_side_by_side_then_rescored(provider, proctor):
 
     write(proctor.folder, {"cases.csv": CASES.replace("Oslo", "at")})
     rescored = proctor("rescore", "latest", "--fail-under", 1).stdout
-    assert re.search(r"Total cost +\$0\.00042 +\$0\.0060 +unknown", rescored)
+    assert re.search(r"Total cost +\$0\.0024 +\$0\.0060 +unknown", rescored)
     assert len(provider.requests) == 4
     junit = ElementTree.fromstring(
         proctor("report", result["run"]["id"], "--format", "junit").stdout
