@@ -25,8 +25,9 @@ _ENDINGS = "response.completed", "response.incomplete", "response.failed"
 
 
 def request(model: str, system: str, turns: Sequence[Turn]) -> Json:
+    items = [_model_turn(t["content"]) if t["role"] == "assistant" else t for t in turns]
     # Unlike the other formats, this one would keep every conversation at the provider.
-    body = {"model": model, "input": list(turns), "store": False}
+    body = {"model": model, "input": items, "store": False}
     return body | {"instructions": system} if system else body
 
 
@@ -65,7 +66,7 @@ def model_turns(reply: Json) -> tuple[list[Json], list[ToolCall]]:
         for item in items
         if item.get("type") == "function_call"
     ]
-    return items or [{"role": "assistant", "content": NO_REPLY}], calls
+    return items or [_model_turn(NO_REPLY)], calls
 
 
 def result_turns(results: Sequence[ToolResult]) -> list[Json]:
@@ -109,6 +110,11 @@ def read_event(event: Json, content: Content) -> None:
         content.generated.append({"delta": event.get("delta")})
         if kind in ("response.output_text.delta", "response.refusal.delta"):
             content.add_text(event.get("delta"))
+
+
+def _model_turn(text: str) -> Json:
+    # OpenAI can do without the type, but llama.cpp cannot.
+    return {"type": "message", "role": "assistant", "content": text}
 
 
 def _stop_reason(reply: Json, items: list[Json], parts: list[Any]) -> pb.StopReason.ValueType:
