@@ -1,7 +1,10 @@
 """Where llama.cpp differs from the vendors. `make small-model` meets these on the real server."""
 
+import pytest
+
 from proctor.models.calls import complete, request_for
 from proctor.models.conversation import Conversation
+from proctor.v1.model_pb2 import STOP_REASON_CUT_OFF, STOP_REASON_UNSPECIFIED
 from tests.support.provider import Say
 
 RESPONSES = "openai-responses:house-model"
@@ -28,3 +31,15 @@ async def test_an_empty_reply_goes_back_with_its_type(provider, call):
     chat.say("Well?")
     await ask(chat.request)
     assert provider.requests[1].turns[1]["type"] == "message"
+
+
+@pytest.mark.parametrize("stream", [False, True], ids=["whole", "streamed"])
+@pytest.mark.parametrize(
+    ("written", "stop_reason"), [(19, STOP_REASON_UNSPECIFIED), (20, STOP_REASON_CUT_OFF)]
+)
+async def test_a_completed_response_that_fills_its_limit_is_cut_off(
+    provider, call, stream, written, stop_reason
+):
+    provider.replies = [Say(usage={"input_tokens": 5, "output_tokens": written})]
+    done = await call(RESPONSES, stream=stream, max_output_tokens=20)
+    assert (done.text, done.stop_reason) == ("Hello", stop_reason)

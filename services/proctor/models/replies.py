@@ -29,7 +29,7 @@ class Reply:
     def __init__(self, provider: Provider, api: Api, request: Any) -> None:
         self._provider, self._api, self._request = provider, api, request
         self._unread = b""
-        self.content = Content()
+        self.content = Content(token_limit=dig(request, api.LIMITS[0]))
         self.events: list[Json] = []  # or the whole reply, as the only one
         self.is_stream = False
 

@@ -31,6 +31,7 @@ class ToolResult:
 class Content:
     """What a reply has said so far."""
 
+    token_limit: Any = None  # the request's
     answer: list[str] = field(default_factory=list)
     generated: list[Any] = field(default_factory=list)  # with reasoning and tool calls
     usage: Json = field(default_factory=dict)

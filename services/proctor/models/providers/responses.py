@@ -89,7 +89,7 @@ def read_whole(reply: Json, content: Content) -> None:
     if items:  # they take the place of a stream's pieces
         content.answer, content.generated, content.has_output = [], [items], True
         content.add_text(*(part.get("text") or part.get("refusal") for part in parts))
-    content.stop_reason = _stop_reason(reply, items, parts)
+    content.stop_reason = _stop_reason(reply, items, parts, content.token_limit)
     status = reply.get("status")
     content.complete = isinstance(reply.get("output"), list) or status == "completed"
     if status in ("failed", "cancelled", "queued", "in_progress"):
@@ -117,10 +117,15 @@ def _model_turn(text: str) -> Json:
     return {"type": "message", "role": "assistant", "content": text}
 
 
-def _stop_reason(reply: Json, items: list[Json], parts: list[Any]) -> pb.StopReason.ValueType:
+def _stop_reason(
+    reply: Json, items: list[Json], parts: list[Any], token_limit: Any
+) -> pb.StopReason.ValueType:
     cause = dig(reply, "incomplete_details", "reason")
     if cause or reply.get("status") == "incomplete":
         return _INCOMPLETE.get(str(cause), pb.STOP_REASON_UNFINISHED)
+    # llama.cpp calls a reply completed even if the limit ended it.
+    if token_limit and dig(reply, "usage", "output_tokens") == token_limit:
+        return pb.STOP_REASON_CUT_OFF
     if any(part.get("type") == "refusal" for part in parts):
         return pb.STOP_REASON_REFUSED
     if any(item.get("type") in ("function_call", "custom_tool_call") for item in items):
