@@ -4,6 +4,8 @@ import pytest
 
 from proctor.models.calls import complete, request_for
 from proctor.models.conversation import Conversation
+from proctor.models.documents import dig
+from proctor.models.providers.api import ToolResult
 from proctor.v1.model_pb2 import STOP_REASON_CUT_OFF, STOP_REASON_UNSPECIFIED
 from tests.support.provider import Say
 
@@ -43,3 +45,33 @@ async def test_a_completed_response_that_fills_its_limit_is_cut_off(
     provider.replies = [Say(usage={"input_tokens": 5, "output_tokens": written})]
     done = await call(RESPONSES, stream=stream, max_output_tokens=20)
     assert (done.text, done.stop_reason) == ("Hello", stop_reason)
+
+
+@pytest.mark.parametrize(
+    ("model", "in_reply", "in_request"),
+    [
+        (
+            "openai-chat:house-model",
+            ("choices", 0, "message", "tool_calls", 0, "function"),
+            (1, "tool_calls", 0, "function"),
+        ),
+        (RESPONSES, ("output", 0), (1,)),
+    ],
+    ids=["chat", "responses"],
+)
+@pytest.mark.parametrize(
+    ("written", "read", "sent"), [('{"ci', None, "{}"), ('{"a":1}', {"a": 1}, '{"a":1}')]
+)
+async def test_only_readable_arguments_go_back(
+    provider, call, model, in_reply, in_request, written, read, sent
+):
+    provider.replies = [Say("", calls=[("weather", {})])]
+    chat = Conversation(*call.find(model), "", TOOLS)
+    chat.say("Is it raining?")
+    done = await ask(chat.request)
+    dig(done.events[-1], *in_reply)["arguments"] = written
+    [use] = chat.hear(done)
+    chat.answer([ToolResult(use, "Try again.")])
+    await ask(chat.request)
+    assert use.arguments == read
+    assert dig(provider.requests[1].turns, *in_request, "arguments") == sent

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from proctor.models.documents import Json, dig
+from proctor.models.documents import Json, dig, parsed
 from proctor.v1.model_pb2 import STOP_REASON_UNSPECIFIED, StopReason
 
 Turn = dict[str, str]  # a `role` and its `content`
@@ -83,6 +83,13 @@ class Api(Protocol):
     def read_whole(self, reply: Json, content: Content) -> None: ...
 
     def read_event(self, event: Json, content: Content) -> None: ...
+
+
+def with_readable_arguments(call: Any) -> Any:
+    """llama.cpp fails on a conversation that holds broken arguments, though it wrote them."""
+    arguments = dig(call, "arguments")
+    is_broken = isinstance(arguments, str) and parsed(arguments) is None
+    return call | {"arguments": "{}"} if is_broken else call
 
 
 def data_url(png: bytes) -> str:

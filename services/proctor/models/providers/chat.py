@@ -12,6 +12,7 @@ from proctor.models.providers.api import (
     Tools,
     Turn,
     data_url,
+    with_readable_arguments,
 )
 from proctor.v1 import model_pb2 as pb
 
@@ -81,7 +82,8 @@ def user_turn(text: str, pictures: Sequence[bytes] = ()) -> Json:
 def model_turns(reply: Json) -> tuple[list[Json], list[ToolCall]]:
     message = dig(reply, "choices", 0, "message")
     uses = objects(message.get("tool_calls"))
-    turn: Json = {"role": "assistant", "tool_calls": uses} if uses else {"role": "assistant"}
+    sent = [use | {"function": with_readable_arguments(use.get("function"))} for use in uses]
+    turn: Json = {"role": "assistant", "tool_calls": sent} if uses else {"role": "assistant"}
     turn["content"] = message.get("content") or (None if uses else NO_REPLY)
     turn |= {key: message[key] for key in _REASONING if message.get(key) is not None}
     calls = [

@@ -12,6 +12,7 @@ from proctor.models.providers.api import (
     Tools,
     Turn,
     data_url,
+    with_readable_arguments,
 )
 from proctor.v1 import model_pb2 as pb
 
@@ -66,7 +67,7 @@ def model_turns(reply: Json) -> tuple[list[Json], list[ToolCall]]:
         for item in items
         if item.get("type") == "function_call"
     ]
-    return items or [_model_turn(NO_REPLY)], calls
+    return [with_readable_arguments(item) for item in items] or [_model_turn(NO_REPLY)], calls
 
 
 def result_turns(results: Sequence[ToolResult]) -> list[Json]:
