@@ -24,6 +24,7 @@ from proctor.v1.trial_pb2 import Method, Outcome
 NOT_JUDGED = "not judged"
 _STOPS = {
     model_pb2.STOP_REASON_CUT_OFF: "the answer was cut off at its token limit",
+    model_pb2.STOP_REASON_CONTEXT_FULL: "the answer was cut off where the model's context ended",
     model_pb2.STOP_REASON_REFUSED: "the model refused to answer",
     model_pb2.STOP_REASON_FILTERED: "the answer was filtered by the provider",
     model_pb2.STOP_REASON_TOOL_CALL: "the model stopped to call a tool",

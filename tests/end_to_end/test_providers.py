@@ -8,16 +8,17 @@ from xml.etree import ElementTree
 import pytest
 
 from proctor.v1.agent_pb2 import Agent
-from proctor.v1.model_pb2 import STOP_REASON_CUT_OFF
+from proctor.v1.model_pb2 import STOP_REASON_CUT_OFF, STOP_REASON_FILTERED
 from proctor.v1.run_pb2 import RUN_STATE_MISCONFIGURED
 from proctor.v1.trial_pb2 import OUTCOME_FAILED as FAILED
 from proctor.v1.trial_pb2 import OUTCOME_PASSED as PASSED
 from proctor.v1.trial_pb2 import OUTCOME_UNSCORED as UNSCORED
 from tests.support.folders import write
 from tests.support.models import providers_file
-from tests.support.provider import ASK, MINI, Say, scripted_provider, verdict
+from tests.support.provider import ASK, MINI, Refuse, Say, scripted_provider, verdict
 from tests.support.provider.catalogue import HOUSE
 from tests.support.provider.script import NO_QUOTA, SPEND_LIMIT, TIER_CAP
+from tests.support.services import embedded
 
 CLAUDE = {"provider": "anthropic", "name": "claude-sonnet-5-5"}
 HELLO = [{"input": "Hi", "expect": "hello"}]
@@ -106,6 +107,33 @@ async def test_a_script_that_prints_a_cut_off_reply_says_so(provider, with_model
     agents = [await with_models.script(name, ASK + text) for name, text in scripts.items()]
     trials = await with_models.trials(await with_models.suite(HELLO, agents))
     assert [trial.stop_reason for trial in trials] == [STOP_REASON_CUT_OFF, 0]
+
+
+async def test_a_script_is_not_blamed_for_a_content_filter(provider, with_models):
+    refusals = {"filter": Refuse(400, "Blocked", code="content_filter"), "own": Refuse(400, "Odd")}
+    provider.otherwise = lambda request: refusals[request.prompt]
+    cases = [{"input": name, "expect": "hello"} for name in refusals]
+    agents = [await with_models.script("a", f'{ASK}ask "$1"'), Agent(model=MINI)]
+    trials = await with_models.trials(await with_models.suite(cases, agents))
+    assert [(trial.outcome, trial.stop_reason) for trial in trials] == [
+        *[(UNSCORED, STOP_REASON_FILTERED)] * 2,
+        (FAILED, 0),
+        (UNSCORED, 0),
+    ]
+    assert "answered 400: Odd" in trials[2].reason
+
+
+async def test_a_coding_agent_whose_model_refused_says_so(provider, tmp_path):
+    provider.otherwise = lambda _: Say("No.", stop="refused")
+    async with embedded(tmp_path) as services:
+        agent = await services.script("a", f"{ASK}ask one")
+        run, _ = await services.run(await services.spec([Agent(reference={}), agent], [agent]))
+        reports = [await services.client.report(run.id, name) for name in ("text", "html", "csv")]
+    for noun in "trial", "attempt":
+        assert f"In 1 {noun} of a, the model refused to answer." in reports[0]
+    assert " ".join(reports[0].split()).count("(the model refused to answer)") == 2
+    assert reports[1].count("(the model refused to answer)") >= 2
+    assert reports[2].count(",refused\r\n") == 2
 
 
 async def test_an_empty_answer_does_not_pass_a_case_of_only_nots(provider, with_models):

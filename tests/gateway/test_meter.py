@@ -9,6 +9,7 @@ import anthropic
 import openai
 import pytest
 
+from proctor.errors import Misconfigured
 from proctor.gateway.meter import BudgetSpent, Meter
 from proctor.models.providers.failures import AccountLimit
 from proctor.models.retries import Outage
@@ -155,7 +156,13 @@ async def test_a_refused_conversation_is_the_agents_own_affair(provider, meter):
     orphan = {"type": "function_call_output", "call_id": "a", "output": ""}
     with pytest.raises(openai.BadRequestError, match="No tool call found"):
         await meter.openai.responses.create(**RESPONSE | {"input": [orphan]})
-    assert (meter.trouble, "No tool call" in meter.rejection) == (None, True)
+    assert (meter.trouble, "No tool call" in str(meter.rejection)) == (None, True)
+
+
+async def test_an_option_that_a_script_cannot_use_stops_the_run(provider, meter):
+    with pytest.raises(openai.BadRequestError, match="max_completion_tokens"):
+        await meter.openai.chat.completions.create(**CHAT, max_tokens=9)
+    assert type(meter.trouble) is Misconfigured
 
 
 async def test_it_sends_the_same_account_headers_as_a_direct_call(provider, call, monkeypatch):
@@ -177,17 +184,10 @@ async def test_it_routes_by_provider(provider, monkeypatch, tmp_path):
     with scripted_provider() as house:
         providers_file(monkeypatch, tmp_path, house=("chat", house))
         async with gateway(own="house") as meter:
-            root = str(meter.anthropic.base_url).rstrip("/")
-            by_name = meter.openai.with_options(base_url=f"{root}/openai/v1")
             await meter.openai.chat.completions.create(model=HOUSE, messages=HI)
-            await by_name.chat.completions.create(**CHAT)
             await meter.anthropic.messages.create(**MESSAGE)
-            for name in "nobody", "anthropic":
-                wrong = meter.openai.with_options(base_url=f"{root}/{name}/v1")
-                with pytest.raises(openai.NotFoundError):
-                    await wrong.chat.completions.create(**CHAT)
     assert [request.body["model"] for request in house.requests] == [HOUSE]
-    assert [each.path for each in provider.requests] == ["/v1/chat/completions", "/v1/messages"]
+    assert [each.path for each in provider.requests] == ["/v1/messages"]
 
 
 async def test_compacting_is_billed(meter):

@@ -40,6 +40,7 @@ def test_a_script_and_its_files_lie_beside_the_agent_file(load):
     ("text", "message"),
     [
         ("name: a\n", ":1: 'agent' is missing"),
+        ("agent: localhost:8000/chat\n", ":1: a URL starts with http://"),
         ("agent: absent.sh\n", ":1: cannot read the script"),
         ("agent: openai:m\nsystem_promt: a\n", ":2: unknown key 'system_promt'; did you mean"),
         ("agent: openai:m\nheaders: {a: b}\n", ":2: 'headers' does not go with"),

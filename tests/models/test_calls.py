@@ -240,3 +240,26 @@ async def test_reasoning_and_commentary_are_not_the_answer():
 async def test_responses_leaves_nothing_stored_at_the_provider(provider, call):
     await call(RESPONSES)
     assert provider.requests[0].body["store"] is False
+
+
+@pytest.mark.parametrize(
+    ("api", "body", "meaning"),
+    [
+        ("chat", {"choices": [{"finish_reason": "content_filter: SAFETY"}]}, "filtered"),
+        ("chat", {"choices": [{"finish_reason": "RECITATION", "message": {}}]}, "filtered"),
+        ("chat", {"choices": [{"finish_reason": "eos", "message": {}}]}, "unspecified"),
+        ("chat", {"choices": [{"finish_reason": "abort", "message": {}}]}, Outage),
+        ("messages", {"content": [], "stop_reason": "schema_enforcement_failed"}, "unfinished"),
+        (
+            "messages",
+            {"content": [], "stop_reason": "model_context_window_exceeded"},
+            "context full",
+        ),
+    ],
+)
+def test_the_endings_of_other_servers(api, body, meaning):
+    reply = Reply(providers()["openai"], APIS[api], {})
+    reply.feed(json.dumps(body).encode())
+    reply.finish()
+    failure = reply.failure()
+    assert (type(failure) if failure else stop_name(reply.content.stop_reason)) == meaning

@@ -62,3 +62,14 @@ async def test_it_goes_on_after_a_turn_that_was_all_thinking(provider, chat):
     assert await ask(chat) == []
     chat.say("Use the tools.")
     assert len(await ask(chat)) == 1
+
+
+async def test_messages_marks_its_tools_and_only_its_latest_turn_for_the_cache(provider, call):
+    chat = Conversation(*call.find("anthropic:claude-sonnet-5-5"), "", TOOLS)
+    chat.say("Is it raining?")
+    provider.otherwise = lambda _: Say("", calls=[("weather", {})])
+    for _ in range(6):
+        chat.answer([ToolResult(call, "Dry") for call in await ask(chat)])
+    body = provider.requests[-1].body
+    marks = body["tools"][-1]["cache_control"], body["messages"][-1]["content"][-1]["cache_control"]
+    assert str(body).count("cache_control") == len(marks)

@@ -1,12 +1,21 @@
 """What each of the providers' errors comes to."""
 
 import dataclasses
+import json
 
 import pytest
 
 from proctor.errors import Misconfigured
 from proctor.models.providers import endpoints
-from proctor.models.providers.failures import AccountLimit, Rejected, failure
+from proctor.models.providers.failures import (
+    AccountLimit,
+    Filtered,
+    JsonRefused,
+    OptionRefused,
+    Rejected,
+    failure,
+    is_account_limit,
+)
 from proctor.models.retries import Outage
 from tests.support.provider import KEY, Refuse
 from tests.support.provider.script import NO_QUOTA, SPEND_LIMIT, TIER_CAP
@@ -17,6 +26,7 @@ every_format = pytest.mark.parametrize("model", [CHAT, RESPONSES, MESSAGES])
 streamed_or_not = pytest.mark.parametrize("stream", [False, True], ids=["whole", "streamed"])
 FIRST_TURN = {"model": "m", "messages": [{"role": "user"}], "tools": [], "thinking": {}}
 LATER_TURN = FIRST_TURN | {"messages": [{"role": "user"}, {"role": "assistant"}, {"role": "user"}]}
+SPENT = json.dumps({"error": {"message": SPEND_LIMIT.message}})
 
 
 def error(message, **more):
@@ -57,7 +67,7 @@ async def test_an_error_after_a_200_is_retried_and_costs_nothing(provider, call,
 async def test_a_bad_request_after_a_200_is_not_retried(provider, call, model, stream):
     provider.replies = [Refuse(400, "Flagged.", code="invalid_prompt", in_reply=True)]
     done = await call(model, stream=stream)
-    assert (type(done.failure), len(provider.requests)) == (Rejected, 1)
+    assert (type(done.failure), len(provider.requests)) == (Filtered, 1)
 
 
 @pytest.mark.parametrize(
@@ -69,14 +79,19 @@ async def test_a_retired_or_unknown_model_is_fatal(provider, call, model):
 
 
 @every_format
-async def test_an_option_that_the_provider_lacks_is_fatal(provider, call, model):
-    with pytest.raises(Misconfigured, match="temprature"):
-        await call(model, temprature=0)
+async def test_a_refused_option_is_named(provider, call, model):
+    refusal = (await call(model, temprature=0)).failure
+    assert (type(refusal), "temprature" in str(refusal)) == (OptionRefused, True)
 
 
-async def test_a_token_limit_that_the_model_refuses_is_fatal(provider, call):
-    with pytest.raises(Misconfigured, match="max_tokens"):
-        await call(MESSAGES, max_tokens=10**6)
+async def test_a_wrong_address_is_shown(provider, call):
+    with pytest.raises(Misconfigured, match=f"the call went to {provider.url}/v1/chat/completions"):
+        await call("openai:gpt-5")
+
+
+def test_only_an_sdks_error_is_taken_for_an_accounts_limit():
+    own = type("HTTPException", (Exception,), {"status_code": 400})
+    assert not is_account_limit(own("The customer's credit balance is too low"))
 
 
 @every_format
@@ -100,10 +115,10 @@ async def test_too_much_context_stops_nothing(provider, call, model):
         (400, error("messages.1.content.0: `thinking` blocks were changed"), FIRST_TURN, Rejected),
         (400, error("In thinking mode, send the reasoning back"), LATER_TURN, Rejected),
         (400, error("None of your tools has this name"), LATER_TURN, Rejected),
-        (400, error("tools.0.input_schema: not valid"), FIRST_TURN, Misconfigured),
+        (400, error("tools.0.input_schema: not valid"), FIRST_TURN, OptionRefused),
         (404, error("Item 'rs_1' not found.", param="input"), LATER_TURN, Rejected),
-        (400, error("Filtered for thinking", code="content_filter"), FIRST_TURN, Rejected),
-        (403, error("Your input was flagged by moderation", code=403), FIRST_TURN, Rejected),
+        (400, error("Filtered for thinking", code="content_filter"), FIRST_TURN, Filtered),
+        (403, error("Your input was flagged by moderation", code=403), FIRST_TURN, Filtered),
         (404, error("No endpoints found that support image input"), LATER_TURN, Rejected),
         (400, [error("API key not valid.", code=400)], FIRST_TURN, Misconfigured),
         (429, [error("You exceeded your quota", status="RESOURCE_EXHAUSTED")], FIRST_TURN, Outage),
@@ -112,6 +127,10 @@ async def test_too_much_context_stops_nothing(provider, call, model):
         (502, "<html>Bad gateway: it took too long</html>", FIRST_TURN, Outage),
         (0, error("The host failed", code=502), FIRST_TURN, Outage),
         (0, error("Insufficient credits", code=402), FIRST_TURN, AccountLimit),
+        (400, error("Over it", type="budget_exceeded"), LATER_TURN, AccountLimit),
+        (400, error("max_tokens must be at least 1, got -186"), FIRST_TURN, Rejected),
+        (400, error("Host error", metadata={"raw": "no json_schema"}), FIRST_TURN, JsonRefused),
+        (400, error("Host error", metadata={"raw": SPENT}), FIRST_TURN, AccountLimit),
         # The user's own words, repeated in an error, mean nothing.
         (422, error("Bad", input="my credit balance is too low"), FIRST_TURN, Rejected),
     ],

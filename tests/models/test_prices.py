@@ -94,6 +94,12 @@ def test_a_vendors_price_is_not_taken_for_another_host(monkeypatch):
     assert cost(named["ollama"].seller, "deepseek-v4-flash", own=own) == pytest.approx(0.1)
 
 
+@pytest.mark.parametrize("name", ["mine", "openai:mine", "openai-chat:mine"])
+def test_a_price_may_be_given_under_each_name_of_its_provider(name):
+    seller = endpoints.named()["openai-chat"].seller
+    assert cost(seller, "mine", own={name: Price(input=1, output=0)}) == pytest.approx(0.1)
+
+
 def test_openrouter_says_what_it_charged():
     named = endpoints.named()
     own_key = {"cost": 0.01, "is_byok": True, "cost_details": {"upstream_inference_cost": 0.2}}

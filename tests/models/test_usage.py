@@ -21,6 +21,7 @@ WITH_WRITES = {
     ).model_dump(),
     "Messages": Usage(**BESIDE, **ANTHROPIC).model_dump(),
     "LiteLLM": CHAT | ANTHROPIC | {"prompt_tokens_details": {"cached_tokens": 700}},
+    "vLLM": CHAT | {"prompt_tokens_details": {"cached_tokens": 700, "created_cache_tokens": 100}},
     "LangChain": WHOLE | {"input_token_details": {"cache_read": 700, "cache_creation": 100}},
     "LangChain, by lifetime": WHOLE
     | {"input_token_details": {"cache_read": 700, "ephemeral_5m_input_tokens": 100}},

@@ -11,7 +11,7 @@ from proctor.sandboxes import node
 from proctor.sandboxes.none import NoneBackend
 from proctor.settings import Settings
 from tests.support.apps import HELLO, page
-from tests.support.coding import CLIS, runs
+from tests.support.coding import runs
 from tests.support.debian import ProctorOnDebian
 from tests.support.folders import BUILDS, EXTENDS, GREETER, write
 from tests.support.services import embedded
@@ -74,7 +74,7 @@ def test_the_coding_agents_install_with_debians_npm(proctor, provider):
     # A suite fetches no newer npm, so the install steps get npm 9.
     provider.otherwise = lambda request: runs(request)
     write(proctor.folder, {"cases.csv": "input,expected\nAre you done?,All done\n"})
-    agents = "--agent", CLIS["claude-code"], "--agent", CLIS["codex"]
+    agents = "--agent", "claude-code", "--agent", "codex"
     summaries = proctor.json("run", "cases.csv", *agents)["summaries"]
     assert [each["passed"] for each in summaries] == [1, 1]
     assert not list(proctor.installs.glob("npm-*"))

@@ -70,15 +70,36 @@ async def test_a_wrong_judge_stops_the_run_before_any_agent(provider, with_model
     assert (again.state, again.spent_usd) == (RUN_STATE_COMPLETED, pytest.approx(3 * CALL))
 
 
-async def test_a_rescore_tries_no_agents_model(provider, with_models):
+async def test_an_outage_stops_nothing_and_what_is_stored_needs_no_check(provider, with_models):
     provider.on_preflight = lambda _: Refuse(503, "Busy")
     run, (trial,) = await with_models.run(await with_models.suite(JUDGED, [AGENT], judge=MINI))
-    # An outage leaves the question open, and the run goes on.
     assert {each.outcome for each in run.preflight} == {OUTCOME_UNSCORED}
     assert trial.outcome == OUTCOME_PASSED
+
     provider.on_preflight, provider.preflights = None, []
     await with_models.finish(await with_models.client.rescore_run(RescoreRunRequest(run_id=run.id)))
+    assert provider.preflights == []
+    await with_models.finish(await with_models.client.retry_run(RetryRunRequest(run_id=run.id)))
     assert [each.is_judging for each in provider.preflights] == [True]
+
+
+async def test_an_agent_may_ask_for_json(provider, with_models):
+    model = MINI | {"options_json": '{"response_format": {"type": "json_object"}}'}
+    agent = Agent(model=model, system_prompt="Answer in JSON.")
+    (trial,) = await with_models.trials(await with_models.suite(JUDGED, [agent], judge=MINI))
+    assert trial.outcome == OUTCOME_PASSED
+
+
+async def test_usage_that_cannot_be_read_keeps_no_budget(provider, with_models):
+    provider.on_preflight = lambda _: Say(usage={"tokens": 5})
+    provider.otherwise = lambda _: Say(verdict("yes").text, usage={"tokens": 5})
+    spec = await with_models.suite(JUDGED, [AGENT], judge=MINI | {"name": "gpt-6-luna"})
+    run, _ = await with_models.run(spec)
+    report = await with_models.client.report(run.id, "text")
+    assert "The cost of gpt-5.4-mini, gpt-6-luna is unknown" in report
+    spec.budget_usd = 1
+    run, trials = await with_models.run(spec)
+    assert (trials, "a budget could not be kept" in run.reason) == ([], True)
 
 
 async def test_a_server_that_is_not_there_stops_the_run(provider, tmp_path, monkeypatch):

@@ -40,8 +40,10 @@ async def present(client: AsyncClient, run: Run, chosen: Choices) -> int:
 
 def check_configured(run: Run) -> None:
     if run.state == RUN_STATE_MISCONFIGURED:
-        kept = f" Once that is mended, `proctor retry {run.id}` reuses what is paid for."
-        raise NotReady(run.reason + kept * bool(run.spent_usd or run.finished_trial_count))
+        kept = f"\nFix this, then run `proctor retry {run.id}`. Finished steps are not repeated."
+        never_began = any(check.outcome == OUTCOME_FAILED for check in run.preflight)
+        has_work = (run.spent_usd or run.finished_trial_count) and not never_began
+        raise NotReady(run.reason + kept if has_work else run.reason)
 
 
 async def print_report(client: AsyncClient, run_id: str, format: FormatName) -> None:

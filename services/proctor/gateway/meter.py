@@ -15,7 +15,7 @@ from proctor.gateway.routes import PATHS, find_route
 from proctor.models.documents import dig
 from proctor.models.prices import Prices, missing_price
 from proctor.models.providers import Providers
-from proctor.models.providers.failures import AccountLimit, Rejected
+from proctor.models.providers.failures import AccountLimit, OptionRefused, Rejected
 from proctor.models.replies import Reply
 from proctor.models.retries import Outage
 from proctor.models.spend import total
@@ -51,7 +51,7 @@ class Meter:
         self.trouble: Exception | None = None
         # The same by model, since a side call to a small one may succeed in between.
         self.troubles: dict[str, Exception | None] = {}
-        self.rejection = ""  # the latest
+        self.rejection: Rejected | None = None  # of the latest call
         self.last_answer: Reply | None = None
         self._transcript = Transcript()
         self.silent_seconds = 0.0  # how long a call that never finished had heard nothing
@@ -80,7 +80,7 @@ class Meter:
         return {
             **dict.fromkeys(("OPENAI_API_KEY", "ANTHROPIC_API_KEY"), self.token),
             **dict.fromkeys(("OPENAI_BASE_URL", "OPENAI_API_BASE"), f"{url}/v1"),
-            **dict.fromkeys(("ANTHROPIC_BASE_URL", "GATEWAY_URL"), url),
+            "ANTHROPIC_BASE_URL": url,
         }
 
     async def serve(self, client: Pipe) -> None:
@@ -101,8 +101,7 @@ class Meter:
         query = request.rel_url.raw_query_string
         route = find_route(self._providers, self._own_provider, request.path, query)
         if request.method != "POST" or not route:
-            paths = f"POST {', '.join(PATHS)}, each also after the /NAME of a provider that has it"
-            return _refusal(404, f"only these are forwarded: {paths}")
+            return _refusal(404, f"only these are forwarded: POST {', '.join(PATHS)}")
         if self._budget and total(self.calls).known_cost_usd >= self._budget:
             self.trouble = BudgetSpent("the run's budget is spent")
             return _refusal(402, str(self.trouble))
@@ -125,9 +124,11 @@ class Meter:
         return _refusal(502 if isinstance(failure, Outage) else 401, str(failure))
 
     async def _settle(self, call: ModelCall, failure: Exception | None) -> None:
-        trouble = failure
-        if isinstance(failure, Rejected):  # the agent's own request was wrong
-            trouble, self.rejection = None, str(failure)
+        trouble, self.rejection = failure, None
+        if isinstance(failure, OptionRefused):  # no preflight has tried a script's options
+            trouble = Misconfigured(str(failure))
+        elif isinstance(failure, Rejected):  # the agent may deal with that
+            trouble, self.rejection = None, failure
         self.troubles[str(dig(call.sent, "model"))] = trouble
         if not isinstance(self.trouble, AccountLimit):  # a call that ends later does not lift it
             self.trouble = trouble

@@ -1,6 +1,5 @@
 """Which provider a sandbox's request is for. A key opens nothing else, such as stored files."""
 
-import re
 from dataclasses import dataclass
 
 from proctor.models.providers import Providers, chat, messages, responses
@@ -15,7 +14,6 @@ PATHS: dict[str, tuple[Api, str, bool]] = {
     "/v1/responses": (responses, "", True),
     "/v1/responses/compact": (responses, "/compact", True),
 }
-_PATH = re.compile(r"(?:/([\w-]+))?(/v1/.*)")
 
 
 @dataclass(frozen=True)
@@ -27,12 +25,9 @@ class Route:
 
 
 def find_route(providers: Providers, own: str, path: str, query: str) -> Route | None:
-    """/NAME/v1/... goes to that provider. /v1/... goes to the agent's `own` provider if that one
-    has the format, and otherwise to the format's vendor."""
-    if not (found := _PATH.fullmatch(path)) or found[2] not in PATHS:
+    """The agent's `own` provider takes the place of the vendor whose SDK it shares."""
+    if path not in PATHS:
         return None
-    api, ending, is_billed = PATHS[found[2]]
-    for name in [found[1]] if found[1] else [own, api.SDK]:
-        if name in providers and providers[name].sdk == api.SDK:
-            return Route(providers[name], api, f"{api.PATH}{ending}?{query}".rstrip("?"), is_billed)
-    return None
+    api, ending, is_billed = PATHS[path]
+    provider = providers[own if own and providers[own].sdk == api.SDK else api.SDK]
+    return Route(provider, api, f"{api.PATH}{ending}?{query}".rstrip("?"), is_billed)

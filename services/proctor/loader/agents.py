@@ -119,6 +119,8 @@ def _from_words(given: str, base: Path, upload: Upload) -> Agent:
         module = module.removesuffix(".py").removeprefix("./").replace("/", ".")
         return Agent(name=name, python=PythonAgent(module=module, function=function))
     path = base / user_path(given)
+    if re.fullmatch(r"[\w.-]+:\d+(/.*)?", name):
+        raise BadInput(f"a URL starts with http:// or https://, as in http://{name}")
     # Which providers there are is for the server to say.
     if ":" in name and re.fullmatch(PROVIDER_NAME, kind) and not os.path.exists(path):  # noqa: PTH110
         return Agent(name=name, model=_named_model(given))

@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Sequence
 
 from proctor.display import storable
-from proctor.models.calls import Completion, request_for
+from proctor.models.calls import Completion, Request, request_for
 from proctor.models.providers.api import ToolCall, ToolResult, Tools
 from proctor.models.providers.provider import Provider
 from proctor.v1.model_pb2 import Model
@@ -14,10 +14,14 @@ class Conversation:
     def __init__(self, provider: Provider, model: Model, system: str, tools: Tools) -> None:
         plain = request_for(provider, model, system, [])
         self._api = plain.api
-        self.request = plain.with_options(self._api.tool_options(tools))
+        self._opening = plain.with_options(self._api.tool_options(tools))
         for streaming in ("stream", "stream_options"):  # a reply goes back whole
-            self.request.body.pop(streaming, None)
-        self._turns = self.request.body[self._api.TURNS]
+            self._opening.body.pop(streaming, None)
+        self._turns = self._opening.body[self._api.TURNS]
+
+    @property
+    def request(self) -> Request:
+        return self._opening.with_options({self._api.TURNS: self._api.for_sending(self._turns)})
 
     def say(self, text: str, pictures: Sequence[bytes] = ()) -> None:
         self._turns.append(self._api.user_turn(storable(text), pictures))

@@ -91,7 +91,8 @@ async def _in_a_format_that_it_takes(
 
 
 async def _answers(provider: Provider, model: Model, prices: Prices) -> tuple[Completion, str]:
-    turn = {"role": "user", "content": f"{OPENING} Reply with the one word OK."}
+    # Options may ask for JSON, which OpenAI allows only if the prompt has that word.
+    turn = {"role": "user", "content": f"{OPENING} Just say OK, as JSON if you must."}
     return await complete(request_for(provider, model, "", [turn]), prices, TIMEOUT_SECONDS), ""
 
 

@@ -25,7 +25,7 @@ _STANDARD_TIERS = "auto", "default", "standard", "standard_only", "on_demand"
 class Seller(NamedTuple):
     """Who sends the bill."""
 
-    provider: str = ""  # Proctor's name for it, under which the user may give a price
+    names: tuple[str, ...] = ()  # Proctor's, under which the user may give a price
     url: str = ""  # if the list knows this host, its prices apply
     listed_as: str = BY_MODEL  # or else these; empty for none
 
@@ -89,7 +89,8 @@ def load_price_list() -> None:
 
 
 def _by_own_price(counts: Counts, seller: Seller, names: list[str], prices: Prices) -> float | None:
-    keys = (key for name in names for key in (f"{seller.provider}:{name}", name))
+    prefixes = [*(f"{provider}:" for provider in seller.names), ""]
+    keys = (prefix + name for name in names for prefix in prefixes)
     if (key := next(filter(prices.__contains__, keys), None)) is None:
         return None
     price = prices[key]

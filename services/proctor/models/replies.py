@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from proctor import metrics
+from proctor.display import one_line
 from proctor.models import tokens
 from proctor.models.documents import Json, dig, parsed
 from proctor.models.prices import Prices, billed, priced, tier_of
@@ -73,9 +74,9 @@ class Reply:
         estimated = not content.usage or content.is_usage_partial
         if not content.usage or (counts and estimated):
             counts = await asyncio.to_thread(self._estimate, counts)
-        if not counts:
-            return Spend()
         names = content.model, str(dig(self._request, "model") or "")
+        if not counts:
+            return Spend(models=[one_line(content.model or names[1])])
         tier = tier_of({"service_tier": content.service_tier}, content.usage, self._request)
         spend = priced(counts, seller, names, prices, tier, billed(seller, content.usage))
         spend.estimated = estimated

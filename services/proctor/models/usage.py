@@ -29,6 +29,7 @@ _READ_INSIDE = (
 _WRITTEN_INSIDE = (
     *("prompt_tokens_details.cache_write_tokens", "input_tokens_details.cache_write_tokens"),
     *("prompt_tokens_details.cache_creation_tokens", "input_token_details.cache_creation"),
+    "prompt_tokens_details.created_cache_tokens",
 )
 # Anthropic, Bedrock and Proctor count them beside it.
 _READ_BESIDE = "cache_read_input_tokens", "cache_read_tokens"

@@ -10,6 +10,7 @@ from proctor.reporter.tables import (
     Table,
     Verdicts,
     cost,
+    explanation,
     known,
     ranked,
     signed,
@@ -68,7 +69,7 @@ def problems(report: Report) -> Iterator[tuple[str, str, str]]:
         for name, part in verdicts(report, trial):
             if part.outcome != OUTCOME_PASSED:
                 who = {Trial: label, Attempt: f"{label} + {name}"}.get(type(part), name)
-                yield who, outcome_name(part.outcome), one_line(part.reason, limit=700)
+                yield who, outcome_name(part.outcome), one_line(explanation(part), limit=700)
 
 
 def attempt_label(attempt: Attempt) -> str:

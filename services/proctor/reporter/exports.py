@@ -9,7 +9,7 @@ from google.protobuf.message import Message
 
 from proctor.display import printable
 from proctor.messages import as_json, outcome_name, stop_name
-from proctor.reporter.tables import explanation, trial_label
+from proctor.reporter.tables import explanation, stop_reason_of, trial_label
 from proctor.reporter.views import view_of
 from proctor.v1.reporter_pb2 import Report
 from proctor.v1.run_pb2 import RUN_STATE_COMPLETED
@@ -71,7 +71,6 @@ def _rows(report: Report) -> Iterator[dict[str, object]]:
     for trial in report.trials:
         which = {"agent": trial.agent, "case_id": trial.case_id, "repeat": trial.repeat}
         said = {"input": trial.input, "answer": trial.answer}
-        said["stop_reason"] = stop_name(trial.stop_reason) if trial.stop_reason else ""
         yield {"row": "trial", **which, **_result(trial, _TRIAL_FIGURES), **said}
         for attempt in trial.attempts:
             whose = {"extender": attempt.agent, "attempt": attempt.number}
@@ -82,6 +81,8 @@ def _rows(report: Report) -> Iterator[dict[str, object]]:
 def _result(part: Trial | Attempt, figures: tuple[str, ...]) -> dict[str, object]:
     message: Message = part
     known = {name: getattr(part, name) for name in figures if message.HasField(name)}
+    if stop_reason := stop_reason_of(part):
+        known["stop_reason"] = stop_name(stop_reason)
     return {"outcome": outcome_name(part.outcome), "reason": part.reason, **known}
 
 

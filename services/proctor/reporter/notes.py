@@ -1,11 +1,11 @@
 """What a reader must know to trust a run's figures."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from proctor.display import one_line, plural
 from proctor.messages import NOT_JUDGED, describe_check, describe_stop, dollars, state_name
-from proctor.reporter.tables import has_intervals
+from proctor.reporter.tables import has_intervals, stop_reason_of
 from proctor.stats.samples import FEWEST_UNITS
 from proctor.v1.model_pb2 import Spend
 from proctor.v1.preflight_pb2 import ModelCheck
@@ -70,7 +70,7 @@ def notes(report: Report) -> Iterator[str]:
         ]
         if idle:
             yield f"{', '.join(dict.fromkeys(idle))} changed nothing, so any gain is chance."
-    yield from _on_stops(trials)
+    yield from _on_stops(trials, attempts)
     yield from _on_certainty(report)
     yield from _on_tester(report)
     yield from _on_costs(report)
@@ -96,10 +96,11 @@ def notes(report: Report) -> Iterator[str]:
     yield from _on_pods([pod for pod in (*pods, *(trial.pod for trial in trials)) if pod.image])
 
 
-def _on_stops(trials: Sequence[Trial]) -> Iterator[str]:
-    stops = Counter((trial.agent, trial.stop_reason) for trial in trials if trial.stop_reason)
-    for (agent, reason), count in sorted(stops.items()):
-        yield f"In {plural(count, 'trial')} of {agent}, {describe_stop(reason)}."
+def _on_stops(trials: Sequence[Trial], attempts: Sequence[Attempt]) -> Iterator[str]:
+    for noun, parts in ("trial", trials), ("attempt", attempts):
+        stops = Counter((part.agent, reason) for part in parts if (reason := stop_reason_of(part)))
+        for (agent, reason), count in sorted(stops.items()):
+            yield f"In {plural(count, noun)} of {agent}, {describe_stop(reason)}."
 
 
 def _on_preflight(checks: Sequence[ModelCheck]) -> Iterator[str]:
@@ -152,15 +153,26 @@ def _describe_pod(pod: Pod) -> str:
 
 def _on_costs(report: Report) -> Iterator[str]:
     unpriced = [trial for trial in report.trials if not trial.HasField("cost_usd")]
-    others = [s for each in report.summaries for s in (each.tester_spend, each.extender_spend)]
-    unknown: list[Trial | Spend] = [
-        *unpriced,
-        *(spend for spend in others if not spend.known_cost_usd and not spend.HasField("cost_usd")),
+    others = [
+        spend
+        for each in report.summaries
+        for spend in (each.judge_spend, each.tester_spend, each.extender_spend)
+        if not spend.HasField("cost_usd")
     ]
-    if models := sorted({model for payer in unknown for model in payer.models}):
-        names = ", ".join(models)
+    unknown: list[Trial | Spend] = [*unpriced, *others]
+    if names := _models(each for each in unknown if not each.HasField("usage")):
+        yield (
+            f"The cost of {names} is unknown, since some usage was not reported in a shape "
+            "that Proctor reads."
+        )
+    unknown = [*unpriced, *(spend for spend in others if not spend.known_cost_usd)]
+    if names := _models(each for each in unknown if each.HasField("usage")):
         yield f"No price is known for {names} at this host and tier; give one with --prices."
     if unpriced and report.run.spec.budget_usd:
         yield f"The budget could not count {plural(len(unpriced), 'trial')} of unknown cost."
     if estimated := sum(trial.estimated for trial in report.trials):
         yield f"In {plural(estimated, 'trial')}, no usage was reported, so tokens are estimated."
+
+
+def _models(payers: Iterable[Trial | Spend]) -> str:
+    return ", ".join(sorted({model for payer in payers for model in payer.models}))

@@ -8,7 +8,7 @@ from google.protobuf.message import Message
 from proctor.display import one_line
 from proctor.messages import describe_stop, dollars, figure, state_name
 from proctor.v1.comparison_pb2 import Standing
-from proctor.v1.model_pb2 import Spend
+from proctor.v1.model_pb2 import Spend, StopReason
 from proctor.v1.reporter_pb2 import Report
 from proctor.v1.run_pb2 import RUN_STATE_COMPLETED
 from proctor.v1.trial_pb2 import Attempt, AttemptSummary, Summary, TestResult, Trial
@@ -93,9 +93,13 @@ def cost(paid: Summary | Spend | Trial) -> str:
     return f"unknown, over {dollars(part)}" if part else "unknown"
 
 
+def stop_reason_of(part: Trial | Attempt) -> StopReason.ValueType:
+    return part.stop_reason if isinstance(part, Trial) else part.build.stop_reason
+
+
 def explanation(part: Trial | Attempt | TestResult) -> str:
     """Why it did not pass, and why its model stopped early, as far as these apply."""
-    stop = describe_stop(part.stop_reason) if isinstance(part, Trial) else ""
+    stop = "" if isinstance(part, TestResult) else describe_stop(stop_reason_of(part))
     if stop in part.reason:
         return part.reason
     return f"{part.reason} ({stop})" if part.reason else stop

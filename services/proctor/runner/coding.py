@@ -61,7 +61,7 @@ async def _run(
             result.outcome = OUTCOME_FAILED
             result.reason = execution.breach or f"left a folder that cannot be taken: {error}"
             return result
-    if request.prints_answer and (stop_reason := stage.stop_reason(result.stdout)):
+    if stop_reason := stage.stop_reason(result.stdout.strip() if request.prints_answer else None):
         result.stop_reason = stop_reason
     for path, entry in after.items():
         if entry != before.get(path):
@@ -75,7 +75,7 @@ async def _run(
         result.outcome = OUTCOME_UNSCORED
         result.reason, result.retryable = excuse.reason, excuse.retryable
     elif execution.exit_code != 0:
-        result.outcome, result.reason = OUTCOME_FAILED, ending(execution)
+        result.outcome, result.reason = OUTCOME_FAILED, stage.ending(execution)
     elif request.prints_answer and execution.stdout.dropped:
         result.outcome, result.reason = OUTCOME_FAILED, TOO_LONG
     return result

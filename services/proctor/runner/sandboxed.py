@@ -11,7 +11,7 @@ from proctor.gateway.egress import Address
 from proctor.gateway.meter import BudgetSpent, Meter
 from proctor.gateway.outages import find_outage, find_refusal
 from proctor.gateway.proxy import Proxy
-from proctor.models.providers.failures import AccountLimit
+from proctor.models.providers.failures import AccountLimit, Filtered
 from proctor.models.retries import Outage
 from proctor.models.spend import total
 from proctor.rpc.artifacts import Artifacts
@@ -20,7 +20,13 @@ from proctor.sandboxes.sandbox import Sandbox
 from proctor.secrecy import Censor
 from proctor.tasks import background
 from proctor.v1.agent_pb2 import Agent
-from proctor.v1.model_pb2 import STOP_REASON_TOOL_CALL, STOP_REASON_UNSPECIFIED, Spend, StopReason
+from proctor.v1.model_pb2 import (
+    STOP_REASON_FILTERED,
+    STOP_REASON_TOOL_CALL,
+    STOP_REASON_UNSPECIFIED,
+    Spend,
+    StopReason,
+)
 
 _EXTRA_WAIT_SECONDS = 300
 _STALL_SECONDS = 120
@@ -92,14 +98,21 @@ class Stage:
         could_go_around = other_hosts or not (self.sandbox.is_sealed or self.meter.calls)
         return total([spend, Spend()]) if could_go_around else spend
 
-    def stop_reason(self, printed: str) -> StopReason.ValueType:
-        """That of its last model call, if what it printed is that call's reply."""
+    def stop_reason(self, answer: str | None = None) -> StopReason.ValueType:
+        """That of its last model call. With an `answer`, only if that is the call's reply."""
+        if isinstance(self.meter.rejection, Filtered) and not answer:
+            return STOP_REASON_FILTERED
         reply = self.meter.last_answer
         if reply and reply.content.stop_reason != STOP_REASON_TOOL_CALL:
             text = reply.text.strip()
-            if text in printed if text else not printed.strip():
+            if answer is None or (text in answer if text else not answer):
                 return reply.content.stop_reason
         return STOP_REASON_UNSPECIFIED
+
+    def ending(self, execution: Execution) -> str:
+        """How it failed. A program seldom passes on why its model call was refused."""
+        rejection = self.meter.rejection
+        return f"{ending(execution)} (before that, {rejection})" if rejection else ending(execution)
 
     async def transcript(self, artifacts: Artifacts) -> str:
         return await artifacts.put(self.censor(text)) if (text := self.meter.transcript()) else ""
@@ -125,6 +138,8 @@ class Stage:
             return Excuse(f"the agent never got an answer from its model: {cause}")
         if execution.exit_code == 0 and delivered:
             return None
+        if isinstance(self.meter.rejection, Filtered):
+            return Excuse(f"the provider blocked the agent's last call: {self.meter.rejection}")
         output = f"{execution.stdout}{execution.stderr}"
         if outage := await find_outage(self.proxy, output):
             return Excuse(f"the agent could not work during an outage: {outage}", retryable=True)

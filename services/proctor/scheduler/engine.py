@@ -154,8 +154,8 @@ class Engine:
         else:
             spec = await self._store.spec(run.id)
             pipeline = await asyncio.to_thread(pipeline_of, spec, self._artifacts)
-        await self._preflight.run(run, lease, spec, pipeline.agents_to_check())
         recorded = await self._store.step_names(run.id)
+        await self._preflight.run(run, lease, spec, pipeline.agents_to_check(), bool(recorded))
         calls = Calls(self._workers, run.id)
         journal = Journal(
             run, lease, self._store, calls, recorded, await self._store.charges(run.id)

@@ -84,6 +84,8 @@ class EvolvabilityPipeline:
         build = await journal.run_agent(subject, request)
         trial.build.CopyFrom(build)
         trial.answer = build.stdout
+        if build.stop_reason:
+            trial.stop_reason = build.stop_reason
         if build.HasField("duration_seconds"):
             trial.latency_seconds = build.duration_seconds
         delivered = build.outcome == OUTCOME_PASSED and (build.changed or self._refactors)

@@ -1,6 +1,7 @@
 """Checks each of a run's models with one small call, before any agent starts."""
 
 from collections.abc import Iterator, Sequence
+from itertools import count
 
 from proctor import metrics
 from proctor.errors import Misconfigured, ProctorError
@@ -23,25 +24,31 @@ class Preflight:
     def __init__(self, store: Store, workers: Workers) -> None:
         self._store, self._workers = store, workers
 
-    async def run(self, run: Run, lease: Lease, spec: RunSpec, agents: Sequence[Agent]) -> None:
+    async def run(
+        self, run: Run, lease: Lease, spec: RunSpec, agents: Sequence[Agent], has_steps: bool
+    ) -> None:
         """Raises Misconfigured. A model that needs another wire format gets it, in place."""
         uses = list(_uses(spec, agents))
-        wanted = {_identity(check): check for check, _ in uses}
         checks = {_identity(each): each for each in run.preflight if each.outcome == OUTCOME_PASSED}
-        if new := [check for key, check in wanted.items() if key not in checks]:
-            await self._store.record(lease, Record([_started(*each) for each in enumerate(new)]))
-            new = await together(self._check(check, spec) for check in new)
-            checks |= {_identity(check): check for check in new}
-            spent = sum(check.spend.known_cost_usd for check in new)
-            record = Record([_finished(*each) for each in enumerate(new)], spent_usd=spent)
-            await self._store.record_preflight(lease, [checks[key] for key in wanted], record)
+        due = {
+            _identity(check): check
+            for check, _ in uses
+            if _identity(check) not in checks and _is_worth_checking(check, spec, has_steps)
+        }
+        if due:
+            await self._store.record(lease, Record([*map(_started, count(1), due.values())]))
+            made = await together(self._check(check, spec) for check in due.values())
+            checks |= zip(due, made, strict=True)
+            spent = sum(check.spend.known_cost_usd for check in made)
+            record = Record([*map(_finished, count(1), made)], spent_usd=spent)
+            await self._store.record_preflight(lease, list(checks.values()), record)
             run.spent_usd += spent
             metrics.add("dollars", amount=spent)
-        if failed := [check for check in new if check.outcome == OUTCOME_FAILED]:
+        if failed := [check for check in checks.values() if check.outcome == OUTCOME_FAILED]:
             causes = (f"{describe_check(check)} cannot be used: {check.reason}" for check in failed)
             raise Misconfigured("\n".join(causes))
         for check, model in uses:
-            model.api = checks[_identity(check)].needed_api or model.api
+            model.api = checks.get(_identity(check), check).needed_api or model.api
 
     async def _check(self, check: ModelCheck, spec: RunSpec) -> ModelCheck:
         """It is made by the service that will call the model, with that service's keys."""
@@ -53,6 +60,10 @@ class Preflight:
             check = await patiently(lambda: ask_any(pool, "CheckModel", request), workers.patience)
         except ProctorError as error:
             check.outcome, check.reason = OUTCOME_UNSCORED, str(error)
+        is_unpriced = check.outcome == OUTCOME_PASSED and not check.spend.HasField("cost_usd")
+        if spec.budget_usd and is_unpriced:
+            check.outcome = OUTCOME_FAILED
+            check.reason = "the cost of its reply is unknown, so a budget could not be kept"
         return check
 
 
@@ -65,13 +76,20 @@ def inherit(source: Run, run: Run) -> None:
 
 
 def _uses(spec: RunSpec, agents: Sequence[Agent]) -> Iterator[Use]:
-    for agent in agents if spec.mode != RUN_MODE_RESCORE else ():
+    for agent in agents:
         if check := model_check(agent):
             yield check, agent.model if agent.HasField("model") else agent.script.model
     if spec.HasField("judge"):
         yield ModelCheck(role=ROLE_JUDGE, model=spec.judge), spec.judge
     if spec.testing.HasField("tester"):
         yield ModelCheck(role=ROLE_TESTER, model=spec.testing.tester), spec.testing.tester
+
+
+def _is_worth_checking(check: ModelCheck, spec: RunSpec, has_steps: bool) -> bool:
+    """What is stored stays usable after its model has been retired."""
+    if spec.mode == RUN_MODE_RESCORE:
+        return False
+    return not has_steps or check.role in (ROLE_JUDGE, ROLE_TESTER)
 
 
 def _identity(check: ModelCheck) -> bytes:
@@ -89,5 +107,5 @@ def _finished(number: int, check: ModelCheck) -> RunEvent:
 
 
 def _event(number: int, check: ModelCheck, message: str) -> StepEvent:
-    step, title = f"preflight/{number + 1}", describe_check(check)
+    step, title = f"preflight/{number}", describe_check(check)
     return StepEvent(step=step, title=title, message=message, outcome=check.outcome)

@@ -1,6 +1,7 @@
 """Asks a model whether a criterion holds. Only a clear verdict counts, for or against."""
 
 import asyncio
+import contextlib
 import hashlib
 import json
 import re
@@ -83,6 +84,7 @@ class Judge:
         prompt = _prompt(criterion, question, answer, evidence)
         limits = *_TOKEN_LIMITS, _LAST_TOKEN_LIMIT
         requests = [_request(provider, model, prompt, limit) for limit in limits]
+        # The third try is left out, so that verdicts which earlier versions stored are found.
         key = _cache_key(requests[: len(_TOKEN_LIMITS)])
         # Repeats often give one answer at one time. All but the first then find it in the cache.
         async with self._deciding.setdefault(key, asyncio.Lock()):
@@ -168,14 +170,7 @@ def _read(done: Completion, answer: str) -> Verdict:
     """The whole reply must be the verdict. One found somewhere in it may be the answer's own."""
     if done.stop_reason:
         raise ValueError(describe_stop(done.stop_reason).replace("the answer", "its reply"))
-    text = done.text.strip()
-    if not text.startswith(("{", "```")):  # some models leave out the opening tag
-        text = text.rpartition("</think>")[2].strip()
-    text = fenced[1].strip() if (fenced := _CODE_FENCE.fullmatch(text)) else text
-    try:
-        pairs = json.loads(text, object_pairs_hook=tuple)
-    except (ValueError, RecursionError):
-        pairs = None
+    text, pairs = _without_reasoning(done.text)
     reply = dict(pairs) if isinstance(pairs, tuple) else {}
     verdict, reason = str(reply.get("verdict")).lower(), reply.get("reason")
     if verdict not in ("yes", "no") or not isinstance(reason, str) or len(reply) != len(pairs):
@@ -183,6 +178,17 @@ def _read(done: Completion, answer: str) -> Verdict:
     if "".join(text.split()) in "".join(answer.split()):
         raise ValueError("it repeated a verdict that stands in the answer")
     return Verdict(holds=verdict == "yes", reason=one_line(reason, limit=1000))
+
+
+def _without_reasoning(reply: str) -> tuple[str, Any]:
+    """Returns the JSON in a reply, as text and as pairs. Some models leave out `<think>`, and both
+    the reasoning and the reason may mention `</think>`."""
+    for text in reply, reply.partition("</think>")[2], reply.rpartition("</think>")[2]:
+        text = text.strip()
+        text = fenced[1].strip() if (fenced := _CODE_FENCE.fullmatch(text)) else text
+        with contextlib.suppress(ValueError, RecursionError):
+            return text, json.loads(text, object_pairs_hook=tuple)
+    return text, None
 
 
 def _digest(*parts: object) -> str:

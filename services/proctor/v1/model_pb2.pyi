@@ -28,7 +28,7 @@ class _StopReasonEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_StopReason
     STOP_REASON_UNSPECIFIED: _StopReason.ValueType  # 0
     """It finished, or gave no reason."""
     STOP_REASON_CUT_OFF: _StopReason.ValueType  # 1
-    """It reached a token limit, or the end of its context."""
+    """It reached a token limit."""
     STOP_REASON_REFUSED: _StopReason.ValueType  # 2
     """It refused to answer."""
     STOP_REASON_FILTERED: _StopReason.ValueType  # 3
@@ -37,6 +37,8 @@ class _StopReasonEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_StopReason
     """It called a tool."""
     STOP_REASON_UNFINISHED: _StopReason.ValueType  # 5
     """The provider ended it early for another cause."""
+    STOP_REASON_CONTEXT_FULL: _StopReason.ValueType  # 6
+    """It reached the end of its context."""
 
 class StopReason(_StopReason, metaclass=_StopReasonEnumTypeWrapper):
     """Why a model stopped writing, if it had not simply finished."""
@@ -44,7 +46,7 @@ class StopReason(_StopReason, metaclass=_StopReasonEnumTypeWrapper):
 STOP_REASON_UNSPECIFIED: StopReason.ValueType  # 0
 """It finished, or gave no reason."""
 STOP_REASON_CUT_OFF: StopReason.ValueType  # 1
-"""It reached a token limit, or the end of its context."""
+"""It reached a token limit."""
 STOP_REASON_REFUSED: StopReason.ValueType  # 2
 """It refused to answer."""
 STOP_REASON_FILTERED: StopReason.ValueType  # 3
@@ -53,6 +55,8 @@ STOP_REASON_TOOL_CALL: StopReason.ValueType  # 4
 """It called a tool."""
 STOP_REASON_UNFINISHED: StopReason.ValueType  # 5
 """The provider ended it early for another cause."""
+STOP_REASON_CONTEXT_FULL: StopReason.ValueType  # 6
+"""It reached the end of its context."""
 Global___StopReason: _TypeAlias = StopReason  # noqa: Y015
 
 @_typing.final

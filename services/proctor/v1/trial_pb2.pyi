@@ -605,7 +605,7 @@ class AgentResult(_message.Message):
     transcript_digest: _builtins.str
     """The artifact that holds its model calls, as text. Empty if it made none."""
     stop_reason: _model_pb2.StopReason.ValueType
-    """If it printed a model's reply, why that model stopped."""
+    """Why its model stopped in the last call, if it had not simply finished or called a tool."""
     @_builtins.property
     def spend(self) -> _model_pb2.Spend:
         """What its model calls took."""

@@ -69,6 +69,9 @@ def _chat(api, request):
         return Refuse(400, message, code="unsupported_parameter", param="max_tokens")
     if model == DEEPSEEK and dig(body, "response_format", "type") == "json_schema":
         return Refuse(400, "This response_format type is unavailable now")
+    asks_for_json = dig(body, "response_format", "type") == "json_object"
+    if asks_for_json and "json" not in str(request.turns).lower():
+        return Refuse(400, "'messages' must contain the word 'json'.", param="messages")
     unanswered = set()
     for number, turn in enumerate([*request.turns, {"role": "the end"}]):
         where = f"messages.[{number}]"

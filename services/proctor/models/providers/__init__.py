@@ -26,9 +26,6 @@ class Providers:
             raise no_such_provider(name, self._all)
         return self._all[name]
 
-    def __contains__(self, name: str) -> bool:
-        return name in self._all
-
     def __iter__(self) -> Iterator[Provider]:
         return iter(self._all.values())
 
@@ -39,5 +36,5 @@ class Providers:
 
 
 def no_such_provider(name: str, known: Mapping[str, object], field: str = "") -> BadInput:
-    hint = suggestion(name, known)
+    hint = f"{suggestion(name, known)} (PROCTOR_PROVIDERS can add your own)"
     return BadInput(f"there is no provider '{one_line(name)}'; {hint}", field=field)

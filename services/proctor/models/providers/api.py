@@ -73,6 +73,9 @@ class Api(Protocol):
 
     def tool_options(self, tools: Tools) -> Json: ...
 
+    def for_sending(self, turns: list[Json]) -> list[Json]:
+        """A conversation's turns, with whatever makes the provider cache them."""
+
     def user_turn(self, text: str, pictures: Sequence[bytes] = ()) -> Json: ...
 
     def model_turns(self, reply: Json) -> tuple[list[Json], list[ToolCall]]:

@@ -30,14 +30,22 @@ _REASONING = (
 )
 _STOP_REASONS = {
     "length": pb.STOP_REASON_CUT_OFF,
-    "model_length": pb.STOP_REASON_CUT_OFF,
+    "model_length": pb.STOP_REASON_CONTEXT_FULL,
+    "model_context_window_exceeded": pb.STOP_REASON_CONTEXT_FULL,
     "max_tokens": pb.STOP_REASON_CUT_OFF,
-    "content_filter": pb.STOP_REASON_FILTERED,
+    **dict.fromkeys(
+        ("content_filter", "safety", "recitation", "prohibited_content", "blocklist", "sensitive"),
+        pb.STOP_REASON_FILTERED,
+    ),
+    **dict.fromkeys(
+        ("function_call_filter", "malformed_function_call", "pause_turn", "repetition"),
+        pb.STOP_REASON_UNFINISHED,
+    ),
     "refusal": pb.STOP_REASON_REFUSED,
     "tool_calls": pb.STOP_REASON_TOOL_CALL,
     "function_call": pb.STOP_REASON_TOOL_CALL,
 }
-_FAILURES = "error", "insufficient_system_resource"
+_FAILURES = "error", "abort", "cancelled", "network_error", "insufficient_system_resource"
 
 
 def has_own_options(options: Json) -> bool:
@@ -71,6 +79,10 @@ def tool_options(tools: Tools) -> Json:
     return {"tools": [{"type": "function", "function": each} for each in functions]}
 
 
+def for_sending(turns: list[Json]) -> list[Json]:
+    return turns
+
+
 def user_turn(text: str, pictures: Sequence[bytes] = ()) -> Json:
     images = [{"type": "image_url", "image_url": {"url": data_url(png)}} for png in pictures]
     return {
@@ -80,7 +92,7 @@ def user_turn(text: str, pictures: Sequence[bytes] = ()) -> Json:
 
 
 def model_turns(reply: Json) -> tuple[list[Json], list[ToolCall]]:
-    message = dig(reply, "choices", 0, "message")
+    message = dig(reply, "choices", 0, "message") or {}  # a filtered reply of Gemini's has none
     uses = objects(message.get("tool_calls"))
     sent = [use | {"function": with_readable_arguments(use.get("function"))} for use in uses]
     turn: Json = {"role": "assistant", "tool_calls": sent} if uses else {"role": "assistant"}
@@ -107,7 +119,7 @@ def result_turns(results: Sequence[ToolResult]) -> list[Json]:
 def read_whole(reply: Json, content: Content) -> None:
     message = dig(reply, "choices", 0, "message")
     _read(reply, message, content)
-    content.complete = isinstance(message, dict)
+    content.complete |= isinstance(message, dict)
 
 
 def read_event(event: Json, content: Content) -> None:
@@ -125,9 +137,9 @@ def _read(body: Json, said: Any, content: Content) -> None:
             content.add_text(said["refusal"])
             content.stop_reason = pb.STOP_REASON_REFUSED
     choice = dig(body, "choices", 0)
-    if ending := dig(choice, "finish_reason"):
-        # Gemini adds a cause, as in "content_filter: SAFETY".
-        content.stop_reason = _STOP_REASONS.get(str(ending).partition(":")[0], content.stop_reason)
+    # Gemini adds a cause, as in "content_filter: SAFETY".
+    if ending := str(dig(choice, "finish_reason") or "").partition(":")[0].lower():
+        content.stop_reason = _STOP_REASONS.get(ending, content.stop_reason)
         content.complete = True
     if ending in _FAILURES:
         content.error = content.error or choice.get("error") or f"the reply ended with {ending}"

@@ -24,7 +24,7 @@ class Endpoint:
 
     @property
     def seller(self) -> Seller:
-        return Seller(self.vendor or self.name, self.base_url, self.listed_as)
+        return Seller((self.name, self.vendor or self.name), self.base_url, self.listed_as)
 
 
 def named() -> dict[str, Endpoint]:

@@ -7,13 +7,21 @@ from typing import Any
 
 from proctor.display import one_line
 from proctor.errors import Misconfigured
-from proctor.models.documents import dig, objects
+from proctor.models.documents import dig, objects, parsed
 from proctor.models.providers.endpoints import Endpoint
 from proctor.models.retries import Outage
 
 
 class Rejected(Exception):
     """The provider will not take this one request: it is too long, say."""
+
+
+class Filtered(Rejected):
+    """The provider's content filter blocked this request."""
+
+
+class OptionRefused(Rejected):
+    """It blames an option, so it may well refuse every request that has it."""
 
 
 class AccountLimit(Misconfigured):
@@ -29,7 +37,8 @@ class JsonRefused(Misconfigured):
 
 
 _ACCOUNT_LIMIT = re.compile(
-    r"insufficient_quota|credit balance|billing_(error|hard_limit|not_active)|"
+    r"insufficient_quota|credit balance is too low|billing_(error|hard_limit|not_active)|"
+    r"budget_exceeded|"
     r"spend_limit_(reached|exceeded)|reached your (specified )?(workspace )?API usage limits",
     re.I,
 )
@@ -40,7 +49,7 @@ _NO_SUCH_MODEL = re.compile(
 )
 _OTHER_API = re.compile(r"(use|only supported in) /?v1/responses|supported with the Responses API")
 _JSON_FORMAT = re.compile(r"response_format|json_schema|output_config|text\.format|structured.out")
-_TOO_LONG = re.compile(r"context[ _](length|size|window|limit)|too long", re.I)
+_TOO_LONG = re.compile(r"context[ _](length|size|window|limit)|too long|at least 1, got -", re.I)
 _NO_PICTURES = re.compile(r"image[ _](input|url)", re.I)
 _POLICY = re.compile(r"moderation|content.?filter|invalid_prompt|_policy", re.I)
 _IN_CONVERSATION = re.compile(r"\b(messages|input|contents)(\.\d|\[\d)")
@@ -60,13 +69,13 @@ def failure(
     body: Any,
     status: int = 0,
     headers: Mapping[str, str] | None = None,
+    url: str = "",
 ) -> Exception:
     """Gives Misconfigured, Outage or Rejected. `body` is JSON or text.
 
     Without a status, the error came inside a reply that had begun well.
     """
-    body = dig(body, 0) or body  # Gemini puts it in a list
-    error = dig(body, "error") or body
+    error = _error_in(body)
     message = str(dig(error, "message") or dig(error, "detail") or error or "")
     codes = json.dumps([dig(error, key) for key in ("code", "type", "status", "details")])
     how = f"answered {status}" if status else "failed in its reply"
@@ -82,25 +91,39 @@ def failure(
         return Outage(said, status, headers)
     if _OTHER_API.search(message):
         return WrongApi(said)
-    if param in _CONVERSATION_KEYS or _IN_CONVERSATION.search(message) or _POLICY.search(words):
+    if _POLICY.search(words):
+        return Filtered(said)
+    if param in _CONVERSATION_KEYS or _IN_CONVERSATION.search(message):
         return Rejected(said)
     if status in (401, 403) or _WRONG_KEY.search(words):
         return Misconfigured(_advised(said, f"Check {endpoint.key_variable or 'the credentials'}"))
     if status in (404, 405) or status < 400 or _NO_SUCH_MODEL.search(words):
-        return Misconfigured(_advised(said, f"Check the model's name, and {endpoint.url_setting}"))
+        advice = f"Check the model's name, and {endpoint.url_setting}"
+        return Misconfigured(_advised(said, f"{advice}: the call went to {url}" if url else advice))
     # Later in a conversation, the same options have been taken already.
     if not _has_history(request):
         if _JSON_FORMAT.search(f"{dig(error, 'param')} {message}".lower()):
             return JsonRefused(said)
         if _names_option(f"{param} {message}", request):
-            return Misconfigured(said)
+            return OptionRefused(said)
     return Rejected(said)
 
 
 def is_account_limit(error: BaseException) -> bool:
     """Whether this is a provider's SDK saying that the account can spend no more."""
+    packages = {kind.__module__.partition(".")[0] for kind in type(error).__mro__}
     words = f"{error} {getattr(error, 'body', '')}"
-    return hasattr(error, "status_code") and bool(_ACCOUNT_LIMIT.search(words))
+    return bool(packages & {"openai", "anthropic"} and _ACCOUNT_LIMIT.search(words))
+
+
+def _error_in(body: Any) -> Any:
+    body = dig(body, 0) or body  # Gemini puts it in a list
+    error = dig(body, "error") or body
+    # OpenRouter's own message says only that the model's host failed, and this says how.
+    if isinstance(raw := dig(error, "metadata", "raw"), str):
+        inner = _error_in(parsed(raw))
+        return error | (inner if isinstance(inner, dict) else {"message": raw})
+    return error
 
 
 def _status_of(error: Any, codes: str) -> int:
@@ -121,7 +144,6 @@ def _has_history(request: Any) -> bool:
 
 
 def _names_option(blame: str, request: Any) -> bool:
-    """Such a request would be refused for every case alike."""
     options = set(request if isinstance(request, dict) else ())
     options -= {"model", "stream", *_CONVERSATION_KEYS}
     return any(re.search(rf"\b{re.escape(option)}\b", blame) for option in options)

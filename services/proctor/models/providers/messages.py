@@ -16,7 +16,7 @@ _CLAUDE_LIMIT, _OTHER_LIMIT = 21_000, 8192
 _NOTHING = "[empty message]"  # every turn must have some text
 _STOP_REASONS = {
     "max_tokens": pb.STOP_REASON_CUT_OFF,
-    "model_context_window_exceeded": pb.STOP_REASON_CUT_OFF,
+    "model_context_window_exceeded": pb.STOP_REASON_CONTEXT_FULL,
     "refusal": pb.STOP_REASON_REFUSED,
     "tool_use": pb.STOP_REASON_TOOL_CALL,
     "pause_turn": pb.STOP_REASON_UNFINISHED,
@@ -46,8 +46,15 @@ def tool_options(tools: Tools) -> Json:
         {"name": name, "description": tool["description"], "input_schema": tool["parameters"]}
         for name, tool in tools.items()
     ]
-    # Each turn repeats the last. The other formats cache that unasked.
-    return {"tools": described, "cache_control": {"type": "ephemeral"}}
+    return {"tools": _marked_for_the_cache(described)}
+
+
+def for_sending(turns: list[Json]) -> list[Json]:
+    # Each request repeats the one before. The other formats cache that unasked.
+    *earlier, last = turns
+    if isinstance(last["content"], list):
+        last = last | {"content": _marked_for_the_cache(last["content"])}
+    return [*earlier, last]
 
 
 def user_turn(text: str, pictures: Sequence[bytes] = ()) -> Json:
@@ -103,6 +110,11 @@ def read_event(event: Json, content: Content) -> None:
             content.stop_reason = _STOP_REASONS.get(ending, content.stop_reason)
         case "message_stop":
             content.complete, content.is_usage_partial = True, False
+
+
+def _marked_for_the_cache(blocks: list[Json]) -> list[Json]:
+    """The mark may also stand on the whole request, but not every cloud takes it there."""
+    return [*blocks[:-1], blocks[-1] | {"cache_control": {"type": "ephemeral"}}]
 
 
 def _read_block(block: Any, content: Content) -> None:

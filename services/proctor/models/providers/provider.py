@@ -92,7 +92,8 @@ class Provider:
         """What an error status comes to: Misconfigured, Outage or Rejected."""
         text = self.without_key(response.content).decode(errors="replace")
         status, headers = response.status_code, response.headers
-        return failure(self.endpoint, request, parsed(text) or text, status, headers)
+        url = str(response.request.url.copy_with(userinfo=b"", query=None))
+        return failure(self.endpoint, request, parsed(text) or text, status, headers, url)
 
     def failure_in_reply(self, error: Any, request: Any) -> Exception:
         """The same for an error that came after the status 200."""

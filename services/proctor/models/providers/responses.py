@@ -47,6 +47,10 @@ def tool_options(tools: Tools) -> Json:
     return {"tools": [{"type": "function", **each} for each in functions]}
 
 
+def for_sending(turns: list[Json]) -> list[Json]:
+    return turns
+
+
 def user_turn(text: str, pictures: Sequence[bytes] = ()) -> Json:
     images = [{"type": "input_image", "image_url": data_url(p), "detail": "auto"} for p in pictures]
     parts = [{"type": "input_text", "text": text}, *images]

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any
 
-from proctor.display import storable
+from proctor.display import one_line, storable
 from proctor.messages import describe_stop
 from proctor.models.documents import dig
 from proctor.models.prices import Prices, Seller, priced, tier_of
@@ -74,7 +74,7 @@ def reported_spend(reply: Any, prices: Prices) -> Spend:
     model = str(dig(reply, "model") or dig(usage, "model") or "")
     provider, _, name = model.partition(":")
     if not (counts := read_usage(usage)):
-        return Spend()
+        return Spend(models=[one_line(model)] if usage and model else [])
     seller = Seller()
     if name and (endpoint := endpoints.named().get(provider)):
         # The agent's own host counts, which need not be the one that is set here.

@@ -53,6 +53,7 @@ async def prepare(agent: Agent, resources: Resources) -> Ask:
         cookie_jar=aiohttp.DummyCookieJar(),  # or one case's session would leak into the next
         timeout=aiohttp.ClientTimeout(),
         proxy=proxy_for(agent.http.url),
+        trust_env=not Address.of(agent.http.url).is_loopback,  # for logins in ~/.netrc
     )
     await resources.closing.enter_async_context(session)
     named = _VARIABLE.findall(" ".join(agent.http.headers.values()))

@@ -3,9 +3,10 @@
 from proctor.display import storable
 from proctor.messages import describe_stop
 from proctor.models.calls import complete, request_for
+from proctor.models.providers.failures import Filtered
 from proctor.runner.answering.base import Ask, Resources, answered, messages
 from proctor.v1.agent_pb2 import Agent
-from proctor.v1.model_pb2 import STOP_REASON_CUT_OFF, STOP_REASON_UNFINISHED
+from proctor.v1.model_pb2 import STOP_REASON_CUT_OFF, STOP_REASON_FILTERED, STOP_REASON_UNFINISHED
 from proctor.v1.runner_pb2 import AskAgentRequest
 from proctor.v1.trial_pb2 import OUTCOME_UNSCORED, Answer
 
@@ -19,7 +20,10 @@ async def prepare(agent: Agent, resources: Resources) -> Ask:
         done = await complete(request, asked.prices, asked.timeout_seconds)
         if done.failure:
             reason = storable(str(done.failure))
-            return Answer(outcome=OUTCOME_UNSCORED, reason=reason, spend=done.all_spend)
+            answer = Answer(outcome=OUTCOME_UNSCORED, reason=reason, spend=done.all_spend)
+            if isinstance(done.failure, Filtered):
+                answer.stop_reason = STOP_REASON_FILTERED
+            return answer
         answer = answered(done.text, done.seconds, done.spend, done.stop_reason)
         answer.abandoned_cost_usd = sum(each.known_cost_usd for each in done.abandoned)
         if done.stop_reason == STOP_REASON_UNFINISHED:

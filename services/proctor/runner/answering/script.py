@@ -15,7 +15,6 @@ from proctor.runner.answering.base import (
     failed,
     messages,
 )
-from proctor.runner.sandboxed import ending
 from proctor.runner.stages import StageLost, Stages
 from proctor.sandboxes.output import Execution, Output
 from proctor.v1.agent_pb2 import Agent
@@ -66,6 +65,7 @@ async def prepare(agent: Agent, resources: Resources) -> Ask:
             stage.own_seconds(execution),
             stage.spend(),
         )
+        stop_reason = stage.stop_reason(text)
         if excuse := await stage.excuse(
             execution, delivered=bool(text) and execution.exit_code == 0
         ):
@@ -74,14 +74,17 @@ async def prepare(agent: Agent, resources: Resources) -> Ask:
                 reason=excuse.reason,
                 retryable=excuse.retryable,
                 spend=spend,
+                stop_reason=stop_reason,
             )
         elif execution.exit_code != 0:
             lacks_files = not files and "No such file" in str(execution.stderr)
-            answer = failed(ending(execution) + _ONLY_THE_SCRIPT * lacks_files, seconds, spend)
+            answer = failed(
+                stage.ending(execution) + _ONLY_THE_SCRIPT * lacks_files, seconds, spend
+            )
         elif execution.stdout.dropped:
             answer = failed(TOO_LONG, seconds, spend)
         else:
-            answer = answered(text, seconds, spend, stage.stop_reason(text))
+            answer = answered(text, seconds, spend, stop_reason)
         answer.sandbox = stage.backend
         answer.transcript_digest = await stage.transcript(resources.artifacts)
         if stage.sandbox.pod:
