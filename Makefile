@@ -15,7 +15,7 @@ demo: $(READY) ## Score two stored programs on todolist-easy; needs no key
 	$(BIN)/proctor run todolist-easy --agent reference:tidy --agent reference:tangled
 
 test: $(READY) $(TOOLS) ## Run the tests
-	$(BIN)/pytest -m "not (slow or challenges or cluster or chaos)" --numprocesses 2 --dist loadfile --no-loadscope-reorder
+	$(BIN)/pytest -m "not (slow or challenges or cluster or chaos or small_model)" --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 test-slow: $(READY) $(TOOLS) ## Run the longest tests
 	$(BIN)/pytest -m "(slow or chaos) and not (cluster or challenges)" --numprocesses 2 --maxschedchunk 1
@@ -42,9 +42,8 @@ freeze: $(READY) $(TOOLS) ## Record the API and the store's format, which later 
 images: ## Build both images; takes REGISTRY, TAG, BASE, BUILDER and PUSH=yes
 	scripts/images.sh
 
-small-model: $(READY) ## Run support-agent on a real small model, on this machine's CPU
-	scripts/small-model.sh $(BIN)/proctor run support-agent --agent reference --agent openai:smollm2 \
-		--concurrency 1
+small-model: $(READY) ## Test all three wire formats on a real small model, on this machine's CPU
+	scripts/small-model.sh $(BIN)/pytest -m small_model tests/models/test_small_model.py
 
 lint: $(READY) $(TOOLS) ## Check style, types, imports, protos and stubs
 	$(BIN)/ruff check

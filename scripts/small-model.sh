@@ -4,7 +4,7 @@
 set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
 cache=$root/.tools/small-model
-model=$cache/smollm2.gguf
+model=$cache/smollm2-1.7b.gguf
 log=$cache/server.log
 
 fail() { echo "$1" >&2; exit "${2:-1}"; }
@@ -24,15 +24,17 @@ fi
 
 if [ ! -f "$model" ]; then
   uv=$(PATH=$PATH:$root/.tools/bin command -v uv) || fail "uv is missing. Run: make setup"
-  echo "Downloading and converting the model (about 700 MB)" >&2
+  echo "Downloading and converting the model (about 3.4 GB)" >&2
   "$uv" run --quiet --script "$root/scripts/small_model_gguf.py" "$model.part" >&2
   mv "$model.part" "$model"
 fi
 
 port=$(python3 -c 'import socket; s = socket.socket(); s.bind(("127.0.0.1", 0)); print(s.getsockname()[1])')
 url=http://127.0.0.1:$port
-"$cache/llama/bin/llama-server" --model "$model" --alias smollm2 --host 127.0.0.1 --port "$port" \
-  --ctx-size 4096 --parallel 1 >"$log" 2>&1 &
+# Threads that spin while they wait are very slow on a busy machine.
+OMP_WAIT_POLICY=passive "$cache/llama/bin/llama-server" --model "$model" --alias smollm2 \
+  --chat-template-file "$root/scripts/small-model.jinja" --host 127.0.0.1 --port "$port" \
+  --ctx-size 4096 --parallel 1 --cache-ram 2048 >"$log" 2>&1 &
 server=$!
 trap 'kill "$server" 2>/dev/null || true; wait "$server" || true' EXIT
 
@@ -43,4 +45,6 @@ until curl --silent --fail --noproxy '*' --max-time 5 --output /dev/null "$url/h
   sleep 0.2
 done
 
-OPENAI_BASE_URL=$url/v1 OPENAI_API_KEY=dummy ANTHROPIC_BASE_URL=$url ANTHROPIC_API_KEY=dummy "$@"
+# The tests clear the providers' variables, so they read SMALL_MODEL_URL.
+SMALL_MODEL_URL=$url OPENAI_BASE_URL=$url/v1 OPENAI_API_KEY=dummy \
+  ANTHROPIC_BASE_URL=$url ANTHROPIC_API_KEY=dummy "$@"

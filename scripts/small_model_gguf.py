@@ -14,7 +14,7 @@ import numpy as np
 import safetensors
 from huggingface_hub import hf_hub_download
 
-MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
+MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 
 
 def download(name: str) -> Path:
@@ -34,7 +34,6 @@ def add_shape(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
 
 def add_tokenizer(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
     tokenizer = json.loads(download("tokenizer.json").read_bytes())
-    settings = json.loads(download("tokenizer_config.json").read_bytes())
     vocabulary, merges = tokenizer["model"]["vocab"], tokenizer["model"]["merges"]
     tokens = sorted(vocabulary, key=vocabulary.get)
     special = {token["content"] for token in tokenizer["added_tokens"]}
@@ -48,7 +47,6 @@ def add_tokenizer(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
     writer.add_bos_token_id(config["bos_token_id"])
     writer.add_eos_token_id(config["eos_token_id"])
     writer.add_add_bos_token(False)
-    writer.add_chat_template(settings["chat_template"])
 
 
 def add_weights(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
