@@ -65,7 +65,8 @@ async def calls_a_tool_and_sees(
     if not isinstance(done.failure, Rejected):
         return done, warning
     done, warning = await _calls_a_tool(provider, model, prices, tools, name)
-    return done, warning or "it refuses pictures, so a check that needs one will be UNSCORED"
+    blind = "it refuses pictures, so a check that needs one will be UNSCORED"
+    return done, f"{warning}; {blind}" if warning else blind
 
 
 def _cause(error: Exception, model: Model) -> str:

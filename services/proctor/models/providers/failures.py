@@ -38,8 +38,8 @@ class JsonRefused(Misconfigured):
 
 _ACCOUNT_LIMIT = re.compile(
     r"insufficient_quota|credit balance is too low|billing_(error|hard_limit|not_active)|"
-    r"budget_exceeded|"
-    r"spend_limit_(reached|exceeded)|reached your (specified )?(workspace )?API usage limits",
+    r"budget_exceeded|spend_limit_(reached|exceeded)|"
+    r"reached your (specified )?(workspace )?API usage limits",
     re.I,
 )
 _WRONG_KEY = re.compile(r"API_KEY_INVALID|(valid|incorrect) api.key|api key (not valid|exp)", re.I)
