@@ -2,8 +2,10 @@
 
 import pytest
 
+from proctor import host
+from proctor.settings import Settings
 from proctor.v1.agent_pb2 import Agent
-from proctor.v1.preflight_pb2 import ROLE_AGENT, ROLE_JUDGE
+from proctor.v1.preflight_pb2 import ROLE_AGENT, ROLE_JUDGE, ROLE_TESTER, ModelCheck
 from proctor.v1.run_pb2 import RUN_STATE_BUDGET_SPENT, RUN_STATE_COMPLETED, RUN_STATE_MISCONFIGURED
 from proctor.v1.scheduler_pb2 import RescoreRunRequest, RetryRunRequest
 from proctor.v1.trial_pb2 import OUTCOME_PASSED, OUTCOME_UNSCORED
@@ -117,6 +119,18 @@ async def test_a_judge_that_gives_no_verdict_is_warned_of(provider, with_models)
     run, _ = await with_models.run(await with_models.suite(JUDGED, [AGENT], judge=MINI))
     assert run.state == RUN_STATE_COMPLETED
     assert "no verdict on a simple question" in await with_models.client.report(run.id, "text")
+
+
+async def test_a_tester_whose_server_hangs_up_on_a_picture_is_only_warned_of(provider):
+    def model(request):
+        if "image_url" in str(request.body):
+            raise ConnectionError
+        return capable(request)
+
+    provider.on_preflight = model
+    asked = ModelCheck(role=ROLE_TESTER, model={"provider": "openai", "name": HOUSE})
+    check = await host.check_model(Settings(), asked)
+    assert (check.outcome, "it refuses pictures" in check.reason) == (OUTCOME_PASSED, True)
 
 
 def test_a_wrong_tester_or_extender_stops_the_run_before_the_agent(proctor, provider):

@@ -62,7 +62,7 @@ async def calls_a_tool_and_sees(
 ) -> tuple[Completion, str]:
     """A model that takes no pictures can still do most of a tester's work."""
     done, warning = await _calls_a_tool(provider, model, prices, tools, name, _WHITE_SQUARE)
-    if not isinstance(done.failure, Rejected):
+    if not isinstance(done.failure, Rejected | Unreachable):  # some servers just hang up on one
         return done, warning
     done, warning = await _calls_a_tool(provider, model, prices, tools, name)
     blind = "it refuses pictures, so a check that needs one will be UNSCORED"
