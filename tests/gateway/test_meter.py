@@ -254,3 +254,35 @@ async def test_the_token_opens_model_calls_and_nothing_else(provider, meter):
         await meter.openai.responses.create(model="m", input="Hi", background=True)
     assert provider.requests == []
     assert KEY not in json.dumps(meter.variables(1))
+
+
+@pytest.mark.parametrize("api", ["chat", "messages"])
+@pytest.mark.parametrize(
+    "garbage",
+    [
+        b"SSH-2.0\r\n\r\n",
+        b"HTTP/1.1 200 OK\r\nContent-Encoding: gzip\r\nContent-Length: 2\r\n\r\nno",
+    ],
+    ids=["not HTTP", "not gzip"],
+)
+async def test_a_server_that_answers_garbage_is_an_outage(provider, monkeypatch, api, garbage):
+    async def answer(reader, writer):
+        await reader.readuntil(b"}")
+        writer.write(garbage)
+        writer.close()
+
+    with contextlib.closing(await asyncio.start_server(answer, "127.0.0.1")) as server:
+        for name in "OPENAI_BASE_URL", "ANTHROPIC_BASE_URL":
+            monkeypatch.setenv(name, f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}")
+        async with gateway() as meter:
+            with pytest.raises((openai.APIStatusError, anthropic.APIStatusError)):
+                await text_of(meter, api, stream=False)
+    assert isinstance(meter.trouble, Outage)
+    assert "the gateway failed" not in str(meter.trouble)
+
+
+async def test_a_fault_in_the_gateway_is_not_the_agents(meter, monkeypatch):
+    monkeypatch.setattr("proctor.models.replies.Reply.finish", lambda _: 1 / 0)
+    with pytest.raises(openai.InternalServerError, match="the gateway failed"):
+        await meter.openai.chat.completions.create(**CHAT)
+    assert isinstance(meter.trouble, Outage)

@@ -82,3 +82,9 @@ def test_a_model_may_be_given_as_an_agent_file(tmp_path):
 def test_which_model_of_a_coding_agent_is_checked(given, checked):
     check = model_check(agents.load_bundled(given, lambda _: "", ["house"]))
     assert (check and f"{check.model.provider}:{check.model.name}") == checked
+
+
+def test_a_named_provider_is_known_in_any_case_and_before_any_model(load):
+    assert load("agent: a.sh\nprovider: OpenAI\n", **{"a.sh": ""}).script.model.provider == "openai"
+    assert load("agent: a.sh\nprovider: House\n").script.model.provider == "House"
+    assert load("agent: openai:7\n").model.name == "7"

@@ -69,3 +69,12 @@ async def test_a_server_that_never_answers_is_given_up_and_later_tried_again(mir
         with pytest.raises(Misconfigured, match=r"did not arrive in 0\.2 s"):
             await tokens.require_vocabulary()
     assert (await tokens.require_vocabulary()).read_text() == VOCABULARY
+
+
+async def test_a_socks_proxy_is_refused_by_name_and_loopback_needs_none(mirror, monkeypatch):
+    monkeypatch.setenv("all_proxy", "socks5://127.0.0.1:1")
+    with monkeypatch.context() as far:
+        far.setenv("PROCTOR_VOCABULARY_URL", "https://far.invalid/copy")
+        with pytest.raises(Misconfigured, match="ALL_PROXY names a SOCKS proxy"):
+            await tokens.require_vocabulary()
+    assert (await tokens.require_vocabulary()).exists()

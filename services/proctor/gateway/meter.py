@@ -116,6 +116,8 @@ class Meter:
             await self._forward(call)
         except (Outage, Misconfigured, Rejected) as error:
             failure = error
+        except Exception as error:  # a fault of ours must not look like the agent's
+            failure = Outage(f"the gateway failed: {error!r}")
         finally:
             if route.is_billed:
                 await uninterrupted(self._settle(call, failure or call.late_failure))

@@ -12,6 +12,7 @@ from proctor.errors import BadInput
 from proctor.gateway.egress import Address
 from proctor.loader import yaml_nodes
 from proctor.loader.nodes import Fields, Node
+from proctor.models.providers import endpoints
 from proctor.models.providers.provider import APIS
 from proctor.settings import bundled_agents
 from proctor.v1.agent_pb2 import (
@@ -119,7 +120,7 @@ def _from_words(given: str, base: Path, upload: Upload) -> Agent:
         module = module.removesuffix(".py").removeprefix("./").replace("/", ".")
         return Agent(name=name, python=PythonAgent(module=module, function=function))
     path = base / user_path(given)
-    if re.fullmatch(r"[\w.-]+:\d+(/.*)?", name):
+    if re.fullmatch(r"[\w.-]+:\d+(/.*)?", name) and kind not in endpoints.named():
         raise BadInput(f"a URL starts with http:// or https://, as in http://{name}")
     # Which providers there are is for the server to say.
     if ":" in name and re.fullmatch(PROVIDER_NAME, kind) and not os.path.exists(path):  # noqa: PTH110
@@ -216,7 +217,8 @@ def _add_cli(script: ScriptAgent, fields: Fields, base: Path) -> None:
             except BadInput as error:
                 raise install.error(str(error).removesuffix(f" {_FORMS}")) from error
     if "provider" in fields:
-        script.model.provider = _one_or_more(fields["provider"])[0].text().strip()
+        given = _one_or_more(fields["provider"])[0].text().strip()
+        script.model.provider = given.lower() if given.lower() in endpoints.named() else given
     for key in fields.keys() & {"model", "api"} if "provider" not in fields else ():
         raise fields[key].error(f"'{key}' needs a 'provider', such as openai or anthropic")
     if "model" in fields:

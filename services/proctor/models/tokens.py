@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from proctor.errors import Misconfigured
+from proctor.proxies import proxy_for
 from proctor.scratch import write_durably
 from proctor.settings import home_folder
 
@@ -76,15 +77,17 @@ _downloader = _Downloader()
 
 
 async def _fetch(url: str) -> bytes:
-    """Raises OSError."""
+    """Raises OSError, or Misconfigured for a proxy that cannot be used."""
     import httpx2
 
     try:
-        async with asyncio.timeout(_DOWNLOAD_SECONDS), httpx2.AsyncClient(timeout=None) as client:
+        transport = httpx2.AsyncHTTPTransport(proxy=proxy_for(url))
+        client = httpx2.AsyncClient(timeout=None, transport=transport)
+        async with asyncio.timeout(_DOWNLOAD_SECONDS), client:
             response = await client.get(url, follow_redirects=True)
     except TimeoutError:
         raise OSError(f"it did not arrive in {_DOWNLOAD_SECONDS:g} s") from None
-    except (httpx2.HTTPError, httpx2.InvalidURL) as error:
+    except (httpx2.HTTPError, httpx2.InvalidURL, ValueError) as error:
         raise OSError(str(error) or type(error).__name__) from error
     if not response.is_success:
         raise OSError(f"the server answered with status {response.status_code}")

@@ -173,7 +173,8 @@ async def chunks(response: "httpx2.Response") -> AsyncIterator[bytes | None]:
 
 
 def _is_connection_error(error: Exception) -> bool:
+    import aiohttp  # the SDKs pass some of its errors on as they are
     import httpx2
 
     is_an_sdks = any(kind.__name__ == "APIConnectionError" for kind in type(error).__mro__)
-    return is_an_sdks or isinstance(error, httpx2.HTTPError | ConnectionError)
+    return is_an_sdks or isinstance(error, httpx2.HTTPError | aiohttp.ClientError | ConnectionError)
