@@ -34,6 +34,13 @@ class Address(NamedTuple):
             parts.hostname.rstrip("."), parts.port or (80 if parts.scheme == "http" else 443)
         )
 
+    @classmethod
+    def of_web_url(cls, url: str) -> "Address":
+        """Raises ValueError."""
+        if not re.match(r"https?://", url):
+            raise ValueError("it must start with http:// or https://")
+        return cls.of(url)
+
     @property
     def is_loopback(self) -> bool:
         return proxies.is_loopback(self.host)

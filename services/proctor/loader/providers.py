@@ -34,9 +34,7 @@ def _endpoint(name: str, node: Node) -> Endpoint:
     api = APIS[fields["api"].choice(APIS)]
     url = fields["base_url"].text().strip().rstrip("/").removesuffix(api.PATH)
     try:
-        if not re.match(r"https?://", url):
-            raise ValueError("it must start with http:// or https://")
-        Address.of(url)
+        Address.of_web_url(url)
     except ValueError as error:
         raise fields["base_url"].error(f"'base_url' is not a URL: {error}") from error
     if api.PATH.startswith("/v1"):  # so that one server has one address, whatever the format

@@ -160,9 +160,7 @@ def public_url(url: str) -> str:
 
 def _check_http(agent: Agent, field: str) -> None:
     try:
-        if not re.match(r"https?://", agent.http.url):
-            raise ValueError("it must start with http:// or https://")
-        Address.of(agent.http.url)
+        Address.of_web_url(agent.http.url)
     except ValueError as error:
         url = one_line(public_url(agent.http.url))
         raise BadInput(f"'{url}' is not a URL: {error}", field=f"{field}.url") from error
