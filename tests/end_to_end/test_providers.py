@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 import pytest
 
 from proctor.v1.agent_pb2 import Agent
-from proctor.v1.model_pb2 import STOP_REASON_CUT_OFF, STOP_REASON_FILTERED
+from proctor.v1.model_pb2 import STOP_REASON_CUT_OFF, STOP_REASON_FILTERED, STOP_REASON_UNFINISHED
 from proctor.v1.run_pb2 import RUN_STATE_MISCONFIGURED
 from proctor.v1.trial_pb2 import OUTCOME_FAILED as FAILED
 from proctor.v1.trial_pb2 import OUTCOME_PASSED as PASSED
@@ -22,6 +22,18 @@ from tests.support.services import embedded
 
 CLAUDE = {"provider": "anthropic", "name": "claude-sonnet-5-5"}
 HELLO = [{"input": "Hi", "expect": "hello"}]
+# Prints whatever text a Messages stream holds, and takes no notice of an error in it.
+STREAMS = r"""
+python3 -SE - <<'END'
+import http.client, json, os, re
+link = http.client.HTTPConnection(os.environ["ANTHROPIC_BASE_URL"].split("/")[2])
+turns = [{"role": "user", "content": "Hi"}]
+body = {"model": "claude-haiku-4-5", "max_tokens": 99, "stream": True, "messages": turns}
+key = {"x-api-key": os.environ["ANTHROPIC_API_KEY"]}
+link.request("POST", "/v1/messages", json.dumps(body), key)
+print(*re.findall(r'"text": "(.*?)"', link.getresponse().read().decode()), sep="")
+END
+"""
 
 
 def test_two_compatible_servers_are_compared_with_a_third_as_judge(proctor, monkeypatch):
@@ -121,6 +133,44 @@ async def test_a_script_is_not_blamed_for_a_content_filter(provider, with_models
         (UNSCORED, 0),
     ]
     assert "answered 400: Odd" in trials[2].reason
+
+
+@pytest.mark.parametrize(
+    ("reply", "stop_reason"),
+    [
+        (Say("Zebras", breaks="filter"), STOP_REASON_FILTERED),
+        (Say("Zebras", stop="unfinished"), STOP_REASON_UNFINISHED),
+    ],
+)
+async def test_a_script_is_not_scored_on_a_reply_that_the_provider_ended(
+    provider, with_models, reply, stop_reason
+):
+    provider.otherwise = lambda _: reply
+    cases = [*HELLO, {"input": "Hi", "expect": {"not": "sale"}}]
+    agent = await with_models.script("a", STREAMS)
+    trials = await with_models.trials(await with_models.suite(cases, [agent]))
+    assert [(trial.outcome, trial.stop_reason) for trial in trials] == [(UNSCORED, stop_reason)] * 2
+
+
+@pytest.mark.parametrize("calls", [1, 2], ids=["the gateway retries", "the script retries"])
+async def test_a_script_does_not_pay_for_a_stream_that_the_provider_broke(
+    provider, with_models, calls
+):
+    provider.replies = [Say("Zebras" if calls == 2 else "", breaks="error")]
+    cases = [{"input": "Hi", "expect": ["hello", {"max_cost": 0.002}]}]
+    agent = await with_models.script("a", STREAMS * calls)
+    run, (trial,) = await with_models.run(await with_models.suite(cases, [agent]))
+    assert (trial.outcome, trial.cost_usd) == (PASSED, pytest.approx(0.0015))
+    assert trial.abandoned_cost_usd == pytest.approx(0.001, rel=0.02)
+    assert run.spent_usd == pytest.approx(trial.cost_usd + trial.abandoned_cost_usd)
+
+
+async def test_a_coding_agent_does_not_pay_for_one_either(provider, tmp_path):
+    provider.replies = [Say("", breaks="error")]
+    async with embedded(tmp_path) as services:
+        agent = await services.script("a", STREAMS)
+        (trial,) = await services.trials(await services.spec([agent], [agent]))
+    assert (trial.cost_usd, trial.abandoned_cost_usd) == pytest.approx((0.0015, 0.001), rel=0.02)
 
 
 async def test_a_coding_agent_whose_model_refused_says_so(provider, tmp_path):

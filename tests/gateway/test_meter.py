@@ -54,7 +54,7 @@ async def meter(provider):
 
 async def spent(meter):
     await meter.aclose()
-    return total(meter.calls)
+    return total(meter.calls + meter.abandoned)
 
 
 async def test_swaps_the_key_and_passes_the_rest_on(provider, meter):
@@ -236,6 +236,14 @@ async def test_a_spent_budget_refuses_the_next_call(provider):
         with pytest.raises(openai.APIStatusError, match="budget"):
             await meter.openai.chat.completions.create(**CHAT)
     assert (type(meter.trouble), len(provider.requests)) == (BudgetSpent, 1)
+
+
+async def test_a_stream_that_broke_counts_against_the_budget(provider):
+    provider.replies = [Say("", breaks="error")]
+    async with gateway(budget=HAIKU_CALL * 1.1) as meter:
+        await text_of(meter, "messages", stream=True)
+        with pytest.raises(anthropic.APIStatusError, match="budget"):
+            await text_of(meter, "messages", stream=True)
 
 
 async def test_a_budget_refuses_a_model_that_it_could_not_count(provider):

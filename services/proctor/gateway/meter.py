@@ -47,6 +47,7 @@ class Meter:
         self._providers, self._prices, self._budget = providers, prices, budget_usd
         self.token = f"proctor-{secrets.token_hex(16)}"
         self.calls: list[Spend] = []
+        self.abandoned: list[Spend] = []  # tries that the provider broke off
         # What kept the latest call from its model. An agent may exit 0 after that, all the same.
         self.trouble: Exception | None = None
         # The same by model, since a side call to a small one may succeed in between.
@@ -61,6 +62,10 @@ class Meter:
         self._server = web.Server(
             lambda request: self._swarm.start(self._handle(request)), access_log=None
         )
+
+    @property
+    def spent_usd(self) -> float:
+        return sum(each.known_cost_usd for each in (*self.calls, *self.abandoned))
 
     @property
     def waited_seconds(self) -> float:
@@ -102,7 +107,7 @@ class Meter:
         route = find_route(self._providers, self._own_provider, request.path, query)
         if request.method != "POST" or not route:
             return _refusal(404, f"only these are forwarded: POST {', '.join(PATHS)}")
-        if self._budget and total(self.calls).known_cost_usd >= self._budget:
+        if self._budget and self.spent_usd >= self._budget:
             self.trouble = BudgetSpent("the run's budget is spent")
             return _refusal(402, str(self.trouble))
         body = await request.clone(client_max_size=_MAX_REQUEST_BYTES).read()
@@ -127,7 +132,9 @@ class Meter:
 
     async def _settle(self, call: ModelCall, failure: Exception | None) -> None:
         trouble, self.rejection = failure, None
-        if isinstance(failure, OptionRefused):  # no preflight has tried a script's options
+        if isinstance(call.late_failure, Rejected):  # the agent may take the fragment for a reply
+            self.rejection = call.late_failure
+        elif isinstance(failure, OptionRefused):  # no preflight has tried a script's options
             trouble = Misconfigured(str(failure))
         elif isinstance(failure, Rejected):  # the agent may deal with that
             trouble, self.rejection = None, failure
@@ -140,9 +147,11 @@ class Meter:
         reply = call.replies[-1]
         if reply.content.has_output or not failure:
             self.last_answer = reply
-        self.calls.append(spend := total([await one.spend(self._prices) for one in call.replies]))
-        self._on_spend(sum(each.known_cost_usd for each in self.calls))
-        self._transcript.add(call.sent, reply.events, spend, str(failure or ""))
+        *earlier, last = spends = [await each.spend(self._prices) for each in call.replies]
+        self.abandoned += earlier
+        (self.abandoned if failure or reply.content.error else self.calls).append(last)
+        self._on_spend(self.spent_usd)
+        self._transcript.add(call.sent, reply.events, total(spends), str(failure or ""))
 
     async def _forward(self, call: ModelCall) -> None:
         provider = call.route.provider

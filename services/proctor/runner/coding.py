@@ -53,6 +53,7 @@ async def _run(
             sandbox=stage.backend,
             pod=sandbox.pod,
             spend=stage.spend(),
+            abandoned_cost_usd=stage.abandoned().known_cost_usd,
             transcript_digest=await stage.transcript(artifacts),
         )
         try:

@@ -11,7 +11,8 @@ from proctor.gateway.egress import Address
 from proctor.gateway.meter import BudgetSpent, Meter
 from proctor.gateway.outages import find_outage, find_refusal
 from proctor.gateway.proxy import Proxy
-from proctor.models.providers.failures import AccountLimit, Filtered
+from proctor.messages import describe_stop
+from proctor.models.providers.failures import AccountLimit, Filtered, Rejected
 from proctor.models.retries import Outage
 from proctor.models.spend import total
 from proctor.rpc.artifacts import Artifacts
@@ -23,6 +24,7 @@ from proctor.v1.agent_pb2 import Agent
 from proctor.v1.model_pb2 import (
     STOP_REASON_FILTERED,
     STOP_REASON_TOOL_CALL,
+    STOP_REASON_UNFINISHED,
     STOP_REASON_UNSPECIFIED,
     Spend,
     StopReason,
@@ -96,11 +98,15 @@ class Stage:
         other_hosts = self.proxy.reached - ({Address.of(registry)} if registry else set())
         # It may have paid for something that we did not see.
         could_go_around = other_hosts or not (self.sandbox.is_sealed or self.meter.calls)
-        return total([spend, Spend()]) if could_go_around else spend
+        only_unpriced_tries = not (self.meter.calls or self.abandoned().HasField("cost_usd"))
+        return total([spend, Spend()]) if could_go_around or only_unpriced_tries else spend
+
+    def abandoned(self) -> Spend:
+        return total(self.meter.abandoned)
 
     def stop_reason(self, answer: str | None = None) -> StopReason.ValueType:
         """That of its last model call. With an `answer`, only if that is the call's reply."""
-        if isinstance(self.meter.rejection, Filtered) and not answer:
+        if isinstance(self.meter.trouble if answer else self.meter.rejection, Filtered):
             return STOP_REASON_FILTERED
         reply = self.meter.last_answer
         if reply and reply.content.stop_reason != STOP_REASON_TOOL_CALL:
@@ -126,6 +132,8 @@ class Stage:
             trouble = next(filter(None, self.meter.troubles.values()), None)
         if isinstance(trouble, Misconfigured):
             raise trouble
+        if isinstance(trouble, Rejected):
+            return Excuse(f"the provider broke off its reply to the agent: {trouble}")
         if trouble:
             reason = f"the agent could not reach its model: {trouble}"
             return Excuse(reason, retryable=isinstance(trouble, Outage))
@@ -136,6 +144,8 @@ class Stage:
         if self.agent.script.model.provider and not self.meter.last_answer:
             cause = self.meter.rejection or f"it {ending(execution)}"
             return Excuse(f"the agent never got an answer from its model: {cause}")
+        if self.stop_reason() == STOP_REASON_UNFINISHED:
+            return Excuse(describe_stop(STOP_REASON_UNFINISHED))
         if execution.exit_code == 0 and delivered:
             return None
         if isinstance(self.meter.rejection, Filtered):

@@ -17,7 +17,6 @@ from proctor.sandboxes.sandbox import Install, SandboxLost
 from proctor.secrecy import Censor, secrets_of
 from proctor.settings import Settings
 from proctor.v1.agent_pb2 import Agent
-from proctor.v1.model_pb2 import Spend
 from proctor.v1.trial_pb2 import OUTCOME_UNSCORED, AgentResult, Answer
 
 Result = TypeVar("Result", AgentResult, Answer)
@@ -26,12 +25,18 @@ Result = TypeVar("Result", AgentResult, Answer)
 class StageLost(SandboxLost):
     """What its agent had spent is still known."""
 
-    def __init__(self, cause: SandboxLost, spend: Spend) -> None:
+    def __init__(self, cause: SandboxLost, stage: Stage) -> None:
         super().__init__(str(cause))
-        self._spend = spend
+        self._stage = stage
 
     def as_result(self, kind: type[Result]) -> Result:
-        return kind(outcome=OUTCOME_UNSCORED, reason=str(self), retryable=True, spend=self._spend)
+        return kind(
+            outcome=OUTCOME_UNSCORED,
+            reason=str(self),
+            retryable=True,
+            spend=self._stage.spend(),
+            abandoned_cost_usd=self._stage.abandoned().known_cost_usd,
+        )
 
 
 class Stages:
@@ -80,4 +85,4 @@ class Stages:
                 yield stage
             except SandboxLost as error:
                 await meter.aclose()
-                raise StageLost(error, stage.spend()) from error
+                raise StageLost(error, stage) from error

@@ -14,7 +14,7 @@ class Say:
     text: str = "Hello"
     usage: object = PLAIN_USAGE  # None for no usage
     stop: str = ""  # "cut off", "refused", "filtered" or "unfinished"
-    breaks: str = ""  # "drop" hangs up in the middle; "error" sends an error event there
+    breaks: str = ""  # "drop" hangs up in the middle; "error" and "filter" send an error there
     delay: float = 0
     calls: list = field(default_factory=list)  # of tools, each a name and its arguments
 
@@ -32,6 +32,7 @@ class Refuse:
 SPEND_LIMIT = Refuse(
     400, "You have reached your specified API usage limits. You will regain access on 2027-01-01."
 )
+OUTPUT_BLOCKED = Refuse(400, "Output blocked by content filtering policy")
 TIER_CAP = Refuse(429, "Your tier's monthly cap is reached.", code="enforced_spend_limit_reached")
 NO_QUOTA = Refuse(429, "You exceeded your current quota.", code="insufficient_quota")
 

@@ -10,7 +10,7 @@ import threading
 import time
 
 from tests.support.provider import rules, wire
-from tests.support.provider.script import Refuse, Request, Say, verdict
+from tests.support.provider.script import OUTPUT_BLOCKED, Refuse, Request, Say, verdict
 from tests.support.provider.sdk_types import request_types
 
 KEY = "sk-the-real-key-0123456789"
@@ -111,8 +111,8 @@ class _Handler(http.server.BaseHTTPRequestHandler):
             return self._send(200, whole)
         if reply.breaks:
             events = events[: 1 + next(n for n, e in enumerate(events) if reply.text[:1] in str(e))]
-        if reply.breaks == "error":
-            events.append(wire.failed(api, Refuse(529, "Busy"), body)[1][-1])
+        if error := {"error": Refuse(529, "Busy"), "filter": OUTPUT_BLOCKED}.get(reply.breaks):
+            events.append(wire.failed(api, error, body)[1][-1])
         return self._stream(events, hangs_up=reply.breaks == "drop")
 
     def _send(self, status, document, headers=None):

@@ -86,6 +86,7 @@ async def prepare(agent: Agent, resources: Resources) -> Ask:
         else:
             answer = answered(text, seconds, spend, stop_reason)
         answer.sandbox = stage.backend
+        answer.abandoned_cost_usd = stage.abandoned().known_cost_usd
         answer.transcript_digest = await stage.transcript(resources.artifacts)
         if stage.sandbox.pod:
             answer.pod.CopyFrom(stage.sandbox.pod)
