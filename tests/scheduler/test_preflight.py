@@ -72,7 +72,7 @@ async def test_a_wrong_judge_stops_the_run_before_any_agent(provider, with_model
     assert (again.state, again.spent_usd) == (RUN_STATE_COMPLETED, pytest.approx(3 * CALL))
 
 
-async def test_an_outage_stops_nothing_and_what_is_stored_needs_no_check(provider, with_models):
+async def test_an_outage_stops_nothing_and_only_a_retry_checks_again(provider, with_models):
     provider.on_preflight = lambda _: Refuse(503, "Busy")
     run, (trial,) = await with_models.run(await with_models.suite(JUDGED, [AGENT], judge=MINI))
     assert {each.outcome for each in run.preflight} == {OUTCOME_UNSCORED}
@@ -82,7 +82,22 @@ async def test_an_outage_stops_nothing_and_what_is_stored_needs_no_check(provide
     await with_models.finish(await with_models.client.rescore_run(RescoreRunRequest(run_id=run.id)))
     assert provider.preflights == []
     await with_models.finish(await with_models.client.retry_run(RetryRunRequest(run_id=run.id)))
-    assert [each.is_judging for each in provider.preflights] == [True]
+    assert sorted(each.is_judging for each in provider.preflights) == [False, True]
+
+
+async def test_a_retry_learns_the_wire_format_that_an_outage_hid(provider, with_models):
+    provider.on_preflight = lambda _: Refuse(503, "Busy")
+    wrong_api = Refuse(400, "This model is only supported in v1/responses.")
+    provider.replies = [Say()]
+    provider.otherwise = lambda request: wrong_api if "chat" in request.path else Say()
+    cases = [{"input": text, "expect": "hello"} for text in ("One", "Two")]
+    run, trials = await with_models.run(await with_models.suite(cases, [AGENT], concurrency=1))
+    assert (run.state, len(trials)) == (RUN_STATE_MISCONFIGURED, 1)
+
+    provider.on_preflight = provider.otherwise
+    again = await with_models.client.retry_run(RetryRunRequest(run_id=run.id))
+    _, trials = await with_models.finish(again)
+    assert [trial.outcome for trial in trials] == [OUTCOME_PASSED] * 2
 
 
 async def test_an_agent_may_ask_for_json(provider, with_models):

@@ -5,10 +5,14 @@ import re
 
 import pytest
 
+from proctor.scorer.judge import _cache_key, _prompt
 from proctor.v1.agent_pb2 import Agent
+from proctor.v1.model_pb2 import Model
+from proctor.v1.suite_pb2 import Question
 from proctor.v1.trial_pb2 import OUTCOME_FAILED as FAILED
 from proctor.v1.trial_pb2 import OUTCOME_PASSED as PASSED
 from proctor.v1.trial_pb2 import OUTCOME_UNSCORED as UNSCORED
+from tests.support.models import providers
 from tests.support.provider import Refuse, Say, verdict
 from tests.support.provider.catalogue import DEEPSEEK, HOUSE
 
@@ -132,6 +136,21 @@ async def test_verdicts_are_cached_by_their_whole_input(provider, judged):
     for change in {"answer": "Other"}, {"criterion": "Other"}, {"model": HOUSE}:
         await judged(**change)
     assert len(provider.requests) == 4
+
+
+@pytest.mark.parametrize(
+    ("provider_name", "name", "key"),
+    [
+        ("openai", "gpt-5", "83c83970dcf8bf5a"),
+        ("anthropic", "claude-sonnet-4-5", "5e76fa59899de478"),
+    ],
+)
+def test_a_verdict_has_the_key_under_which_the_first_release_stored_it(
+    monkeypatch, provider_name, name, key
+):
+    monkeypatch.delenv(f"{provider_name.upper()}_BASE_URL", raising=False)
+    prompt = _prompt("c", Question(input="q"), "a", "")
+    assert _cache_key(providers()[provider_name], Model(name=name), prompt).startswith(key)
 
 
 async def test_a_judges_outage_is_unscored_and_is_not_cached(provider, judged):

@@ -30,10 +30,12 @@ class Preflight:
         """Raises Misconfigured. A model that needs another wire format gets it, in place."""
         uses = list(_uses(spec, agents))
         checks = {_identity(each): each for each in run.preflight if each.outcome == OUTCOME_PASSED}
+        missed = {_identity(each) for each in run.preflight if each.outcome == OUTCOME_UNSCORED}
         due = {
             _identity(check): check
             for check, _ in uses
-            if _identity(check) not in checks and _is_worth_checking(check, spec, has_steps)
+            if _identity(check) not in checks
+            and _is_worth_checking(check, spec, has_steps, _identity(check) in missed)
         }
         if due:
             await self._store.record(lease, Record([*map(_started, count(1), due.values())]))
@@ -68,9 +70,9 @@ class Preflight:
 
 
 def inherit(source: Run, run: Run) -> None:
-    """A retry or a rescore does not pay for a check again."""
+    """A retry must know which checks have passed, and which met an outage."""
     for check in source.preflight:
-        if check.outcome == OUTCOME_PASSED:
+        if check.outcome != OUTCOME_FAILED:
             run.preflight.append(check)
             run.preflight[-1].ClearField("spend")
 
@@ -85,11 +87,11 @@ def _uses(spec: RunSpec, agents: Sequence[Agent]) -> Iterator[Use]:
         yield ModelCheck(role=ROLE_TESTER, model=spec.testing.tester), spec.testing.tester
 
 
-def _is_worth_checking(check: ModelCheck, spec: RunSpec, has_steps: bool) -> bool:
+def _is_worth_checking(check: ModelCheck, spec: RunSpec, has_steps: bool, missed: bool) -> bool:
     """What is stored stays usable after its model has been retired."""
     if spec.mode == RUN_MODE_RESCORE:
         return False
-    return not has_steps or check.role in (ROLE_JUDGE, ROLE_TESTER)
+    return missed or not has_steps or check.role in (ROLE_JUDGE, ROLE_TESTER)
 
 
 def _identity(check: ModelCheck) -> bytes:

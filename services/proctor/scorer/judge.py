@@ -18,7 +18,7 @@ from proctor.messages import describe_stop
 from proctor.models import preflight
 from proctor.models.calls import Completion, Request, complete_as_json, request_for
 from proctor.models.prices import Prices
-from proctor.models.providers import Providers
+from proctor.models.providers import Providers, chat
 from proctor.models.providers.provider import Provider
 from proctor.rpc.patience import patiently
 from proctor.rpc.status import calling
@@ -84,8 +84,7 @@ class Judge:
         prompt = _prompt(criterion, question, answer, evidence)
         limits = *_TOKEN_LIMITS, _LAST_TOKEN_LIMIT
         requests = [_request(provider, model, prompt, limit) for limit in limits]
-        # The third try is left out, so that verdicts which earlier versions stored are found.
-        key = _cache_key(requests[: len(_TOKEN_LIMITS)])
+        key = _cache_key(provider, model, prompt)
         # Repeats often give one answer at one time. All but the first then find it in the cache.
         async with self._deciding.setdefault(key, asyncio.Lock()):
             return await self._decide(key, requests, answer, prices)
@@ -159,11 +158,18 @@ async def _ask(request: Request, prices: Prices, timeout: float) -> Completion:
     return await complete_as_json(request, "verdict", _SCHEMA, prices, timeout)
 
 
-def _cache_key(requests: list[Request]) -> str:
-    """It covers the server, and all that the judge is told."""
+def _cache_key(provider: Provider, model: Model, prompt: str) -> str:
+    """It covers the server, and all that the judge is told.
+
+    Stored verdicts have this key, so it must not change. That is why it leaves out the third try,
+    and takes the requests as Chat Completions where the model may be asked in either format.
+    """
+    if provider.endpoint.is_api_open:
+        model = Model(name=model.name, options_json=model.options_json, api=chat.NAME)
+    requests = [_request(provider, model, prompt, limit) for limit in _TOKEN_LIMITS]
     schema = requests[0].api.json_options("verdict", _SCHEMA)[0]
     bodies = [request.with_options(schema).body for request in requests]
-    return _digest(requests[0].provider.endpoint.base_url, bodies)
+    return _digest(provider.endpoint.base_url, bodies)
 
 
 def _read(done: Completion, answer: str) -> Verdict:
