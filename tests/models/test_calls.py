@@ -7,13 +7,16 @@ import json
 import re
 import threading
 import time
+import typing
 
 import pytest
+from anthropic.types.beta import BetaStopReason
 from hypothesis import given
 from hypothesis import strategies as st
 
 from proctor.messages import stop_name
 from proctor.models import tokens
+from proctor.models.providers import messages
 from proctor.models.providers.provider import APIS
 from proctor.models.replies import Reply
 from proctor.models.retries import Outage
@@ -247,6 +250,8 @@ async def test_responses_leaves_nothing_stored_at_the_provider(provider, call):
     [
         ("chat", {"choices": [{"finish_reason": "content_filter: SAFETY"}]}, "filtered"),
         ("chat", {"choices": [{"finish_reason": "RECITATION", "message": {}}]}, "filtered"),
+        ("chat", {"choices": [{"finish_reason": "OTHER", "message": {}}]}, "unfinished"),
+        ("chat", {"choices": [{"finish_reason": "server_timeout", "message": {}}]}, "unfinished"),
         ("chat", {"choices": [{"finish_reason": "eos", "message": {}}]}, "unspecified"),
         ("chat", {"choices": [{"finish_reason": "abort", "message": {}}]}, Outage),
         ("messages", {"content": [], "stop_reason": "schema_enforcement_failed"}, "unfinished"),
@@ -263,3 +268,23 @@ def test_the_endings_of_other_servers(api, body, meaning):
     reply.finish()
     failure = reply.failure()
     assert (type(failure) if failure else stop_name(reply.content.stop_reason)) == meaning
+
+
+def test_every_early_ending_in_anthropics_sdk_is_known():
+    normal = set(typing.get_args(BetaStopReason)) - messages.STOP_REASONS.keys()
+    assert normal == {"end_turn", "stop_sequence"}
+
+
+async def test_the_fees_of_openais_own_tools_count(provider):
+    async def spend(*output):
+        reply = Reply(providers()["openai"], APIS["responses"], {"model": "gpt-5.4-mini"})
+        usage = {"input_tokens": 1000, "output_tokens": 0}
+        reply.feed(json.dumps({"status": "completed", "output": output, "usage": usage}).encode())
+        reply.finish()
+        return await reply.spend({})
+
+    actions = "search", "open_page", "search"
+    searched = await spend(*({"type": "web_search_call", "action": {"type": a}} for a in actions))
+    assert searched.cost_usd == pytest.approx(0.00075 + 2 * 0.01)
+    ran_code = await spend({"type": "code_interpreter_call"})
+    assert (ran_code.HasField("cost_usd"), ran_code.known_cost_usd) == (False, 0.00075)

@@ -3,6 +3,7 @@
 import dataclasses
 import json
 
+import anthropic
 import pytest
 
 from proctor.errors import Misconfigured
@@ -17,6 +18,7 @@ from proctor.models.providers.failures import (
     is_account_limit,
 )
 from proctor.models.retries import Outage
+from tests.runner.agents import asks_claude
 from tests.support.provider import KEY, Refuse
 from tests.support.provider.script import NO_QUOTA, SPEND_LIMIT, TIER_CAP
 
@@ -94,6 +96,17 @@ def test_only_an_sdks_error_is_taken_for_an_accounts_limit():
     assert not is_account_limit(own("The customer's credit balance is too low"))
 
 
+def test_an_accounts_limit_is_found_inside_a_frameworks_error(provider):
+    provider.replies = [SPEND_LIMIT]
+    with pytest.raises(anthropic.BadRequestError) as refusal:
+        asks_claude("Hi")
+    wrapped, circular = RuntimeError("The model failed"), RuntimeError()
+    wrapped.__cause__, circular.__cause__ = refusal.value, circular
+    assert is_account_limit(wrapped)
+    assert is_account_limit(ExceptionGroup("All models failed", [circular, wrapped]))
+    assert not is_account_limit(circular)
+
+
 @every_format
 async def test_a_wrong_key_is_named_and_not_repeated(provider, call, monkeypatch, model):
     for variable in "OPENAI_API_KEY", "ANTHROPIC_API_KEY":
@@ -116,6 +129,12 @@ async def test_too_much_context_stops_nothing(provider, call, model):
         (400, error("In thinking mode, send the reasoning back"), LATER_TURN, Rejected),
         (400, error("None of your tools has this name"), LATER_TURN, Rejected),
         (400, error("tools.0.input_schema: not valid"), FIRST_TURN, OptionRefused),
+        (400, error("This model does not support tools"), FIRST_TURN, OptionRefused),
+        (400, error("`thinking` and `top_k` cannot both be set"), FIRST_TURN, OptionRefused),
+        (400, error("It called 'x', which was not in request.tools"), FIRST_TURN, Rejected),
+        (400, error("Could not finish: thinking used up the limit"), FIRST_TURN, Rejected),
+        (400, error("The model called a tool that does not exist"), LATER_TURN, Rejected),
+        (400, error("The model `m` does not exist."), LATER_TURN, Misconfigured),
         (404, error("Item 'rs_1' not found.", param="input"), LATER_TURN, Rejected),
         (400, error("Filtered for thinking", code="content_filter"), FIRST_TURN, Filtered),
         (403, error("Your input was flagged by moderation", code=403), FIRST_TURN, Filtered),

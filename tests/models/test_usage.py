@@ -27,6 +27,9 @@ WITH_WRITES = {
     | {"input_token_details": {"cache_read": 700, "ephemeral_5m_input_tokens": 100}},
     "Pydantic AI": WHOLE
     | {"requests": 1, "cache_read_tokens": 700, "cache_write_tokens": 100, "details": ANTHROPIC},
+    "Pydantic AI, of one request": {"input_tokens": 1000, "output_tokens": 50, "details": {}}
+    | {"cache_read_tokens": 700, "cache_write_tokens": 100},
+    "Messages, with its turns": BESIDE | ANTHROPIC | {"iterations": [BESIDE | {"type": "message"}]},
     "Bedrock's Converse": {"inputTokens": 200, "outputTokens": 50, "totalTokens": 1050}
     | {"cacheReadInputTokens": 700, "cacheWriteInputTokens": 100},
     "Proctor": {key: str(n) for key, n in BESIDE.items()}
@@ -43,6 +46,10 @@ NOT_UNDERSTOOD = {
     "no object": [1000, 50],
     "another cache": WHOLE | {"cachedInputTokens": 700},
     "audio": CHAT | {"prompt_tokens_details": {"audio_tokens": 700}},
+    "Gemini's audio": READS_ONLY["Gemini"]
+    | {"promptTokensDetails": [{"modality": "AUDIO", "tokenCount": 300}]},
+    "a compaction beside the totals": BESIDE | {"iterations": [WHOLE | {"type": "compaction"}]},
+    "calls without usage": WHOLE | {"requests": 2, "unmeasured_requests": 1},
     "a tier in its keys": WHOLE | {"input_token_details": {"flex": 300, "flex_cache_read": 700}},
     "a total that does not add up": WHOLE | {"total_tokens": 2000},
     "more cached than given": CHAT | {"cached_tokens": 1001},
@@ -77,3 +84,12 @@ def test_an_agent_that_reports_langchains_usage_pays_the_cache_price():
 @pytest.mark.parametrize("model", ["gemini-3.5-flash", "gemini:gemini-3.5-flash"])
 def test_an_agent_may_report_a_model_of_any_provider(model):
     assert reported_spend({"model": model, "usage": READS_ONLY["Gemini"]}, {}).cost_usd > 0
+
+
+def test_a_sum_of_calls_is_not_priced_as_one_long_call():
+    def spend(requests, tokens):
+        usage = {"requests": requests, "input_tokens": tokens, "output_tokens": 0}
+        return reported_spend({"model": "gpt-6.1-sol", "usage": usage}, {})
+
+    assert (spend(10, 200_000).cost_usd, spend(1, 300_000).cost_usd) == pytest.approx((0.4, 1.2))
+    assert not spend(10, 300_000).HasField("cost_usd")

@@ -120,7 +120,8 @@ def _by_list_price(counts: Counts, seller: str, name: str, tier: Tier = ()) -> f
     # Some prices change with the time of day.
     rates, most_input = _flat_rates(seller, name, tier, int(time.time() // 60))
     if counts.input + counts.cache_read + counts.cache_write >= most_input:
-        listed = _ask_the_list(counts, seller, name, tier)
+        # A sum does not say which of its calls were that long, if any.
+        listed = None if counts.is_sum else _ask_the_list(counts, seller, name, tier)
         return float(listed.total_price) if listed else None
     return float(rates[0] + sum(map(operator.mul, _disjoint(counts), rates[1:])))
 

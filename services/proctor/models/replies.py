@@ -77,9 +77,13 @@ class Reply:
         names = content.model, str(dig(self._request, "model") or "")
         if not counts:
             return Spend(models=[one_line(content.model or names[1])])
+        if content.web_searches:
+            counts = dataclasses.replace(counts, web_searches=content.web_searches)
         tier = tier_of({"service_tier": content.service_tier}, content.usage, self._request)
         spend = priced(counts, seller, names, prices, tier, billed(seller, content.usage))
         spend.estimated = estimated
+        if content.has_unknown_fee:
+            spend.ClearField("cost_usd")
         for kind in ("input", "cache_read", "cache_write", "output"):
             metrics.add("tokens", kind, amount=getattr(counts, kind))
         return spend

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from proctor.models.documents import dig, objects
+
 
 @dataclass(frozen=True)
 class Counts:
@@ -15,6 +17,7 @@ class Counts:
     cache_write: int = 0
     cache_write_1h: int = 0  # the part of `cache_write` that is kept for an hour
     web_searches: int = 0
+    is_sum: bool = False  # of several calls
 
 
 # A figure has several names. Each is a path in the usage, in snake case.
@@ -34,10 +37,10 @@ _WRITTEN_INSIDE = (
 # Anthropic, Bedrock and Proctor count them beside it.
 _READ_BESIDE = "cache_read_input_tokens", "cache_read_tokens"
 _WRITTEN_BESIDE = "cache_creation_input_tokens", "cache_write_tokens", "cache_write_input_tokens"
-_CACHED = {*_READ_INSIDE, *_WRITTEN_INSIDE, *_READ_BESIDE, *_WRITTEN_BESIDE}
-_FOR_AN_HOUR = "ephemeral_1h_input_tokens"
+_FOR_AN_HOUR = "ephemeral_1h_input_tokens", "cache_write_1h_tokens"
+_CACHED = {*_READ_INSIDE, *_WRITTEN_INSIDE, *_READ_BESIDE, *_WRITTEN_BESIDE, *_FOR_AN_HOUR}
 # Any other figure with such a name changes the price in a way that we do not know.
-_HAS_OWN_PRICE = re.compile(r"cach|audio|flex|priority")
+_HAS_OWN_PRICE = re.compile(r"cach|audio|flex|priority|unmeasured")
 _ONLY_A_BREAKDOWN = re.compile(
     r"^attribution\.|(ephemeral_(5m|1h)_input|ttl_30m|prompt_cache_miss)_tokens$"
 )
@@ -52,13 +55,14 @@ def read_usage(usage: object) -> Counts | None:
 
     if figures.keys().isdisjoint(_INPUT) or figures.keys().isdisjoint(_OUTPUT):
         return None
-    if any(count and _is_unknown(name) for name, count in figures.items()):
+    if any(count and _is_unknown(name) for name, count in figures.items()) or _lists_extras(usage):
         return None
     given, output, total = figure(_INPUT), figure(_OUTPUT), figure(_TOTAL)
     given += figures.get("tool_use_prompt_token_count", 0)
     output += figures.get("thoughts_token_count", 0)
     read, written = figure(_READ_INSIDE), figure(_WRITTEN_INSIDE)
-    is_chat, is_pydantic_ai = "prompt_tokens" in figures, "requests" in figures
+    is_chat = "prompt_tokens" in figures
+    is_pydantic_ai = "requests" in figures or dig(usage, "details") is not None
     if not (read or written or is_chat or is_pydantic_ai):
         given += figure(_READ_BESIDE) + figure(_WRITTEN_BESIDE)
     read, written = read or figure(_READ_BESIDE), written or figure(_WRITTEN_BESIDE)
@@ -74,8 +78,17 @@ def read_usage(usage: object) -> Counts | None:
     if read + written > given:
         return None
     searches = figures.get("server_tool_use.web_search_requests", 0)
-    return Counts(
-        given - read - written, output, read, written, min(written, for_an_hour), searches
+    cached = read, written, min(written, for_an_hour)
+    return Counts(given - read - written, output, *cached, searches, figures.get("requests", 1) > 1)
+
+
+def _lists_extras(usage: Any) -> bool:
+    """Gemini lists audio by modality. Anthropic lists compactions and other models' work, and
+    leaves them out of its totals."""
+    parts = (part for value in usage.values() for part in objects(value))
+    return any(
+        part.get("type", "message") != "message" or "AUDIO" in str(part.get("modality"))
+        for part in parts
     )
 
 

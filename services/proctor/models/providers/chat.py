@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from proctor.models.documents import Json, dig, objects, parsed
+from proctor.models.providers import messages
 from proctor.models.providers.api import (
     NO_REPLY,
     Content,
@@ -28,20 +29,21 @@ OWN_OPTIONS = {
 _REASONING = (
     *("reasoning_content", "reasoning", "reasoning_details", "thinking_blocks", "extra_content"),
 )
+_FILTERED = (
+    *("content_filter", "safety", "image_safety", "recitation", "prohibited_content"),
+    *("blocklist", "sensitive", "spii", "language"),
+)
+_UNFINISHED = (
+    *("function_call_filter", "malformed_function_call", "unexpected_tool_call"),
+    *("too_many_tool_calls", "repetition", "other"),
+)
+# Any other ending is a normal one, since servers have many words for that.
 _STOP_REASONS = {
+    **messages.STOP_REASONS,  # a proxy may pass Anthropic's on as they are
+    **dict.fromkeys(_FILTERED, pb.STOP_REASON_FILTERED),
+    **dict.fromkeys(_UNFINISHED, pb.STOP_REASON_UNFINISHED),
     "length": pb.STOP_REASON_CUT_OFF,
     "model_length": pb.STOP_REASON_CONTEXT_FULL,
-    "model_context_window_exceeded": pb.STOP_REASON_CONTEXT_FULL,
-    "max_tokens": pb.STOP_REASON_CUT_OFF,
-    **dict.fromkeys(
-        ("content_filter", "safety", "recitation", "prohibited_content", "blocklist", "sensitive"),
-        pb.STOP_REASON_FILTERED,
-    ),
-    **dict.fromkeys(
-        ("function_call_filter", "malformed_function_call", "pause_turn", "repetition"),
-        pb.STOP_REASON_UNFINISHED,
-    ),
-    "refusal": pb.STOP_REASON_REFUSED,
     "tool_calls": pb.STOP_REASON_TOOL_CALL,
     "function_call": pb.STOP_REASON_TOOL_CALL,
 }

@@ -44,7 +44,8 @@ _ACCOUNT_LIMIT = re.compile(
 )
 _WRONG_KEY = re.compile(r"API_KEY_INVALID|(valid|incorrect) api.key|api key (not valid|exp)", re.I)
 _NO_SUCH_MODEL = re.compile(
-    r"model_not_found|(invalid|unknown) model|not a valid model|model\b.{0,80}not (found|exist)",
+    r"model_not_found|(invalid|unknown) model|not a valid model|"
+    r"model:?( \S+)?( is| was| does)? not (found|exist)",
     re.I,
 )
 _OTHER_API = re.compile(r"(use|only supported in) /?v1/responses|supported with the Responses API")
@@ -53,6 +54,11 @@ _TOO_LONG = re.compile(r"context[ _](length|size|window|limit)|too long|at least
 _NO_PICTURES = re.compile(r"image[ _](input|url)", re.I)
 _POLICY = re.compile(r"moderation|content.?filter|invalid_prompt|_policy", re.I)
 _IN_CONVERSATION = re.compile(r"\b(messages|input|contents)(\.\d|\[\d)")
+_NOT_TAKEN = re.compile(
+    r"unsupported|unknown|unrecogni[sz]ed|deprecated|invalid|too large|may only|"
+    r"(must|should|cannot( both)?) be|not (\w+ )?(support|permit|allow)",
+    re.I,
+)
 _CONVERSATION_KEYS = {"messages", "input", "system", "instructions", "previous_response_id"}
 # An error inside a reply has no status of its own, so its code or type stands for one.
 _STATUSES = {
@@ -104,16 +110,25 @@ def failure(
     if not _has_history(request):
         if _JSON_FORMAT.search(f"{dig(error, 'param')} {message}".lower()):
             return JsonRefused(said)
-        if _names_option(f"{param} {message}", request):
+        if _blames_option(param, message, request):
             return OptionRefused(said)
     return Rejected(said)
 
 
 def is_account_limit(error: BaseException) -> bool:
-    """Whether this is a provider's SDK saying that the account can spend no more."""
-    packages = {kind.__module__.partition(".")[0] for kind in type(error).__mro__}
-    words = f"{error} {getattr(error, 'body', '')}"
-    return bool(packages & {"openai", "anthropic"} and _ACCOUNT_LIMIT.search(words))
+    """Whether a provider's SDK said that the account can spend no more.
+
+    A framework wraps the SDK's error in one of its own, or in a group.
+    """
+    errors = [error]
+    for each in errors:
+        packages = {kind.__module__.partition(".")[0] for kind in type(each).__mro__}
+        words = f"{each} {getattr(each, 'body', '')}" if packages & {"openai", "anthropic"} else ""
+        if _ACCOUNT_LIMIT.search(words):
+            return True
+        members = each.exceptions if isinstance(each, BaseExceptionGroup) else ()
+        errors += [e for e in (each.__cause__, each.__context__, *members) if e and e not in errors]
+    return False
 
 
 def _error_in(body: Any) -> Any:
@@ -143,7 +158,11 @@ def _has_history(request: Any) -> bool:
     )
 
 
-def _names_option(blame: str, request: Any) -> bool:
+def _blames_option(param: str, message: str, request: Any) -> bool:
+    """A mere mention is not enough: an error may say that one reply ran into `max_tokens`."""
     options = set(request if isinstance(request, dict) else ())
     options -= {"model", "stream", *_CONVERSATION_KEYS}
-    return any(re.search(rf"\b{re.escape(option)}\b", blame) for option in options)
+    words = re.findall(r"\w+", message)
+    # Anthropic begins its message with the option's path.
+    blamed = words if _NOT_TAKEN.search(message) else re.findall(r"^(\w+)[\w.]*:", message)
+    return not options.isdisjoint([param, *blamed])

@@ -14,13 +14,15 @@ LIMITS: tuple[str, ...] = ("max_tokens",)
 # about the most that Anthropic's SDK asks for without a stream. Other models may allow less.
 _CLAUDE_LIMIT, _OTHER_LIMIT = 21_000, 8192
 _NOTHING = "[empty message]"  # every turn must have some text
-_STOP_REASONS = {
+STOP_REASONS = {
     "max_tokens": pb.STOP_REASON_CUT_OFF,
     "model_context_window_exceeded": pb.STOP_REASON_CONTEXT_FULL,
     "refusal": pb.STOP_REASON_REFUSED,
     "tool_use": pb.STOP_REASON_TOOL_CALL,
-    "pause_turn": pb.STOP_REASON_UNFINISHED,
-    "schema_enforcement_failed": pb.STOP_REASON_UNFINISHED,
+    **dict.fromkeys(
+        ("pause_turn", "schema_enforcement_failed", "server_timeout", "compaction"),
+        pb.STOP_REASON_UNFINISHED,
+    ),
 }
 
 
@@ -94,7 +96,7 @@ def read_whole(reply: Json, content: Content) -> None:
     content.take_envelope(reply)
     for block in objects(reply.get("content")):
         _read_block(block, content)
-    content.stop_reason = _STOP_REASONS.get(str(reply.get("stop_reason")), content.stop_reason)
+    content.stop_reason = STOP_REASONS.get(str(reply.get("stop_reason")), content.stop_reason)
     content.complete = isinstance(reply.get("content"), list)
 
 
@@ -107,7 +109,7 @@ def read_event(event: Json, content: Content) -> None:
             _read_block(event.get("content_block") or event.get("delta"), content)
         case "message_delta":
             ending = str(dig(event, "delta", "stop_reason"))
-            content.stop_reason = _STOP_REASONS.get(ending, content.stop_reason)
+            content.stop_reason = STOP_REASONS.get(ending, content.stop_reason)
         case "message_stop":
             content.complete, content.is_usage_partial = True, False
 

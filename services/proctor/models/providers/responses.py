@@ -22,6 +22,7 @@ _INCOMPLETE = {
     "max_output_tokens": pb.STOP_REASON_CUT_OFF,
     "content_filter": pb.STOP_REASON_FILTERED,
 }
+_TOOLS_WITH_A_FEE = "file_search_call", "code_interpreter_call", "image_generation_call"
 _ENDINGS = "response.completed", "response.incomplete", "response.failed"
 
 
@@ -94,6 +95,12 @@ def read_whole(reply: Json, content: Content) -> None:
     if items:  # they take the place of a stream's pieces
         content.answer, content.generated, content.has_output = [], [items], True
         content.add_text(*(part.get("text") or part.get("refusal") for part in parts))
+    # The usage leaves out the provider's own tools. Of web actions, only a search has a fee.
+    actions = [
+        dig(item, "action", "type") for item in items if item.get("type") == "web_search_call"
+    ]
+    content.web_searches = sum(action in ("search", None) for action in actions)
+    content.has_unknown_fee = any(item.get("type") in _TOOLS_WITH_A_FEE for item in items)
     content.stop_reason = _stop_reason(reply, items, parts, content.token_limit)
     status = reply.get("status")
     content.complete = isinstance(reply.get("output"), list) or status == "completed"
