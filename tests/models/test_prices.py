@@ -29,9 +29,9 @@ def test_the_quick_way_to_a_price_gives_just_what_the_list_does():
         )
         counts = Counts(given, output, read, write, chance.randint(0, write), chance.randint(0, 2))
         listed = prices._ask_the_list(counts, provider, name)
-        found = prices._by_list_price(counts, provider, name)
-        assert found == (listed and float(listed.total_price))
-        quick += bool(prices._flat_rates(provider, name, (), 0)[0])
+        found = priced(counts, Seller(listed_as=provider), [name], {})
+        assert found.known_cost_usd == pytest.approx(float(listed.total_price) if listed else 0)
+        quick += found.HasField("cost_usd")
     assert quick > 300
 
 

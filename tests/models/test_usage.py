@@ -8,6 +8,7 @@ from openai.types.responses import ResponseUsage
 
 from proctor.models.usage import Counts, read_usage
 from proctor.runner.answering.base import reported_spend
+from proctor.v1.model_pb2 import Price
 
 CHAT = {"prompt_tokens": 1000, "completion_tokens": 50, "total_tokens": 1050}
 WHOLE = {"input_tokens": 1000, "output_tokens": 50, "total_tokens": 1050}
@@ -92,4 +93,18 @@ def test_a_sum_of_calls_is_not_priced_as_one_long_call():
         return reported_spend({"model": "gpt-6.1-sol", "usage": usage}, {})
 
     assert (spend(10, 200_000).cost_usd, spend(1, 300_000).cost_usd) == pytest.approx((0.4, 1.2))
-    assert not spend(10, 300_000).HasField("cost_usd")
+    long = spend(10, 300_000)
+    assert (long.HasField("cost_usd"), long.known_cost_usd) == (False, pytest.approx(0.6))
+
+
+def test_a_budget_counts_the_known_part_of_a_call_that_compacted():
+    usage = NOT_UNDERSTOOD["a compaction beside the totals"]
+    spend = reported_spend({"model": "claude-haiku-4-5", "usage": usage}, {})
+    assert (spend.HasField("usage"), spend.known_cost_usd) == (False, pytest.approx(0.00045))
+
+
+@pytest.mark.parametrize(("model", "cost"), [("claude-haiku-4-5", 0.0302), ("house", None)])
+def test_searches_add_their_list_price_to_the_users_own_or_are_unknown(model, cost):
+    usage = BESIDE | {"server_tool_use": {"web_search_requests": 3}}
+    spend = reported_spend({"model": model, "usage": usage}, {model: Price(input=1, output=0)})
+    assert (spend.cost_usd if spend.HasField("cost_usd") else None) == pytest.approx(cost)

@@ -1,5 +1,6 @@
 """Prices one call: by the user's own prices, or by the list that genai-prices carries."""
 
+import dataclasses
 import functools
 import math
 import operator
@@ -46,12 +47,23 @@ def priced(
         cache_write_tokens=counts.cache_write,
         output_tokens=counts.output,
     )
-    cost = _by_own_price(counts, seller, names, prices)
-    cost = billed_usd if cost is None else cost
-    for name in names:
-        if cost is None:
-            cost = _by_list_price(counts, _list_of(seller), name, tier)
-    return Spend(usage=usage, cost_usd=cost, known_cost_usd=cost or 0, models=names[:1])
+    if (cost := _by_own_price(counts, seller, names, prices)) is None and billed_usd is not None:
+        return Spend(usage=usage, cost_usd=billed_usd, known_cost_usd=billed_usd, models=names[:1])
+    rates = next(filter(None, (_rates(_list_of(seller), name, tier) for name in names)), None)
+    is_exact = not counts.is_partial
+    if cost is None and rates:
+        cost = rates.for_tokens(counts)
+        # A sum does not say which of its calls were long, if any.
+        is_exact &= not (counts.is_sum and rates.is_long(counts))
+    searches = counts.web_searches * float(rates.search if rates else 0)
+    is_exact &= bool(searches or not counts.web_searches)
+    known = (cost or 0) + searches  # a budget counts this, even if there is more
+    return Spend(
+        usage=None if counts.is_partial else usage,
+        cost_usd=known if is_exact and cost is not None else None,
+        known_cost_usd=known,
+        models=names[:1],
+    )
 
 
 def tier_of(*documents: Any) -> Tier:
@@ -116,36 +128,46 @@ def _list_of(seller: Seller) -> str:
         return seller.listed_as
 
 
-def _by_list_price(counts: Counts, seller: str, name: str, tier: Tier = ()) -> float | None:
-    # Some prices change with the time of day.
-    rates, most_input = _flat_rates(seller, name, tier, int(time.time() // 60))
-    if counts.input + counts.cache_read + counts.cache_write >= most_input:
-        # A sum does not say which of its calls were that long, if any.
-        listed = None if counts.is_sum else _ask_the_list(counts, seller, name, tier)
-        return float(listed.total_price) if listed else None
-    return float(rates[0] + sum(map(operator.mul, _disjoint(counts), rates[1:])))
+class _Rates(NamedTuple):
+    """A model's list prices. The list is slow to ask, so it is asked once for these."""
+
+    listing: tuple[str, str, Tier]
+    call: Decimal
+    tokens: list[Decimal]  # in the order of `_disjoint`
+    search: Decimal
+    long_input: float  # from which other rates apply
+
+    def is_long(self, counts: Counts) -> bool:
+        return counts.input + counts.cache_read + counts.cache_write >= self.long_input
+
+    def for_tokens(self, counts: Counts) -> float | None:
+        if self.is_long(counts) and not counts.is_sum:
+            listed = _ask_the_list(dataclasses.replace(counts, web_searches=0), *self.listing)
+            return float(listed.total_price) if listed else None
+        return float(self.call + sum(map(operator.mul, _disjoint(counts), self.tokens)))
 
 
 def _disjoint(counts: Counts) -> tuple[int, ...]:
     brief = counts.cache_write - counts.cache_write_1h
-    cached = counts.cache_read, brief, counts.cache_write_1h
-    return counts.input, counts.output, *cached, counts.web_searches
+    return counts.input, counts.output, counts.cache_read, brief, counts.cache_write_1h
+
+
+def _rates(seller: str, name: str, tier: Tier) -> _Rates | None:
+    # Some prices change with the time of day.
+    return _rates_at(seller, name, tier, int(time.time() // 60))
 
 
 @functools.lru_cache(maxsize=256)
-def _flat_rates(seller: str, name: str, tier: Tier, minute: int) -> tuple[list[Decimal], float]:
-    """The price of a call, then of each count, and the input from which other rates apply.
-
-    The list is slow to ask, so it is asked once for these.
-    """
+def _rates_at(seller: str, name: str, tier: Tier, minute: int) -> _Rates | None:
     ones = (1, 0), (0, 1), (0, 0, 1), (0, 0, 0, 1), (0, 0, 0, 1, 1), (0, 0, 0, 0, 0, 1)
     bare, *found = (_ask_the_list(Counts(*one), seller, name, tier) for one in ((0, 0), *ones))
     if not (bare and all(found)):
-        return [], 0
+        return None
     prices = vars(bare.model_price).values()
     starts = [step.start for price in prices for step in getattr(price, "tiers", ())]
-    rates = [each.total_price - bare.total_price for each in found if each]
-    return [bare.total_price, *rates], min(starts, default=math.inf)
+    *tokens, search = [each.total_price - bare.total_price for each in found if each]
+    long_input = min(starts, default=math.inf)
+    return _Rates((seller, name, tier), bare.total_price, tokens, search, long_input)
 
 
 def _ask_the_list(

@@ -79,11 +79,11 @@ class Reply:
             return Spend(models=[one_line(content.model or names[1])])
         if content.web_searches:
             counts = dataclasses.replace(counts, web_searches=content.web_searches)
+        if content.has_uncounted_work:
+            counts = dataclasses.replace(counts, is_partial=True)
         tier = tier_of({"service_tier": content.service_tier}, content.usage, self._request)
         spend = priced(counts, seller, names, prices, tier, billed(seller, content.usage))
         spend.estimated = estimated
-        if content.has_unknown_fee:
-            spend.ClearField("cost_usd")
         for kind in ("input", "cache_read", "cache_write", "output"):
             metrics.add("tokens", kind, amount=getattr(counts, kind))
         return spend

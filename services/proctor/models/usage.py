@@ -18,6 +18,7 @@ class Counts:
     cache_write_1h: int = 0  # the part of `cache_write` that is kept for an hour
     web_searches: int = 0
     is_sum: bool = False  # of several calls
+    is_partial: bool = False  # the call did more paid work than these count
 
 
 # A figure has several names. Each is a path in the usage, in snake case.
@@ -55,7 +56,7 @@ def read_usage(usage: object) -> Counts | None:
 
     if figures.keys().isdisjoint(_INPUT) or figures.keys().isdisjoint(_OUTPUT):
         return None
-    if any(count and _is_unknown(name) for name, count in figures.items()) or _lists_extras(usage):
+    if any(count and _is_unknown(name) for name, count in figures.items()):
         return None
     given, output, total = figure(_INPUT), figure(_OUTPUT), figure(_TOTAL)
     given += figures.get("tool_use_prompt_token_count", 0)
@@ -77,9 +78,12 @@ def read_usage(usage: object) -> Counts | None:
     )
     if read + written > given:
         return None
-    searches = figures.get("server_tool_use.web_search_requests", 0)
-    cached = read, written, min(written, for_an_hour)
-    return Counts(given - read - written, output, *cached, searches, figures.get("requests", 1) > 1)
+    return Counts(
+        *(given - read - written, output, read, written, min(written, for_an_hour)),
+        web_searches=figures.get("server_tool_use.web_search_requests", 0),
+        is_sum=figures.get("requests", 1) > 1,
+        is_partial=_lists_extras(usage),
+    )
 
 
 def _lists_extras(usage: Any) -> bool:

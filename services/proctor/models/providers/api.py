@@ -37,7 +37,7 @@ class Content:
     usage: Json = field(default_factory=dict)
     is_usage_partial: bool = False
     web_searches: int = 0  # beyond those that the usage counts
-    has_unknown_fee: bool = False
+    has_uncounted_work: bool = False
     model: str = ""
     service_tier: Any = None
     stop_reason: StopReason.ValueType = STOP_REASON_UNSPECIFIED

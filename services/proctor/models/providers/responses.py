@@ -100,7 +100,7 @@ def read_whole(reply: Json, content: Content) -> None:
         dig(item, "action", "type") for item in items if item.get("type") == "web_search_call"
     ]
     content.web_searches = sum(action in ("search", None) for action in actions)
-    content.has_unknown_fee = any(item.get("type") in _TOOLS_WITH_A_FEE for item in items)
+    content.has_uncounted_work = any(item.get("type") in _TOOLS_WITH_A_FEE for item in items)
     content.stop_reason = _stop_reason(reply, items, parts, content.token_limit)
     status = reply.get("status")
     content.complete = isinstance(reply.get("output"), list) or status == "completed"
