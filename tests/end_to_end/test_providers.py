@@ -152,6 +152,24 @@ async def test_a_script_is_not_scored_on_a_reply_that_the_provider_ended(
     assert [(trial.outcome, trial.stop_reason) for trial in trials] == [(UNSCORED, stop_reason)] * 2
 
 
+async def test_a_script_answers_for_what_it_does_after_such_a_reply(provider, with_models):
+    provider.replies = [Say("Zebras", stop="unfinished"), Say("Zebras", breaks="filter")]
+    scripts = {
+        "copes": f"({STREAMS}) > /dev/null; echo hello",
+        "bug": f"{STREAMS}{ASK}ask a; false",
+    }
+    agents = [await with_models.script(name, text) for name, text in scripts.items()]
+    trials = await with_models.trials(await with_models.suite(HELLO, agents, concurrency=1))
+    assert [trial.outcome for trial in trials] == [PASSED, FAILED]
+
+
+async def test_an_error_that_only_mentions_an_option_stops_nothing(provider, with_models):
+    provider.replies = [Refuse(400, "Could not finish: max_tokens was reached")]
+    agent = await with_models.script("a", STREAMS)
+    trials = await with_models.trials(await with_models.suite(HELLO * 2, [agent], concurrency=1))
+    assert [trial.outcome for trial in trials] == [UNSCORED, PASSED]
+
+
 @pytest.mark.parametrize("calls", [1, 2], ids=["the gateway retries", "the script retries"])
 async def test_a_script_does_not_pay_for_a_stream_that_the_provider_broke(
     provider, with_models, calls

@@ -94,6 +94,12 @@ async def test_a_retry_learns_the_wire_format_that_an_outage_hid(provider, with_
     run, trials = await with_models.run(await with_models.suite(cases, [AGENT], concurrency=1))
     assert (run.state, len(trials)) == (RUN_STATE_MISCONFIGURED, 1)
 
+    provider.on_preflight = lambda _: Refuse(401, "Wrong key")
+    run, _ = await with_models.finish(
+        await with_models.client.retry_run(RetryRunRequest(run_id=run.id))
+    )
+    assert "Wrong key" in run.reason
+
     provider.on_preflight = provider.otherwise
     again = await with_models.client.retry_run(RetryRunRequest(run_id=run.id))
     _, trials = await with_models.finish(again)

@@ -132,9 +132,7 @@ class Meter:
 
     async def _settle(self, call: ModelCall, failure: Exception | None) -> None:
         trouble, self.rejection = failure, None
-        if isinstance(call.late_failure, Rejected):  # the agent may take the fragment for a reply
-            self.rejection = call.late_failure
-        elif isinstance(failure, OptionRefused):  # no preflight has tried a script's options
+        if isinstance(failure, OptionRefused):  # no preflight has tried a script's options
             trouble = Misconfigured(str(failure))
         elif isinstance(failure, Rejected):  # the agent may deal with that
             trouble, self.rejection = None, failure

@@ -1,5 +1,6 @@
 """One agent's work on one folder."""
 
+from proctor.messages import describe_stop
 from proctor.rpc.artifacts import Artifacts
 from proctor.rpc.steps import progress
 from proctor.runner.answering.base import MAX_ANSWER_BYTES, TOO_LONG
@@ -8,6 +9,7 @@ from proctor.runner.sandboxed import Excuse, ending
 from proctor.runner.stages import StageLost, Stages
 from proctor.sandboxes.output import Execution, Output
 from proctor.sandboxes.sandbox import Backend
+from proctor.v1.model_pb2 import STOP_REASON_UNFINISHED
 from proctor.v1.runner_pb2 import RunAgentRequest
 from proctor.v1.trial_pb2 import OUTCOME_FAILED, OUTCOME_PASSED, OUTCOME_UNSCORED, AgentResult
 from proctor_supervisor import snapshot
@@ -79,4 +81,6 @@ async def _run(
         result.outcome, result.reason = OUTCOME_FAILED, stage.ending(execution)
     elif request.prints_answer and execution.stdout.dropped:
         result.outcome, result.reason = OUTCOME_FAILED, TOO_LONG
+    elif request.prints_answer and stop_reason == STOP_REASON_UNFINISHED:
+        result.outcome, result.reason = OUTCOME_UNSCORED, describe_stop(stop_reason)
     return result

@@ -11,8 +11,7 @@ from proctor.gateway.egress import Address
 from proctor.gateway.meter import BudgetSpent, Meter
 from proctor.gateway.outages import find_outage, find_refusal
 from proctor.gateway.proxy import Proxy
-from proctor.messages import describe_stop
-from proctor.models.providers.failures import AccountLimit, Filtered, Rejected
+from proctor.models.providers.failures import AccountLimit, Filtered, OptionMentioned
 from proctor.models.retries import Outage
 from proctor.models.spend import total
 from proctor.rpc.artifacts import Artifacts
@@ -24,7 +23,6 @@ from proctor.v1.agent_pb2 import Agent
 from proctor.v1.model_pb2 import (
     STOP_REASON_FILTERED,
     STOP_REASON_TOOL_CALL,
-    STOP_REASON_UNFINISHED,
     STOP_REASON_UNSPECIFIED,
     Spend,
     StopReason,
@@ -106,7 +104,7 @@ class Stage:
 
     def stop_reason(self, answer: str | None = None) -> StopReason.ValueType:
         """That of its last model call. With an `answer`, only if that is the call's reply."""
-        if isinstance(self.meter.trouble if answer else self.meter.rejection, Filtered):
+        if isinstance(self.meter.rejection, Filtered) and (self._got_a_fragment or not answer):
             return STOP_REASON_FILTERED
         reply = self.meter.last_answer
         if reply and reply.content.stop_reason != STOP_REASON_TOOL_CALL:
@@ -132,8 +130,6 @@ class Stage:
             trouble = next(filter(None, self.meter.troubles.values()), None)
         if isinstance(trouble, Misconfigured):
             raise trouble
-        if isinstance(trouble, Rejected):
-            return Excuse(f"the provider broke off its reply to the agent: {trouble}")
         if trouble:
             reason = f"the agent could not reach its model: {trouble}"
             return Excuse(reason, retryable=isinstance(trouble, Outage))
@@ -144,12 +140,14 @@ class Stage:
         if self.agent.script.model.provider and not self.meter.last_answer:
             cause = self.meter.rejection or f"it {ending(execution)}"
             return Excuse(f"the agent never got an answer from its model: {cause}")
-        if self.stop_reason() == STOP_REASON_UNFINISHED:
-            return Excuse(describe_stop(STOP_REASON_UNFINISHED))
+        if execution.exit_code == 0 and self._got_a_fragment:  # which it may take for a whole reply
+            return Excuse(f"the provider broke off the agent's last reply: {self.meter.rejection}")
         if execution.exit_code == 0 and delivered:
             return None
         if isinstance(self.meter.rejection, Filtered):
             return Excuse(f"the provider blocked the agent's last call: {self.meter.rejection}")
+        if isinstance(self.meter.rejection, OptionMentioned):
+            return Excuse(f"an option of the agent's may be wrong: {self.meter.rejection}")
         output = f"{execution.stdout}{execution.stderr}"
         if outage := await find_outage(self.proxy, output):
             return Excuse(f"the agent could not work during an outage: {outage}", retryable=True)
@@ -158,6 +156,11 @@ class Stage:
         if not delivered and execution.exit_code == 127 and "not found" in output:
             return Excuse(f"the agent could not start in the sandbox: it {ending(execution)}")
         return None
+
+    @property
+    def _got_a_fragment(self) -> bool:
+        reply = self.meter.last_answer
+        return bool(self.meter.rejection and reply and reply.content.error)
 
 
 def ending(execution: Execution) -> str:

@@ -30,7 +30,7 @@ class Preflight:
         """Raises Misconfigured. A model that needs another wire format gets it, in place."""
         uses = list(_uses(spec, agents))
         checks = {_identity(each): each for each in run.preflight if each.outcome == OUTCOME_PASSED}
-        missed = {_identity(each) for each in run.preflight if each.outcome == OUTCOME_UNSCORED}
+        missed = {_identity(each) for each in run.preflight if each.outcome != OUTCOME_PASSED}
         due = {
             _identity(check): check
             for check, _ in uses
@@ -70,11 +70,10 @@ class Preflight:
 
 
 def inherit(source: Run, run: Run) -> None:
-    """A retry must know which checks have passed, and which met an outage."""
-    for check in source.preflight:
-        if check.outcome != OUTCOME_FAILED:
-            run.preflight.append(check)
-            run.preflight[-1].ClearField("spend")
+    """A retry must know which checks have passed, and which are still owed."""
+    run.preflight.extend(source.preflight)
+    for check in run.preflight:
+        check.ClearField("spend")
 
 
 def _uses(spec: RunSpec, agents: Sequence[Agent]) -> Iterator[Use]:
@@ -88,7 +87,7 @@ def _uses(spec: RunSpec, agents: Sequence[Agent]) -> Iterator[Use]:
 
 
 def _is_worth_checking(check: ModelCheck, spec: RunSpec, has_steps: bool, missed: bool) -> bool:
-    """What is stored stays usable after its model has been retired."""
+    """An old run that had no checks stays usable after its agent's model has been retired."""
     if spec.mode == RUN_MODE_RESCORE:
         return False
     return missed or not has_steps or check.role in (ROLE_JUDGE, ROLE_TESTER)

@@ -34,8 +34,8 @@ _FILTERED = (
     *("blocklist", "sensitive", "spii", "language"),
 )
 _UNFINISHED = (
-    *("function_call_filter", "malformed_function_call", "unexpected_tool_call"),
-    *("too_many_tool_calls", "repetition", "other"),
+    *("function_call_filter", "malformed_function_call", "too_many_tool_calls", "repetition"),
+    "other",
 )
 # Any other ending is a normal one, since servers have many words for that.
 _STOP_REASONS = {
@@ -44,8 +44,9 @@ _STOP_REASONS = {
     **dict.fromkeys(_UNFINISHED, pb.STOP_REASON_UNFINISHED),
     "length": pb.STOP_REASON_CUT_OFF,
     "model_length": pb.STOP_REASON_CONTEXT_FULL,
-    "tool_calls": pb.STOP_REASON_TOOL_CALL,
-    "function_call": pb.STOP_REASON_TOOL_CALL,
+    **dict.fromkeys(
+        ("tool_calls", "function_call", "unexpected_tool_call"), pb.STOP_REASON_TOOL_CALL
+    ),
 }
 _FAILURES = "error", "abort", "cancelled", "network_error", "insufficient_system_resource"
 

@@ -24,6 +24,10 @@ class OptionRefused(Rejected):
     """It blames an option, so it may well refuse every request that has it."""
 
 
+class OptionMentioned(Rejected):
+    """The option may be wrong, or just this reply may have run into it, as into `max_tokens`."""
+
+
 class AccountLimit(Misconfigured):
     """The account has no money left, or has reached its spend limit."""
 
@@ -54,11 +58,6 @@ _TOO_LONG = re.compile(r"context[ _](length|size|window|limit)|too long|at least
 _NO_PICTURES = re.compile(r"image[ _](input|url)", re.I)
 _POLICY = re.compile(r"moderation|content.?filter|invalid_prompt|_policy", re.I)
 _IN_CONVERSATION = re.compile(r"\b(messages|input|contents)(\.\d|\[\d)")
-_NOT_TAKEN = re.compile(
-    r"unsupported|unknown|unrecogni[sz]ed|deprecated|invalid|too large|may only|"
-    r"(must|should|cannot( both)?) be|not (\w+ )?(support|permit|allow)",
-    re.I,
-)
 _CONVERSATION_KEYS = {"messages", "input", "system", "instructions", "previous_response_id"}
 # An error inside a reply has no status of its own, so its code or type stands for one.
 _STATUSES = {
@@ -110,8 +109,11 @@ def failure(
     if not _has_history(request):
         if _JSON_FORMAT.search(f"{dig(error, 'param')} {message}".lower()):
             return JsonRefused(said)
-        if _blames_option(param, message, request):
+        # Anthropic has no `param`, and begins its message with the option's path.
+        if _options(request) & {param, *re.findall(r"^(\w+)[\w.]*:", message)}:
             return OptionRefused(said)
+        if _options(request) & {*re.findall(r"\w+", message)}:
+            return OptionMentioned(said)
     return Rejected(said)
 
 
@@ -158,11 +160,6 @@ def _has_history(request: Any) -> bool:
     )
 
 
-def _blames_option(param: str, message: str, request: Any) -> bool:
-    """A mere mention is not enough: an error may say that one reply ran into `max_tokens`."""
-    options = set(request if isinstance(request, dict) else ())
-    options -= {"model", "stream", *_CONVERSATION_KEYS}
-    words = re.findall(r"\w+", message)
-    # Anthropic begins its message with the option's path.
-    blamed = words if _NOT_TAKEN.search(message) else re.findall(r"^(\w+)[\w.]*:", message)
-    return not options.isdisjoint([param, *blamed])
+def _options(request: Any) -> set[str]:
+    keys = set(request if isinstance(request, dict) else ())
+    return keys - {"model", "stream", *_CONVERSATION_KEYS}

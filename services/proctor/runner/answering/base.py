@@ -15,10 +15,10 @@ from proctor.rpc.artifacts import Artifacts
 from proctor.sandboxes.network import Sandboxes
 from proctor.secrecy import HIDDEN
 from proctor.settings import Settings
-from proctor.v1.model_pb2 import STOP_REASON_UNSPECIFIED, Spend, StopReason
+from proctor.v1.model_pb2 import STOP_REASON_UNFINISHED, STOP_REASON_UNSPECIFIED, Spend, StopReason
 from proctor.v1.runner_pb2 import AskAgentRequest
 from proctor.v1.suite_pb2 import Question
-from proctor.v1.trial_pb2 import OUTCOME_FAILED, OUTCOME_PASSED, Answer
+from proctor.v1.trial_pb2 import OUTCOME_FAILED, OUTCOME_PASSED, OUTCOME_UNSCORED, Answer
 
 Ask = Callable[[AskAgentRequest], Awaitable[Answer]]
 MAX_ANSWER_BYTES = 1 << 20
@@ -52,7 +52,7 @@ def answered(
         return failed(TOO_LONG, seconds, spend)
     remark = f"a secret in the answer became {HIDDEN}" * (HIDDEN in text)
     return Answer(
-        outcome=OUTCOME_PASSED,
+        outcome=OUTCOME_UNSCORED if stop_reason == STOP_REASON_UNFINISHED else OUTCOME_PASSED,
         text=text,
         reason=remark or describe_stop(stop_reason),
         latency_seconds=seconds,

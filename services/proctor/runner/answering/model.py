@@ -6,7 +6,7 @@ from proctor.models.calls import complete, request_for
 from proctor.models.providers.failures import Filtered
 from proctor.runner.answering.base import Ask, Resources, answered, messages
 from proctor.v1.agent_pb2 import Agent
-from proctor.v1.model_pb2 import STOP_REASON_CUT_OFF, STOP_REASON_FILTERED, STOP_REASON_UNFINISHED
+from proctor.v1.model_pb2 import STOP_REASON_CUT_OFF, STOP_REASON_FILTERED
 from proctor.v1.runner_pb2 import AskAgentRequest
 from proctor.v1.trial_pb2 import OUTCOME_UNSCORED, Answer
 
@@ -26,9 +26,7 @@ async def prepare(agent: Agent, resources: Resources) -> Ask:
             return answer
         answer = answered(done.text, done.seconds, done.spend, done.stop_reason)
         answer.abandoned_cost_usd = sum(each.known_cost_usd for each in done.abandoned)
-        if done.stop_reason == STOP_REASON_UNFINISHED:
-            answer.outcome = OUTCOME_UNSCORED
-        elif done.stop_reason == STOP_REASON_CUT_OFF and request.own_limit:
+        if done.stop_reason == STOP_REASON_CUT_OFF and request.own_limit:
             answer.outcome = OUTCOME_UNSCORED
             answer.reason = (
                 f"{describe_stop(done.stop_reason)}, which Proctor chose ({request.own_limit:,}). "
