@@ -183,6 +183,15 @@ async def test_a_script_does_not_pay_for_a_stream_that_the_provider_broke(
     assert run.spent_usd == pytest.approx(trial.cost_usd + trial.abandoned_cost_usd)
 
 
+async def test_what_a_scripts_broken_stream_of_an_unpriced_model_cost_is_unknown(
+    provider, with_models
+):
+    provider.otherwise = lambda _: Say("Zebras", breaks="filter")
+    agent = await with_models.script("a", STREAMS.replace("claude-haiku-4-5", HOUSE))
+    (trial,) = await with_models.trials(await with_models.suite(HELLO, [agent]))
+    assert (trial.stop_reason, trial.HasField("cost_usd")) == (STOP_REASON_FILTERED, False)
+
+
 async def test_a_coding_agent_does_not_pay_for_one_either(provider, tmp_path):
     provider.replies = [Say("", breaks="error")]
     async with embedded(tmp_path) as services:

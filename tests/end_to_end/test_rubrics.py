@@ -10,10 +10,10 @@ from proctor.models import tokens
 from proctor.v1.agent_pb2 import Agent
 from proctor.v1.rubric_pb2 import BASIS_MEASURED
 from proctor.v1.run_pb2 import RunSpec
-from proctor.v1.trial_pb2 import OUTCOME_FAILED, OUTCOME_PASSED
+from proctor.v1.trial_pb2 import OUTCOME_FAILED, OUTCOME_PASSED, OUTCOME_UNSCORED
 from tests.support.command import ROOT
 from tests.support.folders import write
-from tests.support.provider import Refuse, Say, verdict
+from tests.support.provider import ASK, Refuse, Say, verdict
 from tests.support.services import embedded
 
 STORED = ROOT / "benchmarks/express-cache/references"
@@ -174,3 +174,12 @@ async def test_a_long_printed_response_is_graded_whole_or_not_at_all(services):
     long, endless = await services.trials(await services.spec(agents, [], rubric, attempts=0))
     assert long.answer == "words\n" * 50_000
     assert (endless.score, endless.reason) == (0, "the agent gave an answer of over 1 MiB")
+
+
+async def test_a_printed_reply_that_the_provider_left_unfinished_is_not_graded(provider, tmp_path):
+    provider.otherwise = lambda _: Say("def merge(", stop="unfinished")
+    rubric = loader.read(ROOT / "services/proctor/cli/starters/rubric").files
+    async with embedded(tmp_path) as services:
+        agent = await services.script("a", f"{ASK}ask one")
+        (trial,) = await services.trials(await services.spec([agent], [], rubric, attempts=0))
+    assert (trial.outcome, "before it was finished" in trial.reason) == (OUTCOME_UNSCORED, True)

@@ -1,5 +1,6 @@
 """Each cost is worked out here from the published prices, in dollars per million tokens."""
 
+import dataclasses
 import random
 
 import pytest
@@ -28,10 +29,16 @@ def test_the_quick_way_to_a_price_gives_just_what_the_list_does():
             chance.randrange(10 ** chance.randint(0, 6)) for _ in range(4)
         )
         counts = Counts(given, output, read, write, chance.randint(0, write), chance.randint(0, 2))
-        listed = prices._ask_the_list(counts, provider, name)
-        found = priced(counts, Seller(listed_as=provider), [name], {})
-        assert found.known_cost_usd == pytest.approx(float(listed.total_price) if listed else 0)
-        quick += found.HasField("cost_usd")
+        seller, tokens = Seller(listed_as=provider), dataclasses.replace(counts, web_searches=0)
+        listed = prices._ask_the_list(tokens, provider, name)
+        found = priced(tokens, seller, [name], {})
+        assert (found.cost_usd if found.HasField("cost_usd") else None) == (
+            listed and float(listed.total_price)
+        )
+        if searched := prices._ask_the_list(counts, provider, name):
+            known = priced(counts, seller, [name], {}).known_cost_usd
+            assert known == pytest.approx(float(searched.total_price), rel=1e-15, abs=0)
+        quick += bool(prices._rates(seller, [name], ()))
     assert quick > 300
 
 

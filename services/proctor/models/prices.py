@@ -49,7 +49,7 @@ def priced(
     )
     if (cost := _by_own_price(counts, seller, names, prices)) is None and billed_usd is not None:
         return Spend(usage=usage, cost_usd=billed_usd, known_cost_usd=billed_usd, models=names[:1])
-    rates = next(filter(None, (_rates(_list_of(seller), name, tier) for name in names)), None)
+    rates = _rates(seller, names, tier) if cost is None or counts.web_searches else None
     is_exact = not counts.is_partial
     if cost is None and rates:
         cost = rates.for_tokens(counts)
@@ -152,9 +152,11 @@ def _disjoint(counts: Counts) -> tuple[int, ...]:
     return counts.input, counts.output, counts.cache_read, brief, counts.cache_write_1h
 
 
-def _rates(seller: str, name: str, tier: Tier) -> _Rates | None:
-    # Some prices change with the time of day.
-    return _rates_at(seller, name, tier, int(time.time() // 60))
+def _rates(seller: Seller, names: list[str], tier: Tier) -> _Rates | None:
+    """Those of the first name that the list has."""
+    minute = int(time.time() // 60)  # some prices change with the time of day
+    found = (_rates_at(_list_of(seller), name, tier, minute) for name in names)
+    return next(filter(None, found), None)
 
 
 @functools.lru_cache(maxsize=256)

@@ -55,7 +55,7 @@ def failed(api, refusal, body):
 
 def chat(reply, body):
     usage = _usage(reply, {"prompt_tokens": 1000, "completion_tokens": 100, "total_tokens": 1100})
-    endings = {"cut off": "length", "filtered": "content_filter"}
+    endings = {"cut off": "length", "filtered": "content_filter", "unfinished": "OTHER"}
     ending = endings.get(reply.stop, "tool_calls" if reply.calls else "stop")
     head = {"id": "chatcmpl-1", "created": 1, "model": body["model"], **_tier(body)}
     key = "refusal" if reply.stop == "refused" else "content"
