@@ -113,6 +113,12 @@ def describe_expectation(expectation: Expectation) -> str:
             return f"costs at most {dollars(expectation.max_cost_usd)}"
         case "judge":
             return f"judge{' denies' * expectation.negated}: {one_line(expectation.judge)}"
+        case "final_number":
+            verb = "does not give" if expectation.negated else "gives"
+            return f"{verb} {expectation.final_number} as its result"
+        case "choice":
+            verb = "does not pick" if expectation.negated else "picks"
+            return f"{verb} {' or '.join(expectation.choice.letters)}"
         case "contains":
             joiner = " and " if expectation.contains.all else " or "
             what = joiner.join(map(quoted, expectation.contains.any))

@@ -41,7 +41,7 @@ def retry(chosen: Choices, run: options.RunId) -> None:
     process.execute(command())
 
 
-@taking("judge", "budget", "fail_under", "detach")
+@taking("judge", "budget", "fail_under", "detach", "encoding")
 def rescore(
     chosen: Choices,
     run: options.RunId,
@@ -64,6 +64,7 @@ def rescore(
     """
     from proctor.cli.connection import connect, own_settings, services_for
     from proctor.cli.following import check, see_through
+    from proctor.cli.submission import reading_files
     from proctor.client.inputs import Inputs
     from proctor.loader import sheets
     from proctor.loader.agents import model
@@ -71,11 +72,12 @@ def rescore(
 
     server, settings, inputs = chosen.server, own_settings(chosen), Inputs()
     check(chosen)
-    request = RescoreRunRequest(
-        judge=model(chosen.judge) if chosen.judge else None,
-        sheet=sheets.load(sheet) if sheet else None,
-        budget_usd=chosen.budget or 0,
-    )
+    with reading_files(chosen.encoding):
+        request = RescoreRunRequest(
+            judge=model(chosen.judge) if chosen.judge else None,
+            sheet=sheets.load(sheet) if sheet else None,
+            budget_usd=chosen.budget or 0,
+        )
 
     async def command() -> int:
         async with connect(server, ["scheduler"], settings) as client:
@@ -84,8 +86,12 @@ def rescore(
             request.run_id, path = source.id, source.spec.benchmark.path
             # On a server, the path is someone else's word, and we upload nothing on that.
             edited = benchmark or (path if path and not server and Path(path).exists() else "")
+            encoding = chosen.encoding or source.spec.benchmark.encoding
+            request.benchmark.CopyFrom(source.spec.benchmark)
+            request.benchmark.encoding = encoding
             if edited:
-                request.benchmark.CopyFrom(inputs.benchmark(edited, has_server=bool(server)))
+                read = inputs.benchmark(edited, has_server=bool(server), encoding=encoding)
+                request.benchmark.CopyFrom(read)
                 await inputs.upload(client.artifacts)
             what = "cases" if source.kind == "suite" else "benchmark"
             process.complain(

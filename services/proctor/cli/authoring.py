@@ -21,7 +21,7 @@ Kind = enum.StrEnum(  # type: ignore[misc]
 )
 
 
-@taking(*TESTING, "repeat", "concurrency", "budget", "prices")
+@taking(*TESTING, "repeat", "concurrency", "budget", "prices", "encoding")
 def validate(
     chosen: Choices,
     benchmark: options.Benchmark,
@@ -29,7 +29,8 @@ def validate(
 ) -> None:
     """Check a benchmark's files, and prove a challenge's tests on its stored programs.
 
-    The references must pass, every feature test must fail without the feature, and each planted bug
+    It says what looks misread in a file of cases. In a challenge,
+    the references must pass, every feature test must fail without the feature, and each planted bug
     must be caught. With --tester, that model takes the place of the scripts, and is measured.
 
     \b
@@ -128,4 +129,6 @@ def _contents(loaded: "Benchmark", can_prove: bool) -> str:
     words = f"{loaded.name} is a valid {loaded.WhichOneof('kind')} benchmark: {parts}."
     if loaded.HasField("evolvability") and not can_prove:
         words += " It stores no program, so its tests are not proven."
-    return words + " It needs --judge." * any(each.HasField("judge") for each in expectations)
+    if any(each.HasField("judge") for each in expectations):
+        words += " It needs --judge."
+    return "\n".join([words, *(f"Note: {warning}" for warning in loaded.warnings)])

@@ -15,7 +15,7 @@ class TestStage(enum.StrEnum):
     all = "all"
 
 
-@taking(*JUDGING, "tags", *EXTENDING, *TESTING, *SCORING)
+@taking(*JUDGING, "tags", "encoding", *EXTENDING, *TESTING, *SCORING)
 def run(
     chosen: Choices,
     benchmark: options.Benchmark,
@@ -55,7 +55,7 @@ def run(
     Submission(benchmark, chosen, named).execute()
 
 
-@taking(*EXTENDING, *TESTING, *SCORING)
+@taking("encoding", *EXTENDING, *TESTING, *SCORING)
 def existing(chosen: Choices, benchmark: options.Benchmark, code_dir: options.CodeDir) -> None:
     """Score code that already exists, by how easily it is extended.
 
@@ -69,7 +69,7 @@ def existing(chosen: Choices, benchmark: options.Benchmark, code_dir: options.Co
     submission.execute()
 
 
-@taking(*EXTENDING, *TESTING, *SCORING)
+@taking("encoding", *EXTENDING, *TESTING, *SCORING)
 def refactor(
     chosen: Choices,
     benchmark: options.Benchmark,
@@ -88,7 +88,7 @@ def refactor(
     Submission(benchmark, chosen, agents, mode="refactor").execute()
 
 
-@taking(*JUDGING, *SCORING)
+@taking("encoding", *JUDGING, *SCORING)
 def grade(
     chosen: Choices,
     benchmark: options.Benchmark,
@@ -104,16 +104,17 @@ def grade(
     \b
     proctor grade express-cache answer.md --judge anthropic:claude-sonnet-5-5
     """
-    from proctor.cli.submission import Submission
+    from proctor.cli.submission import Submission, reading_files
 
     submission = Submission(benchmark, chosen)
-    submission.spec.agents.extend(
-        submission.inputs.pasted(path, system_prompt) for path in response_files
-    )
+    with reading_files(chosen.encoding):
+        submission.spec.agents.extend(
+            submission.inputs.pasted(path, system_prompt) for path in response_files
+        )
     submission.execute()
 
 
-@taking(*TESTING)
+@taking("encoding", *TESTING)
 def test(
     chosen: Choices,
     benchmark: options.Benchmark,

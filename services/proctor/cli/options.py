@@ -31,6 +31,10 @@ Sandbox = Annotated[
         metavar="BACKEND", help="'local' (the default), 'kubernetes', or 'none' for no isolation."
     ),
 ]
+Encoding = Annotated[
+    str | None,
+    Option(metavar="NAME", help="Of files that are not Unicode, such as windows-1251."),
+]
 PlaywrightOutDir = Annotated[
     Path | None,
     Option(metavar="DIR", help="Save each failure's screenshot, trace and script here."),
@@ -128,6 +132,7 @@ class Choices:
     detach: Annotated[
         bool, Option("--detach", help="Print the run's id and leave. Needs a server.")
     ] = False
+    encoding: Encoding = None
     sandbox: Sandbox = None
     server: Server = None
     json: Json = False

@@ -24,6 +24,9 @@ def execute(submissions: Sequence[Submission], chosen: Choices) -> NoReturn:
     if chosen.baseline and not submissions[0].spec.baseline.report_digest:
         raise BadInput("for a folder, --baseline is the file that `--json` printed for that folder")
 
+    for submission in submissions:
+        submission.warn()
+
     async def command() -> int:
         services = {name for each in submissions for name in await each.services()}
         async with connect(chosen.server, services, own_settings(chosen)) as client:

@@ -4,7 +4,7 @@ import textwrap
 from pathlib import Path
 
 from proctor.display import printable
-from proctor.loader import nodes
+from proctor.loader.encoding import decode
 from proctor.loader.folder import MANIFEST
 from proctor_supervisor import archive
 
@@ -35,7 +35,7 @@ tests:
 def files(kind: str, folder: Path) -> dict[str, bytes]:
     prompts = [folder / name for name in _PROMPTS]
     if kind == "evolvability" and all(map(Path.is_file, prompts)):
-        texts = (printable(nodes.decode(path.read_bytes(), str(path))) for path in prompts)
+        texts = (printable(decode(path.read_bytes(), str(path))) for path in prompts)
         blocks = (textwrap.indent(text.strip(), " " * 6) for text in texts)
         return {MANIFEST: _FROM_PROMPTS.format(*blocks).encode()}
     found = archive.read_folder(_STARTERS / kind, lambda *_: ())

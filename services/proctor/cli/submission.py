@@ -1,7 +1,8 @@
 """Puts a run together from the command line, and starts it."""
 
+import contextlib
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NoReturn
 
@@ -13,6 +14,7 @@ from proctor.client.inputs import Inputs
 from proctor.display import printable
 from proctor.errors import NotReady
 from proctor.loader import agents as agent_files
+from proctor.loader.encoding import decoding
 from proctor.messages import as_json
 from proctor.models import tokens
 from proctor.v1.benchmark_pb2 import Benchmark, Test
@@ -20,14 +22,30 @@ from proctor.v1.run_pb2 import Extension, RunMode, RunSpec, TestOptions
 from proctor_supervisor import snapshot
 
 
+@contextlib.contextmanager
+def reading_files(encoding: str | None) -> Iterator[None]:
+    """For files beside the benchmark, such as agent files. No report tells how those were read."""
+    with decoding(encoding or "") as decoded:
+        yield
+    for note in decoded.guesses.values():
+        process.complain(note)
+
+
 class Submission:
     def __init__(
         self, benchmark: str, chosen: Choices, agents: Sequence[str] = (), mode: str = "evaluate"
     ) -> None:
         self._chosen, self._settings = chosen, own_settings(chosen)
-        inputs = self.inputs = Inputs()
-        source = inputs.benchmark(benchmark, has_server=bool(chosen.server))
-        self.spec = RunSpec(
+        self.inputs = Inputs()
+        with reading_files(chosen.encoding):
+            self.spec = self._spec(benchmark, agents, mode)
+
+    def _spec(self, benchmark: str, agents: Sequence[str], mode: str) -> RunSpec:
+        chosen, inputs = self._chosen, self.inputs
+        source = inputs.benchmark(
+            benchmark, has_server=bool(chosen.server), encoding=chosen.encoding or ""
+        )
+        spec = RunSpec(
             benchmark=source,
             mode=RunMode.Value(f"RUN_MODE_{mode.upper()}"),
             agents=inputs.agents(agents),
@@ -50,7 +68,8 @@ class Submission:
             prices=agent_files.prices(chosen.prices) if chosen.prices else None,
         )
         if chosen.baseline is not None:
-            self.spec.baseline.CopyFrom(inputs.results(chosen.baseline, source.name))
+            spec.baseline.CopyFrom(inputs.results(chosen.baseline, source.name))
+        return spec
 
     def take(self, program: Path) -> None:
         self.spec.agents.append(self.inputs.existing(program))
@@ -60,6 +79,7 @@ class Submission:
     def execute(self) -> NoReturn:
         chosen = self._chosen
         following.check(chosen)
+        self.warn()
 
         async def command() -> int:
             async with connect(chosen.server, await self.services(), self._settings) as client:
@@ -71,6 +91,11 @@ class Submission:
             return process.DONE
 
         process.execute(command())
+
+    def warn(self) -> None:
+        """The report repeats these, but by then the run is paid for."""
+        for warning in self.inputs.loaded.warnings if self.inputs.loaded else []:
+            process.complain(warning)
 
     async def services(self) -> list[str]:
         """Those to host if there is no server. Raises NotReady if they lack a program."""

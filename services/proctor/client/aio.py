@@ -70,12 +70,14 @@ class AsyncClient:
     async def aclose(self) -> None:
         await self._channel.close()
 
-    async def upload(self, benchmark: Place) -> BenchmarkSource:
+    async def upload(self, benchmark: Place, *, encoding: str = "") -> BenchmarkSource:
         """Takes a folder or a file. A bundled benchmark's name needs no upload, and gets none."""
         from proctor.client.inputs import Inputs  # with the loader, which a service spares
 
         inputs = Inputs()
-        source = await asyncio.to_thread(inputs.benchmark, os.fspath(benchmark), has_server=True)
+        source = await asyncio.to_thread(
+            inputs.benchmark, os.fspath(benchmark), has_server=True, encoding=encoding
+        )
         await inputs.upload(self.artifacts)
         return source
 
@@ -87,6 +89,7 @@ class AsyncClient:
         *,
         judge: str = "",
         baseline: Place = "",
+        encoding: str = "",
         **settings: Any,
     ) -> Run:
         """All is named as on the command line. `settings` are more fields of RunSpec."""
@@ -97,9 +100,10 @@ class AsyncClient:
             raise BadInput(f"a run has no setting '{name}'; {suggestion(name, known)}")
         inputs = Inputs()
         agents = [agents] if isinstance(agents, str | os.PathLike) else agents
-        is_named = not isinstance(benchmark, BenchmarkSource)
+        if not isinstance(benchmark, BenchmarkSource):
+            benchmark = await self.upload(benchmark, encoding=encoding)
         spec = RunSpec(
-            benchmark=await self.upload(benchmark) if is_named else benchmark,  # type: ignore[arg-type]
+            benchmark=benchmark,
             agents=inputs.agents([os.fspath(agent) for agent in agents]),
             judge=model(judge) if judge else None,
             baseline=inputs.results(os.fspath(baseline)) if baseline else None,

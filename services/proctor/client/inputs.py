@@ -15,8 +15,8 @@ from proctor import loader
 from proctor.display import one_line, printable
 from proctor.errors import BadInput
 from proctor.loader import agents as agent_files
+from proctor.loader.encoding import decode
 from proctor.loader.folder import MANIFEST
-from proctor.loader.nodes import decode
 from proctor.rpc.artifacts import Artifacts
 from proctor.v1.agent_pb2 import Agent, ExistingProgram, PastedResponse
 from proctor.v1.benchmark_pb2 import Benchmark
@@ -30,13 +30,16 @@ class Inputs:
     uploads: list[bytes] = field(default_factory=list)
     loaded: Benchmark | None = None  # unless only the server knows it
 
-    def benchmark(self, given: str, *, has_server: bool) -> BenchmarkSource:
+    def benchmark(self, given: str, *, has_server: bool, encoding: str = "") -> BenchmarkSource:
         if path := _benchmark_path(given):
-            folder = loader.read(path)
+            folder = loader.read(path, encoding)
             self.loaded = loader.load(folder)
             digest = self._upload(archive.pack(folder.files))
             return BenchmarkSource(
-                name=folder.name, digest=digest, path=printable(str(path.resolve()))
+                name=folder.name,
+                digest=digest,
+                path=printable(str(path.resolve())),
+                encoding=encoding,
             )
         if not has_server:
             self.loaded = loader.load(loader.read_bundled(given))

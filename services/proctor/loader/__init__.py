@@ -7,6 +7,7 @@ from pathlib import Path
 from proctor.display import printable, suggestion
 from proctor.errors import BadInput, NotFound
 from proctor.loader import limits, references, suite, yaml_nodes
+from proctor.loader.encoding import decoding
 from proctor.loader.folder import MANIFEST, Folder
 from proctor.loader.nodes import Node
 from proctor.messages import KINDS, for_kind
@@ -18,6 +19,13 @@ _COMMON_KEYS = "kind", "description", "default_reference"
 
 
 def load(folder: Folder) -> Benchmark:
+    with decoding(folder.encoding) as decoded:
+        benchmark = _load(folder)
+    benchmark.warnings[:0] = decoded.guesses.values()
+    return benchmark
+
+
+def _load(folder: Folder) -> Benchmark:
     root = yaml_nodes.parse(folder.read(MANIFEST), folder.label(MANIFEST))
     kind = for_kind("loader", _kind(root))
     fields = root.fields({*_COMMON_KEYS, *kind.KEYS}, kind.REQUIRED_KEYS)
@@ -30,7 +38,7 @@ def load(folder: Folder) -> Benchmark:
     return benchmark
 
 
-def read(path: Path) -> Folder:
+def read(path: Path, encoding: str = "") -> Folder:
     """Takes a benchmark's folder, its YAML file, or a case file. Only what belongs to a benchmark
     is read, so notes or reports beside it are not uploaded, and do not change its digest."""
     top, file = (path, path / MANIFEST) if path.is_dir() else (path.parent, path)
@@ -41,12 +49,12 @@ def read(path: Path) -> Folder:
         kinds = " ".join(suite.CASE_FILES)
         raise BadInput(f"{path} is not a benchmark: give a folder, or a file of cases ({kinds})")
     name = top.resolve().name if file.name == MANIFEST else file.stem
-    folder = Folder(printable(name), str(top), {}, manifest_name=file.name)
+    folder = Folder(printable(name), str(top), {}, manifest_name=file.name, encoding=encoding)
     try:
         data = limits.read_file(file)
-        root = (
-            yaml_nodes.parse(data, str(file)) if file.suffix.lower() in (".yaml", ".yml") else None
-        )
+        is_yaml = file.suffix.lower() in (".yaml", ".yml")
+        with decoding(encoding):
+            root = yaml_nodes.parse(data, str(file)) if is_yaml else None
         if root and (root.is_mapping or file.name == MANIFEST):
             folder.files[MANIFEST] = archive.Entry(data)
             for part in _parts(root, is_whole_folder=file.name == MANIFEST):

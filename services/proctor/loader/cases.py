@@ -1,125 +1,131 @@
-"""Loads one case of a suite. Every kind of case file comes here as the same nodes."""
+"""Loads the cases of a suite. Every kind of case file comes here as the same nodes."""
 
-import math
-from collections.abc import Iterator
+from collections.abc import Sequence
 
-from proctor.display import one_line, suggestion
-from proctor.loader import promptfoo
-from proctor.loader.nodes import Fields, Node
-from proctor.v1.suite_pb2 import Case, Expectation, Texts, Turn
+from proctor.display import one_line
+from proctor.loader import choices, expectations, promptfoo, questions
+from proctor.loader.doubts import Doubts
+from proctor.loader.expectations import GATES
+from proctor.loader.nodes import Fields, Node, each
+from proctor.loader.templates import Templates, plain_name
+from proctor.v1.suite_pb2 import Case, Choice, Expectation, Question
 
 INPUT_NAMES = "input", "question", "prompt", "query", "message"
-EXPECT_NAMES = (
-    "expect",
-    "expected",
-    "answer",
-    "expected_output",
-    "expected_answer",
-    "ideal",
-    "target",
+ANSWER_NAMES = "answer", "ideal", "target"  # under these, a list means any of its items
+EXPECT_NAMES = "expect", "expected", "expected_output", "expected_answer", *ANSWER_NAMES
+KEYS = frozenset(
+    (
+        *("id", "history", "choices", "vars", "tags", "pass_threshold", "notes", "promptfoo"),
+        *(*INPUT_NAMES, *EXPECT_NAMES, *GATES),
+    )
 )
-GATES = "not", "max_latency", "max_cost"
-CHECKS = "contains", "any", "equals", "regex", "judge"
-_KEYS = "id", "history", "tags", "pass_threshold", "notes", "promptfoo"
-_ROLES = "user", "assistant"
 
 
-def load(node: Node, number: int, threshold: float) -> Case:
-    fields = node.fields((*_KEYS, *INPUT_NAMES, *EXPECT_NAMES, *GATES))
-    inputs = [fields[name] for name in INPUT_NAMES if name in fields]
-    if len(inputs) != 1:
-        raise node.error("a case needs exactly one 'input', which may be empty")
-    given_id = one_line(fields["id"].text(may_be_empty=True)) if "id" in fields else ""
-    case = Case(id=given_id or f"case-{number}", pass_threshold=threshold)
-    case.question.input = inputs[0].text(may_be_empty=True)
-    case.question.history.extend(map(_turn, _each(fields.get("history"))))
-    case.tags.extend(one_line(tag.text()) for tag in _each(fields.get("tags")))
-    # Beside `expected`, an `answer` is more likely what some agent once said.
-    expected = [name for name in fields if name.startswith("expect")] or EXPECT_NAMES
-    for name, value in fields.items():
-        if name in expected:
-            case.expectations.extend(_expectation(item) for item in _each(value))
-        elif name in GATES:
-            case.expectations.append(_gate(name, value))
-        elif name == "promptfoo":
-            case.expectations.extend(promptfoo.load(cell) for cell in _each(value))
-            case.pass_threshold = 1  # as there, every assertion must hold
-    if "pass_threshold" in fields:
-        case.pass_threshold = fields["pass_threshold"].share()
-    if not case.expectations:
-        raise node.error(f"the case '{case.id}' expects nothing, so any answer would pass")
-    return case
+class CaseLoader:
+    def __init__(self, templates: Templates, threshold: float, doubts: Doubts) -> None:
+        self._templates, self._threshold, self._doubts = templates, threshold, doubts
+        # Each case with choices that gives its answer as a bare text.
+        self._answers: list[tuple[Expectation, str, list[str]]] = []
 
+    def load(self, node: Node, number: int) -> Case:
+        fields, templates = node.fields(KEYS), self._templates
+        given_id = one_line(fields["id"].text(may_be_empty=True)) if "id" in fields else ""
+        case = Case(id=given_id or f"case-{number}", pass_threshold=self._threshold)
+        case.tags.extend(one_line(tag.text()) for tag in each(fields.get("tags")))
+        has_choices = "choices" in fields and not fields["choices"].is_empty
+        options = choices.load(fields["choices"]) if has_choices else []
+        own = _own_variables(fields)
+        variables = fields | own
+        case.question.CopyFrom(self._question(node, fields, variables, options))
+        self._expect(case, fields, options)
+        unused = {name: value for name, value in own.items() if name not in templates.variables}
+        self._doubts.notice_unused(unused, case, has_own_checks=bool(case.expectations))
+        for item in each(templates.expect(variables, node)):
+            case.expectations.append(_loaded(item, case.question, options))
+        if "pass_threshold" in fields:
+            case.pass_threshold = fields["pass_threshold"].share()
+        if not case.expectations:
+            raise node.error(f"the case '{case.id}' expects nothing, so any answer would pass")
+        # Beside other expectations, a number may be only one step of the working.
+        if sum(bool(expectation.weight) for expectation in case.expectations) > 1:
+            for expectation in case.expectations:
+                expectation.is_result = False
+        return case
 
-def _each(node: Node | None) -> Iterator[Node]:
-    """A list's items; or a lone value, as a list of one."""
-    if node and not node.is_empty:
-        yield from node.items() if node.is_list else [node]
+    def _question(
+        self, node: Node, fields: Fields, variables: Fields, options: list[str]
+    ) -> Question:
+        """Also adds `input` and `choices` to the variables, as the agent will see them."""
+        templates = self._templates
+        inputs = [name for name in INPUT_NAMES if name in fields]
+        if len(inputs) > 1 or not (inputs or templates.has_prompt):
+            raise node.error("a case needs exactly one 'input', which may be empty")
+        question = questions.load(fields[inputs[0]] if inputs else None, fields.get("history"))
+        if inputs:
+            names = {"input", inputs[0]}
+            variables |= dict.fromkeys(names, node.holding(question.input, "'input'"))
+            if templates.has_prompt and question.input and not names & templates.in_prompt:
+                self._doubts.add(
+                    f"The prompt does not use {{{{{inputs[0]}}}}}, so that is not sent."
+                )
+        if options or "choices" not in variables:
+            variables["choices"] = node.holding(choices.shown(options), "'choices'")
+        if templates.has_prompt:
+            question.input = templates.prompt(variables, node)
+        is_shown = "choices" in templates.in_prompt or choices.listed_in(question.input) == options
+        if options and not is_shown:
+            question.input = f"{question.input}\n\n{choices.shown(options)}"
+        return question
 
+    def _expect(self, case: Case, fields: Fields, options: list[str]) -> None:
+        # Beside `expected`, an `answer` is more likely what some agent once said.
+        expected = [name for name in fields if name.startswith("expect")] or EXPECT_NAMES
+        for name, value in fields.items():
+            if name in self._templates.in_expect:
+                continue  # the suite says how to check it
+            if name in expected:
+                for item in items_of(name, value):
+                    case.expectations.append(_loaded(item, case.question, options))
+                    if options and item.is_text:
+                        self._answers.append((case.expectations[-1], item.text().strip(), options))
+            elif name in GATES:
+                case.expectations.append(expectations.gate(name, value, options))
+            elif name == "promptfoo":
+                case.expectations.extend(promptfoo.load(cell) for cell in each(value))
+                case.pass_threshold = 1  # as there, every assertion must hold
 
-def _turn(node: Node) -> Turn:
-    fields = node.fields(("role", "content", *_ROLES))
-    if fields.keys() == {"role", "content"}:
-        return Turn(
-            role=fields["role"].choice(_ROLES), content=fields["content"].text(may_be_empty=True)
+    def settle_positions(self) -> None:
+        """Once all cases are loaded, reads answers such as 0 and 3 as positions among choices."""
+        first = choices.first_position([(text, options) for _, text, options in self._answers])
+        if first is None:
+            stray = [text for each, text, _ in self._answers if not each.HasField("choice")]
+            self._doubts.notice_stray_answers(stray)
+            return
+        self._doubts.add(
+            f"The answers are numbers, and were read as positions among the choices: {first} is A."
         )
-    if len(fields) != 1 or (role := min(fields)) not in _ROLES:
-        raise node.error("a turn is either 'user: TEXT' or 'assistant: TEXT'")
-    return Turn(role=role, content=fields[role].text(may_be_empty=True))
+        for expectation, text, options in self._answers:
+            choice = Choice(letters=[choices.LETTERS[int(text) - first]], options=options)
+            expectation.CopyFrom(Expectation(choice=choice, weight=1))
 
 
-def _expectation(node: Node) -> Expectation:
-    if not node.is_mapping:
-        if node.raw.unquoted and node.text() in ("null", "~"):
-            raise node.error("null expects nothing; to expect that word, put it in quotes")
-        return Expectation(contains=Texts(any=[node.text()]), weight=1)
-    known = (*CHECKS, *GATES, "weight", "name")
-    fields = node.fields(None)
-    for key in fields.keys() - set(known):
-        raise node.error(
-            f"unknown key '{one_line(key)}'; {suggestion(key, known)} "
-            "(If this is text to look for, put it in quotes.)"
-        )
-    if len(kinds := fields.keys() - {"weight", "name"}) != 1:
-        raise node.error(f"an expectation is exactly one of: {', '.join((*CHECKS, *GATES))}")
-    if (kind := kinds.pop()) not in GATES:
-        expectation = _check(kind, fields[kind])
-        expectation.weight = _weight(fields)
-    elif "weight" in fields:
-        raise fields["weight"].error(f"'{kind}' is a gate, and has no weight")
-    else:
-        expectation = _gate(kind, fields[kind])
-    expectation.name = one_line(fields["name"].text()) if "name" in fields else ""
-    return expectation
+def items_of(name: str, value: Node) -> list[Node]:
+    """One for each expectation that is under a key."""
+    items = list(each(value))
+    if name not in ANSWER_NAMES or len(items) < 2 or any(item.is_mapping for item in items):
+        return items
+    return [value.holding_all([item for item in items if not item.is_empty])]
 
 
-def _weight(fields: Fields) -> float:
-    return fields["weight"].number(above=0, most=1e9) if "weight" in fields else 1
+def _own_variables(fields: Fields) -> Fields:
+    if "vars" not in fields or fields["vars"].is_empty:
+        return {}
+    return {plain_name(name): value for name, value in fields["vars"].fields(None).items()}
 
 
-def _check(kind: str, node: Node) -> Expectation:
-    match kind:
-        case "any":
-            if not (texts := [item.text() for item in _each(node)]):
-                raise node.error(f"{node.name} is empty")
-            return Expectation(contains=Texts(any=texts))
-        case "contains":
-            return Expectation(contains=Texts(any=[node.text()]))
-        case "equals":
-            return Expectation(equals=node.text(may_be_empty=True))
-        case "regex":
-            return Expectation(regex=node.pattern())
-    return Expectation(judge=node.text().strip())
-
-
-def _gate(kind: str, node: Node) -> Expectation:
-    if kind == "max_latency":
-        return Expectation(max_latency_seconds=node.number(above=0, most=math.inf, unit="s"))
-    if kind == "max_cost":
-        return Expectation(max_cost_usd=node.number(least=0, most=math.inf, unit="$"))
-    inner = node.fields(CHECKS) if node.is_mapping else {"any": node}
-    if len(inner) != 1:
-        raise node.error(f"'not' takes text, or exactly one of: {', '.join(CHECKS)}")
-    expectation = _check(*inner.popitem())
-    expectation.negated = True
-    return expectation
+def _loaded(item: Node, question: Question, options: Sequence[str]) -> Expectation:
+    """Options that the question lists by itself count only where a letter is expected."""
+    is_letter = item.is_text and choices.as_letter(item.text(), ())
+    if not options and (is_letter or item.is_mapping):
+        options = choices.listed_in(question.input)
+    return expectations.load(item, options)

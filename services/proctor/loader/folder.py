@@ -17,6 +17,7 @@ class Folder:
     origin: str  # what to call it in a message
     files: Files
     manifest_name: str = MANIFEST  # as the user named it
+    encoding: str = ""  # of its files that are not Unicode, if the user named it
     # What the loaded benchmark refers to by digest.
     artifacts: dict[str, bytes] = field(default_factory=dict)
 

@@ -1,11 +1,9 @@
 """Values that know their line, and whose scalars are the text that was typed."""
 
-import codecs
 import contextlib
 import json
 import math
 import posixpath
-import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -17,31 +15,6 @@ from proctor.errors import BadInput
 from proctor.loader import limits
 
 _FLAGS = {"true": True, "yes": True, "false": False, "no": False}
-
-
-def decode(data: bytes, file: str) -> str:
-    """Text as editors save it: UTF-8, UTF-16 with a mark, or Windows-1252; any line ending."""
-    limits.check_size(len(data), file)
-    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        text = data.decode("utf-16" if is_utf16 else "utf-8-sig")
-    except UnicodeDecodeError as error:
-        if is_utf16 or _is_damaged_utf8(data):
-            line = data.count(b"\n", 0, error.start) + 1
-            raise BadInput(f"{file}:{line}: this is not valid text; save it as UTF-8") from error
-        text = data.decode("cp1252", errors="replace")
-    if "\0" in text:
-        line = text.count("\n", 0, text.index("\0")) + 1
-        raise BadInput(f"{file}:{line}: there is a NUL character; save the file as UTF-8 text")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
-
-
-def _is_damaged_utf8(data: bytes) -> bool:
-    """Windows-1252 can be valid UTF-8 here and there by chance, but not as accented letters."""
-    text = data.decode(errors="replace")
-    valid = re.findall(r"[^\0-\x7f\ufffd]", text)
-    is_western = any(re.match(r"[\xa0-\xff\u2000-\u20ff]", character) for character in valid)
-    return is_western or len(valid) > 3 * text.count("\ufffd")
 
 
 @dataclass(slots=True)
@@ -98,6 +71,9 @@ class Node:
     def holding(self, text: str, name: str) -> "Node":
         """A part of this value, for its own checks."""
         return Node(Raw.scalar(text, self.line), self.file, name)
+
+    def holding_all(self, items: list["Node"]) -> "Node":
+        return Node(Raw.sequence([item.raw for item in items], self.line), self.file, self.name)
 
     def text(self, *, may_be_empty: bool = False) -> str:
         if self.raw.id != "scalar":
@@ -219,3 +195,9 @@ class Node:
 
 
 Fields = dict[str, Node]
+
+
+def each(node: Node | None) -> Iterator[Node]:
+    """A list's items; or a lone value, as a list of one."""
+    if node and not node.is_empty:
+        yield from node.items() if node.is_list else [node]

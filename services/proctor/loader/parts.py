@@ -6,7 +6,7 @@ import re
 
 from proctor.display import suggestion
 from proctor.errors import BadInput
-from proctor.loader import nodes
+from proctor.loader.encoding import decode
 from proctor.loader.folder import Folder
 from proctor.loader.nodes import Fields, Node
 from proctor.settings import MAX_ARGUMENT_BYTES
@@ -16,7 +16,7 @@ _TEST_FILE = re.compile(r"""\$\{?TESTS\}?"?/(?P<path>\w[\w./-]*)(?=$|[\s;|&)"])"
 
 
 def prompt(folder: Folder, path: str) -> str:
-    prompt = nodes.decode(folder.read(path), folder.label(path)).strip()
+    prompt = decode(folder.read(path), folder.label(path)).strip()
     if not prompt:
         raise BadInput(f"{folder.label(path)}:1: the prompt is empty")
     if len(prompt.encode()) > MAX_ARGUMENT_BYTES:

@@ -12,6 +12,7 @@ _CELL = re.compile(
     r"(?P<not>not-)?(?P<type>[a-z][a-z0-9-]*)(\((?P<limit>[^()]*)\))?(:(?P<value>.*))?", re.S
 )
 _TEXT_TYPES = re.compile(r"(?P<i>i)?contains(-(?P<of>any|all))?")
+_LIST_ITEM = re.compile(r'\s*+"(?P<quoted>(?:[^"\\]|\\.|"")*+)"\s*+(?=,|$)|[^,]+', re.S)
 _OTHER_TYPES = "equals", "starts-with", "regex", "llm-rubric", "grade", "latency", "cost"
 # Taken for a bare value, these would be compared with the answer as text.
 _LACKING = re.compile(
@@ -42,7 +43,9 @@ def load(cell: Node) -> Expectation:
         if kind == "cost":
             return Expectation(max_cost_usd=limit)
         return Expectation(max_latency_seconds=limit / 1000)
-    if not value.strip(", "):
+    if not value.strip(", ") or (
+        kind.endswith(("-any", "-all")) and not "".join(_listed(value)).strip()
+    ):
         raise cell.error(f"'{one_line(text)}' needs a value, as in '{kind}:TEXT'")
     if value.startswith(("file://", "package:")) or "{{" in value:
         raise cell.error(
@@ -55,8 +58,8 @@ def load(cell: Node) -> Expectation:
 
 def _assertion(kind: str, value: str, cell: Node) -> Expectation:
     if textual := _TEXT_TYPES.fullmatch(kind):
-        parts = [part.strip() for part in value.split(",")] if textual["of"] else [value]
-        texts = Texts(any=filter(None, parts), all=textual["of"] == "all")
+        parts = _listed(value) if textual["of"] else [value]
+        texts = Texts(any=filter(str.strip, parts), all=textual["of"] == "all")
         return Expectation(contains=texts, match_case=not textual["i"])
     if kind == "equals":
         return Expectation(equals=value, match_case=True)
@@ -65,3 +68,13 @@ def _assertion(kind: str, value: str, cell: Node) -> Expectation:
     if kind == "regex":
         return Expectation(regex=cell.holding(value, "the pattern").pattern())
     return Expectation(judge=value)
+
+
+def _listed(value: str) -> list[str]:
+    """Commas part the items, except in quotes. There, a quote is doubled or follows a backslash."""
+    return [
+        item[0].strip()
+        if item["quoted"] is None
+        else re.sub(r'\\(["\\])|"(")', r"\1\2", item["quoted"])
+        for item in _LIST_ITEM.finditer(value)
+    ]

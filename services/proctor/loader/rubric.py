@@ -5,7 +5,8 @@ import math
 from collections.abc import Collection
 
 from proctor.display import one_line, printable, suggestion
-from proctor.loader import nodes, parts
+from proctor.loader import parts
+from proctor.loader.encoding import decode
 from proctor.loader.folder import Folder
 from proctor.loader.nodes import Fields, Node
 from proctor.v1 import rubric_pb2 as pb
@@ -50,7 +51,7 @@ def load(fields: Fields, folder: Folder) -> Benchmark:
     stored = [
         Reference(
             name=printable(path.removesuffix(".md")),
-            response=nodes.decode(entry.data, folder.label(f"references/{path}")),
+            response=decode(entry.data, folder.label(f"references/{path}")),
         )
         for path, entry in sorted(folder.under("references").items())
         if path.endswith(".md") and path != "README.md"

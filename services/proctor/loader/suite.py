@@ -3,57 +3,69 @@
 from pathlib import PurePosixPath
 
 from proctor.display import one_line
-from proctor.loader import cases, json_nodes, limits, nodes, references, tables, yaml_nodes
+from proctor.loader import json_nodes, limits, references, tables, yaml_nodes
+from proctor.loader.cases import CaseLoader
+from proctor.loader.doubts import Doubts
+from proctor.loader.encoding import decode
 from proctor.loader.folder import Folder
 from proctor.loader.nodes import Fields, Node
+from proctor.loader.records import Records
+from proctor.loader.templates import Templates
 from proctor.v1.benchmark_pb2 import Benchmark, Reference, Suite
 
-KEYS = "pass_threshold", "cases", "context"
+KEYS = "pass_threshold", "cases", "context", "prompt", "expect"
 REQUIRED_KEYS = ("cases",)
 PARTS = ()
 FILE_KEYS = "cases", "context"
 CASE_FILES = ".csv", ".tsv", ".xlsx", ".json", ".jsonl", ".ndjson", ".yaml", ".yml"
+_JSON_FILES = ".json", ".jsonl", ".ndjson"
+_CASE_FILE_KEYS = "cases", "pass_threshold", "prompt", "expect", "kind", "description"
 
 
 def load(fields: Fields, folder: Folder) -> Benchmark:
-    threshold = fields["pass_threshold"].share() if "pass_threshold" in fields else None
-    items = fields["cases"]
-    if not items.is_list:
-        path = items.path()
-        if PurePosixPath(path).suffix.lower() not in CASE_FILES:
-            raise items.error(f"'cases' must be a list, or a file: {' '.join(CASE_FILES)}")
-        items = _read_case_file(folder.read(path), folder.label(path))
+    doubts = Doubts()
+    items, is_json = _read_cases(fields, folder, doubts)
     if items.is_mapping:
-        inner = items.fields(("cases", "pass_threshold", "kind", "description"), ["cases"])
-        if threshold is None and "pass_threshold" in inner:
-            threshold = inner["pass_threshold"].share()
-        items = inner["cases"]
+        inner = items.fields(_CASE_FILE_KEYS, ["cases"])
+        fields, items = inner | fields, inner["cases"]
     if items.is_list and len(items.raw.value) > limits.MAX_CASES:
         raise limits.too_many_cases(items.file)
-    suite = Suite()
+    threshold = fields["pass_threshold"].share() if "pass_threshold" in fields else 0.7
+    templates = Templates(fields)
+    objects = Records(items.file, templates, doubts, is_table=False)
+    loader = CaseLoader(templates, threshold, doubts)
+    cases = []
     lines: dict[str, int] = {}
     for number, item in enumerate(items.items(), start=1):
-        case = cases.load(item, number, 0.7 if threshold is None else threshold)
+        case = loader.load(objects.from_object(item) if is_json else item, number)
         if case.id in lines:
             raise item.error(f"the id '{one_line(case.id)}' is used at line {lines[case.id]} too")
         lines[case.id] = item.line
-        suite.cases.append(case)
-    if not suite.cases:
+        cases.append(case)
+    if not cases:
         raise items.error("there are no cases")
+    loader.settle_positions()
+    suite = Suite(cases=cases)
     if "context" in fields:
         path = fields["context"].path()
-        suite.context = nodes.decode(folder.read(path), folder.label(path)).strip()
+        suite.context = decode(folder.read(path), folder.label(path)).strip()
     stored = [_reference(folder, name) for name in references.names(folder)]
-    return Benchmark(suite=suite, references=stored)
+    return Benchmark(suite=suite, references=stored, warnings=doubts.notes(cases))
 
 
-def _read_case_file(data: bytes, file: str) -> Node:
-    match PurePosixPath(file).suffix.lower():
-        case ".json" | ".jsonl" | ".ndjson":
-            return json_nodes.parse(data, file)
-        case ".yaml" | ".yml":
-            return yaml_nodes.parse(data, file)
-    return tables.parse(data, file)
+def _read_cases(fields: Fields, folder: Folder, doubts: Doubts) -> tuple[Node, bool]:
+    """Also says whether they are JSON, which may be another tool's."""
+    if fields["cases"].is_list:
+        return fields["cases"], False
+    path = fields["cases"].path()
+    if (suffix := PurePosixPath(path).suffix.lower()) not in CASE_FILES:
+        raise fields["cases"].error(f"'cases' must be a list, or a file: {' '.join(CASE_FILES)}")
+    data, file = folder.read(path), folder.label(path)
+    if suffix in _JSON_FILES:
+        return json_nodes.parse(data, file), True
+    if suffix in (".yaml", ".yml"):
+        return yaml_nodes.parse(data, file), False
+    return tables.parse(data, file, Records(file, Templates(fields), doubts, is_table=True)), False
 
 
 def _reference(folder: Folder, name: str) -> Reference:

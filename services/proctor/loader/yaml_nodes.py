@@ -12,7 +12,8 @@ from ruamel.yaml.reader import ReaderError
 
 from proctor.errors import BadInput
 from proctor.loader import limits
-from proctor.loader.nodes import Node, Raw, decode
+from proctor.loader.encoding import decode
+from proctor.loader.nodes import Node, Raw
 
 
 @functools.lru_cache(maxsize=2)  # a file is read, checked and then run

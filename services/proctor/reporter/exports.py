@@ -19,7 +19,7 @@ _TRIAL_FIGURES = "score", "score_if_unscored_were_zero", "latency_seconds", "cos
 _ATTEMPT_FIGURES = "lines_changed", "points"
 _COLUMNS = (
     *("row", "agent", "case_id", "repeat", "extender", "attempt", "stored_change", "outcome"),
-    *(*_TRIAL_FIGURES, *_ATTEMPT_FIGURES, "reason", "input", "answer", "stop_reason"),
+    *(*_TRIAL_FIGURES, *_ATTEMPT_FIGURES, "reason", "input", "answer", "stop_reason", "reasoning"),
 )
 _ELEMENTS = {OUTCOME_FAILED: "failure", OUTCOME_UNSCORED: "error"}
 
@@ -70,7 +70,7 @@ def as_junit(report: Report) -> str:
 def _rows(report: Report) -> Iterator[dict[str, object]]:
     for trial in report.trials:
         which = {"agent": trial.agent, "case_id": trial.case_id, "repeat": trial.repeat}
-        said = {"input": trial.input, "answer": trial.answer}
+        said = {"input": trial.input, "answer": trial.answer, "reasoning": trial.reasoning}
         yield {"row": "trial", **which, **_result(trial, _TRIAL_FIGURES), **said}
         for attempt in trial.attempts:
             whose = {"extender": attempt.agent, "attempt": attempt.number}

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from proctor.display import one_line, plural
 from proctor.messages import NOT_JUDGED, describe_check, describe_stop, dollars, state_name
+from proctor.reporter import doubts
 from proctor.reporter.tables import has_intervals, stop_reason_of
 from proctor.stats.samples import FEWEST_UNITS
 from proctor.v1.model_pb2 import Spend
@@ -35,6 +36,8 @@ def notes(report: Report) -> Iterator[str]:
             f"The run is {state_name(run)}{cause}: "
             f"{len(trials)} of {plural(run.trial_count, 'trial')} finished."
         )
+    yield from run.warnings
+    yield from doubts.notes(trials)
     yield from (f"Notes: {words}" for words in (run.spec.notes, run.spec.sheet.notes) if words)
     if run.kind == "rubric" and any(NOT_JUDGED in trial.reason for trial in trials):
         yield (

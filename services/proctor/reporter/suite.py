@@ -56,6 +56,8 @@ def cases(report: Report) -> list[list[str]]:
                 f"   {_WORDS[trial.outcome]} {trial_label(report, trial)}: {figures(trial)}"
             )
             if trial.expectations:
+                if trial.reasoning:
+                    lines.append(f"      Reasoning, not scored: {shortened(trial.reasoning)}")
                 lines.append(f"      Answer: {shortened(trial.answer)}")
                 if trial.stop_reason:
                     lines.append(f"      Note: {describe_stop(trial.stop_reason)}")
@@ -111,8 +113,9 @@ def figures(trial: Trial) -> str:
 
 def checked(result: ExpectationResult) -> str:
     weight = {0.0: " (gate)", 1.0: ""}.get(result.weight, f" (weight {result.weight:g})")
+    required = " (required)" if result.required else ""
     reason = f": {result.reason}" if result.reason else ""
-    return f"{_MARKS[result.outcome]} {result.description}{weight}{reason}"
+    return f"{_MARKS[result.outcome]} {result.description}{weight}{required}{reason}"
 
 
 def _share(summary: Summary, count: int) -> str:

@@ -203,7 +203,7 @@ def in_brief(trial: Trial) -> Trial:
     """A copy with the outcomes and figures, and without the logs."""
     brief = Trial()
     brief.CopyFrom(trial)
-    for details in ("answer", "input", "expectations", "pod"):
+    for details in ("answer", "reasoning", "input", "expectations", "pod"):
         brief.ClearField(details)
     if brief.HasField("rubric"):
         scores = [

@@ -71,6 +71,7 @@ def draft(spec: pb.RunSpec, artifacts: ArtifactStore) -> Draft:
         trial_count=count,
         submitter=caller.get().name,
         max_score=pipeline.max_score,
+        warnings=benchmark.warnings,
     )
     guarded_cases(run, pipeline.trials(), artifacts)  # refuses a baseline that could gate nothing
     run.create_time.GetCurrentTime()
@@ -98,7 +99,8 @@ def derived_artifacts(spec: pb.RunSpec, artifacts: ArtifactStore) -> set[str]:
 
 def _folder(spec: pb.RunSpec, artifacts: ArtifactStore) -> Folder:
     name = spec.benchmark.name
-    return Folder(name, name, artifacts.get_files(spec.benchmark.digest, "spec.benchmark.digest"))
+    files = artifacts.get_files(spec.benchmark.digest, "spec.benchmark.digest")
+    return Folder(name, name, files, encoding=spec.benchmark.encoding)
 
 
 def _load(spec: pb.RunSpec, artifacts: ArtifactStore) -> Benchmark:
@@ -106,7 +108,7 @@ def _load(spec: pb.RunSpec, artifacts: ArtifactStore) -> Benchmark:
     try:
         benchmark = loader.load(folder)
     except BadInput as error:
-        raise BadInput(str(error), field="spec.benchmark.digest") from error
+        raise BadInput(str(error), field=error.field or "spec.benchmark.digest") from error
     for data in folder.artifacts.values():
         artifacts.put(data)
     return benchmark

@@ -32,6 +32,7 @@ class SuitePipeline:
 
     def __init__(self, benchmark: Benchmark, spec: RunSpec, artifacts: ArtifactStore) -> None:
         self._spec, self._cases = spec, benchmark.suite.cases
+        self._context = benchmark.suite.context
         is_existing = any(agent.HasField("existing") for agent in spec.agents)
         if is_existing or spec.mode not in (RUN_MODE_EVALUATE, RUN_MODE_RESCORE):
             raise BadInput("a suite has no program to test; use `proctor run`", field="spec.mode")
@@ -62,7 +63,7 @@ class SuitePipeline:
                 case_number=case_number,
                 input=case.question.input,
                 tags=case.tags,
-                history_digest=_digest(_turns(case)) if case.question.history else "",
+                history_digest=_digest(_turns(case)) if _turns(case) else "",
             )
 
     async def run(self, trial: Trial, journal: Journal) -> Trial:
@@ -81,17 +82,22 @@ class SuitePipeline:
             answer = await journal.ask_agent(Subject.of(trial, spec), step, question)
         return await journal.score_answer(
             ScoreAnswerRequest(
-                trial=trial, case=case, answer=answer, judge=spec.judge, prices=spec.prices
+                trial=trial,
+                case=case,
+                answer=answer,
+                judge=spec.judge,
+                prices=spec.prices,
+                context=self._context if _needs_judge(case) else "",
             )
         )
 
     def _check(self, case: Case) -> None:
-        needs_judge = any(expectation.HasField("judge") for expectation in case.expectations)
-        if needs_judge and not self._spec.HasField("judge"):
+        if _needs_judge(case) and not self._spec.HasField("judge"):
             raise BadInput(
                 f"the case '{case.id}' needs a judge: name a model with --judge", field="spec.judge"
             )
-        is_long = len(case.question.input.encode()) > MAX_ARGUMENT_BYTES
+        texts = case.question.input, case.question.system
+        is_long = max(len(text.encode()) for text in texts) > MAX_ARGUMENT_BYTES
         if is_long and any(map(needs_sandbox, self._agents.values())):
             raise BadInput(
                 f"the input of '{case.id}' is over {MAX_ARGUMENT_BYTES >> 10} KiB, "
@@ -123,7 +129,12 @@ def _selected(benchmark: Benchmark, spec: RunSpec) -> list[int]:
 
 
 def _turns(case: Case) -> list[list[str]]:
-    return [[turn.role, turn.content] for turn in case.question.history]
+    opening = [["system", case.question.system]] if case.question.system else []
+    return opening + [[turn.role, turn.content] for turn in case.question.history]
+
+
+def _needs_judge(case: Case) -> bool:
+    return any(expectation.HasField("judge") for expectation in case.expectations)
 
 
 def _digest(value: object) -> str:

@@ -32,6 +32,7 @@ _PROMPTS = resources.files(__package__) / "prompts"
 _SYSTEM = (_PROMPTS / "judge-system.txt").read_text()
 _USER = string.Template((_PROMPTS / "judge-user.txt").read_text())
 _EVIDENCE = string.Template((_PROMPTS / "judge-evidence.txt").read_text())
+_CONTEXT = string.Template((_PROMPTS / "judge-context.txt").read_text())
 _SCHEMA = {
     "type": "object",
     "properties": {
@@ -79,9 +80,10 @@ class Judge:
         answer: str,
         prices: Prices,
         evidence: str = "",
+        context: str = "",
     ) -> Judgement:
         provider = self._providers[model.provider]
-        prompt = _prompt(criterion, question, answer, evidence)
+        prompt = _prompt(criterion, question, answer, evidence, context)
         limits = *_TOKEN_LIMITS, _LAST_TOKEN_LIMIT
         requests = [_request(provider, model, prompt, limit) for limit in limits]
         key = _cache_key(provider, model, prompt)
@@ -137,15 +139,20 @@ async def check_judge_model(request: CheckModelRequest, providers: Providers) ->
     return await preflight.check_model(request, providers, probe)
 
 
-def _prompt(criterion: str, question: Question, answer: str, evidence: str) -> str:
+def _prompt(
+    criterion: str, question: Question, answer: str, evidence: str, context: str = ""
+) -> str:
     turns = [*((turn.role, turn.content) for turn in question.history), ("user", question.input)]
-    conversation = "\n".join(f"{role}: {content}" for role, content in turns)
-    fence = _digest(conversation, answer, evidence)[:16]  # no text can hold its own digest
+    opening = [("system", question.system)] if question.system else []
+    conversation = "\n".join(f"{role}: {content}" for role, content in [*opening, *turns])
+    # No text can hold its own digest. Without a context, it is the one that stored verdicts have.
+    fence = _digest(conversation, answer, evidence, *filter(None, [context]))[:16]
     return _USER.substitute(
         fence=fence,
         conversation=conversation,
         answer=answer,
         criterion=criterion,
+        context=context and _CONTEXT.substitute(fence=fence, context=context),
         evidence=evidence and _EVIDENCE.substitute(fence=fence, evidence=evidence),
     )
 

@@ -1,59 +1,107 @@
 """Finds expected text in an answer, as a person would read both."""
 
+import functools
 import re
 import unicodedata
 
 import regex
 
+from proctor.scorer import numbers, plain
+
 REGEX_SECONDS = 2
-_PLAIN_QUOTES = str.maketrans(
-    dict.fromkeys("\u2018\u2019\u201a\u201b\u2032\u02bc\u00b4", "'")
-    | dict.fromkeys("\u201c\u201d\u201e\u201f\u2033\u00ab\u00bb", '"')
-)
-_PLAIN = _PLAIN_QUOTES | str.maketrans(
-    dict.fromkeys("\u2010\u2011\u2012\u2013\u2014\u2015\u2212", "-")
-    | dict.fromkeys("\u00ad\u200b\u200c\u200d\u200e\u200f\u2060\ufeff\ufe0f", "")
-)
-_EMPHASIS = re.compile(r"\*\*|__|`")  # Markdown's
-# Where plain characters would make another number: a long dash is no minus, and 1 1/2 is not 11.
-_BREAKS = re.compile(
-    r"(?<=\D[\u2014\u2015])(?=\d)|"
-    r"(?<=\d)(?=[\u00b2\u00b3\u00b9\u00bc-\u00be\u2070-\u2079\u2150-\u215e])"
-)
-# A number is not found inside another: 30 is not in 130, 1.30, 1,030, .30, -30, 300 or 30.5.
-_NUMBER_STARTS = r"(?<!\d)(?<!\d[.,])(?<!(?<![^\s(\[=$])[.-])"
-_NUMBER_ENDS = r"(?!\d)(?!,\d)(?!\.0*[1-9])"
-_DECIMAL_ENDS = r"0*(?!\d)(?!\.\d)"  # 4.5 is in 4.50
+# Scripts without upper and lower case either have no spaces, or join particles to their words.
+_LETTER = r"[\p{LC}\p{M}]"
+_FIRST_WORD = regex.compile(r"\p{LC}+")
+_LAST_WORD = regex.compile(r"(?r)(?P<count>\d ?)?(?P<word>\p{LC}+)$")
+_NEGATING = r"(?i:(?<!\p{LC})(?:un|in|im|il|ir|non-?|dis))"
+# In much of Europe 1.500 is 1500, so it is not taken for 1.5.
+_MAY_BE_THOUSANDS = re.compile(r"(?<![\d.,])[1-9]\d{0,2}\.\d\d0(?!\d)")
+# A pattern that forbids markup would match any answer once that is removed.
+_FORBIDS_MARKUP = re.compile(r"\[\^[^\]]*[*_`]|\(\?<?![^)]*(\\\*|`|\[[^\]]*\*)")
+_OUTSIDE, _START, _INSIDE = range(3)
 
 
 def contains(answer: str, wanted: str, match_case: bool = False) -> bool:
-    wanted = _comparable(wanted, match_case)
-    pattern = re.escape(wanted)
-    if wanted[:1].isdecimal():
-        pattern = _NUMBER_STARTS + pattern
-    elif re.match(r"[-.]\d", wanted):
-        pattern = rf"(?<!\d){pattern}"
-    if wanted[-1:].isdecimal():
-        pattern += _DECIMAL_ENDS if re.search(r"(?<![\d.])\d+\.\d+$", wanted) else _NUMBER_ENDS
-    text = _comparable(answer, match_case)
-    return any(re.search(pattern, form) for form in (text, _EMPHASIS.sub("", text)))
+    forms = [plain.without_markup(answer)]
+    # Markup may be just what is wanted. But with it, a number could be read without its sign.
+    if not plain.MARKUP_CHARACTERS.isdisjoint(wanted) or not re.search(r"\d", wanted):
+        forms.append(answer)
+    return any(
+        _is_in(_comparable(form, match_case, by_value), _comparable(wanted, match_case, by_value))
+        for form in dict.fromkeys(forms)
+        for by_value in _ways_to_compare(wanted)
+    )
 
 
 def equals(answer: str, wanted: str, match_case: bool = False) -> bool:
-    return _comparable(answer, match_case) == _comparable(wanted, match_case)
+    return any(
+        _comparable(form, match_case, by_value).split()
+        == _comparable(wanted, match_case, by_value).split()
+        for form in {answer, plain.without_markup(answer)}
+        for by_value in _ways_to_compare(wanted)
+    )
 
 
 def matches(answer: str, pattern: str) -> bool:
     """Raises TimeoutError. It lets other threads run meanwhile."""
-    plain_pattern = unicodedata.normalize("NFC", pattern).translate(_PLAIN_QUOTES)
-    forms = dict.fromkeys([(pattern, answer), (plain_pattern, _plain(answer))])
-    return any(regex.search(*form, timeout=REGEX_SECONDS, concurrent=True) for form in forms)
+    plain_pattern = unicodedata.normalize("NFC", pattern).translate(plain.PLAIN_QUOTES)
+    forms = [(pattern, answer), (plain_pattern, plain.typography(answer))]
+    if not _FORBIDS_MARKUP.search(pattern):
+        forms += [(pattern, plain.without_markup(answer)), (plain_pattern, plain.as_read(answer))]
+    return any(
+        regex.search(*form, timeout=REGEX_SECONDS, concurrent=True) for form in dict.fromkeys(forms)
+    )
 
 
-def _plain(text: str) -> str:
-    return unicodedata.normalize("NFKC", _BREAKS.sub(" ", text).translate(_PLAIN)).translate(_PLAIN)
+def _ways_to_compare(wanted: str) -> tuple[bool, ...]:
+    """Numbers are compared as typed, and then by their value."""
+    has_numbers = re.search(r"\d", wanted) and not _MAY_BE_THOUSANDS.search(wanted)
+    return (False, True) if has_numbers else (False,)
 
 
-def _comparable(text: str, match_case: bool) -> str:
-    plain = _plain(text) if match_case else _plain(_plain(text).casefold())
-    return " ".join(plain.split())
+@functools.lru_cache(maxsize=8)  # a case looks for many texts in one answer
+def _comparable(text: str, match_case: bool, by_value: bool) -> str:
+    text = plain.typography(text if match_case else plain.typography(text).casefold())
+    # A line break stays apart from a space for now, since no number goes on past one.
+    text = re.sub(r"\s+", lambda gap: "\n" if "\n" in gap[0] else " ", text).strip()
+    return numbers.respelled(text) if by_value else text
+
+
+def _is_in(text: str, wanted: str) -> bool:
+    wanted = wanted.replace("\n", " ")
+    line = text.replace("\n", " ")
+    if wanted not in line:
+        return False
+    pattern = _word_start(wanted) + regex.escape(wanted) + _word_end(wanted)
+    if not (own := list(numbers.find(wanted))):
+        return bool(regex.search(pattern, line))
+    places = _places(text)
+    return any(
+        _INSIDE not in (places[found.start()], places[found.end()])
+        and (own[0].start > 0 or places[found.start()] == _START)
+        for found in regex.finditer(pattern, line, overlapped=True)
+    )
+
+
+def _places(text: str) -> bytearray:
+    """Where each position lies in a number. 30 is not in 130, 30.5, -$30 or 30/40."""
+    places = bytearray(len(text) + 1)
+    for start, end, *_ in numbers.find(text):
+        places[start:end] = bytes([_START]).ljust(end - start, bytes([_INSIDE]))
+    return places
+
+
+def _word_start(wanted: str) -> str:
+    """There is no `male` in `female`, and no `valid` in `invalid`."""
+    if not (word := _FIRST_WORD.match(wanted)):
+        return ""
+    return r"(?<!\p{LC}\p{M}*)" if len(word[0]) <= 4 else f"(?<!{_NEGATING})"
+
+
+def _word_end(wanted: str) -> str:
+    """There is no `no` in `not`. But `fee` is in `fees`, and `30 min` in `30 minutes`."""
+    last = _LAST_WORD.search(wanted)
+    if not last or len(last["word"]) > (2 if last["count"] else 3):
+        return ""
+    plural = "(?i:s|(?<=[sx])es)?" if len(last["word"]) == 3 else ""
+    return rf"{plural}(?!{_LETTER}|'t\b)"

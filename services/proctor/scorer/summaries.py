@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from statistics import fmean
 
 from proctor.models.spend import all_spent_on, total, total_usage
+from proctor.scorer import reasoning
 from proctor.stats import differences, intervals, samples
 from proctor.stats.samples import Sample, percentile, sample_of, unit_of
 from proctor.v1.model_pb2 import Spend
@@ -58,7 +59,8 @@ def summarize_all(
 
 def take_answer(trial: Trial, answer: Answer) -> bool:
     """Returns whether there is one to score. If not, the trial has its outcome."""
-    trial.answer, trial.sandbox = answer.text, answer.sandbox
+    trial.reasoning, trial.answer = reasoning.split(answer.text)
+    trial.sandbox = answer.sandbox
     if answer.HasField("pod"):
         trial.pod.CopyFrom(answer.pod)
     trial.transcript_digest = answer.transcript_digest

@@ -78,6 +78,7 @@ def _conditions(run: Run) -> dict[str, str]:
     extenders = spec.extension.extenders or spec.extension.default_extenders
     return {
         "the benchmark": f"version {spec.benchmark.digest[:12]}",
+        "the encoding": spec.benchmark.encoding,
         "the judge": _described(spec.judge) + " and a person" * bool(spec.sheet.marks),
         "the tester": _described(spec.testing.tester),
         "the set of extenders": ", ".join(sorted(agent.name for agent in extenders)),

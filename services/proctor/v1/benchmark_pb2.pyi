@@ -134,6 +134,7 @@ class Benchmark(_message.Message):
     RUBRIC_FIELD_NUMBER: _builtins.int
     REFERENCES_FIELD_NUMBER: _builtins.int
     DEFAULT_REFERENCE_FIELD_NUMBER: _builtins.int
+    WARNINGS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """The name of its folder."""
     description: _builtins.str
@@ -156,6 +157,10 @@ class Benchmark(_message.Message):
     def references(self) -> _containers.RepeatedCompositeFieldContainer[Global___Reference]:
         """The stored solutions, by name."""
 
+    @_builtins.property
+    def warnings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """What may have been misread in its files, as sentences."""
+
     def __init__(
         self,
         *,
@@ -166,10 +171,11 @@ class Benchmark(_message.Message):
         rubric: _rubric_pb2.Rubric | None = ...,
         references: _abc.Iterable[Global___Reference] | None = ...,
         default_reference: _builtins.str = ...,
+        warnings: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["evolvability", b"evolvability", "kind", b"kind", "rubric", b"rubric", "suite", b"suite"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["default_reference", b"default_reference", "description", b"description", "evolvability", b"evolvability", "kind", b"kind", "name", b"name", "references", b"references", "rubric", b"rubric", "suite", b"suite"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["default_reference", b"default_reference", "description", b"description", "evolvability", b"evolvability", "kind", b"kind", "name", b"name", "references", b"references", "rubric", b"rubric", "suite", b"suite", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["evolvability", "suite", "rubric"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
@@ -186,7 +192,7 @@ class Suite(_message.Message):
     CASES_FIELD_NUMBER: _builtins.int
     CONTEXT_FIELD_NUMBER: _builtins.int
     context: _builtins.str
-    """A text that model agents get in their system prompt, to answer from."""
+    """A text that model agents get in their system prompt, to answer from. The judge gets it too."""
     @_builtins.property
     def cases(self) -> _containers.RepeatedCompositeFieldContainer[_suite_pb2.Case]:
         """At least one."""

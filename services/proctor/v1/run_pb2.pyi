@@ -127,6 +127,7 @@ class Run(_message.Message):
     SOURCE_RUN_ID_FIELD_NUMBER: _builtins.int
     SUBMITTER_FIELD_NUMBER: _builtins.int
     PREFLIGHT_FIELD_NUMBER: _builtins.int
+    WARNINGS_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Made by the scheduler."""
     state: Global___RunState.ValueType
@@ -165,6 +166,10 @@ class Run(_message.Message):
     def preflight(self) -> _containers.RepeatedCompositeFieldContainer[_preflight_pb2.ModelCheck]:
         """The check of each of its models, made before its first trial. They count in `spent_usd`."""
 
+    @_builtins.property
+    def warnings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """What may have been misread in the benchmark's files. Every report repeats these."""
+
     def __init__(
         self,
         *,
@@ -183,10 +188,11 @@ class Run(_message.Message):
         source_run_id: _builtins.str = ...,
         submitter: _builtins.str = ...,
         preflight: _abc.Iterable[_preflight_pb2.ModelCheck] | None = ...,
+        warnings: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "end_time", b"end_time", "spec", b"spec"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "end_time", b"end_time", "finished_trial_count", b"finished_trial_count", "id", b"id", "interrupted", b"interrupted", "kind", b"kind", "max_score", b"max_score", "preflight", b"preflight", "reason", b"reason", "source_run_id", b"source_run_id", "spec", b"spec", "spent_usd", b"spent_usd", "state", b"state", "submitter", b"submitter", "trial_count", b"trial_count"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "end_time", b"end_time", "finished_trial_count", b"finished_trial_count", "id", b"id", "interrupted", b"interrupted", "kind", b"kind", "max_score", b"max_score", "preflight", b"preflight", "reason", b"reason", "source_run_id", b"source_run_id", "spec", b"spec", "spent_usd", b"spent_usd", "state", b"state", "submitter", b"submitter", "trial_count", b"trial_count", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -322,22 +328,26 @@ class BenchmarkSource(_message.Message):
     NAME_FIELD_NUMBER: _builtins.int
     DIGEST_FIELD_NUMBER: _builtins.int
     PATH_FIELD_NUMBER: _builtins.int
+    ENCODING_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """A bundled benchmark's name; or, beside `digest`, what to call the upload."""
     digest: _builtins.str
     """The artifact that holds the benchmark's folder, as a tar archive."""
     path: _builtins.str
     """Where the client had an upload from. The server only keeps it."""
+    encoding: _builtins.str
+    """The encoding of its files that are not Unicode, such as `windows-1251`. Default: a guess."""
     def __init__(
         self,
         *,
         name: _builtins.str = ...,
         digest: _builtins.str = ...,
         path: _builtins.str = ...,
+        encoding: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["digest", b"digest", "name", b"name", "path", b"path"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["digest", b"digest", "encoding", b"encoding", "name", b"name", "path", b"path"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -231,8 +231,11 @@ class ScoreAnswerRequest(_message.Message):
     JUDGE_FIELD_NUMBER: _builtins.int
     PRICES_FIELD_NUMBER: _builtins.int
     STEP_FIELD_NUMBER: _builtins.int
+    CONTEXT_FIELD_NUMBER: _builtins.int
     id: _builtins.int
     """Unique in the call."""
+    context: _builtins.str
+    """The suite's context, if the case needs a judge."""
     @_builtins.property
     def trial(self) -> _trial_pb2.Trial:
         """The trial to fill in."""
@@ -267,10 +270,11 @@ class ScoreAnswerRequest(_message.Message):
         judge: _model_pb2.Model | None = ...,
         prices: _abc.Mapping[_builtins.str, _model_pb2.Price] | None = ...,
         step: _step_pb2.StepId | None = ...,
+        context: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["answer", b"answer", "case", b"case", "judge", b"judge", "step", b"step", "trial", b"trial"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["answer", b"answer", "case", b"case", "id", b"id", "judge", b"judge", "prices", b"prices", "step", b"step", "trial", b"trial"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["answer", b"answer", "case", b"case", "context", b"context", "id", b"id", "judge", b"judge", "prices", b"prices", "step", b"step", "trial", b"trial"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -70,8 +70,11 @@ class Question(_message.Message):
 
     INPUT_FIELD_NUMBER: _builtins.int
     HISTORY_FIELD_NUMBER: _builtins.int
+    SYSTEM_FIELD_NUMBER: _builtins.int
     input: _builtins.str
     """The user's message. May be empty."""
+    system: _builtins.str
+    """The case's own system message. It is added to the agent's system prompt."""
     @_builtins.property
     def history(self) -> _containers.RepeatedCompositeFieldContainer[Global___Turn]:
         """The turns before it."""
@@ -81,10 +84,11 @@ class Question(_message.Message):
         *,
         input: _builtins.str = ...,
         history: _abc.Iterable[Global___Turn] | None = ...,
+        system: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["history", b"history", "input", b"input"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["history", b"history", "input", b"input", "system", b"system"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -128,10 +132,14 @@ class Expectation(_message.Message):
     JUDGE_FIELD_NUMBER: _builtins.int
     MAX_LATENCY_SECONDS_FIELD_NUMBER: _builtins.int
     MAX_COST_USD_FIELD_NUMBER: _builtins.int
+    FINAL_NUMBER_FIELD_NUMBER: _builtins.int
+    CHOICE_FIELD_NUMBER: _builtins.int
     WEIGHT_FIELD_NUMBER: _builtins.int
     NEGATED_FIELD_NUMBER: _builtins.int
     MATCH_CASE_FIELD_NUMBER: _builtins.int
     NAME_FIELD_NUMBER: _builtins.int
+    REQUIRED_FIELD_NUMBER: _builtins.int
+    IS_RESULT_FIELD_NUMBER: _builtins.int
     equals: _builtins.str
     """The answer is this text."""
     regex: _builtins.str
@@ -142,6 +150,8 @@ class Expectation(_message.Message):
     """A gate: the agent takes at most so many seconds."""
     max_cost_usd: _builtins.float
     """A gate: the answer costs at most so many dollars."""
+    final_number: _builtins.str
+    """The answer gives this number as its result."""
     weight: _builtins.float
     """Its share of the accuracy. Zero makes it a gate: if that breaks, the case fails."""
     negated: _builtins.bool
@@ -150,9 +160,19 @@ class Expectation(_message.Message):
     """Upper and lower case differ, for `contains` and `equals`."""
     name: _builtins.str
     """What reports call it. Default: made from what it checks."""
+    required: _builtins.bool
+    """Missing it fails the case, whatever the accuracy."""
+    is_result: _builtins.bool
+    """For `contains`: it is a number or a word such as yes, and all that the case asks for. So an
+    answer that plainly states another result misses it.
+    """
     @_builtins.property
     def contains(self) -> Global___Texts:
         """The answer contains one of these."""
+
+    @_builtins.property
+    def choice(self) -> Global___Choice:
+        """The answer picks the right option."""
 
     def __init__(
         self,
@@ -163,20 +183,54 @@ class Expectation(_message.Message):
         judge: _builtins.str = ...,
         max_latency_seconds: _builtins.float = ...,
         max_cost_usd: _builtins.float = ...,
+        final_number: _builtins.str = ...,
+        choice: Global___Choice | None = ...,
         weight: _builtins.float = ...,
         negated: _builtins.bool = ...,
         match_case: _builtins.bool = ...,
         name: _builtins.str = ...,
+        required: _builtins.bool = ...,
+        is_result: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["contains", b"contains", "equals", b"equals", "judge", b"judge", "kind", b"kind", "max_cost_usd", b"max_cost_usd", "max_latency_seconds", b"max_latency_seconds", "regex", b"regex"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["choice", b"choice", "contains", b"contains", "equals", b"equals", "final_number", b"final_number", "judge", b"judge", "kind", b"kind", "max_cost_usd", b"max_cost_usd", "max_latency_seconds", b"max_latency_seconds", "regex", b"regex"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["contains", b"contains", "equals", b"equals", "judge", b"judge", "kind", b"kind", "match_case", b"match_case", "max_cost_usd", b"max_cost_usd", "max_latency_seconds", b"max_latency_seconds", "name", b"name", "negated", b"negated", "regex", b"regex", "weight", b"weight"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["choice", b"choice", "contains", b"contains", "equals", b"equals", "final_number", b"final_number", "is_result", b"is_result", "judge", b"judge", "kind", b"kind", "match_case", b"match_case", "max_cost_usd", b"max_cost_usd", "max_latency_seconds", b"max_latency_seconds", "name", b"name", "negated", b"negated", "regex", b"regex", "required", b"required", "weight", b"weight"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["contains", "equals", "regex", "judge", "max_latency_seconds", "max_cost_usd"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["contains", "equals", "regex", "judge", "max_latency_seconds", "max_cost_usd", "final_number", "choice"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
 Global___Expectation: _TypeAlias = Expectation  # noqa: Y015
+
+@_typing.final
+class Choice(_message.Message):
+    """The right option of a multiple-choice question."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LETTERS_FIELD_NUMBER: _builtins.int
+    OPTIONS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def letters(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Any of these is right. A is the first option."""
+
+    @_builtins.property
+    def options(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The options' texts, by which an answer may also name one. Empty if they are not known."""
+
+    def __init__(
+        self,
+        *,
+        letters: _abc.Iterable[_builtins.str] | None = ...,
+        options: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["letters", b"letters", "options", b"options"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Choice: _TypeAlias = Choice  # noqa: Y015
 
 @_typing.final
 class Texts(_message.Message):

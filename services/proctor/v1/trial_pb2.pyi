@@ -51,6 +51,30 @@ OUTCOME_UNSCORED: Outcome.ValueType  # 3
 """No verdict, by Proctor's fault or a provider's. Never a zero, and never part of a mean."""
 Global___Outcome: _TypeAlias = Outcome  # noqa: Y015
 
+class _Doubt:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _DoubtEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Doubt.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    DOUBT_UNSPECIFIED: _Doubt.ValueType  # 0
+    """There is no known reason."""
+    DOUBT_OTHER_RESULT: _Doubt.ValueType  # 1
+    """What was expected is in the answer, but the answer's result may be another."""
+    DOUBT_UNREADABLE: _Doubt.ValueType  # 2
+    """No single final number or choice could be read from the answer."""
+
+class Doubt(_Doubt, metaclass=_DoubtEnumTypeWrapper):
+    """Why Proctor may have misread an answer."""
+
+DOUBT_UNSPECIFIED: Doubt.ValueType  # 0
+"""There is no known reason."""
+DOUBT_OTHER_RESULT: Doubt.ValueType  # 1
+"""What was expected is in the answer, but the answer's result may be another."""
+DOUBT_UNREADABLE: Doubt.ValueType  # 2
+"""No single final number or choice could be read from the answer."""
+Global___Doubt: _TypeAlias = Doubt  # noqa: Y015
+
 class _Method:
     ValueType = _typing.NewType("ValueType", _builtins.int)
     V: _TypeAlias = ValueType  # noqa: Y015
@@ -149,6 +173,7 @@ class Trial(_message.Message):
     RECHECK_FIELD_NUMBER: _builtins.int
     HISTORY_DIGEST_FIELD_NUMBER: _builtins.int
     STOP_REASON_FIELD_NUMBER: _builtins.int
+    REASONING_FIELD_NUMBER: _builtins.int
     number: _builtins.int
     """Its place in the run, from 1."""
     agent: _builtins.str
@@ -191,6 +216,10 @@ class Trial(_message.Message):
     """In a suite, tells apart questions with one input and different turns before it."""
     stop_reason: _model_pb2.StopReason.ValueType
     """Why the model that wrote the answer stopped. Absent if it simply finished, or if that is unknown."""
+    reasoning: _builtins.str
+    """Reasoning that stood in the agent's text, such as a `<think>` block. It is not in `answer`,
+    and is not scored.
+    """
     @_builtins.property
     def usage(self) -> _model_pb2.Usage:
         """The evaluated agent's tokens."""
@@ -272,10 +301,11 @@ class Trial(_message.Message):
         recheck: _builtins.int = ...,
         history_digest: _builtins.str = ...,
         stop_reason: _model_pb2.StopReason.ValueType | None = ...,
+        reasoning: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "_latency_seconds", b"_latency_seconds", "_score", b"_score", "_score_if_unscored_were_zero", b"_score_if_unscored_were_zero", "_stop_reason", b"_stop_reason", "build", b"build", "cost_usd", b"cost_usd", "judge_spend", b"judge_spend", "latency_seconds", b"latency_seconds", "pod", b"pod", "rubric", b"rubric", "score", b"score", "score_if_unscored_were_zero", b"score_if_unscored_were_zero", "stop_reason", b"stop_reason", "tests", b"tests", "usage", b"usage"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "_latency_seconds", b"_latency_seconds", "_score", b"_score", "_score_if_unscored_were_zero", b"_score_if_unscored_were_zero", "_stop_reason", b"_stop_reason", "abandoned_cost_usd", b"abandoned_cost_usd", "agent", b"agent", "answer", b"answer", "attempts", b"attempts", "build", b"build", "case_id", b"case_id", "case_number", b"case_number", "cost_usd", b"cost_usd", "estimated", b"estimated", "expectations", b"expectations", "history_digest", b"history_digest", "input", b"input", "judge_spend", b"judge_spend", "latency_seconds", b"latency_seconds", "models", b"models", "number", b"number", "outcome", b"outcome", "pod", b"pod", "reason", b"reason", "recheck", b"recheck", "rechecks", b"rechecks", "repeat", b"repeat", "rubric", b"rubric", "sandbox", b"sandbox", "score", b"score", "score_if_unscored_were_zero", b"score_if_unscored_were_zero", "specimen", b"specimen", "stop_reason", b"stop_reason", "tags", b"tags", "tests", b"tests", "transcript_digest", b"transcript_digest", "usage", b"usage"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "_latency_seconds", b"_latency_seconds", "_score", b"_score", "_score_if_unscored_were_zero", b"_score_if_unscored_were_zero", "_stop_reason", b"_stop_reason", "abandoned_cost_usd", b"abandoned_cost_usd", "agent", b"agent", "answer", b"answer", "attempts", b"attempts", "build", b"build", "case_id", b"case_id", "case_number", b"case_number", "cost_usd", b"cost_usd", "estimated", b"estimated", "expectations", b"expectations", "history_digest", b"history_digest", "input", b"input", "judge_spend", b"judge_spend", "latency_seconds", b"latency_seconds", "models", b"models", "number", b"number", "outcome", b"outcome", "pod", b"pod", "reason", b"reason", "reasoning", b"reasoning", "recheck", b"recheck", "rechecks", b"rechecks", "repeat", b"repeat", "rubric", b"rubric", "sandbox", b"sandbox", "score", b"score", "score_if_unscored_were_zero", b"score_if_unscored_were_zero", "specimen", b"specimen", "stop_reason", b"stop_reason", "tags", b"tags", "tests", b"tests", "transcript_digest", b"transcript_digest", "usage", b"usage"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__cost_usd: _TypeAlias = _typing.Literal["cost_usd"]  # noqa: Y015
     _WhichOneofArgType__cost_usd: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd"]  # noqa: Y015
@@ -464,6 +494,8 @@ class ExpectationResult(_message.Message):
     WEIGHT_FIELD_NUMBER: _builtins.int
     OUTCOME_FIELD_NUMBER: _builtins.int
     REASON_FIELD_NUMBER: _builtins.int
+    REQUIRED_FIELD_NUMBER: _builtins.int
+    DOUBT_FIELD_NUMBER: _builtins.int
     description: _builtins.str
     """The expectation, in words."""
     weight: _builtins.float
@@ -472,6 +504,10 @@ class ExpectationResult(_message.Message):
     """PASSED if it was met, UNSCORED if that could not be decided."""
     reason: _builtins.str
     """The judge's reason, or what was found."""
+    required: _builtins.bool
+    """Missing it fails the case, though it also has a weight."""
+    doubt: Global___Doubt.ValueType
+    """Why the outcome may be wrong. The report's notes count these."""
     def __init__(
         self,
         *,
@@ -479,10 +515,12 @@ class ExpectationResult(_message.Message):
         weight: _builtins.float = ...,
         outcome: Global___Outcome.ValueType = ...,
         reason: _builtins.str = ...,
+        required: _builtins.bool = ...,
+        doubt: Global___Doubt.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["description", b"description", "outcome", b"outcome", "reason", b"reason", "weight", b"weight"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["description", b"description", "doubt", b"doubt", "outcome", b"outcome", "reason", b"reason", "required", b"required", "weight", b"weight"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

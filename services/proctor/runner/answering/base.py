@@ -15,6 +15,7 @@ from proctor.rpc.artifacts import Artifacts
 from proctor.sandboxes.network import Sandboxes
 from proctor.secrecy import HIDDEN
 from proctor.settings import Settings
+from proctor.v1.agent_pb2 import Agent
 from proctor.v1.model_pb2 import STOP_REASON_UNFINISHED, STOP_REASON_UNSPECIFIED, Spend, StopReason
 from proctor.v1.runner_pb2 import AskAgentRequest
 from proctor.v1.suite_pb2 import Question
@@ -32,6 +33,10 @@ class Resources:
     sandboxes: Sandboxes
     artifacts: Artifacts
     closing: contextlib.AsyncExitStack
+
+
+def system_prompt(agent: Agent, question: Question) -> str:
+    return "\n\n".join(filter(None, (agent.system_prompt, question.system)))
 
 
 def history(question: Question) -> list[dict[str, str]]:

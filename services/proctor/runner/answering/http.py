@@ -27,6 +27,7 @@ from proctor.runner.answering.base import (
     history,
     messages,
     reported_spend,
+    system_prompt,
 )
 from proctor.secrecy import Censor, secrets_of
 from proctor.settings import Settings
@@ -131,7 +132,7 @@ class _Service:
 
     def _body(self, request: AskAgentRequest) -> Any:
         question = request.question
-        parts = {"system": self._agent.system_prompt, "history": history(question)}
+        parts = {"system": system_prompt(self._agent, question), "history": history(question)}
         if not self._agent.http.request_json:
             return {"input": question.input, **{name: part for name, part in parts.items() if part}}
         values = {**parts, "input": question.input, "messages": messages(question)}

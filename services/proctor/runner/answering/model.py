@@ -4,7 +4,7 @@ from proctor.display import storable
 from proctor.messages import describe_stop
 from proctor.models.calls import complete, request_for
 from proctor.models.providers.failures import Filtered
-from proctor.runner.answering.base import Ask, Resources, answered, messages
+from proctor.runner.answering.base import Ask, Resources, answered, messages, system_prompt
 from proctor.v1.agent_pb2 import Agent
 from proctor.v1.model_pb2 import STOP_REASON_CUT_OFF, STOP_REASON_FILTERED
 from proctor.v1.runner_pb2 import AskAgentRequest
@@ -16,7 +16,8 @@ async def prepare(agent: Agent, resources: Resources) -> Ask:
     await provider.ready()
 
     async def ask(asked: AskAgentRequest) -> Answer:
-        request = request_for(provider, agent.model, agent.system_prompt, messages(asked.question))
+        system = system_prompt(agent, asked.question)
+        request = request_for(provider, agent.model, system, messages(asked.question))
         done = await complete(request, asked.prices, asked.timeout_seconds)
         if done.failure:
             reason = storable(str(done.failure))

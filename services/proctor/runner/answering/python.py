@@ -25,6 +25,7 @@ from proctor.runner.answering.base import (
     history,
     messages,
     reported_spend,
+    system_prompt,
 )
 from proctor.v1.agent_pb2 import Agent, PythonAgent
 from proctor.v1.runner_pb2 import AskAgentRequest
@@ -44,7 +45,7 @@ async def prepare(agent: Agent, resources: Resources) -> Ask:
     async def ask(request: AskAgentRequest) -> Answer:
         question, limit = request.question, request.timeout_seconds
         extras = {"history": history(question), "messages": messages(question)}
-        given = {**extras, "system": agent.system_prompt}
+        given = {**extras, "system": system_prompt(agent, question)}
         call = functools.partial(function, question.input, **{name: given[name] for name in wanted})
         running = _Call(call)
         try:

@@ -14,6 +14,7 @@ from proctor.runner.answering.base import (
     answered,
     failed,
     messages,
+    system_prompt,
 )
 from proctor.runner.stages import StageLost, Stages
 from proctor.sandboxes.output import Execution, Output
@@ -57,6 +58,8 @@ async def prepare(agent: Agent, resources: Resources) -> Ask:
                 "CODING_FOLDER": str(stage.sandbox.workspace),
                 "AGENT_FILES": str(folder),
             }
+            if request.question.system:
+                variables["SYSTEM_PROMPT"] = system_prompt(agent, request.question)
             argv = ["bash", str(folder / "agent.sh"), request.question.input]
             execution = Execution(stdout=Output(MAX_ANSWER_BYTES))
             await stage.run(argv, variables, request.timeout_seconds, into=execution)

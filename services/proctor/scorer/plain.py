@@ -1,0 +1,54 @@
+"""Text without the typography and markup that a reader looks through."""
+
+import re
+import unicodedata
+
+PLAIN_QUOTES = str.maketrans(
+    dict.fromkeys("\u2018\u2019\u201a\u201b\u2032\u02bc\u00b4", "'")
+    | dict.fromkeys("\u201c\u201d\u201e\u201f\u2033\u00ab\u00bb", '"')
+)
+_PLAIN = PLAIN_QUOTES | str.maketrans(
+    dict.fromkeys("\u2010\u2011\u2012\u2013\u2014\u2015\u2212", "-")
+    | dict.fromkeys("\u2044\u2215", "/")
+    | dict.fromkeys("\u00ad\u200b\u200c\u200d\u200e\u200f\u2060\ufeff\ufe0f", "")
+)
+# Where plain characters would make another number: a long dash is no minus, and 1 1/2 is not 11.
+_BREAKS = re.compile(
+    r"(?<=\D[\u2014\u2015])(?=[$\u20ac\u00a3(]?\d)|"
+    r"(?<=\d)(?=[\u00b2\u00b3\u00b9\u00bc-\u00be\u2070-\u2079\u2150-\u215e])"
+)
+# In this order. The lookarounds spare 2**3, 2*3*4 and snake_case_names.
+_MARKUP = [
+    (re.compile(pattern), replacement)
+    for pattern, replacement in (
+        (r"`+|~~|</?(?:b|i|u|em|strong|mark|code)>", ""),
+        (r"(?<![\d*_])(?:\*{2,}+|_{2,}+)|(?<![*_])(?:\*{2,}+|_{2,}+)(?!\d)", ""),
+        (r"(?<![\d)])\*(?=\S)([^*\n]+)(?<=\S)\*(?!\d)", r"\1"),
+        (r"(?<!\w)_(?=\S)((?:[^_\n]|(?<=\w)_(?=\w))++)(?<=\S)_(?!\w)", r"\1"),
+        # LaTeX, as models write numbers in it.
+        (r"\\(?:text(?:bf|it)?|math(?:bf|rm))\{([^{}]*)\}", r"\1"),
+        (r"(?<=\d)(?:\{,\}|,\\!|\\,)(?=\d{3})", ","),
+        (r"(?<=\d)(?=\\[dt]?frac)", " "),
+        (r"\\[dt]?frac(?:\{([^{}]*)\}\{([^{}]*)\}|(\d)(\d))", r"\1\3/\2\4"),
+        (r"\\([$%])", r"\1"),
+    )
+]
+MARKUP_CHARACTERS = frozenset("*_`~<\\{")
+
+
+def typography(text: str) -> str:
+    """With one form of each letter, digit, quote and dash."""
+    if text.isascii():
+        return text
+    return unicodedata.normalize("NFKC", _BREAKS.sub(" ", text).translate(_PLAIN)).translate(_PLAIN)
+
+
+def without_markup(text: str) -> str:
+    if not MARKUP_CHARACTERS.isdisjoint(text):
+        for pattern, replacement in _MARKUP:
+            text = pattern.sub(replacement, text)
+    return text
+
+
+def as_read(text: str) -> str:
+    return typography(without_markup(text))

@@ -1,0 +1,62 @@
+"""Parts the reasoning that a model wrote into its text from its answer."""
+
+import re
+
+# How each family of models opens and closes its reasoning.
+_TAGS = {
+    **{f"<{tag}>": f"</{tag}>" for tag in ("think", "thinking", "thought", "reasoning")},
+    "<seed:think>": "</seed:think>",
+    "[think]": "[/think]",
+    "\u25c1think\u25b7": "\u25c1/think\u25b7",
+    "<|begin_of_thought|>": "<|end_of_thought|>",
+    "<|channel|>analysis<|message|>": "<|channel|>final<|message|>",
+}
+_ANY_TAG = "|".join(map(re.escape, [*_TAGS, *_TAGS.values()]))
+_FLAGS = re.IGNORECASE | re.ASCII
+_TAG = re.compile(_ANY_TAG, _FLAGS)
+# In code or in quotes, a tag is only spoken of.
+_TAG_OR_MENTION = re.compile(
+    rf"""(?s:```.*?```)|`[^`\n]*`|(["'])(?:{_ANY_TAG})\1|(?P<tag>{_ANY_TAG})""", _FLAGS
+)
+
+
+def split(text: str) -> tuple[str, str]:
+    """Returns the reasoning and the answer. A text without reasoning is the answer, unchanged."""
+    if not _TAG.search(text):
+        return "", text
+    thoughts: list[str] = []
+    answer: list[str] = []
+    start = position = 0
+    while found := _TAG_OR_MENTION.search(text, position):
+        position = found.end()
+        if not found["tag"]:
+            continue
+        before = text[start : found.start()]
+        if not (closing := _TAGS.get(found["tag"].lower())):
+            # A chat template often writes the opening tag, so that the reply has only the closing.
+            thoughts += [*answer, before]
+            answer = []
+        elif closed := _closing_tag(closing, text, position):
+            answer.append(before)
+            thoughts.append(text[position : closed.start()])
+            position = closed.end()
+        elif _is_within_a_sentence(before, text[position:]):
+            break
+        else:
+            answer.append(before)
+            thoughts.append(text[position:])
+            position = len(text)
+        start = position
+    if not thoughts:
+        return "", text
+    reasoning = "\n\n".join(filter(None, map(str.strip, thoughts)))
+    return reasoning, "".join([*answer, text[start:]]).strip()
+
+
+def _closing_tag(tag: str, text: str, position: int) -> re.Match[str] | None:
+    return re.compile(re.escape(tag), _FLAGS).search(text, position)
+
+
+def _is_within_a_sentence(before: str, after: str) -> bool:
+    """As in "it starts with a <think> tag", where nothing was cut off."""
+    return before.endswith(" ") and before[-2:-1].isalpha() and after[:1] in " .,"
