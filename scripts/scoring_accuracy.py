@@ -65,7 +65,8 @@ def show(what: str, found: list[bool], truth: list[bool] | bool) -> None:
     agreed = sum(ours == theirs for ours, theirs in pairs)
     print(
         f"{what}: {agreed:,} of {len(pairs):,} agree ({agreed / len(pairs):.1%}); "
-        f"{pairs.count((True, False)):,} wrong ones pass, {pairs.count((False, True)):,} right ones fail",
+        f"{pairs.count((True, False)):,} wrong ones pass, "
+        f"{pairs.count((False, True)):,} right ones fail",
         flush=True,
     )
 

@@ -126,3 +126,70 @@ def test_no_sdk_is_imported_until_it_is_used():
         "print({'openai', 'anthropic', 'tiktoken', 'openpyxl'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+ECHO = "python:builtins:str"
+
+
+def test_doubts_are_in_validate_and_in_every_report(proctor):
+    table = 'passage,input,expected,expected_2\np,"2, 3, 4 and 5",3,[1]\np,<think>Hm,so,"[""x""]"\n'
+    write(proctor.folder, {"cases.csv": table})
+    validated = proctor("validate", "cases.csv").stdout.splitlines()
+    warnings = proctor.json("validate", "cases.csv")["warnings"]
+    assert (len(warnings), validated[1:]) == (2, [f"Note: {each}" for each in warnings])
+
+    done = proctor("run", "cases.csv", "--agent", ECHO)
+    assert all(warning in done.stderr for warning in warnings)
+    assert "Reasoning, not scored: Hm" in done.stdout
+    assert "<pre>Hm</pre>" in Path(done.stdout.split()[-1]).read_text()
+    assert json.loads(proctor("report", "latest", "--format", "json").stdout)["notes"][:4] == [
+        *warnings,
+        'Expectation 2 fails for every case, as in: contains "[1]". Check that it was read as you '
+        "meant it.",
+        f"In 1 trial of {ECHO}, there was reasoning but no answer after it.",
+    ]
+
+
+def test_answers_that_may_be_misread_are_counted(proctor):
+    cases = [
+        {"input": "2 and 3 make 5, and 4 more make 9", "answer": 5},
+        {"input": "True or false, who knows", "answer": "true"},
+        {"input": "Who knows", "expect": {"final_number": 5}},
+    ]
+    suite = {"cases": cases, "expect": {"not": {"regex": "o"}}}
+    write(proctor.folder, {"suite.json": json.dumps(suite)})
+    notes = proctor.json("run", "suite.json", "--agent", ECHO)["notes"]
+    assert notes[1].startswith(f"In 2 trials of {ECHO}, what was expected is in the answer, but")
+    assert notes[2].startswith(f"In 1 trial of {ECHO}, no single final number or choice")
+    assert notes[0].startswith("One expectation fails for every case: does not match /o/.")
+
+
+def test_an_encoding_is_guessed_aloud_or_named_and_then_kept(proctor):
+    bot = 'def answer(question):\n    return "\\u0141\\u00f3d\\u017a"\n'
+    table = "input,expected\nWhere?,\u0141\u00f3d\u017a\n".encode("cp1250")
+    write(proctor.folder, {"cases.csv": table, "bot.py": bot})
+    write(proctor.folder, {"bot.yaml": "agent: python:bot:answer # caf\u00e9".encode("cp1252")})
+    done = proctor("run", "cases.csv", "--agent", "bot.yaml", "--json")
+    assert "bot.yaml is not Unicode" in done.stderr
+    guessed = json.loads(done.stdout)
+    assert guessed["notes"][0].startswith("cases.csv is not Unicode, and was read as Windows-1252")
+    assert guessed["summaries"][0]["passed"] == 0
+    for options in ["--encoding", "windows-1250"], []:
+        named = proctor.json("rescore", "latest", *options)
+        assert (named["summaries"][0]["passed"], named["run"]["warnings"]) == (1, [])
+    named = proctor.json("run", "cases.csv", "--agent", "bot.yaml", "--encoding", "windows-1250")
+    assert named["summaries"][0]["passed"] == 1
+
+
+def test_a_cases_system_message_reaches_the_agent(provider, proctor):
+    provider.otherwise = lambda _: Say("Hi")
+    asked = [{"role": "system", "content": "Sell tents."}, {"role": "user", "content": "Hi"}]
+    files = {
+        "cases.jsonl": json.dumps({"input": asked, "ideal": "Hi"}),
+        "bot.py": "def answer(question, system):\n    return system\n",
+        "model.yaml": "agent: anthropic:house-model\nsystem_prompt: Be brief.\n",
+    }
+    write(proctor.folder, files)
+    agents = "--agent", "python:bot:answer", "--agent", "model.yaml"
+    assert proctor.json("run", "cases.jsonl", *agents)["trials"][0]["answer"] == "Sell tents."
+    assert provider.requests[0].body["system"] == "Be brief.\n\nSell tents."

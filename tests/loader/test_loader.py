@@ -56,7 +56,7 @@ def load(manifest=GREETER["benchmark.yaml"], **changed):
         (HEAD + "    command: bash $TESTS/say.sh\n", 5, "no tests/say.sh; did you mean 'says.sh'"),
         (HEAD + "    command: $TESTS/says.sh\n", 5, "is not executable"),
         (BOMB, 8, "4,000,000 values"),
-        (b"kind: evolvability\n# \xc3\xa9 \xff\n", 2, "save it as UTF-8"),
+        ("kind: evolvability\n#".encode("utf-16")[:-1], 2, "save it as UTF-8"),
     ],
     ids=lambda value: value if isinstance(value, str) and "\n" not in value else "",
 )
@@ -99,9 +99,10 @@ def test_defaults():
 def test_files_as_windows_saves_them(encoding):
     manifest = HEAD + "    check: |\n      Café\n      “two”\n"
     saved = manifest.replace("\n", "\r\n").encode(encoding)
-    assert load(saved, **{"update-prompt.txt": saved}) == load(
-        manifest, **{"update-prompt.txt": manifest}
-    )
+    loaded = load(saved, **{"update-prompt.txt": saved})
+    assert len(loaded.warnings) == (2 if encoding == "cp1252" else 0)
+    loaded.ClearField("warnings")
+    assert loaded == load(manifest, **{"update-prompt.txt": manifest})
 
 
 def test_values_stay_the_text_that_was_typed():

@@ -40,6 +40,9 @@ CASES = {
     ),
     "a gate": (["red", {"not": "green"}], FAILED, 1),
     "a gate that holds": (["red", {"not": ["blue", "pink"]}, {"max_latency": 60}], PASSED, 1),
+    "required": ([weighed("red", 9), {"contains": "blue", "required": True}], FAILED, 0.9),
+    "required and met": ([{"contains": "red", "required": True}, weighed("x", 0.25)], PASSED, 0.8),
+    "required settles it": ([{"contains": "x", "required": True}, {"max_cost": 1}], FAILED, 0),
     "gates alone": ([{"not": {"regex": "gr.en"}}], FAILED, 0),
     "too slow": (["red", {"max_latency": "1e-12"}], FAILED, 1),
     "an unknown cost": (["red", {"max_cost": 1}], UNSCORED, None),
@@ -55,6 +58,58 @@ async def test_accuracy_and_gates(with_models):
     cases = [{"id": name, "input": "red green", "expect": case[0]} for name, case in CASES.items()]
     trials = await with_models.trials(await with_models.suite(cases, [ECHO]))
     assert {t.case_id: result(t) for t in trials} == {n: case[1:] for n, case in CASES.items()}
+
+
+# An answer, what is expected of it, and why it fails, if it does.
+ANSWERS = [
+    ("<think>Rome?</think>Milan", {"expect": "Rome"}, 'not met: contains "Rome"'),
+    ("Rome?</think> Milan", {"expect": {"equals": "Milan"}, "not": "Rome"}, ""),
+    ("<think>Rome, or", {"not": "Milan"}, "broke a gate: gives an answer"),
+    ("It is a *final* sale", {"not": "final sale"}, 'broke a gate: does not contain "final sale"'),
+    ("4 and 5 make 9", {"expect": {"final_number": 9}}, ""),
+    ("4 and 5 make 9", {"expect": {"final_number": 4}}, "not met: gives 4 as its result"),
+    ("4 + 5\nAnswer: 9", {"answer": 4}, 'not met: contains "4"'),
+    ("4 + 5\nAnswer: $9.00", {"answer": 9}, ""),
+    ("4 + 5\nAnswer: 9", {"expect": [4, 9]}, ""),
+    ("4 + 5\nAnswer: 9", {"expect": {"contains": 4}}, ""),
+    ("30 days, or call 555", {"answer": 30}, ""),
+    ("Answer: 14 May 1972", {"answer": 1972}, ""),
+    ("Yes, there is no fee", {"answer": "no"}, 'not met: contains "no"'),
+    ("I would say no", {"answer": "no"}, ""),
+    ("Not A. It is B.", {"expect": {"choice": "B"}}, ""),
+    ("Not A. It is B.", {"expect": {"choice": "A"}}, "not met: picks A"),
+    (
+        "x",
+        {"expect": ["x", {"contains": "y", "required": True}]},
+        'required, and not met: contains "y"',
+    ),
+    ("7 " * 6000 + "\n#### 8", {"expect": {"final_number": 8}}, ""),
+]
+
+
+async def test_an_answer_is_read_as_a_person_would(with_models):
+    cases = [{"input": answer, **expected} for answer, expected, _ in ANSWERS]
+    trials = await with_models.trials(await with_models.suite(cases, [ECHO]))
+    assert [(t.outcome, t.reason) for t in trials] == [
+        (FAILED if reason else PASSED, reason) for *_, reason in ANSWERS
+    ]
+    assert (trials[0].reasoning, trials[0].answer) == ("Rome?", "Milan")
+
+
+async def test_the_judge_gets_the_context_and_not_the_reasoning(provider, with_models):
+    provider.otherwise = lambda _: verdict("yes")
+    asked = [{"role": "system", "content": "Sell tents."}, {"role": "user", "content": "How long?"}]
+    suite = {"context": "policy.md", "cases": [{"input": asked, "expect": {"judge": "Is right"}}]}
+    agent = await with_models.script("bot", 'echo "<think>Maybe 90.</think>$SYSTEM_PROMPT"')
+    for policy in "Returns take 30 days.", "Returns take 60 days.":
+        files = {"benchmark.yaml": json.dumps(suite), "policy.md": policy}
+        judge = {"provider": "openai", "name": HOUSE}
+        spec = await with_models.spec([agent], benchmark=files, attempts=0, judge=judge)
+        (trial,) = await with_models.trials(spec)
+        prompt = provider.requests[-1].prompt
+        assert re.search(rf"<<<(\w+)\n{policy}\n\1>>>", prompt)
+        assert "system: Sell tents.\nuser: How long?" in prompt
+        assert (trial.answer, "Maybe 90" in prompt) == ("Sell tents.", False)
 
 
 async def test_a_regex_cannot_hang_the_scorer(with_models, monkeypatch):

@@ -29,6 +29,10 @@ _ODD_TEXTS: dict[str, tuple[Callable[[str], object], str]] = {
         lambda text: re.fullmatch(r"\(?[A-Za-z][.)]?", text.strip()),
         "Any answer in which that letter stands alone has it; use 'choice' or 'equals'.",
     ),
+    "only punctuation": (
+        re.compile(r"[\s.,:;'\"()\[\]{}<>*-]+").fullmatch,
+        "Almost any answer has that; use 'equals' or 'regex'.",
+    ),
     "JSON": (
         _JSON.fullmatch,
         "It is compared as text, so the answer must spell it just so.",
@@ -103,7 +107,7 @@ def _on_expectations(cases: Sequence[Case]) -> Iterator[str]:
 def _suspects(expectation: Expectation, what: str, is_odd: Callable[[str], object]) -> list[str]:
     """One letter among accepted answers lets much pass. One paragraph among them does no harm."""
     texts = expectation.contains.any
-    if what == "one letter":
+    if what in ("one letter", "only punctuation"):
         return list(filter(is_odd, texts))
     texts_or_whole = texts or [expectation.equals]
     return (

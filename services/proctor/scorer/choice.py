@@ -21,13 +21,13 @@ _LETTER = (
     r"([A-Z])(?![A-Za-z\d]|[-'][A-Za-z\d]|\.[A-Z]\.)"
 )
 _OPENING = r"(?i:[\s:\"'(\[{$#>-]|\\boxed|option\b|choice\b|letter\b|\u9009\u9879){0,12}"
-_LEADING = re.compile(rf"{_OPENING}(?:{_LETTER}|\b([a-z])(?=[)\]}}]|[.\"]?\s*$|</))")
+_LEADING = re.compile(rf"{_OPENING}(?:{_LETTER}|\b([a-z])(?=[)\]}}]|[.\"]?\s*$|\"[,}}]|</))")
 _RIVAL = re.compile(rf"[)\]]?(?:, ?| ?[/&\u3001] ?|,? (?:and|or) ){_OPENING}{_LETTER}(?! is\b)")
 _LABELLED_LINE = re.compile(r"^[ \t*-]*(?:Option )?\(?([A-Z])[.):]", re.MULTILINE)
 _PRAISED = re.compile(
     rf"{_LETTER}\)?(?:[.:]? [^.\n]{{1,60}}?)? is (?:the )?(?:correct|right|best|answer)\b"
 )
-_MENTION = re.compile(rf"(?<!not )(?<!not \(){_LETTER}(?!\)? is (?:not|wrong|incorrect))")
+_MENTION = re.compile(rf"(?<![Nn]ot )(?<![Nn]ot \(){_LETTER}(?!\)? is (?:not|wrong|incorrect))")
 _LABEL = re.compile(r"\(([A-Z])\)|(?i:option|choice) ([A-Z])\b")
 _SENTENCE_END = re.compile(r"\n|(?<!\b[A-Z])[.!?]\s|\u3002")
 _SHORT = 400

@@ -9,7 +9,7 @@ from proctor.scorer.numbers import Number
 
 _ANNOUNCEMENT = re.compile(
     r"(?P<box>\\boxed\{)|^#### (?=\S+[ \t]*$)|^A:|<answer>|final answer\b(?: is\b)?|"
-    r"\banswer(?: to [a-z ]{1,30})?(?: is\b| would be\b| ?[:=])|"
+    r"\banswer(?: to [a-z ]{1,30})?(?: is\b| would be\b|\"? ?[:=])|"
     r"\b(?:antwort|respuesta|r\u00e9ponse|\u043e\u0442\u0432\u0435\u0442) ?:|"
     r"\u7b54\u6848[\u662f\u4e3a:]|\u7b54\u3048[\u306f:]",
     re.IGNORECASE | re.MULTILINE,

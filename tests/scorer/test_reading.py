@@ -1,0 +1,173 @@
+"""What an answer says: its part after the reasoning, its result, its choice, its yes or no."""
+
+from fractions import Fraction
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from proctor.scorer import choice, final_number, matching, reasoning, yes_or_no
+
+
+@pytest.mark.parametrize(
+    ("text", "thought", "answer"),
+    [
+        ("<think>Rome?</think>\n\nMilan", "Rome?", "Milan"),
+        ("Rome? No.</think>Milan", "Rome? No.", "Milan"),
+        ("<think>Rome, or", "Rome, or", ""),
+        ("Let me see.\n<think>Rome, or", "Rome, or", "Let me see."),
+        ("<think></think>Milan", "", "Milan"),
+        (
+            "<THINKING>Rome?</THINKING>It is <think>Pisa?</think>Milan",
+            "Rome?\n\nPisa?",
+            "It is Milan",
+        ),
+        ("<think>Rome?</think>Pisa?</think>Milan", "Rome?\n\nPisa?", "Milan"),
+        ("<think>```js\nx</think>\n```js\ny\n```", "```js\nx", "```js\ny\n```"),
+        ("[THINK]Rome?[/THINK]Milan", "Rome?", "Milan"),
+        ("<|channel|>analysis<|message|>Rome?<|channel|>final<|message|>Milan", "Rome?", "Milan"),
+    ],
+)
+def test_reasoning_is_parted_from_the_answer(text, thought, answer):
+    assert reasoning.split(text) == (thought, answer)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        " I think so. \n",
+        "Cut it at `</think>`, like so",
+        'Call text.split("</think>") first',
+        "```html\n<think>a</think>\n```",
+        "It opens with a <think> tag.",
+    ],
+)
+def test_a_tag_that_is_only_spoken_of_is_no_reasoning(text):
+    assert reasoning.split(text) == ("", text)
+
+
+QUESTION = "A bakery sells 6 trays a day. How many rolls does it sell in 7 days?"
+
+
+@pytest.mark.parametrize(
+    ("answer", "result"),
+    [
+        ("504", 504),
+        ("6 * 12 = 72 a day, so 504.\n#### 500", 500),
+        ("72 * 7 = <<72*7=504>>504\nA: 1,504", 1504),
+        ("So we get \\[ \\boxed{45{,}000} \\] rolls, from 42 trays.", 45000),
+        ("$\\boxed{-\\dfrac{3}{4}}$", Fraction(-3, 4)),
+        ("\\boxed{x = 9}", 9),
+        ("The answer is 12. Wait, that is one tray. The answer is 504 (42 trays).", 504),
+        ("**Final answer:**\n\n$504.00\n\nCheck: 504 / 7 = 72", 504),
+        ("Answer: 72 x 7 = 504 rolls", 504),
+        ("Answer: In 7 days it sells 504 rolls.", 504),
+        ("<answer>504</answer> from 42 trays", 504),
+        ('{"answer": 504, "confidence": 0.9}', 504),
+        ("It sells 72 a day.\nSo it sells 504 rolls in 7 days.", 504),
+        ("It sells 504 rolls over those 168 hours.", 504),
+        ("It sells 504 rolls (that is 42 dozen).", 504),
+        ("It sells 504 because 505 would be too many.", 504),
+        ("That makes **504 rolls**, or so I reckon from 42 trays.", 504),
+        ("**Step 1:** 72 a day\n**Step 2:** that makes 504", 504),
+        ("It sells **504** rolls.\n\nEach day has 72, and there are 42 trays.", 504),
+        ("504 rolls.\n\nEach day has 72, and there are 42 trays.", 504),
+        ("1. A day has 72.\n2. A week has 504.", 504),
+        ("It loses -$7.50.", Fraction(-15, 2)),
+        ("It takes 2 1/2 hours.", Fraction(5, 2)),
+        ("About 1.5 million.", 1_500_000),
+        ("Es sind 45 000.", 45000),
+        ("The floor has 30 m^2.", 30),
+        ("The floor has 30 m\u00b2.", 30),
+        ("\u7b54\u6848\u662f\uff1a504\u3002", 504),
+        ("It is 504 or 505.", None),
+        ("The answer is 504 or 505", None),
+        ("I cannot tell.", None),
+        ("", None),
+    ],
+)
+def test_the_final_number(answer, result):
+    found = final_number.read(answer, QUESTION)
+    assert (found and found.value) == result
+
+
+def test_millions_that_the_question_asks_for_are_the_unit():
+    assert final_number.read("It is 3 million.", "How many million are there?").value == 3
+
+
+FRUIT = ["Leek", "Pear", "Prickly pear", "Kale"]
+
+
+@pytest.mark.parametrize(
+    ("answer", "letter"),
+    [
+        ("B", "B"),
+        ("b.", "B"),
+        ("(B) Pear", "B"),
+        ("**B)** Pear, and not the leek.", "B"),
+        ("B. Pear\n\nOption A is a vegetable.", "B"),
+        ("A", "A"),
+        ("A pear.", "B"),
+        ("A prickly pear is one.", "C"),
+        ("It is the pear, not leek.", "B"),
+        ("I would say B", "B"),
+        ("A is a vegetable, so the answer is (B).", "B"),
+        ("The answer is A. No, wait.\nANSWER: $B", "B"),
+        ("The answer is A because it is green.", "A"),
+        ("Answer: A pear", "B"),
+        ("Answer: I think it is B.", "B"),
+        ("\\boxed{\\text{D}}", "D"),
+        ('{"answer": "b"}', "B"),
+        ("A. Leek: no\nB. Pear: yes\nD. Kale: no\n\nSo B is correct.", "B"),
+        ("Of leek, pear and kale, the fruit is:\n\nB. Pear", "B"),
+        ("Leek and kale are vegetables, while **pear** is a fruit.", "B"),
+        ("Leek and kale are vegetables. That leaves the pear.", "B"),
+        ("\u7b54\u6848\u662fB", "B"),
+        ("A or B", None),
+        ("The answer is (A) and (B).", None),
+        ("A. Leek\nB. Pear\nC. Prickly pear\nD. Kale", None),
+        ("Not B.", None),
+        ("E", None),
+        ("I cannot answer that.", None),
+        ("A hard question!", None),
+        ("", None),
+    ],
+)
+def test_the_choice(answer, letter):
+    assert choice.read(answer, FRUIT) == letter
+
+
+@pytest.mark.parametrize(
+    ("answer", "word"),
+    [
+        ("**Yes**, there is no fee.", "yes"),
+        ("No one knows.", None),
+        ("True and False is False. So the answer is False.", "false"),
+        ("No. On second thought, the answer is yes", "yes"),
+        ("The answer is no longer known.", None),
+    ],
+)
+def test_yes_or_no(answer, word):
+    assert yes_or_no.read(answer) == word
+
+
+PIECES = [
+    "<think>",
+    "</think>",
+    "answer is ",
+    "\\boxed{",
+    "\\frac",
+    "**",
+    "A",
+    " or ",
+    "1/0",
+    "9" * 5000,
+]
+
+
+@given(st.lists(st.sampled_from([*PIECES, *"0123.,-/ \n(){}$*_`\u0663\u00bd"])).map("".join))
+def test_any_answer_can_be_read_and_is_found_in_itself(text):
+    final_number.read(text, text), choice.read(text, FRUIT), yes_or_no.read(text)
+    assert len("".join(reasoning.split(text))) <= len(text)
+    assert matching.equals(text, text)
+    assert not text.strip() or matching.contains(text, text)
