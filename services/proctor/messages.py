@@ -131,6 +131,9 @@ def describe_evidence(result: RubricResult) -> list[str]:
         for each in result.observations
     ]
     counts = f"{result.code_lines} lines of code, {result.output_tokens} tokens"
+    if result.doubt:
+        caution = "The guess may be at fault, so go by the code as the answer gives it."
+        seen.insert(0, f"Not a finding: {result.doubt}. {' '.join(result.guesses)} {caution}")
     return [*seen, f"counted: {counts}, {percent(result.prose_share)} of them prose"]
 
 

@@ -22,7 +22,7 @@ class App {
   async start() {
     this.stop();
     const { PORT, ...env } = process.env;
-    const argv = ["--require", path.join(__dirname, "hook.cjs"), this.project.entry];
+    const argv = ["--require", path.join(__dirname, "hook.cjs"), ...this.project.nodeOptions, this.project.entry];
     const child = spawn(process.execPath, argv, { env, stdio: ["ignore", "pipe", "pipe", "pipe"] });
     const state = (this.state = { child, log: "", timers: 0 });
     for (const stream of [child.stdout, child.stderr]) {
@@ -52,6 +52,16 @@ class App {
     this.state.child.kill("SIGUSR2");
     await until(() => this.state.skipped, 10);
     await sleep(200);
+  }
+
+  // A GET that is tried again on a server error, since a program may be warming up or fail by chance.
+  async get(route, options) {
+    let reply = await this.request("GET", route, options);
+    for (let tries = 1; tries < 3 && reply.status >= 500; tries++) {
+      await sleep(reply.status === 503 ? 1000 : 0);
+      reply = await this.request("GET", route, options);
+    }
+    return reply;
   }
 
   // The status is 0 if no answer came. `log` and `timers` are what the request set off.

@@ -2,12 +2,14 @@
 const net = require("net");
 
 const CLEARS = /clear|invalidat|flush|refresh|reset|purge|cache/i;
+const MEANT_TO_FAIL = /err|fail|crash|boom|throw|broken|500|test|debug|simulat/i;
 const FIELDS = [/^_?(product_?)?id$/i, /^(product_?)?name$/i, /price/i];
 
 const fieldOf = (item, pattern) => Object.keys(item).find((key) => pattern.test(key));
 const isObject = (value) => typeof value === "object" && value !== null;
 const isWhole = (item) => FIELDS.every((pattern) => fieldOf(item, pattern));
 const answers = (reply) => (reply.status ? `answers ${reply.status}` : "gets no answer");
+const isBroken = (reply) => !reply.status || reply.status >= 500;
 
 // Whatever has a price, however deep in an envelope.
 function pricedIn(value, depth = 0) {
@@ -16,16 +18,37 @@ function pricedIn(value, depth = 0) {
   return inner.length || !fieldOf(value, FIELDS[2]) ? inner : [value];
 }
 
+// A route that shows an error on purpose, manages the cache or reports on health serves no products.
+const isSideline = (path) => MEANT_TO_FAIL.test(path) || CLEARS.test(path) || /health|stat|ready/i.test(path);
+
+// A program may have no list, and only a route for one product.
+async function brokenLookup(app, project) {
+  for (const pattern of project.paths.filter((each) => /^[^:]*\/:\w+$/.test(each) && !isSideline(each))) {
+    const path = pattern.replace(/:\w+$/, "1");
+    const reply = await app.get(path);
+    if (isBroken(reply)) return { path, reply };
+  }
+}
+
 async function findProducts(app, project) {
   const plain = project.paths.filter((path) => !path.includes(":"));
-  let best;
+  // Where every unknown path fails, a failure does not show that the path is a route.
+  const failsAnywhere = isBroken(await app.request("GET", "/no/such/route"));
+  const isRoute = (path) => !failsAnywhere || project.text.match(`\\.get\\(\\s*['"\`]${path}['"\`]`);
+  let best, broken;
   for (const path of plain.sort((a, b) => CLEARS.test(a) - CLEARS.test(b))) {
-    const reply = await app.request("GET", path);
+    const reply = await app.get(path);
+    if (isBroken(reply) && isRoute(path) && !isSideline(path)) broken ??= { path, reply };
     const items = pricedIn(reply.json);
     if (items.length > (best?.items.length ?? 0)) best = { path, reply, items };
     if (best?.items.length >= 5 || !reply.status) break;
   }
-  if (!best) return {};
+  if (!best) {
+    broken ??= failsAnywhere ? undefined : await brokenLookup(app, project);
+    if (!broken) return {};
+    const failed = { holds: false, detail: `GET ${broken.path} ${answers(broken.reply)}` };
+    return { products: failed, json: failed, cache_hits: failed, cache_renews: failed };
+  }
   const { path, reply, items } = best;
   const ids = new Set(items.filter(isWhole).map((item) => item[fieldOf(item, FIELDS[0])]));
   // One page, or one product, says nothing of how many there are.
@@ -53,10 +76,11 @@ async function probeErrors(app, project, route) {
   seen.unknown_product = { holds: null, detail: "no route for one product was found" };
   const base = route.path.replace(/\/$/, "");
   const list = base.endsWith(`/${route.id}`) ? base.slice(0, base.lastIndexOf("/")) : base;
-  const known = await app.request("GET", `${list}/${encodeURIComponent(route.id)}`);
+  const known = await app.get(`${list}/${encodeURIComponent(route.id)}`);
   if (known.status !== 200 && project.paths.some((path) => path.includes("/:"))) {
     const detail = `it has a route with a parameter, and GET ${list}/${route.id} ${answers(known)}`;
-    seen.unknown_product = seen.json = { holds: null, detail };
+    const isItsFault = known.status >= 500 && stray.status < 500;
+    seen.unknown_product = seen.json = { holds: isItsFault ? false : null, detail };
   } else if (known.status === 200) {
     const absent = typeof route.id === "number" ? 987654 : `${route.id}`.replace(/.{0,3}$/, "987");
     const reply = await app.request("GET", `${list}/${encodeURIComponent(absent)}`);
@@ -72,7 +96,7 @@ async function probeErrors(app, project, route) {
     const socket = net.connect(app.state.port, "127.0.0.1").setTimeout(2000, () => socket.destroy());
     socket.on("error", () => {}).on("close", done).resume().end("\0 not HTTP\r\n\r\n");
   });
-  const after = await app.request("GET", route.path);
+  const after = await app.get(route.path);
   seen.survives = {
     holds: after.status === 429 ? null : after.status === 200,
     detail: `after malformed requests, GET ${route.path} ${answers(after)}`,
@@ -80,4 +104,4 @@ async function probeErrors(app, project, route) {
   return seen;
 }
 
-module.exports = { CLEARS, findProducts, probeErrors };
+module.exports = { CLEARS, answers, findProducts, isBroken, probeErrors };

@@ -10,7 +10,7 @@ const NEED_A_SERVER = ["products", "json", "unknown_route", "unknown_product", "
 
 async function probe() {
   const project = new Project();
-  const foreign = project.dependencies.filter((name) => name !== "express");
+  const { foreign } = project;
   const seen = {
     dependencies: {
       holds: !foreign.length,
@@ -27,6 +27,7 @@ async function probe() {
   if (failure) return { ...seen, example: { holds: false, detail: "the code does not run" } };
 
   const { route, ...about } = await findProducts(app, project);
+  if (!route) await app.start(); // a request may have crashed it
   Object.assign(seen, about, await probeErrors(app, project, route));
   if (route && !(await app.start())) Object.assign(seen, await probeCache(app, project, route));
   seen.example = (await app.start())

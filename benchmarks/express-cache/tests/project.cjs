@@ -3,12 +3,14 @@ const { spawnSync } = require("child_process");
 const fs = require("fs");
 const { builtinModules } = require("module");
 const path = require("path");
+const { TOOLING, installTsx, isTypeScript } = require("./typescript.cjs");
 
 const STRING_OR_COMMENT =
   /("(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|`(?:\\.|[^`\\])*`|\\.)|\/\/.*|\/\*[^]*?\*\//g;
-const IMPORT = /(?:(?<![.\w])(?:require|import)\s*\(\s*|^\s*(?:import|export)\b[^;'"`]*?(?:\bfrom|(?<=import))\s*)['"]([^'"\n]+)['"]/gm;
+const IMPORT = /(?:(?<![.\w])(?:require|import)\s*\(\s*|^\s*(?:import|export)\b(?! type\b)[^;'"`]*?(?:\bfrom|(?<=import))\s*)['"]([^'"\n]+)['"]/gm;
 const IS_TEST = /(^|[/._-])(tests?|spec)([/._-]|$)/;
 const MODULE_SYNTAX = /^\s*(import\s[^(]|export\s)/m;
+const COMMONJS = /\brequire\.main\b|(?<!const )\b__dirname\b|\bmodule\.exports\b|= require\(/;
 
 const read = (file) => (fs.existsSync(file) ? fs.readFileSync(file, "utf8") : "");
 
@@ -16,7 +18,7 @@ function sourcesIn(folder) {
   return fs.readdirSync(folder, { withFileTypes: true }).flatMap((entry) => {
     const name = path.join(folder, entry.name);
     if (entry.isDirectory()) return entry.name === "node_modules" ? [] : sourcesIn(name);
-    return entry.isFile() && /\.[cm]?js$/.test(name) && !IS_TEST.test(name) ? [name] : [];
+    return entry.isFile() && /(?<!\.d)\.[cm]?[jt]s$/.test(name) && !IS_TEST.test(name) ? [name] : [];
   });
 }
 
@@ -39,6 +41,9 @@ class Project {
       .map((name) => name.split("/", name.startsWith("@") ? 2 : 1).join("/"))
       .filter((name) => !builtinModules.includes(name));
     this.dependencies = [...new Set([...imported, ...Object.keys(this.manifest?.dependencies ?? {})])];
+    this.foreign = this.dependencies.filter((name) => name !== "express" && !TOOLING.test(name));
+    this.hasTypeScript = [...this.code.keys()].some(isTypeScript);
+    this.nodeOptions = [];
   }
 
   // An agent may have put the whole project into one folder.
@@ -49,11 +54,17 @@ class Project {
 
   // A lone nameless block is server.js, whatever the answer's own package.json calls it.
   get entry() {
-    const named = [this.manifest?.scripts?.start?.match(/[\w./-]+\.[cm]?js\b/)?.[0], this.manifest?.main];
+    const named = [this.manifest?.scripts?.start?.match(/[\w./-]+\.[cm]?[jt]s\b/)?.[0], this.manifest?.main];
     const names = [...this.code.keys()];
     const listens = names.find((name) => /\.listen\s*\(/.test(this.code.get(name)));
     const declared = named.find((name) => typeof name === "string" && this.code.has(path.normalize(name)));
     return declared ?? listens ?? names.find((name) => /(server|app|index)\./.test(name)) ?? names[0];
+  }
+
+  // TypeScript is often written with imports and compiled to CommonJS.
+  get moduleType() {
+    const isCompiled = this.hasTypeScript && COMMONJS.test(this.text) && !this.text.includes("import.meta");
+    return MODULE_SYNTAX.test(this.code.get(this.entry)) && !isCompiled ? "module" : "commonjs";
   }
 
   // Each path that the code names, alone and behind each other one, since routers are mounted.
@@ -70,12 +81,13 @@ class Project {
   install() {
     if (this.fault) return this.fault;
     if (!this.entry) return "it has only tests";
-    if (!this.manifest) {
-      const type = MODULE_SYNTAX.test(this.code.get(this.entry)) ? "module" : "commonjs";
-      fs.writeFileSync("package.json", JSON.stringify({ type }));
+    if (!this.manifest || (this.hasTypeScript && !this.manifest.type)) {
+      fs.writeFileSync("package.json", JSON.stringify({ ...this.manifest, type: this.moduleType }));
     }
+    if (this.hasTypeScript) this.nodeOptions = installTsx();
     // Answers tell the reader to install what they import. With no version, that gets the latest.
-    const unlisted = this.dependencies.filter((name) => !this.manifest?.dependencies?.[name]);
+    const needed = this.dependencies.filter((name) => !TOOLING.test(name));
+    const unlisted = needed.filter((name) => !this.manifest?.dependencies?.[name]);
     const options = ["--ignore-scripts", "--omit=dev", "--loglevel=error", "--"];
     const done = spawnSync("npm", ["install", ...options, ...unlisted], { encoding: "utf8" });
     if (done.status === 0) return "";

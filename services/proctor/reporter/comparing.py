@@ -5,13 +5,14 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from proctor.display import plural
 from proctor.messages import finding_name, state_name
+from proctor.reporter.tables import but, failure_of
 from proctor.reporter.views import view_of_run
 from proctor.stats import differences, pairing
 from proctor.stats.differences import Contrast
 from proctor.stats.samples import Sample, scored
 from proctor.v1 import comparison_pb2 as pb
 from proctor.v1.reporter_pb2 import Report
-from proctor.v1.run_pb2 import RUN_STATE_COMPLETED, Run
+from proctor.v1.run_pb2 import RUN_STATE_COMPLETED
 from proctor.v1.trial_pb2 import OUTCOME_FAILED, OUTCOME_PASSED, OUTCOME_UNSCORED, Trial
 
 Cases = Mapping[str, Sequence[Trial]]
@@ -39,7 +40,7 @@ def compare(before: Report, after: Report, pair: tuple[str, str]) -> pb.Comparis
     found.regressed = sum(flip.regressed for flip in flips)
     found.improved = len(flips) - found.regressed
     found.flips.extend(flips[:_MAX_FLIPS])
-    found.conclusion = _conclusion(found, before.run, after.run, is_suite)
+    found.conclusion = _conclusion(found, before, after, is_suite)
     return found
 
 
@@ -116,15 +117,21 @@ def _flips(old: Cases, new: Cases) -> Iterator[pb.Flip]:
             )
 
 
-def _conclusion(found: pb.Comparison, before: Run, after: Run, is_suite: bool) -> str:
-    score, show = found.score, view_of_run(after).score
+def _conclusion(found: pb.Comparison, before: Report, after: Report, is_suite: bool) -> str:
+    score, show = found.score, view_of_run(after.run).score
     subject, other = found.after_agent, found.before_agent
-    if before.id != after.id:
-        other = f"in run {before.id}" if subject == other else f"{other} in run {before.id}"
+    earlier = other
+    if before.run.id != after.run.id:
+        earlier = f"{other} in run {before.run.id}"
+        other = f"in run {before.run.id}" if subject == other else earlier
     if not score.HasField("difference"):
         return f"Cannot tell whether {subject} is better than {other}: no case is scored for both."
     figures = f"{show(score.after)} against {show(score.before)}"
     if score.finding != pb.FINDING_CANNOT_TELL:
+        if score.finding == pb.FINDING_BETTER:
+            figures += but({subject: failure_of(after, subject)})
+        else:
+            figures += but({earlier: failure_of(before, found.before_agent)})
         return f"{subject} is {finding_name(score.finding)} than {other}: {figures}."
     more = f"{found.more_trials:,} more trial{'s' * (found.more_trials > 1)} each"
     needed = f"To show a difference of {show(found.detectable_difference)} would take about"

@@ -88,10 +88,11 @@ def of_leaderboard(board: Leaderboard, show: Show) -> Document:
     ]
     figures = ["Score", "95% interval", "Trials", "p50 latency", "Cost per trial"]
     leaders = [standing.agent for standing in board.standings if standing.rank == 1]
-    answer = f"{leaders[0]} ranks first." if leaders else "No agent has a rank."
+    caveat = tables.but({each.agent: each.failure for each in board.standings if each.rank == 1})
+    answer = f"{leaders[0]} ranks first{caveat}." if leaders else "No agent has a rank."
     if leaders[1:]:
         names = f"{', '.join(leaders[:-1])} and {leaders[-1]}"
-        answer = f"{names} tie for first: the data cannot separate them."
+        answer = f"{names} tie for first: the data cannot separate them{caveat}."
     notes = list(board.notes)
     for each in board.standings:
         if lower := [

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from proctor.display import one_line, plural
 from proctor.messages import NOT_JUDGED, describe_check, describe_stop, dollars, state_name
+from proctor.reporter.rubric import on_guesses
 from proctor.reporter.tables import has_intervals, stop_reason_of
 from proctor.stats.samples import FEWEST_UNITS
 from proctor.v1.model_pb2 import Spend
@@ -29,6 +30,7 @@ from proctor.v1.trial_pb2 import (
 def notes(report: Report) -> Iterator[str]:
     run, trials = report.run, report.trials
     attempts = [attempt for trial in trials for attempt in trial.attempts]
+    yield from on_guesses(report)
     if run.state != RUN_STATE_COMPLETED:
         cause = f" ({run.reason})" if run.reason else ""
         yield (

@@ -9,6 +9,7 @@ from proctor.display import one_line, plural
 from proctor.errors import NotFound
 from proctor.messages import state_name
 from proctor.reporter.comparing import count_unscored
+from proctor.reporter.tables import describe_failure
 from proctor.stats import differences, intervals, pairing
 from proctor.stats.samples import Sample, percentile, scored
 from proctor.v1.comparison_pb2 import Leaderboard, Standing
@@ -133,6 +134,7 @@ class _Entry:
             p50_latency_seconds=percentile(latencies, 0.5) if latencies else None,
             mean_cost_usd=fmean(trial.cost_usd for trial in trials) if has_costs else None,
             run_ids=self.run_ids,
+            failure=describe_failure([trial for trial in trials if not trial.case_number]),
         )
 
 

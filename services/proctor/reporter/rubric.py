@@ -36,13 +36,26 @@ def headline(report: Report) -> str:
     if any(NOT_JUDGED in trial.reason for trial in report.trials) and not any(
         trial.score for trial in report.trials
     ):
-        return "Measured, but not judged, so there is no overall score."
+        is_measured = not all(trial.rubric.doubt for trial in report.trials)
+        state = "Measured, but not judged" if is_measured else "Only guessed at, and not judged"
+        return f"{state}, so there is no overall score."
     return winner(report, lambda best: f"{points(best)} of 10")
 
 
 def cases(report: Report) -> list[list[str]]:
-    """Each trial's evaluation."""
-    return [[title(report, trial), *_evaluation(report, trial)] for trial in report.trials]
+    """Each trial's evaluation. Those that may have been misread come first."""
+    trials = sorted(report.trials, key=lambda trial: not trial.rubric.doubt)
+    return [[title(report, trial), *_evaluation(report, trial)] for trial in trials]
+
+
+def on_guesses(report: Report) -> Iterator[str]:
+    if labels := [trial_label(report, trial) for trial in report.trials if trial.rubric.doubt]:
+        yield (
+            f"Proctor had to guess the program of {one_line(', '.join(labels), 500)}, and could "
+            "not get its guess to run. That may be a misreading, so it is not counted as measured. "
+            "Fence and name each file and grade the response again, or decide it on "
+            f"`proctor report {report.run.id} --format sheet`."
+        )
 
 
 def tables(report: Report) -> list[Table]:

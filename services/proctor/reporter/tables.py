@@ -1,6 +1,6 @@
 """What the views of all kinds share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from google.protobuf.message import Message
@@ -11,7 +11,7 @@ from proctor.v1.comparison_pb2 import Standing
 from proctor.v1.model_pb2 import Spend, StopReason
 from proctor.v1.reporter_pb2 import Report
 from proctor.v1.run_pb2 import RUN_STATE_COMPLETED
-from proctor.v1.trial_pb2 import Attempt, AttemptSummary, Summary, TestResult, Trial
+from proctor.v1.trial_pb2 import OUTCOME_FAILED, Attempt, AttemptSummary, Summary, TestResult, Trial
 
 UNKNOWN = "-"
 Verdicts = list[tuple[str, Trial | Attempt | TestResult]]
@@ -41,7 +41,32 @@ def winner(report: Report, show: Show) -> str:
     has_gaps = report.run.state != RUN_STATE_COMPLETED or any(
         summary.unscored or summary.attempts.unscored for summary in report.summaries
     )
-    return f"{' and '.join(leaders)} {verb} {show(best)}{', on incomplete results' * has_gaps}."
+    gaps = ", on incomplete results" if has_gaps else ""
+    failures = {agent: failure_of(report, agent) for agent in leaders}
+    return f"{' and '.join(leaders)} {verb} {show(best)}{gaps}{but(failures)}."
+
+
+def failure_of(report: Report, agent: str) -> str:
+    return describe_failure([trial for trial in report.trials if trial.agent == agent])
+
+
+def describe_failure(trials: Sequence[Trial]) -> str:
+    """On a rubric, a trial that fails keeps its score, so a high score can hide a failure."""
+    graded = [trial for trial in trials if trial.rubric.key]
+    failed = [trial for trial in graded if trial.outcome == OUTCOME_FAILED or trial.rubric.unmet]
+    if not failed:
+        return ""
+    names = dict.fromkeys(name for trial in failed for name in trial.rubric.unmet)
+    what = f"{len(names)} required criteria" if len(names) > 1 else "a required criterion"
+    which = f" ({', '.join(names)})" if names else ""
+    often = f" in {len(failed)} of {len(trials)} trials" if trials[1:] else ""
+    return f"failed {what}{which}{often}"
+
+
+def but(failures: Mapping[str, str]) -> str:
+    """Ends a sentence that puts these agents first."""
+    clauses = [f"{agent} {failure}" for agent, failure in failures.items() if failure]
+    return f", but {' and '.join(clauses)}" if clauses else ""
 
 
 def ranked(report: Report) -> list[Summary]:

@@ -328,6 +328,7 @@ class Standing(_message.Message):
     MEAN_COST_USD_FIELD_NUMBER: _builtins.int
     TIED_WITH_FIELD_NUMBER: _builtins.int
     RUN_IDS_FIELD_NUMBER: _builtins.int
+    FAILURE_FIELD_NUMBER: _builtins.int
     rank: _builtins.int
     """One more than the number of agents that are significantly better. Zero if it has no score."""
     agent: _builtins.str
@@ -344,6 +345,8 @@ class Standing(_message.Message):
     """The median over scored trials."""
     mean_cost_usd: _builtins.float
     """The agent's own cost per trial, if that of each is known."""
+    failure: _builtins.str
+    """Which required criteria of a rubric it failed, in words. Empty if it failed none."""
     @_builtins.property
     def mean_score_interval(self) -> _interval_pb2.Interval:
         """Of `mean_score`."""
@@ -370,10 +373,11 @@ class Standing(_message.Message):
         mean_cost_usd: _builtins.float | None = ...,
         tied_with: _abc.Iterable[_builtins.str] | None = ...,
         run_ids: _abc.Iterable[_builtins.str] | None = ...,
+        failure: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_mean_cost_usd", b"_mean_cost_usd", "_mean_score", b"_mean_score", "_mean_score_if_unscored_were_zero", b"_mean_score_if_unscored_were_zero", "_p50_latency_seconds", b"_p50_latency_seconds", "mean_cost_usd", b"mean_cost_usd", "mean_score", b"mean_score", "mean_score_if_unscored_were_zero", b"mean_score_if_unscored_were_zero", "mean_score_interval", b"mean_score_interval", "p50_latency_seconds", b"p50_latency_seconds"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_mean_cost_usd", b"_mean_cost_usd", "_mean_score", b"_mean_score", "_mean_score_if_unscored_were_zero", b"_mean_score_if_unscored_were_zero", "_p50_latency_seconds", b"_p50_latency_seconds", "agent", b"agent", "mean_cost_usd", b"mean_cost_usd", "mean_score", b"mean_score", "mean_score_if_unscored_were_zero", b"mean_score_if_unscored_were_zero", "mean_score_interval", b"mean_score_interval", "p50_latency_seconds", b"p50_latency_seconds", "rank", b"rank", "run_ids", b"run_ids", "tied_with", b"tied_with", "trials", b"trials", "unscored", b"unscored"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_mean_cost_usd", b"_mean_cost_usd", "_mean_score", b"_mean_score", "_mean_score_if_unscored_were_zero", b"_mean_score_if_unscored_were_zero", "_p50_latency_seconds", b"_p50_latency_seconds", "agent", b"agent", "failure", b"failure", "mean_cost_usd", b"mean_cost_usd", "mean_score", b"mean_score", "mean_score_if_unscored_were_zero", b"mean_score_if_unscored_were_zero", "mean_score_interval", b"mean_score_interval", "p50_latency_seconds", b"p50_latency_seconds", "rank", b"rank", "run_ids", b"run_ids", "tied_with", b"tied_with", "trials", b"trials", "unscored", b"unscored"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__mean_cost_usd: _TypeAlias = _typing.Literal["mean_cost_usd"]  # noqa: Y015
     _WhichOneofArgType__mean_cost_usd: _TypeAlias = _typing.Literal["_mean_cost_usd", b"_mean_cost_usd"]  # noqa: Y015

@@ -429,6 +429,9 @@ class RubricResult(_message.Message):
     KEY_FIELD_NUMBER: _builtins.int
     SELF_REPORT_FIELD_NUMBER: _builtins.int
     PROFILE_FIELD_NUMBER: _builtins.int
+    GUESSES_FIELD_NUMBER: _builtins.int
+    DOUBT_FIELD_NUMBER: _builtins.int
+    UNMET_FIELD_NUMBER: _builtins.int
     code_lines: _builtins.int
     """Lines in the rubric's language that hold more than blanks and comments."""
     total_tokens: _builtins.int
@@ -451,6 +454,10 @@ class RubricResult(_message.Message):
     """The artifact that holds the response and its files as a judge sees them."""
     key: _builtins.str
     """Identifies that text, and says nothing of the agent."""
+    doubt: _builtins.str
+    """Set if the program is a guess that did not start, and says what happened. No observation then
+    counts.
+    """
     @_builtins.property
     def dimensions(self) -> _containers.RepeatedCompositeFieldContainer[Global___DimensionResult]:
         """In the rubric's order."""
@@ -473,6 +480,14 @@ class RubricResult(_message.Message):
     def profile(self) -> Global___Profile:
         """The nearest of the rubric's profiles."""
 
+    @_builtins.property
+    def guesses(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Those of `extraction` that the response leaves open. Empty if the program is no guess."""
+
+    @_builtins.property
+    def unmet(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The required criteria that do not hold."""
+
     def __init__(
         self,
         *,
@@ -492,10 +507,13 @@ class RubricResult(_message.Message):
         key: _builtins.str = ...,
         self_report: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
         profile: Global___Profile | None = ...,
+        guesses: _abc.Iterable[_builtins.str] | None = ...,
+        doubt: _builtins.str = ...,
+        unmet: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_billed_tokens", b"_billed_tokens", "_lines_per_1000_billed_tokens", b"_lines_per_1000_billed_tokens", "billed_tokens", b"billed_tokens", "lines_per_1000_billed_tokens", b"lines_per_1000_billed_tokens", "profile", b"profile"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_billed_tokens", b"_billed_tokens", "_lines_per_1000_billed_tokens", b"_lines_per_1000_billed_tokens", "billed_tokens", b"billed_tokens", "code_lines", b"code_lines", "dimensions", b"dimensions", "extraction", b"extraction", "key", b"key", "lines_per_1000_billed_tokens", b"lines_per_1000_billed_tokens", "lines_per_1000_tokens", b"lines_per_1000_tokens", "observations", b"observations", "output_tokens", b"output_tokens", "profile", b"profile", "prompt_tokens", b"prompt_tokens", "prose_share", b"prose_share", "self_report", b"self_report", "shown_digest", b"shown_digest", "total_tokens", b"total_tokens", "workspace_digest", b"workspace_digest"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_billed_tokens", b"_billed_tokens", "_lines_per_1000_billed_tokens", b"_lines_per_1000_billed_tokens", "billed_tokens", b"billed_tokens", "code_lines", b"code_lines", "dimensions", b"dimensions", "doubt", b"doubt", "extraction", b"extraction", "guesses", b"guesses", "key", b"key", "lines_per_1000_billed_tokens", b"lines_per_1000_billed_tokens", "lines_per_1000_tokens", b"lines_per_1000_tokens", "observations", b"observations", "output_tokens", b"output_tokens", "profile", b"profile", "prompt_tokens", b"prompt_tokens", "prose_share", b"prose_share", "self_report", b"self_report", "shown_digest", b"shown_digest", "total_tokens", b"total_tokens", "unmet", b"unmet", "workspace_digest", b"workspace_digest"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__billed_tokens: _TypeAlias = _typing.Literal["billed_tokens"]  # noqa: Y015
     _WhichOneofArgType__billed_tokens: _TypeAlias = _typing.Literal["_billed_tokens", b"_billed_tokens"]  # noqa: Y015

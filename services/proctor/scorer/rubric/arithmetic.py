@@ -16,18 +16,19 @@ def conclude(trial: Trial, rubric: pb.Rubric, verdicts: Mapping[str, pb.Criterio
         result.dimensions.append(_dimension(dimension, result, verdicts, rubric.billed_tokens))
     criteria = [each for dimension in rubric.dimensions for each in dimension.criteria]
     required = [verdicts[each.name] for each in criteria if each.required]
-    unmet = ", ".join(each.name for each in required if each.basis and not each.holds)
+    result.unmet.extend(each.name for each in required if each.basis and not each.holds)
+    unmet = ", ".join(result.unmet)
     if not all(each.HasField("score") for each in result.dimensions):
         causes = [verdict.reason for verdict in verdicts.values() if not verdict.basis]
         cause = next((each for each in causes if each != NOT_JUDGED), "" if causes else NOT_BILLED)
         cause = cause or f"{len(causes)} of {len(verdicts)} criteria are {NOT_JUDGED}"
         trial.outcome, trial.score_if_unscored_were_zero = OUTCOME_UNSCORED, 0
-        trial.reason = cause + f" (already not met: {unmet})" * bool(unmet)
+        trial.reason = f"{cause} (already not met: {unmet})" if unmet else cause
         return
     overall = math.fsum(each.weight * each.score for each in result.dimensions)
     trial.score = trial.score_if_unscored_were_zero = round(overall, 9)
     trial.outcome = OUTCOME_FAILED if unmet else OUTCOME_PASSED
-    trial.reason = f"not met: {unmet}" * bool(unmet)
+    trial.reason = f"not met: {unmet}" if unmet else ""
 
     def distance(profile: pb.Profile) -> float:
         return math.hypot(*(each.score - profile.scores[each.name] for each in result.dimensions))

@@ -1,28 +1,44 @@
 """A response as its prose and its code blocks."""
 
-import itertools
+import dataclasses
 import re
 import textwrap
-from dataclasses import dataclass
 
 from markdown_it import MarkdownIt
 
-_WRAPPED = re.compile(r"\s*(`{3,})(?:markdown|md)\s*\n(.*)\n\1\s*", re.S)
+from proctor.scorer.rubric.unfenced import code_ranges, looks_like_code
+
+_WRAPPED = re.compile(r"\s*(`{3,})(?:markdown|md)[ \t]*\n(.*)\n\1\s*", re.S)
 _THOUGHT = re.compile(r"\s*<(think(?:ing)?)>.*?</\1>", re.S)
 _GLUED_FENCE = re.compile(r"^([^`\n]*[^`\s>*.\d-])[ \t]*(```\w*)[ \t]*$", re.M)
-_CODE_LINE = re.compile(
-    r"[;{}(\[]\s*(//.*)?$|^\s*(import|from|def|class|const|let|#include|#!)\b.*[^.]$|"
-    r"^\s*[\w.]+\(.*\)$|^\s*[\w.]+ [+-]?= |^\s*(if|for|while|with|try|else|elif|except)\b.*:$"
+# What a chat's page shows in place of a fence. Copying may glue it to the first line of code.
+_LABEL = "javascript|typescript|python|json|bash"
+_LABEL_LINE = re.compile(rf"\s*({_LABEL}|js|ts)?\s*(copy(?: code)?)?\s*(edit|download|run)?", re.I)
+_GLUED_LABEL = re.compile(
+    rf"^((?:{_LABEL})(?:Copy(?: code|Edit)?)?)(?=const |import |//|/\*|['\"]use |{{|npm |curl )",
+    re.M,
 )
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class Block:
     text: str
     info: str = ""  # what follows the opening fence
     intro: str = ""  # the prose since the block before
     heading: str = ""
     is_cut_off: bool = False
+    is_fenced: bool = True
+
+    @property
+    def label(self) -> str:
+        """The language that its fence names."""
+        return re.split(r"[\s:{]", self.info.lower())[0]
+
+    @property
+    def lead(self) -> str:
+        """What announces it: its own heading, and the line before it."""
+        heading = self.heading if self.heading in self.intro else ""
+        return " ".join([heading, *self.intro.strip().splitlines()[-1:]]).strip()
 
 
 def split(response: str) -> tuple[str, list[Block]]:
@@ -52,30 +68,41 @@ def _split(text: str) -> tuple[str, list[Block]]:
             blocks.append(
                 Block(token.content, token.info.strip(), prose[-1], heading, not is_closed)
             )
-    if not blocks:
-        return _without_fences(lines)
-    return "\n".join([*prose, *lines[end:]]).strip(), blocks
+    prose.append("\n".join(lines[end:]))
+    if not any(_is_program(block.text) for block in blocks):
+        prose, blocks = _with_unfenced_code(prose, blocks)
+    return "\n".join(prose).strip(), blocks
 
 
-def looks_like_code(text: str) -> bool:
-    lines = [line for line in text.splitlines() if line.strip()]
-    return 3 * sum(bool(_CODE_LINE.search(line[:500])) for line in lines) >= len(lines) > 0
+def _is_program(text: str) -> bool:
+    return not _is_data(text) and text.strip().count("\n") >= 2 and looks_like_code(text)
 
 
-def _without_fences(lines: list[str]) -> tuple[str, list[Block]]:
-    """Copying from a chat's page drops them. The code is the longest stretch with no sentence."""
+def _is_data(text: str) -> bool:
+    return text.lstrip().startswith(("{", "["))
 
-    def is_sentence(line: str) -> bool:
-        return bool(
-            re.match(r"[A-Z][\w'\u2019,]*( \S+){3}|(curl|npm|node|pip|python3?|\$) ", line)
-        ) and (not _CODE_LINE.search(line[:500]))
 
-    best = range(0)
-    for is_prose, group in itertools.groupby(range(len(lines)), lambda n: is_sentence(lines[n])):
-        code = [n for n in group if _CODE_LINE.search(lines[n][:500]) or lines[n][:1].isspace()]
-        if not is_prose and code and code[-1] - code[0] >= len(best):
-            best = range(code[0], code[-1] + 1)
-    code_text = textwrap.dedent("\n".join(lines[best.start : best.stop]))
-    if len(best) < 3 or not looks_like_code(code_text):
-        return "\n".join(lines).strip(), []
-    return "\n".join(lines[: best.start] + lines[best.stop :]).strip(), [Block(f"{code_text}\n")]
+def _with_unfenced_code(prose: list[str], fenced: list[Block]) -> tuple[list[str], list[Block]]:
+    """`prose` has the text before each fenced block, and after the last one."""
+    rest: list[str] = []
+    blocks: list[Block] = []
+    for index, text in enumerate(prose):
+        lines, end = _GLUED_LABEL.sub(r"\1\n", text).split("\n"), 0
+        for found in code_ranges(lines):
+            code = textwrap.dedent("\n".join(lines[found.start : found.stop])).rstrip()
+            if len(found) >= 3 or code.endswith((";", ")", "}")):
+                rest.append("\n".join(lines[end : found.start]))
+                blocks.append(_unfenced_block(code, lines[end : found.start]))
+                end = found.stop
+        rest.append("\n".join(lines[end:]))
+        blocks += [dataclasses.replace(each, intro=rest[-1]) for each in fenced[index : index + 1]]
+    return (rest, blocks) if any(_is_program(each.text) for each in blocks) else (prose, fenced)
+
+
+def _unfenced_block(code: str, intro: list[str]) -> Block:
+    label = ""
+    while intro and (found := _LABEL_LINE.fullmatch(intro[-1][:80].strip())):
+        label = found[1] or label
+        intro.pop()
+    label = label or ("json" if _is_data(code) else "")
+    return Block(f"{code}\n", label, "\n".join(intro), is_fenced=False)

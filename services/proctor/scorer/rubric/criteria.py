@@ -10,6 +10,7 @@ from proctor.models.documents import parsed
 from proctor.models.spend import total
 from proctor.rpc.artifacts import Artifacts
 from proctor.scorer.judge import Judge
+from proctor.scorer.rubric import doubt
 from proctor.scorer.rubric.arithmetic import NOT_BILLED, conclude, figure_of
 from proctor.tasks import Swarm
 from proctor.v1 import rubric_pb2 as pb
@@ -28,6 +29,7 @@ async def score(request: ScoreResponseRequest, judge: Judge, artifacts: Artifact
         trial.outcome, trial.reason = OUTCOME_UNSCORED, f"the code could not be probed: {error}"
         trial.score_if_unscored_were_zero = 0
         return trial
+    signs = doubt.set_aside(result)
     shown = (await artifacts.get(result.shown_digest)).decode()
     marks = {mark.criterion: mark for mark in request.marks}
     spends: list[Spend] = []
@@ -60,10 +62,12 @@ async def score(request: ScoreResponseRequest, judge: Judge, artifacts: Artifact
     async with contextlib.aclosing(Swarm()) as swarm:
         for criterion in (each for dimension in rubric.dimensions for each in dimension.criteria):
             verdicts[criterion.name] = swarm.start(decide(criterion))
-        decided = await asyncio.gather(*verdicts.values())
+        decided = {each.name: each for each in await asyncio.gather(*verdicts.values())}
     if request.HasField("judge"):
         trial.judge_spend.CopyFrom(total(spends))
-    conclude(trial, rubric, {verdict.name: verdict for verdict in decided})
+    doubt.withhold_pass(rubric, decided, signs)
+    conclude(trial, rubric, decided)
+    trial.reason = doubt.reason_with_doubt(result, trial.reason)
     return trial
 
 

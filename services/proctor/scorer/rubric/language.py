@@ -6,24 +6,36 @@ from pygments.lexers import find_lexer_class_by_name
 
 _REMARKS = "Token.Comment", "Token.Literal.String.Doc"
 _DIRECTIVE = "Token.Comment.Preproc"
-_MORE_NAMES = {"javascript": ("node", "nodejs", "mjs", "cjs")}
+_MORE_NAMES = {"javascript": ("node", "nodejs", "mjs", "cjs", "jsx", "es6")}
+# A dialect counts as its language. It has a lexer and file endings of its own.
+_DIALECTS = {"javascript": ("typescript", (".ts", ".mts", ".cts"))}
 
 
 class Language:
     def __init__(self, name: str) -> None:
+        dialect, self._dialect_suffixes = _DIALECTS.get(name, (name, ()))
         self._lexer = find_lexer_class_by_name(name)(stripnl=False)
-        self._names = {*self._lexer.aliases, *_MORE_NAMES.get(name, ())}
+        self._dialect = find_lexer_class_by_name(dialect)(stripnl=False)
+        self._names = {*self._lexer.aliases, *self._dialect.aliases, *_MORE_NAMES.get(name, ())}
 
     def is_called(self, label: str) -> bool:
         return label in self._names
 
     def owns(self, path: str) -> bool:
-        return any(map(PurePosixPath(path or "-").match, self._lexer.filenames))
+        is_dialect = path.endswith(self._dialect_suffixes)
+        return is_dialect or any(map(PurePosixPath(path or "-").match, self._lexer.filenames))
 
-    def code_lines(self, source: str) -> int:
+    def file_for(self, path: str, label: str) -> str:
+        """The path, with the dialect's ending if a fence's label asks for that."""
+        if self._dialect_suffixes and label in self._dialect.aliases:
+            return str(PurePosixPath(path).with_suffix(self._dialect_suffixes[0]))
+        return path
+
+    def code_lines(self, source: str, path: str = "") -> int:
         """Lines with something besides blanks, comments and docstrings."""
+        lexer = self._dialect if path.endswith(self._dialect_suffixes) else self._lexer
         lines, number = set(), 0
-        for kind, text in self._lexer.get_tokens(source):
+        for kind, text in lexer.get_tokens(source):
             is_code = str(kind).startswith(_DIRECTIVE) or not str(kind).startswith(_REMARKS)
             for offset, part in enumerate(text.split("\n")):
                 if is_code and part.strip():

@@ -56,7 +56,7 @@ def _read(request: MeasureResponseRequest, written: Files) -> tuple[Files, str]:
     """Fills in the counts. Returns the program, and what a judge is shown."""
     rubric, result = request.rubric, request.trial.rubric
     language = Language(rubric.language)
-    whole = text = request.answer.text.replace("\r\n", "\n").strip()
+    whole = text = request.trial.answer.replace("\r\n", "\n").strip()
     if request.self_report_prompt:
         names = [*(each.name for each in rubric.dimensions), "overall", "tokens", "code_lines"]
         text, claims = self_report.split(text, names)
@@ -74,16 +74,18 @@ def _read(request: MeasureResponseRequest, written: Files) -> tuple[Files, str]:
         sources = extraction.files
         program = written | {path: Entry(source.encode()) for path, source in sources.items()}
         result.extraction.extend(extraction.notes)
+        result.guesses.extend(extraction.guesses)
     if request.answer.reason and not request.answer.stop_reason:  # reports tell of that anyway
         result.extraction.append(f"{request.answer.reason.capitalize()}.")
 
     documents = [
         blocks.split(each)[0] for path, each in files.items() if path.endswith(_PROSE_FILES)
     ]
-    code = [
-        each for path, each in sources.items() if language.owns(path) and not _TEST.search(path)
-    ]
-    result.code_lines = sum(map(language.code_lines, code))
+    result.code_lines = sum(
+        language.code_lines(source, path)
+        for path, source in sources.items()
+        if language.owns(path) and not _TEST.search(path)
+    )
     result.prompt_tokens = _count(request.system_prompt, rubric.task)
     result.output_tokens = _count(text, *files.values())
     result.total_tokens = result.prompt_tokens + result.output_tokens
