@@ -20,6 +20,7 @@ STORED = ROOT / "benchmarks/express-cache/references"
 RANGES = ROOT / "benchmarks/merge-ranges"
 SWEEP = (RANGES / "references/sorted-sweep.md").read_text()
 JUDGE = "--judge", "openai:gpt-5.4-mini"
+GUESSED = "Proctor had to guess the program from the response, and its guess"
 # With a judge that says yes to everything: what evidence refutes, and the three scores.
 EXPECTED = {
     "thorough": ([], [10, 10, 10]),
@@ -91,6 +92,99 @@ async def test_the_probes_leave_to_the_judge_what_they_cannot_settle(services):
         (seen,) = [each for each in trial.rubric.observations if each.name == name]
         assert (seen.holds if seen.HasField("holds") else None) is holds, seen
         assert detail in seen.detail
+
+
+@pytest.mark.slow
+async def test_typescript_is_run_and_a_server_error_fails_the_probes(services):
+    terse = (STORED / "terse.md").read_text()
+    typed = (
+        terse.replace("```js", "```ts")
+        .replace(
+            "const express = require('express');", "import express, { Request } from 'express';"
+        )
+        .replace("let expires = 0;", "enum Time { Never }\nlet expires: number = Time.Never;")
+        .replace(
+            "app.get('/products', (req,", "const V = 'v1';\napp.get(`/${V}/all`, (req: Request,"
+        )
+        .replace("3000/products`", "3000/nope`")
+    ) + '```json\n{"dependencies": {"express": "5", "@types/qs": "6"}}\n```'
+    lookup = "app.get('/products/:id', () => find());\napp.use((req, res) =>"
+    responses = {
+        "typed": typed,
+        "always": terse.replace("load();", "fill();"),
+        "on-a-hit": terse.replace("  res.json(", "  if (cached) hit();\n  res.json("),
+        "lookup": terse.replace("app.use((req, res) =>", lookup),
+        "guessed": terse.replace("```js", "").replace("```", "").replace("load =", "load"),
+    }
+    agents = [
+        Agent(name=name, pasted={"text_digest": await services.client.artifacts.put(text.encode())})
+        for name, text in responses.items()
+    ]
+    trials = await services.trials(RunSpec(benchmark={"name": "express-cache"}, agents=agents))
+    refuted = {
+        trial.agent: {
+            e.name for e in trial.rubric.observations if e.HasField("holds") and not e.holds
+        }
+        for trial in trials
+    }
+    assert refuted == {
+        "typed": set(),
+        "always": {"products", "json", "cache_hits", "cache_renews", "example"},
+        "on-a-hit": {"json", "cache_hits", "survives"},
+        "lookup": {"json", "unknown_product"},
+        "guessed": set(),
+    }
+    held = {each.name for each in trials[0].rubric.observations if each.holds}
+    assert held >= {"starts", "dependencies", "products", "cache_hits", "cache_renews"}
+    assert trials[0].rubric.code_lines == 24
+    assert trials[-1].reason.startswith(f"{GUESSED} did not start: it never listens")
+
+
+def test_a_guess_that_does_not_run_is_neither_a_measured_failure_nor_a_pass(proctor, provider):
+    def judge(request):
+        is_faulty = "fault_seen" in request.prompt and "The program runs." in request.prompt
+        return verdict("no" if is_faulty else "yes")
+
+    provider.otherwise = judge
+    code = "import sys\nlines = sys.stdin.read()\nprint({})\n"
+    responses = {
+        "fenced.md": f"```python\n{code.format('missing')}```",
+        "confirmed.md": code.format("fault_seen"),
+        "unconfirmed.md": code.format("unknown"),
+    }
+    write(proctor.folder, responses)
+    report = proctor.json("grade", "merge-ranges", *responses, *JUDGE, status=3)
+    fenced, confirmed, unconfirmed = trials = report["trials"]
+    runs = [trial["rubric"]["dimensions"][0]["criteria"][0] for trial in trials]
+    assert [
+        (trial["outcome"], each.get("basis")) for trial, each in zip(trials, runs, strict=True)
+    ] == [
+        ("OUTCOME_FAILED", "BASIS_MEASURED"),
+        ("OUTCOME_FAILED", "BASIS_JUDGE"),
+        ("OUTCOME_UNSCORED", "BASIS_UNSPECIFIED"),
+    ]
+    assert fenced["reason"].startswith("not met: runs")
+    assert confirmed["reason"].startswith(GUESSED)
+    assert unconfirmed["reason"].startswith(GUESSED)
+    assert "guess the program of confirmed.md, unconfirmed.md" in report["notes"][0]
+    told = next(each.prompt for each in provider.requests if "fault_seen" in each.prompt)
+    assert f"Not a finding: {GUESSED}" in told
+    assert "runs: could not be observed" in told
+    assert GUESSED in proctor("report", "latest").stdout[:300]
+
+    failure = "but confirmed.md failed a required criterion (runs)"
+    for kind in ("text", "markdown", "html"):
+        page = " ".join(
+            proctor("report", "latest", "--format", kind).stdout.replace("\\", "").split()
+        )
+        assert f"scores highest: 8.6 of 10, on incomplete results, {failure}." in page
+        assert GUESSED in page
+    assert failure in " ".join(proctor("leaderboard", "merge-ranges").stdout.split())
+
+    sheet = proctor("report", "latest", "--format", "sheet").stdout
+    write(proctor.folder, {"sheet.yaml": sheet.replace("holds:\n", "holds: yes\n")})
+    decided = proctor.json("rescore", "latest", "--sheet", "sheet.yaml")["trials"]
+    assert [trial["outcome"] for trial in decided[1:]] == ["OUTCOME_PASSED"] * 2
 
 
 def test_system_prompts_are_compared_and_the_judge_learns_neither(proctor, provider):

@@ -1,6 +1,7 @@
 """Taking a program out of a response, and counting it."""
 
 import textwrap
+import time
 
 import pytest
 from hypothesis import given
@@ -15,11 +16,16 @@ MORE = "app.get('/more', handler);\n"
 CACHE = "const cache = new Map();\nmodule.exports = cache;\n"
 USES = f"const cache = require('./cache');\n{APP}"
 PACKAGE = '{"dependencies": {"express": "4"}}\n'
+WORDY = f"/*\nThis is the whole server.\n*/\nconst help = `\nCall it with any client.\n`;\n{APP}"
 ONLY_APP = {"server.js": APP}
 
 
 def fenced(text, info="js"):
     return f"\n```{info}\n{text}```\n"
+
+
+def importing(path):
+    return f"module.exports = require('{path}');\n"
 
 
 SHELL, OUTPUT = fenced("npm i express\nnode app.js\n", "bash"), fenced('{"id": 1}\n', "json")
@@ -74,6 +80,86 @@ RESPONSES = {
     "a client": (fenced(APP) + "Then:" + fenced("await fetch('http://localhost');\n"), ONLY_APP),
     "a draft": (f"<think>{fenced(MORE)}</think>{fenced(APP)}", ONLY_APP),
     "a banner": (fenced("#" * 80 + "\nhello\n", "") + fenced(APP), ONLY_APP),
+    "a drawing of folders": (
+        fenced(
+            "shop/\n\u251c\u2500 package.json\n\u2514\u2500 src/\n   \u251c\u2500 app.js # entry\n"
+            "   \u2514\u2500 cache.js\n",
+            "",
+        )
+        + f"cache.js{fenced(CACHE)}app.js{fenced(USES)}{fenced(PACKAGE, 'json')}",
+        {"src/cache.js": CACHE, "src/app.js": USES, "package.json": PACKAGE},
+    ),
+    "a command that makes the files": (
+        fenced("mkdir lib\ntouch app.js lib/cache.js\n", "sh")
+        + f"cache.js{fenced(CACHE)}app.js{fenced(APP)}",
+        {"lib/cache.js": CACHE, "app.js": APP},
+    ),
+    "a chain of imports": (
+        f"cache.js{fenced(CACHE)}items.js{fenced(importing('../lib/cache'))}"
+        f"app.js{fenced(importing('./routes/items'))}",
+        {
+            "lib/cache.js": CACHE,
+            "routes/items.js": importing("../lib/cache"),
+            "app.js": importing("./routes/items"),
+        },
+    ),
+    "one name in two folders": (
+        f"items.js{fenced(importing('../data/items'))}items.js{fenced(CACHE)}"
+        f"app.js{fenced(importing('./routes/items'))}",
+        {
+            "data/items.js": CACHE,
+            "routes/items.js": importing("../data/items"),
+            "app.js": importing("./routes/items"),
+        },
+    ),
+    "an index and data": (
+        f"index.js{fenced(importing('../data/all.json'))}all.json{OUTPUT}"
+        f"app.js{fenced(importing('./store'))}",
+        {
+            "store/index.js": importing("../data/all.json"),
+            "data/all.json": '{"id": 1}\n',
+            "app.js": importing("./store"),
+        },
+    ),
+    "a wrong import stays wrong": (
+        f"lib/cache.js{fenced(CACHE)}app.js{fenced(USES)}",
+        {"lib/cache.js": CACHE, "app.js": USES},
+    ),
+    "a list after unfenced code": (
+        f"javascript\nCopy code\n{APP}\nHow it works:\n\n  1. It loads once\n  2. Hits are fast;",
+        ONLY_APP,
+    ),
+    "other words after unfenced code": (f"{APP}\n  \u7f13\u5b58 (60 s)\nTTL = 60 s", ONLY_APP),
+    "sentences inside unfenced code": (f"Code:\n{WORDY}\nDone", {"server.js": WORDY}),
+    "unfenced files": (
+        f"cache.js\njavascript{CACHE}\napp.js\n{USES}\nbash\nnode app.js\n{{ id: 1, ... }}",
+        {"cache.js": CACHE, "app.js": USES},
+    ),
+    "only the commands are fenced": (f"Here:\n{APP}Start it:{SHELL}", ONLY_APP),
+    "TypeScript": (fenced(APP, "ts"), {"server.ts": APP}),
+    "a nameless TypeScript module": (
+        f"The store:{fenced(CACHE, 'ts')}The app:{fenced(USES, 'typescript')}",
+        {"cache.ts": CACHE, "server.ts": USES},
+    ),
+    "a longer option": (f"{fenced(APP)}Alternatively:{fenced(MORE * 9, 'ts')}", ONLY_APP),
+    "a function that the rest calls": (
+        fenced(f"{APP}load();\n") + "The loader:" + fenced("function load() {}\n"),
+        {"server.js": f"{APP}load();\nfunction load() {{}}\n"},
+    ),
+    "a diff": (
+        fenced(APP)
+        + fenced(f"@@ -9 +9 @@\n-app.use(routes);\n+{MORE} app.listen(3000);\n", "diff"),
+        {"server.js": APP.replace("app.use(routes);\n", MORE)},
+    ),
+    "a diff that does not fit": (fenced(APP) + fenced("-a();\n+b();\n", "diff"), ONLY_APP),
+    "keys for a package": (
+        fenced(APP) + "Add to package.json:" + fenced('"type": "module"\n', "json"),
+        ONLY_APP | {"package.json": '{"type": "module"}'},
+    ),
+    "settings": (
+        "In `.env`:" + fenced("PORT=1\n", "ini") + fenced(APP),
+        ONLY_APP | {".env": "PORT=1\n"},
+    ),
     "only words": ("Use a Map for that.\nIt is simple (and fast).\nGood luck!" + SHELL, {}),
 }
 
@@ -84,6 +170,46 @@ def test_extraction(name):
     found = extract(blocks.split(response)[1], Language("javascript"), "server.js")
     assert found.files == files
     assert ("Block 1 is cut off." in found.notes) == (name == "cut off")
+
+
+@pytest.mark.parametrize(
+    ("names", "is_guess"),
+    [
+        (["one block", "shell and output", "cut off", "headings", "comments", "TypeScript"], False),
+        (["a here-document", "a nameless package", "a wrong import stays wrong"], False),
+        (["no fences", "in steps", "an option", "a second version", "a diff"], True),
+        (["a nameless module", "a chain of imports", "a diff that does not fit"], True),
+    ],
+)
+def test_what_the_response_leaves_open_is_a_guess(names, is_guess):
+    for name in names:
+        found = extract(blocks.split(RESPONSES[name][0])[1], Language("javascript"), "server.js")
+        assert bool(found.guesses) == is_guess, name
+
+
+def test_python_is_found_without_fences_and_in_its_package():
+    helper = 'def add(a, b):\n    """\n    This is the whole sum.\n    """\n    return a + b\n'
+    main = "from lib.sums import add\n\n# Two of them\na, b = 1, 2\nprint(add(a, b))\n"
+    response = f"sums.py\n{helper}\nmain.py\n{main}\nNotes:\n  - it is linear"
+    found = extract(blocks.split(response)[1], Language("python"), "main.py")
+    assert found.files == {"lib/sums.py": helper, "main.py": main}
+
+
+@pytest.mark.parametrize(
+    ("start", "piece"),
+    [
+        ("", "a"),
+        ("x(\n", " '\\"),
+        ("```sh\n", "cat > a.js <<X\n"),
+        ("```js\n// ", "a."),
+        (f"{fenced(APP)}```js\n", "require('./a/b');"),
+    ],
+)
+def test_a_mebibyte_of_repeats_is_read_in_time(start, piece):
+    began = time.process_time()
+    response = start + piece * ((1 << 20) // len(piece))
+    extract(blocks.split(response)[1], Language("javascript"), "server.js")
+    assert time.process_time() - began < 10
 
 
 @given(
@@ -108,6 +234,12 @@ def test_any_text_gives_files_inside_the_folder(parts):
 )
 def test_code_lines(language, source, lines):
     assert Language(language).code_lines(source) == lines
+
+
+def test_typescript_counts_as_javascript():
+    language = Language("javascript")
+    assert language.owns("src/a.mts")
+    assert language.code_lines("// a\ninterface A {\n  b: Map<string, 1>;\n}\n", "a.ts") == 3
 
 
 def test_a_self_assessment_is_parted_from_the_code_around_it():

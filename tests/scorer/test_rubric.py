@@ -7,9 +7,12 @@ import pytest
 from proctor import loader
 from proctor.errors import BadInput
 from proctor.loader.folder import Folder
+from proctor.reporter.comparing import compare
 from proctor.scorer.rubric.arithmetic import conclude
 from proctor.scorer.rubric.criteria import by_evidence
-from proctor.v1.rubric_pb2 import BASIS_JUDGE
+from proctor.scorer.rubric.doubt import reason_with_doubt
+from proctor.v1.reporter_pb2 import Report
+from proctor.v1.rubric_pb2 import BASIS_JUDGE, BASIS_MEASURED
 from proctor.v1.trial_pb2 import OUTCOME_FAILED, OUTCOME_PASSED, OUTCOME_UNSCORED, Trial
 from tests.support.folders import files
 
@@ -75,6 +78,25 @@ def test_scores_stay_within_their_scale_and_a_failed_trial_keeps_its_own():
     assert quality.working.endswith("= -4.5, kept to 0")
     assert efficiency.working.endswith("+ 1 (no_preamble) = 11, kept to 10")
     assert (trial.outcome, trial.score) == (OUTCOME_FAILED, 5.5)
+
+
+def test_a_failure_measured_on_a_guess_that_started_says_so():
+    trial = scored("five_products", guesses=["Block 2 is taken for an example, and left out."])
+    assert reason_with_doubt(trial.rubric, trial.reason) == "not met: five_products"
+    trial.rubric.dimensions[0].criteria[1].basis = BASIS_MEASURED
+    assert reason_with_doubt(trial.rubric, trial.reason).endswith("guess from the response")
+
+
+@pytest.mark.parametrize("pair", [("weak", "strong"), ("strong", "weak")])
+def test_a_comparison_says_that_the_better_agent_failed(pair):
+    depth = [each.name for each in load().dimensions[2].criteria]
+    report = Report(run={"kind": "rubric", "max_score": 10})
+    for number in range(60):
+        agent, unmet = ("weak", depth) if number % 2 else ("strong", ["runs"])
+        report.trials.append(scored(*unmet, key="k"))
+        report.trials[-1].MergeFrom(Trial(agent=agent, number=number, case_id="task"))
+    words = ", but strong failed a required criterion (runs) in 30 of 30 trials."
+    assert compare(report, report, pair).conclusion.endswith(words)
 
 
 def test_billed_tokens_score_only_where_they_are_known():

@@ -34,7 +34,7 @@ async function findProducts(app, project) {
   const plain = project.paths.filter((path) => !path.includes(":"));
   // Where every unknown path fails, a failure does not show that the path is a route.
   const failsAnywhere = isBroken(await app.request("GET", "/no/such/route"));
-  const isRoute = (path) => !failsAnywhere || project.text.match(`\\.get\\(\\s*['"\`]${path}['"\`]`);
+  const isRoute = (path) => !failsAnywhere || project.text.match(String.raw`app\.get\(\s*['"]${path}['"]`);
   let best, broken;
   for (const path of plain.sort((a, b) => CLEARS.test(a) - CLEARS.test(b))) {
     const reply = await app.get(path);

@@ -8,6 +8,7 @@ const { TOOLING, installTsx, isTypeScript } = require("./typescript.cjs");
 const STRING_OR_COMMENT =
   /("(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|`(?:\\.|[^`\\])*`|\\.)|\/\/.*|\/\*[^]*?\*\//g;
 const IMPORT = /(?:(?<![.\w])(?:require|import)\s*\(\s*|^\s*(?:import|export)\b(?! type\b)[^;'"`]*?(?:\bfrom|(?<=import))\s*)['"]([^'"\n]+)['"]/gm;
+const CONSTANT = /\bconst (\w+) = ['"`]([\w./-]+)['"`]/g;
 const IS_TEST = /(^|[/._-])(tests?|spec)([/._-]|$)/;
 const MODULE_SYNTAX = /^\s*(import\s[^(]|export\s)/m;
 const COMMONJS = /\brequire\.main\b|(?<!const )\b__dirname\b|\bmodule\.exports\b|= require\(/;
@@ -43,12 +44,15 @@ class Project {
     this.dependencies = [...new Set([...imported, ...Object.keys(this.manifest?.dependencies ?? {})])];
     this.foreign = this.dependencies.filter((name) => name !== "express" && !TOOLING.test(name));
     this.hasTypeScript = [...this.code.keys()].some(isTypeScript);
-    this.nodeOptions = [];
+    const usesEnvFile = this.response.includes("--env-file") && fs.existsSync(".env");
+    this.nodeOptions = usesEnvFile ? ["--env-file=.env"] : [];
   }
 
   // An agent may have put the whole project into one folder.
   enterFolder() {
-    const inner = fs.readdirSync(".").filter((name) => fs.existsSync(path.join(name, "package.json")));
+    const names = fs.readdirSync(".").filter((name) => !name.startsWith("."));
+    const isEntered = (name) => !names[1] && this.response.includes(`cd ${name}`) && fs.statSync(name).isDirectory();
+    const inner = names.filter((name) => isEntered(name) || fs.existsSync(path.join(name, "package.json")));
     if (!fs.existsSync("package.json") && inner.length === 1) process.chdir(inner[0]);
   }
 
@@ -69,7 +73,9 @@ class Project {
 
   // Each path that the code names, alone and behind each other one, since routers are mounted.
   get paths() {
-    const literals = [...this.text.matchAll(/['"`](\/[\w./:-]*)['"`]/g)].map((found) => found[1]);
+    const constants = new Map([...this.text.matchAll(CONSTANT)].map((found) => found.slice(1)));
+    const text = this.text.replace(/\$\{(\w+)\}/g, (whole, name) => constants.get(name) ?? whole);
+    const literals = [...text.matchAll(/['"`](\/[\w./:-]*)['"`]/g)].map((found) => found[1]);
     const told = [...this.response.matchAll(/(?:localhost|127\.0\.0\.1):\d+(\/[\w./-]*)/g)].map((f) => f[1]);
     const parts = [...new Set(literals)].slice(0, 25);
     const joined = parts.flatMap((first) => parts.map((second) => first + second));
@@ -84,7 +90,7 @@ class Project {
     if (!this.manifest || (this.hasTypeScript && !this.manifest.type)) {
       fs.writeFileSync("package.json", JSON.stringify({ ...this.manifest, type: this.moduleType }));
     }
-    if (this.hasTypeScript) this.nodeOptions = installTsx();
+    if (this.hasTypeScript) this.nodeOptions.push(...installTsx());
     // Answers tell the reader to install what they import. With no version, that gets the latest.
     const needed = this.dependencies.filter((name) => !TOOLING.test(name));
     const unlisted = needed.filter((name) => !this.manifest?.dependencies?.[name]);

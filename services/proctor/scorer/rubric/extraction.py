@@ -11,6 +11,7 @@ from proctor.scorer.rubric.blocks import Block
 from proctor.scorer.rubric.language import Language
 from proctor.scorer.rubric.locating import is_imported, locate
 from proctor.scorer.rubric.naming import Part, parts_of
+from proctor.scorer.rubric.patching import patched
 
 _MOST_PARTS = 100  # each is compared with all the others
 _ASIDE = re.compile(
@@ -55,7 +56,19 @@ def extract(blocks: Sequence[Block], language: Language, main_file: str) -> Extr
             _place_data(part, found)
     if code := [part for part in parts if part.is_code]:
         _place_code(code, language, main_file, found)
+    for part in parts:
+        if part.block.label in ("diff", "patch") and not part.path:
+            _apply_diff(part, found)
     return found
+
+
+def _apply_diff(part: Part, found: Extraction) -> None:
+    for path, source in found.files.items():
+        if not _is_optional(part) and (changed := patched(source, part.block.text)):
+            found.files[path] = changed
+            found.note(f"Block {part.number} is a diff, and is applied to {path}.", True)
+            return
+    found.note(f"Block {part.number} is a diff, and is left out.", True)
 
 
 def _place_data(part: Part, found: Extraction) -> None:

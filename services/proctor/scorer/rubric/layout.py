@@ -14,16 +14,14 @@ _PATH = re.compile(r"(?:[\w-][\w.-]*/){0,20}[\w-][\w.-]*\.\w+")
 
 def paths_in(texts: Iterable[str], named: Iterable[str]) -> list[str]:
     """`named` are the paths that blocks have already. They show where the project's root is."""
-    tops = {path.partition("/")[0] for path in named}
-    drawn: list[str] = []
-    commanded: list[str] = []
-    for text in texts:
-        lines = [line[:_WIDTH] for line in text.splitlines()]
-        drawn += _without_root(list(_drawn(lines)), tops)
-        commands = [found for line in lines for found in _COMMAND.findall(line)]
-        commanded += [word for each in commands for word in each.split()]
+    pages = [[line[:_WIDTH] for line in text.splitlines()] for text in texts]
+    commands = [found for lines in pages for line in lines for found in _COMMAND.findall(line)]
     # A command may be run in any folder, so a bare name in it says nothing.
-    paths = [*drawn, *(path for path in map(posixpath.normpath, commanded) if "/" in path)]
+    words = [posixpath.normpath(word) for command in commands for word in command.split()]
+    commanded = [word for word in words if "/" in word]
+    tops = {path.partition("/")[0] for path in (*named, *commanded)}
+    drawn = [path for lines in pages for path in _without_root(list(_drawn(lines)), tops)]
+    paths = [*drawn, *commanded]
     return [path for path in dict.fromkeys(paths) if _PATH.fullmatch(path) and ".." not in path]
 
 

@@ -19,11 +19,11 @@ _MOST_IMPORTS = 100
 def locate(parts: list[Part], layout: list[str], language: Language, main_file: str) -> None:
     given = {part: part.path for part in parts}
     placed = [part for part in parts if _follow_layout(part, layout, parts) or "/" in part.path]
-    imported = {_stem(path) for part in parts for path in _imports(part, "a/b/c")}
+    imported = {_stem(path) for part in parts for path in _RELATIVE_IMPORT.findall(part.block.text)}
     # What nothing imports comes first, since the places of the rest follow from it.
     waiting = sorted(
         (part for part in parts if part.is_code),
-        key=lambda part: _stem(part.path) in imported if part.path else _exports(part),
+        key=lambda part: (_stem(part.path) in imported, _exports(part)),
     )
     while waiting:
         importer = next((part for part in waiting if part in placed), waiting[0])

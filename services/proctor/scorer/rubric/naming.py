@@ -23,6 +23,7 @@ _COMMAND = re.compile(
     r"\s*+(#.*+\s*+)*+(\$|>|HTTP/|(curl|npm|npx|node|pip3?|python3?|cd|mkdir|touch) )"
 )
 _TITLE = re.compile(r"^\s*(?:#+ .*|[\W\d]*+(?:file:?\W*+)?[\w./-]++\W*(?:\(.*\)\W*)?)$", re.I)
+_SETTING = re.compile(r"[A-Z][A-Z\d_]*=.*")
 _PLAIN_LABELS = "", "text", "code", "plaintext"
 
 
@@ -42,6 +43,9 @@ def parts_of(number: int, block: Block, language: Language) -> Iterator[Part]:
     for path, text in files:
         yield Part(number, dataclasses.replace(block, text=text), language.owns(path), path)
     if files:
+        return
+    if _is_env_file(block):
+        yield Part(number, block, False, ".env")
         return
     if names := _names_before(block, language):
         yield Part(number, block, language.owns(names[0]), names[0], is_inferred=len(names) > 1)
@@ -82,6 +86,12 @@ def _names_before(block: Block, language: Language) -> list[str]:
     return []
 
 
+def _is_env_file(block: Block) -> bool:
+    lines = [line for line in block.text.splitlines() if line.strip() and line[0] != "#"]
+    is_named = re.search(r"(?<![\w=])\.env(?![\w.])", f"{block.lead} {block.text[:20]}")
+    return bool(is_named and lines) and all(map(_SETTING.fullmatch, lines))
+
+
 def _is_tree(line: str) -> bool:
     return "\u251c" in line or "\u2514" in line
 
@@ -104,5 +114,5 @@ def _is_code(block: Block, language: Language) -> bool:
     if isinstance(parsed(block.text), dict | list) or _COMMAND.match(block.text):
         return False
     if block.label in _PLAIN_LABELS:
-        return looks_like_code(block.text)
+        return not block.is_fenced or looks_like_code(block.text)
     return language.is_called(block.label) or language.owns(block.label)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 _WIDTH = 500  # of a line, only this much is matched against patterns
 _CODE_LINE = re.compile(
-    r"[;{}(\[]\s*(//.*)?$|^\s*(import|from|def|class|const|let|#include|#!)\b.*[^.]$|"
+    r"[;{}(\[]\s*(//.*)?$|^\s*(import|from|def|class|const|let|return|#include|#!)\b.*[^.]$|"
     r"^\s*[\w.]+\(.*\)$|^\s*[\w.]+ [+-]?= |^\s*(if|for|while|with|try|else|elif|except)\b.*:$"
 )
 _STATEMENT = re.compile(
@@ -15,6 +15,7 @@ _STATEMENT = re.compile(
 _COMMAND = re.compile(r"\s*(\$|curl|npm|npx|node|pip3?|python3?|mkdir|touch|cd) [^=]")
 _SENTENCE = re.compile(r"\s*([A-Z][\w'\u2019,]*( [^\s=(]\S*){3}|(\d+[.)]|[-*\u2022]) +[*`]*\w)")
 _WORDS = re.compile(r"\b[a-z]+ [a-z]+ [a-z]+\b|[a-z)]\.$")
+_CHAINED = re.compile(r"\s++\.\w++\(")
 _KEYWORD = re.compile(r"\b(if|for|in|is|not|as|import|await|new|lambda|return|function|def)\b")
 _QUOTED = re.compile(
     r"""(?P<long>/\*|`|\"\"\"|''')|"(?:\\.|[^"\\])*+"|'(?:\\.|[^'\\])*+'|\\.|(?<!:)//.*| # .*"""
@@ -60,7 +61,7 @@ def _end_of_code(lines: Sequence[str], start: int) -> int:
             if not line.strip() or (line.lstrip().startswith("#") and not is_heading):
                 continue
             following = lines[number + 1] if number + 1 < len(lines) else ""
-            if not _goes_on(line[:_WIDTH], following, depth):
+            if not _goes_on(line[:_WIDTH], following, depth, last):
                 break
         bare, closer = _without_quotes(line, closer)
         depth = max(0, depth + sum(map(bare.count, "([{")) - sum(map(bare.count, ")]}")))
@@ -68,12 +69,13 @@ def _end_of_code(lines: Sequence[str], start: int) -> int:
     return end
 
 
-def _goes_on(line: str, following: str, depth: int) -> bool:
-    if line.lstrip().startswith("//") or following.lstrip().startswith("."):
+def _goes_on(line: str, following: str, depth: int, last: str) -> bool:
+    """`last` is the line of code before it."""
+    if line.lstrip().startswith("//") or _CHAINED.match(following):
         return True
     if depth and line[0].isspace():
         return True
-    if depth or line[0].isspace():
+    if depth or (line[0].isspace() and not last.endswith(";")):
         return not (_SENTENCE.match(line) or _COMMAND.match(line))
     return _starts_code(line)
 
