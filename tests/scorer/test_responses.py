@@ -156,6 +156,7 @@ RESPONSES = {
         fenced(APP) + "Add to package.json:" + fenced('"type": "module"\n', "json"),
         ONLY_APP | {"package.json": '{"type": "module"}'},
     ),
+    "a wrong label": (fenced(APP) + fenced(MORE * 3, "java"), ONLY_APP),
     "settings": (
         "In `.env`:" + fenced("PORT=1\n", "ini") + fenced(APP),
         ONLY_APP | {".env": "PORT=1\n"},
@@ -179,6 +180,7 @@ def test_extraction(name):
         (["a here-document", "a nameless package", "a wrong import stays wrong"], False),
         (["no fences", "in steps", "an option", "a second version", "a diff"], True),
         (["a nameless module", "a chain of imports", "a diff that does not fit"], True),
+        (["a wrong label", "keys for a package"], True),
     ],
 )
 def test_what_the_response_leaves_open_is_a_guess(names, is_guess):

@@ -35,9 +35,10 @@ async function findProducts(app, project) {
   // Where every unknown path fails, a failure does not show that the path is a route.
   const failsAnywhere = isBroken(await app.request("GET", "/no/such/route"));
   const isRoute = (path) => !failsAnywhere || project.text.match(String.raw`app\.get\(\s*['"]${path}['"]`);
-  let best, broken;
+  let best, broken, hasList;
   for (const path of plain.sort((a, b) => CLEARS.test(a) - CLEARS.test(b))) {
-    const reply = await app.get(path);
+    const reply = await (isRoute(path) ? app.get(path) : app.request("GET", path));
+    hasList ||= reply.status === 200 && reply.text.includes("[{");
     if (isBroken(reply) && isRoute(path) && !isSideline(path)) broken ??= { path, reply };
     const items = pricedIn(reply.json);
     if (items.length > (best?.items.length ?? 0)) best = { path, reply, items };
@@ -45,7 +46,8 @@ async function findProducts(app, project) {
   }
   if (!best) {
     broken ??= failsAnywhere ? undefined : await brokenLookup(app, project);
-    if (!broken) return {};
+    // A list whose fields have other names may be the products.
+    if (!broken || hasList) return {};
     const failed = { holds: false, detail: `GET ${broken.path} ${answers(broken.reply)}` };
     return { products: failed, json: failed, cache_hits: failed, cache_renews: failed };
   }

@@ -69,12 +69,12 @@ def _split(text: str) -> tuple[str, list[Block]]:
                 Block(token.content, token.info.strip(), prose[-1], heading, not is_closed)
             )
     prose.append("\n".join(lines[end:]))
-    if not any(_is_program(block.text) for block in blocks):
+    if not any(is_program(block.text) for block in blocks):
         prose, blocks = _with_unfenced_code(prose, blocks)
     return "\n".join(prose).strip(), blocks
 
 
-def _is_program(text: str) -> bool:
+def is_program(text: str) -> bool:
     return not _is_data(text) and text.strip().count("\n") >= 2 and looks_like_code(text)
 
 
@@ -96,7 +96,7 @@ def _with_unfenced_code(prose: list[str], fenced: list[Block]) -> tuple[list[str
                 end = found.stop
         rest.append("\n".join(lines[end:]))
         blocks += [dataclasses.replace(each, intro=rest[-1]) for each in fenced[index : index + 1]]
-    return (rest, blocks) if any(_is_program(each.text) for each in blocks) else (prose, fenced)
+    return (rest, blocks) if any(is_program(each.text) for each in blocks) else (prose, fenced)
 
 
 def _unfenced_block(code: str, intro: list[str]) -> Block:

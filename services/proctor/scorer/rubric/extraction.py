@@ -10,7 +10,7 @@ from proctor.scorer.rubric import layout
 from proctor.scorer.rubric.blocks import Block
 from proctor.scorer.rubric.language import Language
 from proctor.scorer.rubric.locating import is_imported, locate
-from proctor.scorer.rubric.naming import Part, parts_of
+from proctor.scorer.rubric.naming import Part, may_be_code, parts_of
 from proctor.scorer.rubric.patching import patched
 
 _MOST_PARTS = 100  # each is compared with all the others
@@ -56,9 +56,11 @@ def extract(blocks: Sequence[Block], language: Language, main_file: str) -> Extr
             _place_data(part, found)
     if code := [part for part in parts if part.is_code]:
         _place_code(code, language, main_file, found)
-    for part in parts:
-        if part.block.label in ("diff", "patch") and not part.path:
+    for part in (part for part in parts if not (part.path or part.is_code)):
+        if part.block.label in ("diff", "patch"):
             _apply_diff(part, found)
+        elif may_be_code(part.block):
+            found.note(f"Block {part.number} is taken for another language, and left out.", True)
     return found
 
 

@@ -8,7 +8,9 @@ _REMARKS = "Token.Comment", "Token.Literal.String.Doc"
 _DIRECTIVE = "Token.Comment.Preproc"
 _MORE_NAMES = {"javascript": ("node", "nodejs", "mjs", "cjs", "jsx", "es6")}
 # A dialect counts as its language. It has a lexer and file endings of its own.
-_DIALECTS = {"javascript": ("typescript", (".ts", ".mts", ".cts"))}
+_DIALECTS: dict[str, tuple[str, tuple[str, ...]]] = {
+    "javascript": ("typescript", (".ts", ".mts", ".cts"))
+}
 
 
 class Language:

@@ -23,7 +23,7 @@ def locate(parts: list[Part], layout: list[str], language: Language, main_file: 
     # What nothing imports comes first, since the places of the rest follow from it.
     waiting = sorted(
         (part for part in parts if part.is_code),
-        key=lambda part: (_stem(part.path) in imported, _exports(part)),
+        key=lambda part: (_stem(part.path) in imported, _exports(part), "index" in part.path),
     )
     while waiting:
         importer = next((part for part in waiting if part in placed), waiting[0])

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from proctor.models.documents import parsed
-from proctor.scorer.rubric.blocks import Block
+from proctor.scorer.rubric.blocks import Block, is_program
 from proctor.scorer.rubric.language import Language
 from proctor.scorer.rubric.unfenced import looks_like_code
 
@@ -53,6 +53,12 @@ def parts_of(number: int, block: Block, language: Language) -> Iterator[Part]:
     document = parsed(block.text)
     is_package = isinstance(document, dict) and document.keys() & {"dependencies", "scripts"}
     yield Part(number, block, _is_code(block, language), "package.json" if is_package else "")
+
+
+def may_be_code(block: Block) -> bool:
+    """It reads as code, whatever its label says."""
+    is_shell = block.label in ("bash", "sh", "shell", "console") or _COMMAND.match(block.text)
+    return is_program(block.text) and not is_shell
 
 
 def _here_documents(text: str) -> Iterator[tuple[str, str]]:
