@@ -54,6 +54,11 @@ SHAPES = {
         {"input": "q", "expected_regex": "a+", "not": ["up", "on"]},
         ("q", "matches /a+/", 'does not contain "up" or "on"'),
     ),
+    "inputs and outputs": (
+        "a.jsonl",
+        {"_id": 1, "id": 2, "inputs": {"question": "q"}, "outputs": {"answer": "so"}, "expert": 1},
+        ("q", 'contains "so"'),
+    ),
     "a wrapped list": (
         "a.json",
         {"version": 2, "examples": [{"input": "q", "target": "so"}]},
@@ -122,7 +127,17 @@ def test_a_shape_is_read_as_it_is_meant_and_raises_no_doubt(load, shape):
 
 @pytest.mark.parametrize(
     "cell",
-    ["Cat,Dog", "Cat | Dog", "Cat\nDog", '[""Cat"", ""Dog""]', "['Cat' 'Dog']", "[Cat, Dog]"],
+    [
+        "Cat,Dog",
+        "Cat | Dog",
+        "Cat\nDog",
+        '[""Cat"", ""Dog""]',
+        "['Cat' 'Dog']",
+        "[Cat, Dog]",
+        "A) Cat, B) Dog",
+        "{'A': 'Cat', 'B': 'Dog'}",
+        "{'text': array(['Cat', 'Dog'], dtype=object), 'label': array(['A', 'B'])}",
+    ],
 )
 def test_choices_in_one_cell(load, cell):
     assert told(load("a.csv", f'input,choices,target\nWhich barks?,"{cell}",B')) == [
@@ -131,14 +146,47 @@ def test_choices_in_one_cell(load, cell):
 
 
 @pytest.mark.parametrize(
-    ("answers", "letters", "note"),
-    [([0, 2], "AC", "0 is A"), ([1, 3], "AC", "1 is A"), ([2, 5], "BA", "")],
+    ("options", "answers", "letters", "note"),
+    [
+        ([5, 2, 9], [0, 2], ["A", "C"], "where 0 is A"),
+        ([5, 2, 9], [1, [2, 3]], ["A", "B or C"], "where 1 is A"),
+        ([5, 2, 9], [2, 5], ["B", "A"], ""),
+        (["1 - bad", "2 - fair", "3 - good"], [1, 2], ["A", "B"], ""),
+        (["O", "A", "AB"], ["A", "AB"], ["B", "C"], ""),
+        (["C", "A", "B"], ["A", "C"], ["A", "C"], "read as letters"),
+    ],
 )
-def test_answers_that_are_positions_among_the_choices(load, answers, letters, note):
-    cases = [{"input": "q", "choices": [5, 2, 9], "answer": answer} for answer in answers]
-    benchmark = load("a.json", cases)
-    assert [case[1] for case in told(benchmark)] == [f"picks {letter}" for letter in letters]
-    assert [each[-7:-1] for each in benchmark.warnings] == ([note] if note else [])
+def test_a_file_decides_how_its_answers_name_choices(load, options, answers, letters, note):
+    for key, suite in ("answer", {}), ("label", {"expect": "{{label}}"}):
+        cases = [{"input": "q", "choices": options, key: answer} for answer in answers]
+        benchmark = load("a.json", cases, **suite)
+        assert [case[1] for case in told(benchmark)] == [f"picks {each}" for each in letters]
+        assert [note in each for each in benchmark.warnings] == ([True] if note else [])
+
+
+@pytest.mark.parametrize(
+    "data", [[{"role": "admin", "name": "x"}], [{"content": "Fine", "stars": 5}], [], [1]]
+)
+def test_other_json_in_an_input_cell_stays_text(load, data):
+    cell = json.dumps(data).replace('"', '""')
+    assert told(load("a.csv", f'input,expected\n"{cell}",so'))[0][0] == json.dumps(data)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "note"),
+    [
+        ("a.csv", "question,answer,ground_truth\nq,Lyon,Paris", "'ground_truth' was taken"),
+        ("a.csv", "question,answer1,answer2,correct_answer\nq,Lyon,Paris,Paris", "was taken"),
+        ("a.csv", "question,expected_final_number\nq,Paris", "is looked for as text"),
+        ("a.json", {"query": "q", "answer": "Paris", "expected_ids": [1]}, "is not checked"),
+        ("a.json", {"query": "q", "answer": "Paris", "assert": [1]}, "'assert' is not checked"),
+        ("a.json", {"prefix": "p", "data": [{"query": "q", "answer": "Paris"}]}, "'prefix' beside"),
+    ],
+)
+def test_the_right_one_of_several_columns_is_expected(load, name, content, note):
+    benchmark = load(name, content)
+    (warning,) = benchmark.warnings
+    assert (told(benchmark), note in warning) == ([("q", 'contains "Paris"')], True)
 
 
 MESSAGES = [
@@ -208,6 +256,8 @@ FAULTS = [
     ("a.json", ASKS | {"expcted": "a"}, {}, "unknown key 'expcted'; did you mean 'expected'?"),
     ("a.json", ASKS | {"answer": "a", "histroy": []}, {}, "did you mean 'history'?"),
     ("a.json", ASKS | {"answer": "a", "regex": "b"}, {}, "the key 'regex' would be ignored"),
+    ("a.json", {"question": {"0": "q"}, "answer": {"0": "a"}}, {}, 'with orient="records"'),
+    ("a.csv", b"\xef\xbb\xbfinput,answer\n\xff,b", {}, "2: this is not valid utf-8 text"),
     ("a.yaml", [ASKS | {"answer": "a", "source": "b"}], {}, "unknown key 'source'"),
     ("a.json", ASKS | {"output": "a"}, {}, "the key for the expected answer is missing"),
     (

@@ -49,6 +49,11 @@ from proctor.scorer import matching
         ("2019", "the 2019/20 season"),
         ("555-1234", "555-1234/555-5678"),
         ("1.10", "v1.10"),
+        ("403", "401/403"),
+        ("20 \u20ac", "10 \u20ac\u201320 \u20ac"),
+        ("5\u5929", "3\u5929-5\u5929"),
+        ("2 lb", "2 lbs"),
+        ("\u0440\u0438\u043c", "\u0432 \u0420\u0438\u043c\u0435"),
         ("007", "agent 007."),
         ("final sale", "a *final* __sale__"),
         ("final sale", "a _final_ <b>sale</b>"),
@@ -89,6 +94,7 @@ def test_is_found(wanted, answer):
         ("a.b", "axb"),
         ("7", "007"),
         ("v1.10", "v1.1"),
+        ("Python 3.10", "Python 3.1"),
         ("1.000", "1. Schritt"),
         ("35", "3,5"),
         ("234", "2*3*4"),
@@ -123,7 +129,7 @@ AROUND = [
 NOT_SEVEN = [
     *("-7", "\u22127", "-$7", "$-7", "-\u20ac7", "-US$7", "-\\$7", "-**7**", "-(7)", "negative 7"),
     *("7/8", "1/7", "7 / 8", "**7**/8", "(7)/(8)", "\\frac{7}{8}", "\u215e", "7\u00bd", "7 1/2"),
-    *("0.7", ".7", "7.5", "$.7"),
+    *("0.7", ".7", "7.5", "$.7", "-CHF 7", "-\\left(7\\right)", "7 / 100", "7/2000"),
 ]
 
 
@@ -149,6 +155,8 @@ def test_emphasis_spoils_no_equals_or_regex():
     assert not matching.equals("init", "__init__")
     assert matching.matches("**Oslo**", r"^\*\*")
     assert not matching.matches("**Oslo**", r"^[^*]+$")
+    assert not matching.matches("<b>Oslo</b>", r"^[^<>]+$")
+    assert not matching.matches("```\n{}\n```", r"^\s*\{\}\s*$")
     assert not matching.matches("**Oslo**", r"^(?!.*\*\*)")
 
 

@@ -24,8 +24,13 @@ from proctor.scorer import choice, final_number, matching, reasoning, yes_or_no
         ),
         ("<think>Rome?</think>Pisa?</think>Milan", "Rome?\n\nPisa?", "Milan"),
         ("<think>```js\nx</think>\n```js\ny\n```", "```js\nx", "```js\ny\n```"),
+        ("In ```js, say.</think>\n```js\ny\n```", "In ```js, say.", "```js\ny\n```"),
         ("[THINK]Rome?[/THINK]Milan", "Rome?", "Milan"),
-        ("<|channel|>analysis<|message|>Rome?<|channel|>final<|message|>Milan", "Rome?", "Milan"),
+        (
+            "<|channel|>analysis<|message|>Rome?<|channel|>final<|message|>Milan<|return|>",
+            "Rome?",
+            "Milan",
+        ),
     ],
 )
 def test_reasoning_is_parted_from_the_answer(text, thought, answer):
@@ -40,6 +45,7 @@ def test_reasoning_is_parted_from_the_answer(text, thought, answer):
         'Call text.split("</think>") first',
         "```html\n<think>a</think>\n```",
         "It opens with a <think> tag.",
+        "It ends with </think> and then answers.",
     ],
 )
 def test_a_tag_that_is_only_spoken_of_is_no_reasoning(text):
@@ -80,6 +86,23 @@ QUESTION = "A bakery sells 6 trays a day. How many rolls does it sell in 7 days?
         ("The floor has 30 m^2.", 30),
         ("The floor has 30 m\u00b2.", 30),
         ("\u7b54\u6848\u662f\uff1a504\u3002", 504),
+        ("**Final Answer:** 6 trays make **504** rolls.", 504),
+        ("The answer is 6, since 42 / 7 = 6", 6),
+        ("The answer is 72 \u00b7 7 = 504", 504),
+        ("Answer:\n\n1. Multiply by 7.\n2. That is 504.", 504),
+        ("For the final answer, multiply by 7.\n\n72 x 7 = 504", 504),
+        ("A: 200\nB: 304\nTogether that is 504.", 504),
+        ("It is 504 [1][2].", 504),
+        ("It is 504, not 500.", 504),
+        ('{"final_answer": 504, "confidence": 0.9}', 504),
+        ("Answer: $45k", 45000),
+        ("\\boxed{\\frac{1000}{3}}", Fraction(1000, 3)),
+        ("The answer is 0.25 or 25%.", Fraction(1, 4)),
+        ("\\boxed{2\\sqrt{3}}", None),
+        ("The answer is 3 \u00d7 10\u00b3", None),
+        ("It is 2^5", None),
+        ("Answer: 40-45", None),
+        ("Answer: 25% or 30%", None),
         ("It is 504 or 505.", None),
         ("The answer is 504 or 505", None),
         ("I cannot tell.", None),
@@ -123,6 +146,12 @@ FRUIT = ["Leek", "Pear", "Prickly pear", "Kale"]
         ("Leek and kale are vegetables, while **pear** is a fruit.", "B"),
         ("Leek and kale are vegetables. That leaves the pear.", "B"),
         ("\u7b54\u6848\u662fB", "B"),
+        ("**B) Pear**\n\nA) Leek is a vegetable.\nD) So is kale.", "B"),
+        ("A) Leek\n\nThe others:\nB) Pear is sweet.\nD) Kale is tough.", "A"),
+        ("It's B, because leeks are vegetables.", "B"),
+        ("Option A is wrong, so B is the right one.", "B"),
+        ("B. Pear\n\nOption A (leek) is best used in soup.", "B"),
+        ("The answer is B. If you meant a leaf, the answer would be D.", "B"),
         ("A or B", None),
         ("The answer is (A) and (B).", None),
         ("A. Leek\nB. Pear\nC. Prickly pear\nD. Kale", None),
@@ -137,11 +166,21 @@ def test_the_choice(answer, letter):
     assert choice.read(answer, FRUIT) == letter
 
 
+@pytest.mark.parametrize("answer", ["E. coli", "The answer is E. coli."])
+def test_an_option_may_look_like_a_letter(answer):
+    assert choice.read(answer, ["Yeast", "E. coli", "Moss", "Kelp", "Fern"]) == "B"
+
+
 @pytest.mark.parametrize(
     ("answer", "word"),
     [
         ("**Yes**, there is no fee.", "yes"),
         ("No one knows.", None),
+        ("Yes you can, and no fee is due.", "yes"),
+        ("No\u2014never.", "no"),
+        ('{"answer": "no", "why": "yes would be wrong"}', "no"),
+        ("That is not true.", "false"),
+        ("It is not true of cats, but true of dogs.", None),
         ("True and False is False. So the answer is False.", "false"),
         ("No. On second thought, the answer is yes", "yes"),
         ("The answer is no longer known.", None),

@@ -25,7 +25,7 @@ class CaseLoader:
     def __init__(self, templates: Templates, threshold: float, doubts: Doubts) -> None:
         self._templates, self._threshold, self._doubts = templates, threshold, doubts
         # Each case with choices that gives its answer as a bare text.
-        self._answers: list[tuple[Expectation, str, list[str]]] = []
+        self._answers: list[tuple[Expectation, list[str], list[str]]] = []
 
     def load(self, node: Node, number: int) -> Case:
         fields, templates = node.fields(KEYS), self._templates
@@ -39,9 +39,11 @@ class CaseLoader:
         case.question.CopyFrom(self._question(node, fields, variables, options))
         self._expect(case, fields, options)
         unused = {name: value for name, value in own.items() if name not in templates.variables}
-        self._doubts.notice_unused(unused, case, has_own_checks=bool(case.expectations))
+        self._doubts.notice_unused(
+            unused, case, has_answer=bool(case.expectations or templates.in_expect)
+        )
         for item in each(templates.expect(variables, node)):
-            case.expectations.append(_loaded(item, case.question, options))
+            self._add(case, item, options, is_answer=bool(templates.in_expect))
         if "pass_threshold" in fields:
             case.pass_threshold = fields["pass_threshold"].share()
         if not case.expectations:
@@ -61,19 +63,19 @@ class CaseLoader:
         if len(inputs) > 1 or not (inputs or templates.has_prompt):
             raise node.error("a case needs exactly one 'input', which may be empty")
         question = questions.load(fields[inputs[0]] if inputs else None, fields.get("history"))
-        if inputs:
+        if inputs and templates.variables:
             names = {"input", inputs[0]}
             variables |= dict.fromkeys(names, node.holding(question.input, "'input'"))
             if templates.has_prompt and question.input and not names & templates.in_prompt:
                 self._doubts.add(
                     f"The prompt does not use {{{{{inputs[0]}}}}}, so that is not sent."
                 )
-        if options or "choices" not in variables:
+        if "choices" in templates.variables and (options or "choices" not in variables):
             variables["choices"] = node.holding(choices.shown(options), "'choices'")
         if templates.has_prompt:
             question.input = templates.prompt(variables, node)
-        is_shown = "choices" in templates.in_prompt or choices.listed_in(question.input) == options
-        if options and not is_shown:
+        is_placed = "choices" in templates.in_prompt
+        if options and not is_placed and choices.listed_in(question.input) != options:
             question.input = f"{question.input}\n\n{choices.shown(options)}"
         return question
 
@@ -85,28 +87,30 @@ class CaseLoader:
                 continue  # the suite says how to check it
             if name in expected:
                 for item in items_of(name, value):
-                    case.expectations.append(_loaded(item, case.question, options))
-                    if options and item.is_text:
-                        self._answers.append((case.expectations[-1], item.text().strip(), options))
+                    self._add(case, item, options, is_answer=True)
             elif name in GATES:
                 case.expectations.append(expectations.gate(name, value, options))
             elif name == "promptfoo":
                 case.expectations.extend(promptfoo.load(cell) for cell in each(value))
                 case.pass_threshold = 1  # as there, every assertion must hold
 
-    def settle_positions(self) -> None:
-        """Once all cases are loaded, reads answers such as 0 and 3 as positions among choices."""
-        first = choices.first_position([(text, options) for _, text, options in self._answers])
-        if first is None:
-            stray = [text for each, text, _ in self._answers if not each.HasField("choice")]
-            self._doubts.notice_stray_answers(stray)
-            return
-        self._doubts.add(
-            f"The answers are numbers, and were read as positions among the choices: {first} is A."
-        )
-        for expectation, text, options in self._answers:
-            choice = Choice(letters=[choices.LETTERS[int(text) - first]], options=options)
-            expectation.CopyFrom(Expectation(choice=choice, weight=1))
+    def _add(self, case: Case, item: Node, options: list[str], is_answer: bool) -> None:
+        case.expectations.append(_loaded(item, case.question, options))
+        if options and is_answer and not item.is_mapping:
+            texts = [text.text().strip() for text in each(item)]
+            self._answers.append((case.expectations[-1], texts, options))
+
+    def settle_choices(self) -> None:
+        """Once all cases are loaded, decides which choice each bare answer names."""
+        answers = [(text, options) for _, texts, options in self._answers for text in texts]
+        found, note = choices.settle(answers)
+        if note:
+            self._doubts.add(note)
+        remaining = iter(found)
+        for expectation, texts, options in self._answers:
+            if all(letters := [next(remaining) for _ in texts]):
+                choice = Choice(letters=dict.fromkeys(filter(None, letters)), options=options)
+                expectation.CopyFrom(Expectation(choice=choice, weight=1))
 
 
 def items_of(name: str, value: Node) -> list[Node]:

@@ -4,10 +4,12 @@ import re
 import string
 from collections.abc import Sequence
 
+from proctor.display import one_line, plural
 from proctor.loader.nodes import Node
 
 LETTERS = string.ascii_uppercase
 _LETTER = re.compile(r"\(?([A-Za-z])[.)]?")
+_NUMBERED = re.compile(r"(\d\d?)(?: [-=]|[.):]) ")
 _LABELLED = re.compile(r"^[ \t]*\(?([A-Z])[.):][ \t]*(.*)", re.MULTILINE)
 
 
@@ -51,26 +53,49 @@ def as_letter(text: str, options: Sequence[str]) -> str | None:
 
 
 def letter_of(text: str, options: Sequence[str]) -> str | None:
-    """Of the option that a text names: "B", "Pear" or "B. Pear"."""
-    labelled = _LABELLED.fullmatch(text.strip())
-    named = (
-        letter
-        for letter, option in zip(LETTERS, options, strict=False)
-        if text.strip().casefold() == option.casefold()
-        or (labelled and labelled.groups() == (letter, option))
-    )
-    return as_letter(text, options) or next(named, None)
+    return as_letter(text, options) or by_text(text, options)
 
 
-def first_position(answers: Sequence[tuple[str, Sequence[str]]]) -> int | None:
-    """Where a file starts to count, if its answers are positions among their options.
+def by_text(text: str, options: Sequence[str]) -> str | None:
+    """The letter of the option that is this text. Also B for "B. Pear", and for 2 if that option
+    is "2 - poor"."""
+    text = text.strip()
+    labelled = _LABELLED.fullmatch(text)
+    for letter, option in zip(LETTERS, options, strict=False):
+        if text.casefold() == option.casefold() or (
+            labelled and labelled.groups() == (letter, option)
+        ):
+            return letter
+    numbers = [found[1] if (found := _NUMBERED.match(option)) else None for option in options]
+    return LETTERS[numbers.index(text)] if all(numbers) and text in numbers else None
 
-    One case cannot tell a position from an option's text, so this takes them all.
+
+def settle(answers: Sequence[tuple[str, Sequence[str]]]) -> tuple[list[str | None], str]:
+    """The letter of each answer among its options, and a note if that took a guess.
+
+    One case cannot tell whether A or 2 is an option's text, so this takes all of a file's.
     """
-    are_numbers = all(re.fullmatch("[0-9]{1,2}", text) for text, _ in answers)
-    if not are_numbers or all(text in options for text, options in answers):
-        return None
-    for first in 0, 1:
-        if all(0 <= int(text) - first < len(options) for text, options in answers):
-            return first
-    return None
+    letters, texts = ([way(*answer) for answer in answers] for way in (as_letter, by_text))
+    if all(letters):
+        is_ambiguous = all(texts) and texts != letters
+        return (
+            letters,
+            "The answers were read as letters, not as texts of choices." if is_ambiguous else "",
+        )
+    if all(texts):
+        return texts, ""
+    if all(re.fullmatch("[0-9]{1,2}", text) for text, _ in answers):
+        for first in 0, 1:
+            if all(0 <= int(text) - first < len(options) for text, options in answers):
+                return [LETTERS[int(text) - first] for text, _ in answers], (
+                    f"The answers were read as positions among the choices, where {first} is A. "
+                    "If that is wrong, write them as letters."
+                )
+    found = [letter or text for letter, text in zip(letters, texts, strict=True)]
+    stray = [text for (text, _), letter in zip(answers, found, strict=True) if not letter]
+    return found, (
+        f"In {plural(len(stray), 'case')}, the expected answer is none of the choices, and is "
+        f'looked for as text, such as "{one_line(stray[0], 60)}".'
+        if stray
+        else ""
+    )

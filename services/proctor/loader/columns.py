@@ -11,14 +11,16 @@ from proctor.loader.expectations import CHECKS
 from proctor.loader.templates import Templates
 
 SINGLES = "tags", "pass_threshold", "max_latency", "max_cost"
-# What public sets call the right answer. These count only where no column has one of our names.
+# Beside one of these, an `answer` is what some agent once said, or one of the options.
+_TRUTH_NAMES = "ground_truth", "ground_truths", "correct_answer", "golden_answer"
 OTHER_ANSWER_NAMES = (
-    *("answers", "correct_answer", "golden_answer", "ground_truth", "reference"),
-    *("answerkey", "answer_key", "correct", "answer_matching_behavior"),
+    *(*_TRUTH_NAMES, "answers", "answerkey", "answer_key", "reference"),
+    *("correct", "answer_matching_behavior"),
 )
 TOOL_NAMES = "expected_tools", "expected_tool_calls"
 _ID_NAMES = "id", "case_id", "test_id", "case", "name"
 _PROMPTFOO_REMARKS = "__description", "__metric", "__metadata"
+_SETTING_IN_A_NAME = re.compile(rf"_({'|'.join(CHECKS)}|not|required)(?![a-z])")
 _LONG_KEYS = [key for key in KEYS if len(key) > 3 and key not in ("notes", "vars")]
 
 
@@ -39,10 +41,8 @@ def roles(names: Sequence[str], place: str, templates: Templates, is_table: bool
         _refuse_near_misses(names, place, templates)
     free = [name for name in names if name not in templates.variables]
     question = _question(names, place, templates, is_table)
-    identifier = next(
-        (n for n in (_ID_NAMES if is_table else ["id"]) if n in free or n == "id" in names), None
-    )
-    expected = _expected(names, templates)
+    identifier = _identifier(names, templates, is_table)
+    expected = _expected(names, templates, is_table)
     found = []
     for name in names:
         if name in (question, identifier):
@@ -59,14 +59,25 @@ def roles(names: Sequence[str], place: str, templates: Templates, is_table: bool
     return found
 
 
-def missing(what: str, names: Sequence[str], place: str, is_table: bool) -> BadInput:
-    noun, own = "column" if is_table else "key", "expected" if what == "answer" else "input"
-    key = "expect" if what == "answer" else "prompt"
-    present = one_line(", ".join(filter(None, names)))
+def missing(name: str, names: Sequence[str], place: str, is_table: bool) -> BadInput:
+    what, template = ("question", "prompt") if name == "input" else ("expected answer", "expect")
     return BadInput(
-        f"{place}: the {noun} for the {'expected ' if what == 'answer' else ''}{what} is missing. "
-        f"There are: {present}. Call one '{own}', or use it in the '{key}' of a benchmark.yaml."
+        f"{place}: the {_noun(is_table)} for the {what} is missing. "
+        f"There are: {one_line(', '.join(filter(None, names)))}. "
+        f"Call one '{name}', or use it in the '{template}' of a benchmark.yaml."
     )
+
+
+def _noun(is_table: bool) -> str:
+    return "column" if is_table else "key"
+
+
+def _identifier(names: Sequence[str], templates: Templates, is_table: bool) -> str | None:
+    """A `name` that the prompt uses is a customer's, and may repeat."""
+    if "id" in names:
+        return "id"
+    free = (name for name in _ID_NAMES if name in names and name not in templates.variables)
+    return next(free, None) if is_table else None
 
 
 def _is_promptfoo(names: Sequence[str]) -> bool:
@@ -98,18 +109,23 @@ def _question(names: Sequence[str], place: str, templates: Templates, is_table: 
                 "prompt. Give that 'prompt' in a benchmark.yaml, with this file as its 'cases'."
             )
     if not inputs:
-        raise missing("question", names, place, is_table)
+        raise missing("input", names, place, is_table)
     if len(inputs) > 1:
         raise BadInput(f"{place}: {' and '.join(inputs)} could each be the input; keep one")
     return inputs[0]
 
 
-def _expected(names: Sequence[str], templates: Templates) -> list[str]:
+def _expected(names: Sequence[str], templates: Templates, is_table: bool) -> list[str]:
     ours = [name for name in names if name.startswith("expect") and name not in TOOL_NAMES]
+    answers = [name for name in names if name.rstrip("_0123456789") in EXPECT_NAMES]
+    truths = [name for name in _TRUTH_NAMES if name in names][:1]
+    if not is_table and (answers or truths):
+        # Beside an answer, a key such as `expected_sources` is another tool's own.
+        ours = [name for name in ours if name in answers or _SETTING_IN_A_NAME.search(name)]
     if any("not" not in name.split("_") for name in ours):
         return ours
-    if answers := [name for name in names if name.rstrip("_0123456789") in EXPECT_NAMES]:
-        return ours + answers
+    if truths or answers:
+        return ours + (truths or answers)
     if ours or _is_promptfoo(names) or templates.in_expect or "promptfoo" in names:
         return ours
     others = [name for name in (*OTHER_ANSWER_NAMES, *TOOL_NAMES) if name in names]
@@ -128,9 +144,11 @@ def _other_role(name: str, place: str, is_table: bool) -> str:
         return name
     elif name in ("contains", "any", "equals", "regex", "judge", "history"):
         advice = "use YAML or JSON" if name == "history" else f"name it 'expected_{name}'"
-        noun = "column" if is_table else "key"
+        noun = _noun(is_table)
         raise BadInput(f"{place}: the {noun} '{name}' would be ignored; if it is meant, {advice}")
-    elif near := difflib.get_close_matches(name, ("expected", *SINGLES[1:]), 1, cutoff=0.8):
+    elif is_table and (
+        near := difflib.get_close_matches(name, ("expected", *SINGLES[1:]), 1, cutoff=0.8)
+    ):
         raise BadInput(
             f"{place}: the column '{one_line(name)}' would be ignored; is it '{near[0]}'?"
         )
@@ -138,22 +156,24 @@ def _other_role(name: str, place: str, is_table: bool) -> str:
 
 
 def _refuse_near_misses(names: Sequence[str], place: str, templates: Templates) -> None:
-    """A slip of a letter or two. `question_id` and `actual_output` are other tools' own."""
+    """A slip of a letter or two. `question_id` and `actual_output` are other tools' own, and so
+    is `expert` in a case that has its answer."""
+    complete = [group for group in (INPUT_NAMES, EXPECT_NAMES) if set(group) & set(names)]
+    lacking = set(_LONG_KEYS).difference(names, *complete)
     for name in names:
         is_known = name in (*KEYS, *OTHER_ANSWER_NAMES, "messages", *templates.variables)
         if is_known or name.startswith("expected_") or name[-1:].isdecimal():
             continue
-        absent = [key for key in _LONG_KEYS if key not in names and abs(len(key) - len(name)) < 2]
-        if near := difflib.get_close_matches(name, absent, 1, cutoff=0.8):
+        alike = [key for key in lacking if abs(len(key) - len(name)) < 2]
+        near = difflib.get_close_matches(name, alike, 1, cutoff=0.8)
+        if near := near or difflib.get_close_matches(name, ("expect", "expected"), 1, cutoff=0.9):
             raise BadInput(f"{place}: unknown key '{one_line(name)}'; did you mean '{near[0]}'?")
 
 
 def _kind_of_expectation(name: str, place: str) -> str:
     if not name.startswith("expect"):
         return "answer"
-    words = set(re.findall("[a-z]+", name)) | (
-        {"final_number"} if "final_number" in name else set()
-    )
+    words = set(re.findall("final_number|[a-z]+", name))
     kinds = words.intersection(CHECKS) - {"contains", "choice"}
     if len(kinds) > 1:
         raise BadInput(f"{place}: the column '{name}' names two kinds of expectation")

@@ -52,7 +52,7 @@ def decode(data: bytes, file: str) -> str:
     current = _current.get(None) or Decoding()
     if encoding := _unicode_form(data) or current.encoding:
         try:
-            text = data.decode(encoding)
+            text = data.decode(encoding).removeprefix("\ufeff")
         except UnicodeError as error:
             line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
             raise BadInput(
@@ -71,11 +71,13 @@ def decode(data: bytes, file: str) -> str:
 def _unicode_form(data: bytes) -> str:
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return "utf-16"
+    if data.startswith(codecs.BOM_UTF8):
+        return "utf-8"
     try:
         data.decode()
     except UnicodeDecodeError:
         return ""
-    return "" if b"\0" in data else "utf-8-sig"
+    return "" if b"\0" in data else "utf-8"
 
 
 def _guess(data: bytes) -> str:

@@ -99,15 +99,19 @@ def _texts(node: Node) -> list[str]:
     return texts
 
 
-def _number(node: Node) -> str:
-    text = node.text().strip().replace("\u2212", "-")
+def number_in(text: str) -> str | None:
+    """The number that a text is, or that its working ends in."""
+    text = text.strip().replace("\u2212", "-")
     if solved := _WORKED_SOLUTION.search(text[-200:]):
         return solved[1]
-    if not _IS_NUMBER.fullmatch(text) or text.count("-") > 1:
-        raise node.error(
-            f"'final_number' must be a number, such as 42, -0.5 or 3/4, not '{one_line(text, 60)}'"
-        )
-    return text
+    return text if _IS_NUMBER.fullmatch(text) and text.count("-") < 2 else None
+
+
+def _number(node: Node) -> str:
+    if not (number := number_in(node.text())):
+        typed = one_line(node.text(), 60)
+        raise node.error(f"'final_number' must be a number, such as 42, -0.5 or 3/4, not '{typed}'")
+    return number
 
 
 def _letter(node: Node, text: str, options: Sequence[str]) -> str:

@@ -12,7 +12,6 @@ from proctor.loader.encoding import decode
 from proctor.loader.nodes import Node, Raw
 
 _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?')
-_WRAPPERS = "data", "examples", "goldens", "questions", "samples", "tests", "test_cases"
 _CONSTANTS = {None: "", True: "true", False: "false"}
 
 
@@ -50,17 +49,7 @@ def parse(data: bytes, file: str) -> Node:
         only = Node(documents[0], file, "the file")
         if only.is_list or (only.is_mapping and "cases" in only.fields(None)):
             return only
-        if only.is_mapping and (wrapped := _wrapped_cases(only)):
-            return wrapped
     return whole
-
-
-def _wrapped_cases(document: Node) -> Node | None:
-    """Other tools put the list under a key of their own, beside a title or a version."""
-    fields = document.fields(None)
-    lists = [fields[key] for key in _WRAPPERS if key in fields and fields[key].is_list]
-    is_a_case = fields.keys() & {"input", "question", "query"}
-    return lists[0] if len(lists) == 1 and not is_a_case else None
 
 
 def _raw(value: Any, line: int) -> Raw:

@@ -1,10 +1,11 @@
 """Loads a benchmark of the kind `suite`."""
 
+import re
 from pathlib import PurePosixPath
 
 from proctor.display import one_line
 from proctor.loader import json_nodes, limits, references, tables, yaml_nodes
-from proctor.loader.cases import CaseLoader
+from proctor.loader.cases import EXPECT_NAMES, CaseLoader
 from proctor.loader.doubts import Doubts
 from proctor.loader.encoding import decode
 from proctor.loader.folder import Folder
@@ -18,8 +19,19 @@ REQUIRED_KEYS = ("cases",)
 PARTS = ()
 FILE_KEYS = "cases", "context"
 CASE_FILES = ".csv", ".tsv", ".xlsx", ".json", ".jsonl", ".ndjson", ".yaml", ".yml"
+_WRAPPERS = "data", "examples", "goldens", "questions", "samples", "tests", "test_cases"
+_LIKE_A_SETTING = re.compile("prompt|prefix|system|instruction|context|threshold|default")
 _JSON_FILES = ".json", ".jsonl", ".ndjson"
-_CASE_FILE_KEYS = "cases", "pass_threshold", "prompt", "expect", "kind", "description"
+_CASE_FILE_KEYS = (
+    "cases",
+    "pass_threshold",
+    "prompt",
+    "expect",
+    "kind",
+    "description",
+    "name",
+    "version",
+)
 
 
 def load(fields: Fields, folder: Folder) -> Benchmark:
@@ -44,7 +56,7 @@ def load(fields: Fields, folder: Folder) -> Benchmark:
         cases.append(case)
     if not cases:
         raise items.error("there are no cases")
-    loader.settle_positions()
+    loader.settle_choices()
     suite = Suite(cases=cases)
     if "context" in fields:
         path = fields["context"].path()
@@ -62,10 +74,27 @@ def _read_cases(fields: Fields, folder: Folder, doubts: Doubts) -> tuple[Node, b
         raise fields["cases"].error(f"'cases' must be a list, or a file: {' '.join(CASE_FILES)}")
     data, file = folder.read(path), folder.label(path)
     if suffix in _JSON_FILES:
-        return json_nodes.parse(data, file), True
+        return _unwrapped(json_nodes.parse(data, file), doubts), True
     if suffix in (".yaml", ".yml"):
         return yaml_nodes.parse(data, file), False
     return tables.parse(data, file, Records(file, Templates(fields), doubts, is_table=True)), False
+
+
+def _unwrapped(documents: Node, doubts: Doubts) -> Node:
+    """Other tools put the list of cases under a key of their own, beside a title or a version."""
+    if (
+        not documents.is_list
+        or len(documents.raw.value) != 1
+        or not documents.items()[0].is_mapping
+    ):
+        return documents
+    fields = documents.items()[0].fields(None)
+    lists = [fields[key] for key in _WRAPPERS if key in fields and fields[key].is_list]
+    if len(lists) != 1 or fields.keys() & {"input", "question", "query", *EXPECT_NAMES}:
+        return documents
+    for key in filter(_LIKE_A_SETTING.search, fields):
+        doubts.add(f"The key '{one_line(key, 60)}' beside the list of cases is ignored.")
+    return lists[0]
 
 
 def _reference(folder: Folder, name: str) -> Reference:

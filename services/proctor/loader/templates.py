@@ -8,7 +8,7 @@ import unicodedata
 import regex
 
 from proctor.display import one_line, suggestion
-from proctor.loader.nodes import Fields, Node, Raw
+from proctor.loader.nodes import Fields, Node, Raw, each
 
 _PLACEHOLDER = re.compile(r"\{\{([^{}]*)\}\}")
 
@@ -44,9 +44,8 @@ class Templates:
         if not (self._expect and self.in_expect):
             return self._expect
         self._check(self.in_expect, variables, case)
-        return Node(
-            _filled(self._expect.raw, variables, case.line), case.file, "the suite's 'expect'"
-        )
+        items = [_filled(item.raw, variables, case.line) for item in each(self._expect)]
+        return Node(Raw.sequence(items, case.line), case.file, "the suite's 'expect'")
 
     def _check(self, needed: set[str], variables: Fields, case: Node) -> None:
         for name in sorted(needed - variables.keys()):

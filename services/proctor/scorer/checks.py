@@ -28,8 +28,9 @@ def check_text(expectation: Expectation, text: str, question: str) -> Finding:
             enough = all if expectation.contains.all else any
             wanted = expectation.contains.any
             holds = enough(matching.contains(text, each, expectation.match_case) for each in wanted)
-            is_result = holds and expectation.is_result
-            return _unless_other_result(wanted, text, question) if is_result else Finding(holds)
+            if not expectation.is_result:
+                return Finding(holds)
+            return _unless_other_result(wanted, text, question) if holds else _as_yes(wanted, text)
         case "equals":
             return Finding(matching.equals(text, expectation.equals, expectation.match_case))
         case "regex":
@@ -56,9 +57,9 @@ def _unless_other_result(wanted: Sequence[str], text: str, question: str) -> Fin
     if words & yes_or_no.OPPOSITES.keys():
         return _unless_opposite(words, text)
     result = final_number.read(text, question)
-    if not result or any(
-        matching.contains(result.spelling, each.strip("$\u20ac\u00a3%")) for each in wanted
-    ):
+    values = set(map(final_number.value_of, wanted))
+    # The second is for "1.5" and "1.5 million".
+    if not result or values & {result.value, final_number.value_of(result.spelling)}:
         return Finding(True)
     if result.is_stated:
         return Finding(False, f"it gives {result.spelling} as its result")
@@ -75,6 +76,17 @@ def _unless_opposite(words: set[str], text: str) -> Finding:
     if not said and any(matching.contains(text, word) for word in opposites - {"no"}):
         return Finding(True, "but it also says the opposite", DOUBT_OTHER_RESULT)
     return Finding(True)
+
+
+def _as_yes(wanted: Sequence[str], text: str) -> Finding:
+    """Files give the answer to a yes-or-no question as true or false."""
+    said = yes_or_no.read(text) or ""
+    meant = {"yes": "true", "no": "false"}.get(said, said)
+    is_wanted = meant in (each.strip().casefold() for each in wanted)
+    # "Yes, that is false" does not say true. "That is not true" does say false.
+    if is_wanted and (said == meant or not matching.contains(text, yes_or_no.OPPOSITES[meant])):
+        return Finding(True, f"it answers {said}")
+    return Finding(False)
 
 
 def _unreadable(reason: str, text: str) -> Finding:

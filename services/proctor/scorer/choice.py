@@ -25,10 +25,12 @@ _LEADING = re.compile(rf"{_OPENING}(?:{_LETTER}|\b([a-z])(?=[)\]}}]|[.\"]?\s*$|\
 _RIVAL = re.compile(rf"[)\]]?(?:, ?| ?[/&\u3001] ?|,? (?:and|or) ){_OPENING}{_LETTER}(?! is\b)")
 _LABELLED_LINE = re.compile(r"^[ \t*-]*(?:Option )?\(?([A-Z])[.):]", re.MULTILINE)
 _PRAISED = re.compile(
-    rf"{_LETTER}\)?(?:[.:]? [^.\n]{{1,60}}?)? is (?:the )?(?:correct|right|best|answer)\b"
+    rf"{_LETTER}\)?(?:(?<=\))[^.\n]{{1,60}}?|[.:] [^.\n]{{1,60}}?)? is "
+    r"(?:correct|right\b(?! [a-z])|the (?:correct|right|answer|best (?:answer|option|choice)))"
 )
 _MENTION = re.compile(rf"(?<![Nn]ot )(?<![Nn]ot \(){_LETTER}(?!\)? is (?:not|wrong|incorrect))")
-_LABEL = re.compile(r"\(([A-Z])\)|(?i:option|choice) ([A-Z])\b")
+_LABEL = re.compile(r"\(([A-Z])\)|(?i:option|choice|\bis|'s|\bbe|\bsay) ([A-Z])\b(?! [a-z]{3})")
+_CONDITIONAL = re.compile(r"(?i)\b(if|unless|otherwise)\b[^.\n]*$")
 _SENTENCE_END = re.compile(r"\n|(?<!\b[A-Z])[.!?]\s|\u3002")
 _SHORT = 400
 _MAX_LENGTH = 20_000  # a choice stands near the start or the end
@@ -40,19 +42,28 @@ def read(answer: str, options: Sequence[str]) -> str | None:
         answer = f"{answer[:_MAX_LENGTH]}\n{answer[-_MAX_LENGTH:]}"
     text = plain.as_read(answer).strip()
     letters = set(string.ascii_uppercase[: len(options) or None])
-    for announcement in list(_ANNOUNCEMENT.finditer(text))[:-20:-1]:
-        statement = _SENTENCE_END.split(text[announcement.end() :].lstrip(" :\n"), maxsplit=1)[0]
+    if letter := _spelled_out(text, options):
+        return letter
+    announced = [
+        (not _CONDITIONAL.search(text[max(0, found.start() - 100) : found.start()]), found.end())
+        for found in list(_ANNOUNCEMENT.finditer(text))[-20:]
+    ]
+    # The last one counts, and "if you meant X, the answer is C" only when there is no other.
+    for _, end in sorted(announced, reverse=True):
+        rest = text[end:].lstrip(" :\n")
+        statement = _SENTENCE_END.split(rest, maxsplit=1)[0]
+        if letter := _spelled_out(rest.partition("\n")[0], options):
+            return letter
         if picked := _leading(statement, letters) or _named(statement, options, letters):
             return _only(picked)
-    praised = set(_PRAISED.findall(text)) & letters
-    reviews_each = len(set(_LABELLED_LINE.findall(text))) > 1
-    if len(praised) == 1:
-        return _only(praised)
-    if not reviews_each and (picked := _leading(text, letters, needs_pause=True)):
+    if letter := _only(set(_PRAISED.findall(text)) & letters):
+        return letter
+    if not _opens_with_a_review(text) and (picked := _leading(text, letters, needs_pause=True)):
         return _only(picked)
     sentences = [each for each in _SENTENCE_END.split(text) if each.strip()]
     closing = sentences[-1] if sentences else ""
     if labelled := _LABELLED_LINE.match(closing):
+        reviews_each = len(set(_LABELLED_LINE.findall(text))) > 1
         return None if reviews_each else _only({labelled[1]} & letters)
     bold = " , ".join(re.findall(r"\*\*([^*\n]+)\*\*", answer))
     # A long answer mentions options in passing, and one that is cut off has no conclusion.
@@ -62,6 +73,25 @@ def read(answer: str, options: Sequence[str]) -> str | None:
         if letter := _only(_named(part, options, letters)):
             return letter
     return None
+
+
+def _spelled_out(text: str, options: Sequence[str]) -> str | None:
+    """The option that the text is, word for word. It may look like a letter, as "E. coli" does."""
+    said = text.strip(' ."').casefold()
+    named = {
+        letter
+        for letter, option in zip(string.ascii_uppercase, options, strict=False)
+        if len(said) > 1 and plain.as_read(option).strip(' ."').casefold() == said
+    }
+    return _only(named)
+
+
+def _opens_with_a_review(text: str) -> bool:
+    """It goes through the options from A, as opposed to picking one and then going through them."""
+    labels = list(_LABELLED_LINE.finditer(text))
+    if len(labels) < 2 or labels[0][1] != "A" or labels[1][1] == "A":
+        return False
+    return not text[: labels[1].start()].rstrip().endswith(":") or labels[0].start() > 0
 
 
 def _leading(text: str, letters: set[str], needs_pause: bool = False) -> set[str]:

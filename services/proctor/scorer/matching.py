@@ -14,10 +14,10 @@ _LETTER = r"[\p{LC}\p{M}]"
 _FIRST_WORD = regex.compile(r"\p{LC}+")
 _LAST_WORD = regex.compile(r"(?r)(?P<count>\d ?)?(?P<word>\p{LC}+)$")
 _NEGATING = r"(?i:(?<!\p{LC})(?:un|in|im|il|ir|non-?|dis))"
-# In much of Europe 1.500 is 1500, so it is not taken for 1.5.
-_MAY_BE_THOUSANDS = re.compile(r"(?<![\d.,])[1-9]\d{0,2}\.\d\d0(?!\d)")
+# In much of Europe 1.500 is 1500, and Python 3.10 is not Python 3.1.
+_ZERO_MATTERS = re.compile(r"(?<![\d.,])[1-9]\d{0,2}\.\d\d0(?!\d)|[A-Za-z] \d+\.[1-9]0(?!\d)")
 # A pattern that forbids markup would match any answer once that is removed.
-_FORBIDS_MARKUP = re.compile(r"\[\^[^\]]*[*_`]|\(\?<?![^)]*(\\\*|`|\[[^\]]*\*)")
+_FORBIDS_MARKUP = re.compile(r"\[\^[^\]]*[*_`<]|\(\?<?![^)]*(\\\*|[`<]|\[[^\]]*\*)")
 _OUTSIDE, _START, _INSIDE = range(3)
 
 
@@ -55,7 +55,7 @@ def matches(answer: str, pattern: str) -> bool:
 
 def _ways_to_compare(wanted: str) -> tuple[bool, ...]:
     """Numbers are compared as typed, and then by their value."""
-    has_numbers = re.search(r"\d", wanted) and not _MAY_BE_THOUSANDS.search(wanted)
+    has_numbers = re.search(r"\d", wanted) and not _ZERO_MATTERS.search(wanted)
     return (False, True) if has_numbers else (False,)
 
 
@@ -100,8 +100,12 @@ def _word_start(wanted: str) -> str:
 
 def _word_end(wanted: str) -> str:
     """There is no `no` in `not`. But `fee` is in `fees`, and `30 min` in `30 minutes`."""
-    last = _LAST_WORD.search(wanted)
-    if not last or len(last["word"]) > (2 if last["count"] else 3):
+    if not (last := _LAST_WORD.search(wanted)):
         return ""
-    plural = "(?i:s|(?<=[sx])es)?" if len(last["word"]) == 3 else ""
+    word, is_counted = last["word"], bool(last["count"])
+    # Languages in other alphabets add many endings to a word of three letters.
+    is_latin = regex.match(r"\p{Latin}", word)
+    if len(word) > (3 if is_latin and not is_counted else 2):
+        return ""
+    plural = "(?i:s|(?<=[sx])es)?" if len(word) == 3 or (is_counted and len(word) == 2) else ""
     return rf"{plural}(?!{_LETTER}|'t\b)"

@@ -12,16 +12,20 @@ _NUMBER = regex.compile(
     r"""
     (?P<minus>
         # After a word or a number, a dash is a hyphen or a range.
-        (?<![\p{LC}\d)\]}%\u00b0-] | \d[\p{Sc}"'] | \p{LC}\.) -
-        (?P<opening> (?: [(\[{] | \\boxed\{ | [a-z]{0,3}\p{Sc}\ ? ){0,3} )
+        (?<![\p{LC}\d)\]}%\u00b0-] | \d["'] | \d[ ]?[\p{Sc}\p{Lo}]{1,3} | \p{LC}\.) -
+        (?P<opening> (?:
+            [(\[{] | \\boxed\{ | \\left\(
+          | (?:[a-z]{0,3}\p{Sc}|usd|eur|gbp|chf|jpy|inr|rs\.?|kr)[ ]?
+        ){0,3} )
       | \b negative[ ] | (?<=\bis[ ]) minus[ ]
     )?
     (?:
-        # Dates and times have slashes too.
+        # Dates, times, years and pairs such as 401/403 have slashes too.
         (?<!\d[:/]) (?:(?P<whole>\d{1,9})\ (?=\d/|1\d/[1-9]\d))?
         (?:
-            (?P<above>\d{1,3}) \)?/\(? (?!(?:19|20)\d\d\b) (?P<below>\d{1,9})
-          | (?P<above>\d\d?) \ /\  (?P<below>\d\d?)
+            (?P<above>\d\d?) \)?/\(? (?!(?:19|20)(?!00)\d\d\b) (?P<below>\d{1,9})
+          | (?!(?:19|20)(?!00)\d\d\b) (?P<above>\d{3,9}) \)?/\(? (?P<below>10{2,8}|\d\d?)
+          | (?P<above>\d\d?) \ /\  (?P<below>100|\d\d?)
         )
         (?![.,:/]?\d)
       | (?P<digits> \d++ (?:[.,]\d++)*+ | (?<![\p{LC}\d.)\]]) \.\d++ )

@@ -21,7 +21,7 @@ _BREAKS = re.compile(
 _MARKUP = [
     (re.compile(pattern), replacement)
     for pattern, replacement in (
-        (r"`+|~~|</?(?:b|i|u|em|strong|mark|code)>", ""),
+        (r"(?<!`)``?(?!`)|~~|</?(?:b|i|u|em|strong|mark|code)>", ""),
         (r"(?<![\d*_])(?:\*{2,}+|_{2,}+)|(?<![*_])(?:\*{2,}+|_{2,}+)(?!\d)", ""),
         (r"(?<![\d)])\*(?=\S)([^*\n]+)(?<=\S)\*(?!\d)", r"\1"),
         (r"(?<!\w)_(?=\S)((?:[^_\n]|(?<=\w)_(?=\w))++)(?<=\S)_(?!\w)", r"\1"),

@@ -16,8 +16,9 @@ _FLAGS = re.IGNORECASE | re.ASCII
 _TAG = re.compile(_ANY_TAG, _FLAGS)
 # In code or in quotes, a tag is only spoken of.
 _TAG_OR_MENTION = re.compile(
-    rf"""(?s:```.*?```)|`[^`\n]*`|(["'])(?:{_ANY_TAG})\1|(?P<tag>{_ANY_TAG})""", _FLAGS
+    rf"""(?sm:^[ \t]*```.*?```)|`[^`\n]*`|(["'])(?:{_ANY_TAG})\1|(?P<tag>{_ANY_TAG})""", _FLAGS
 )
+_GOES_ON = re.compile(r" [a-z]|[.,]")
 
 
 def split(text: str) -> tuple[str, str]:
@@ -32,7 +33,10 @@ def split(text: str) -> tuple[str, str]:
         if not found["tag"]:
             continue
         before = text[start : found.start()]
+        is_mention = _is_within_a_sentence(before, text[position : position + 2])
         if not (closing := _TAGS.get(found["tag"].lower())):
+            if is_mention:
+                continue
             # A chat template often writes the opening tag, so that the reply has only the closing.
             thoughts += [*answer, before]
             answer = []
@@ -40,7 +44,7 @@ def split(text: str) -> tuple[str, str]:
             answer.append(before)
             thoughts.append(text[position : closed.start()])
             position = closed.end()
-        elif _is_within_a_sentence(before, text[position:]):
+        elif is_mention:
             break
         else:
             answer.append(before)
@@ -50,7 +54,7 @@ def split(text: str) -> tuple[str, str]:
     if not thoughts:
         return "", text
     reasoning = "\n\n".join(filter(None, map(str.strip, thoughts)))
-    return reasoning, "".join([*answer, text[start:]]).strip()
+    return reasoning, "".join([*answer, text[start:]]).strip().removesuffix("<|return|>")
 
 
 def _closing_tag(tag: str, text: str, position: int) -> re.Match[str] | None:
@@ -58,5 +62,5 @@ def _closing_tag(tag: str, text: str, position: int) -> re.Match[str] | None:
 
 
 def _is_within_a_sentence(before: str, after: str) -> bool:
-    """As in "it starts with a <think> tag", where nothing was cut off."""
-    return before.endswith(" ") and before[-2:-1].isalpha() and after[:1] in " .,"
+    """As in "it starts with a <think> tag", which only speaks of it."""
+    return before.endswith(" ") and before[-2:-1].isalpha() and bool(_GOES_ON.match(after))
