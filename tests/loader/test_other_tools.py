@@ -59,6 +59,11 @@ SHAPES = {
         {"_id": 1, "id": 2, "inputs": {"question": "q"}, "outputs": {"answer": "so"}, "expert": 1},
         ("q", 'contains "so"'),
     ),
+    "a response beside an old answer": (
+        "a.json",
+        {"input": "q", "answer": "Lyon", "expected_response": "Paris"},
+        ("q", 'contains "Paris"'),
+    ),
     "a wrapped list": (
         "a.json",
         {"version": 2, "examples": [{"input": "q", "target": "so"}]},
@@ -175,7 +180,8 @@ def test_other_json_in_an_input_cell_stays_text(load, data):
 @pytest.mark.parametrize(
     ("name", "content", "note"),
     [
-        ("a.csv", "question,answer,ground_truth\nq,Lyon,Paris", "'ground_truth' was taken"),
+        ("a.json", {"question": "q", "answer": "Lyon", "ground_truth": "Paris"}, "was taken"),
+        ("a.csv", "question,answer,ground_truth\nq,Paris,a.pdf", "'ground_truth' looks like the"),
         ("a.csv", "question,answer1,answer2,correct_answer\nq,Lyon,Paris,Paris", "was taken"),
         ("a.csv", "question,expected_final_number\nq,Paris", "is looked for as text"),
         ("a.json", {"query": "q", "answer": "Paris", "expected_ids": [1]}, "is not checked"),
@@ -240,6 +246,8 @@ def test_the_suites_expect_says_how_to_check_a_column(load):
     assert told(load("a.json", case, expect=expect)) == [
         ("q", "gives 4.5 as its result", 'contains "a" or "b"', r"matches /^4\.5$/")
     ]
+    truth = load("a.csv", "question,answer,ground_truth\nq,Lyon,Paris", expect="{{ground_truth}}")
+    assert told(truth) == [("q", 'contains "Paris"')]
     judged = load("a.csv", "question,answer\nq,So", expect={"judge": "Agrees with: {{answer}}"})
     assert told(judged) == [("q", "judge: Agrees with: So")]
 
@@ -317,6 +325,7 @@ DOUBTS = [
     ("input,answer\nq,\"['UK', 'Britain']\"", {}, "were read as accepted answers"),
     ("input,choices,answer\nq,x|y,so", {}, "the expected answer is none of the choices"),
     ("input,best answer\nq,so", {"expect": {"not": "AI"}}, "'best_answer' looks like the expected"),
+    ("input,bad,label\nq,AI,so", {"expect": {"not": "{{bad}}"}}, "'label' looks like the expected"),
     ("input,topic,expected\nq,t,so", {"prompt": "{{topic}}"}, "The prompt does not use {{input}}"),
 ]
 
@@ -340,6 +349,22 @@ def test_a_file_that_is_not_unicode_is_read_by_a_guess_that_is_told(load):
     assert told(benchmark) == told(load("b.csv", RUSSIAN))
     (warning,) = benchmark.warnings
     assert warning.startswith('a.csv is not Unicode, and was read as Windows-1251: "Какая река')
+
+
+@pytest.mark.parametrize(
+    "word", ["\u041c\u043e\u0441\u043a\u0432\u0430", "\u041f\u0430\u0440\u0438\u0436"]
+)
+def test_one_russian_word_is_enough(load, word):
+    benchmark = load("a.csv", f"input,expected\nWhich city?,{word}\n".encode("cp1251"))
+    assert told(benchmark) == [("Which city?", f'contains "{word}"')]
+
+
+@pytest.mark.parametrize(
+    ("cell", "options"), [("5,10,100", ["5", "10", "100"]), ("1,000, 2,000", ["1,000", "2,000"])]
+)
+def test_choices_that_are_numbers(load, cell, options):
+    (case,) = load("a.csv", f'input,choices,target\nq,"{cell}",B').suite.cases
+    assert case.expectations[0].choice.options == options
 
 
 @pytest.mark.parametrize("word", ["åäö", "ÉÉ", "à timbre", "Compró", "£5", "Þórshöfn", "œuf", "½"])

@@ -52,6 +52,7 @@ from proctor.scorer import matching
         ("403", "401/403"),
         ("20 \u20ac", "10 \u20ac\u201320 \u20ac"),
         ("5\u5929", "3\u5929-5\u5929"),
+        ("EUR 9.90", "EUR 9.9"),
         ("2 lb", "2 lbs"),
         ("\u0440\u0438\u043c", "\u0432 \u0420\u0438\u043c\u0435"),
         ("007", "agent 007."),
@@ -129,7 +130,20 @@ AROUND = [
 NOT_SEVEN = [
     *("-7", "\u22127", "-$7", "$-7", "-\u20ac7", "-US$7", "-\\$7", "-**7**", "-(7)", "negative 7"),
     *("7/8", "1/7", "7 / 8", "**7**/8", "(7)/(8)", "\\frac{7}{8}", "\u215e", "7\u00bd", "7 1/2"),
-    *("0.7", ".7", "7.5", "$.7", "-CHF 7", "-\\left(7\\right)", "7 / 100", "7/2000"),
+    *(
+        "0.7",
+        ".7",
+        "7.5",
+        "$.7",
+        "-CHF 7",
+        "-\\left(7\\right)",
+        "7 / 100",
+        "7/2000",
+        "\\frac{7\\pi}{6}",
+        "\\frac{\\sqrt{3}}{7}",
+        "-\\(7\\)",
+        "it is minus 7",
+    ),
 ]
 
 
@@ -151,6 +165,7 @@ def test_emphasis_spoils_no_equals_or_regex():
     for answer in "**Oslo**", "*Oslo*", "___Oslo___", "`Oslo`":
         assert matching.equals(answer, "Oslo")
         assert matching.matches(answer, "^Oslo$")
+    assert matching.equals("```text\nOslo\n```", "Oslo")
     assert matching.equals("**1,200.0**", "1200")
     assert not matching.equals("init", "__init__")
     assert matching.matches("**Oslo**", r"^\*\*")

@@ -25,6 +25,7 @@ from proctor.scorer import choice, final_number, matching, reasoning, yes_or_no
         ("<think>Rome?</think>Pisa?</think>Milan", "Rome?\n\nPisa?", "Milan"),
         ("<think>```js\nx</think>\n```js\ny\n```", "```js\nx", "```js\ny\n```"),
         ("In ```js, say.</think>\n```js\ny\n```", "In ```js, say.", "```js\ny\n```"),
+        ("Rome or so </think> it is Milan", "Rome or so", "it is Milan"),
         ("[THINK]Rome?[/THINK]Milan", "Rome?", "Milan"),
         (
             "<|channel|>analysis<|message|>Rome?<|channel|>final<|message|>Milan<|return|>",
@@ -95,6 +96,11 @@ QUESTION = "A bakery sells 6 trays a day. How many rolls does it sell in 7 days?
         ("It is 504 [1][2].", 504),
         ("It is 504, not 500.", 504),
         ('{"final_answer": 504, "confidence": 0.9}', 504),
+        ("$\\boxed{42^\\circ}$", 42),
+        ("It is **42 m/s\u00b2**.", 42),
+        ("Result: 504\nConfidence: 95%", 504),
+        ("It is 504.\n\nCheck: 504 / 7 = 72", 504),
+        ("\\boxed{\\frac{7}{x}}", None),
         ("Answer: $45k", 45000),
         ("\\boxed{\\frac{1000}{3}}", Fraction(1000, 3)),
         ("The answer is 0.25 or 25%.", Fraction(1, 4)),
@@ -152,6 +158,16 @@ FRUIT = ["Leek", "Pear", "Prickly pear", "Kale"]
         ("Option A is wrong, so B is the right one.", "B"),
         ("B. Pear\n\nOption A (leek) is best used in soup.", "B"),
         ("The answer is B. If you meant a leaf, the answer would be D.", "B"),
+        ("It is option B because a leek is a vegetable.", "B"),
+        ("B is right because leek is a vegetable.", "B"),
+        ("One may think the answer is A. But if we go by botany, the answer is B.", "B"),
+        ("The correct answer is A based on the passage.", "A"),
+        ("Option A fits.", "A"),
+        ("The fruit is **B) Pear**.\n\n- A) Leek is a vegetable\n- D) Kale is one too", "B"),
+        ("The fruit is:\n\nB. Pear\n\nLeek and kale are vegetables.", "B"),
+        ("The answer is (B) Pear and (D) Kale.", None),
+        ("**B. Pear** and **D. Kale**", None),
+        ("B. Pear\nD. Kale", None),
         ("A or B", None),
         ("The answer is (A) and (B).", None),
         ("A. Leek\nB. Pear\nC. Prickly pear\nD. Kale", None),
@@ -171,23 +187,30 @@ def test_an_option_may_look_like_a_letter(answer):
     assert choice.read(answer, ["Yeast", "E. coli", "Moss", "Kelp", "Fern"]) == "B"
 
 
+YES, TRUE, VALID = yes_or_no.PAIRS
+
+
 @pytest.mark.parametrize(
-    ("answer", "word"),
+    ("answer", "pair", "word"),
     [
-        ("**Yes**, there is no fee.", "yes"),
-        ("No one knows.", None),
-        ("Yes you can, and no fee is due.", "yes"),
-        ("No\u2014never.", "no"),
-        ('{"answer": "no", "why": "yes would be wrong"}', "no"),
-        ("That is not true.", "false"),
-        ("It is not true of cats, but true of dogs.", None),
-        ("True and False is False. So the answer is False.", "false"),
-        ("No. On second thought, the answer is yes", "yes"),
-        ("The answer is no longer known.", None),
+        ("**Yes**, there is no fee.", YES, "yes"),
+        ("Yes you can, and no fee is due.", YES, "yes"),
+        ("No\u2014never.", YES, "no"),
+        ("No. On second thought, the answer is yes", YES, "yes"),
+        ('{"answer": "no", "why": "yes would be wrong"}', YES, "no"),
+        ("No one knows.", YES, None),
+        ("The answer is no longer known.", YES, None),
+        ("True and False is False. So the answer is False.", TRUE, "false"),
+        ("No, that is not true.", TRUE, "false"),
+        ("No, it does not.", TRUE, "false"),
+        ("Yes, that is false.", TRUE, "false"),
+        ("It is not true of cats, but true of dogs.", TRUE, None),
+        ("No, the argument isn't valid.", VALID, "invalid"),
+        ("Yes.", VALID, None),
     ],
 )
-def test_yes_or_no(answer, word):
-    assert yes_or_no.read(answer) == word
+def test_yes_or_no(answer, pair, word):
+    assert yes_or_no.read(answer, pair) == word
 
 
 PIECES = [
@@ -206,7 +229,7 @@ PIECES = [
 
 @given(st.lists(st.sampled_from([*PIECES, *"0123.,-/ \n(){}$*_`\u0663\u00bd"])).map("".join))
 def test_any_answer_can_be_read_and_is_found_in_itself(text):
-    final_number.read(text, text), choice.read(text, FRUIT), yes_or_no.read(text)
+    final_number.read(text, text), choice.read(text, FRUIT), yes_or_no.read(text, TRUE)
     assert len("".join(reasoning.split(text))) <= len(text)
     assert matching.equals(text, text)
     assert not text.strip() or matching.contains(text, text)

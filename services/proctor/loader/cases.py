@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from proctor.display import one_line
 from proctor.loader import choices, expectations, promptfoo, questions
-from proctor.loader.doubts import Doubts
+from proctor.loader.doubts import LIKE_AN_ANSWER, Doubts
 from proctor.loader.expectations import GATES
 from proctor.loader.nodes import Fields, Node, each
 from proctor.loader.templates import Templates, plain_name
@@ -39,9 +39,8 @@ class CaseLoader:
         case.question.CopyFrom(self._question(node, fields, variables, options))
         self._expect(case, fields, options)
         unused = {name: value for name, value in own.items() if name not in templates.variables}
-        self._doubts.notice_unused(
-            unused, case, has_answer=bool(case.expectations or templates.in_expect)
-        )
+        has_answer = any(map(LIKE_AN_ANSWER.search, templates.in_expect)) or bool(case.expectations)
+        self._doubts.notice_unused(unused, case, has_answer)
         for item in each(templates.expect(variables, node)):
             self._add(case, item, options, is_answer=bool(templates.in_expect))
         if "pass_threshold" in fields:

@@ -17,7 +17,7 @@ _LIST_UNDER_TEXT = re.compile(
 _LETTER_AND_TEXT = re.compile(rf"""['"]([A-Z])['"]: ?({_QUOTED})""")
 _LABEL = re.compile(r"(?:^|[\s,;|])\(?([A-Z])[.)]\s")
 # The first that parts a cell is taken. The last but one spares the comma in 1,000.
-_CHOICE_SEPARATORS = r"\n", r"\|", ";", r",(?!\d{3}\b)", ","
+_CHOICE_SEPARATORS = r"\n", r"\|", ";", r",\s", ","
 
 
 def parts(text: str, separators: str) -> list[str]:

@@ -20,7 +20,9 @@ OTHER_ANSWER_NAMES = (
 TOOL_NAMES = "expected_tools", "expected_tool_calls"
 _ID_NAMES = "id", "case_id", "test_id", "case", "name"
 _PROMPTFOO_REMARKS = "__description", "__metric", "__metadata"
-_SETTING_IN_A_NAME = re.compile(rf"_({'|'.join(CHECKS)}|not|required)(?![a-z])")
+_ABOUT_THE_ANSWER = re.compile(
+    rf"_({'|'.join(CHECKS)}|not|required|response|result|reply|text|completion|value)(?![a-z])"
+)
 _LONG_KEYS = [key for key in KEYS if len(key) > 3 and key not in ("notes", "vars")]
 
 
@@ -119,9 +121,13 @@ def _expected(names: Sequence[str], templates: Templates, is_table: bool) -> lis
     ours = [name for name in names if name.startswith("expect") and name not in TOOL_NAMES]
     answers = [name for name in names if name.rstrip("_0123456789") in EXPECT_NAMES]
     truths = [name for name in _TRUTH_NAMES if name in names][:1]
+    # Tables with an `answer` have always been scored on it, so that changes only on request.
+    keeps_its_answer = set(answers) & set(EXPECT_NAMES) - (set() if is_table else {"answer"})
+    if keeps_its_answer and templates.in_expect.isdisjoint(truths):
+        truths = []
     if not is_table and (answers or truths):
         # Beside an answer, a key such as `expected_sources` is another tool's own.
-        ours = [name for name in ours if name in answers or _SETTING_IN_A_NAME.search(name)]
+        ours = [name for name in ours if name in answers or _ABOUT_THE_ANSWER.search(name)]
     if any("not" not in name.split("_") for name in ours):
         return ours
     if truths or answers:

@@ -17,7 +17,8 @@ _PART_OF_A_QUESTION = re.compile(
 _LIKE_AN_EXPECTATION = re.compile(
     r"expect.*|assert(ions?|s)?|(must_)?not_contains?|required|weight"
 )
-_LIKE_AN_ANSWER = re.compile(r"answer|label|solution|output|result|truth|gold|target")
+LIKE_AN_ANSWER = re.compile(r"answer|label|solution|output|result|truth|gold|target|reference")
+_LIKE_THE_TRUTH = re.compile(r"ground_truths?|(correct|golden)_answer")
 _JSON = re.compile(r"""(?s)\s*(\{\s*["'].*\}|\[\s*[\[{"'].*\]|\[[-\d.\s]+,[-\d.,\s]+\])\s*""")
 _PARAGRAPH_WORDS = 15
 _PARAGRAPH_CHARACTERS = 50  # in scripts without spaces, whose characters take three bytes
@@ -83,9 +84,12 @@ class Doubts:
                     f"The column '{shown}' looks like part of the question, but is not sent to "
                     "the agent. To send it, use it in the 'prompt' of a benchmark.yaml."
                 )
-            elif not has_answer and _LIKE_AN_ANSWER.search(name):
+            elif _LIKE_THE_TRUTH.fullmatch(name) or (
+                not has_answer and LIKE_AN_ANSWER.search(name)
+            ):
                 self.add(
-                    f"The column '{shown}' looks like the expected answer, but is not checked."
+                    f"The column '{shown}' looks like the expected answer, but is not checked. "
+                    "To check it, call it 'expected'."
                 )
 
     def notes(self, cases: Sequence[Case]) -> list[str]:

@@ -84,7 +84,10 @@ def _guess(data: bytes) -> str:
     import chardet  # slow to import, and most files are UTF-8
 
     found = chardet.detect(data, include_encodings=_CANDIDATES)
-    is_likely = found["confidence"] >= chardet.MINIMUM_THRESHOLD
+    # chardet is unsure of any short file. But no Western word has four accented letters in a row.
+    is_likely = found["confidence"] >= chardet.MINIMUM_THRESHOLD or re.search(
+        rb"[\xc0-\xff]{4}", data
+    )
     return found["encoding"] if found["encoding"] and is_likely else _WESTERN
 
 

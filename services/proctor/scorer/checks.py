@@ -30,7 +30,7 @@ def check_text(expectation: Expectation, text: str, question: str) -> Finding:
             holds = enough(matching.contains(text, each, expectation.match_case) for each in wanted)
             if not expectation.is_result:
                 return Finding(holds)
-            return _unless_other_result(wanted, text, question) if holds else _as_yes(wanted, text)
+            return _as_result(wanted, holds, text, question)
         case "equals":
             return Finding(matching.equals(text, expectation.equals, expectation.match_case))
         case "regex":
@@ -51,42 +51,26 @@ def check_text(expectation: Expectation, text: str, question: str) -> Finding:
     return Finding(None, "this kind of expectation is not known here")
 
 
-def _unless_other_result(wanted: Sequence[str], text: str, question: str) -> Finding:
-    """What is wanted is in the answer, but it may be only a step on the way to another result."""
+def _as_result(wanted: Sequence[str], is_there: bool, text: str, question: str) -> Finding:
+    """What is wanted may be in the answer only as a step on the way to another result."""
     words = {each.strip().casefold() for each in wanted}
-    if words & yes_or_no.OPPOSITES.keys():
-        return _unless_opposite(words, text)
-    result = final_number.read(text, question)
-    values = set(map(final_number.value_of, wanted))
+    if pair := next((pair for pair in yes_or_no.PAIRS if words.intersection(pair)), None):
+        if said := yes_or_no.read(text, pair):
+            return Finding(said in words, f"it answers {said}")
+        if is_there and any(matching.contains(text, word) for word in set(pair) - words - {"no"}):
+            return Finding(True, "but it also says the opposite", DOUBT_OTHER_RESULT)
+        return Finding(is_there)
+    if not (is_there and (result := final_number.read(text, question))):
+        return Finding(is_there)
     # The second is for "1.5" and "1.5 million".
-    if not result or values & {result.value, final_number.value_of(result.spelling)}:
+    values = result.value, final_number.value_of(result.spelling)
+    if any(final_number.value_of(each) in values for each in wanted):
         return Finding(True)
     if result.is_stated:
         return Finding(False, f"it gives {result.spelling} as its result")
     if len(re.findall(r"\d[\d.,:/-]*", text)) >= _NUMBERS_IN_WORKING:
         return Finding(True, f"but its result seems to be {result.spelling}", DOUBT_OTHER_RESULT)
     return Finding(True)
-
-
-def _unless_opposite(words: set[str], text: str) -> Finding:
-    opposites = {yes_or_no.OPPOSITES.get(word, word) for word in words} - words
-    if (said := yes_or_no.read(text)) in opposites:
-        return Finding(False, f"it answers {said}")
-    # "No" is too common a word to be a sign of anything.
-    if not said and any(matching.contains(text, word) for word in opposites - {"no"}):
-        return Finding(True, "but it also says the opposite", DOUBT_OTHER_RESULT)
-    return Finding(True)
-
-
-def _as_yes(wanted: Sequence[str], text: str) -> Finding:
-    """Files give the answer to a yes-or-no question as true or false."""
-    said = yes_or_no.read(text) or ""
-    meant = {"yes": "true", "no": "false"}.get(said, said)
-    is_wanted = meant in (each.strip().casefold() for each in wanted)
-    # "Yes, that is false" does not say true. "That is not true" does say false.
-    if is_wanted and (said == meant or not matching.contains(text, yes_or_no.OPPOSITES[meant])):
-        return Finding(True, f"it answers {said}")
-    return Finding(False)
 
 
 def _unreadable(reason: str, text: str) -> Finding:

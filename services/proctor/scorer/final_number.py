@@ -8,7 +8,7 @@ from proctor.scorer import numbers, plain
 from proctor.scorer.numbers import Number
 
 _ANNOUNCEMENT = re.compile(
-    r"(?P<box>\\boxed\{)|^#### (?=\S+[ \t]*$)|^A:(?= ?\S+\s*\Z)|<answer>|"
+    r"(?P<box>\\boxed\{)|^#### (?=\S+[ \t]*$)|^A:(?= ?\S+\s*\Z)|<answer>|^result:|"
     r"(?:\b|_)answer(?: to [a-z ]{1,30})?(?: is\b| would be\b|\"? ?[:=])|final answer[ \t]*$|"
     r"\b(?:antwort|respuesta|r\u00e9ponse|\u043e\u0442\u0432\u0435\u0442) ?:|"
     r"\u7b54\u6848[\u662f\u4e3a:]|\u7b54\u3048[\u306f:]",
@@ -21,7 +21,11 @@ _BOLD = re.compile(r"\*\*([^*\n]+)\*\*")
 _HEADING = re.compile(r"(?i)^\W*(step|part|\d+\.\s)|:\s*$")
 _NUMBERED_LIST = re.compile(r"(?s)\W*1[.)]\s.*\n\W*2[.)]\s")
 _ASIDE = re.compile(r"\([^()]*[^\W\d_]{2}[^()]*\)| because .*")
-_CITATION = re.compile(r"(?<=[\w.%\]]) ?\[\^?\d{1,2}\](?!\()|\u3010[^\u3011]{0,60}\u3011")
+# Citations, the power of a unit, and lines that come after a result.
+_NO_RESULT = re.compile(
+    r"(?<=[\w.%\]]) ?\[\^?\d{1,2}\](?!\()|\u3010[^\u3011]{0,60}\u3011|(?<=[A-Za-z])[\u00b2\u00b3]|"
+    r"(?im:^\W{0,4}(?:check|verification|confidence|note|sources?)\**:.*$)"
+)
 _CONDITION = re.compile(
     r"(?i)\b(in|for|after|over|within|during|across|among|from|per|every|each|all|on|at|out of|"
     r"not|the|these|those|his|her|their|to (?!be\b)[a-z]+)\s\W?$"
@@ -31,9 +35,11 @@ _EQUATION_GOES_ON = re.compile(r"(?:[^,;:=]|,\d){0,100}=")
 # What makes two numbers a hedge or a range.
 _OR = re.compile(r"(?i)[^\d.\n]{0,12}\bor\b[^\w\n]{1,3}|%?-\$?")
 # What makes a number only a part of a formula.
-_FORMULA_AFTER = re.compile(r" ?(\\sqrt|\\pi|[\u221a\u03c0^]|/\d|(\\times|[x*\u00d7]) ?10\b)|e-?\d")
+_FORMULA_AFTER = re.compile(
+    r" ?(\\sqrt|\\pi|[\u221a\u03c0]|\^(?!\{?\\circ)|/\d|(\\times|[x*\u00d7]) ?10\b)|e-?\d"
+)
 _FORMULA_BEFORE = re.compile(r"(\\sqrt\{?|\u221a\(?|\d\^\{?|[\d}]/|\de-?|(\\times|\u00d7) ?10 )$")
-_NAME_OR_UNIT = re.compile(r"([a-z}]\^\{?|[A-Z_]|\b[ckm]?m ?|\bft ?)$")
+_NAME_OR_UNIT = re.compile(r"([a-z}]\^\{?|[A-Z_]|\b[ckm]?m|\bft)$")
 _SCALES = {"k": 10**3, "thousand": 10**3, "million": 10**6, "billion": 10**9}
 _SCALE = re.compile(r"(k|(?i: ?thousand| ?million| ?billion))\b")
 _MAX_LENGTH = 20_000  # a result stands near the start or the end
@@ -55,8 +61,8 @@ def value_of(text: str) -> Fraction | None:
 def read(answer: str, question: str) -> Result | None:
     if len(answer) > 2 * _MAX_LENGTH:
         answer = f"{answer[:_MAX_LENGTH]}\n{answer[-_MAX_LENGTH:]}"
-    if re.search(r"\d", uncited := _CITATION.sub("", answer)):
-        answer = uncited
+    if re.search(r"\d", main := _NO_RESULT.sub("", answer)):
+        answer = main
     text = _readable(answer)
     for announcement in list(_ANNOUNCEMENT.finditer(text))[:-20:-1]:
         rest = text[announcement.end() :].lstrip(" :\n")

@@ -15,9 +15,12 @@ _FIRST_WORD = regex.compile(r"\p{LC}+")
 _LAST_WORD = regex.compile(r"(?r)(?P<count>\d ?)?(?P<word>\p{LC}+)$")
 _NEGATING = r"(?i:(?<!\p{LC})(?:un|in|im|il|ir|non-?|dis))"
 # In much of Europe 1.500 is 1500, and Python 3.10 is not Python 3.1.
-_ZERO_MATTERS = re.compile(r"(?<![\d.,])[1-9]\d{0,2}\.\d\d0(?!\d)|[A-Za-z] \d+\.[1-9]0(?!\d)")
+_ZERO_MATTERS = re.compile(
+    r"(?<![\d.,])[1-9]\d{0,2}\.\d\d0(?!\d)|(?:[A-Z][a-z]+|OS|version) \d+\.[1-9]0(?!\d)"
+)
 # A pattern that forbids markup would match any answer once that is removed.
 _FORBIDS_MARKUP = re.compile(r"\[\^[^\]]*[*_`<]|\(\?<?![^)]*(\\\*|[`<]|\[[^\]]*\*)")
+_FENCED = re.compile(r"(?s)\A\s*```(?:\w*\n)?(.*)```\s*\Z")
 _OUTSIDE, _START, _INSIDE = range(3)
 
 
@@ -37,7 +40,7 @@ def equals(answer: str, wanted: str, match_case: bool = False) -> bool:
     return any(
         _comparable(form, match_case, by_value).split()
         == _comparable(wanted, match_case, by_value).split()
-        for form in {answer, plain.without_markup(answer)}
+        for form in {answer, plain.without_markup(_FENCED.sub(r"\1", answer))}
         for by_value in _ways_to_compare(wanted)
     )
 

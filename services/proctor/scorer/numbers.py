@@ -14,10 +14,10 @@ _NUMBER = regex.compile(
         # After a word or a number, a dash is a hyphen or a range.
         (?<![\p{LC}\d)\]}%\u00b0-] | \d["'] | \d[ ]?[\p{Sc}\p{Lo}]{1,3} | \p{LC}\.) -
         (?P<opening> (?:
-            [(\[{] | \\boxed\{ | \\left\(
+            [(\[{] | \\boxed\{ | \\(?:left)?\(
           | (?:[a-z]{0,3}\p{Sc}|usd|eur|gbp|chf|jpy|inr|rs\.?|kr)[ ]?
         ){0,3} )
-      | \b negative[ ] | (?<=\bis[ ]) minus[ ]
+      | \b negative[ ] | (?<=\bis[ ]|:[ ]|^) minus[ ]
     )?
     (?:
         # Dates, times, years and pairs such as 401/403 have slashes too.
@@ -29,6 +29,7 @@ _NUMBER = regex.compile(
         )
         (?![.,:/]?\d)
       | (?P<digits> \d++ (?:[.,]\d++)*+ | (?<![\p{LC}\d.)\]]) \.\d++ )
+      | (?P<formula> \\[dt]?frac (?: \{ (?:[^{}]{1,99}+|\{[^{}]{0,99}\}){0,9} \} ){2} )
     )
     """,
     regex.VERBOSE | regex.IGNORECASE,
@@ -45,11 +46,14 @@ class Number(NamedTuple):
     start: int
     end: int
     spelling: str  # the same for all ways to write it
-    value: Fraction | None  # None for a code or a version
+    value: Fraction | None  # None for a code, a version or a formula
 
 
 def find(text: str) -> Iterator[Number]:
     for found in _NUMBER.finditer(text):
+        if found["formula"]:
+            yield Number(*found.span(), found[0], None)
+            continue
         sign, opening, digits = "-" if found["minus"] else "", found["opening"], found["digits"]
         if digits and digits.count(",") > 1 and not _DECIMAL.fullmatch(digits):
             yield from _listed(found)

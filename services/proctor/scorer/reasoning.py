@@ -18,6 +18,7 @@ _TAG = re.compile(_ANY_TAG, _FLAGS)
 _TAG_OR_MENTION = re.compile(
     rf"""(?sm:^[ \t]*```.*?```)|`[^`\n]*`|(["'])(?:{_ANY_TAG})\1|(?P<tag>{_ANY_TAG})""", _FLAGS
 )
+_LEADS_UP = re.compile(r"\b(an?|the|with|at|by|of|in|before|after|and|uses?|tags?) $")
 _GOES_ON = re.compile(r" [a-z]|[.,]")
 
 
@@ -63,4 +64,4 @@ def _closing_tag(tag: str, text: str, position: int) -> re.Match[str] | None:
 
 def _is_within_a_sentence(before: str, after: str) -> bool:
     """As in "it starts with a <think> tag", which only speaks of it."""
-    return before.endswith(" ") and before[-2:-1].isalpha() and bool(_GOES_ON.match(after))
+    return bool(_LEADS_UP.search(before[-10:]) and _GOES_ON.match(after))

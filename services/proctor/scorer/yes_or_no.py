@@ -1,28 +1,31 @@
-"""Reads whether an answer comes down on yes or on no."""
+"""Reads which of two opposite words, such as yes and no, an answer comes down on."""
 
 import re
 
 from proctor.scorer import plain
 
-_PAIRS = ("yes", "no"), ("true", "false"), ("valid", "invalid")
-OPPOSITES = {word: other for pair in _PAIRS for word, other in (pair, pair[::-1])}
+PAIRS = ("yes", "no"), ("true", "false"), ("valid", "invalid")
 # Other words than yes may just begin a sentence, as in "no one knows".
 _WORD_END = r"(?<=yes)\b(?! (?:and|or) )|(?=[\"'}]?[ \r]*(?:[.,!:;\n]|-(?!one)|$))"
-_WORD = rf"\W{{0,4}}({'|'.join(OPPOSITES)})(?:{_WORD_END})"
-_ANNOUNCED = re.compile(rf"(?:answer(?: is\b|\"?:)|\\boxed){_WORD}")
-_OPENING = re.compile(_WORD)
-_MENTION = re.compile(r"(not |n't )?\b(true|false|valid|invalid)\b")
 
 
-def read(answer: str) -> str | None:
-    """The word that it announces last, or else the one that it opens with. An answer that only
-    ever denies a word, as in "that is not true", gives the opposite."""
+def read(answer: str, pair: tuple[str, str]) -> str | None:
+    """The word that it announces last, or else opens with, or else is alone in using."""
     text = plain.as_read(answer).casefold().strip()
-    announced: list[str] = _ANNOUNCED.findall(text)
+    either = "|".join(pair)
+    word = rf"\W{{0,4}}({either})(?:{_WORD_END})"
+    announced: list[str] = re.findall(rf"(?:answer(?: is\b|\"?:)|\\boxed){word}", text)
     if announced:
         return announced[-1]
-    if opening := _OPENING.match(text):
+    if opening := re.match(word, text):
         return opening[1]
-    mentions = {(bool(denial), word) for denial, word in _MENTION.findall(text)}
-    denied, word = mentions.pop() if len(mentions) == 1 else (False, "")
-    return OPPOSITES[word] if denied else None
+    if "yes" in pair:  # "no" is too common a word to mean anything elsewhere
+        return None
+    meant = {
+        pair[pair.index(found) != bool(denial)]
+        for denial, found in re.findall(rf"(not |n't )?\b({either})\b", text)
+    }
+    # Files give the answer to a yes-or-no question as true or false.
+    if not meant and "true" in pair and (said := read(answer, PAIRS[0])):
+        return pair[PAIRS[0].index(said)]
+    return meant.pop() if len(meant) == 1 else None
