@@ -109,11 +109,32 @@ async def test_typescript_is_run_and_a_server_error_fails_the_probes(services):
         .replace("3000/products`", "3000/nope`")
     ) + '```json\n{"dependencies": {"express": "5", "@types/qs": "6"}}\n```'
     lookup = "app.get('/products/:id', () => find());\napp.use((req, res) =>"
+    # These two start only if they are run as the response says.
+    in_folder = "```js\n// shop/server.js\nrequire('fs').statSync('server.js');"
+    with_setting = "In `.env`:\n```\nSHOP=open\n```\n```js\nprocess.env.SHOP.trim();"
+    warming = (
+        "let calls = 0;\napp.use((req, res, next) => (++calls < 5 ? res.sendStatus(503) : next()));"
+    )
+    clear = "app.delete('/cache', () => wipe());\n"
+    one = "app.get('/products/:id', (req, res) => res.json(load()[0]));\napp.use((req, res) =>"
+    always = terse.replace("load();", "fill();")
     responses = {
-        "typed": typed,
-        "always": terse.replace("load();", "fill();"),
-        "on-a-hit": terse.replace("  res.json(", "  if (cached) hit();\n  res.json("),
-        "lookup": terse.replace("app.use((req, res) =>", lookup),
+        "typed": typed.replace("enum Time", f"{warming}\nenum Time"),
+        "always": always,
+        "list": always.replace("app.use((req, res) =>", one) + "`curl localhost:3000/products/1`",
+        "cached": always.replace("/products", "/cached-items"),
+        "router": always.replace(
+            "app.get('/products'", "const all = express.Router();\nall.get('/'"
+        )
+        .replace("app.use((req, res) =>", "app.use('/products', all);\napp.use((req, res) =>")
+        .replace("status(404)", "status(500)"),
+        "on-a-hit": terse.replace("  res.json(", "  if (cached) hit();\n  res.json(")
+        .replace("```js", in_folder)
+        .replace("Test:", "Start it with `cd shop && node server.js`. Test:"),
+        "lookup": terse.replace("app.use((req, res) =>", clear + lookup)
+        .replace(" && Date.now() < expires", "")
+        .replace("```js", with_setting)
+        .replace("Test:", "Start it with `node --env-file=.env server.js`. Test:"),
         "guessed": terse.replace("```js", "").replace("```", "").replace("load =", "load"),
     }
     agents = [
@@ -127,16 +148,20 @@ async def test_typescript_is_run_and_a_server_error_fails_the_probes(services):
         }
         for trial in trials
     }
+    broken = {"products", "json", "cache_hits", "cache_renews", "example"}
     assert refuted == {
         "typed": set(),
-        "always": {"products", "json", "cache_hits", "cache_renews", "example"},
+        "always": broken,
+        "list": broken,
+        "cached": broken,
+        "router": broken | {"unknown_route"},
         "on-a-hit": {"json", "cache_hits", "survives"},
-        "lookup": {"json", "unknown_product"},
+        "lookup": {"json", "unknown_product", "cache_renews"},
         "guessed": set(),
     }
     held = {each.name for each in trials[0].rubric.observations if each.holds}
     assert held >= {"starts", "dependencies", "products", "cache_hits", "cache_renews"}
-    assert trials[0].rubric.code_lines == 24
+    assert trials[0].rubric.code_lines == 26
     assert trials[-1].reason.startswith(f"{GUESSED} did not start: it never listens")
 
 
@@ -241,6 +266,12 @@ def test_with_no_judge_no_score_is_made_up_and_a_person_can_give_one(proctor):
     assert "a.md scores highest: 9.2 of 10." in done.stdout
     assert "evaluator the team" in done.stdout
     assert "probed" not in done.stderr
+
+
+def test_a_response_with_no_code_is_told_what_became_of_its_blocks(proctor):
+    write(proctor.folder, {"a.md": "```java\nint a;\nint b;\nint c;\n```"})
+    text = " ".join(proctor("grade", "express-cache", "a.md").stdout.split())
+    assert "has no javascript code Block 1 is taken for another language" in text
 
 
 def test_an_agent_that_writes_files_is_graded_on_them_and_asked_once(proctor, provider):

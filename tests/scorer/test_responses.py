@@ -19,6 +19,9 @@ USES = f"const cache = require('./cache');\n{APP}"
 PACKAGE = '{"dependencies": {"express": "4"}}\n'
 WORDY = f"/*\nThis is the whole server.\n*/\nconst help = `\nCall it with any client.\n`;\n{APP}"
 ONLY_APP = {"server.js": APP}
+BOTH = {"cache.js": CACHE, "server.js": USES}
+CLIENT = "const reply = await fetch('http://localhost:3000/more');\n"
+STEPS = "const app = express();\n", MORE * 3, "app.use(onError);\n", "app.listen(3000);\n"
 
 
 def fenced(text, info="js"):
@@ -30,6 +33,9 @@ def importing(path):
 
 
 SHELL, OUTPUT = fenced("npm i express\nnode app.js\n", "bash"), fenced('{"id": 1}\n', "json")
+DIFF = fenced("-app.use(routes);\n+app.use(broken);\n", "diff")
+FILES = f"server.js{fenced(USES)}cache.js{fenced(CACHE)}"
+TREE = fenced("shop/\n  server.js\n  lib/\n    cache.js\n", "")
 RESPONSES = {
     "one block": (f"Using Node.js and Express.js:{fenced(APP)}", ONLY_APP),
     "no labels": (fenced(APP, "") + fenced("$ curl x\n", "") + fenced("Cache hit\n", ""), ONLY_APP),
@@ -162,6 +168,59 @@ RESPONSES = {
         "In `.env`:" + fenced("PORT=1\n", "ini") + fenced(APP),
         ONLY_APP | {".env": "PORT=1\n"},
     ),
+    "an optional setting": (f"Optionally set PORT:{fenced(APP)}A call:{fenced(CLIENT)}", ONLY_APP),
+    "an optional setting and a test file": (
+        f"server.js (optional PORT){fenced(APP)}test.js{fenced(CLIENT * 3)}",
+        ONLY_APP | {"test.js": CLIENT * 3},
+    ),
+    "a temporary diff": (f"{fenced(APP)}Break it temporarily:{DIFF}", ONLY_APP),
+    "a diff for a test": (f"{fenced(APP)}To test the error handler:{DIFF}", ONLY_APP),
+    "a diff that mends": (
+        f"{fenced(APP)}Apply this fix to see it work:{DIFF}",
+        {"server.js": APP.replace("routes", "broken")},
+    ),
+    "a later drawing that breaks imports": (f"{FILES}Another way:{TREE}", BOTH),
+    "a plan that breaks imports": (f"A larger project has this:{TREE}{FILES}", BOTH),
+    "a layout that breaks imports": (TREE + FILES, {"server.js": USES, "lib/cache.js": CACHE}),
+    "output after a mention of the package": (
+        f"{fenced(APP)}With that package.json, you get:" + fenced('{"name": "Cup", ...}\n', "json"),
+        ONLY_APP,
+    ),
+    "a list of files": (
+        f"- `server.js`\n- `cache.js`\n\nThe code of `server.js`:{fenced(USES)}"
+        f"cache.js{fenced(CACHE)}",
+        BOTH,
+    ),
+    "a shorter correction": (f"{fenced(MORE + APP)}Sorry. Corrected:{fenced(APP)}", ONLY_APP),
+    "a correction of a named file": (
+        f"app.js{fenced(MORE + APP)}The fixed code:{fenced(APP)}",
+        {"app.js": APP},
+    ),
+    "a step word inside a sentence": (
+        f"{fenced(APP)}It loads, then serves:{fenced(MORE)}",
+        ONLY_APP,
+    ),
+    "a name declared again": (
+        f"{fenced(APP)}Now vary it:" + fenced("const app = a();\n"),
+        ONLY_APP,
+    ),
+    "output right after a command": (
+        fenced(APP) + SHELL + fenced("{ id: 1, ... }\n") + fenced("Cache hit\n"),
+        ONLY_APP,
+    ),
+    "steps under plain headings": (
+        "".join(map("## {}{}".format, ["App", "Check", "Errors", "Port"], map(fenced, STEPS))),
+        {"server.js": "".join(STEPS)},
+    ),
+    "an excerpt between files": (
+        f"cache.js{fenced(CACHE)}It is used so:{fenced(MORE)}server.js{fenced(USES)}",
+        BOTH,
+    ),
+    "an announcement under a heading": (
+        f"# All about server.js\nCreate `cache.js`:{fenced(CACHE)}"
+        f"## After cache.js\nNext, `server.js`:{fenced(USES)}",
+        BOTH,
+    ),
     "only words": ("Use a Map for that.\nIt is simple (and fast).\nGood luck!" + SHELL, {}),
 }
 
@@ -184,6 +243,8 @@ def test_extraction(name):
         (["no fences", "in steps", "an option", "a second version", "a diff"], True),
         (["a nameless module", "a chain of imports", "a diff that does not fit"], True),
         (["a wrong label", "keys for a package"], True),
+        (["a test", "a client", "a temporary diff", "an optional setting and a test file"], False),
+        (["steps under plain headings", "a shorter correction"], True),
     ],
 )
 def test_what_the_response_leaves_open_is_a_guess(names, is_guess):
@@ -200,10 +261,22 @@ def test_python_is_found_without_fences_and_in_its_package():
     assert found.files == {"lib/sums.py": helper, "main.py": main}
 
 
+@pytest.mark.parametrize("entry", ["if __name__ == '__main__':\n    go()\n", "go()\n"])
+def test_python_keeps_its_entry_point_and_no_example(entry):
+    body = "def go():\n    print(sum(map(int, input().split())))\n"
+    response = (
+        f"Signs are optional:{fenced(body, 'py')}At the bottom:{fenced(entry, 'py')}"
+        "It splits and then adds:" + fenced("print(sum([1, 2]))\n", "py")
+    )
+    found = extract(blocks.split(response)[1], Language("python"), "main.py")
+    assert found.files == {"main.py": body + entry}
+
+
 @pytest.mark.parametrize(
     ("start", "piece"),
     [
         ("", "a"),
+        ("", "![a"),
         ("x(\n", " '\\"),
         ("```sh\n", "cat > a.js <<X\n"),
         ("```js\n// ", "a."),

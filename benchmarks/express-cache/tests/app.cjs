@@ -6,6 +6,8 @@ const readline = require("readline");
 const { setTimeout: sleep } = require("timers/promises");
 
 const START_SECONDS = 20;
+const WARM_UP_SECONDS = 15; // in all, for each start
+const PAUSE_SECONDS = 0.3;
 
 async function until(condition, seconds) {
   const deadline = Date.now() + seconds * 1000;
@@ -24,7 +26,7 @@ class App {
     const { PORT, ...env } = process.env;
     const argv = ["--require", path.join(__dirname, "hook.cjs"), ...this.project.nodeOptions, this.project.entry];
     const child = spawn(process.execPath, argv, { env, stdio: ["ignore", "pipe", "pipe", "pipe"] });
-    const state = (this.state = { child, log: "", timers: 0 });
+    const state = (this.state = { child, log: "", timers: 0, waited: 0 });
     for (const stream of [child.stdout, child.stderr]) {
       stream.on("data", (data) => (state.log += state.log.length < 1e6 ? data : ""));
     }
@@ -54,18 +56,28 @@ class App {
     await sleep(200);
   }
 
-  // A GET that is tried again on a server error, since a program may be warming up or fail by chance.
+  // A GET that is tried again on a server error, since a program may fail by chance.
   async get(route, options) {
     let reply = await this.request("GET", route, options);
     for (let tries = 1; tries < 3 && reply.status >= 500; tries++) {
-      await sleep(reply.status === 503 ? 1000 : 0);
       reply = await this.request("GET", route, options);
     }
     return reply;
   }
 
+  // A 503 is waited out, since a program may be warming up.
+  async request(method, route, options) {
+    let reply = await this.send(method, route, options);
+    while (reply.status === 503 && this.state.waited < WARM_UP_SECONDS) {
+      this.state.waited += PAUSE_SECONDS;
+      await sleep(PAUSE_SECONDS * 1000);
+      reply = await this.send(method, route, options);
+    }
+    return reply;
+  }
+
   // The status is 0 if no answer came. `log` and `timers` are what the request set off.
-  async request(method, route, { body, headers, settle = 0 } = {}) {
+  async send(method, route, { body, headers, settle = 0 } = {}) {
     const [logged, timers] = [this.state.log.length, this.state.timers];
     const reply = await new Promise((resolve) => {
       const nothing = () => resolve({ status: 0, headers: {}, text: "" });

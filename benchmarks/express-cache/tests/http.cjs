@@ -2,7 +2,7 @@
 const net = require("net");
 
 const CLEARS = /clear|invalidat|flush|refresh|reset|purge|cache/i;
-const MEANT_TO_FAIL = /err|fail|crash|boom|throw|broken|500|test|debug|simulat/i;
+const MEANT_TO_FAIL = /err|fail|crash|boom|throw|broken|500|\btest|debug|simulat/i;
 const FIELDS = [/^_?(product_?)?id$/i, /^(product_?)?name$/i, /price/i];
 
 const fieldOf = (item, pattern) => Object.keys(item).find((key) => pattern.test(key));
@@ -19,7 +19,15 @@ function pricedIn(value, depth = 0) {
 }
 
 // A route that shows an error on purpose, manages the cache or reports on health serves no products.
-const isSideline = (path) => MEANT_TO_FAIL.test(path) || CLEARS.test(path) || /health|stat|ready/i.test(path);
+const isSideline = (path) =>
+  !/products?$/i.test(path) &&
+  [MEANT_TO_FAIL, CLEARS, /health|stat|ready/i].some((words) => words.test(path.replace(/cached/gi, "")));
+
+// Whether the path would list the products, one of which is at `lookup`.
+function isListOf(path, lookup) {
+  const parent = lookup.slice(0, lookup.lastIndexOf("/"));
+  return path === parent || (/products$/i.test(path) && !path.startsWith(`${parent}/`));
+}
 
 // A program may have no list, and only a route for one product.
 async function brokenLookup(app, project) {
@@ -34,23 +42,28 @@ async function findProducts(app, project) {
   const plain = project.paths.filter((path) => !path.includes(":"));
   // Where every unknown path fails, a failure does not show that the path is a route.
   const failsAnywhere = isBroken(await app.request("GET", "/no/such/route"));
-  const isRoute = (path) => !failsAnywhere || project.text.match(String.raw`app\.get\(\s*['"]${path}['"]`);
-  let best, broken, hasList;
+  const { routes } = project;
+  const isRoute = (path) => !failsAnywhere || routes.includes(path);
+  const failures = [];
+  let best, hasList;
   for (const path of plain.sort((a, b) => CLEARS.test(a) - CLEARS.test(b))) {
     const reply = await (isRoute(path) ? app.get(path) : app.request("GET", path));
     hasList ||= reply.status === 200 && reply.text.includes("[{");
-    if (isBroken(reply) && isRoute(path) && !isSideline(path)) broken ??= { path, reply };
+    if (isBroken(reply) && isRoute(path) && !isSideline(path)) failures.push({ path, reply });
     const items = pricedIn(reply.json);
     if (items.length > (best?.items.length ?? 0)) best = { path, reply, items };
     if (best?.items.length >= 5 || !reply.status) break;
   }
-  if (!best) {
-    broken ??= failsAnywhere ? undefined : await brokenLookup(app, project);
-    // A list whose fields have other names may be the products.
-    if (!broken || hasList) return {};
+  let broken;
+  if (!best) broken = failures[0] ?? (failsAnywhere ? undefined : await brokenLookup(app, project));
+  // One product that is served does not make up for a list that fails.
+  else if (best.items.length === 1) broken = failures.find(({ path }) => isListOf(path, best.path));
+  // A list whose fields have other names may be the products.
+  if (broken && (best || !hasList)) {
     const failed = { holds: false, detail: `GET ${broken.path} ${answers(broken.reply)}` };
     return { products: failed, json: failed, cache_hits: failed, cache_renews: failed };
   }
+  if (!best) return {};
   const { path, reply, items } = best;
   const ids = new Set(items.filter(isWhole).map((item) => item[fieldOf(item, FIELDS[0])]));
   // One page, or one product, says nothing of how many there are.

@@ -12,7 +12,9 @@ const CONSTANT = /\bconst (\w+) = ['"`]([\w./-]+)['"`]/g;
 const IS_TEST = /(^|[/._-])(tests?|spec)([/._-]|$)/;
 const MODULE_SYNTAX = /^\s*(import\s[^(]|export\s)/m;
 const COMMONJS = /\brequire\.main\b|(?<!const )\b__dirname\b|\bmodule\.exports\b|= require\(/;
+const ROUTE = /(\w+)\s*\.(get|route|use)\(\s*\[?\s*['"`](\/[\w./:-]*)['"`]/g;
 
+const tidy = (route) => route.replace(/\/+/g, "/").replace(/(.)\/$/, "$1");
 const read = (file) => (fs.existsSync(file) ? fs.readFileSync(file, "utf8") : "");
 
 function sourcesIn(folder) {
@@ -71,16 +73,29 @@ class Project {
     return MODULE_SYNTAX.test(this.code.get(this.entry)) && !isCompiled ? "module" : "commonjs";
   }
 
+  // The code, with its constants filled in.
+  get filled() {
+    const constants = new Map([...this.text.matchAll(CONSTANT)].map((found) => found.slice(1)));
+    return this.text.replace(/\$\{(\w+)\}/g, (whole, name) => constants.get(name) ?? whole);
+  }
+
+  // The paths for which the code declares a GET. A router's are behind the paths that are mounted.
+  get routes() {
+    const calls = [...this.filled.matchAll(ROUTE)].map(([, owner, verb, route]) => ({ owner, verb, route }));
+    const mounts = calls.filter(({ verb }) => verb === "use").map(({ route }) => route);
+    const prefixes = (owner) => (owner === "app" || !mounts.length ? [""] : mounts);
+    const gets = calls.filter(({ verb }) => verb !== "use");
+    return gets.flatMap(({ owner, route }) => prefixes(owner).map((prefix) => tidy(prefix + route)));
+  }
+
   // Each path that the code names, alone and behind each other one, since routers are mounted.
   get paths() {
-    const constants = new Map([...this.text.matchAll(CONSTANT)].map((found) => found.slice(1)));
-    const text = this.text.replace(/\$\{(\w+)\}/g, (whole, name) => constants.get(name) ?? whole);
-    const literals = [...text.matchAll(/['"`](\/[\w./:-]*)['"`]/g)].map((found) => found[1]);
+    const literals = [...this.filled.matchAll(/['"`](\/[\w./:-]*)['"`]/g)].map((found) => found[1]);
     const told = [...this.response.matchAll(/(?:localhost|127\.0\.0\.1):\d+(\/[\w./-]*)/g)].map((f) => f[1]);
     const parts = [...new Set(literals)].slice(0, 25);
     const joined = parts.flatMap((first) => parts.map((second) => first + second));
     const all = [...parts, ...told, "/products", "/api/products", ...joined];
-    return [...new Set(all.map((each) => each.replace(/\/+/g, "/").replace(/(.)\/$/, "$1")))];
+    return [...new Set(all.map(tidy))];
   }
 
   // Returns why it cannot be installed, if so. Throws if that is the registry's fault.

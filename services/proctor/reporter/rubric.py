@@ -139,7 +139,9 @@ def _evaluation(report: Report, trial: Trial) -> Iterator[str]:
         yield f"  {why}"
     if trial.rubric.key:
         yield f"  {counts(trial)}"
+    if trial.rubric.extraction:
         yield f"  {' '.join(trial.rubric.extraction)}"
+    if trial.rubric.key:
         for dimension in trial.rubric.dimensions:
             label = f" ({dimension.label})" * bool(dimension.label)
             yield f"  {dimension.name}: {dimension.working}{label}"

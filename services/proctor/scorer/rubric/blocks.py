@@ -37,7 +37,7 @@ class Block:
     def lead(self) -> str:
         """What announces it: its own heading, and the line before it."""
         heading = self.heading if self.heading in self.intro else ""
-        return " ".join([heading, *self.intro.strip().splitlines()[-1:]]).strip()
+        return "\n".join([heading, *self.intro.strip().splitlines()[-1:]]).strip()
 
 
 def split(response: str) -> tuple[str, list[Block]]:
@@ -48,7 +48,8 @@ def split(response: str) -> tuple[str, list[Block]]:
     lines, heading, end = text.split("\n"), "", 0
     prose: list[str] = []
     blocks = []
-    for token in MarkdownIt("commonmark").disable("html_block").parse(text):
+    # Only the blocks matter, and parsing the text inside them is slow.
+    for token in MarkdownIt("commonmark").disable(["html_block", "inline"]).parse(text):
         if token.type == "heading_open" and token.map:
             heading = lines[token.map[0]]
         elif token.type == "fence" and token.map:

@@ -9,17 +9,46 @@ from proctor.models.documents import parsed
 from proctor.scorer.rubric import layout
 from proctor.scorer.rubric.blocks import Block
 from proctor.scorer.rubric.language import Language
-from proctor.scorer.rubric.locating import is_imported, locate
+from proctor.scorer.rubric.locating import breaks_imports, is_imported, locate
 from proctor.scorer.rubric.naming import Part, may_be_code, parts_of
 from proctor.scorer.rubric.patching import patched
 
 _MOST_PARTS = 100  # each is compared with all the others
+TEST_FILE = re.compile(r"(^|[/._-])(tests?|spec)([/._-]|$)")
+
+# What the words before a block say of it.
 _ASIDE = re.compile(
-    r"\b(test\w*|usage|try|verify|check|console|output|instead|could|would|if you)\b", re.I
+    r"\b(usage|try|verify|check|console|output|instead|could|would|if you|strategy|it works)\b",
+    re.I,
 )
-_OPTIONAL = re.compile(r"\b(optional\w*|alternativ\w*|bonus|you could|if you prefer)\b", re.I)
-_GOES_ON = re.compile(r"\b(step|next|then|add|finally|now|continu\w+|part)\b|^\W*\d+[.)]", re.I)
+_OPTIONAL = re.compile(
+    r"(?<!\ban )(?<!\bis )(?<!\bare )(?<!\bwith )\boptional|"
+    r"\b(here(.s| is) an optional|this \w* ?is optional|alternativ|bonus|you could|if you prefer)",
+    re.I,
+)
+_TEMPORARY = re.compile(r"\b(temporar\w+|revert|undo)\b", re.I)
+_TRYOUT = re.compile(
+    r"^[\W\d]{0,20}test|\b(for|as|a|quick) test|"
+    r"\bto (test|see|confirm|verify|try|watch|demonstrate|check (that|it))\b|"
+    r"\b(simulate|trigger|force) (an?|the) (\w+ )?(500|error|fail)",
+    re.I | re.M,
+)
+_TEST = re.compile(r"\btest(s|ing)?\b", re.I)
+_CORRECTION = re.compile(r"\b(corrected|fix(ed)?|revised|updated|final|this \w* ?instead)\b", re.I)
+_GOES_ON = re.compile(
+    r"^[^\w\n]*+(\d+[.)]|(step|next|then|add|finally|now|continu\w+|part)\b(?!,? it\b))",
+    re.I | re.M,
+)
+_FUTURE = re.compile(r"\b(grows?|larger|bigger|later|future|eventually|might|could|would)\b", re.I)
+
+# What its code says of it.
 _DEFINITION = re.compile(r"^(?:async )?(?:function|const|let|var|class|def) (\w+)", re.M)
+_DECLARATION = re.compile(r"^(?:const|let) (\w+)", re.M)
+_IMPORT = re.compile(r"\brequire\(|^(import|from) ", re.M)
+_REQUEST = re.compile(r"\b(fetch|axios(\.\w+)?|http\.(get|request))\(")
+_LOCAL = re.compile(r"""localhost|127\.0\.0\.1|fetch\(['"`]/""")
+_SERVES = re.compile(r"\b(app|router)\.(get|use)\(|express\(\)|\bstdin\b(?! ?=)|\binput\(|open\(0")
+_TEST_CODE = re.compile(r"""['"](node:test|supertest)['"]|^(assert\b|import (unit|py)test)""", re.M)
 
 
 @dataclass
@@ -48,9 +77,7 @@ def extract(blocks: Sequence[Block], language: Language, main_file: str) -> Extr
             found.note(f"Only the first {_MOST_PARTS} blocks and files were read.", True)
             break
     if sum(part.is_code or bool(part.path) for part in parts) > 1:
-        texts = [block.intro for block in blocks] + [p.block.text for p in parts if not p.is_code]
-        paths = layout.paths_in(texts, (part.path for part in parts))
-        locate(parts, paths, language, main_file)
+        locate(parts, _layout(blocks, parts), language, main_file)
     for part in parts:
         if part.path and not part.is_code:
             _place_data(part, found)
@@ -64,7 +91,23 @@ def extract(blocks: Sequence[Block], language: Language, main_file: str) -> Extr
     return found
 
 
+def _layout(blocks: Sequence[Block], parts: list[Part]) -> list[str]:
+    """A drawing that would break imports is ignored if it may be a plan for the future."""
+    named = [part.path for part in parts]
+    pages = [(number, block, block.intro) for number, block in enumerate(blocks, start=1)]
+    pages += [(part.number, part.block, part.block.text) for part in parts if not part.is_code]
+    paths = layout.paths_in((text for *_, text in pages), named)
+    if not breaks_imports(parts, paths):
+        return paths
+    first = min((part.number for part in parts if part.is_code), default=0)
+    present = [text for n, block, text in pages if n <= first and not _FUTURE.search(block.intro)]
+    return layout.paths_in(present, named)
+
+
 def _apply_diff(part: Part, found: Extraction) -> None:
+    if _is_tryout(part):
+        found.notes.append(f"Block {part.number} is a diff for a test, and is left out.")
+        return
     for path, source in found.files.items():
         if not _is_optional(part) and (changed := patched(source, part.block.text)):
             found.files[path] = changed
@@ -89,53 +132,128 @@ def _place_data(part: Part, found: Extraction) -> None:
 
 
 def _place_code(parts: list[Part], language: Language, main_file: str, found: Extraction) -> None:
-    main = max(parts, key=lambda part: (not _is_optional(part), len(part.block.text)))
+    main = _main_part(parts, language)
     current = main_file = language.file_for(main_file, main.block.label)
+    tests = [part for part in parts if _is_spare_test(part, main, parts)]
+    parts = [part for part in parts if part not in tests]
+    has_choice = sum(not TEST_FILE.search(part.path) for part in parts) > 1
     for part in parts:
-        number, block, path = part.number, part.block, part.path
-        # Code that imports another file of the program does not continue that file.
-        imports_current = current != main_file and is_imported(current, block.text)
-        if part is main:
-            begins_main_file = imports_current or not _goes_on(block)
-        else:
-            begins_main_file = imports_current and not _ASIDE.search(block.lead)
-        if not path and begins_main_file:
-            path = main_file
-        elif part is not main and _is_aside(part, main, parts):
+        number, text = part.number, part.block.text
+        path = part.path or _file_begun(part, main, current, main_file, found.files)
+        if part is not main and _is_aside(part, path, main, parts, language):
             found.note(f"Block {number} is taken for an example, and left out.", True)
             continue
-        current = path or current
-        before = found.files.get(current, "")
-        if before and _repeats(before, block.text):
-            found.files[current], verb = block.text, "replaces"
-        elif before and path and part is not main and not _goes_on(block):
-            found.note(f"Block {number} is taken for an excerpt of {path}, and left out.", True)
+        target = path or current
+        before = found.files.get(target, "")
+        clashes = bool(set(_DECLARATION.findall(before)) & set(_DECLARATION.findall(text)))
+        is_step = not path or _goes_on(part, parts) or (path == main.path and number < main.number)
+        if before and (_repeats(before, text) or (clashes and part is main and _imports(main))):
+            found.files[target], verb = text, "replaces"
+        elif before and part is not main and (clashes or not is_step):
+            found.note(f"Block {number} is taken for an excerpt of {target}, and left out.", True)
             continue
         else:
-            found.files[current], verb = before + block.text, "continues" if before else "is"
+            found.files[target], verb = before + text, "continues" if before else "is"
+        current = target
         is_guess = bool(before) or part.is_inferred or not part.path
-        found.note(f"Block {number} {verb} {current}.", is_guess and len(parts) > 1)
+        found.note(f"Block {number} {verb} {current}.", is_guess and has_choice)
+    found.notes += [f"Block {part.number} is a test, and is left out." for part in tests]
 
 
-def _is_aside(part: Part, main: Part, parts: list[Part]) -> bool:
-    block = part.block
-    others = "\n".join(each.block.text for each in parts if each is not part)
-    if part.path:
-        return _is_optional(part) and not is_imported(part.path, others)
-    if _supplies(block.text, others) and not _is_optional(part):
+def _main_part(parts: list[Part], language: Language) -> Part:
+    """The part that starts the program, which is never left out."""
+    parts = [part for part in parts if not (TEST_FILE.search(part.path) or _is_test(part))] or parts
+    first, *later = [part for part in parts if language.starts(part.block.text)] or parts
+    # A few lines that start something are no new version of the program.
+    longest = max(len(part.block.text) for part in parts)
+    versions = [
+        part
+        for part in later
+        if 2 * len(part.block.text) > longest and not (_is_optional(part) or _is_tryout(part))
+    ]
+    corrections = [part for part in versions if _corrects(part)]
+    return max(corrections[-1:] or [first, *versions], key=lambda part: len(part.block.text))
+
+
+def _file_begun(part: Part, main: Part, current: str, main_file: str, files: dict[str, str]) -> str:
+    """The file that a nameless part begins or begins anew, if it does."""
+    text = part.block.text
+    if part is main or _corrects(part):
+        for path, source in files.items():
+            if source and _repeats(source, text):
+                return path
+    # Code that imports another file of the program does not continue that file.
+    if current != main_file and is_imported(current, text):
+        return main_file if part is main or not _ASIDE.search(part.block.lead) else ""
+    stands_alone = part is main and _imports(main) and not _GOES_ON.search(part.block.lead)
+    return main_file if stands_alone else ""
+
+
+def _is_spare_test(part: Part, main: Part, parts: list[Part]) -> bool:
+    """It tries the program out, and has no file of its own."""
+    others = [each for each in parts if each is not part]
+    has_file = part.path and all(each.path != part.path for each in parts[: parts.index(part)])
+    if part is main or has_file or _supplies(part.block.text, _code_of(others)):
         return False
-    is_a_client = "//localhost" in block.text and "listen" not in block.text
-    if _is_optional(part) or is_a_client or _repeats(block.text, others):
+    is_announced = _is_tryout(part) or (bool(_TEST.search(part.block.lead)) and not _corrects(part))
+    return _is_test(part) or (is_announced and part.number > main.number)
+
+
+def _is_aside(part: Part, path: str, main: Part, parts: list[Part], language: Language) -> bool:
+    text, others = part.block.text, _code_of([each for each in parts if each is not part])
+    if path:
+        return _is_optional(part) and not (is_imported(path, others) or TEST_FILE.search(path))
+    if _is_optional(part):
         return True
-    return bool(_ASIDE.search(block.lead)) or (part.number > main.number and not _goes_on(block))
+    if _supplies(text, others):
+        return False
+    if _repeats(text, others) or (language.starts(text) and _imports(part)):
+        return True  # an excerpt, or another version of the whole
+    is_remark = bool(_ASIDE.search(part.block.lead) or _TEST.search(part.block.lead))
+    earlier = parts[: parts.index(part)]
+    if part.number < main.number:
+        if not _imports(main):  # it is only a last step, and needs those before it
+            return False
+        if part.block.intro.strip() == part.block.heading or not any(p.path for p in earlier):
+            return is_remark
+    # What came before is complete, so more must be announced, or be too long for an excerpt.
+    return is_remark or not (_goes_on(part, parts) or len(text) > len(_code_of(earlier)))
+
+
+def _is_test(part: Part) -> bool:
+    """Its code is that of a test or of a client, and it serves nothing itself."""
+    text = part.block.text
+    is_client = _REQUEST.search(text) and _LOCAL.search(text)
+    return bool(is_client or _TEST_CODE.search(text)) and not _SERVES.search(text)
 
 
 def _is_optional(part: Part) -> bool:
     return bool(_OPTIONAL.search(part.block.lead))
 
 
-def _goes_on(block: Block) -> bool:
-    return not block.intro.strip() or bool(_GOES_ON.search(block.lead))
+def _is_tryout(part: Part) -> bool:
+    """It is announced as temporary, or as a way to see something happen."""
+    lead = part.block.lead
+    return bool(_TEMPORARY.search(lead) or (_TRYOUT.search(lead) and not _corrects(part)))
+
+
+def _corrects(part: Part) -> bool:
+    return bool(_CORRECTION.search(part.block.lead)) and not _is_optional(part)
+
+
+def _imports(part: Part) -> bool:
+    return bool(_IMPORT.search(part.block.text))
+
+
+def _goes_on(part: Part, parts: list[Part]) -> bool:
+    """It is announced as a next step, or follows other code with no word between."""
+    if part.block.intro.strip():
+        return bool(_GOES_ON.search(part.block.lead))
+    return any(each.number == part.number - 1 for each in parts)
+
+
+def _code_of(parts: list[Part]) -> str:
+    return "\n".join(part.block.text for part in parts)
 
 
 def _supplies(part: str, rest: str) -> bool:

@@ -1,5 +1,6 @@
 """A rubric's programming language: its names, its files and its lines of code."""
 
+import re
 from pathlib import PurePosixPath
 
 from pygments.lexers import find_lexer_class_by_name
@@ -11,6 +12,14 @@ _MORE_NAMES = {"javascript": ("node", "nodejs", "mjs", "cjs", "jsx", "es6")}
 _DIALECTS: dict[str, tuple[str, tuple[str, ...]]] = {
     "javascript": ("typescript", (".ts", ".mts", ".cts"))
 }
+# What sets a program going: a server listens, and a script calls something or prints.
+_STARTS = {
+    "javascript": r"\.listen ?\(",
+    "python": (
+        r"^(if __name__|\w+\(|sys\.(exit|stdout)|"
+        r"(for|while|with|if|try)\b(.*+\n[ \t]){0,20}.*\b(print|write)\()"
+    ),
+}
 
 
 class Language:
@@ -19,6 +28,11 @@ class Language:
         self._lexer = find_lexer_class_by_name(name)(stripnl=False)
         self._dialect = find_lexer_class_by_name(dialect)(stripnl=False)
         self._names = {*self._lexer.aliases, *self._dialect.aliases, *_MORE_NAMES.get(name, ())}
+        self._start = _STARTS.get(name)
+
+    def starts(self, source: str) -> bool:
+        """It sets a program going, as far as that is known for the language."""
+        return bool(self._start and re.search(self._start, source, re.M))
 
     def is_called(self, label: str) -> bool:
         return label in self._names

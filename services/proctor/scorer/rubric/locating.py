@@ -3,6 +3,7 @@
 A file that the response does place stays there, so a wrong import stays wrong.
 """
 
+import dataclasses
 import posixpath
 import re
 from pathlib import PurePosixPath
@@ -13,6 +14,7 @@ from proctor.scorer.rubric.naming import Part
 
 _RELATIVE_IMPORT = re.compile(r"""(?:require\(|import\(?|from) ?['"](\.\.?/[\w/.-]{1,200})['"]""")
 _DOTTED_IMPORT = re.compile(r"^(?:from|import) (\w+(?:\.\w+){1,20})(?: import | as |$)", re.M)
+_PLAIN_IMPORT = re.compile(r"^(?:from|import) (\w+)(?: import | as |$)", re.M)
 _MOST_IMPORTS = 100
 
 
@@ -46,7 +48,29 @@ def locate(parts: list[Part], layout: list[str], language: Language, main_file: 
 def is_imported(path: str, text: str) -> bool:
     """Some import in the text has that file's name, or its folder's if it is an index."""
     name = _stem(_without_ending(path).removesuffix("/index"))
-    return any(_stem(target) == name for target in _RELATIVE_IMPORT.findall(text))
+    targets = _RELATIVE_IMPORT.findall(text) + _PLAIN_IMPORT.findall(text)
+    return any(_stem(target) == name for target in targets)
+
+
+def breaks_imports(parts: list[Part], layout: list[str]) -> bool:
+    """Some import that finds its file as they are named would not find it in that layout."""
+    moved = [dataclasses.replace(part) for part in parts]
+    for part in moved:
+        _follow_layout(part, layout, moved)
+    return any(
+        _found_imports(after, moved) < _found_imports(before, parts)
+        for before, after in zip(parts, moved, strict=True)
+    )
+
+
+def _found_imports(part: Part, parts: list[Part]) -> int:
+    folder = posixpath.dirname(part.path)
+    beside = _PLAIN_IMPORT.findall(part.block.text)[:_MOST_IMPORTS]
+    targets = [*_imports(part, folder), *(posixpath.join(folder, name) for name in beside)]
+    files = {_without_ending(other.path) for other in parts if other.path and other is not part}
+    return sum(
+        not files.isdisjoint([each, f"{each}/index"]) for each in map(_without_ending, targets)
+    )
 
 
 def _follow_layout(part: Part, layout: list[str], parts: list[Part]) -> bool:

@@ -1,7 +1,6 @@
 """Finds a response's program, and counts its lines, tokens and prose."""
 
 import asyncio
-import re
 
 from proctor.changes.text import split as split_texts
 from proctor.display import printable
@@ -10,7 +9,7 @@ from proctor.messages import all_input
 from proctor.models import tokens
 from proctor.rpc.artifacts import Artifacts
 from proctor.scorer.rubric import blocks, self_report
-from proctor.scorer.rubric.extraction import extract
+from proctor.scorer.rubric.extraction import TEST_FILE, extract
 from proctor.scorer.rubric.language import Language
 from proctor.scorer.summaries import take_answer
 from proctor.v1.scorer_pb2 import MeasureResponseRequest
@@ -20,7 +19,6 @@ from proctor_supervisor.archive import Entry, Files
 
 RESPONSE_FILE = ".response.md"  # beside the program, for probes that try its examples
 _MAX_BYTES = 1 << 20
-_TEST = re.compile(r"(^|[/._-])(tests?|spec)([/._-]|$)")
 _PROSE_FILES = ".md", ".rst"
 
 
@@ -84,7 +82,7 @@ def _read(request: MeasureResponseRequest, written: Files) -> tuple[Files, str]:
     result.code_lines = sum(
         language.code_lines(source, path)
         for path, source in sources.items()
-        if language.owns(path) and not _TEST.search(path)
+        if language.owns(path) and not TEST_FILE.search(path)
     )
     result.prompt_tokens = _count(request.system_prompt, rubric.task)
     result.output_tokens = _count(text, *files.values())

@@ -23,6 +23,19 @@ _COMMAND = re.compile(
     r"\s*+(#.*+\s*+)*+(\$|>|HTTP/|(curl|npm|npx|node|pip3?|python3?|cd|mkdir|touch) )"
 )
 _TITLE = re.compile(r"^\s*(?:#+ .*|[\W\d]*+(?:file:?\W*+)?[\w./-]++\W*(?:\(.*\)\W*)?)$", re.I)
+_LIST_ITEM = re.compile(r"\s*+([-*+\u2022]|\d+[.)]) ")
+# These words give the block its name, whatever the heading above them says.
+_ANNOUNCEMENT = re.compile(
+    r"(?:\b(?:create|save (?:\w+ ){0,3}(?:as|in|to)|put (?:\w+ ){1,3}in|here(?: is|.s))"
+    r"(?: (?:a|the|your|new|file|called|named))*|"
+    r"(?:^|\. )(?:first|then|next|now|and|finally),?(?= \S+:\W*$))"
+    rf" [`*]*{FILE}",
+    re.I,
+)
+_MANIFEST_KEY = re.compile(
+    r"""\b((dev)?dependencies|scripts|engines|main|type(?=\W+(module|commonjs)))["']? ?:""", re.I
+)
+_SAMPLE = re.compile(r"""\s*+(\{|\[\s*+[\[{"'\d])""")
 _SETTING = re.compile(r"[A-Z][A-Z\d_]*=.*")
 _PLAIN_LABELS = "", "text", "code", "plaintext"
 
@@ -81,10 +94,15 @@ def _commented_files(block: Block, language: Language) -> list[tuple[str, str]]:
 
 
 def _names_before(block: Block, language: Language) -> list[str]:
-    """The files named by its fence, or else by its title, or else by the line before it."""
+    """The files named by its fence, an announcement, its title, or else the line before it."""
     lines = [line[:300] for line in block.intro.strip().splitlines()]
     titles = [line for line in lines[::-1] if _TITLE.match(line) and not _is_tree(line)]
-    for place in (block.info[:300], *titles[:1], *lines[-1:]):
+    listed = set(filter(_LIST_ITEM.match, titles))
+    places = [*titles, *lines[-1:]]
+    if len(listed) > 1:  # a list of files names no one block
+        places = [line for line in places if line not in listed]
+    announced = " ".join(_ANNOUNCEMENT.findall("".join(lines[-1:])))
+    for place in (block.info[:300], announced, *places[:1], *places[-1:]):
         mentioned = dict.fromkeys(name for run, name in _MENTION.findall(place) if not run)
         files = [name for name in mentioned if _is_file(name, language) and not _is_tree(place)]
         if names := [name for name in files if _is_about(name, block, language)]:
@@ -111,13 +129,15 @@ def _is_about(name: str, block: Block, language: Language) -> bool:
     """A sentence may name server.js, and go on to the command that starts it."""
     if language.owns(name):
         return _is_code(block, language)
+    if name.rpartition("/")[2] == "package.json" and not _MANIFEST_KEY.search(block.text):
+        return False
     if name.endswith(".json"):
         return block.label.startswith("json") or block.text.lstrip().startswith(("{", "[", "//"))
     return not (language.is_called(block.label) or _COMMAND.match(block.text))
 
 
 def _is_code(block: Block, language: Language) -> bool:
-    if isinstance(parsed(block.text), dict | list) or _COMMAND.match(block.text):
+    if _SAMPLE.match(block.text) or _COMMAND.match(block.text):
         return False
     if block.label in _PLAIN_LABELS:
         return not block.is_fenced or looks_like_code(block.text)
