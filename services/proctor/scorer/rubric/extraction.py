@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from proctor.models.documents import parsed
-from proctor.scorer.rubric import layout
+from proctor.scorer.rubric import cues, layout
 from proctor.scorer.rubric.blocks import Block
 from proctor.scorer.rubric.language import Language
 from proctor.scorer.rubric.locating import breaks_imports, is_imported, locate
@@ -15,40 +15,8 @@ from proctor.scorer.rubric.patching import patched
 
 _MOST_PARTS = 100  # each is compared with all the others
 TEST_FILE = re.compile(r"(^|[/._-])(tests?|spec)([/._-]|$)")
-
-# What the words before a block say of it.
-_ASIDE = re.compile(
-    r"\b(usage|try|verify|check|console|output|instead|could|would|if you|strategy|it works)\b",
-    re.I,
-)
-_OPTIONAL = re.compile(
-    r"(?<!\ban )(?<!\bis )(?<!\bare )(?<!\bwith )\boptional|"
-    r"\b(here(.s| is) an optional|this \w* ?is optional|alternativ|bonus|you could|if you prefer)",
-    re.I,
-)
-_TEMPORARY = re.compile(r"\b(temporar\w+|revert|undo)\b", re.I)
-_TRYOUT = re.compile(
-    r"^[\W\d]{0,20}test|\b(for|as|a|quick) test|"
-    r"\bto (test|see|confirm|verify|try|watch|demonstrate|check (that|it))\b|"
-    r"\b(simulate|trigger|force) (an?|the) (\w+ )?(500|error|fail)",
-    re.I | re.M,
-)
-_TEST = re.compile(r"\btest(s|ing)?\b", re.I)
-_CORRECTION = re.compile(r"\b(corrected|fix(ed)?|revised|updated|final|this \w* ?instead)\b", re.I)
-_GOES_ON = re.compile(
-    r"^[^\w\n]*+(\d+[.)]|(step|next|then|add|finally|now|continu\w+|part)\b(?!,? it\b))",
-    re.I | re.M,
-)
-_FUTURE = re.compile(r"\b(grows?|larger|bigger|later|future|eventually|might|could|would)\b", re.I)
-
-# What its code says of it.
 _DEFINITION = re.compile(r"^(?:async )?(?:function|const|let|var|class|def) (\w+)", re.M)
 _DECLARATION = re.compile(r"^(?:const|let) (\w+)", re.M)
-_IMPORT = re.compile(r"\brequire\(|^(import|from) ", re.M)
-_REQUEST = re.compile(r"\b(fetch|axios(\.\w+)?|http\.(get|request))\(")
-_LOCAL = re.compile(r"""localhost|127\.0\.0\.1|fetch\(['"`]/""")
-_SERVES = re.compile(r"\b(app|router)\.(get|use)\(|express\(\)|\bstdin\b(?! ?=)|\binput\(|open\(0")
-_TEST_CODE = re.compile(r"""['"](node:test|supertest)['"]|^(assert\b|import (unit|py)test)""", re.M)
 
 
 @dataclass
@@ -100,16 +68,16 @@ def _layout(blocks: Sequence[Block], parts: list[Part]) -> list[str]:
     if not breaks_imports(parts, paths):
         return paths
     first = min((part.number for part in parts if part.is_code), default=0)
-    present = [text for n, block, text in pages if n <= first and not _FUTURE.search(block.intro)]
+    present = [text for n, block, text in pages if n <= first and not cues.is_plan(block)]
     return layout.paths_in(present, named)
 
 
 def _apply_diff(part: Part, found: Extraction) -> None:
-    if _is_tryout(part):
+    if cues.is_tryout(part):
         found.notes.append(f"Block {part.number} is a diff for a test, and is left out.")
         return
     for path, source in found.files.items():
-        if not _is_optional(part) and (changed := patched(source, part.block.text)):
+        if not cues.is_optional(part) and (changed := patched(source, part.block.text)):
             found.files[path] = changed
             found.note(f"Block {part.number} is a diff, and is applied to {path}.", True)
             return
@@ -146,8 +114,10 @@ def _place_code(parts: list[Part], language: Language, main_file: str, found: Ex
         target = path or current
         before = found.files.get(target, "")
         clashes = bool(set(_DECLARATION.findall(before)) & set(_DECLARATION.findall(text)))
-        is_step = not path or _goes_on(part, parts) or (path == main.path and number < main.number)
-        if before and (_repeats(before, text) or (clashes and part is main and _imports(main))):
+        is_step = (
+            not path or cues.goes_on(part, parts) or (path == main.path and number < main.number)
+        )
+        if before and (_repeats(before, text) or (clashes and part is main and cues.imports(main))):
             found.files[target], verb = text, "replaces"
         elif before and part is not main and (clashes or not is_step):
             found.note(f"Block {number} is taken for an excerpt of {target}, and left out.", True)
@@ -162,30 +132,33 @@ def _place_code(parts: list[Part], language: Language, main_file: str, found: Ex
 
 def _main_part(parts: list[Part], language: Language) -> Part:
     """The part that starts the program, which is never left out."""
-    parts = [part for part in parts if not (TEST_FILE.search(part.path) or _is_test(part))] or parts
+    parts = [
+        part for part in parts if not (TEST_FILE.search(part.path) or cues.is_test(part))
+    ] or parts
     first, *later = [part for part in parts if language.starts(part.block.text)] or parts
     # A few lines that start something are no new version of the program.
     longest = max(len(part.block.text) for part in parts)
     versions = [
         part
         for part in later
-        if 2 * len(part.block.text) > longest and not (_is_optional(part) or _is_tryout(part))
+        if 2 * len(part.block.text) > longest
+        and not (cues.is_optional(part) or cues.is_tryout(part))
     ]
-    corrections = [part for part in versions if _corrects(part)]
+    corrections = [part for part in versions if cues.corrects(part)]
     return max(corrections[-1:] or [first, *versions], key=lambda part: len(part.block.text))
 
 
 def _file_begun(part: Part, main: Part, current: str, main_file: str, files: dict[str, str]) -> str:
     """The file that a nameless part begins or begins anew, if it does."""
     text = part.block.text
-    if part is main or _corrects(part):
+    if part is main or cues.corrects(part):
         for path, source in files.items():
             if source and _repeats(source, text):
                 return path
     # Code that imports another file of the program does not continue that file.
     if current != main_file and is_imported(current, text):
-        return main_file if part is main or not _ASIDE.search(part.block.lead) else ""
-    stands_alone = part is main and _imports(main) and not _GOES_ON.search(part.block.lead)
+        return main_file if part is main or not cues.is_remark(part) else ""
+    stands_alone = part is main and cues.imports(main) and not cues.is_next_step(part)
     return main_file if stands_alone else ""
 
 
@@ -195,61 +168,29 @@ def _is_spare_test(part: Part, main: Part, parts: list[Part]) -> bool:
     has_file = part.path and all(each.path != part.path for each in parts[: parts.index(part)])
     if part is main or has_file or _supplies(part.block.text, _code_of(others)):
         return False
-    is_announced = _is_tryout(part) or (bool(_TEST.search(part.block.lead)) and not _corrects(part))
-    return _is_test(part) or (is_announced and part.number > main.number)
+    is_announced = cues.is_tryout(part) or (cues.speaks_of_tests(part) and not cues.corrects(part))
+    return cues.is_test(part) or (is_announced and part.number > main.number)
 
 
 def _is_aside(part: Part, path: str, main: Part, parts: list[Part], language: Language) -> bool:
     text, others = part.block.text, _code_of([each for each in parts if each is not part])
     if path:
-        return _is_optional(part) and not (is_imported(path, others) or TEST_FILE.search(path))
-    if _is_optional(part):
+        return cues.is_optional(part) and not (is_imported(path, others) or TEST_FILE.search(path))
+    if cues.is_optional(part):
         return True
     if _supplies(text, others):
         return False
-    if _repeats(text, others) or (language.starts(text) and _imports(part)):
+    if _repeats(text, others) or (language.starts(text) and cues.imports(part)):
         return True  # an excerpt, or another version of the whole
-    is_remark = bool(_ASIDE.search(part.block.lead) or _TEST.search(part.block.lead))
+    is_remark = cues.is_remark(part) or cues.speaks_of_tests(part)
     earlier = parts[: parts.index(part)]
     if part.number < main.number:
-        if not _imports(main):  # it is only a last step, and needs those before it
+        if not cues.imports(main):  # it is only a last step, and needs those before it
             return False
         if part.block.intro.strip() == part.block.heading or not any(p.path for p in earlier):
             return is_remark
     # What came before is complete, so more must be announced, or be too long for an excerpt.
-    return is_remark or not (_goes_on(part, parts) or len(text) > len(_code_of(earlier)))
-
-
-def _is_test(part: Part) -> bool:
-    """Its code is that of a test or of a client, and it serves nothing itself."""
-    text = part.block.text
-    is_client = _REQUEST.search(text) and _LOCAL.search(text)
-    return bool(is_client or _TEST_CODE.search(text)) and not _SERVES.search(text)
-
-
-def _is_optional(part: Part) -> bool:
-    return bool(_OPTIONAL.search(part.block.lead))
-
-
-def _is_tryout(part: Part) -> bool:
-    """It is announced as temporary, or as a way to see something happen."""
-    lead = part.block.lead
-    return bool(_TEMPORARY.search(lead) or (_TRYOUT.search(lead) and not _corrects(part)))
-
-
-def _corrects(part: Part) -> bool:
-    return bool(_CORRECTION.search(part.block.lead)) and not _is_optional(part)
-
-
-def _imports(part: Part) -> bool:
-    return bool(_IMPORT.search(part.block.text))
-
-
-def _goes_on(part: Part, parts: list[Part]) -> bool:
-    """It is announced as a next step, or follows other code with no word between."""
-    if part.block.intro.strip():
-        return bool(_GOES_ON.search(part.block.lead))
-    return any(each.number == part.number - 1 for each in parts)
+    return is_remark or not (cues.goes_on(part, parts) or len(text) > len(_code_of(earlier)))
 
 
 def _code_of(parts: list[Part]) -> str:
