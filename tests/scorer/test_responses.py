@@ -22,6 +22,8 @@ ONLY_APP = {"server.js": APP}
 BOTH = {"cache.js": CACHE, "server.js": USES}
 CLIENT = "const reply = await fetch('http://localhost:3000/more');\n"
 STEPS = "const app = express();\n", MORE * 3, "app.use(onError);\n", "app.listen(3000);\n"
+ROUTE = "app.get('/all', (req, res) => {{\n  const all = {}();\n\n  res.json(all);\n}});\n"
+FAULTY, MENDED = ROUTE.format("lod"), ROUTE.format("load")
 
 
 def fenced(text, info="js"):
@@ -196,6 +198,31 @@ RESPONSES = {
         f"app.js{fenced(MORE + APP)}The fixed code:{fenced(APP)}",
         {"app.js": APP},
     ),
+    "a corrected route": (
+        f"{fenced(FAULTY + APP)}Oops, I made a mistake. Use this route:{fenced(MENDED)}",
+        {"server.js": MENDED + APP},
+    ),
+    "a corrected route in an earlier file": (
+        f"all.js{fenced(FAULTY + CACHE)}app.js{fenced(APP)}Sorry, a typo:{fenced(MENDED)}",
+        {"all.js": MENDED + CACHE, "app.js": APP},
+    ),
+    "a correction that fits twice": (
+        f"{fenced(FAULTY * 2 + APP)}Sorry, a typo:{fenced(MENDED)}",
+        {"server.js": FAULTY * 2 + APP},
+    ),
+    "an abridged correction": (
+        f"{fenced(FAULTY + APP)}Sorry:{fenced(MENDED.replace('res.json(all);', '// ...'))}",
+        {"server.js": FAULTY + APP},
+    ),
+    "another way to write a route": (
+        f"{fenced(MENDED + APP)}To log more, replace the route:{fenced(FAULTY)}",
+        {"server.js": MENDED + APP},
+    ),
+    "a version for later": (
+        f"server.js{fenced(APP)}If you later add servers, `server.js` is:{fenced(MORE + APP)}",
+        ONLY_APP,
+    ),
+    "a version that goes further": (f"{fenced(APP)}## Going further{fenced(MORE + APP)}", ONLY_APP),
     "a step word inside a sentence": (
         f"{fenced(APP)}It loads, then serves:{fenced(MORE)}",
         ONLY_APP,
@@ -244,7 +271,7 @@ def test_extraction(name):
         (["a nameless module", "a chain of imports", "a diff that does not fit"], True),
         (["a wrong label", "keys for a package"], True),
         (["a test", "a client", "a temporary diff", "an optional setting and a test file"], False),
-        (["steps under plain headings", "a shorter correction"], True),
+        (["steps under plain headings", "a shorter correction", "a corrected route"], True),
     ],
 )
 def test_what_the_response_leaves_open_is_a_guess(names, is_guess):
@@ -270,6 +297,14 @@ def test_python_keeps_its_entry_point_and_no_example(entry):
     )
     found = extract(blocks.split(response)[1], Language("python"), "main.py")
     assert found.files == {"main.py": body + entry}
+
+
+def test_python_takes_a_corrected_function():
+    faulty, mended = (f"def go():\n    print({each})\n" for each in ("1 +", "1 + 2"))
+    rest = "\n\ngo()\n"
+    response = f"{fenced(faulty + rest, 'py')}My mistake:{fenced(mended, 'py')}"
+    found = extract(blocks.split(response)[1], Language("python"), "main.py")
+    assert found.files == {"main.py": mended + rest}
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,8 @@ _ASIDE = re.compile(
 )
 _OPTIONAL = re.compile(
     r"(?<!\ban )(?<!\bis )(?<!\bare )(?<!\bwith )\boptional|"
-    r"\b(here(.s| is) an optional|this \w* ?is optional|alternativ|bonus|you could|if you prefer)",
+    r"\b(here(.s| is) an optional|this \w* ?is optional|alternativ|bonus|you could|going further)|"
+    r"\bif you (prefer|later|ever\b|eventually|outgrow|(need|want) to scale)",
     re.I,
 )
 _TEMPORARY = re.compile(r"\b(temporar\w+|revert|undo)\b", re.I)
@@ -24,6 +25,9 @@ _TRYOUT = re.compile(
 )
 _TEST = re.compile(r"\btest(s|ing)?\b", re.I)
 _CORRECTION = re.compile(r"\b(corrected|fix(ed)?|revised|updated|final|this \w* ?instead)\b", re.I)
+_MISTAKE = re.compile(
+    r"\b(oops|sorry|apolog\w+|typo|correct(ed|ion)|(my|made a) mistake|I forgot)\b", re.I
+)
 _GOES_ON = re.compile(
     r"^[^\w\n]*+(\d+[.)]|(step|next|then|add|finally|now|continu\w+|part)\b(?!,? it\b))",
     re.I | re.M,
@@ -57,6 +61,10 @@ def is_tryout(part: Part) -> bool:
 
 def corrects(part: Part) -> bool:
     return bool(_CORRECTION.search(part.block.lead)) and not is_optional(part)
+
+
+def admits_a_mistake(part: Part) -> bool:
+    return bool(_MISTAKE.search(part.block.lead)) and not (is_optional(part) or is_tryout(part))
 
 
 def imports(part: Part) -> bool:

@@ -11,7 +11,7 @@ from proctor.scorer.rubric.blocks import Block
 from proctor.scorer.rubric.language import Language
 from proctor.scorer.rubric.locating import breaks_imports, is_imported, locate
 from proctor.scorer.rubric.naming import Part, may_be_code, parts_of
-from proctor.scorer.rubric.patching import patched
+from proctor.scorer.rubric.patching import patched, rewritten
 
 _MOST_PARTS = 100  # each is compared with all the others
 TEST_FILE = re.compile(r"(^|[/._-])(tests?|spec)([/._-]|$)")
@@ -84,6 +84,15 @@ def _apply_diff(part: Part, found: Extraction) -> None:
     found.note(f"Block {part.number} is a diff, and is left out.", True)
 
 
+def _apply_correction(part: Part, found: Extraction) -> bool:
+    for path, source in found.files.items():
+        if part.path in ("", path) and (changed := rewritten(source, part.block.text)):
+            found.files[path] = changed
+            found.note(f"Block {part.number} corrects a part of {path}.", True)
+            return True
+    return False
+
+
 def _place_data(part: Part, found: Extraction) -> None:
     """JSON may come as a few keys to add to a file."""
     text, before = part.block.text, found.files.get(part.path)
@@ -107,6 +116,8 @@ def _place_code(parts: list[Part], language: Language, main_file: str, found: Ex
     has_choice = sum(not TEST_FILE.search(part.path) for part in parts) > 1
     for part in parts:
         number, text = part.number, part.block.text
+        if part is not main and cues.admits_a_mistake(part) and _apply_correction(part, found):
+            continue
         path = part.path or _file_begun(part, main, current, main_file, found.files)
         if part is not main and _is_aside(part, path, main, parts, language):
             found.note(f"Block {number} is taken for an example, and left out.", True)
