@@ -210,7 +210,8 @@ async def test_a_coding_agent_whose_model_refused_says_so(provider, tmp_path):
         assert f"In 1 {noun} of a, the model refused to answer." in reports[0]
     assert " ".join(reports[0].split()).count("(the model refused to answer)") == 2
     assert reports[1].count("(the model refused to answer)") >= 2
-    assert reports[2].count(",refused\r\n") == 2
+    stops = [row["stop_reason"] for row in csv.DictReader(io.StringIO(reports[2]))]
+    assert stops.count("refused") == 2
 
 
 async def test_an_empty_answer_does_not_pass_a_case_of_only_nots(provider, with_models):
