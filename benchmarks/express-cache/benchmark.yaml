@@ -3,6 +3,7 @@ description: An Express endpoint with an in-memory cache, run, counted and judge
 language: javascript
 main_file: server.js
 probe: node $TESTS/probe.cjs
+probe_isolated: true
 default_reference: thorough
 
 dimensions:

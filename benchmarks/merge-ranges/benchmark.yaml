@@ -3,6 +3,7 @@ description: A Python filter that merges ranges, where being right counts most
 language: python
 main_file: merge.py
 probe: python3 $TESTS/probe.py
+probe_isolated: true
 default_reference: sorted-sweep
 
 dimensions:

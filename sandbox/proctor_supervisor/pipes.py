@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import os
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
@@ -24,6 +25,20 @@ def socket_pipe(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> P
             writer.write_eof()
 
     return Pipe(lambda: reader.read(256 << 10), write, writer.close)
+
+
+async def input_pipe(resources: contextlib.ExitStack) -> tuple[int, Pipe]:
+    """A descriptor for a command's standard input, and the pipe that writes to it."""
+    reading, writing = os.pipe()  # with a socket, the command could not open /dev/stdin
+    resources.callback(os.close, reading)
+    transport, protocol = await asyncio.get_running_loop().connect_write_pipe(
+        lambda: asyncio.StreamReaderProtocol(asyncio.StreamReader()), os.fdopen(writing, "wb")
+    )
+    resources.callback(transport.close)
+    nothing = asyncio.StreamReader()
+    nothing.feed_eof()
+    writer = asyncio.StreamWriter(transport, protocol, None, asyncio.get_running_loop())
+    return reading, socket_pipe(nothing, writer)
 
 
 async def splice(left: Pipe, right: Pipe) -> None:

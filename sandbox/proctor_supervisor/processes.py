@@ -3,16 +3,17 @@
 import asyncio
 import contextlib
 import ctypes
+import errno
 import math
 import os
 import re
 import signal
 import subprocess
 import sys
-import time
 from collections.abc import AsyncGenerator, Mapping, Sequence
 from pathlib import Path
 
+from proctor_supervisor import awake
 from proctor_supervisor.limits import Limits
 from proctor_supervisor.v1.supervisor_pb2 import ExecuteResponse
 
@@ -20,6 +21,7 @@ _PR_SET_DUMPABLE, _PR_SET_CHILD_SUBREAPER = 4, 36
 _LARGEST_PIPE = 1 << 20
 _MAX_OUTPUT_BYTES = 64 << 20
 _WATCH_SECONDS = 0.1
+_SHORTAGES = errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.EAGAIN
 _MEMORY_EVENTS = "/sys/fs/cgroup/memory.events", "/sys/fs/cgroup/memory/memory.oom_control"
 
 
@@ -46,13 +48,20 @@ class Processes:
         asyncio.get_running_loop().add_signal_handler(signal.SIGCHLD, self._reap)
 
     async def execute(
-        self, argv: Sequence[str], folder: Path, environment: Mapping[str, str], timeout: float
+        self,
+        argv: Sequence[str],
+        folder: Path,
+        environment: Mapping[str, str],
+        timeout: float,
+        stdin: int = subprocess.DEVNULL,
     ) -> AsyncGenerator[ExecuteResponse, None]:
         earlier_kills = self._memory_kills()
         try:
             launcher = self._limits.launcher if self._limits else []
-            process = _start([*launcher, *argv], folder, environment)
+            process = _start([*launcher, *argv], folder, environment, stdin)
         except (OSError, ValueError) as error:
+            if getattr(error, "errno", 0) in _SHORTAGES and not self._running:
+                raise  # no command can have caused it, so the sandbox counts as lost
             yield ExecuteResponse(stderr=f"cannot start {argv[0]}: {error}\n".encode())
             yield ExecuteResponse(exit_code=127)
             return
@@ -101,9 +110,9 @@ class Processes:
             killed |= strays
 
     async def _watch(self, command: _Command, timeout: float) -> None:
-        deadline = time.monotonic() + (timeout or math.inf)
+        deadline = awake.now() + (timeout or math.inf)
         pause = _WATCH_SECONDS if self._limits else 3600
-        while not command.exited.done() and (left := deadline - time.monotonic()) > 0:
+        while not command.exited.done() and (left := deadline - awake.now()) > 0:
             await asyncio.wait([command.exited], timeout=min(left, pause))
             if self._limits and (breach := self._limits.breach()):
                 for each in self._running:
@@ -125,13 +134,13 @@ class Processes:
 
 
 def _start(
-    argv: Sequence[str], folder: Path, environment: Mapping[str, str]
+    argv: Sequence[str], folder: Path, environment: Mapping[str, str], stdin: int
 ) -> subprocess.Popen[bytes]:
     return subprocess.Popen(
         list(argv),
         cwd=folder,
         env=dict(environment),
-        stdin=subprocess.DEVNULL,
+        stdin=stdin,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         start_new_session=True,

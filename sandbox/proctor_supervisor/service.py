@@ -5,6 +5,8 @@ import contextlib
 import hashlib
 import hmac
 import itertools
+import os
+import subprocess
 from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import Any
@@ -12,7 +14,7 @@ from typing import Any
 import grpc
 
 from proctor_supervisor import archive, snapshot
-from proctor_supervisor.pipes import Pipe, socket_pipe, splice
+from proctor_supervisor.pipes import Pipe, input_pipe, socket_pipe, splice
 from proctor_supervisor.processes import Processes
 from proctor_supervisor.v1 import supervisor_pb2 as pb
 from proctor_supervisor.v1.supervisor_pb2_grpc import SupervisorServiceServicer
@@ -34,15 +36,26 @@ class Supervisor(SupervisorServiceServicer):
 
     async def Execute(self, request: pb.ExecuteRequest, context: Context) -> None:  # type: ignore[override]
         await self._admit(context)
-        updates = self._processes.execute(
-            request.argv,
-            self._workspace / request.folder,
-            request.environment,
-            request.timeout_seconds,
-        )
-        async with contextlib.aclosing(updates):
-            async for update in updates:
-                await context.write(update)
+        with contextlib.ExitStack() as resources:
+            stdin = subprocess.DEVNULL
+            if request.has_input:
+                try:
+                    stdin, pipe = await input_pipe(resources)
+                except OSError:  # what runs inside has used up our descriptors
+                    await context.write(pb.ExecuteResponse(input_connection_id=0))
+                    await context.write(pb.ExecuteResponse(exit_code=127))
+                    return
+                await context.write(pb.ExecuteResponse(input_connection_id=self._hold(pipe)))
+            updates = self._processes.execute(
+                request.argv,
+                self._workspace / request.folder,
+                request.environment,
+                request.timeout_seconds,
+                stdin,
+            )
+            async with contextlib.aclosing(updates):
+                async for update in updates:
+                    await context.write(update)
 
     async def Upload(
         self, request_iterator: AsyncIterator[pb.UploadRequest], context: Context
@@ -62,7 +75,8 @@ class Supervisor(SupervisorServiceServicer):
     ) -> AsyncIterator[pb.DownloadResponse]:
         await self._admit(context)
         try:
-            files = snapshot.take(self._workspace) if self._workspace.exists() else {}
+            keep = [os.fsdecode(path) for path in request.keep]
+            files = snapshot.take(self._workspace, keep) if self._workspace.exists() else {}
         except archive.ArchiveError as error:
             await context.abort(grpc.StatusCode.FAILED_PRECONDITION, _printable(error))
         for chunk in archive.chunks(archive.pack(files)):
@@ -73,11 +87,15 @@ class Supervisor(SupervisorServiceServicer):
         arrivals: asyncio.Queue[int] = asyncio.Queue()
 
         def arrive(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-            connection_id = next(self._connection_ids)
-            self._waiting[connection_id] = socket_pipe(reader, writer)
-            arrivals.put_nowait(connection_id)
+            arrivals.put_nowait(self._hold(socket_pipe(reader, writer)))
 
-        with contextlib.closing(await asyncio.start_server(arrive, "127.0.0.1")) as listener:
+        with contextlib.ExitStack() as listeners:
+            listener = await asyncio.start_server(arrive, "127.0.0.1", request.port)
+            listeners.callback(listener.close)
+            if request.port:
+                with contextlib.suppress(OSError):  # there may be no IPv6
+                    second = await asyncio.start_server(arrive, "::1", request.port)
+                    listeners.callback(second.close)
             await context.write(pb.ListenResponse(port=listener.sockets[0].getsockname()[1]))
             while True:
                 await context.write(pb.ListenResponse(connection_id=await arrivals.get()))
@@ -100,6 +118,12 @@ class Supervisor(SupervisorServiceServicer):
 
         await write(b"")
         await splice(inner, Pipe(read, write, close=lambda: None))
+
+    def _hold(self, pipe: Pipe) -> int:
+        """Keeps a connection until the owner takes it over."""
+        connection_id = next(self._connection_ids)
+        self._waiting[connection_id] = pipe
+        return connection_id
 
     async def _admit(self, context: Context) -> None:
         given = dict(context.invocation_metadata() or ()).get("secret", "")

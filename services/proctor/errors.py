@@ -43,6 +43,10 @@ class OverLimit(NotReady):
     """The caller has used up what the operator allows it."""
 
 
+class BudgetSpent(ProctorError):
+    """A run, or its submitter's token, has no money left for another model call."""
+
+
 class NoSpace(NotReady):
     """A disk is full."""
 

@@ -13,6 +13,7 @@ import structlog
 
 from proctor.errors import BadInput
 from proctor.rpc.access import Tokens
+from proctor.rpc.accounts import Accounts
 from proctor.rpc.artifacts import Artifacts
 from proctor.rpc.channels import open_channel
 from proctor.rpc.server import Server
@@ -132,6 +133,7 @@ class _Host:
         self.once_serving: list[Callable[[], Awaitable[None]]] = []
 
     async def scheduler(self) -> None:
+        from proctor.scheduler.accounts import AccountService
         from proctor.scheduler.artifacts import ArtifactService
         from proctor.scheduler.cache import VerdictCache
         from proctor.scheduler.engine import Engine
@@ -153,7 +155,8 @@ class _Host:
         workers = Workers(addresses, self._connect, settings.grace_seconds)
         self._resources.push_async_callback(workers.aclose)
         quotas, janitor = Quotas(settings, database), Janitor(settings, store, database, artifacts)
-        engine = Engine(store, artifacts, workers, quotas)
+        accounts = AccountService(Tokens(settings), database)
+        engine = Engine(store, artifacts, workers, quotas, accounts)
         self.closers += engine.aclose, janitor.aclose
         self.once_serving += [
             janitor.start,
@@ -161,6 +164,7 @@ class _Host:
         ]
         scheduler = Scheduler(store, artifacts, workers, engine, quotas, janitor)
         self.server.add("SchedulerService", scheduler)
+        self.server.add("AccountService", accounts)
         self.server.add("CacheService", VerdictCache(database))
         self.server.add("ArtifactService", ArtifactService(artifacts))
         if self._addresses.get("reporter") != self._addresses["scheduler"]:
@@ -169,13 +173,17 @@ class _Host:
     async def runner(self) -> None:
         from proctor.runner.service import Runner
 
-        runner = Runner(self._settings, self.sandboxes, self._providers, self._artifacts())
+        runner = Runner(
+            self._settings, self.sandboxes, self._providers, self._artifacts(), self._accounts()
+        )
         self._add_worker("RunnerService", runner)
 
     async def tester(self) -> None:
         from proctor.tester.service import Tester
 
-        tester = Tester(self._settings, self.sandboxes, self._providers, self._artifacts())
+        tester = Tester(
+            self._settings, self.sandboxes, self._providers, self._artifacts(), self._accounts()
+        )
         self._add_worker("TesterService", tester)
 
     async def scorer(self) -> None:
@@ -183,7 +191,7 @@ class _Host:
         from proctor.scorer.service import Scorer
 
         judge = Judge(self._providers, self._channel_to("scheduler"), self._settings.grace_seconds)
-        scorer = Scorer(self._artifacts(), judge, self._settings.grace_seconds)
+        scorer = Scorer(self._artifacts(), judge, self._accounts(), self._settings.grace_seconds)
         self._add_worker("ScorerService", scorer)
 
     async def reporter(self) -> None:
@@ -221,6 +229,9 @@ class _Host:
 
     def _artifacts(self) -> Artifacts:
         return Artifacts(self._channel_to("scheduler"), self._settings.grace_seconds)
+
+    def _accounts(self) -> Accounts:
+        return Accounts(self._channel_to("scheduler"))
 
     def _address_of(self, service: str) -> str:
         if not (address := self._addresses.get(service)):

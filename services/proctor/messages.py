@@ -3,6 +3,7 @@
 import functools
 import importlib
 import math
+from collections.abc import Iterable
 from typing import Any
 
 from google.protobuf import json_format
@@ -19,9 +20,10 @@ from proctor.v1.preflight_pb2 import ROLE_AGENT, ROLE_CODING_AGENT, ModelCheck, 
 from proctor.v1.rubric_pb2 import RubricResult
 from proctor.v1.run_pb2 import Run, RunState
 from proctor.v1.suite_pb2 import Expectation
-from proctor.v1.trial_pb2 import Method, Outcome
+from proctor.v1.trial_pb2 import Attempt, Change, FileChange, Method, Outcome
 
 NOT_JUDGED = "not judged"
+_MAX_NAMED = 20
 _STOPS = {
     model_pb2.STOP_REASON_CUT_OFF: "the answer was cut off at its token limit",
     model_pb2.STOP_REASON_CONTEXT_FULL: "the answer was cut off where the model's context ended",
@@ -175,3 +177,28 @@ def as_json(message: Message, *, indent: int | None = 2) -> str:
         indent=indent,
     )
     return f"{text}\n"
+
+
+def describe_left_out(paths: Iterable[str]) -> str:
+    """Of several with one name, such as `__pycache__`, it names the first."""
+    by_name: dict[str, list[str]] = {}
+    for path in dict.fromkeys(paths):
+        by_name.setdefault(path.rpartition("/")[2], []).append(path)
+    named = [
+        f"{first} (and {len(rest)} more of that name)" if rest else first
+        for first, *rest in by_name.values()
+    ]
+    if named[_MAX_NAMED:]:
+        named[_MAX_NAMED:] = [f"and {len(named) - _MAX_NAMED} more"]
+    listing = one_line(", ".join(named), limit=2000)
+    return f"Left out as history, dependencies, caches, settings or tools' output: {listing}."
+
+
+def charged(size: Attempt | Change | FileChange) -> int:
+    """The lines that points come from. Older runs have only the lines changed."""
+    return size.lines_charged if size.HasField("lines_charged") else size.lines_changed
+
+
+def describe_charge(size: Attempt | Change | FileChange) -> str:
+    """What follows the lines changed, if more are charged."""
+    return f", {charged(size):,} charged" if charged(size) != size.lines_changed else ""

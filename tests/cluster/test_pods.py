@@ -235,6 +235,18 @@ async def test_programs_cannot_fill_the_quota_and_wait_for_their_browsers(
     assert [report.outcome for report in reports] == [OUTCOME_PASSED] * 2
 
 
+async def test_an_isolated_checker_reaches_the_program_from_a_second_pod(pods, namespace, tmp_path):
+    namespace.set_quota(2)
+    command = """
+        echo in | $RUN sh -c 'cat /dev/stdin; ls /opt/shared/tests 2>/dev/null; exit 3'; echo $?
+        $RUN node server.js & curl -s localhost:$PORT
+    """
+    tests = [{"name": "a", "command": command, "isolated": True}]
+    async with embedded(tmp_path, sandbox="kubernetes", pods=pods(open_network=True)) as services:
+        report = await services.test(page(), tests, {"tests/key": ""})
+    assert (report.outcome, report.results[0].output) == (OUTCOME_PASSED, "in\n3\n<p>Hello</p>")
+
+
 def test_doctor_proves_that_a_sandbox_cannot_connect_out(laptop):
     laptop.environment["PROCTOR_POD_ALLOW_OPEN_NETWORK"] = "false"
     checks = laptop.json("doctor", "--sandbox", "kubernetes")["checks"]

@@ -170,6 +170,16 @@ def test_validate_names_each_way_in_which_a_challenge_is_unsound(proctor):
     ]
 
 
+def test_validate_warns_of_a_test_that_passes_on_an_early_exit(proctor):
+    sources = "  - {name: has no error, stage: base, command: 'source greet.sh; [ $? = 0 ]'}\n"
+    write(proctor.folder / "lax", GREETER | {"benchmark.yaml": GREETER["benchmark.yaml"] + sources})
+    result = proctor.json("validate", "lax")
+    (warning,) = [note for note in result["notes"] if "at once" in note]
+    assert "'has no error' passes on a program that exits with 0" in warning
+    assert "`isolated: true`" in warning
+    assert [trial["outcome"] for trial in result["trials"]] == ["OUTCOME_PASSED"] * 2
+
+
 @pytest.mark.slow
 def test_validate_measures_a_tester_and_ignores_the_scripts(proctor, provider):
     def careless(request):
@@ -217,7 +227,9 @@ def test_a_folder_of_prompts_needs_only_its_tests(proctor):
     ],
 )
 def test_a_bundled_challenge_is_sound(proctor, name, bugs):
-    found = proctor.json("validate", name)["validation"]
+    result = proctor.json("validate", name)
+    found = result["validation"]
+    assert not result["trials"][0].get("passed_on_early_exit")
     assert (found["bugs_caught"], found["false_alarms"]) == (bugs, 0)
     challenge = loader.load(loader.read_bundled(name)).evolvability
     assert challenge.premade_digest

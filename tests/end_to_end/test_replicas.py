@@ -185,13 +185,13 @@ def test_ten_cases_do_not_wait_behind_ten_thousand(proctor, shared, gate, provid
 
 
 def test_agents_whose_turn_has_not_come_again_are_kept_after_a_takeover(proctor, gate):
-    """A new owner of a run with a budget lets one trial run until it knows what trials cost."""
+    """A new owner of a run with a small budget lets one trial run until it knows what they cost."""
     address = f"127.0.0.1:{free_port()}"
     proctor.environment["PROCTOR_GRACE_SECONDS"] = "4"
     start_runners(proctor, address, 4)
     owner, _ = proctor.serve(), proctor.serve(listen=address)
     write(proctor.folder, {"agent.sh": f'[ "$1" = q0 ] && exec echo hello\n{gate.script}'})
-    run = "run", cases(proctor, "q", 4), "agent.sh", "--budget", 100, "--detach"
+    run = "run", cases(proctor, "q", 4), "agent.sh", "--budget", 0.01, "--detach"
     proctor(*run, "--server", owner.address)
     eventually(lambda: len(gate.asked()) == 3)
     owner.terminate()

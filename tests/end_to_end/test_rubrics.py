@@ -283,6 +283,7 @@ def test_an_agent_that_writes_files_is_graded_on_them_and_asked_once(proctor, pr
     agents = "--agent", "agent.sh"
     (trial,) = proctor.json("run", "mine", *agents, *JUDGE, status=3)["trials"]
     assert "the judge could not be asked" in trial["reason"]
+    assert trial["counts_as_zero"]
     done = proctor("retry", "latest", "--json")
     (trial,) = json.loads(done.stdout)["trials"]
     assert (trial["score"], trial["rubric"]["extraction"]) == (10, ["The agent wrote sum.py."])
@@ -291,6 +292,8 @@ def test_an_agent_that_writes_files_is_graded_on_them_and_asked_once(proctor, pr
     write(proctor.folder / "mine", {"tests/probe.sh": "echo broken; exit 1"})
     (trial,) = proctor.json("rescore", "latest", status=3)["trials"]
     assert trial["reason"].startswith("the code could not be probed")
+    assert trial["counts_as_zero"]
+    assert trial["tests"]["results"][0]["counts_as_zero"]
 
 
 async def test_a_long_printed_response_is_graded_whole_or_not_at_all(services):

@@ -9,12 +9,15 @@ import anthropic
 import openai
 import pytest
 
-from proctor.errors import Misconfigured
-from proctor.gateway.meter import BudgetSpent, Meter
+from proctor.errors import BudgetSpent, Misconfigured
+from proctor.gateway.meter import Meter
+from proctor.models import account
 from proctor.models.providers.failures import AccountLimit
 from proctor.models.retries import Outage
 from proctor.models.spend import total
+from proctor.tasks import background
 from proctor_supervisor.pipes import socket_pipe
+from tests.support.accounts import bank
 from tests.support.models import providers, providers_file
 from tests.support.provider import KEY, Refuse, Say, scripted_provider
 from tests.support.provider.catalogue import HOUSE
@@ -28,8 +31,8 @@ MINI_CALL, HAIKU_CALL = (1000 * 0.75 + 100 * 4.5) / 1e6, (1000 * 1 + 100 * 5) / 
 
 
 @contextlib.asynccontextmanager
-async def gateway(budget=0, own=""):
-    meter = Meter(known := providers(), {}, budget, own_provider=own)
+async def gateway(own=""):
+    meter = Meter(known := providers(), {}, own_provider=own)
     listener = await asyncio.start_server(
         lambda *ends: meter.serve(socket_pipe(*ends)), "127.0.0.1"
     )
@@ -44,6 +47,16 @@ async def gateway(budget=0, own=""):
     ):
         yield meter
     listener.close()
+
+
+@contextlib.asynccontextmanager
+async def with_budget(usd, home):
+    async with bank(home) as opened:
+        await opened.new_run("run", usd)
+        token = account.current.set(opened.account("run"))
+        async with gateway() as meter:
+            account.current.reset(token)
+            yield meter
 
 
 @pytest.fixture
@@ -230,24 +243,37 @@ async def test_an_outage_reaches_the_agent_as_it_came(provider, meter):
     assert (type(meter.trouble), meter.calls, len(provider.requests)) == (Outage, [], 5)
 
 
-async def test_a_spent_budget_refuses_the_next_call(provider):
-    async with gateway(budget=MINI_CALL / 2) as meter:
+async def test_a_call_that_is_cut_off_does_not_hide_anothers_outage(provider, meter):
+    provider.replies = [Say(delay=30)]
+    provider.otherwise = lambda _: Refuse(529, "Overloaded", {"retry-after": "0"})
+    async with background(meter.anthropic.messages.create(**MESSAGE)):
+        while not provider.requests:  # noqa: ASYNC110
+            await asyncio.sleep(0.01)
+        with pytest.raises(anthropic.APIStatusError):
+            await meter.anthropic.messages.create(**MESSAGE)
+        await meter.aclose()
+    assert isinstance(meter.trouble, Outage)
+    assert meter.troubles == {MESSAGE["model"]: meter.trouble}
+
+
+async def test_a_spent_budget_refuses_the_next_call(provider, tmp_path):
+    async with with_budget(MINI_CALL / 2, tmp_path) as meter:
         await meter.openai.chat.completions.create(**CHAT)
         with pytest.raises(openai.APIStatusError, match="budget"):
             await meter.openai.chat.completions.create(**CHAT)
     assert (type(meter.trouble), len(provider.requests)) == (BudgetSpent, 1)
 
 
-async def test_a_stream_that_broke_counts_against_the_budget(provider):
+async def test_a_stream_that_broke_counts_against_the_budget(provider, tmp_path):
     provider.replies = [Say("", breaks="error")]
-    async with gateway(budget=HAIKU_CALL * 1.1) as meter:
+    async with with_budget(HAIKU_CALL * 1.1, tmp_path) as meter:
         await text_of(meter, "messages", stream=True)
         with pytest.raises(anthropic.APIStatusError, match="budget"):
             await text_of(meter, "messages", stream=True)
 
 
-async def test_a_budget_refuses_a_model_that_it_could_not_count(provider):
-    async with gateway(budget=1) as meter:
+async def test_a_budget_refuses_a_model_that_it_could_not_count(provider, tmp_path):
+    async with with_budget(1, tmp_path) as meter:
         with pytest.raises(openai.APIStatusError, match="price of house-model is unknown"):
             await meter.openai.chat.completions.create(model="house-model", messages=HI)
     assert provider.requests == []

@@ -54,6 +54,8 @@ def load(manifest=GREETER["benchmark.yaml"], **changed):
         (SCRIPT + "      - &loop [*loop]\n", 7, "levels deep"),
         (SCRIPT + "      - {press: {text: A}, key: Ctrl+A}\n", 7, "there is no key 'Ctrl+A'"),
         (HEAD + "    command: bash $TESTS/say.sh\n", 5, "no tests/say.sh; did you mean 'says.sh'"),
+        (HEAD + "    command: $RUN ./app\n", 5, "$RUN is set only with 'isolated: true'"),
+        (SCRIPT + "    isolated: true\n", 7, "is for a test with a 'command'"),
         (HEAD + "    command: $TESTS/says.sh\n", 5, "is not executable"),
         (BOMB, 8, "4,000,000 values"),
         ("kind: evolvability\n#".encode("utf-16")[:-1], 2, "save it as UTF-8"),

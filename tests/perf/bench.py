@@ -43,6 +43,15 @@ def scale(port):
     row("100,000 cases", f"{most.seconds:.0f} s, {times}, in {most.peak_mib:.0f} MiB")
 
 
+def budget(port):
+    turns = [
+        [run("Proctor", 2000, port, 500, options) for options in ([], ["--budget", "10"])]
+        for _ in range(3)
+    ]
+    free, limited = (medians(costs).seconds for costs in zip(*turns, strict=True))
+    row("A budget", f"{limited:.1f} s, and {free:.1f} s without")
+
+
 def start(port):
     with tempfile.TemporaryDirectory() as folder:
         once = functools.partial(cost_of, [PROCTOR, "--help"], folder, environment(folder, port))
@@ -66,7 +75,7 @@ def sandboxes(port):
     row("A sandbox", sandboxed.one_sandbox(port))
 
 
-PARTS = peers, scale, start, gateway, watchers, sandboxes, evolvability
+PARTS = peers, scale, budget, start, gateway, watchers, sandboxes, evolvability
 
 if __name__ == "__main__":
     argv = [sys.executable, "-m", "tests.perf.provider"]

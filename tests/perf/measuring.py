@@ -70,11 +70,11 @@ def write_cases(folder, count):
     Path(folder, "cases.csv").write_text("input,expected\n" + "".join(rows))
 
 
-def run(name, count, port, delay_ms=0):
+def run(name, count, port, delay_ms=0, options=()):
     with tempfile.TemporaryDirectory() as folder:
         write_cases(folder, count)
         variables = environment(folder, port, delay_ms)
-        cost = cost_of(HARNESSES[name], folder, variables)
+        cost = cost_of([*HARNESSES[name], *options], folder, variables)
         passed, cost.p50, cost.p95 = _figures(name, cost.output, variables)
         assert passed == count, f"{name} passed {passed} of {count}"
         cost.output = ""  # a child's peak memory starts from ours

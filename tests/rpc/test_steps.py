@@ -3,6 +3,8 @@ import asyncio
 import pytest
 
 from proctor.errors import Aborted, Full, Unavailable
+from proctor.rpc.accounts import Accounts
+from proctor.rpc.channels import open_channel
 from proctor.rpc.places import Places
 from proctor.rpc.steps import Steps, progress
 from proctor.tasks import background
@@ -28,8 +30,14 @@ class Work:
 
 
 @pytest.fixture
-async def steps():
-    made = Steps(Places(1), grace_seconds=60)
+async def accounts(tmp_path):
+    async with open_channel(f"unix:{tmp_path}/absent") as channel:
+        yield Accounts(channel)
+
+
+@pytest.fixture
+async def steps(accounts):
+    made = Steps(Places(1), accounts, grace_seconds=60)
     yield made
     await made.aclose()
 
@@ -70,8 +78,8 @@ async def test_a_short_step_outlives_its_caller_and_only_the_latest_are_kept(ste
     assert steps.of_run("run") == []
 
 
-async def test_a_step_that_no_one_comes_back_for_is_stopped():
-    steps, work = Steps(Places(1), grace_seconds=0.01), Work()
+async def test_a_step_that_no_one_comes_back_for_is_stopped(accounts):
+    steps, work = Steps(Places(1), accounts, grace_seconds=0.01), Work()
     await start_and_leave(steps, work)
     await asyncio.wait_for(work.ended.wait(), 30)
     assert not work.finish.is_set()

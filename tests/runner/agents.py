@@ -1,6 +1,8 @@
 """Python agents for the tests."""
 
 import asyncio
+import errno
+import socket
 import sys
 import time
 
@@ -43,3 +45,40 @@ def asks_claude(message):
     with anthropic.Anthropic(max_retries=0) as client:
         reply = client.messages.create(model="claude-haiku-4-5", max_tokens=99, messages=turns)
     return reply.content[0].text
+
+
+_has_run_short = []
+
+
+def runs_short(message):
+    if message == "once" and _has_run_short:
+        return "fine"
+    if message == "wrapped":
+        raise RuntimeError("Connection error.") from OSError(errno.ENOBUFS, "")
+    if message == "once":
+        _has_run_short.append(message)
+    raise {
+        "dns": socket.gaierror(socket.EAI_AGAIN, ""),
+        "thread": RuntimeError("can't start new thread"),
+        "bug": OSError(errno.ENOENT, "No such file"),
+    }.get(message, OSError(errno.EMFILE, ""))
+
+
+async def hogs_the_loop(message):
+    if message == "a":
+        time.sleep(2)  # noqa: ASYNC251
+    await asyncio.sleep(30)
+
+
+async def is_patient(message):
+    await asyncio.sleep(0.5)
+    return "fine"
+
+
+def tells_no_cost(_):
+    return "fine"
+
+
+def hides_a_cost(text):
+    cost = {"model": "gpt-5.4-mini", "usage": {"input_tokens": 9, "output_tokens": 1}}
+    return {"output": "fine", **(cost if text == "easy" else {})}

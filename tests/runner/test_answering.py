@@ -295,6 +295,26 @@ async def test_a_scripts_clock_stands_while_its_provider_is_at_fault(
         assert trials[name].outcome == outcome, name
 
 
+@pytest.mark.parametrize(
+    ("replies", "is_zero"),
+    [
+        ([Say(delay=60)] * 2, False),
+        ([Refuse(429, headers={"retry-after": "60"})], False),
+        ([Say(delay=60), Say()], True),  # only the script's own call is slow
+    ],
+)
+async def test_a_stall_counts_as_zero_only_if_the_script_may_have_staged_it(
+    provider, with_models, monkeypatch, replies, is_zero
+):
+    monkeypatch.setattr("proctor.scheduler.calls.TRIES", 1)
+    monkeypatch.setattr("proctor.runner.sandboxed._CONTROL_SECONDS", 60 if is_zero else 0.5)
+    provider.replies = list(replies)
+    agent = await with_models.script("a", CALLS_A_MODEL.replace("(call)", "(call, timeout=3)"))
+    trial = (await outcomes(with_models, asking("a"), agent))["a"]
+    assert (trial.outcome, trial.counts_as_zero) == (UNSCORED, is_zero)
+    assert "stalled" in trial.reason
+
+
 async def test_what_broken_streams_of_an_unpriced_model_cost_is_unknown(provider, with_models):
     provider.otherwise = lambda _: Say("Zebras", breaks="drop")
     agent = Agent(model={"provider": "openai", "name": HOUSE, "options_json": '{"stream": true}'})

@@ -2,6 +2,7 @@
 
 import base64
 import re
+import time
 
 import pytest
 
@@ -223,6 +224,7 @@ async def test_steps_time_and_money_are_bounded(examine):
         (UNSCORED, "$1.50"),
     ]
     assert not tested.spend.HasField("cost_usd")  # a call was abandoned
+    assert all(each.counts_as_zero for each in (tested, *tested.results))
 
 
 async def test_the_runs_budget_stops_it(examine):
@@ -230,6 +232,22 @@ async def test_the_runs_budget_stops_it(examine):
     tested = await examine({"a": lambda _: Say("", calls=[HOLDS])}, options=options, max_cost=99)
     assert (tested.outcome, tested.spend.cost_usd) == (UNSCORED, 2)
     assert tested.reason.endswith("the run's budget is spent")
+    assert not tested.counts_as_zero
+
+
+async def test_a_wait_for_money_uses_none_of_its_time(examine, monkeypatch):
+    since = []
+
+    def model(request):
+        since.append(time.monotonic())
+        return follows(request, [HOLDS])
+
+    def covers(*_):
+        return not since or time.monotonic() - since[0] > 6
+
+    monkeypatch.setattr("proctor.scheduler.accounts._Balance.covers", covers)
+    tested = await examine({"a": model}, options={"budget_usd": 2}, timeout=5)
+    assert (tested.outcome, tested.model_calls, len(since)) == (PASSED, 2, 2)
 
 
 async def test_after_an_outage_what_had_passed_is_replayed(examine):

@@ -175,7 +175,8 @@ async def test_an_absence_must_last(services, impatient):
 @pytest.mark.parametrize(("how", "outcome"), [("async", FAILED), ("defer", UNSCORED)])
 async def test_only_a_script_that_the_page_needs_excuses_it(services, impatient, how, outcome):
     html = f"<p>Hi</p><script {how} src=https://cdn.invalid/a.js></script>"
-    assert (await services.test(page(html), HELLO)).outcome == outcome
+    report = await services.test(page(html), HELLO)
+    assert (report.outcome, report.counts_as_zero) == (outcome, outcome == UNSCORED)
 
 
 async def test_an_app_may_load_its_code_from_an_allowed_host(services, site):
@@ -187,7 +188,7 @@ async def test_an_app_may_load_its_code_from_an_allowed_host(services, site):
 async def test_an_app_whose_code_we_kept_from_it_is_unscored(services):
     html = "<script src=https://cdn.invalid/react.js></script><script>React.render()</script>"
     report = await services.test(page(html), HELLO)
-    assert report.outcome == UNSCORED
+    assert (report.outcome, report.counts_as_zero) == (UNSCORED, True)
     assert "cdn.invalid could not be reached; allow it in PROCTOR_ALLOWED_HOSTS" in report.reason
 
 

@@ -102,8 +102,33 @@ async def test_a_registrys_outage_is_not_a_wrong_package(
         async with embedded(tmp_path) as services:
             report = await services.test(program, HELLO)
     assert "/left-pad" in registry.requests
-    assert report.outcome == outcome
+    assert (report.outcome, report.counts_as_zero) == (outcome, False)
     assert reason in report.reason
+
+
+async def test_a_package_that_is_sure_to_fail_gains_a_program_nothing(tmp_path, monkeypatch):
+    monkeypatch.setattr("proctor.scheduler.calls.TRIES", 1)
+    program = package(dependencies={"chosen": "1"}) | {".npmrc": "fetch-retries=0"}
+    with web_server() as registry:
+        registry.pages["/chosen"] = 503, "application/json", "{}"
+        monkeypatch.setenv("npm_config_registry", registry.url)
+        async with embedded(tmp_path) as services:
+            report = await services.test(program, HELLO)
+    assert (report.outcome, report.counts_as_zero) == (UNSCORED, True)
+
+
+async def test_a_time_out_of_the_install_or_the_start_counts_only_if_it_recurs(services):
+    def slow_once(name):
+        return f"test -e ~/{name} || {{ touch ~/{name}; sleep 60; }}"
+
+    app = {
+        "install": f"mkdir built || exit; {slow_once('installed')}",
+        "start": f"{slow_once('started')}; node server.js",
+        "install_timeout": 1,
+        "start_timeout": 3,
+    }
+    report = await services.test(page(), HELLO, app=app)
+    assert report.outcome == PASSED, report
 
 
 @pytest.mark.parametrize("app", [{"install": "no-such-pm install"}, {"start": "no-such-pm start"}])
@@ -127,12 +152,13 @@ async def test_a_program_cannot_fake_an_outage(services):
 
 async def test_a_registry_that_stalls_is_an_outage(tmp_path, monkeypatch):
     monkeypatch.setattr("proctor.scheduler.calls.TRIES", 1)
+    monkeypatch.setattr("proctor.gateway.outages._PROBE_SECONDS", 0.5)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         monkeypatch.setenv("npm_config_registry", f"http://127.0.0.1:{silent.getsockname()[1]}")
         async with embedded(tmp_path) as services:
             program = package(dependencies={"left-pad": "1"})
             report = await services.test(program, HELLO, app={"install_timeout": 4})
-    assert report.outcome == UNSCORED
+    assert (report.outcome, report.counts_as_zero) == (UNSCORED, False)
     assert "downloads did not finish" in report.reason
 
 

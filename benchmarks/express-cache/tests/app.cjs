@@ -1,9 +1,10 @@
 // The running program.
-const { spawn } = require("child_process");
+const fs = require("fs");
 const http = require("http");
 const path = require("path");
 const readline = require("readline");
 const { setTimeout: sleep } = require("timers/promises");
+const sandbox = require("./sandbox.cjs");
 
 const START_SECONDS = 20;
 const WARM_UP_SECONDS = 15; // in all, for each start
@@ -15,6 +16,20 @@ async function until(condition, seconds) {
   return condition();
 }
 
+// The hook runs inside the program, so its news may be anything.
+function hear(state, line) {
+  try {
+    const news = JSON.parse(line);
+    state.timers += news.timer ? 1 : 0;
+    state.skipped ||= Boolean(news.skipped);
+    if (news.listens && !state.listens) {
+      Object.assign(state, { listens: true, wanted: Number(news.wanted), pid: Number(news.pid) });
+    }
+  } catch {
+    // It is not the hook's.
+  }
+}
+
 class App {
   constructor(project) {
     this.project = project;
@@ -22,36 +37,32 @@ class App {
 
   // Starts it afresh. Returns why it does not run, if so.
   async start() {
-    this.stop();
-    const { PORT, ...env } = process.env;
-    const argv = ["--require", path.join(__dirname, "hook.cjs"), ...this.project.nodeOptions, this.project.entry];
-    const child = spawn(process.execPath, argv, { env, stdio: ["ignore", "pipe", "pipe", "pipe"] });
+    await this.stop();
+    const hook = sandbox.write(".hook.cjs", fs.readFileSync(path.join(__dirname, "hook.cjs")));
+    // The program is left to choose its own port, which its examples use.
+    const env = ["env", "-u", "PORT", `PROBED_PORT=${process.env.PORT}`];
+    const child = sandbox.start([...env, "node", "--require", hook, ...this.project.nodeOptions, this.project.entry]);
     const state = (this.state = { child, log: "", timers: 0, waited: 0 });
-    for (const stream of [child.stdout, child.stderr]) {
-      stream.on("data", (data) => (state.log += state.log.length < 1e6 ? data : ""));
-    }
-    readline.createInterface(child.stdio[3]).on("line", (line) => {
-      const news = JSON.parse(line);
-      state.timers += news.timer ? 1 : 0;
-      if (!(news.port && state.port)) Object.assign(state, news);
-    });
+    child.stderr.on("data", (data) => (state.log += state.log.length < 1e6 ? data : ""));
+    readline.createInterface(child.stdout).on("line", (line) => hear(state, line));
     child.on("close", (status) => (state.ending = `exits with status ${status}`));
-    await until(() => state.port || state.ending, START_SECONDS);
-    if (state.port && (await this.request("GET", "/proctor-is-it-up")).status) return "";
-    await until(() => state.ending, state.port ? 1 : 0);
-    const error = state.log.match(/^\w*Error\b.*/m)?.[0].replaceAll(process.cwd(), ".");
-    const what = state.port ? "listens but does not answer" : "never listens";
-    if (state.port && !state.ending) return ""; // only unknown routes hang
+    await until(() => state.listens || state.ending, START_SECONDS);
+    if (state.listens && (await this.request("GET", "/proctor-is-it-up")).status) return "";
+    await until(() => state.ending, state.listens ? 1 : 0);
+    const error = state.log.match(/^\w*Error\b.*/m)?.[0].replaceAll(path.dirname(hook), ".");
+    const what = state.listens ? "listens but does not answer" : "never listens";
+    if (state.listens && !state.ending) return ""; // only unknown routes hang
     return `it ${what}${state.ending ? `, and ${state.ending}` : ""}${error ? `: ${error}` : ""}`;
   }
 
-  stop() {
+  async stop() {
     this.state?.child.kill("SIGKILL");
+    await until(() => !this.state || this.state.ending, 10);
   }
 
   // Over a week goes by.
   async skipAhead() {
-    this.state.child.kill("SIGUSR2");
+    sandbox.run(["bash", "-c", `kill -USR2 ${this.state.pid}`]);
     await until(() => this.state.skipped, 10);
     await sleep(200);
   }
@@ -81,7 +92,8 @@ class App {
     const [logged, timers] = [this.state.log.length, this.state.timers];
     const reply = await new Promise((resolve) => {
       const nothing = () => resolve({ status: 0, headers: {}, text: "" });
-      const options = { host: "127.0.0.1", port: this.state.port, method, path: route, headers, agent: false };
+      if (this.state.ending) return nothing();
+      const options = { host: "127.0.0.1", port: process.env.PORT, method, path: route, headers, agent: false };
       const sent = http.request({ ...options, signal: AbortSignal.timeout(10000) }, (answer) => {
         let text = "";
         answer.on("data", (data) => (text += text.length < 1e6 ? data : "")).on("error", nothing);

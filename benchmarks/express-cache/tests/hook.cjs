@@ -1,15 +1,18 @@
-// Loaded into the program. It moves its server to a free port, reports that and each timer, and can
+// Loaded into the program. It moves its server to $PROBED_PORT, reports that and each timer, and can
 // put its clocks forward, so that a cache's timeout need not be waited for.
 const fs = require("fs");
 const net = require("net");
 
 const tell = (news) => fs.writeSync(3, `${JSON.stringify(news)}\n`);
 
+let port = Number(process.env.PROBED_PORT);
 const listen = net.Server.prototype.listen;
 net.Server.prototype.listen = function (...given) {
   const wanted = Number(given[0]?.port ?? given[0]);
-  this.once("listening", () => tell({ port: this.address().port, wanted }));
-  return listen.call(this, 0, "127.0.0.1", given.find((each) => typeof each === "function"));
+  this.once("listening", () => tell({ listens: true, wanted, pid: process.pid }));
+  const own = port;
+  port = 0; // any further server gets a free one
+  return listen.call(this, own, "127.0.0.1", given.find((each) => typeof each === "function"));
 };
 
 let ahead = 0;

@@ -108,7 +108,7 @@ async function probeErrors(app, project, route) {
   await app.request("POST", route.path, { headers, body: '{"name": ' });
   for (const odd of ["/%E0%A4%A", "/abc", "/-1", "?id[]=1&page=x"]) await app.request("GET", route.path + odd);
   await new Promise((done) => {
-    const socket = net.connect(app.state.port, "127.0.0.1").setTimeout(2000, () => socket.destroy());
+    const socket = net.connect(process.env.PORT, "127.0.0.1").setTimeout(2000, () => socket.destroy());
     socket.on("error", () => {}).on("close", done).resume().end("\0 not HTTP\r\n\r\n");
   });
   const after = await app.get(route.path);

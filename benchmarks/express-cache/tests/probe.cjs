@@ -1,4 +1,4 @@
-// Runs the program in this folder, and prints what it observed as one line of JSON. It assumes no
+// Runs the program, and prints what it observed as one line of JSON. It assumes no
 // port, route or envelope. What it cannot observe is null, and goes to the judge.
 const { App } = require("./app.cjs");
 const { probeCache } = require("./cache.cjs");
@@ -33,7 +33,7 @@ async function probe() {
   seen.example = (await app.start())
     ? { holds: null, detail: "it did not start a second time" }
     : await probeExample(app, project);
-  app.stop();
+  await app.stop();
   return seen;
 }
 

@@ -1,8 +1,8 @@
 // What can be read from the program's files: where it starts, what it needs, which paths it names.
-const { spawnSync } = require("child_process");
 const fs = require("fs");
 const { builtinModules } = require("module");
 const path = require("path");
+const sandbox = require("./sandbox.cjs");
 const { TOOLING, installTsx, isTypeScript } = require("./typescript.cjs");
 
 const STRING_OR_COMMENT =
@@ -27,6 +27,7 @@ function sourcesIn(folder) {
 
 class Project {
   constructor() {
+    process.chdir(process.env.SOURCE);
     this.response = read(".response.md");
     this.enterFolder();
     this.code = new Map(
@@ -103,14 +104,14 @@ class Project {
     if (this.fault) return this.fault;
     if (!this.entry) return "it has only tests";
     if (!this.manifest || (this.hasTypeScript && !this.manifest.type)) {
-      fs.writeFileSync("package.json", JSON.stringify({ ...this.manifest, type: this.moduleType }));
+      sandbox.write("package.json", JSON.stringify({ ...this.manifest, type: this.moduleType }));
     }
     if (this.hasTypeScript) this.nodeOptions.push(...installTsx());
     // Answers tell the reader to install what they import. With no version, that gets the latest.
     const needed = this.dependencies.filter((name) => !TOOLING.test(name));
     const unlisted = needed.filter((name) => !this.manifest?.dependencies?.[name]);
     const options = ["--ignore-scripts", "--omit=dev", "--loglevel=error", "--"];
-    const done = spawnSync("npm", ["install", ...options, ...unlisted], { encoding: "utf8" });
+    const done = sandbox.run(["npm", "install", ...options, ...unlisted]);
     if (done.status === 0) return "";
     const code = done.stderr?.match(/code (E404|ETARGET|ERESOLVE|EINVALID\w+|EJSONPARSE|EUNSUPPORTED\w+)/);
     if (!code) throw new Error(`npm install failed: ${done.error ?? done.stderr}`);

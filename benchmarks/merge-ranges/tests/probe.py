@@ -1,10 +1,12 @@
 """Runs the program on each case, and prints what it observed as one line of JSON."""
 
 import json
+import os
 import subprocess
-import sys
 from pathlib import Path
 
+SOURCE = Path(os.environ["SOURCE"])
+TIMED_OUT = 124
 CASES = {
     "runs": ("1 2\n", None),
     "overlaps": ("10 12\n1 9\n2 3\n-5 -4\n20 30\n25 31\n", "-5 -4\n1 12\n20 31"),
@@ -15,13 +17,12 @@ CASES = {
 
 def observe(given, expected):
     sources = sorted(
-        Path().rglob("*.py"), key=lambda path: ("test" in path.name, path.name != "merge.py")
+        SOURCE.rglob("*.py"), key=lambda path: ("test" in path.name, path.name != "merge.py")
     )
-    try:
-        # With -S, only the standard library can be imported.
-        argv = [sys.executable, "-S", sources[0]]
-        done = subprocess.run(argv, input=given.encode(), capture_output=True, timeout=20)
-    except subprocess.TimeoutExpired:
+    # With -S, only the standard library can be imported.
+    argv = [os.environ["RUN"], "--timeout", "20", "python3", "-S", sources[0].relative_to(SOURCE)]
+    done = subprocess.run(argv, input=given.encode(), capture_output=True)
+    if done.returncode == TIMED_OUT:
         return {"holds": False, "detail": f"for {given!r} it does not end"}
     said = done.stdout.decode(errors="replace").strip()
     if done.returncode:

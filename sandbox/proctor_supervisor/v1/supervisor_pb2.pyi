@@ -48,10 +48,13 @@ class ExecuteRequest(_message.Message):
     FOLDER_FIELD_NUMBER: _builtins.int
     ENVIRONMENT_FIELD_NUMBER: _builtins.int
     TIMEOUT_SECONDS_FIELD_NUMBER: _builtins.int
+    HAS_INPUT_FIELD_NUMBER: _builtins.int
     folder: _builtins.str
     """Where it runs, relative to the workspace."""
     timeout_seconds: _builtins.float
     """How long it may run. Zero: until the call is cancelled."""
+    has_input: _builtins.bool
+    """Its standard input is a pipe from the owner, and not empty."""
     @_builtins.property
     def argv(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The program and its arguments."""
@@ -67,10 +70,11 @@ class ExecuteRequest(_message.Message):
         folder: _builtins.str = ...,
         environment: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
         timeout_seconds: _builtins.float = ...,
+        has_input: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["argv", b"argv", "environment", b"environment", "folder", b"folder", "timeout_seconds", b"timeout_seconds"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["argv", b"argv", "environment", b"environment", "folder", b"folder", "has_input", b"has_input", "timeout_seconds", b"timeout_seconds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -88,6 +92,7 @@ class ExecuteResponse(_message.Message):
     TIMED_OUT_FIELD_NUMBER: _builtins.int
     OUT_OF_MEMORY_FIELD_NUMBER: _builtins.int
     BREACH_FIELD_NUMBER: _builtins.int
+    INPUT_CONNECTION_ID_FIELD_NUMBER: _builtins.int
     stdout: _builtins.bytes
     """More of its standard output."""
     stderr: _builtins.bytes
@@ -100,6 +105,10 @@ class ExecuteResponse(_message.Message):
     """While it ran, a process was killed at the sandbox's memory limit."""
     breach: _builtins.str
     """It was killed for going past a limit, which these words name, such as "ran out of memory"."""
+    input_connection_id: _builtins.int
+    """Comes first, if it has input. The owner writes that by taking this over with Tunnel.
+    Zero: the command cannot start.
+    """
     def __init__(
         self,
         *,
@@ -109,12 +118,13 @@ class ExecuteResponse(_message.Message):
         timed_out: _builtins.bool = ...,
         out_of_memory: _builtins.bool = ...,
         breach: _builtins.str = ...,
+        input_connection_id: _builtins.int = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["breach", b"breach", "exit_code", b"exit_code", "out_of_memory", b"out_of_memory", "stderr", b"stderr", "stdout", b"stdout", "timed_out", b"timed_out", "update", b"update"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["breach", b"breach", "exit_code", b"exit_code", "input_connection_id", b"input_connection_id", "out_of_memory", b"out_of_memory", "stderr", b"stderr", "stdout", b"stdout", "timed_out", b"timed_out", "update", b"update"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["breach", b"breach", "exit_code", b"exit_code", "out_of_memory", b"out_of_memory", "stderr", b"stderr", "stdout", b"stdout", "timed_out", b"timed_out", "update", b"update"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["breach", b"breach", "exit_code", b"exit_code", "input_connection_id", b"input_connection_id", "out_of_memory", b"out_of_memory", "stderr", b"stderr", "stdout", b"stdout", "timed_out", b"timed_out", "update", b"update"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_update: _TypeAlias = _typing.Literal["stdout", "stderr", "exit_code", "timed_out", "out_of_memory", "breach"]  # noqa: Y015
+    _WhichOneofReturnType_update: _TypeAlias = _typing.Literal["stdout", "stderr", "exit_code", "timed_out", "out_of_memory", "breach", "input_connection_id"]  # noqa: Y015
     _WhichOneofArgType_update: _TypeAlias = _typing.Literal["update", b"update"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_update) -> _WhichOneofReturnType_update | None: ...
 
@@ -169,12 +179,19 @@ class DownloadRequest(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    KEEP_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def keep(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]:
+        """Paths that belong to the program, even if they are named like logs or build output."""
+
     def __init__(
         self,
+        *,
+        keep: _abc.Iterable[_builtins.bytes] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["keep", b"keep"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -208,12 +225,17 @@ class ListenRequest(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    PORT_FIELD_NUMBER: _builtins.int
+    port: _builtins.int
+    """The port, on IPv4 and IPv6. Zero: any free port, on IPv4."""
     def __init__(
         self,
+        *,
+        port: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["port", b"port"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -259,7 +281,7 @@ class TunnelRequest(_message.Message):
     port: _builtins.int
     """Connect to this port on the sandbox's loopback, IPv4 or IPv6."""
     connection_id: _builtins.int
-    """Take over this connection from Listen."""
+    """Take over this connection from Listen or Execute."""
     data: _builtins.bytes
     """The next bytes."""
     def __init__(

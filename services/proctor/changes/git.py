@@ -61,6 +61,10 @@ class Repository:
                 current[-1].append(line)
         return found
 
+    def list_index(self, index: bytes) -> list[str]:
+        (self._folder / "index").write_bytes(index)
+        return [os.fsdecode(path) for path in self._git("ls-files", "-z").split(b"\0")[:-1]]
+
     def _diff(self, old: Mapping[str, bytes], new: Mapping[str, bytes], *options: str) -> bytes:
         commits = _commit(b"old", old) + _commit(b"new", new)
         self._git("fast-import", "--quiet", "--force", given=commits)
@@ -83,9 +87,18 @@ def patched(files: Files, patch: bytes) -> Files:
         apply = f"--git-dir={os.devnull}", "apply", "--whitespace=nowarn"
         _git(folder / "program", *apply, given=patch, launcher=_WITHIN_MEMORY)
         try:
-            return snapshot.take(folder / "program")
+            return snapshot.take(folder / "program", keep=files)
         except ArchiveError as error:
             raise GitError(str(error)) from error
+
+
+def paths_in_index(index: bytes) -> list[str]:
+    """What a repository tracks. Git sees a copy of the index alone, in an empty repository."""
+    if not index:
+        return []
+    with repository() as empty, contextlib.suppress(GitError):
+        return empty.list_index(index)
+    return []
 
 
 def _git(folder: Path, *arguments: str, given: bytes, launcher: Sequence[str] = ()) -> bytes:

@@ -5,6 +5,11 @@ from pathlib import PurePosixPath
 
 from proctor_supervisor.archive import Files
 
+LONG_LINE = 200
+_PROSE_OR_DATA = {
+    *(".md", ".mdx", ".rst", ".txt", ".po", ".log", ".json", ".jsonl", ".csv", ".tsv", ".svg"),
+    *(".css", ".scss", ".less", ".map", ".snap", ".yaml", ".yml", ".toml", ".xml"),
+}
 _INDENTATION_IS_SYNTAX = {
     *(".py", ".pyi", ".pyw", ".pyx", ".yaml", ".yml", ".mk", "makefile", "gnumakefile"),
     *(".coffee", ".sass", ".styl", ".pug", ".haml", ".hs", ".elm", ".fs", ".nim", ".gd"),
@@ -46,6 +51,20 @@ def readable(line: bytes) -> str:
     return _MARK.sub(b"", line, count=1).decode(errors="replace")
 
 
+def is_readable(data: bytes) -> bool:
+    """At most a tenth of it is not text."""
+    sample = data[: 1 << 20].decode(errors="replace")
+    return len(_NOT_TEXT.findall(sample)) <= len(sample) / 10
+
+
+def is_pure(data: bytes) -> bool:
+    return not _NOT_TEXT.search(data.decode(errors="replace"))
+
+
+def is_prose_or_data(path: str) -> bool:
+    return PurePosixPath(path.lower()).suffix in _PROSE_OR_DATA
+
+
 def _spelled_out(indentation: re.Match[bytes]) -> bytes:
     return indentation[0] + b"\x01" + indentation[0].translate(_AS_LETTERS) + b"\x01"
 
@@ -56,12 +75,10 @@ def _is_binary(path: str, data: bytes) -> bool:
         return False
     if data.startswith(_SIGNATURES):
         return True
-    sample = data[: 1 << 20].decode(errors="replace")
-    is_mostly_text = len(_NOT_TEXT.findall(sample)) <= len(sample) / 10
-    return not (is_mostly_text or _LINES_OF_TEXT.search(data) or _is_source(path))
+    return not (is_readable(data) or _LINES_OF_TEXT.search(data) or is_source(path))
 
 
-def _is_source(path: str) -> bool:
+def is_source(path: str) -> bool:
     from pygments.lexers import find_lexer_class_for_filename  # slow, and seldom needed
 
     return find_lexer_class_for_filename(PurePosixPath(path).name.lower()) is not None

@@ -76,7 +76,9 @@ async def _save_program(client: AsyncClient, digest: str, folder: Path) -> None:
         if not folder.exists():
             folder.mkdir()
             archive.write_folder(files, folder)
-        elif snapshot.counted(snapshot.take(folder)) != snapshot.counted(files):
+        elif snapshot.counted(snapshot.take(folder, files), files) != snapshot.counted(
+            files, files
+        ):
             process.complain(f"{folder} holds another program, so the tested one was not saved")
     except (OSError, archive.ArchiveError) as error:
         process.complain(f"cannot save the program in {folder}: {error}")

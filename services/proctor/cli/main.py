@@ -84,6 +84,9 @@ def main() -> None:
         from proctor.cli.completion import candidates
 
         return print(*candidates(typer.main.get_command(app), sys.argv[2:]), sep="\n")
+    from proctor.shortages import raise_file_limit
+
+    raise_file_limit()
     try:
         app(prog_name="proctor")
     except ProctorError as error:

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from proctor.cli.tally import Tally, clock
 from proctor.client import AsyncClient
 from proctor.display import one_line, plural
-from proctor.messages import dollars, figure, outcome_name, percent
+from proctor.messages import describe_charge, dollars, figure, outcome_name, percent
 from proctor.v1.run_pb2 import Run, RunEvent, StepEvent
 from proctor.v1.trial_pb2 import OUTCOME_PASSED, Attempt, Outcome, Trial
 
@@ -71,7 +71,7 @@ def _points(attempt: Attempt) -> str:
     points = plural(attempt.points, "point")
     if attempt.outcome != OUTCOME_PASSED:
         return points
-    return f"{plural(attempt.lines_changed, 'line')} changed, {points}"
+    return f"{plural(attempt.lines_changed, 'line')} changed{describe_charge(attempt)}, {points}"
 
 
 def _result(trial: Trial) -> str:

@@ -15,11 +15,10 @@ from proctor.display import printable
 from proctor.errors import NotReady
 from proctor.loader import agents as agent_files
 from proctor.loader.encoding import decoding
-from proctor.messages import as_json
+from proctor.messages import as_json, describe_left_out
 from proctor.models import tokens
 from proctor.v1.benchmark_pb2 import Benchmark, Test
 from proctor.v1.run_pb2 import Extension, RunMode, RunSpec, TestOptions
-from proctor_supervisor import snapshot
 
 
 @contextlib.contextmanager
@@ -58,6 +57,7 @@ class Submission:
                 max_concurrent_tests=chosen.max_concurrent_tests,
             ),
             judge=agent_files.model(chosen.judge) if chosen.judge else None,
+            left_out=inputs.left_out,
             tags=map(printable, chosen.tags or []),
             self_report=chosen.self_report,
             notes=printable(chosen.notes or ""),
@@ -73,8 +73,7 @@ class Submission:
 
     def take(self, program: Path) -> None:
         self.spec.agents.append(self.inputs.existing(program))
-        if left_out := sorted(f"{n}/" for n in snapshot.BUILD_OUTPUT if (program / n).is_dir()):
-            process.complain(f"leaving out {', '.join(left_out)} as build output")
+        self.spec.left_out[:] = self.inputs.left_out
 
     def execute(self) -> NoReturn:
         chosen = self._chosen
@@ -96,6 +95,8 @@ class Submission:
         """The report repeats these, but by then the run is paid for."""
         for warning in self.inputs.loaded.warnings if self.inputs.loaded else []:
             process.complain(warning)
+        if self.spec.left_out:
+            process.complain(describe_left_out(self.spec.left_out))
 
     async def services(self) -> list[str]:
         """Those to host if there is no server. Raises NotReady if they lack a program."""

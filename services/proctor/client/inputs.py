@@ -1,17 +1,19 @@
 """Reads what the user named: benchmarks, agents and folders. All is checked before any work."""
 
+import contextlib
 import hashlib
 import json
 import os
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from google.protobuf import json_format
 
 from proctor import loader
+from proctor.changes import supplied
 from proctor.display import one_line, printable
 from proctor.errors import BadInput
 from proctor.loader import agents as agent_files
@@ -22,18 +24,20 @@ from proctor.v1.agent_pb2 import Agent, ExistingProgram, PastedResponse
 from proctor.v1.benchmark_pb2 import Benchmark
 from proctor.v1.reporter_pb2 import Report, Series
 from proctor.v1.run_pb2 import BenchmarkSource, Results
-from proctor_supervisor import archive, snapshot
+from proctor_supervisor import archive
 
 
 @dataclass
 class Inputs:
     uploads: list[bytes] = field(default_factory=list)
     loaded: Benchmark | None = None  # unless only the server knows it
+    left_out: list[str] = field(default_factory=list)  # of the user's programs
 
     def benchmark(self, given: str, *, has_server: bool, encoding: str = "") -> BenchmarkSource:
         if path := _benchmark_path(given):
             folder = loader.read(path, encoding)
             self.loaded = loader.load(folder)
+            self.left_out += folder.left_out
             digest = self._upload(archive.pack(folder.files))
             return BenchmarkSource(
                 name=folder.name,
@@ -54,9 +58,11 @@ class Inputs:
         return agents
 
     def existing(self, folder: Path) -> Agent:
-        digest = self._upload(archive.pack(read_program(folder)))
-        name = printable(folder.resolve().name)
-        return Agent(name=name, existing=ExistingProgram(workspace_digest=digest))
+        taken, name = read_program(folder), printable(folder.resolve().name)
+        self.left_out += [f"{name}/{path}" for path in taken.left_out]
+        digest = self._upload(archive.pack(taken.files))
+        program = ExistingProgram(workspace_digest=digest, keep_all=taken.is_unusual)
+        return Agent(name=name, existing=program)
 
     def pasted(self, response: Path, system_prompt: Path | None) -> Agent:
         return Agent(
@@ -133,12 +139,24 @@ def _benchmark_path(given: str) -> Path | None:
     )
 
 
-def read_program(folder: Path) -> archive.Files:
+def read_program(folder: Path) -> supplied.Supplied:
+    with _reading(folder):
+        return supplied.from_folder(folder)
+
+
+def read_changed_program(folder: Path, before: archive.Files) -> supplied.Supplied:
+    """As a snapshot would take it after an extender's work."""
+    with _reading(folder):
+        return supplied.from_changed_folder(folder, before)
+
+
+@contextlib.contextmanager
+def _reading(folder: Path) -> Iterator[None]:
     if not folder.is_dir():
         raise BadInput(
             f"{folder} is not a folder" if folder.exists() else f"{folder} does not exist"
         )
     try:
-        return snapshot.take(folder)
+        yield
     except archive.ArchiveError as error:
         raise BadInput(f"cannot take the program in {folder}: {error}") from error

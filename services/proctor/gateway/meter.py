@@ -1,34 +1,39 @@
 """Forwards a sandbox's model calls with the real key, and meters them."""
 
 import asyncio
+import contextlib
 import hmac
 import secrets
 import socket
-import time
 from collections.abc import Callable
 
 from aiohttp import web
 
-from proctor.errors import Misconfigured
+from proctor.errors import BudgetSpent, Misconfigured, ProctorError
 from proctor.gateway.model_call import ModelCall
 from proctor.gateway.routes import PATHS, find_route
+from proctor.models.account import Reservation
 from proctor.models.documents import dig
-from proctor.models.prices import Prices, missing_price
+from proctor.models.prices import Prices
 from proctor.models.providers import Providers
 from proctor.models.providers.failures import AccountLimit, OptionRefused, Rejected
 from proctor.models.replies import Reply
+from proctor.models.reservations import ending_of, reserve_call
 from proctor.models.retries import Outage
 from proctor.models.spend import total
 from proctor.models.transcript import Transcript
 from proctor.tasks import Swarm, uninterrupted
 from proctor.v1.model_pb2 import Spend
+from proctor_supervisor import awake
 from proctor_supervisor.pipes import Pipe, socket_pipe, splice
 
 _MAX_REQUEST_BYTES = 64 << 20
+_MAX_IDLE_CONNECTIONS = 32
+_BRIEF_WAIT_SECONDS = 0.5  # asking the account takes a moment, even when there is money
 
 
-class BudgetSpent(Exception):
-    pass
+class HeldUp(Exception):
+    """An agent gave up a call that had waited for money. Its own time limits do not stand still."""
 
 
 class Meter:
@@ -38,13 +43,12 @@ class Meter:
         self,
         providers: Providers,
         prices: Prices,
-        budget_usd: float,
         on_spend: Callable[[float], None] = lambda _: None,
         own_provider: str = "",
     ) -> None:
         """`on_spend` is told the total after each call. `own_provider` is the agent's, if any."""
         self._on_spend, self._own_provider = on_spend, own_provider
-        self._providers, self._prices, self._budget = providers, prices, budget_usd
+        self._providers, self._prices = providers, prices
         self.token = f"proctor-{secrets.token_hex(16)}"
         self.calls: list[Spend] = []
         self.abandoned: list[Spend] = []  # tries that the provider broke off
@@ -56,11 +60,13 @@ class Meter:
         self.last_answer: Reply | None = None
         self._transcript = Transcript()
         self.silent_seconds = 0.0  # how long a call that never finished had heard nothing
+        self.unfunded_seconds = 0.0  # what calls waited for money, added up
         self._waited = self._waited_until = 0.0
         self._waiting: dict[ModelCall, float] = {}  # since when
-        self._swarm = Swarm()
+        self._swarm, self._connections = Swarm(), 0
+        self._is_cancelled = False
         self._server = web.Server(
-            lambda request: self._swarm.start(self._handle(request)), access_log=None
+            lambda request: self._swarm.start(self._respond(request)), access_log=None
         )
 
     @property
@@ -69,8 +75,8 @@ class Meter:
 
     @property
     def waited_seconds(self) -> float:
-        """On retries and rate limits. Calls that wait side by side count once."""
-        now = time.monotonic()
+        """On retries, rate limits and money. Calls that wait side by side count once."""
+        now = awake.now()
         since = max(min(self._waiting.values(), default=now), self._waited_until)
         return self._waited + now - since
 
@@ -89,12 +95,33 @@ class Meter:
         }
 
     async def serve(self, client: Pipe) -> None:
-        near, far = socket.socketpair()
+        try:
+            near, far = socket.socketpair()
+        except OSError as error:
+            self.troubles[""] = Outage(f"the gateway failed: {error}")
+            client.close()
+            return
         await asyncio.get_running_loop().connect_accepted_socket(self._server, far)
-        await splice(client, socket_pipe(*await asyncio.open_connection(sock=near)))
+        self._connections += 1
+        try:
+            await splice(client, socket_pipe(*await asyncio.open_connection(sock=near)))
+        finally:
+            self._connections -= 1
 
     async def aclose(self) -> None:
+        self._is_cancelled = bool((step := asyncio.current_task()) and step.cancelling())
         await self._swarm.aclose()
+
+    @property
+    def _is_crowded(self) -> bool:
+        """A sandbox has only so many connections, and idle ones must not keep the rest waiting."""
+        return self._connections > _MAX_IDLE_CONNECTIONS
+
+    async def _respond(self, request: web.BaseRequest) -> web.StreamResponse:
+        response = await self._handle(request)
+        if self._is_crowded:
+            response.force_close()
+        return response
 
     async def _handle(self, request: web.BaseRequest) -> web.StreamResponse:
         given = request.headers.get("x-api-key") or request.headers.get("authorization", "")
@@ -107,38 +134,75 @@ class Meter:
         route = find_route(self._providers, self._own_provider, request.path, query)
         if request.method != "POST" or not route:
             return _refusal(404, f"only these are forwarded: POST {', '.join(PATHS)}")
-        if self._budget and self.spent_usd >= self._budget:
-            self.trouble = BudgetSpent("the run's budget is spent")
-            return _refusal(402, str(self.trouble))
-        body = await request.clone(client_max_size=_MAX_REQUEST_BYTES).read()
-        call = ModelCall(route, request, body)
+        try:
+            body = await request.clone(client_max_size=_MAX_REQUEST_BYTES).read()
+        except ConnectionError:
+            return _refusal(400, "the request broke off")
+        call = ModelCall(route, request, body, closes=self._is_crowded)
         if call.sent is None or dig(call.sent, "background"):
             return _refusal(
                 400, "send a JSON object, and no background job: it could not be metered"
             )
-        failure: Exception | None = None
-        try:
-            await self._forward(call)
-        except (Outage, Misconfigured, Rejected) as error:
-            failure = error
-        except Exception as error:  # a fault of ours must not look like the agent's
-            failure = Outage(f"the gateway failed: {error!r}")
-        finally:
-            if route.is_billed:
-                await uninterrupted(self._settle(call, failure or call.late_failure))
+        failure = await self._pay_for(call)
         if call.response is not None:
             return call.response
+        if isinstance(failure, BudgetSpent):
+            return _refusal(402, str(failure))
         return _refusal(502 if isinstance(failure, Outage) else 401, str(failure))
 
-    async def _settle(self, call: ModelCall, failure: Exception | None) -> None:
+    async def _pay_for(self, call: ModelCall) -> Exception | None:
+        """Reserves, forwards and settles it. Returns why it failed, if it did."""
+        route, reservation = call.route, Reservation()
+        failure: Exception | None = None
+        async with contextlib.AsyncExitStack() as stack:
+            self._waiting[call] = awake.now()
+            try:
+                await route.provider.ready()
+                if route.is_billed:
+                    reservation = await self._reserve(call, stack)
+                if not (call.has_hung_up and _was_held_up(call)):
+                    await self._forward(call)
+            except (Outage, Misconfigured, Rejected, BudgetSpent) as error:
+                failure = error
+            except Exception as error:  # a fault of ours must not look like the agent's
+                failure = Outage(f"the gateway failed: {error!r}")
+            except asyncio.CancelledError:
+                call.is_cut_off = True
+                self.silent_seconds = max(self.silent_seconds, awake.now() - call.last_heard)
+                for reply in call.replies[-1:]:
+                    reservation.ending = ending_of(reply, call.sent or {}, self._is_cancelled)
+                raise
+            finally:
+                self._stop_waiting(call)
+                if not (failure or call.has_reached_agent) and _was_held_up(call):
+                    failure = HeldUp("it gave up a call that had waited for room in the budget")
+                if route.is_billed:
+                    settling = self._settle(call, failure or call.late_failure, reservation)
+                    await uninterrupted(settling)
+        return failure
+
+    async def _reserve(self, call: ModelCall, stack: contextlib.AsyncExitStack) -> Reservation:
+        reserving = reserve_call(call.route.provider, call.route.api, call.sent or {}, self._prices)
+        watch = awake.Stopwatch()
+        try:
+            return await stack.enter_async_context(reserving)
+        except BudgetSpent:
+            raise
+        except ProctorError as error:
+            raise Outage(f"the run's account cannot be used: {error}") from error
+        finally:
+            call.unfunded_seconds = watch.seconds
+            self.unfunded_seconds += call.unfunded_seconds
+
+    async def _settle(
+        self, call: ModelCall, failure: Exception | None, reservation: Reservation
+    ) -> None:
         trouble, self.rejection = failure, None
         if isinstance(failure, OptionRefused):  # no preflight has tried a script's options
             trouble = Misconfigured(str(failure))
         elif isinstance(failure, Rejected):  # the agent may deal with that
             trouble, self.rejection = None, failure
-        self.troubles[str(dig(call.sent, "model"))] = trouble
-        if not isinstance(self.trouble, AccountLimit):  # a call that ends later does not lift it
-            self.trouble = trouble
+        self._note_trouble(call, trouble)
         if not call.replies:
             self._transcript.add(call.sent, [], None, str(failure or ""))
             return
@@ -146,14 +210,24 @@ class Meter:
         if reply.content.has_output or not failure:
             self.last_answer = reply
         *earlier, last = spends = [await each.spend(self._prices) for each in call.replies]
+        reservation.spends, reservation.is_answered = spends, not (failure or reply.content.error)
         self.abandoned += earlier
         (self.abandoned if failure or reply.content.error else self.calls).append(last)
         self._on_spend(self.spent_usd)
         self._transcript.add(call.sent, reply.events, total(spends), str(failure or ""))
 
+    def _note_trouble(self, call: ModelCall, trouble: Exception | None) -> None:
+        model = str(dig(call.sent, "model"))
+        if call.is_cut_off and not trouble:  # it does not show that another call's trouble is over
+            self.troubles.setdefault(model, None)
+            return
+        self.troubles[model] = trouble
+        # A call that ends later does not lift a limit.
+        if not isinstance(self.trouble, AccountLimit | BudgetSpent):
+            self.trouble = trouble
+
     async def _forward(self, call: ModelCall) -> None:
-        provider = call.route.provider
-        asked_at = self._waiting[call] = time.monotonic()
+        asked_at = self._waiting[call]
 
         async def attempt() -> None:
             self._stop_waiting(call)
@@ -163,22 +237,16 @@ class Meter:
                 self._waiting[call] = asked_at  # the try that failed was waiting too
                 raise
 
-        try:
-            await provider.ready()
-            seller = provider.endpoint.seller
-            if self._budget and (lack := missing_price(seller, call.sent, self._prices)):
-                raise Misconfigured(lack)
-            await provider.limit.call(attempt)
-        except asyncio.CancelledError:
-            self.silent_seconds = max(self.silent_seconds, time.monotonic() - call.last_heard)
-            raise
-        finally:
-            self._stop_waiting(call)
+        await call.route.provider.limit.call(attempt)
 
     def _stop_waiting(self, call: ModelCall) -> None:
         if call in self._waiting:
-            self._waited, self._waited_until = self.waited_seconds, time.monotonic()
+            self._waited, self._waited_until = self.waited_seconds, awake.now()
             del self._waiting[call]
+
+
+def _was_held_up(call: ModelCall) -> bool:
+    return call.unfunded_seconds > max(_BRIEF_WAIT_SECONDS, (awake.now() - call.arrived) / 10)
 
 
 def _refusal(status: int, message: str) -> web.Response:

@@ -3,7 +3,6 @@
 import contextlib
 import json
 import re
-import time
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +12,7 @@ from proctor.gateway.routes import Route
 from proctor.models.documents import Json, dig, parsed
 from proctor.models.providers.provider import chunks
 from proctor.models.replies import Reply
+from proctor_supervisor import awake
 
 if TYPE_CHECKING:
     import httpx2
@@ -29,25 +29,33 @@ _REPLY_HEADERS = re.compile(
 
 
 class ModelCall:
-    def __init__(self, route: Route, request: web.BaseRequest, body: bytes) -> None:
-        self.route, self._request, self._body = route, request, body
+    def __init__(self, route: Route, request: web.BaseRequest, body: bytes, closes: bool) -> None:
+        """With `closes`, the reply ends its connection."""
+        self.route, self._request, self._body, self._closes = route, request, body, closes
         sent = parsed(body)
         self.sent: Json | None = sent if isinstance(sent, dict) else None
         self.replies: list[Reply] = []  # one for each try that the provider may be charging for
         self.response: web.StreamResponse | None = None
         self.late_failure: Exception | None = None  # it came when the agent had part of the reply
-        self.last_heard = time.monotonic()
+        self.arrived = self.last_heard = awake.now()
+        self.unfunded_seconds = 0.0  # how long it waited for money
+        self.has_reached_agent = False  # whether any of the reply was passed on
+        self.is_cut_off = False  # whether its step ended first
         # Unasked, a Chat stream has no usage. So we ask, and keep that last chunk to ourselves.
         asking = route.api.stream_options(sent) if dig(sent, "stream") else {}
         self._hides_usage = bool(asking)
         if asking:
             self._body = json.dumps(sent | asking).encode()
 
+    @property
+    def has_hung_up(self) -> bool:
+        return not self._request.transport or self._request.transport.is_closing()
+
     async def attempt(self) -> None:
         """Raises Outage, Misconfigured or Rejected, but only while nothing has been passed on."""
         provider = self.route.provider
         headers = _only(_REQUEST_HEADERS, self._request.headers)
-        self.response, self.last_heard = None, time.monotonic()
+        self.response, self.last_heard = None, awake.now()
         self.replies.append(reply := Reply(provider, self.route.api, self.sent))
         try:
             answer = await provider.post(self.route.path, self._body, headers)
@@ -68,7 +76,7 @@ class ModelCall:
         reply.is_stream = "event-stream" in answer.headers.get("content-type", "")
         unsent, is_broken = b"", False
         async for data in chunks(answer):
-            self.last_heard, is_broken = time.monotonic(), data is None
+            self.last_heard, is_broken = awake.now(), data is None
             unsent += b"".join(raw for raw, e in reply.feed(data or b"") if not self._is_ours(e))
             if reply.content.has_output:
                 await self._send(answer, unsent)
@@ -87,8 +95,11 @@ class ModelCall:
     async def _send(self, answer: "httpx2.Response", data: bytes) -> None:
         if self.response is None:
             self.response = web.StreamResponse(headers=_only(_REPLY_HEADERS, answer.headers))
+            if self._closes:
+                self.response.force_close()
             await self.response.prepare(self._request)
         await self.response.write(data)
+        self.has_reached_agent = True
 
     def _hold_failure(self, answer: "httpx2.Response", body: bytes) -> None:
         """The agent gets it as it came, if no later try does better."""

@@ -11,41 +11,92 @@ from proctor.gateway.egress import Address, Egress
 from proctor.gateway.proxy import Proxy
 
 _URL = re.compile(r"https?://[!#-&(-;=?-~]+")
-_COMPLAINT = re.compile(r"\b403\b|forbidden|proxy|tunnel|connection error|fetch failed", re.I)
+# How clients word our gateway's 403, when they do not name the host.
+_REFUSED = re.compile(
+    r"not an allowed host|tunnel|proxy ?error|\bE403\b|(error|status code|response):? 403\b|"
+    r"\b403:? forbidden|connection error|fetch failed",
+    re.I,
+)
+_COMPLAINT = re.compile(r"\b403\b|error|fail|refus|denied|forbid|cannot|could ?n.t|unable", re.I)
+_ASSERTION = re.compile(r"AssertionError|^E +assert\b|^\W*(FAIL|not ok)\b|\b[Ee]xpected\b.*\bgot\b")
+_EXCEPTION = re.compile(r"^(E +)?[\w.]*(Error|Exception)\b")
+_CHAINED = re.compile(r"the above exception", re.I)
+_MAX_LINE = 2000
 _MAX_PROBES = 3
+_PROBE_SECONDS = 15
 
 
-async def find_outage(proxy: Proxy, output: str) -> str:
+class Finding(str):
+    """What is wrong with a host. Empty if nothing is."""
+
+    is_verified = False  # a program cannot bring it about by what it asks for
+
+
+class _Verified(Finding):
+    is_verified = True
+
+
+async def find_outage(proxy: Proxy, output: str) -> Finding:
     """Says what is wrong with the allowed hosts, if anything, after a command has failed.
 
     The proxy cannot see statuses inside TLS. So it asks for itself: for the addresses that the
-    command complained of, and for the registry's front page.
+    command complained of, and for the registry's front page. A program can make up a name under a
+    wildcard, or pick a URL that always fails. So only a listed host that is down as a whole is
+    verified.
     """
-    if proxy.unreachable:
-        return f"cannot reach {', '.join(sorted(proxy.unreachable))}{proxy.advice}"
-    if not proxy.reached:
-        return ""
     egress = proxy.egress
-    named = [url.rstrip(".,:)") for url in _URL.findall(output) if _is_allowed(url, egress)]
-    for url in filter(None, dict.fromkeys([*named[-_MAX_PROBES:], egress.registry])):
-        if fault := await asyncio.to_thread(_probe, url, egress, url in named):
-            return f"{Address.of(url)} {fault}"
-    return ""
+    unreachable = f"cannot reach {', '.join(sorted(proxy.unreachable))}{proxy.advice}"
+    if any(is_listed(host, egress) for host in proxy.unreachable) or proxy.advice:
+        return _Verified(unreachable)
+    if not proxy.reached:
+        return Finding()
+    if egress.registry and (fault := await _probe(egress.registry, egress)):
+        return _Verified(f"{Address.of(egress.registry)} {fault}")
+    if proxy.unreachable:
+        return Finding(unreachable)
+    named = [url.rstrip(".,:)") for url in _URL.findall(output) if _was_reached(url, proxy)]
+    for url in dict.fromkeys(named[-_MAX_PROBES:]):
+        if fault := await _probe(url, egress, was_needed=True):
+            address = Address.of(url)
+            front_page = await _probe(f"{url.partition(':')[0]}://{address}/", egress)
+            is_down = address in egress.allowed and front_page.startswith("answers")
+            return (_Verified if is_down else Finding)(f"{address} {fault}")
+    return Finding()
 
 
 def find_refusal(proxy: Proxy, output: str) -> str:
-    """Says so if a failed command was refused a host and complained. Telemetry fails silently."""
-    named = any(host.partition(":")[0] in output for host in proxy.refused)
-    return refusal(proxy.refused) if proxy.refused and (named or _COMPLAINT.search(output)) else ""
+    """Says so if a command failed because it was refused a host.
+
+    Its output must complain of that, and show no other cause: no failed assertion, and no later
+    exception. A program can always stage this, so what it excuses counts as zero.
+    """
+    hosts = [host.rsplit(":", 1)[0] for host in proxy.refused]
+    is_the_cause = is_chained = False
+    for line in (line[:_MAX_LINE] for line in output.splitlines() if hosts):
+        names_host = any(host in line for host in hosts) and _COMPLAINT.search(line)
+        if _ASSERTION.search(line) and not (names_host or "not an allowed host" in line):
+            return ""
+        if names_host or _REFUSED.search(line):
+            is_the_cause = True
+        elif _CHAINED.search(line):
+            is_chained = True
+        elif _EXCEPTION.search(line):
+            is_the_cause, is_chained = is_the_cause and is_chained, False
+    return refusal(proxy.refused) if is_the_cause else ""
+
+
+def is_listed(host: str, egress: Egress) -> bool:
+    """Whether it is allowed by its own name, and not by a wildcard."""
+    return host in map(str, egress.allowed)
 
 
 def refusal(hosts: set[str]) -> str:
     return f"{', '.join(sorted(hosts))} could not be reached; allow it in PROCTOR_ALLOWED_HOSTS"
 
 
-def _is_allowed(url: str, egress: Egress) -> bool:
+def _was_reached(url: str, proxy: Proxy) -> bool:
     try:
-        return egress.allows(Address.of(url))
+        return Address.of(url) in proxy.reached
     except ValueError:
         return False
 
@@ -55,18 +106,22 @@ class _NoRedirects(urllib.request.HTTPRedirectHandler):
         return None
 
 
-def _probe(url: str, egress: Egress, was_needed: bool) -> str:
+async def _probe(url: str, egress: Egress, was_needed: bool = False) -> str:
+    return await asyncio.to_thread(_fault_at, url, egress, was_needed)
+
+
+def _fault_at(url: str, egress: Egress, was_needed: bool) -> str:
     trust = ssl.create_default_context(cadata=egress.certificates.decode() or None)
     handlers = [_NoRedirects(), urllib.request.HTTPSHandler(context=trust)]
     if Address.of(url).is_loopback:
         handlers.append(urllib.request.ProxyHandler({}))
     try:
-        urllib.request.build_opener(*handlers).open(url, timeout=15).close()
+        urllib.request.build_opener(*handlers).open(url, timeout=_PROBE_SECONDS).close()
     except urllib.error.HTTPError as error:
         error.close()
         needs_login = was_needed and error.code in (401, 407)
         if error.code >= 500 or error.code == 429 or needs_login:
             return f"answers {error.code} {error.reason}"
-    except (OSError, http.client.HTTPException) as error:
+    except (OSError, ValueError, http.client.HTTPException) as error:
         return f"does not answer: {error}"
     return ""

@@ -11,6 +11,7 @@ from collections.abc import Awaitable, Callable
 from proctor.errors import Misconfigured
 from proctor.gateway.egress import Address, Egress
 from proctor.proxies import proxy_for
+from proctor_supervisor import awake
 from proctor_supervisor.pipes import Pipe, socket_pipe, splice
 
 _MAX_HEAD_BYTES = 128 << 10
@@ -67,7 +68,7 @@ class Proxy:
         if self.egress.allows(address):
             self.reached.add(address)
             try:
-                async with asyncio.timeout(_CONNECT_SECONDS):
+                async with awake.timeout(_CONNECT_SECONDS):
                     return await _dial(address)
             except OSError:
                 _remember(self.unreachable, address)

@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Collection
 from pathlib import Path
 
 from proctor.display import printable, suggestion
@@ -58,7 +59,7 @@ def read(path: Path, encoding: str = "") -> Folder:
         if root and (root.is_mapping or file.name == MANIFEST):
             folder.files[MANIFEST] = archive.Entry(data)
             for part in _parts(root, is_whole_folder=file.name == MANIFEST):
-                folder.files |= _read_part(top, part)
+                folder.files |= _read_part(top, part, folder.left_out)
         else:
             stored = printable(file.name)
             manifest = json.dumps({"kind": "suite", "cases": stored}, ensure_ascii=False).encode()
@@ -111,11 +112,18 @@ def _parts(root: Node, is_whole_folder: bool) -> list[str]:
     return [*kind.PARTS, *named, *(["references"] if is_whole_folder or kind.PARTS else [])]
 
 
-def _read_part(top: Path, part: str) -> archive.Files:
+def _read_part(top: Path, part: str, left_out: list[str]) -> archive.Files:
     source = top / part
     if not source.is_dir():
         return {part: archive.Entry(limits.read_file(source))} if source.is_file() else {}
     # Tests may bring their own packages; a stored program is installed.
     litter = snapshot.NEVER_SOURCE - ({"node_modules"} if part == "tests" else set())
-    files = archive.read_folder(source, lambda *_: litter)
+
+    def skip(folder: str, names: Collection[str]) -> set[str]:
+        if part != "tests":
+            found = sorted(litter.intersection(names))
+            left_out.extend(printable(str(Path(part, folder, name))) for name in found)
+        return litter
+
+    files = archive.read_folder(source, skip)
     return {f"{part}/{name}": entry for name, entry in files.items()}

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from proctor.display import one_line, printable, suggestion
 from proctor.errors import BadInput
-from proctor.gateway.egress import Address
 from proctor.loader import yaml_nodes
+from proctor.loader.agent_checks import MAX_PRICE, check_agent, check_bash
 from proctor.loader.nodes import Fields, Node
 from proctor.models.providers import endpoints
 from proctor.models.providers.provider import APIS
@@ -29,7 +29,6 @@ from proctor_supervisor import archive
 Upload = Callable[[bytes], str]  # returns the digest
 PROVIDER_NAME = r"[A-Za-z][A-Za-z0-9_-]*"
 OTHER_FORMS = "reference", "http", "https", "python"  # what else may stand before a colon
-RESERVED_OPTIONS = {"model", "messages", "input"}
 _FORMS = (
     "An agent is claude-code, codex, mini-swe-agent, a bash script, a .yaml file, PROVIDER:MODEL, "
     "a URL, python:MODULE:FUNCTION or reference[:NAME]."
@@ -44,7 +43,6 @@ _KEYS = {
     "bundled": ("system_prompt", "variables", "allowed_hosts"),
     "reference": (),
 }
-_PLACEHOLDERS = "input", "system", "history", "messages"
 
 
 def load(given: str, upload: Upload) -> Agent:
@@ -87,7 +85,9 @@ def prices(path: Path) -> dict[str, Price]:
     found = {}
     for name, node in yaml_nodes.read(path, "price file").fields(None).items():
         fields = node.fields([each.name for each in Price.DESCRIPTOR.fields], ["input", "output"])
-        found[name] = Price(**{k: v.number(least=0, most=1e6, unit="$") for k, v in fields.items()})
+        found[name] = Price(
+            **{k: v.number(least=0, most=MAX_PRICE, unit="$") for k, v in fields.items()}
+        )
     return found
 
 
@@ -153,8 +153,6 @@ def _from_file(path: Path, upload: Upload) -> Agent:
     if "system_prompt" in fields:
         agent.system_prompt = fields["system_prompt"].text().strip()
     if "options" in fields:
-        for key in fields["options"].fields(None).keys() & RESERVED_OPTIONS:
-            raise fields["options"].error(f"'{key}' is Proctor's to set")
         agent.model.options_json = json.dumps(fields["options"].data())
     if kind == "http":
         _add_http(agent.http, fields)
@@ -163,31 +161,24 @@ def _from_file(path: Path, upload: Upload) -> Agent:
         _add_cli(agent.script, fields, path.parent)
     if kind == "bundled":
         _add_script(agent.bundled.more, fields, path.parent, upload)
+    try:
+        check_agent(agent)
+    except BadInput as error:
+        raise fields.get(error.field, root).error(str(error)) from error
     return agent
 
 
 def _add_http(http: HttpAgent, fields: Fields) -> None:
-    http.headers.update(_texts(fields.get("headers"), r"[\w!#$%&'*+.^`|~-]+"))
+    http.headers.update(_texts(fields.get("headers")))
     if "answer" in fields:
         http.answer_path = fields["answer"].text().strip()
-    if request := fields.get("request"):
-        if not (request.is_mapping or request.is_list):
-            raise request.error("'request' is the JSON body, written as YAML keys, not as text")
-        http.request_json = json.dumps(request.data())
-        used = re.findall(r"\{\{\s*(.*?)\s*\}\}", re.sub(r'"\s*:\s*\{', "", http.request_json))
-        for word in set(used) - set(_PLACEHOLDERS):
-            raise request.error(f"there is no {{{{{word}}}}}; {suggestion(word, _PLACEHOLDERS)}")
-        if not {"input", "messages"} & set(used):
-            raise request.error('the request never holds the question: add "{{input}}"')
+    if "request" in fields:
+        http.request_json = json.dumps(fields["request"].data())
 
 
 def _add_script(script: ScriptAgent, fields: Fields, base: Path, upload: Upload) -> None:
-    script.variables.update(_texts(fields.get("variables"), r"[A-Za-z_]\w*"))
+    script.variables.update(_texts(fields.get("variables")))
     for host in fields["allowed_hosts"].items() if "allowed_hosts" in fields else []:
-        try:
-            Address.of(host.text().strip())
-        except ValueError as error:
-            raise host.error(f"'{one_line(host.text())}' cannot be a host: {error}") from error
         script.allowed_hosts.append(host.text().strip())
     files = archive.Files()
     for item in fields["files"].items() if "files" in fields else []:
@@ -219,8 +210,6 @@ def _add_cli(script: ScriptAgent, fields: Fields, base: Path) -> None:
     if "provider" in fields:
         given = _one_or_more(fields["provider"])[0].text().strip()
         script.model.provider = given.lower() if given.lower() in endpoints.named() else given
-    for key in fields.keys() & {"model", "api"} if "provider" not in fields else ():
-        raise fields[key].error(f"'{key}' needs a 'provider', such as openai or anthropic")
     if "model" in fields:
         script.model.name = fields["model"].text().strip()
     script.apis.extend(item.choice(APIS) for item in _one_or_more(fields.get("api")))
@@ -233,11 +222,8 @@ def _one_or_more(node: Node | None) -> list[Node]:
     return node.items() if node.is_list and not node.is_empty else [node]
 
 
-def _texts(node: Node | None, name_pattern: str) -> dict[str, str]:
+def _texts(node: Node | None) -> dict[str, str]:
     fields = node.fields(None) if node else {}
-    for name, value in fields.items():
-        if not re.fullmatch(name_pattern, name, re.ASCII):
-            raise value.error(f"'{one_line(name)}' cannot be a name here")
     return {name: value.text(may_be_empty=True).strip() for name, value in fields.items()}
 
 
@@ -246,7 +232,6 @@ def user_path(given: str) -> Path:
 
 
 def _script(path: Path) -> bytes:
-    """Refuses what bash would stumble over, since the agent would be blamed."""
     try:
         script = path.read_bytes()
     except IsADirectoryError:
@@ -255,13 +240,10 @@ def _script(path: Path) -> bytes:
         ) from None
     except OSError as error:
         raise BadInput(f"cannot read the script {path}: {error.strerror}. {_FORMS}") from error
-    first_line = script.partition(b"\n")[0]
-    if b"\0" in first_line:
-        raise BadInput(f"{path}:1: this is not a bash script; save it as UTF-8 text")
-    if script.startswith(b"\xef\xbb\xbf"):
-        raise BadInput(f"{path}:1: bash cannot read a byte order mark; save it as plain UTF-8")
-    if first_line.endswith(b"\r"):
-        raise BadInput(f"{path}:1: bash cannot read Windows line endings; save it with LF")
-    if (first_line.startswith(b"#!") and b"sh" not in first_line) or path.suffix in (".py", ".js"):
+    if path.suffix in (".py", ".js"):
         raise BadInput(f"{path}:1: a script is run by bash, and this is not bash. {_FORMS}")
+    try:
+        check_bash(script)
+    except BadInput as error:
+        raise BadInput(f"{path}:1: {error}") from error
     return script

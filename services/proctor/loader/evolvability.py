@@ -11,7 +11,7 @@ from proctor.loader.folder import PREMADE, Folder
 from proctor.loader.nodes import Fields, Node
 from proctor.settings import DEFAULT_INSTALL, DEFAULT_START
 from proctor.v1 import benchmark_pb2 as pb
-from proctor_supervisor import archive, snapshot
+from proctor_supervisor import archive
 
 KEYS = "max_points", "app", "tests", "tester"
 REQUIRED_KEYS = ("tests",)
@@ -43,7 +43,7 @@ def load(fields: Fields, folder: Folder) -> pb.Benchmark:
     if "initial-prompt.txt" in folder.files or any(t.stage == pb.STAGE_FEATURE for t in tests):
         challenge.initial_prompt = parts.prompt(folder, "initial-prompt.txt")
         challenge.update_prompt = parts.prompt(folder, "update-prompt.txt")
-    if premade := snapshot.program(folder.under(PREMADE)):
+    if premade := folder.program(PREMADE):
         challenge.premade_digest = folder.artifact(archive.pack(premade))
         challenge.refactor_prompt = _refactor_prompt(folder, challenge.initial_prompt)
     return pb.Benchmark(evolvability=challenge, references=stored)
@@ -92,7 +92,7 @@ def _tests(node: Node, files: archive.Files) -> list[pb.Test]:
 
 def _test(node: Node, files: archive.Files) -> pb.Test:
     in_browser = "check", "script", "exact", "per_control"
-    keys = "name", "stage", "command", "timeout", *in_browser
+    keys = "name", "stage", "command", "isolated", "timeout", *in_browser
     fields = node.fields(keys, required=("name", "stage"))
     test = pb.Test(
         name=one_line(fields["name"].text()),
@@ -103,7 +103,10 @@ def _test(node: Node, files: archive.Files) -> pb.Test:
         if extra := [key for key in in_browser if key in fields]:
             raise fields[extra[0]].error(f"a test with a 'command' cannot have '{extra[0]}' too")
         test.command = parts.command(fields["command"], files)
+        test.isolated = parts.is_isolated(fields, "command", "isolated")
         return test
+    if "isolated" in fields:
+        raise fields["isolated"].error("'isolated' is for a test with a 'command'")
     if "check" not in fields and "script" not in fields:
         raise node.error(f"the test '{test.name}' needs a 'check', a 'script' or a 'command'")
     if "check" in fields:

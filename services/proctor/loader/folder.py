@@ -4,6 +4,8 @@ import hashlib
 from dataclasses import dataclass, field
 from pathlib import PurePath
 
+from proctor.changes import supplied
+from proctor.display import printable
 from proctor.errors import BadInput
 from proctor_supervisor.archive import MAX_BYTES, Files, Kind
 
@@ -20,6 +22,7 @@ class Folder:
     encoding: str = ""  # of its files that are not Unicode, if the user named it
     # What the loaded benchmark refers to by digest.
     artifacts: dict[str, bytes] = field(default_factory=dict)
+    left_out: list[str] = field(default_factory=list)  # of its stored programs
 
     def label(self, path: str) -> str:
         return str(PurePath(self.origin, self.manifest_name if path == MANIFEST else path))
@@ -38,6 +41,12 @@ class Folder:
             for name, entry in self.files.items()
             if name.startswith(prefix)
         }
+
+    def program(self, path: str) -> Files:
+        """The stored program in this folder, if there is one."""
+        taken = supplied.from_files(self.under(path))
+        self.left_out += [printable(f"{path}/{name}") for name in taken.left_out]
+        return taken.files
 
     def artifact(self, data: bytes) -> str:
         digest = hashlib.sha256(data).hexdigest()

@@ -13,6 +13,7 @@ from proctor.settings import MAX_ARGUMENT_BYTES
 from proctor_supervisor import archive
 
 _TEST_FILE = re.compile(r"""\$\{?TESTS\}?"?/(?P<path>\w[\w./-]*)(?=$|[\s;|&)"])""")
+_USES_RUN = re.compile(r"[^=]*\$\{?RUN\b")  # and sets no variable before
 
 
 def prompt(folder: Folder, path: str) -> str:
@@ -49,3 +50,11 @@ def command(node: Node, files: archive.Files) -> str:
         if is_run and path in files and files[path].kind is archive.Kind.FILE:
             raise node.error(f"tests/{path} is not executable; name its interpreter before it")
     return command
+
+
+def is_isolated(fields: Fields, command_key: str, key: str) -> bool:
+    """Where $RUN is not set, `$RUN program` would run beside the tests' files unnoticed."""
+    isolated = key in fields and fields[key].flag()
+    if not isolated and _USES_RUN.match(fields[command_key].text()):
+        raise fields[command_key].error(f"$RUN is set only with '{key}: true'")
+    return isolated

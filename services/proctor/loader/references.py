@@ -6,7 +6,7 @@ from proctor.errors import BadInput
 from proctor.loader.folder import PREMADE, Folder
 from proctor.loader.nodes import Node
 from proctor.v1.benchmark_pb2 import Reference
-from proctor_supervisor import archive, snapshot
+from proctor_supervisor import archive
 
 
 def names(folder: Folder) -> list[str]:
@@ -16,7 +16,7 @@ def names(folder: Folder) -> list[str]:
 def load(folder: Folder, name: str) -> tuple[Reference, archive.Files]:
     top = f"references/{name}"
     # A reference that is only changes has them against the premade program.
-    if not (program := snapshot.program(folder.under(f"{top}/program") or folder.under(PREMADE))):
+    if not (program := folder.program(f"{top}/program") or folder.program(PREMADE)):
         raise BadInput(f"{folder.label(top)}: a reference needs its files in program/")
     reference = Reference(
         name=printable(name),

@@ -13,7 +13,10 @@ from proctor.v1 import rubric_pb2 as pb
 from proctor.v1.benchmark_pb2 import Benchmark, Reference
 from proctor_supervisor import archive
 
-KEYS = "language", "main_file", "tokens", "probe", "probe_timeout", "dimensions", "profiles"
+KEYS = (
+    *("language", "main_file", "tokens", "probe", "probe_isolated", "probe_timeout"),
+    *("dimensions", "profiles"),
+)
 REQUIRED_KEYS = "language", "main_file", "dimensions"
 PARTS = "task.txt", "tests"
 FILE_KEYS = ()
@@ -37,6 +40,7 @@ def load(fields: Fields, folder: Folder) -> Benchmark:
     if "probe" in fields:
         files = parts.test_files(folder)
         rubric.probe_command = parts.command(fields["probe"], files)
+        rubric.probe_isolated = parts.is_isolated(fields, "probe", "probe_isolated")
         rubric.files_digest = folder.artifact(archive.pack(files)) if files else ""
     criteria: list[str] = []
     for item in fields["dimensions"].items():

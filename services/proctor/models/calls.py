@@ -4,20 +4,23 @@ import asyncio
 import contextlib
 import dataclasses
 import json
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from proctor.errors import Misconfigured
+from proctor import shortages
+from proctor.errors import BudgetSpent, Misconfigured
 from proctor.models.documents import Json
 from proctor.models.prices import Prices
 from proctor.models.providers.api import Api, Turn
 from proctor.models.providers.failures import JsonRefused, Rejected
 from proctor.models.providers.provider import Provider, chunks
 from proctor.models.replies import Reply
+from proctor.models.reservations import ending_of, reserve_call
 from proctor.models.retries import Outage
 from proctor.models.spend import total
+from proctor.tasks import uninterrupted
 from proctor.v1.model_pb2 import STOP_REASON_UNSPECIFIED, Model, Spend, StopReason
+from proctor_supervisor import awake
 
 
 @dataclass(frozen=True)
@@ -70,21 +73,37 @@ def request_for(
     return Request(provider, api, body, own_limit)
 
 
-async def complete(request: Request, prices: Prices, timeout: float) -> Completion:
-    """Raises Misconfigured for a failure that every other call would meet too."""
+async def complete(
+    request: Request, prices: Prices, timeout: float, clock: awake.StoppableClock | None = None
+) -> Completion:
+    """Raises Misconfigured for a failure that every other call would meet too.
+
+    The `clock` stands still while the call waits for money.
+    """
     provider, completion = request.provider, Completion()
     await provider.ready()
 
+    async def cut_off(reply: Reply, is_cancelled: bool) -> None:
+        reservation.ending = ending_of(reply, request.body, is_cancelled)
+        completion.abandoned.append(await reply.spend(prices))
+
     async def attempt() -> None:
-        reply, started = Reply(provider, request.api, request.body), time.perf_counter()
+        async with shortages.room_for_call():
+            await ask()
+
+    async def ask() -> None:
+        reply, started = Reply(provider, request.api, request.body), awake.now()
         try:
-            async with asyncio.timeout(timeout):
+            async with awake.timeout(timeout):
                 await _receive(request, reply)
         except TimeoutError:
-            completion.abandoned.append(await reply.spend(prices))
+            await cut_off(reply, is_cancelled=False)
             model = f"{provider.name}:{request.body['model']}"
             raise TooSlow(f"{model} gave no whole answer in {timeout:g} s") from None
-        seconds = time.perf_counter() - started
+        except asyncio.CancelledError:
+            await uninterrupted(cut_off(reply, is_cancelled=True))
+            raise
+        seconds = awake.now() - started
         if failure := reply.failure():
             completion.abandoned.append(await reply.spend(prices))
             raise failure
@@ -93,8 +112,16 @@ async def complete(request: Request, prices: Prices, timeout: float) -> Completi
         completion.seconds, completion.spend = seconds, await reply.spend(prices)
 
     try:
-        await provider.limit.call(attempt)
-    except (TooSlow, Outage, Rejected) as error:
+        async with contextlib.AsyncExitStack() as stack:
+            reserving = reserve_call(provider, request.api, request.body, prices)
+            with clock.stopped() if clock else contextlib.nullcontext():
+                reservation = await stack.enter_async_context(reserving)
+            try:
+                await provider.limit.call(attempt)
+                reservation.is_answered = True
+            finally:
+                reservation.spends = [*completion.abandoned, completion.spend]
+    except (TooSlow, Outage, Rejected, BudgetSpent) as error:
         completion.failure = error
     return completion
 

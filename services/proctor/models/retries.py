@@ -10,6 +10,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from typing import TypeVar
 
 from proctor.settings import Settings
+from proctor_supervisor import awake
 
 T = TypeVar("T")
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.5, 20
@@ -49,7 +50,7 @@ class Limit:
                 if pause is None:
                     doubled = _FIRST_PAUSE_SECONDS * 2 ** min(failures + throttles, 10)
                     pause = min(doubled, _LONGEST_PAUSE_SECONDS) * random.uniform(0.75, 1)
-                now, fruitless = time.monotonic(), 0.0
+                now, fruitless = awake.now(), 0.0
                 if outage.status == 429:
                     throttles, throttled_since = throttles + 1, throttled_since or now
                     fruitless = now - max(throttled_since, self._last_success)
@@ -68,16 +69,16 @@ class Limit:
             await self._freed.wait()
         self._running += 1
         try:
-            while (closed_for := self._closed_until - time.monotonic()) > 0:  # noqa: ASYNC110
+            while (closed_for := self._closed_until - awake.now()) > 0:  # noqa: ASYNC110
                 await asyncio.sleep(closed_for)
-            started = time.monotonic()
+            started = awake.now()
             yield
             self.size += 1 / self.size
-            self._last_success = time.monotonic()
+            self._last_success = awake.now()
         except Outage as outage:
             if outage.status == 429 and started > self._halved_at:  # once for a whole burst
                 self.size = max(1, min(self.size, self._running) / 2)
-                self._halved_at = time.monotonic()
+                self._halved_at = awake.now()
             raise
         finally:
             self._running -= 1

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from proctor.messages import dollars, figure, outcome_name
+from proctor.messages import charged, dollars, figure, outcome_name
 from proctor.reporter.evolvability import attempt_label
 from proctor.reporter.tables import Show, ranked, seconds, span
 from proctor.reporter.views import view_of
@@ -121,18 +121,19 @@ def _latency(agents: Sequence[tuple[Summary, int]]) -> Chart:
 
 def _lines(agents: Sequence[tuple[Summary, int]], trials: Sequence[Trial]) -> Chart:
     counted = [(t.agent, a) for t in trials for a in t.attempts if a.HasField("lines_changed")]
-    axis = Axis.up_to(max([4, *(attempt.lines_changed for _, attempt in counted)]), figure)
+    axis = Axis.up_to(max([4, *(charged(attempt) for _, attempt in counted)]), figure)
     rows = []
     for each, colour in agents:
         if own := [attempt for agent, attempt in counted if agent == each.agent]:
             words = f"{each.attempts.passed} of {each.attempts.attempts} work"
             rows.append(Row(each.agent, colour, words, list(_attempt_marks(own, axis))))
     caption = "A dot for each attempt that works, and a ring for each other. Fewer is better."
-    return Chart("Lines changed per attempt", caption, axis, rows)
+    verb = "charged" if any(charged(a) != a.lines_changed for _, a in counted) else "changed"
+    return Chart(f"Lines {verb} per attempt", caption, axis, rows)
 
 
 def _attempt_marks(attempts: Sequence[Attempt], axis: Axis) -> Iterator[Mark]:
-    for index, each in enumerate(sorted(attempts, key=lambda attempt: attempt.lines_changed)):
-        title = f"{attempt_label(each)}: {each.lines_changed}, {outcome_name(each.outcome)}"
+    for index, each in enumerate(sorted(attempts, key=charged)):
+        title = f"{attempt_label(each)}: {charged(each)}, {outcome_name(each.outcome)}"
         style = "" if each.outcome == OUTCOME_PASSED else "hollow"
-        yield Mark(axis.at(each.lines_changed), title, style, y=(50, 15, 85)[index % 3])
+        yield Mark(axis.at(charged(each)), title, style, y=(50, 15, 85)[index % 3])

@@ -1,15 +1,17 @@
 """Compares two agents' trials."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from proctor.display import plural
 from proctor.messages import finding_name, state_name
+from proctor.reporter.notes import on_zeros
 from proctor.reporter.tables import but, failure_of
 from proctor.reporter.views import view_of_run
 from proctor.stats import differences, pairing
+from proctor.stats.counting import counted, counts, with_attempts
 from proctor.stats.differences import Contrast
-from proctor.stats.samples import Sample, scored
+from proctor.stats.samples import Sample
 from proctor.v1 import comparison_pb2 as pb
 from proctor.v1.reporter_pb2 import Report
 from proctor.v1.run_pb2 import RUN_STATE_COMPLETED
@@ -25,13 +27,21 @@ def compare(before: Report, after: Report, pair: tuple[str, str]) -> pb.Comparis
     top, is_suite = after.run.max_score, any(trial.case_number for trial in after.trials)
     found = pb.Comparison(before_agent=pair[0], after_agent=pair[1], shared_cases=len(new))
 
+    method = differences.paired if is_suite else differences.unpaired
+
     def contrast(figure: str, top: float = 0) -> Contrast | None:
-        method = differences.paired if is_suite else differences.unpaired
         return method(_sample(old, figure, is_suite), _sample(new, figure, is_suite), top)
 
     found.score.CopyFrom(_difference(score := contrast("score", top), good=1))
     found.latency.CopyFrom(_difference(contrast("latency_seconds"), good=-1))
     found.cost.CopyFrom(_difference(contrast("cost_usd"), good=-1))
+    if score and score.sign and (count_left_out(before.trials) or count_left_out(after.trials)):
+        was, now = (
+            _sample(side, "score_if_unscored_were_zero", is_suite)
+            for side in shared_cases(before, after, pair, list)
+        )
+        if not differences.holds_either_way(score, method(was, now, top)):
+            found.score.finding, found.depends_on_unscored = pb.FINDING_CANNOT_TELL, True
     if score and not score.sign:
         found.detectable_difference = abs(score.difference) or top / 20
         trials = min(sum(map(len, side.values())) for side in (old, new))
@@ -44,10 +54,15 @@ def compare(before: Report, after: Report, pair: tuple[str, str]) -> pb.Comparis
     return found
 
 
-def shared_cases(before: Report, after: Report, pair: tuple[str, str]) -> tuple[Cases, Cases]:
-    """The scored trials of each side, by the case's later id."""
+def shared_cases(
+    before: Report,
+    after: Report,
+    pair: tuple[str, str],
+    chosen: Callable[[Sequence[Trial]], list[Trial]] = counted,
+) -> tuple[Cases, Cases]:
+    """The chosen trials of each side, by the case's later id."""
     old, new = (
-        pairing.by_case(scored(report.trials), agent)
+        pairing.by_case(chosen(report.trials), agent)
         for report, agent in zip((before, after), pair, strict=True)
     )
     earlier = pairing.earlier_ids(before.trials, after.trials)
@@ -65,15 +80,19 @@ def caveats(before: Report, after: Report) -> Iterator[str]:
             yield f"Run {run.id} is {state_name(run)}."
         if unscored := count_unscored(report.trials):
             yield f"Run {run.id} has {unscored} UNSCORED, which could change the verdict."
+        yield from (f"Run {run.id}: {note}" for note in on_zeros(report.trials))
         if alone := len({trial.case_id for trial in report.trials}) - shared:
             yield f"Left out: {plural(alone, 'case')} that only run {run.id} has in this wording."
 
 
 def count_unscored(trials: Sequence[Trial]) -> int:
     """Trials, and the attempts of the others."""
-    kept = scored(trials)
-    attempts = [attempt for trial in kept for attempt in trial.attempts]
-    return len(trials) - len(kept) + sum(each.outcome == OUTCOME_UNSCORED for each in attempts)
+    return sum(each.outcome == OUTCOME_UNSCORED for each in with_attempts(trials))
+
+
+def count_left_out(trials: Sequence[Trial]) -> int:
+    """Those of them that do not count as zero."""
+    return sum(not counts(each) for each in with_attempts(trials))
 
 
 def _sample(cases: Cases, figure: str, by_case: bool) -> Sample:
@@ -127,6 +146,11 @@ def _conclusion(found: pb.Comparison, before: Report, after: Report, is_suite: b
     if not score.HasField("difference"):
         return f"Cannot tell whether {subject} is better than {other}: no case is scored for both."
     figures = f"{show(score.after)} against {show(score.before)}"
+    if found.depends_on_unscored:
+        return (
+            f"Cannot tell whether {subject} is better or worse than {other}: {figures}, but only "
+            "with what is UNSCORED left out. `proctor retry` repeats that."
+        )
     if score.finding != pb.FINDING_CANNOT_TELL:
         if score.finding == pb.FINDING_BETTER:
             figures += but({subject: failure_of(after, subject)})

@@ -78,7 +78,7 @@ def of_leaderboard(board: Leaderboard, show: Show) -> Document:
         [
             f"{each.rank}{'=' * (ranks.count(each.rank) > 1)}" if each.rank else UNKNOWN,
             each.agent,
-            with_worst(each, "mean_score", each.unscored, show),
+            with_worst(each, "mean_score", tables.left_out(each), show),
             span(each, "mean_score_interval", show),
             str(each.trials),
             known(each, "p50_latency_seconds", seconds),

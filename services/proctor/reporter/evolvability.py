@@ -3,7 +3,15 @@
 from collections.abc import Iterator
 
 from proctor.display import one_line, plural
-from proctor.messages import all_input, dollars, figure, method_name, outcome_name, stage_name
+from proctor.messages import (
+    all_input,
+    charged,
+    dollars,
+    figure,
+    method_name,
+    outcome_name,
+    stage_name,
+)
 from proctor.models.spend import total
 from proctor.reporter.tables import (
     UNKNOWN,
@@ -11,7 +19,9 @@ from proctor.reporter.tables import (
     Verdicts,
     cost,
     explanation,
+    in_means,
     known,
+    left_out,
     ranked,
     signed,
     trial_label,
@@ -102,18 +112,24 @@ def _tests(report: Report, trial: Trial) -> Table:
 
 def _attempts(report: Report) -> Table:
     rows = []
+    attempts = [attempt for trial in report.trials for attempt in trial.attempts]
     for trial in report.trials:
         label = trial_label(report, trial)
         if not trial.attempts:
             outcome, points = outcome_name(trial.outcome), known(trial, "score")
-            rows.append([label, "(not extended)", outcome, UNKNOWN, UNKNOWN, points])
+            rows.append([label, "(not extended)", outcome, UNKNOWN, UNKNOWN, UNKNOWN, points])
         for attempt in trial.attempts:
             lines = known(attempt, "lines_changed") + (" (packed)" if attempt.change.packed else "")
             tokens = str(attempt.change.tokens_changed) if attempt.HasField("change") else UNKNOWN
-            cells = [outcome_name(attempt.outcome), lines, tokens, known(attempt, "points")]
-            rows.append([label, attempt_label(attempt), *cells])
-    figures = ["Lines changed", "Tokens changed", "Points"]
-    return Table("Attempts", ["Agent", "Attempt", "Outcome", *figures], rows, set(figures))
+            cells = [outcome_name(attempt.outcome), lines, known(attempt, "lines_charged"), tokens]
+            rows.append([label, attempt_label(attempt), *cells, known(attempt, "points")])
+    figures = ["Lines changed", "Lines charged", "Tokens changed", "Points"]
+    columns = ["Agent", "Attempt", "Outcome", *figures]
+    if all(charged(attempt) == attempt.lines_changed for attempt in attempts):
+        position = columns.index("Lines charged")
+        for row in columns, *rows:
+            del row[position]
+    return Table("Attempts", columns, rows, set(figures))
 
 
 def _extenders(report: Report) -> Table:
@@ -121,7 +137,7 @@ def _extenders(report: Report) -> Table:
         [
             summary.agent,
             each.agent,
-            with_worst(each, "mean_points", each.unscored),
+            with_worst(each, "mean_points", left_out(each)),
             known(each, "total_points"),
             _working(each),
         ]
@@ -173,7 +189,7 @@ def _scores(report: Report) -> Table:
     rows = [
         [
             summary.agent,
-            with_worst(summary, "mean_score", summary.unscored + summary.attempts.unscored),
+            with_worst(summary, "mean_score", left_out(summary) + left_out(summary.attempts)),
             *[known(summary, "gain", signed(figure))] * refactors,
             known(summary.attempts, "total_points"),
             _working(summary.attempts),
@@ -193,8 +209,8 @@ def _working(attempts: AttemptSummary) -> str:
 
 
 def _share(counts: Summary | AttemptSummary) -> str:
-    scored = counts.passed + counts.failed
-    share = f"{counts.passed} of {scored}"
-    if not counts.unscored:
-        return share
-    return f"{share} (of {scored + counts.unscored} with {counts.unscored} UNSCORED)"
+    share = f"{counts.passed} of {in_means(counts)}"
+    everything = counts.passed + counts.failed + counts.unscored
+    if others := everything - in_means(counts):
+        return f"{share} (of {everything} with {others} UNSCORED)"
+    return share

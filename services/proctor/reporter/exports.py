@@ -16,10 +16,11 @@ from proctor.v1.run_pb2 import RUN_STATE_COMPLETED
 from proctor.v1.trial_pb2 import OUTCOME_FAILED, OUTCOME_UNSCORED, Attempt, Outcome, Trial
 
 _TRIAL_FIGURES = "score", "score_if_unscored_were_zero", "latency_seconds", "cost_usd"
-_ATTEMPT_FIGURES = "lines_changed", "points"
+_ATTEMPT_FIGURES = "lines_changed", "points", "lines_charged"
 _COLUMNS = (
     *("row", "agent", "case_id", "repeat", "extender", "attempt", "stored_change", "outcome"),
-    *(*_TRIAL_FIGURES, *_ATTEMPT_FIGURES, "reason", "input", "answer", "stop_reason", "reasoning"),
+    *(*_TRIAL_FIGURES, "lines_changed", "points", "reason", "input", "answer", "stop_reason"),
+    *("reasoning", "counts_as_zero", "lines_charged"),
 )
 _ELEMENTS = {OUTCOME_FAILED: "failure", OUTCOME_UNSCORED: "error"}
 
@@ -83,6 +84,8 @@ def _result(part: Trial | Attempt, figures: tuple[str, ...]) -> dict[str, object
     known = {name: getattr(part, name) for name in figures if message.HasField(name)}
     if stop_reason := stop_reason_of(part):
         known["stop_reason"] = stop_name(stop_reason)
+    if part.counts_as_zero:
+        known["counts_as_zero"] = "true"
     return {"outcome": outcome_name(part.outcome), "reason": part.reason, **known}
 
 

@@ -6,6 +6,7 @@ from proctor.display import one_line, plural
 from proctor.messages import state_name
 from proctor.reporter.comparing import compare, count_unscored
 from proctor.stats import pairing
+from proctor.stats.counting import counted, is_miss
 from proctor.v1.comparison_pb2 import FINDING_WORSE, Comparison, Gate
 from proctor.v1.reporter_pb2 import Report
 from proctor.v1.run_pb2 import RUN_STATE_COMPLETED
@@ -21,6 +22,8 @@ def decide(baseline: Report, report: Report) -> Gate:
         gate.comparisons.append(comparison := compare(baseline, report, pair))
         if comparison.score.finding == FINDING_WORSE:
             findings.append((OUTCOME_FAILED, comparison.conclusion))
+        elif comparison.depends_on_unscored and comparison.score.difference < 0:
+            findings.append((OUTCOME_UNSCORED, comparison.conclusion))
         elif _may_be_a_drop(comparison, report):
             advice = "The score fell far; --repeat on both sides would settle it."
             findings.append((OUTCOME_UNSCORED, f"{comparison.conclusion} {advice}"))
@@ -48,19 +51,20 @@ def _may_be_a_drop(comparison: Comparison, report: Report) -> bool:
 
 
 def _on_cases(baseline: Report, report: Report, pair: tuple[str, str]) -> Iterator[Finding]:
-    old = pairing.by_case(baseline.trials, pair[0])
+    old = pairing.by_case(counted(baseline.trials), pair[0])
     earlier = pairing.earlier_ids(baseline.trials, report.trials)
     lasting, undecided, unknown = [], [], []
+    new = pairing.by_case(counted(report.trials), pair[1])
     for case, repeats in pairing.by_case(report.trials, pair[1]).items():
-        if any(trial.outcome != OUTCOME_FAILED for trial in repeats):
+        if case not in new or not all(map(is_miss, repeats)):
             continue
-        rechecks = [each.outcome for trial in repeats for each in trial.rechecks]
+        rechecks = [each for trial in repeats for each in trial.rechecks]
         passed_before = pairing.passes(old.get(earlier.get(case, ""), []))
         if passed_before is None:
             unknown.append(case)
-        elif rechecks.count(OUTCOME_FAILED) == pairing.RECHECKS:
+        elif sum(map(is_miss, rechecks)) == pairing.RECHECKS:
             lasting.append(case)
-        elif passed_before and OUTCOME_PASSED not in rechecks:
+        elif passed_before and all(each.outcome != OUTCOME_PASSED for each in rechecks):
             undecided.append(case)
     for outcome, cases, what in (
         (OUTCOME_FAILED, lasting, f"passed before, and failed {pairing.RECHECKS} rechecks too"),

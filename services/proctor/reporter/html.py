@@ -9,7 +9,7 @@ from pathlib import Path
 import jinja2
 
 from proctor.display import plural, printable
-from proctor.messages import describe_evidence, method_name, outcome_name
+from proctor.messages import describe_charge, describe_evidence, method_name, outcome_name
 from proctor.reporter import documents, tables
 from proctor.reporter.charts import charts
 from proctor.reporter.views import view_of
@@ -73,6 +73,7 @@ def _environment() -> jinja2.Environment:
         "method": method_name,
         "text": lambda data: data.decode(errors="replace"),
         "plural": plural,
+        "charge": describe_charge,
         "base64": _base64,
         "diff_lines": _diff_lines,
     }

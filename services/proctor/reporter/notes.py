@@ -4,10 +4,20 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from proctor.display import one_line, plural
-from proctor.messages import NOT_JUDGED, describe_check, describe_stop, dollars, state_name
-from proctor.reporter import doubts
+from proctor.messages import (
+    NOT_JUDGED,
+    charged,
+    describe_check,
+    describe_left_out,
+    describe_stop,
+    dollars,
+    state_name,
+)
+from proctor.reporter import doubts, validation
+from proctor.reporter.evolvability import attempt_label
 from proctor.reporter.rubric import on_guesses
-from proctor.reporter.tables import has_intervals, stop_reason_of
+from proctor.reporter.tables import has_intervals, stop_reason_of, trial_label
+from proctor.stats.counting import counts, with_attempts
 from proctor.stats.samples import FEWEST_UNITS
 from proctor.v1.model_pb2 import Spend
 from proctor.v1.preflight_pb2 import ModelCheck
@@ -21,11 +31,12 @@ from proctor.v1.run_pb2 import (
 from proctor.v1.trial_pb2 import (
     OUTCOME_FAILED,
     OUTCOME_PASSED,
-    OUTCOME_UNSCORED,
     Attempt,
     Pod,
     Trial,
 )
+
+_MAX_CAUSES = 3
 
 
 def notes(report: Report) -> Iterator[str]:
@@ -37,8 +48,13 @@ def notes(report: Report) -> Iterator[str]:
             f"The run is {state_name(run)}{cause}: "
             f"{len(trials)} of {plural(run.trial_count, 'trial')} finished."
         )
+    elif run.reason:
+        yield f"The budget cut some trials off: {run.reason}."
     yield from on_guesses(report)
     yield from run.warnings
+    yield from validation.warnings(report)
+    if run.spec.left_out:
+        yield describe_left_out(run.spec.left_out)
     yield from doubts.notes(trials)
     yield from (f"Notes: {words}" for words in (run.spec.notes, run.spec.sheet.notes) if words)
     if run.kind == "rubric" and any(NOT_JUDGED in trial.reason for trial in trials):
@@ -62,13 +78,10 @@ def notes(report: Report) -> Iterator[str]:
         yield f"{whose} stored solutions, {what}: {', '.join(stored)}."
     if extenders := dict.fromkeys(each.agent for each in attempts if each.stored_change):
         yield f"The attempts by {', '.join(extenders)} were stored changes."
-    counts = [
-        plural(count, noun)
-        for noun, parts in (("trial", trials), ("attempt", attempts))
-        if (count := sum(part.outcome == OUTCOME_UNSCORED for part in parts))
-    ]
-    if counts:
-        yield f"UNSCORED: {' and '.join(counts)}. That is not the agent's fault, and is in no mean."
+    parts: list[Trial | Attempt] = [*trials, *attempts]
+    if left_out := _how_many([part for part in parts if not counts(part)]):
+        yield f"UNSCORED: {left_out}. That is not the agent's fault, and is in no mean."
+    yield from on_zeros(trials)
     if run.spec.mode == RUN_MODE_REFACTOR:
         idle = [
             t.agent for t in trials if t.build.outcome == OUTCOME_PASSED and not t.build.changed
@@ -80,16 +93,17 @@ def notes(report: Report) -> Iterator[str]:
     yield from _on_tester(report)
     yield from _on_costs(report)
     yield from _on_preflight(run.preflight)
-    if idle_passes := sum(a.outcome == OUTCOME_PASSED and not a.lines_changed for a in attempts):
+    if idle_passes := sum(a.outcome == OUTCOME_PASSED and not charged(a) for a in attempts):
         yield (
             f"{plural(idle_passes, 'attempt')} passed with no line changed: the program had the "
             "feature already, or the tests missed its absence."
         )
-    if packed := sum(attempt.change.packed for attempt in attempts):
+    yield from _on_charges(report)
+    uncharged = [attempt for attempt in attempts if charged(attempt) == attempt.lines_changed]
+    if packed := sum(attempt.change.packed for attempt in uncharged):
         yield f"Very long lines make the line count too low in {plural(packed, 'attempt')}."
-    if binary := sum(any(file.binary for file in each.change.files) for each in attempts):
+    if binary := sum(any(file.binary for file in each.change.files) for each in uncharged):
         yield f"Binary files, which count no lines, changed in {plural(binary, 'attempt')}."
-    parts: list[Trial | Attempt] = [*trials, *attempts]
     if flaky := sum(
         bool(t.reason) and t.outcome == OUTCOME_PASSED for p in parts for t in p.tests.results
     ):
@@ -99,6 +113,36 @@ def notes(report: Report) -> Iterator[str]:
         yield "There was no isolation (--sandbox none): agents could have read the tests."
     pods = [pod for part in parts for pod in (part.build.pod, part.tests.pod)]
     yield from _on_pods([pod for pod in (*pods, *(trial.pod for trial in trials)) if pod.image])
+
+
+def on_zeros(trials: Sequence[Trial]) -> Iterator[str]:
+    if not (zeros := [each for each in with_attempts(trials) if each.counts_as_zero]):
+        return
+    causes = Counter(one_line(each.reason, limit=200) for each in zeros)
+    named = [f"{cause} ({count})" for cause, count in causes.most_common(_MAX_CAUSES)]
+    if others := len(causes) - len(named):
+        named.append(f"and {plural(others, 'other cause')}")
+    yield (
+        f"UNSCORED, but counted as 0 because the agent or its program may have caused it: "
+        f"{_how_many(zeros)}. Why: {'; '.join(named)}."
+    )
+
+
+def _on_charges(report: Report) -> Iterator[str]:
+    for trial in report.trials:
+        for attempt in (each for each in trial.attempts if charged(each) > each.lines_changed):
+            files = [file for file in attempt.change.files if file.charge_reason]
+            causes = one_line("; ".join(f"in {file.path}, {file.charge_reason}" for file in files))
+            yield (
+                f"{trial_label(report, trial)} + {attempt_label(attempt)} changed "
+                f"{plural(attempt.lines_changed, 'line')}, but is charged {charged(attempt):,}: "
+                f"{causes}."
+            )
+
+
+def _how_many(parts: Sequence[Trial | Attempt]) -> str:
+    nouns = Counter("trial" if isinstance(part, Trial) else "attempt" for part in parts)
+    return " and ".join(plural(nouns[noun], noun) for noun in ("trial", "attempt") if nouns[noun])
 
 
 def _on_stops(trials: Sequence[Trial], attempts: Sequence[Attempt]) -> Iterator[str]:

@@ -9,9 +9,11 @@ from proctor.display import one_line, plural
 from proctor.errors import NotFound
 from proctor.messages import state_name
 from proctor.reporter.comparing import count_unscored
+from proctor.reporter.notes import on_zeros
 from proctor.reporter.tables import describe_failure
 from proctor.stats import differences, intervals, pairing
-from proctor.stats.samples import Sample, percentile, scored
+from proctor.stats.counting import counts, with_attempts, with_zeros
+from proctor.stats.samples import Sample, percentile
 from proctor.v1.comparison_pb2 import Leaderboard, Standing
 from proctor.v1.reporter_pb2 import Report
 from proctor.v1.run_pb2 import (
@@ -21,7 +23,7 @@ from proctor.v1.run_pb2 import (
     BenchmarkSource,
     Run,
 )
-from proctor.v1.trial_pb2 import Trial
+from proctor.v1.trial_pb2 import OUTCOME_UNSCORED, Trial
 
 
 def choose_runs(
@@ -70,11 +72,13 @@ def rank(reports: Sequence[Report]) -> Leaderboard:
     board.max_score = 1 if len(tops) > 1 else max(tops.values())
     entries = _entries(reports, board)
     for entry in entries:
+        board.notes.extend(f"{entry.name}: {note}" for note in on_zeros(entry.all_trials))
         if missing := [name for digest, name in names.items() if digest not in entry.scored_on]:
             board.notes.append(
                 f"{entry.name} has no rank: it has no score on {', '.join(missing)}."
             )
     ranked = {each.name: each.sample("score") for each in entries if each.scored_on == tops.keys()}
+    zeroed = {each.name: each.sample("score_if_unscored_were_zero") for each in entries}
     can_pair = len(tops) > 1 or any(trial.case_number for trial in reports[0].trials)
     method = differences.paired if can_pair else differences.unpaired
     standings = [entry.standing(board.max_score, entry.name in ranked) for entry in entries]
@@ -82,11 +86,13 @@ def rank(reports: Sequence[Report]) -> Leaderboard:
         standing.rank = 1
         for other in (name for name in ranked if name != standing.agent):
             contrast = method(ranked[standing.agent], ranked[other], board.max_score)
-            if not (contrast and contrast.sign):
+            with_unscored = method(zeroed[standing.agent], zeroed[other], board.max_score)
+            if not differences.holds_either_way(contrast, with_unscored):
                 standing.tied_with.append(other)
-            elif contrast.sign > 0:
+            elif contrast and contrast.sign > 0:
                 standing.rank += 1
-    board.standings.extend(sorted(standings, key=lambda s: (not s.rank, s.rank, -s.mean_score)))
+    standings.sort(key=lambda s: (not s.rank, s.rank, -s.mean_score_if_unscored_were_zero))
+    board.standings.extend(standings)
     return board
 
 
@@ -100,14 +106,21 @@ class _Entry:
     factors: dict[Hashable, float] = dataclasses.field(default_factory=dict)
 
     @property
+    def all_trials(self) -> list[Trial]:
+        return [trial for own in self.trials.values() for trial in own]
+
+    @property
     def scored_on(self) -> set[Hashable]:
-        return {benchmark for benchmark, trials in self.trials.items() if scored(trials)}
+        if all(trial.outcome == OUTCOME_UNSCORED for trial in self.all_trials):
+            return set()
+        return {benchmark for benchmark, trials in self.trials.items() if any(map(counts, trials))}
 
     def sample(self, figure: str) -> Sample:
         """Each benchmark weighs the same."""
         whole = Sample({}, {})
         for benchmark, trials in self.trials.items():
-            known = [trial for trial in trials if trial.HasField(figure)]  # type: ignore[arg-type]
+            taken = with_zeros(trials) if figure == "score" else trials
+            known = [trial for trial in taken if trial.HasField(figure)]  # type: ignore[arg-type]
             part = Sample.of(
                 (trial.case_id if trial.case_number else position, getattr(trial, figure))
                 for position, trial in enumerate(known)
@@ -118,9 +131,9 @@ class _Entry:
         return whole
 
     def standing(self, top: float, has_score: bool) -> Standing:
-        trials = [trial for own in self.trials.values() for trial in own]
+        trials = self.all_trials
         latencies = sorted(
-            t.latency_seconds for t in scored(trials) if t.HasField("latency_seconds")
+            t.latency_seconds for t in with_zeros(trials) if t.HasField("latency_seconds")
         )
         has_costs = trials and all(trial.HasField("cost_usd") for trial in trials)
         scores, worst = self.sample("score"), self.sample("score_if_unscored_were_zero")
@@ -131,6 +144,7 @@ class _Entry:
             mean_score_if_unscored_were_zero=worst.mean if worst else None,
             trials=len(trials),
             unscored=count_unscored(trials),
+            counted_as_zero=sum(each.counts_as_zero for each in with_attempts(trials)),
             p50_latency_seconds=percentile(latencies, 0.5) if latencies else None,
             mean_cost_usd=fmean(trial.cost_usd for trial in trials) if has_costs else None,
             run_ids=self.run_ids,

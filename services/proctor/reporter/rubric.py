@@ -13,6 +13,8 @@ from proctor.reporter.tables import (
     Verdicts,
     cost,
     explanation,
+    in_means,
+    left_out,
     other_costs,
     ranked,
     trial_label,
@@ -198,8 +200,8 @@ def _comparison(report: Report) -> Table:
             figure(fmean(getattr(each, name) for each in measured)) if measured else UNKNOWN
             for name in ("total_tokens", "code_lines", "lines_per_1000_tokens")
         ]
-        overall = with_worst(summary, "mean_score", summary.unscored, points)
-        passed = f"{summary.passed} of {summary.passed + summary.failed}"
+        overall = with_worst(summary, "mean_score", left_out(summary), points)
+        passed = f"{summary.passed} of {in_means(summary)}"
         if not summary.HasField("mean_score"):
             overall = passed = UNKNOWN
         marks = (scores.get(name, UNKNOWN) for name in names)

@@ -17,6 +17,7 @@ from proctor.reporter.tables import ranked
 from proctor.reporter.views import view_of_run
 from proctor.rpc.server import Context
 from proctor.stats import pairing
+from proctor.stats.counting import mark_withheld_costs
 from proctor.v1 import reporter_pb2 as pb
 from proctor.v1.reporter_pb2_grpc import ReporterServiceServicer
 from proctor.v1.run_pb2 import (
@@ -149,6 +150,7 @@ class Reporter(ReporterServiceServicer):
         report = pb.Report(run=run)
         async for trial in self._scheduler.trials(run.id):
             report.trials.append(trial)
+        mark_withheld_costs(report.trials)
         return report
 
     async def _results(self, named: Results, field: str) -> pb.Report:
@@ -157,6 +159,7 @@ class Reporter(ReporterServiceServicer):
         with contextlib.suppress(DecodeError):
             report = pb.Report.FromString(await self._scheduler.artifacts.get(named.report_digest))
             if report.run.spec.agents:
+                mark_withheld_costs(report.trials)
                 return report
         raise BadInput(f"artifact {named.report_digest} is not a Report", field=field)
 

@@ -9,7 +9,9 @@ from proctor.reporter.tables import (
     Table,
     Verdicts,
     cost,
+    in_means,
     known,
+    left_out,
     other_costs,
     ranked,
     seconds,
@@ -74,10 +76,10 @@ def tables(report: Report) -> list[Table]:
         ["Total", *(str(summary.trials) for summary in summaries)],
         ["Passed", *(_share(each, each.passed) for each in summaries)],
         ["Failed", *(_share(each, each.failed) for each in summaries)],
-        ["UNSCORED", *(str(summary.unscored) for summary in summaries)],
+        ["UNSCORED", *map(_unscored, summaries)],
         [
             "Average accuracy",
-            *(with_worst(s, "mean_score", s.unscored, percent) for s in summaries),
+            *(with_worst(s, "mean_score", left_out(s), percent) for s in summaries),
         ],
         ["Average latency", *(known(s, "mean_latency_seconds", seconds) for s in summaries)],
         ["Total cost", *map(cost, summaries)],
@@ -118,8 +120,13 @@ def checked(result: ExpectationResult) -> str:
     return f"{_MARKS[result.outcome]} {result.description}{weight}{required}{reason}"
 
 
+def _unscored(summary: Summary) -> str:
+    zeros = summary.counted_as_zero
+    return f"{summary.unscored} ({zeros} counted as 0)" if zeros else str(summary.unscored)
+
+
 def _share(summary: Summary, count: int) -> str:
-    if not (scored := summary.passed + summary.failed):
+    if not (scored := in_means(summary)):
         return str(count)
-    of_all = f"; {percent(count / summary.trials)} of all" if summary.unscored else ""
+    of_all = f"; {percent(count / summary.trials)} of all" if left_out(summary) else ""
     return f"{count} ({percent(count / scored)}{of_all})"

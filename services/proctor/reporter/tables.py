@@ -35,8 +35,13 @@ def winner(report: Report, show: Show) -> str:
     scored = [s for s in ranked(report) if s.HasField("mean_score") and s.agent not in controls]
     if not scored:
         return "Nothing was scored."
-    best = scored[0].mean_score
-    leaders = [summary.agent for summary in scored if summary.mean_score == best]
+    best, highest = scored[0].mean_score, max(scored, key=lambda summary: summary.mean_score)
+    if highest.mean_score > best:
+        return (
+            f"It is open who scores highest: {highest.agent} has {show(highest.mean_score)} with "
+            f"what is UNSCORED left out, but falls behind {scored[0].agent} with that as 0."
+        )
+    leaders = [summary.agent for summary in scored if _merit(summary) == _merit(scored[0])]
     verb = "tie at" if leaders[1:] else "scores highest:" if scored[1:] else "scores"
     has_gaps = report.run.state != RUN_STATE_COMPLETED or any(
         summary.unscored or summary.attempts.unscored for summary in report.summaries
@@ -70,7 +75,23 @@ def but(failures: Mapping[str, str]) -> str:
 
 
 def ranked(report: Report) -> list[Summary]:
-    return sorted(report.summaries, key=lambda s: (not s.HasField("mean_score"), -s.mean_score))
+    return sorted(report.summaries, key=_merit, reverse=True)
+
+
+def _merit(summary: Summary) -> tuple[bool, float, float]:
+    """What is UNSCORED is taken as zero here, so that leaving it out lifts nobody over another."""
+    assured = round(summary.mean_score_if_unscored_were_zero, 9)
+    return summary.HasField("mean_score"), assured, summary.mean_score
+
+
+def in_means(summary: Summary | AttemptSummary) -> int:
+    """How many of its results its means and pass rate are over."""
+    scored = summary.passed + summary.failed
+    return scored + summary.counted_as_zero if scored else 0
+
+
+def left_out(summary: Summary | AttemptSummary | Standing) -> int:
+    return summary.unscored - summary.counted_as_zero
 
 
 def trial_label(report: Report, trial: Trial) -> str:

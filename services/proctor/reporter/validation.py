@@ -65,6 +65,14 @@ def headline(report: Report) -> str:
     return f"{report.run.spec.benchmark.name} is {verdict}. {words}."
 
 
+def warnings(report: Report) -> Iterator[str]:
+    for name in (name for trial in report.trials for name in trial.passed_on_early_exit):
+        yield (
+            f"Warning: '{name}' passes on a program that exits with 0 at once. Give it "
+            "`isolated: true`, run the program with $RUN, and check what the program prints."
+        )
+
+
 def score(share: float) -> str:
     return percent(share)
 

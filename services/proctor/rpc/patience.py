@@ -1,11 +1,11 @@
 """Waiting for a service that is restarting."""
 
 import asyncio
-import time
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
 from proctor.errors import Unavailable
+from proctor_supervisor import awake
 
 T = TypeVar("T")
 
@@ -18,8 +18,8 @@ class Patience:
         self._deadline = 0.0
 
     async def wait_or_raise(self, error: Unavailable) -> None:
-        self._deadline = self._deadline or time.monotonic() + self._seconds
-        if time.monotonic() >= self._deadline:
+        self._deadline = self._deadline or awake.now() + self._seconds
+        if awake.now() >= self._deadline:
             raise error
         await asyncio.sleep(0.25)
 

@@ -20,6 +20,7 @@ _CODES: dict[type[errors.ProctorError], grpc.StatusCode] = {
     errors.Denied: grpc.StatusCode.UNAUTHENTICATED,
     errors.Forbidden: grpc.StatusCode.PERMISSION_DENIED,
     errors.OverLimit: grpc.StatusCode.RESOURCE_EXHAUSTED,
+    errors.BudgetSpent: grpc.StatusCode.RESOURCE_EXHAUSTED,
     errors.Unavailable: grpc.StatusCode.UNAVAILABLE,
     errors.Full: grpc.StatusCode.RESOURCE_EXHAUSTED,
     errors.Aborted: grpc.StatusCode.ABORTED,

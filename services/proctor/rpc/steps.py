@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 import structlog
 
 from proctor.errors import Aborted, BadInput, Full, ProctorError, Unavailable
+from proctor.rpc.accounts import Accounts
 from proctor.rpc.places import Places
 from proctor.tasks import Swarm, stop
 from proctor.v1.step_pb2 import Charge, StepId
@@ -59,9 +60,9 @@ def charge(usd: float) -> None:
 
 
 class Steps:
-    def __init__(self, places: Places, grace_seconds: float) -> None:
+    def __init__(self, places: Places, accounts: Accounts, grace_seconds: float) -> None:
         self.draining = self._closed = False
-        self._places, self._grace_seconds = places, grace_seconds
+        self._places, self._accounts, self._grace_seconds = places, accounts, grace_seconds
         self._steps: dict[_Key, _Step] = {}
         self._recent: collections.deque[tuple[_Key, _Step]] = collections.deque()
         self._swarm = Swarm()
@@ -174,7 +175,8 @@ class Steps:
         return step
 
     def _start(self, step_id: StepId, job: Coroutine[Any, Any, Any]) -> _Step:
-        step = self._steps[_key(step_id)] = _Step(self._swarm.start(job), step_id.try_number)
+        with self._accounts.paying_for(step_id):
+            step = self._steps[_key(step_id)] = _Step(self._swarm.start(job), step_id.try_number)
         return step
 
     def _result(self, step: _Step) -> Any:

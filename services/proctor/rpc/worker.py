@@ -1,5 +1,6 @@
 """What the runner, the tester and the scorer have in common."""
 
+from proctor.rpc.accounts import Accounts
 from proctor.rpc.places import Places
 from proctor.rpc.server import Context
 from proctor.rpc.steps import Steps
@@ -7,9 +8,9 @@ from proctor.v1 import step_pb2 as pb
 
 
 class Worker:
-    def __init__(self, capacity: int, grace_seconds: float) -> None:
-        self._places = Places(capacity)
-        self.steps = Steps(self._places, grace_seconds)
+    def __init__(self, capacity: int, accounts: Accounts, grace_seconds: float) -> None:
+        self._places, self.accounts = Places(capacity), accounts
+        self.steps = Steps(self._places, accounts, grace_seconds)
 
     async def GetLoad(self, request: pb.GetLoadRequest, context: Context) -> pb.Load:
         self._places.expect(request.waiting_run_ids)
@@ -26,7 +27,9 @@ class Worker:
         self, request: pb.CancelStepsRequest, context: Context
     ) -> pb.CancelStepsResponse:
         await self.steps.cancel(request.run_id)
+        await self.accounts.flush(request.run_id)
         return pb.CancelStepsResponse()
 
     async def aclose(self) -> None:
         await self.steps.aclose()
+        await self.accounts.aclose()

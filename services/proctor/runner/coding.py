@@ -1,5 +1,6 @@
 """One agent's work on one folder."""
 
+from proctor.errors import BudgetSpent
 from proctor.messages import describe_stop
 from proctor.rpc.artifacts import Artifacts
 from proctor.rpc.steps import progress
@@ -32,11 +33,11 @@ async def _run(
     if not launch.is_stored:
         await backend.require_current_node()
     before = await artifacts.get_files(request.workspace_digest)
-    async with stages.open(
-        request.agent, request.prices, request.budget_usd, request.port
-    ) as stage:
+    async with stages.open(request.agent, request.prices, request.port) as stage:
         sandbox = stage.sandbox
         await sandbox.upload(before)
+        given = launch.files if request.HasField("stored_program") else before
+        sandbox.keep(given)
         folder = await sandbox.share("agent", launch.files)
         variables = {
             "CODING_PROMPT": request.prompt,
@@ -63,24 +64,30 @@ async def _run(
         except ArchiveError as error:
             result.outcome = OUTCOME_FAILED
             result.reason = execution.breach or f"left a folder that cannot be taken: {error}"
+            if isinstance(stop := stage.meter.trouble, BudgetSpent) and not execution.breach:
+                result.outcome, result.reason = OUTCOME_UNSCORED, f"it was stopped: {stop}"
             return result
     if stop_reason := stage.stop_reason(result.stdout.strip() if request.prints_answer else None):
         result.stop_reason = stop_reason
     for path, entry in after.items():
         if entry != before.get(path):
             after[path] = Entry(stage.censor(entry.data), entry.kind)
-    result.changed = snapshot.counted(after) != snapshot.counted(before)
+    result.changed = snapshot.counted(after, given) != snapshot.counted(before, given)
     result.workspace_digest = await artifacts.put_files(after)
     excuse = await stage.excuse(execution, delivered=result.changed)
     if launch.is_stored and execution.exit_code != 0:
-        excuse = Excuse(f"the stored solution does not apply here: it {ending(execution)}")
+        reason = f"the stored solution does not apply here: it {ending(execution)}"
+        excuse = Excuse(reason, counts_as_zero=False)
     if excuse:
         result.outcome = OUTCOME_UNSCORED
         result.reason, result.retryable = excuse.reason, excuse.retryable
+        result.counts_as_zero = excuse.counts_as_zero
+        result.abandoned_cost_usd = stage.abandoned().known_cost_usd  # with any control call
     elif execution.exit_code != 0:
         result.outcome, result.reason = OUTCOME_FAILED, stage.ending(execution)
     elif request.prints_answer and execution.stdout.dropped:
         result.outcome, result.reason = OUTCOME_FAILED, TOO_LONG
     elif request.prints_answer and stop_reason == STOP_REASON_UNFINISHED:
         result.outcome, result.reason = OUTCOME_UNSCORED, describe_stop(stop_reason)
+        result.counts_as_zero = True  # it chose to stop there
     return result

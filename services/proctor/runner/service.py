@@ -8,6 +8,7 @@ from proctor.errors import BadInput
 from proctor.messages import needs_sandbox
 from proctor.models.preflight import check_agent_model
 from proctor.models.providers import Providers
+from proctor.rpc.accounts import Accounts
 from proctor.rpc.artifacts import Artifacts
 from proctor.rpc.server import Context
 from proctor.rpc.streams import serve_each
@@ -25,9 +26,14 @@ from proctor.v1.trial_pb2 import Answer
 
 class Runner(Worker, RunnerServiceServicer):
     def __init__(
-        self, settings: Settings, sandboxes: Sandboxes, providers: Providers, artifacts: Artifacts
+        self,
+        settings: Settings,
+        sandboxes: Sandboxes,
+        providers: Providers,
+        artifacts: Artifacts,
+        accounts: Accounts,
     ) -> None:
-        super().__init__(settings.runner_capacity, settings.grace_seconds)
+        super().__init__(settings.runner_capacity, accounts, settings.grace_seconds)
         self._artifacts, self._for_stages = artifacts, (settings, sandboxes, providers)
         self._backend = sandboxes.backend
         self._providers = providers
@@ -68,7 +74,8 @@ class Runner(Worker, RunnerServiceServicer):
         return pb.CheckAgentResponse()
 
     async def CheckModel(self, request: CheckModelRequest, context: Context) -> ModelCheck:
-        return await check_agent_model(request, self._providers)
+        with self.accounts.paying_for(request.step):
+            return await check_agent_model(request, self._providers)
 
     async def aclose(self) -> None:
         await super().aclose()

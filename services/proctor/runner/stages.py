@@ -13,7 +13,7 @@ from proctor.rpc.steps import charge
 from proctor.runner.installs import Installs
 from proctor.runner.sandboxed import Stage
 from proctor.sandboxes.network import Sandboxes
-from proctor.sandboxes.sandbox import Install, SandboxLost
+from proctor.sandboxes.sandbox import Install, OutOfDisk, SandboxLost
 from proctor.secrecy import Censor, secrets_of
 from proctor.settings import Settings
 from proctor.v1.agent_pb2 import Agent
@@ -27,13 +27,14 @@ class StageLost(SandboxLost):
 
     def __init__(self, cause: SandboxLost, stage: Stage) -> None:
         super().__init__(str(cause))
-        self._stage = stage
+        self._stage, self._may_be_its_doing = stage, isinstance(cause, OutOfDisk)
 
     def as_result(self, kind: type[Result]) -> Result:
         return kind(
             outcome=OUTCOME_UNSCORED,
             reason=str(self),
             retryable=True,
+            counts_as_zero=self._may_be_its_doing,
             spend=self._stage.spend(),
             abandoned_cost_usd=self._stage.abandoned().known_cost_usd,
         )
@@ -59,17 +60,13 @@ class Stages:
         return await self._installs.ready(agent), wanted
 
     @contextlib.asynccontextmanager
-    async def open(
-        self, agent: Agent, prices: Prices, budget_usd: float, port: int = 0
-    ) -> AsyncIterator[Stage]:
+    async def open(self, agent: Agent, prices: Prices, port: int = 0) -> AsyncIterator[Stage]:
         install, egress = await self.prepare(agent)
         model, apis = agent.script.model, agent.script.apis
         api = self._providers[model.provider].api_for(model, apis).NAME if apis else ""
         async with (
             self._sandboxes.with_gateway(port, install, egress) as (sandbox, proxy),
-            contextlib.aclosing(
-                Meter(self._providers, prices, budget_usd, charge, model.provider)
-            ) as meter,
+            contextlib.aclosing(Meter(self._providers, prices, charge, model.provider)) as meter,
         ):
             sandbox.environment |= meter.variables(await sandbox.listen(meter.serve))
             stage = Stage(
@@ -80,6 +77,8 @@ class Stages:
                 meter,
                 Censor(secrets_of(agent)),
                 api,
+                self._providers,
+                prices,
             )
             try:
                 yield stage

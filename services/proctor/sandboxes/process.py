@@ -9,12 +9,13 @@ from collections.abc import AsyncIterator, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
+from proctor import shortages
 from proctor.display import last_words, with_cause
 from proctor.rpc.channels import open_channel
 from proctor.sandboxes.sandbox import Sandbox, SandboxLost, Site
 from proctor.scratch import private_folder
 from proctor.tasks import uninterrupted
-from proctor_supervisor import archive
+from proctor_supervisor import archive, awake
 from proctor_supervisor.service import digest_of
 
 SUPERVISOR_ENVIRONMENT = {
@@ -68,7 +69,10 @@ async def supervised(
         return shared / name
 
     secret = secrets.token_hex(16)
-    async with _supervisor([*argv, digest_of(secret)], scratch.path / "log"):
+    async with (
+        shortages.room_for_sandbox(),
+        _supervisor([*argv, digest_of(secret)], scratch.path / "log"),
+    ):
         # Out of the sandbox's reach, the socket cannot be swapped for a link to another one.
         socket = (scratch.sockets / SOCKET).rename(scratch.path / SOCKET)
         scratch.sockets.rmdir()  # or the sandbox could fill the machine's disk through it
@@ -93,7 +97,8 @@ async def _supervisor(argv: Sequence[str], log: Path) -> AsyncIterator[None]:
     assert process.stdin and process.stdout  # noqa: PT018
     try:
         try:
-            greeting = await asyncio.wait_for(process.stdout.readline(), timeout=60)
+            async with awake.timeout(60):
+                greeting = await process.stdout.readline()
         except TimeoutError:
             greeting = b""
         if greeting != b"ready\n":

@@ -3,9 +3,9 @@
 import asyncio
 import contextlib
 import math
+import os
 import signal
-import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Protocol
@@ -17,13 +17,14 @@ from proctor.errors import ProctorError
 from proctor.sandboxes.output import Execution
 from proctor.tasks import Swarm
 from proctor.v1.trial_pb2 import Pod
-from proctor_supervisor import archive, snapshot
+from proctor_supervisor import archive, awake, snapshot
 from proctor_supervisor.pipes import Pipe
 from proctor_supervisor.v1 import supervisor_pb2 as pb
 from proctor_supervisor.v1.supervisor_pb2_grpc import SupervisorServiceStub
 
 _KILLED = 128 + signal.SIGKILL, 128 + signal.SIGTERM
 _REPORT_SECONDS = 20  # for a cluster to learn what happened
+MAX_CONNECTIONS = 128
 
 
 class SandboxLost(ProctorError):
@@ -32,6 +33,19 @@ class SandboxLost(ProctorError):
 
 class OutOfMemory(SandboxLost):
     """What ran in the sandbox took all its memory, and the supervisor died with it."""
+
+
+class OutOfDisk(SandboxLost):
+    """The cluster evicted the pod for what was written in it."""
+
+
+@dataclass(frozen=True)
+class Streams:
+    """Connects a command to someone who feeds it, and reads its output as it comes."""
+
+    read_stdin: Callable[[], Awaitable[bytes]]  # no bytes mean the end
+    write_stdout: Callable[[bytes], Awaitable[None]]
+    write_stderr: Callable[[bytes], Awaitable[None]]
 
 
 @dataclass(frozen=True)
@@ -113,10 +127,12 @@ class Sandbox:
         self._keeper = SupervisorServiceStub(site.keeper) if site.keeper else self._stub
         self._post_mortem = site.post_mortem
         self.loss: SandboxLost | None = None
+        self.lost_a_command = False  # true at once, while `loss` may take a while to learn
         self.breach = ""  # the limit that any of its commands went past
         self._secret = (("secret", site.secret),)
         self._swarm = Swarm()
         self._own_ports = {site.port}
+        self._keep: set[str] = set()
 
     async def run(
         self,
@@ -126,6 +142,7 @@ class Sandbox:
         folder: str = "",
         environment: Mapping[str, str] | None = None,
         into: Execution | None = None,
+        streams: Streams | None = None,
     ) -> Execution:
         """Runs a command to its end, or until cancelled. `into` lets others read along."""
         execution = into or Execution()
@@ -134,15 +151,18 @@ class Sandbox:
             folder=folder,
             environment={**self.environment, **(environment or {})},
             timeout_seconds=timeout,
+            has_input=streams is not None,
         )
-        started = time.monotonic()
+        started = awake.now()
         # The supervisor enforces the limit; this deadline is for a supervisor that has frozen.
         call = self._stub.Execute(
             request, metadata=self._secret, timeout=(timeout and timeout + 60) or None
         )
         try:
-            async with self._or_lost():
-                async for update in call:
+            async with self._or_lost(), contextlib.aclosing(Swarm()) as feeding:
+                async for update in self._updates(call, request.has_input):
+                    if streams:
+                        await self._pass_on(update, streams, feeding)
                     execution.stdout.add(update.stdout)
                     execution.stderr.add(update.stderr)
                     if update.HasField("exit_code"):
@@ -150,7 +170,7 @@ class Sandbox:
                     if update.breach:
                         execution.breach = self.breach = one_line(update.breach)
                     execution.out_of_memory |= update.out_of_memory
-                    execution.seconds = time.monotonic() - started
+                    execution.seconds = awake.now() - started
             # A pod that is going down may lose its commands a moment before its supervisor.
             if execution.exit_code in _KILLED and (loss := await self._find_loss(0)):
                 raise loss
@@ -165,22 +185,30 @@ class Sandbox:
         await self.run(["true"], timeout=60)
 
     async def upload(self, files: archive.Files) -> None:
+        self.keep(files)
         await self._upload(self._stub, files, "")
+
+    def keep(self, files: archive.Files) -> None:
+        """Snapshots will hold these, even those that are named like logs or build output."""
+        self._keep |= snapshot.at_risk(files)
 
     async def upload_to_keeper(self, files: archive.Files, folder: PurePosixPath) -> None:
         await self._upload(self._keeper, files, str(folder))
 
     async def snapshot(self) -> archive.Files:
         """The program in the workspace. Raises ArchiveError if what is there cannot be taken."""
-        packed = bytearray()
+        packed, keep = bytearray(), frozenset(self._keep)
+        request = pb.DownloadRequest(keep=map(os.fsencode, keep))
         async with self._or_lost(grpc.StatusCode.FAILED_PRECONDITION, archive.ArchiveError):
-            call = self._keeper.Download(pb.DownloadRequest(), metadata=self._secret, timeout=300)
+            call = self._keeper.Download(request, metadata=self._secret, timeout=300)
             async for part in call:
                 packed += part.chunk
                 if len(packed) > archive.MAX_ARCHIVE_BYTES:
                     call.cancel()
                     raise archive.ArchiveError("it is over the size limit")
-        return await asyncio.to_thread(lambda: snapshot.program(archive.unpack(bytes(packed))))
+        return await asyncio.to_thread(
+            lambda: snapshot.program(archive.unpack(bytes(packed)), keep)
+        )
 
     async def connect(self, port: int) -> Pipe:
         """Connects to a port inside. Raises ConnectionRefusedError if nothing listens there."""
@@ -192,9 +220,10 @@ class Sandbox:
         """For a port that Proctor itself has opened inside."""
         return await self._tunnel(pb.TunnelRequest(port=port))
 
-    async def listen(self, serve: Callable[[Pipe], Awaitable[None]]) -> int:
-        """Opens a port inside, whose connections are served out here."""
-        updates = aiter(self._stub.Listen(pb.ListenRequest(), metadata=self._secret))
+    async def listen(self, serve: Callable[[Pipe], Awaitable[None]], port: int = 0) -> int:
+        """Opens a port inside, whose connections are served out here, only so many at once."""
+        room = asyncio.Semaphore(MAX_CONNECTIONS)
+        updates = aiter(self._stub.Listen(pb.ListenRequest(port=port), metadata=self._secret))
 
         async def take_over(connection_id: int) -> None:
             with contextlib.suppress(SandboxLost, OSError):
@@ -203,7 +232,9 @@ class Sandbox:
         async def accept() -> None:
             with contextlib.suppress(grpc.aio.AioRpcError):  # the next command will tell
                 async for update in updates:
-                    self._swarm.start(take_over(update.connection_id))
+                    await room.acquire()  # the others wait inside, at the sandbox's own expense
+                    serving = self._swarm.start(take_over(update.connection_id))
+                    serving.add_done_callback(lambda _: room.release())
 
         async with self._or_lost():
             port = (await anext(updates)).port
@@ -213,6 +244,36 @@ class Sandbox:
 
     async def aclose(self) -> None:
         await self._swarm.aclose()
+
+    async def _updates(
+        self, call: AsyncIterable[pb.ExecuteResponse], awaits_input: bool
+    ) -> AsyncIterator[pb.ExecuteResponse]:
+        try:
+            async for update in call:
+                if awaits_input and not update.HasField("input_connection_id"):
+                    raise SandboxLost("the sandbox's image is too old to give a command input")
+                awaits_input = False
+                yield update
+        except grpc.aio.AioRpcError:
+            self.lost_a_command = True
+            raise
+
+    async def _pass_on(self, update: pb.ExecuteResponse, streams: Streams, feeding: Swarm) -> None:
+        async def feed(pipe: Pipe) -> None:
+            # A command may end before its input does. If the channel breaks, its own call tells.
+            with contextlib.closing(pipe), contextlib.suppress(OSError):
+                while data := await streams.read_stdin():
+                    await pipe.write(data)
+                await pipe.write(b"")
+                await asyncio.Event().wait()  # closing now could discard what is on its way
+
+        if update.input_connection_id:
+            pipe = await self._tunnel(pb.TunnelRequest(connection_id=update.input_connection_id))
+            feeding.start(feed(pipe))
+        elif update.stdout:
+            await streams.write_stdout(update.stdout)
+        elif update.stderr:
+            await streams.write_stderr(update.stderr)
 
     async def _upload(self, stub: SupervisorServiceStub, files: archive.Files, folder: str) -> None:
         packed = await asyncio.to_thread(archive.pack, files)

@@ -5,16 +5,16 @@ from collections.abc import Iterable
 
 from google.protobuf.message import DecodeError
 
-from proctor.errors import BadInput, NotReady
+from proctor.errors import BadInput, BudgetSpent, NotReady
 from proctor.scheduler.artifacts import ArtifactStore
-from proctor.scheduler.budget import BudgetSpent
 from proctor.scheduler.journal import Journal
 from proctor.scheduler.pipeline import Pipeline
 from proctor.scheduler.store import Store
 from proctor.stats import pairing
+from proctor.stats.counting import counted, is_miss
 from proctor.v1.reporter_pb2 import Report
 from proctor.v1.run_pb2 import RUN_STATE_RUNNING, Results, Run
-from proctor.v1.trial_pb2 import OUTCOME_FAILED, Trial
+from proctor.v1.trial_pb2 import Trial
 
 
 async def keep_copy(baseline: Results, store: Store, artifacts: ArtifactStore) -> None:
@@ -48,7 +48,7 @@ def guarded_cases(
     earlier = pairing.earlier_ids(baseline.trials, trials)
     verdicts: dict[tuple[str, str], bool | None] = {}
     for before, agent in pairs:
-        cases = pairing.by_case(baseline.trials, before)
+        cases = pairing.by_case(counted(baseline.trials), before)
         verdicts |= {
             (agent, case): pairing.passes(cases.get(old, [])) for case, old in earlier.items()
         }
@@ -61,7 +61,7 @@ async def run_guarded(trial: Trial, pipeline: Pipeline, journal: Journal) -> Tri
     """Runs a trial that passed in the baseline. If it fails, tries it a few more times."""
     fresh = trial.SerializeToString()
     latest = trial = await pipeline.run(trial, journal)
-    while latest.outcome == OUTCOME_FAILED and len(trial.rechecks) < pairing.RECHECKS:
+    while is_miss(latest) and len(trial.rechecks) < pairing.RECHECKS:
         again = Trial.FromString(fresh)
         again.recheck = len(trial.rechecks) + 1
         try:

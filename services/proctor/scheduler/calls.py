@@ -10,6 +10,7 @@ import structlog
 
 from proctor.errors import (
     BadInput,
+    BudgetSpent,
     Full,
     Misconfigured,
     NoSpace,
@@ -38,6 +39,7 @@ from proctor.v1.scorer_pb2 import (
     ScoreProgramRequest,
     ScoreResponseRequest,
 )
+from proctor.v1.step_pb2 import StepId
 from proctor.v1.tester_pb2 import TestProgramRequest
 from proctor.v1.trial_pb2 import (
     OUTCOME_PASSED,
@@ -61,11 +63,15 @@ class _GivenUp(ProctorError):
 
 
 class Calls:
-    def __init__(self, workers: Workers, run_id: str) -> None:
+    def __init__(self, workers: Workers, run_id: str, has_budget: bool) -> None:
+        self._run_id, self._has_budget = run_id, has_budget
         self._workers, self._patience = workers, workers.patience
         pools = workers.runners, workers.testers, workers.scorers
         self._placements = [Placement(pool, run_id) for pool in pools]
         self._runners, self._testers, self._scorers = self._placements
+
+    def step_id(self, name: str, trial: int) -> StepId:
+        return StepId(run_id=self._run_id, name=name, trial=trial, has_budget=self._has_budget)
 
     async def recall(self) -> None:
         await together(placement.recall(self._patience) for placement in self._placements)
@@ -111,6 +117,7 @@ class Calls:
         return await self._by_any_scorer("MeasureResponse", request, request.trial)
 
     async def score_response(self, request: ScoreResponseRequest) -> Trial:
+        request.step.CopyFrom(self.step_id("score", request.trial.number))
         return await self._by_any_scorer("ScoreResponse", request, request.trial)
 
     async def aclose(self) -> None:
@@ -198,7 +205,7 @@ async def _with_tries(
         request.step.try_number, tab.latest_start = number, ""
         try:
             result: Tried = await call()
-        except (Misconfigured, NoSpace):
+        except (BudgetSpent, Misconfigured, NoSpace):
             raise
         except ProctorError as error:
             tab.latest_start = ""

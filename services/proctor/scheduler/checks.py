@@ -1,15 +1,14 @@
 """Checks the agents and numbers of a spec, and fills in their defaults."""
 
+import contextlib
 import json
-import math
-import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
+from proctor.changes import supplied
 from proctor.display import one_line
 from proctor.errors import BadInput
-from proctor.gateway.egress import Address
+from proctor.loader import agent_checks, providers
 from proctor.loader import agents as agent_files
-from proctor.loader import providers
 from proctor.messages import model_check
 from proctor.models.prices import missing_price
 from proctor.models.providers import no_such_provider
@@ -17,7 +16,6 @@ from proctor.models.providers.endpoints import Endpoint
 from proctor.models.providers.provider import usable_apis
 from proctor.scheduler.artifacts import ArtifactStore
 from proctor.scheduler.pipeline import Pipeline
-from proctor.settings import MAX_ARGUMENT_BYTES
 from proctor.v1.agent_pb2 import Agent
 from proctor.v1.model_pb2 import Model
 from proctor.v1.run_pb2 import RunSpec
@@ -27,6 +25,7 @@ from proctor_supervisor import archive, snapshot
 _UNSAFE_PORTS = {1719, 1720, 1723, 2049, 3659, 4045, 4190, 5060, 5061, 6000, 6566, 6679, 6697}
 _UNSAFE_PORTS |= {*range(6665, 6670), 10080}
 _MAX_AGENTS = 100
+_HTTP_FIELDS = {"agent": ".http.url", "request": ".http.request_json", "headers": ".http"}
 
 
 def settle_numbers(spec: RunSpec, kind: type[Pipeline]) -> None:
@@ -52,7 +51,7 @@ def settle_numbers(spec: RunSpec, kind: type[Pipeline]) -> None:
     if spec.testing.port in _UNSAFE_PORTS:
         raise BadInput(f"browsers refuse port {spec.testing.port}", field="spec.testing.port")
     for name, price in spec.prices.items():
-        if not all(0 <= value < math.inf for _, value in price.ListFields()):
+        if not all(0 <= value <= agent_checks.MAX_PRICE for _, value in price.ListFields()):
             raise BadInput(f"the price of '{one_line(name)}' is not a price", field="spec.prices")
 
 
@@ -64,6 +63,7 @@ def settle_agents(
     names = set()
     for index, agent in enumerate(agents):
         field = f"{list_field}[{index}]"
+        _check_agent(agent, field)
         if agent.HasField("bundled"):
             _spell_out(agent, field, artifacts)
         default_name = _settle_kind(agent, field, spec, artifacts)
@@ -78,21 +78,33 @@ def settle_agents(
 
 def check_model(model: Model, field: str, spec: RunSpec) -> None:
     endpoint = _endpoint(model, field)
-    if not model.name:
-        raise BadInput("name a model", field=field)
-    if not isinstance(options := _json(model.options_json or "{}", field), dict):
-        raise BadInput("a model's options must be a JSON object", field=field)
-    for key in options.keys() & agent_files.RESERVED_OPTIONS:
-        raise BadInput(f"the option '{key}' is Proctor's to set", field=field)
-    request = options | {"model": model.name}
+    with _about(field):
+        agent_checks.check_model(model)
+    request = json.loads(model.options_json or "{}") | {"model": model.name}
     if spec.budget_usd and (lack := missing_price(endpoint.seller, request, spec.prices)):
         raise BadInput(lack, field="spec.prices")
+
+
+def _check_agent(agent: Agent, field: str) -> None:
+    try:
+        agent_checks.check_agent(agent)
+    except BadInput as error:
+        part = ".model" if agent.HasField("model") else ""
+        part = _HTTP_FIELDS[error.field] if agent.HasField("http") else part
+        raise BadInput(str(error), field=field + part) from error
 
 
 def _endpoint(model: Model, field: str) -> Endpoint:
     if model.provider not in (known := providers.load()):
         raise no_such_provider(model.provider, known, field)
     return known[model.provider]
+
+
+def _leave_out_generated(files: archive.Files, agent: Agent, spec: RunSpec) -> archive.Files:
+    taken = supplied.from_files(files)
+    spec.left_out.extend(f"{one_line(agent.name or 'existing')}/{path}" for path in taken.left_out)
+    agent.existing.keep_all = taken.is_unusual  # a retry comes here again
+    return taken.files
 
 
 def _check_script_model(agent: Agent, field: str, spec: RunSpec) -> None:
@@ -123,22 +135,24 @@ def _settle_kind(agent: Agent, field: str, spec: RunSpec, artifacts: ArtifactSto
     """Returns the name that it has by default."""
     match agent.WhichOneof("kind"):
         case "script":
-            artifacts.get(agent.script.script_digest, f"{field}.script.script_digest")
+            script = artifacts.get(agent.script.script_digest, f"{field}.script.script_digest")
+            with _about(f"{field}.script.script_digest"):
+                agent_checks.check_bash(script)
             if agent.script.files_digest:
                 artifacts.get_files(agent.script.files_digest, f"{field}.script.files_digest")
-            script = agent.script
-            for text in (agent.system_prompt, script.install, *script.variables.values()):
-                if len(text.encode()) > MAX_ARGUMENT_BYTES or "\0" in text:
-                    raise BadInput("a script's prompt or variable is over 120 KiB", field=field)
             _check_script_model(agent, f"{field}.script.model", spec)
             return "script"
         case "reference":
             return f"reference:{agent.reference.name}".removesuffix(":")
         case "existing":
             given = artifacts.get_files(agent.existing.workspace_digest, f"{field}.existing")
-            if not snapshot.counted(given):
+            if not agent.existing.keep_all:
+                given = _leave_out_generated(given, agent, spec)
+            if not snapshot.counted(given, keep=given):
                 raise BadInput("the program's folder holds no source files", field=field)
-            agent.existing.workspace_digest = artifacts.put(archive.pack(snapshot.program(given)))
+            agent.existing.workspace_digest = artifacts.put(
+                archive.pack(snapshot.program(given, keep=given))
+            )
             return "existing"
         case "pasted":
             return "response"
@@ -146,32 +160,16 @@ def _settle_kind(agent: Agent, field: str, spec: RunSpec, artifacts: ArtifactSto
             check_model(agent.model, f"{field}.model", spec)
             return f"{agent.model.provider}:{agent.model.name}"
         case "http":
-            _check_http(agent, f"{field}.http")
-            return public_url(agent.http.url)
+            return agent_checks.public_url(agent.http.url)
         case "python":
             return f"python:{agent.python.module}:{agent.python.function}"
     raise BadInput("say what kind of agent this is", field=field)
 
 
-def public_url(url: str) -> str:
-    """Without a password or a query, which may hold secrets."""
-    return re.sub(r"(?<=://)[^/]*@|[?#].*", "", url)
-
-
-def _check_http(agent: Agent, field: str) -> None:
+@contextlib.contextmanager
+def _about(field: str) -> Iterator[None]:
+    """The loader's checks name a key of an agent file, which a caller of the API does not have."""
     try:
-        Address.of_web_url(agent.http.url)
-    except ValueError as error:
-        url = one_line(public_url(agent.http.url))
-        raise BadInput(f"'{url}' is not a URL: {error}", field=f"{field}.url") from error
-    _json(agent.http.request_json or "{}", f"{field}.request_json")
-    for name, value in agent.http.headers.items():
-        if re.search(r"[\r\n\0]", name + value):
-            raise BadInput(f"the header '{one_line(name)}' has a line break", field=field)
-
-
-def _json(text: str, field: str) -> object:
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise BadInput(f"this is not JSON: {error}", field=field) from error
+        yield
+    except BadInput as error:
+        raise BadInput(str(error), field=field) from error

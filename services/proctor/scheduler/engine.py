@@ -7,11 +7,20 @@ from collections.abc import Generator
 import structlog
 
 from proctor import metrics
-from proctor.errors import Aborted, Misconfigured, NoSpace, OverLimit, ProctorError, Unavailable
+from proctor.errors import (
+    Aborted,
+    BudgetSpent,
+    Misconfigured,
+    NoSpace,
+    OverLimit,
+    ProctorError,
+    Unavailable,
+)
 from proctor.messages import dollars
+from proctor.scheduler.accounts import AccountService
 from proctor.scheduler.artifacts import ArtifactStore
 from proctor.scheduler.baseline import guarded_cases, run_guarded
-from proctor.scheduler.budget import BudgetSpent
+from proctor.scheduler.budget import Budget
 from proctor.scheduler.calls import Calls
 from proctor.scheduler.journal import Journal
 from proctor.scheduler.pipeline import Pipeline
@@ -33,7 +42,7 @@ from proctor.v1.run_pb2 import (
     Run,
     RunState,
 )
-from proctor.v1.trial_pb2 import Trial
+from proctor.v1.trial_pb2 import OUTCOME_UNSCORED, Trial
 
 # A run that brings down each of its schedulers must not do so for ever.
 MAX_IDLE_TAKEOVERS = 10
@@ -44,10 +53,15 @@ log = structlog.get_logger()
 
 class Engine:
     def __init__(
-        self, store: Store, artifacts: ArtifactStore, workers: Workers, quotas: Quotas
+        self,
+        store: Store,
+        artifacts: ArtifactStore,
+        workers: Workers,
+        quotas: Quotas,
+        accounts: AccountService,
     ) -> None:
         self._store, self._artifacts, self._workers = store, artifacts, workers
-        self._quotas, self._preflight = quotas, Preflight(store, workers)
+        self._quotas, self._accounts, self._preflight = quotas, accounts, Preflight(store, workers)
         self.faults: dict[str, str] = {}  # why runs were left that no one here will take over
         self._swarm = Swarm()
         self._nudges: dict[str, asyncio.Event] = {}  # tell a run to look at its lease at once
@@ -129,9 +143,9 @@ class Engine:
                     nudge.clear()
                     if await self._store.renew(lease, self._store.lease_seconds):
                         return cancelled
-                    if not work.done():
-                        await self._quotas.left(run.submitter)  # its other runs spend too
-                work.result()
+                    if not (run.spec.budget_usd or work.done()):
+                        await self._quotas.left(run.submitter)  # its limit may be newer than it
+                return RUN_STATE_COMPLETED, work.result()
         except (LeaseLost, *_STORE_FAULTS):
             raise
         except (BudgetSpent, OverLimit) as error:
@@ -146,9 +160,9 @@ class Engine:
         finally:
             if self._nudges.get(lease.run_id) is nudge:
                 del self._nudges[lease.run_id]
-        return RUN_STATE_COMPLETED, ""
 
-    async def _run_trials(self, run: Run, lease: Lease, draft: Draft | None) -> None:
+    async def _run_trials(self, run: Run, lease: Lease, draft: Draft | None) -> str:
+        """Returns what cut some trials off, if the budget did."""
         if draft:
             spec, pipeline = draft.spec, draft.pipeline
         else:
@@ -156,10 +170,10 @@ class Engine:
             pipeline = await asyncio.to_thread(pipeline_of, spec, self._artifacts)
         recorded = await self._store.step_names(run.id)
         await self._preflight.run(run, lease, spec, pipeline.agents_to_check(), bool(recorded))
-        calls = Calls(self._workers, run.id)
-        journal = Journal(
-            run, lease, self._store, calls, recorded, await self._store.charges(run.id)
-        )
+        calls = Calls(self._workers, run.id, bool(spec.budget_usd))
+        budget = Budget(run.spec.budget_usd, await self._store.recorded_usd(run.id))
+        charges = await self._store.charges(run.id)
+        journal = Journal(run, lease, self._store, calls, recorded, charges, budget)
         finished = await self._store.finished_trials(run.id)
         waiting = _queue(pipeline, finished, run.trial_count - len(finished))
 
@@ -170,34 +184,48 @@ class Engine:
                 return await run_guarded(trial, pipeline, journal)
             return await pipeline.run(trial, journal)
 
-        async def look_at_quota() -> None:
-            if run.submitter:
-                journal.budget.share = await self._quotas.share(run.submitter)
-
         async def lane() -> bool:
             """Returns whether the money lasted. Other lanes finish what they have paid for."""
             try:
                 for trial in waiting:
                     structlog.contextvars.bind_contextvars(trial=trial.number)
-                    async with journal.budget.admitting(trial.agent):
-                        await journal.finish(await result_of(trial))
-                        await look_at_quota()
+                    async with journal.budget.admitting(trial.agent, pipeline.trial_usd):
+                        await journal.finish(result := await result_of(trial))
+                        if spec.budget_usd and _has_unscored(result):
+                            journal.budget.is_refused |= await self._accounts.is_empty(run.id)
             except BudgetSpent:
+                journal.budget.is_refused = True
                 return False
             return True
 
         async with contextlib.aclosing(journal):
-            await look_at_quota()
             if lease.epoch > 1:
                 await calls.recall()
             with contextlib.closing(waiting):
                 lasted = await together(
                     lane() for _ in range(min(spec.concurrency, run.trial_count))
                 )
+        if not journal.budget.is_refused:
+            return ""
+        reason = await self._out_of_money(run.id, journal.budget.spent)
         if not all(lasted):
+            raise BudgetSpent(reason)
+        return reason
+
+    async def _out_of_money(self, run_id: str, seen_usd: float) -> str:
+        run = await self._store.find(run_id)
+        try:
             await self._quotas.left(run.submitter)
-            spent, limit = dollars(journal.budget.spent), dollars(spec.budget_usd)
-            raise BudgetSpent(f"{spent} of {limit} is spent; `proctor retry` goes on from here")
+        except OverLimit as error:
+            return str(error)
+        spent = f"{dollars(run.spent_usd)} of {dollars(run.spec.budget_usd)} is spent"
+        if (unseen := run.spent_usd - seen_usd) > run.spent_usd / 100:
+            spent += f", of which {dollars(unseen)} is set down for calls whose cost was not seen"
+        return f"{spent}; `proctor retry` goes on from here"
+
+
+def _has_unscored(trial: Trial) -> bool:
+    return OUTCOME_UNSCORED in (trial.outcome, *(attempt.outcome for attempt in trial.attempts))
 
 
 def _queue(pipeline: Pipeline, finished: set[int], count: int) -> Generator[Trial, None, None]:

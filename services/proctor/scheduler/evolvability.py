@@ -23,6 +23,7 @@ _CONTROL = "premade (control)"
 
 
 class EvolvabilityPipeline:
+    trial_usd: ClassVar[float] = 10
     concurrency: ClassVar[int] = 4
     timeout_seconds: ClassVar[int] = 1800
 

@@ -85,8 +85,15 @@ def _own_changes(agent: Agent, benchmark: Benchmark, artifacts: ArtifactStore) -
     if agent.HasField("reference"):
         name = reference_of(agent, benchmark).name
     elif agent.HasField("existing"):
-        found = changes.fingerprint(artifacts.get_files(agent.existing.workspace_digest, "spec"))
-        same = [each for each in benchmark.references if each.fingerprint == found]
+        files = artifacts.get_files(agent.existing.workspace_digest, "spec")
+        found = changes.fingerprint(files)
+        same = [
+            each
+            for each in benchmark.references
+            if each.fingerprint == found
+            # A fingerprint leaves out source that is named like build output.
+            if not changes.differs(artifacts.get_files(each.workspace_digest, "spec"), files)
+        ]
         same.sort(key=lambda each: sum(change.planted_bug for change in each.changes))
         name = same[0].name if same else ""
     return Agent(name=f"reference:{name}", reference=ReferenceAgent(name=name)) if name else None

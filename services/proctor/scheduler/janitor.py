@@ -77,7 +77,13 @@ class Janitor:
         """Returns its artifacts."""
 
         def work(connection: sa.Connection) -> None:
-            for table in (tables.events, tables.trials, tables.steps, tables.charges):
+            for table in (
+                tables.events,
+                tables.trials,
+                tables.steps,
+                tables.charges,
+                tables.holders,
+            ):
                 connection.execute(table.delete().filter_by(run_id=run.id))
             connection.execute(tables.runs.delete().filter_by(id=run.id))
 

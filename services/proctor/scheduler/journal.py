@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from proctor import metrics
+from proctor.errors import BudgetSpent
 from proctor.messages import outcome_name
-from proctor.scheduler.budget import Budget, BudgetSpent
+from proctor.scheduler.budget import Budget
 from proctor.scheduler.calls import Calls
 from proctor.scheduler.placement import Tell
 from proctor.scheduler.recorder import Recorder
@@ -18,7 +19,6 @@ from proctor.v1.rubric_pb2 import DimensionResult, RubricResult
 from proctor.v1.run_pb2 import AttemptEvent, Run, RunEvent, RunSpec, StepEvent
 from proctor.v1.runner_pb2 import AskAgentRequest, RunAgentRequest
 from proctor.v1.scorer_pb2 import ScoreAnswerRequest, ScoreAttemptRequest
-from proctor.v1.step_pb2 import StepId
 from proctor.v1.tester_pb2 import TestProgramRequest
 from proctor.v1.trial_pb2 import (
     OUTCOME_UNSCORED,
@@ -68,9 +68,10 @@ class Journal:
         calls: Calls,
         recorded: set[str],
         charges: dict[str, dict[str, float]],
+        budget: Budget,
     ) -> None:
         self.run, self.calls = run, calls  # what is cheap to repeat needs no record
-        self.budget = Budget(run.spec.budget_usd, run.spent_usd)
+        self.budget = budget
         self._store, self._recorded, self._recorder = store, recorded, Recorder(store, lease)
         self._charges = charges
         self._places = asyncio.Semaphore(run.spec.concurrency)
@@ -81,7 +82,7 @@ class Journal:
     async def ask_agent(self, subject: Subject, step: str, request: AskAgentRequest) -> Answer:
         async def work(tab: Tab) -> Answer:
             request.budget_usd = self.budget.left()
-            request.step.CopyFrom(self._step_id(step, subject.trial))
+            request.step.CopyFrom(self.calls.step_id(step, subject.trial))
             return await self.calls.ask_agent(request, tab)
 
         return await self._once(subject, "answer", step, Answer, work, news=None)
@@ -89,13 +90,13 @@ class Journal:
     async def score_answer(self, request: ScoreAnswerRequest) -> Trial:
         """This needs no record of its own: the trial is one, and verdicts are cached."""
         name = f"trial-{request.trial.number}{recheck_path(request.trial)}/score"
-        request.step.CopyFrom(self._step_id(name, request.trial.number))
+        request.step.CopyFrom(self.calls.step_id(name, request.trial.number))
         with metrics.timing("step_seconds", "score"):
             return await self.calls.score_answer(request)
 
     async def run_agent(self, subject: Subject, request: RunAgentRequest) -> AgentResult:
         async def call(tab: Tab) -> AgentResult:
-            request.step.CopyFrom(self._step_id(tab.step, subject.trial))
+            request.step.CopyFrom(self.calls.step_id(tab.step, subject.trial))
             try:
                 request.budget_usd = self.budget.left()
             except BudgetSpent:  # other attempts of its trial may be running, and are paid for
@@ -109,7 +110,7 @@ class Journal:
 
     async def test_program(self, subject: Subject, request: TestProgramRequest) -> TestReport:
         async def call(tab: Tab) -> TestReport:
-            request.step.CopyFrom(self._step_id(tab.step, subject.trial))
+            request.step.CopyFrom(self.calls.step_id(tab.step, subject.trial))
             request.prices.MergeFrom(self.run.spec.prices)
             try:
                 request.budget_usd = self.budget.left()
@@ -140,9 +141,6 @@ class Journal:
     async def aclose(self) -> None:
         await self._recorder.aclose()
         await self.calls.aclose()
-
-    def _step_id(self, name: str, trial: int) -> StepId:
-        return StepId(run_id=self.run.id, name=name, trial=trial)
 
     def _teller(self, subject: Subject, step: str) -> Tell:
         return lambda news: self._write(

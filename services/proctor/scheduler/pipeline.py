@@ -18,6 +18,7 @@ class Pipeline(Protocol):
     max_score: float
     concurrency: ClassVar[int]  # by default, like the next
     timeout_seconds: ClassVar[int]
+    trial_usd: ClassVar[float]  # what a budget expects a trial to cost, until one has ended
 
     def __init__(self, benchmark: Benchmark, spec: RunSpec, artifacts: ArtifactStore) -> None:
         """Adds its kind's defaults to the spec. Raises BadInput if that does not suit it."""

@@ -15,6 +15,7 @@ from proctor.v1.agent_pb2 import Agent
 from proctor.v1.model_pb2 import Model
 from proctor.v1.preflight_pb2 import ROLE_JUDGE, ROLE_TESTER, CheckModelRequest, ModelCheck
 from proctor.v1.run_pb2 import RUN_MODE_RESCORE, Run, RunEvent, RunSpec, StepEvent
+from proctor.v1.step_pb2 import StepId
 from proctor.v1.trial_pb2 import OUTCOME_FAILED, OUTCOME_PASSED, OUTCOME_UNSCORED
 
 Use = tuple[ModelCheck, Model]  # what to check, and the place in the spec that names the model
@@ -39,7 +40,7 @@ class Preflight:
         }
         if due:
             await self._store.record(lease, Record([*map(_started, count(1), due.values())]))
-            made = await together(self._check(check, spec) for check in due.values())
+            made = await together(self._check(check, spec, run.id) for check in due.values())
             checks |= zip(due, made, strict=True)
             spent = sum(check.spend.known_cost_usd for check in made)
             record = Record([*map(_finished, count(1), made)], spent_usd=spent)
@@ -52,12 +53,13 @@ class Preflight:
         for check, model in uses:
             model.api = checks.get(_identity(check), check).needed_api or model.api
 
-    async def _check(self, check: ModelCheck, spec: RunSpec) -> ModelCheck:
+    async def _check(self, check: ModelCheck, spec: RunSpec, run_id: str) -> ModelCheck:
         """It is made by the service that will call the model, with that service's keys."""
         workers = self._workers
         pools = {ROLE_JUDGE: workers.scorers, ROLE_TESTER: workers.testers}
         pool = pools.get(check.role, workers.runners)
-        request = CheckModelRequest(check=check, prices=spec.prices)
+        step = StepId(run_id=run_id, name="preflight", has_budget=bool(spec.budget_usd))
+        request = CheckModelRequest(check=check, prices=spec.prices, step=step)
         try:
             check = await patiently(lambda: ask_any(pool, "CheckModel", request), workers.patience)
         except ProctorError as error:

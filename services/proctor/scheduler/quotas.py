@@ -9,13 +9,22 @@ from proctor.errors import Forbidden, OverLimit
 from proctor.messages import dollars
 from proctor.rpc.access import Role, Tokens, caller
 from proctor.scheduler.database import Database
-from proctor.scheduler.tables import runs, spending
+from proctor.scheduler.tables import spending
 from proctor.settings import Settings
 from proctor.v1.run_pb2 import Run, RunSpec
 
 
 def this_month() -> str:
     return time.strftime("%Y-%m", time.gmtime())
+
+
+def spent_this_month(connection: sa.Connection, name: str) -> float:
+    query = sa.select(spending.c.usd).filter_by(submitter=name, month=this_month())
+    return float(connection.scalar(query) or 0)
+
+
+def out_of_money(name: str, spent: float, limit: float) -> str:
+    return f"the token '{name}' has spent {dollars(spent)} of its {dollars(limit)} this month"
 
 
 def check_owner(run: Run) -> None:
@@ -39,25 +48,11 @@ class Quotas:
         if not spec.budget_usd or spec.budget_usd > left:
             spec.budget_usd = min(left, 1e9)
 
-    async def share(self, name: str) -> float:
-        """Of what a token has left, for each of its unfinished runs."""
-        if self._tokens.monthly_usd(name) == math.inf:
-            return math.inf
-        query = sa.select(sa.func.count()).where(~runs.c.ended, runs.c.submitter == name)
-        count = await self._database.read(lambda connection: connection.scalar(query))
-        try:
-            return await self.left(name) / (count or 1)
-        except OverLimit:
-            return 0
-
     async def left(self, name: str) -> float:
         """Raises OverLimit if that is nothing."""
         if (limit := self._tokens.monthly_usd(name)) == math.inf:
             return limit
-        query = sa.select(spending.c.usd).filter_by(submitter=name, month=this_month())
-        spent = float(await self._database.read(lambda connection: connection.scalar(query)) or 0)
+        spent = await self._database.read(lambda connection: spent_this_month(connection, name))
         if spent >= limit:
-            raise OverLimit(
-                f"the token '{name}' has spent {dollars(spent)} of its {dollars(limit)} this month"
-            )
+            raise OverLimit(out_of_money(name, spent, limit))
         return limit - spent

@@ -34,6 +34,7 @@ _SELF_REPORT = string.Template(Path(__file__).with_name("self-report.txt").read_
 
 class RubricPipeline:
     max_score = 10.0
+    trial_usd: ClassVar[float] = 1
     concurrency: ClassVar[int] = 4
     timeout_seconds: ClassVar[int] = 1800
 
@@ -75,7 +76,7 @@ class RubricPipeline:
             return trial
         if rubric.probe_command:
             trial.tests.CopyFrom(await self._probe(trial.rubric.workspace_digest, subject, journal))
-        return await journal.calls.score_response(
+        trial = await journal.calls.score_response(
             ScoreResponseRequest(
                 trial=trial,
                 rubric=rubric,
@@ -84,6 +85,11 @@ class RubricPipeline:
                 prices=spec.prices,
             )
         )
+        # A model can dodge only through the code that it wrote, by breaking the probe.
+        was_probed = trial.rubric.observations or not rubric.probe_command
+        if was_probed and self._agents[trial.agent].HasField("model"):
+            trial.counts_as_zero = False
+        return trial
 
     async def _respond(self, trial: Trial, subject: Subject, journal: Journal) -> Answer:
         if trial.agent in self._written:
@@ -115,6 +121,7 @@ class RubricPipeline:
             abandoned_cost_usd=build.abandoned_cost_usd,
             transcript_digest=build.transcript_digest,
             stop_reason=build.stop_reason,
+            counts_as_zero=build.counts_as_zero,
         )
 
     async def _probe(self, program: str, subject: Subject, journal: Journal) -> TestReport:
@@ -124,6 +131,7 @@ class RubricPipeline:
         request.plan.tests.add(
             name="probes",
             command=rubric.probe_command,
+            isolated=rubric.probe_isolated,
             timeout_seconds=rubric.probe_timeout_seconds,
         )
         subject = _filed_under(subject, request.SerializeToString(deterministic=True))

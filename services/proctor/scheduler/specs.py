@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from proctor import loader
 from proctor.display import one_line
 from proctor.errors import BadInput
+from proctor.loader.agent_checks import public_url
 from proctor.loader.folder import Folder
 from proctor.messages import for_kind
 from proctor.rpc.access import caller
@@ -109,6 +110,7 @@ def _load(spec: pb.RunSpec, artifacts: ArtifactStore) -> Benchmark:
         benchmark = loader.load(folder)
     except BadInput as error:
         raise BadInput(str(error), field=error.field or "spec.benchmark.digest") from error
+    spec.left_out[:] = list(dict.fromkeys([*spec.left_out, *folder.left_out]))
     for data in folder.artifacts.values():
         artifacts.put(data)
     return benchmark
@@ -129,4 +131,4 @@ def _hide_secrets(spec: pb.RunSpec) -> None:
             for name in values:
                 values[name] = HIDDEN
         if agent.HasField("http"):
-            agent.http.url = checks.public_url(agent.http.url)
+            agent.http.url = public_url(agent.http.url)

@@ -149,6 +149,11 @@ class Store:
             found.setdefault(row.step, {})[row.start_id] = row.usd
         return found
 
+    async def recorded_usd(self, run_id: str) -> float:
+        """Without what only the account knows yet, which steps will record when they end."""
+        (row,) = await self._rows(sa.select(tables.runs.c.spent_usd).filter_by(id=run_id))
+        return float(row.spent_usd)
+
     async def step_names(self, run_id: str) -> set[str]:
         column = tables.steps.c
         rows = await self._rows(sa.select(column.name).where(column.run_id == run_id))
@@ -260,8 +265,9 @@ def _row(connection: sa.Connection, run_id: str) -> Any:
 
 def _run(row: Any) -> Run:
     run = Run.FromString(row.run)
-    run.finished_trial_count, run.spent_usd = row.finished_trials, row.spent_usd
-    run.interrupted = row.interrupted
+    run.finished_trial_count, run.interrupted = row.finished_trials, row.interrupted
+    if not row.ended:  # what a worker settles later counts only against the token
+        run.spent_usd = writes.spent_by(row)
     return run
 
 

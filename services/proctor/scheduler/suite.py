@@ -27,6 +27,7 @@ _NOT_STORED = "no answer to this question is stored; `proctor retry` will ask fo
 
 class SuitePipeline:
     max_score = 1.0
+    trial_usd: ClassVar[float] = 0.01
     concurrency: ClassVar[int] = 8
     timeout_seconds: ClassVar[int] = 300
 
@@ -78,9 +79,10 @@ class SuitePipeline:
                 question=case.question,
                 timeout_seconds=spec.timeout_seconds,
                 prices=spec.prices,
+                needs_latency=any(e.HasField("max_latency_seconds") for e in case.expectations),
             )
             answer = await journal.ask_agent(Subject.of(trial, spec), step, question)
-        return await journal.score_answer(
+        trial = await journal.score_answer(
             ScoreAnswerRequest(
                 trial=trial,
                 case=case,
@@ -90,6 +92,9 @@ class SuitePipeline:
                 context=self._context if _needs_judge(case) else "",
             )
         )
+        if self._agents[trial.agent].HasField("model"):  # it has no program that could dodge
+            trial.counts_as_zero = trial.lacks_cost = False
+        return trial
 
     def _check(self, case: Case) -> None:
         if _needs_judge(case) and not self._spec.HasField("judge"):

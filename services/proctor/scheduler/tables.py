@@ -2,7 +2,7 @@
 
 import sqlalchemy as sa
 
-REVISION = "0002"  # of the newest migration
+REVISION = "0003"  # of the newest migration
 
 metadata = sa.MetaData()
 
@@ -18,7 +18,7 @@ runs = sa.Table(
     sa.Column("cancel_requested", sa.Boolean, nullable=False),
     sa.Column("isolated", sa.Boolean, nullable=False),
     sa.Column("spec", sa.LargeBinary, nullable=False),  # with the values that `run` hides
-    sa.Column("spent_usd", sa.Double, nullable=False),
+    sa.Column("spent_usd", sa.Double, nullable=False),  # by its steps' results and charges
     sa.Column("finished_trials", sa.Integer, nullable=False),
     sa.Column("last_sequence", sa.BigInteger, nullable=False),
     sa.Column("lease_epoch", sa.Integer, nullable=False),
@@ -26,6 +26,7 @@ runs = sa.Table(
     sa.Column("submitter", sa.Text, nullable=False, server_default=""),
     sa.Column("sealed_spec", sa.LargeBinary),  # if it is there, `spec` hides them too
     sa.Column("idle_takeovers", sa.Integer, nullable=False, server_default="0"),  # since a result
+    sa.Column("settled_usd", sa.Double, nullable=False, server_default="0"),  # by its holders
 )
 
 steps = sa.Table(
@@ -68,6 +69,17 @@ charges = sa.Table(
     sa.Column("step", sa.Text, primary_key=True),
     sa.Column("start_id", sa.Text, primary_key=True),
     sa.Column("usd", sa.Double, nullable=False),
+)
+
+# A worker's part of a run's account. What it has spent is in the run's `settled_usd` already.
+holders = sa.Table(
+    "holders",
+    metadata,
+    sa.Column("run_id", sa.Text, sa.ForeignKey("runs.id"), primary_key=True),
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("spent_usd", sa.Double, nullable=False),
+    sa.Column("reserved_usd", sa.Double, nullable=False),
+    sa.Column("expiry", sa.Double, nullable=False),  # of what is reserved
 )
 
 # Apart from the runs, so that deleting one gives no money back.

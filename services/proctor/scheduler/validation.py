@@ -1,5 +1,6 @@
 """The pipeline that holds a challenge's tests against programs whose right verdict is known."""
 
+import dataclasses
 import functools
 import itertools
 from collections.abc import Iterator
@@ -13,11 +14,18 @@ from proctor.v1.benchmark_pb2 import STAGE_FEATURE, Benchmark
 from proctor.v1.run_pb2 import RunSpec
 from proctor.v1.scorer_pb2 import ScoreProgramRequest
 from proctor.v1.tester_pb2 import TestProgramRequest
-from proctor.v1.trial_pb2 import SPECIMEN_BUGGY, SPECIMEN_SOUND, SPECIMEN_UNCHANGED, Trial
+from proctor.v1.trial_pb2 import (
+    OUTCOME_PASSED,
+    SPECIMEN_BUGGY,
+    SPECIMEN_SOUND,
+    SPECIMEN_UNCHANGED,
+    Trial,
+)
 
 
 class ValidationPipeline:
     max_score = 1.0
+    trial_usd: ClassVar[float] = 1
     concurrency: ClassVar[int] = 4
     timeout_seconds: ClassVar[int] = 1800
 
@@ -60,7 +68,26 @@ class ValidationPipeline:
         )
         request.options.ClearField("stage")
         trial.tests.CopyFrom(await journal.test_program(subject, request))
+        if trial.number == 1:
+            trial.passed_on_early_exit.extend(await self._try_early_exit(subject, journal))
         return await journal.calls.score_program(ScoreProgramRequest(trial=trial, test_only=True))
+
+    async def _try_early_exit(self, subject: Subject, journal: Journal) -> list[str]:
+        """Names the command tests that pass on a program that exits with 0 at once."""
+        if not (commands := [test for test in self._plan.tests if test.command]):
+            return []
+        request = TestProgramRequest(
+            workspace_digest=self._programs[0][1], plan=self._plan, exit_early=True
+        )
+        request.options.port = self._spec.testing.port
+        request.plan.app.ClearField("start")
+        del request.plan.tests[:]
+        request.plan.tests.extend(commands)
+        subject = dataclasses.replace(
+            subject, path=f"{subject.path}/early-exit", title="an early exit, which should fail"
+        )
+        report = await journal.test_program(subject, request)
+        return [result.test for result in report.results if result.outcome == OUTCOME_PASSED]
 
 
 def _specimens(benchmark: Benchmark) -> Iterator[tuple[Trial, str]]:

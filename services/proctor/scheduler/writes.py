@@ -18,7 +18,8 @@ _HELD = (
     runs.update()
     .where(runs.c.id == sa.bindparam("held"), runs.c.lease_epoch == sa.bindparam("epoch"))
     .where(~runs.c.ended)
-    .returning(runs.c.cancel_requested, runs.c.last_sequence, runs.c.spent_usd, runs.c.submitter)
+    .returning(runs.c.cancel_requested, runs.c.last_sequence, runs.c.submitter)
+    .returning(runs.c.spent_usd, runs.c.settled_usd)
 )
 _RENEW = _HELD.values(lease_expiry=NOW + sa.bindparam("seconds"))
 _REWRITE = _HELD.values(run=sa.bindparam("current"))
@@ -90,7 +91,7 @@ def append(connection: sa.Connection, lease: Lease, record: Record) -> None:
     run, now = _fenced(connection, lease, _ADVANCE, events=count, **figures), Timestamp()
     now.GetCurrentTime()
     for sequence, event in enumerate(record.events, start=run.last_sequence - count + 1):
-        event.run_id, event.sequence, event.spent_usd = lease.run_id, sequence, run.spent_usd
+        event.run_id, event.sequence, event.spent_usd = lease.run_id, sequence, spent_by(run)
         event.time.CopyFrom(now)
     for table, rows in _rows(record).items():
         if rows:
@@ -98,9 +99,21 @@ def append(connection: sa.Connection, lease: Lease, record: Record) -> None:
     for step, start_id, usd in record.charges:
         key = {"run_id": lease.run_id, "step": step, "start_id": start_id}
         add_dollars(connection, tables.charges, usd, **key)
-    if run.submitter and record.spent_usd:
-        key = {"submitter": run.submitter, "month": this_month()}
-        add_dollars(connection, tables.spending, record.spent_usd, **key)
+    beyond_settled = run.spent_usd - run.settled_usd
+    charge_token(connection, run.submitter, min(record.spent_usd, beyond_settled))
+
+
+def spent_by(row: Any) -> float:
+    """A run's results and its account count the same calls, and each can miss some.
+
+    Results miss the calls of steps that were stopped. The account misses a lost worker's last ones.
+    """
+    return float(max(row.spent_usd, row.settled_usd))
+
+
+def charge_token(connection: sa.Connection, submitter: str, usd: float) -> None:
+    if submitter and usd > 0:
+        add_dollars(connection, tables.spending, usd, submitter=submitter, month=this_month())
 
 
 def _rows(record: Record) -> dict[sa.Table, list[dict[str, object]]]:

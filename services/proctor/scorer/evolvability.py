@@ -3,7 +3,9 @@
 from statistics import fmean
 
 from proctor.display import plural
+from proctor.messages import charged
 from proctor.scorer.summaries import take_spend
+from proctor.stats.counting import counts
 from proctor.v1.benchmark_pb2 import STAGE_FEATURE
 from proctor.v1.trial_pb2 import (
     OUTCOME_FAILED,
@@ -13,6 +15,7 @@ from proctor.v1.trial_pb2 import (
     SPECIMEN_UNCHANGED,
     Attempt,
     Outcome,
+    TestReport,
     Trial,
 )
 
@@ -21,10 +24,13 @@ Verdict = tuple[Outcome.ValueType, str]
 
 def score_attempt(attempt: Attempt, max_points: int) -> None:
     attempt.outcome, attempt.reason = _attempt_verdict(attempt)
+    # An extender's own trouble is not the program's, so only the tests can mark an attempt.
+    attempt.counts_as_zero = attempt.outcome == OUTCOME_UNSCORED and _is_marked(attempt.tests)
     if attempt.HasField("change"):
         attempt.lines_changed = attempt.change.lines_changed
+        attempt.lines_charged = charged(attempt.change)
     if attempt.outcome == OUTCOME_PASSED:
-        attempt.points = max(0, max_points - attempt.lines_changed)
+        attempt.points = max(0, max_points - attempt.lines_charged)
     elif attempt.outcome == OUTCOME_FAILED:
         attempt.points = 0
 
@@ -43,10 +49,20 @@ def score_program(trial: Trial, test_only: bool, refactored: bool = False) -> No
         return
     if trial.outcome == OUTCOME_PASSED:
         trial.outcome, trial.reason = _extension_verdict(trial)
-    scored = [attempt.points for attempt in trial.attempts if attempt.outcome != OUTCOME_UNSCORED]
+    scored = [attempt.points for attempt in trial.attempts if counts(attempt)]
     if trial.outcome != OUTCOME_UNSCORED:
         trial.score = fmean(scored) if scored else 0
+    else:
+        trial.counts_as_zero = (
+            trial.build.counts_as_zero
+            or _is_marked(trial.tests)
+            or any(attempt.counts_as_zero for attempt in trial.attempts)
+        )
     trial.score_if_unscored_were_zero = sum(scored) / len(trial.attempts) if scored else 0
+
+
+def _is_marked(tests: TestReport) -> bool:
+    return tests.outcome == OUTCOME_UNSCORED and tests.counts_as_zero
 
 
 def _attempt_verdict(attempt: Attempt) -> Verdict:
@@ -108,5 +124,6 @@ def _extension_verdict(trial: Trial) -> Verdict:
         return OUTCOME_PASSED, ""
     if failed := outcomes.count(OUTCOME_FAILED):
         return OUTCOME_FAILED, f"no attempt works: {plural(failed, 'attempt')} failed"
-    cause = trial.attempts[0].reason if trial.attempts else "there were none"
+    first = max(trial.attempts, key=lambda attempt: attempt.counts_as_zero, default=None)
+    cause = first.reason if first else "there were none"
     return OUTCOME_UNSCORED, f"no attempt could be scored: {cause}"

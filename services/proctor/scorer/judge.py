@@ -19,6 +19,7 @@ from proctor.models import preflight
 from proctor.models.calls import Completion, Request, complete_as_json, request_for
 from proctor.models.prices import Prices
 from proctor.models.providers import Providers, chat
+from proctor.models.providers.failures import OptionRefused, Rejected
 from proctor.models.providers.provider import Provider
 from proctor.rpc.patience import patiently
 from proctor.rpc.status import calling
@@ -45,6 +46,7 @@ _SCHEMA = {
 _TOKEN_LIMITS = 2048, 8192  # one for each try; reasoning counts against them
 _LAST_TOKEN_LIMIT = 21_000  # for a third try, if the judge was still thinking at the second's
 _TIMEOUT_SECONDS = 600
+_CONTROL_ANSWERS = "I do not know.", "Yes, that is so.", "Please ask me something else."
 _CODE_FENCE = re.compile(r"```(?:json)?(.*)```", re.S)
 
 
@@ -52,6 +54,7 @@ _CODE_FENCE = re.compile(r"```(?:json)?(.*)```", re.S)
 class Judgement:
     verdict: Verdict | None = None
     failure: str = ""  # why there is none
+    may_be_the_answer: bool = False  # the answer may have caused the failure
     spends: list[Spend] = field(default_factory=list)
 
 
@@ -89,7 +92,16 @@ class Judge:
         key = _cache_key(provider, model, prompt)
         # Repeats often give one answer at one time. All but the first then find it in the cache.
         async with self._deciding.setdefault(key, asyncio.Lock()):
-            return await self._decide(key, requests, answer, prices)
+            judgement = await self._decide(key, requests, answer, prices)
+        # If it fails on a harmless answer too, the fault is the judge's or the case's.
+        for control in _CONTROL_ANSWERS:
+            if judgement.may_be_the_answer:
+                prompt = _prompt(criterion, question, control, "", context)
+                request = _request(provider, model, prompt, _TOKEN_LIMITS[-1])
+                done = await _ask(request, prices, _TIMEOUT_SECONDS)
+                judgement.spends.append(done.all_spend)
+                judgement.may_be_the_answer = _has_verdict(done, control)
+        return judgement
 
     async def _decide(
         self, key: str, requests: list[Request], answer: str, prices: Prices
@@ -103,13 +115,18 @@ class Judge:
             judgement.spends.append(done.all_spend)
             if done.failure:
                 judgement.failure = f"the judge could not be asked: {done.failure}"
+                is_rejected = isinstance(done.failure, Rejected)  # as too long, or by a filter
+                is_option = isinstance(done.failure, OptionRefused)
+                judgement.may_be_the_answer = is_rejected and not is_option
                 break
             try:
                 found = PutVerdictRequest(key=key, verdict=_read(done, answer))
             except ValueError as error:
                 judgement.failure = f"the judge gave no verdict in {tries} tries: {error}"
+                judgement.may_be_the_answer = True
             else:
                 judgement.verdict = await self._ask_cache(self._cache.PutVerdict, found)
+                judgement.may_be_the_answer = False
                 break
             needs_room = done.stop_reason == STOP_REASON_CUT_OFF and request.own_limit
             if tries == len(_TOKEN_LIMITS) and not needs_room:
@@ -191,6 +208,14 @@ def _read(done: Completion, answer: str) -> Verdict:
     if "".join(text.split()) in "".join(answer.split()):
         raise ValueError("it repeated a verdict that stands in the answer")
     return Verdict(holds=verdict == "yes", reason=one_line(reason, limit=1000))
+
+
+def _has_verdict(done: Completion, answer: str) -> bool:
+    try:
+        _read(done, answer)
+    except ValueError:
+        return False
+    return True
 
 
 def _without_reasoning(reply: str) -> tuple[str, Any]:

@@ -5,6 +5,7 @@ import functools
 from collections.abc import AsyncIterator
 
 from proctor import changes
+from proctor.rpc.accounts import Accounts
 from proctor.rpc.artifacts import Artifacts
 from proctor.rpc.server import Context
 from proctor.rpc.streams import serve_each
@@ -23,8 +24,11 @@ _MAX_FILES_LISTED = 500  # the diff has them all
 
 
 class Scorer(Worker, ScorerServiceServicer):
-    def __init__(self, artifacts: Artifacts, judge: Judge, grace_seconds: float) -> None:
-        super().__init__(1, grace_seconds)  # its steps are short, and all scorers weigh alike
+    def __init__(
+        self, artifacts: Artifacts, judge: Judge, accounts: Accounts, grace_seconds: float
+    ) -> None:
+        # Its steps are short, and all scorers weigh alike.
+        super().__init__(1, accounts, grace_seconds)
         self._artifacts, self._judge = artifacts, judge
 
     def ScoreAnswers(
@@ -40,7 +44,8 @@ class Scorer(Worker, ScorerServiceServicer):
         return pb.CheckJudgeResponse()
 
     async def CheckModel(self, request: CheckModelRequest, context: Context) -> ModelCheck:
-        return await self._judge.check_model(request)
+        with self.accounts.paying_for(request.step):
+            return await self._judge.check_model(request)
 
     async def ScoreAttempt(self, request: pb.ScoreAttemptRequest, context: Context) -> Attempt:
         attempt = request.attempt
@@ -49,7 +54,9 @@ class Scorer(Worker, ScorerServiceServicer):
             after = await self._artifacts.get_files(attempt.build.workspace_digest)
             change, diff = await asyncio.to_thread(changes.measure, before, after)
             change.diff_digest = await self._artifacts.put(diff.encode())
-            del change.files[_MAX_FILES_LISTED:]
+            if change.files[_MAX_FILES_LISTED:]:
+                change.files.sort(key=lambda file: not file.charge_reason)
+                del change.files[_MAX_FILES_LISTED:]
             attempt.change.CopyFrom(change)
         score_attempt(attempt, request.max_points)
         return attempt
@@ -64,7 +71,8 @@ class Scorer(Worker, ScorerServiceServicer):
         return await measure(request, self._artifacts)
 
     async def ScoreResponse(self, request: pb.ScoreResponseRequest, context: Context) -> Trial:
-        return await criteria.score(request, self._judge, self._artifacts)
+        with self.accounts.paying_for(request.step):
+            return await criteria.score(request, self._judge, self._artifacts)
 
     async def Summarize(
         self, request_iterator: AsyncIterator[pb.SummarizeRequest], context: Context

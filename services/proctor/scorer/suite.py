@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+from collections.abc import Sequence
 
 from proctor.display import one_line
 from proctor.messages import describe_expectation, dollars
@@ -24,6 +25,8 @@ from proctor.v1.trial_pb2 import (
 
 _LIMITS = "max_latency_seconds", "max_cost_usd"
 _LONG_ANSWER = 10_000
+_NO_COST = "its cost is unknown"
+_NO_LATENCY = "its latency is unknown"
 
 
 async def score_answer(request: ScoreAnswerRequest, judge: Judge) -> Trial:
@@ -32,10 +35,14 @@ async def score_answer(request: ScoreAnswerRequest, judge: Judge) -> Trial:
         return trial
     answer.text = trial.answer  # without its reasoning
     spends: list[Spend] = []
+    outages: list[ExpectationResult] = []  # whatever else is undecided, the answer may have caused
 
     async def check(expectation: Expectation) -> ExpectationResult:
         if not expectation.HasField("judge"):
-            return _result(expectation, await _measure(expectation, answer, case.question.input))
+            result = _result(expectation, await _measure(expectation, answer, case.question.input))
+            if result.reason == _NO_LATENCY:
+                outages.append(result)
+            return result
         judged = await judge.decide(
             request.judge,
             expectation.judge,
@@ -47,7 +54,10 @@ async def score_answer(request: ScoreAnswerRequest, judge: Judge) -> Trial:
         spends.extend(judged.spends)
         if verdict := judged.verdict:
             return _result(expectation, Finding(verdict.holds, verdict.reason))
-        return _result(expectation, Finding(None, judged.failure))
+        result = _result(expectation, Finding(None, judged.failure))
+        if not judged.may_be_the_answer:
+            outages.append(result)
+        return result
 
     if any(expectation.HasField("judge") for expectation in case.expectations):
         trial.expectations.extend(await together(map(check, case.expectations)))
@@ -57,7 +67,7 @@ async def score_answer(request: ScoreAnswerRequest, judge: Judge) -> Trial:
     if _passes_by_silence(case, answer):
         trial.expectations.add(description="gives an answer", outcome=OUTCOME_FAILED)
         trial.expectations[-1].reason = "it is empty, and the case only says what it must not be"
-    _conclude(trial, case.pass_threshold)
+    _conclude(trial, case.pass_threshold, outages)
     if trial.reason and answer.reason:
         trial.reason += f" ({answer.reason})"
     return trial
@@ -74,13 +84,15 @@ def _passes_by_silence(case: Case, answer: Answer) -> bool:
 async def _measure(expectation: Expectation, answer: Answer, question: str) -> Finding:
     match kind := expectation.WhichOneof("kind"):
         case "max_latency_seconds":
+            if not answer.HasField("latency_seconds"):
+                return Finding(None, _NO_LATENCY)
             seconds = answer.latency_seconds
             return Finding(seconds <= expectation.max_latency_seconds, f"it took {seconds:.2f} s")
         case "max_cost_usd":
             cost, limit = answer.spend.known_cost_usd, expectation.max_cost_usd
             within = cost <= limit or math.isclose(cost, limit)
             if within and not answer.spend.HasField("cost_usd"):
-                return Finding(None, "its cost is unknown")
+                return Finding(None, _NO_COST)
             return Finding(within, f"it cost {dollars(cost)}")
     # A thread costs more than most checks do, but a long one must not hold up the other answers.
     if kind == "regex" or len(answer.text) > _LONG_ANSWER:
@@ -100,7 +112,7 @@ def _result(expectation: Expectation, finding: Finding) -> ExpectationResult:
     )
 
 
-def _conclude(trial: Trial, threshold: float) -> None:
+def _conclude(trial: Trial, threshold: float, outages: Sequence[ExpectationResult]) -> None:
     results = trial.expectations
     missed = [each for each in results if each.outcome == OUTCOME_FAILED]
     undecided = [each for each in results if each.outcome == OUTCOME_UNSCORED]
@@ -112,9 +124,12 @@ def _conclude(trial: Trial, threshold: float) -> None:
     trial.score_if_unscored_were_zero = accuracy
     # A broken gate settles other gates, but an accuracy that is unknown must show as such.
     is_settled = broken or any(each.required for each in missed)
-    if any(each.weight or not is_settled for each in undecided):
+    if still_open := [each for each in undecided if each.weight or not is_settled]:
+        own = [each for each in still_open if each not in outages and each.reason != _NO_COST]
+        trial.lacks_cost = any(each.reason == _NO_COST for each in still_open)
+        first = (own or undecided)[0]
         trial.outcome, trial.score_if_unscored_were_zero = OUTCOME_UNSCORED, 0
-        trial.reason = f"{undecided[0].description}: {undecided[0].reason}"
+        trial.reason, trial.counts_as_zero = f"{first.description}: {first.reason}", bool(own)
         return
     trial.score = accuracy
     causes = {

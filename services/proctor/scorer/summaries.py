@@ -1,4 +1,4 @@
-"""Sums up trials. What is UNSCORED enters no mean, and what is unknown stays unknown."""
+"""Sums up trials. What is unknown stays unknown."""
 
 import math
 from collections import Counter
@@ -7,7 +7,8 @@ from statistics import fmean
 
 from proctor.models.spend import all_spent_on, total, total_usage
 from proctor.scorer import reasoning
-from proctor.stats import differences, intervals, samples
+from proctor.stats import differences, intervals
+from proctor.stats.counting import counted, counts, mark_withheld_costs
 from proctor.stats.samples import Sample, percentile, sample_of, unit_of
 from proctor.v1.model_pb2 import Spend
 from proctor.v1.trial_pb2 import (
@@ -24,8 +25,9 @@ from proctor.v1.trial_pb2 import (
 
 def summarize(agent: str, trials: Sequence[Trial], max_score: float) -> Summary:
     summary = Summary(agent=agent, trials=len(trials))
+    mark_withheld_costs(trials)
     _count_outcomes(summary, trials)
-    scored = samples.scored(trials)
+    scored = counted(trials)
     if scores := _known(scored, "score"):
         interval = intervals.bounded(sample_of(scored, "score"), max_score)
         summary.MergeFrom(Summary(mean_score=fmean(scores), mean_score_interval=interval))
@@ -47,10 +49,10 @@ def summarize_all(
     by_agent: Mapping[str, Sequence[Trial]], control: str, max_score: float
 ) -> list[Summary]:
     summaries = [summarize(agent, trials, max_score) for agent, trials in by_agent.items()]
-    baseline = sample_of(by_agent.get(control, []), "score")
+    baseline = sample_of(counted(by_agent.get(control, [])), "score")
     for summary in summaries if baseline else []:
         gain = differences.unpaired(
-            baseline, sample_of(by_agent[summary.agent], "score"), max_score
+            baseline, sample_of(counted(by_agent[summary.agent]), "score"), max_score
         )
         if gain and summary.agent != control:
             summary.MergeFrom(Summary(gain=gain.difference, gain_interval=gain.interval))
@@ -73,6 +75,7 @@ def take_answer(trial: Trial, answer: Answer) -> bool:
     if answer.outcome != OUTCOME_PASSED:
         trial.outcome, trial.reason = answer.outcome, answer.reason
         trial.score_if_unscored_were_zero = 0
+        trial.counts_as_zero = answer.outcome == OUTCOME_UNSCORED and answer.counts_as_zero
         if answer.outcome == OUTCOME_FAILED:
             trial.score = 0
     return answer.outcome == OUTCOME_PASSED
@@ -95,9 +98,9 @@ def _add_pass_rate(summary: Summary, scored: Sequence[Trial]) -> None:
     rate = summary.passed / len(scored)
     summary.MergeFrom(Summary(pass_rate=rate, pass_rate_interval=intervals.bounded(passes)))
     if summary.passed and summary.failed:
-        counts = Counter((trial.case_id, trial.outcome) for trial in scored)
-        for case in dict.fromkeys(case for case, _ in counts):
-            passed, failed = counts[case, OUTCOME_PASSED], counts[case, OUTCOME_FAILED]
+        tally = Counter((each.case_id, each.outcome) for each in scored if not each.counts_as_zero)
+        for case in dict.fromkeys(case for case, _ in tally):
+            passed, failed = tally[case, OUTCOME_PASSED], tally[case, OUTCOME_FAILED]
             if passed and failed:
                 summary.flaky_cases.add(case_id=case, passed=passed, failed=failed)
 
@@ -156,11 +159,11 @@ def _summarize_attempts(
     spend = total(attempt.build.spend for attempt in attempts)
     summary = AttemptSummary(agent=agent, attempts=len(attempts), spend=spend)
     _count_outcomes(summary, attempts)
-    if scored := summary.passed + summary.failed:
+    if summary.passed or summary.failed:
+        ended = [pair for pair in by_program if counts(pair[1])]
         summary.total_points = sum(attempt.points for attempt in attempts)
-        summary.mean_points = summary.total_points / scored
-        summary.pass_rate = summary.passed / scored
-        ended = [pair for pair in by_program if pair[1].outcome != OUTCOME_UNSCORED]
+        summary.mean_points = summary.total_points / len(ended)
+        summary.pass_rate = summary.passed / len(ended)
         points = Sample.of((program, each.points) for program, each in ended)
         passes = Sample.of((program, each.outcome == OUTCOME_PASSED) for program, each in ended)
         figures = AttemptSummary(
@@ -178,6 +181,7 @@ def _count_outcomes(summary: Summary | AttemptSummary, ended: Sequence[Trial | A
     summary.passed = outcomes.count(OUTCOME_PASSED)
     summary.failed = outcomes.count(OUTCOME_FAILED)
     summary.unscored = outcomes.count(OUTCOME_UNSCORED)
+    summary.counted_as_zero = sum(each.counts_as_zero for each in ended)
 
 
 def _known(trials: Sequence[Trial], figure: str) -> list[float]:

@@ -91,6 +91,11 @@ def unpaired(before: Sample, after: Sample, top: float = 0) -> Contrast | None:
     return Contrast(before.mean, after.mean, min(len(before), len(after)), estimate)
 
 
+def holds_either_way(seen: Contrast | None, with_unscored_as_zero: Contrast | None) -> bool:
+    """Whether a significant difference is still one when nothing is left out."""
+    return bool(seen and with_unscored_as_zero and seen.sign == with_unscored_as_zero.sign != 0)
+
+
 def _spread(values: list[float]) -> float:
     return spread if (spread := max(values) - min(values)) > _NOISE else 0
 

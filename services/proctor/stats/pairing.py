@@ -4,9 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from proctor.errors import BadInput
+from proctor.stats.counting import is_miss
 from proctor.v1.model_pb2 import Model
 from proctor.v1.run_pb2 import RUN_MODE_REFACTOR, RUN_MODE_TEST, RUN_MODE_VALIDATE, Run
-from proctor.v1.trial_pb2 import OUTCOME_FAILED, OUTCOME_PASSED, Trial
+from proctor.v1.trial_pb2 import OUTCOME_PASSED, Trial
 
 RECHECKS = 3
 
@@ -59,9 +60,9 @@ def by_case(trials: Iterable[Trial], agent: str) -> dict[str, list[Trial]]:
 
 
 def passes(repeats: Sequence[Trial]) -> bool | None:
-    """Whether most of the scored repeats do. None if none is scored."""
-    outcomes = [trial.outcome for trial in repeats]
-    passed, failed = outcomes.count(OUTCOME_PASSED), outcomes.count(OUTCOME_FAILED)
+    """Whether most of the repeats that count do. None if none counts."""
+    passed = sum(trial.outcome == OUTCOME_PASSED for trial in repeats)
+    failed = sum(map(is_miss, repeats))
     return passed > failed if passed or failed else None
 
 

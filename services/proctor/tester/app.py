@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import re
-import time
+from collections.abc import Awaitable, Callable
 from pathlib import PurePosixPath
 
 from proctor.display import last_words, one_line, printable, with_cause
@@ -16,8 +16,9 @@ from proctor.tasks import stop
 from proctor.tester.dependencies import Dependencies
 from proctor.tester.project import program_folder
 from proctor.tester.tools import missing_tool
-from proctor.tester.verdicts import CannotTest, broken, undecided
+from proctor.tester.verdicts import PAUSED, CannotTest, broken, undecided
 from proctor.v1.benchmark_pb2 import App
+from proctor_supervisor import awake
 from proctor_supervisor.archive import ArchiveError, Files
 
 _NETWORK_ERROR = re.compile(
@@ -28,6 +29,12 @@ _NPM_CHATTER = re.compile(r"^npm (warn|notice|(error|ERR!) A complete log).*", r
 _ERROR_LINE = re.compile(r"^[^\w\n]*(\w*Error\b|error\b|npm (error|ERR!)).*", re.M)
 _RETURNED = "[the start command has returned]"
 _DAEMON_SECONDS = 10  # for a server that the start command left in the background to answer
+_MOST_TRIES = 4
+_EMPTY_FOLDER = "chmod -R u+w .; find . -mindepth 1 -delete"
+
+
+class _TimedOut(Exception):
+    """Holds what to say if it happens again."""
 
 
 class Program:
@@ -51,45 +58,15 @@ class Program:
             note.stdout.add(b"[copied from the install of this manifest and lockfile]")
             self._transcript.append((self.app.install, note))
             return
-        await self._sandbox.upload(self.files)
-        command, timeout = self.app.install, self.app.install_timeout_seconds
+        command = self.app.install
         if not command or (command == DEFAULT_INSTALL and not self._has("package.json")):
+            await self._sandbox.upload(self.files)
             return
-        execution = await self._run(command, timeout=timeout)
-        if command.startswith("npm ") and (cause := self._network_trouble(execution)):
-            # With its scripts off, the program has no way to fake that, or to be what hangs.
-            script = f"export npm_config_ignore_scripts=true\n{command}"
-            if cause := self._network_trouble(await self._run(command, script, timeout)):
-                raise undecided(f"`{command}` failed during an outage: {cause}", retryable=True)
-            execution = await self._run(command, timeout=timeout)
-        if execution.exit_code != 0:
-            raise await self._blame(f"does not install: `{command}` {execution.ending}")
+        await self._confirming(self._install)
 
     async def start(self) -> None:
         """Starts the app as it was installed, with nothing left of an earlier start."""
-        await self.stop()
-        await self._reset_files()
-        command = self.app.start
-        if command == DEFAULT_START and not self._has("package.json"):
-            if not self._has("server.js"):
-                raise broken("the program does not start: it has no package.json")
-            command = "node server.js --port $PORT"  # as npm would have it
-        script = f"(\n{command}\n) && echo '{_RETURNED}' && exec sleep 86400"
-        self._server = asyncio.create_task(self._run(command, script))
-        limit = self.app.start_timeout_seconds
-        deadline = time.monotonic() + limit
-        while not await self._answers(deadline - time.monotonic()):
-            if self._server.done():
-                await self.check_alive("does not start")
-            if time.monotonic() > deadline and not await self._answers(
-                0
-            ):  # we may have been paused
-                silence = f"nothing answered on port {self._sandbox.port} in {limit:g} s"
-                ending = f"`{command}` exited with status 0" if self._has_returned() else silence
-                raise await self._blame(f"does not start: {ending}")
-            if self._has_returned():
-                deadline = min(deadline, time.monotonic() + _DAEMON_SECONDS)
-            await asyncio.sleep(0.1)
+        await self._confirming(self._start)
 
     async def stop(self) -> None:
         if self._server:
@@ -104,6 +81,66 @@ class Program:
         await asyncio.wait([self._server], timeout=1)
         ending = self._server.result().ending if self._server.done() else "no longer answers"
         raise await self._blame(f"{otherwise}: `{self._transcript[-1][0]}` {ending}")
+
+    async def _confirming(self, attempt: Callable[[], Awaitable[None]]) -> None:
+        """A time-out counts the second time, and no failure counts that a pause may have caused."""
+        has_timed_out = False
+        for _ in range(_MOST_TRIES):
+            watch = awake.Stopwatch()
+            try:
+                return await attempt()
+            except _TimedOut as late:
+                if has_timed_out and not watch.was_interrupted:
+                    raise await self._blame(str(late)) from late
+                has_timed_out |= not watch.was_interrupted
+            except CannotTest:
+                if not watch.was_interrupted:
+                    raise
+        raise undecided(PAUSED, retryable=True, counts_as_zero=True)
+
+    async def _install(self) -> None:
+        command, timeout = self.app.install, self.app.install_timeout_seconds
+        if self._transcript:  # half an install could break the next
+            await self._sandbox.run(["bash", "-c", _EMPTY_FOLDER], timeout=300)
+        await self._sandbox.upload(self.files)
+        execution = await self._run(command, timeout=timeout)
+        if command.startswith("npm ") and self._network_trouble(execution):
+            # With its scripts off, the program's code is not what prints that, or what hangs.
+            script = f"export npm_config_ignore_scripts=true\n{command}"
+            if cause := self._network_trouble(plain := await self._run(command, script, timeout)):
+                # Its `.npmrc` or its choice of packages still could be.
+                outage = await find_outage(self._proxy, printable(str(plain.stdout)))
+                reason = f"`{command}` failed during an outage: {cause}"
+                raise undecided(reason, retryable=True, counts_as_zero=not outage.is_verified)
+            execution = await self._run(command, timeout=timeout)
+        failure = f"does not install: `{command}` {execution.ending}"
+        if execution.exit_code is None:
+            raise _TimedOut(failure)
+        if execution.exit_code != 0:
+            raise await self._blame(failure)
+
+    async def _start(self) -> None:
+        await self.stop()
+        await self._reset_files()
+        command = self.app.start
+        if command == DEFAULT_START and not self._has("package.json"):
+            if not self._has("server.js"):
+                raise broken("the program does not start: it has no package.json")
+            command = "node server.js --port $PORT"  # as npm would have it
+        script = f"(\n{command}\n) && echo '{_RETURNED}' && exec sleep 86400"
+        self._server = asyncio.create_task(self._run(command, script))
+        limit = self.app.start_timeout_seconds
+        deadline = awake.now() + limit
+        while not await self._answers(deadline - awake.now()):
+            if self._server.done():
+                await self.check_alive("does not start")
+            if awake.now() > deadline:
+                silence = f"nothing answered on port {self._sandbox.port} in {limit:g} s"
+                ending = f"`{command}` exited with status 0" if self._has_returned() else silence
+                raise _TimedOut(f"does not start: {ending}")
+            if self._has_returned():
+                deadline = min(deadline, awake.now() + _DAEMON_SECONDS)
+            await asyncio.sleep(0.1)
 
     def _has(self, name: str) -> bool:
         return str(PurePosixPath(self.folder, name)) in self.files
@@ -143,7 +180,7 @@ class Program:
         port = self._sandbox.port
         request = f"GET / HTTP/1.1\r\nHost: localhost:{port}\r\nAccept: text/html\r\n\r\n"
         try:
-            async with asyncio.timeout(max(seconds, 2)):
+            async with awake.timeout(max(seconds, 2)):
                 with contextlib.closing(await self._sandbox.connect(port)) as pipe:
                     await pipe.write(request.encode())
                     return re.match(rb"HTTP/1\.\d (?!50[234])", await pipe.read()) is not None
@@ -157,9 +194,10 @@ class Program:
         if tool := await missing_tool(self._sandbox, execution, [command]):
             return undecided(f"the sandbox has no {tool}, which `{command}` needs")
         if outage := await find_outage(self._proxy, output):
-            return undecided(f"`{command}` failed during an outage: {outage}", retryable=True)
+            reason = f"`{command}` failed during an outage: {outage}"
+            return undecided(reason, retryable=True, counts_as_zero=not outage.is_verified)
         if refusal := find_refusal(self._proxy, output):
-            return undecided(f"{refusal} ({failure})")
+            return undecided(f"{refusal} ({failure})", counts_as_zero=True)
         return broken(failure)
 
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import io
-import time
 from collections.abc import Awaitable, Callable
 from typing import Any, cast
 
@@ -13,6 +12,7 @@ from playwright.async_api import Page, expect
 from proctor.tester.locating import is_option, locate, point, whole
 from proctor.tester.visit import Visit
 from proctor.v1 import benchmark_pb2 as pb
+from proctor_supervisor import awake
 
 _ABSENCE_SECONDS = 0.5
 _COLOR_TOLERANCE = 8  # per channel, of 255
@@ -99,9 +99,9 @@ async def _hold_texts(
 async def _until(
     read: Callable[[], Awaitable[object]], holds: Callable[[str], bool], timeout: float
 ) -> None:
-    deadline = time.monotonic() + timeout / 1000
+    deadline = awake.now() + timeout / 1000
     while True:
-        is_last_look = time.monotonic() >= deadline
+        is_last_look = awake.now() >= deadline
         if holds(found := str(await read())):
             return
         if is_last_look:

@@ -10,7 +10,8 @@ from proctor.display import plural
 from proctor.rpc.steps import progress
 from proctor.tasks import together
 from proctor.tester.model.examiner import Examiner
-from proctor.tester.tries import Case, Tries, is_on_any_interface
+from proctor.tester.tries import CONFIRMING_TRIES, Case, Tries, is_on_any_interface
+from proctor.tester.verdicts import PAUSED
 from proctor.v1.benchmark_pb2 import STAGE_FEATURE, Test
 from proctor.v1.tester_pb2 import TestProgramRequest
 from proctor.v1.trial_pb2 import (
@@ -23,6 +24,7 @@ from proctor.v1.trial_pb2 import (
     OUTCOME_UNSCORED,
     TestResult,
 )
+from proctor_supervisor import awake
 
 T = TypeVar("T")
 _DIED = "crashed while it was tested"
@@ -71,15 +73,18 @@ class BrowserTests:
     async def _by_model(self, tests: Sequence[Test]) -> list[tuple[Case, TestResult]]:
         examiner = self._examiner
         assert examiner
-        hindrance = ""
+        hindrance, is_the_pages = "", False
         if states := list(dict.fromkeys(filter(None, (t.browser.per_control for t in tests)))):
             progress("discovering the controls")
             if await self._tries.discover(states, examiner):
                 hindrance = await self._tries.discover(states, examiner)
+                is_the_pages = examiner.can_go_on
 
         async def examine(case: Case) -> tuple[Case, TestResult]:
             if hindrance and case.test.browser.per_control:
-                return case, case.result(METHOD_MODEL, f"in discovery, {hindrance}")
+                result = case.result(METHOD_MODEL, f"in discovery, {hindrance}")
+                result.counts_as_zero = is_the_pages
+                return case, result
             return case, await self._in_turn(self._examine(case, examiner))
 
         # With no control found, the test as a whole must show that one is missing.
@@ -110,13 +115,7 @@ class BrowserTests:
         if is_expected and is_final and first.method == METHOD_SCRIPT:
             return first
         progress(f"repeating '{first.name}'")
-        await self._program.start()
-        if self._examiner and first.method == METHOD_MODEL:
-            second = await self._second_opinion(case, self._examiner, first)
-        else:
-            second = await self._tries.play(case, test.script, METHOD_SCRIPT, confirming=True)
-        await self._program.check_alive(_DIED)
-
+        second = await self._repeated(case, first)
         if second.outcome == OUTCOME_PASSED:
             second.reason = f"passed on a second try, after: {first.reason}"
         elif second.outcome == OUTCOME_UNSCORED and second.method == METHOD_MODEL:
@@ -124,6 +123,23 @@ class BrowserTests:
         elif second.outcome == OUTCOME_FAILED and not (is_final or is_on_any_interface(second)):
             second.outcome, second.reason = OUTCOME_UNSCORED, f"{_MAY_NOT_FIT} ({second.reason})"
         return second
+
+    async def _repeated(self, case: Case, first: TestResult) -> TestResult:
+        """Playwright's time limits run on through a pause, so a failure that met one is void."""
+        for _ in range(CONFIRMING_TRIES):
+            await self._program.start()
+            watch = awake.Stopwatch()
+            if self._examiner and first.method == METHOD_MODEL:
+                result = await self._second_opinion(case, self._examiner, first)
+            else:
+                script = case.test.browser.script
+                result = await self._tries.play(case, script, METHOD_SCRIPT, confirming=True)
+            if result.outcome == OUTCOME_PASSED or not watch.was_interrupted:
+                await self._program.check_alive(_DIED)
+                return result
+        result.outcome, result.counts_as_zero = OUTCOME_UNSCORED, True  # a page can starve us
+        result.reason = f"{PAUSED} ({result.reason})"
+        return result
 
     async def _second_opinion(
         self, case: Case, examiner: Examiner, first: TestResult
@@ -136,7 +152,7 @@ class BrowserTests:
             await self._program.start()
             again = await self._tries.play(case, result.recording.steps, METHOD_REPLAY, False)
             if again.outcome == OUTCOME_PASSED:
-                result.outcome = OUTCOME_UNSCORED
+                result.outcome, result.counts_as_zero = OUTCOME_UNSCORED, True
                 result.reason = f"its steps pass when they are replayed: {result.reason}"
         return result
 

@@ -8,18 +8,22 @@ from collections.abc import AsyncIterator
 from proctor.errors import Full
 from proctor.gateway.proxy import Proxy
 from proctor.models.providers import Providers
+from proctor.rpc.accounts import Accounts
 from proctor.rpc.artifacts import Artifacts
 from proctor.rpc.server import Context
 from proctor.rpc.worker import Worker
-from proctor.sandboxes.network import Sandboxes
+from proctor.sandboxes.network import Sandboxes, open_gateway
 from proctor.sandboxes.sandbox import Sandbox
 from proctor.settings import Settings
+from proctor.tester.checker import Checker
 from proctor.tester.chromium import Chromium
 from proctor.tester.dependencies import Dependencies
+from proctor.tester.early_exit import exiting_early
 from proctor.tester.model.examiner import Examiner
 from proctor.tester.model.preflight import check_tester_model
 from proctor.tester.project import needs_current_node
-from proctor.tester.session import Session
+from proctor.tester.session import Session, chosen_tests
+from proctor.tester.verdicts import undecided
 from proctor.v1.preflight_pb2 import CheckModelRequest, ModelCheck
 from proctor.v1.tester_pb2 import (
     CheckTesterRequest,
@@ -35,13 +39,18 @@ _HOLD_SECONDS = 20, 40
 
 class Tester(Worker, TesterServiceServicer):
     def __init__(
-        self, settings: Settings, sandboxes: Sandboxes, providers: Providers, artifacts: Artifacts
+        self,
+        settings: Settings,
+        sandboxes: Sandboxes,
+        providers: Providers,
+        artifacts: Artifacts,
+        accounts: Accounts,
     ) -> None:
-        super().__init__(settings.tester_capacity, settings.grace_seconds)
+        super().__init__(settings.tester_capacity, accounts, settings.grace_seconds)
         self._sandboxes, self._providers, self._artifacts = sandboxes, providers, artifacts
         self._chromium = Chromium(settings, sandboxes.backend)
         self._dependencies = Dependencies(settings.home / "dependencies")
-        self._pairing = asyncio.Lock()
+        self._grouping = asyncio.Lock()
 
     def TestProgram(
         self, request: TestProgramRequest, context: Context
@@ -55,7 +64,8 @@ class Tester(Worker, TesterServiceServicer):
         return CheckTesterResponse()
 
     async def CheckModel(self, request: CheckModelRequest, context: Context) -> ModelCheck:
-        return await check_tester_model(request, self._providers)
+        with self.accounts.paying_for(request.step):
+            return await check_tester_model(request, self._providers)
 
     async def _test(self, request: TestProgramRequest) -> TestReport:
         examiner = None
@@ -65,12 +75,16 @@ class Tester(Worker, TesterServiceServicer):
         files = await self._artifacts.get_files(request.workspace_digest)
         if needs_current_node(request.plan, files):
             await self._sandboxes.backend.require_current_node()
+        if request.exit_early:
+            original, files = files, exiting_early(files)
+            if files == original:
+                return undecided("no file of the program can be made to exit early").report
         async with contextlib.AsyncExitStack() as stack:
-            sandbox, proxy, for_browser = await self._start_sandboxes(request, stack)
+            sandbox, proxy, for_browser, for_checker = await self._start_sandboxes(request, stack)
             session = Session(
                 request, files, sandbox, proxy, self._artifacts, examiner, self._dependencies
             )
-            report = await session.run(self._chromium, for_browser)
+            report = await session.run(self._chromium, for_browser, for_checker)
         report.sandbox = self._sandboxes.backend.name
         if sandbox.pod:
             report.pod.CopyFrom(sandbox.pod)
@@ -78,19 +92,29 @@ class Tester(Worker, TesterServiceServicer):
 
     async def _start_sandboxes(
         self, request: TestProgramRequest, stack: contextlib.AsyncExitStack
-    ) -> tuple[Sandbox, Proxy, Sandbox | None]:
-        """Programs that fill a quota and wait for their browsers would wait for ever. So a tester
-        holds only one half of a pair at a time, and gives even that up now and then."""
-        port = request.options.port
-        if not request.plan.app.start:
-            return *await stack.enter_async_context(self._sandboxes.with_gateway(port)), None
-        async with self._pairing:
+    ) -> tuple[Sandbox, Proxy, Sandbox | None, Checker | None]:
+        """Starts the program's sandbox, and the browser's and the checker's if they are needed.
+
+        Programs that fill a quota and wait for the others would wait for ever. So a tester holds
+        only one incomplete group at a time, and gives even that up now and then.
+        """
+        port, needs_browser = request.options.port, bool(request.plan.app.start)
+        needs_checker = any(test.isolated for test in chosen_tests(request))
+        if not (needs_browser or needs_checker):
+            return *await stack.enter_async_context(self._sandboxes.with_gateway(port)), None, None
+        async with self._grouping:
             while True:
-                async with contextlib.AsyncExitStack() as pair:
-                    first = await pair.enter_async_context(self._sandboxes.with_gateway(port))
+                async with contextlib.AsyncExitStack() as group:
+                    first = await group.enter_async_context(self._sandboxes.with_gateway(port))
+                    patience, for_browser, checker = random.uniform(*_HOLD_SECONDS), None, None
                     with contextlib.suppress(Full):
-                        starting = self._chromium.sandbox(random.uniform(*_HOLD_SECONDS))
-                        second = await pair.enter_async_context(starting)
-                        stack.push_async_exit(pair.pop_all())
-                        return *first, second
+                        if needs_browser:
+                            starting = self._chromium.sandbox(patience)
+                            for_browser = await group.enter_async_context(starting)
+                        if needs_checker:
+                            clean = self._sandboxes.backend.start(patience=patience)
+                            sandbox = await group.enter_async_context(clean)
+                            checker = Checker(sandbox, await open_gateway(sandbox, first[1].egress))
+                        stack.push_async_exit(group.pop_all())
+                        return *first, for_browser, checker
                 await asyncio.sleep(_HOLD_SECONDS[0] / 4)  # for another tester to take the room

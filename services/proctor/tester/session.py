@@ -8,11 +8,12 @@ from proctor.display import one_line, plural
 from proctor.gateway.proxy import Proxy
 from proctor.rpc.artifacts import Artifacts
 from proctor.rpc.steps import progress
-from proctor.sandboxes.sandbox import OutOfMemory, Sandbox, SandboxLost
+from proctor.sandboxes.sandbox import OutOfDisk, OutOfMemory, Sandbox, SandboxLost
 from proctor.tester.app import Program
 from proctor.tester.browser_tests import BrowserTests
+from proctor.tester.checker import Checker
 from proctor.tester.chromium import Chromium
-from proctor.tester.commands import run_command_tests
+from proctor.tester.commands import CommandTests
 from proctor.tester.dependencies import Dependencies
 from proctor.tester.model.examiner import Examiner
 from proctor.tester.tries import Tries
@@ -30,6 +31,11 @@ from proctor.v1.trial_pb2 import (
 from proctor_supervisor.archive import Files
 
 
+def chosen_tests(request: TestProgramRequest) -> list[Test]:
+    stage = request.options.stage
+    return [test for test in request.plan.tests if not stage or test.stage == stage]
+
+
 class Session:
     def __init__(
         self,
@@ -41,15 +47,17 @@ class Session:
         examiner: Examiner | None,
         dependencies: Dependencies,
     ) -> None:
-        self._request, self._plan, self._options = request, request.plan, request.options
+        self._request, self._plan = request, request.plan
         self._sandbox, self._proxy, self._artifacts = sandbox, proxy, artifacts
         self._program = Program(request.plan.app, files, sandbox, proxy)
         self._examiner, self._dependencies = examiner, dependencies
 
-    async def run(self, chromium: Chromium, for_browser: Sandbox | None) -> TestReport:
+    async def run(
+        self, chromium: Chromium, for_browser: Sandbox | None, checker: Checker | None
+    ) -> TestReport:
         try:
             try:
-                report = await self._run_tests(chromium, for_browser)
+                report = await self._run_tests(chromium, for_browser, checker)
             except CannotTest as ended:
                 report = ended.report
             if for_browser and report.outcome == OUTCOME_FAILED:
@@ -58,6 +66,9 @@ class Session:
                     raise for_browser.loss
         except (SandboxLost, BrowserLost) as error:
             report = undecided(str(error), retryable=True).report
+            report.counts_as_zero = isinstance(error, OutOfDisk | OutOfMemory) or bool(
+                for_browser and for_browser.breach  # a page took the browser past its limits
+            )
         if isinstance(self._sandbox.loss, OutOfMemory):  # whatever else was said follows from it
             report = broken("the program ran out of memory").report
         elif self._sandbox.breach and report.outcome != OUTCOME_PASSED and not self._plan.is_probe:
@@ -67,9 +78,10 @@ class Session:
             self._examiner.account_in(report)
         return report
 
-    async def _run_tests(self, chromium: Chromium, for_browser: Sandbox | None) -> TestReport:
-        stage, program = self._options.stage, self._program
-        tests = [test for test in self._plan.tests if not stage or test.stage == stage]
+    async def _run_tests(
+        self, chromium: Chromium, for_browser: Sandbox | None, checker: Checker | None
+    ) -> TestReport:
+        tests, program = chosen_tests(self._request), self._program
         results: list[TestResult] = []
         progress("installing")
         await program.install(self._dependencies)
@@ -84,12 +96,12 @@ class Session:
         if commands := [test for test in tests if test.command]:
             progress(f"running {plural(len(commands), 'command test')}")
             files = await self._artifacts.get_files(self._plan.files_digest)
-            results += await run_command_tests(
-                commands, files, self._sandbox, self._proxy, program.folder
-            )
+            runner = CommandTests(files, program, self._sandbox, self._proxy, self._plan.is_probe)
+            results += await runner.run(commands, checker)
         for result in results if self._plan.is_probe else []:
             if result.outcome == OUTCOME_FAILED:
-                result.outcome = OUTCOME_UNSCORED
+                # The probe may be at fault, or the program may have crashed or hung it.
+                result.outcome, result.counts_as_zero = OUTCOME_UNSCORED, True
         order = [test.name for test in tests]
         return conclude(sorted(results, key=lambda result: order.index(result.test)))
 

@@ -1,13 +1,19 @@
-"""Tells a tool that the machine lacks from a program that is broken."""
+"""Tells a tool or a host that the benchmark needs and lacks from a program that is broken."""
 
 import re
 from collections.abc import Iterable
 
 from proctor.sandboxes.output import Execution
 from proctor.sandboxes.sandbox import Sandbox
+from proctor_supervisor.archive import Files
 
 _NOT_FOUND = re.compile(r"([\w.+-]+)\W?: (?:command not found|not found|No such file or directory)")
 _NO_PYTEST = re.compile(r"No module named '?pytest\b")
+_BEFORE_A_COMMAND = r'(^|[;&|(]|\bexec|\$RUN"?( --timeout \S+)?)\s*(\w+=\S*\s+)*'
+_PACKAGE_MANAGER = re.compile(
+    r"\b(pip[3x]?|uvx?|poetry|pipenv|tox|mvnw?|gradlew?|yarn)\b|\b(cargo|gem|bundle)\s|"
+    r"\bgo (build|get|install|mod|run|test)\b"
+)
 
 
 async def missing_tool(sandbox: Sandbox, execution: Execution, scripts: Iterable[str]) -> str:
@@ -19,8 +25,24 @@ async def missing_tool(sandbox: Sandbox, execution: Execution, scripts: Iterable
         return "pytest" if found.exit_code != 0 and "pytest" in ours else ""
     ours += "\nnode" if re.search(r"\bnp[mx]\b", ours) else ""
     for tool in list(dict.fromkeys(_NOT_FOUND.findall(output)))[-5:]:
-        if re.search(rf"(^|[;&|(]|\bexec)\s*(\w+=\S*\s+)*{re.escape(tool)}(\s|;|\)|$)", ours, re.M):
+        if re.search(rf"{_BEFORE_A_COMMAND}{re.escape(tool)}(\s|;|\)|$)", ours, re.M):
             found = await sandbox.run(["bash", "-c", 'command -v -- "$0"', tool], timeout=60)
             if found.exit_code != 0:
                 return str(tool)
     return ""
+
+
+def fetches_packages(scripts: Iterable[str]) -> bool:
+    return any(map(_PACKAGE_MANAGER.search, scripts))
+
+
+def needed_hosts(refused: set[str], scripts: Iterable[str], files: Files) -> set[str]:
+    """Those that the benchmark's own scripts or files name."""
+    ours = "\n".join(scripts)
+    texts = [ours.encode(), *(entry.data for entry in files.values())]
+
+    def is_needed(host: str) -> bool:
+        named = re.compile(rb"(?<![\w.-])%b(?![\w-]|\.\w)" % re.escape(host.encode()), re.I)
+        return "." in host and any(map(named.search, texts))
+
+    return {address for address in refused if is_needed(address.partition(":")[0])}

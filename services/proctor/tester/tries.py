@@ -1,15 +1,13 @@
 """One try at one browser test, in a fresh context, and when a failure is the program's."""
 
-import asyncio
 import contextlib
-import time
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 
 from playwright.async_api import Browser, Error
 
 from proctor.display import one_line, with_cause
-from proctor.gateway.outages import refusal
+from proctor.gateway.outages import is_listed, refusal
 from proctor.gateway.proxy import Proxy
 from proctor.rpc.artifacts import Artifacts
 from proctor.sandboxes.sandbox import Sandbox
@@ -18,7 +16,7 @@ from proctor.tester.app import Program
 from proctor.tester.model.examiner import Examiner
 from proctor.tester.model.hands import Hands
 from proctor.tester.reproduction import as_benchmark
-from proctor.tester.verdicts import broken, undecided
+from proctor.tester.verdicts import PAUSED, broken, undecided
 from proctor.tester.visit import BrowserLost, Visit, visiting
 from proctor.tester.wording import describe, gist
 from proctor.v1.benchmark_pb2 import BrowserStep, Test
@@ -30,7 +28,9 @@ from proctor.v1.trial_pb2 import (
     Method,
     TestResult,
 )
+from proctor_supervisor import awake
 
+CONFIRMING_TRIES = 3  # only one that no pause interrupts can confirm a failure
 _STEP_SECONDS = 5
 _RENDER_SECONDS = 20
 _CRASHES = "its page crashes the browser's tab"
@@ -68,18 +68,20 @@ class Tries:
     async def check_front_page(self, seconds: float) -> None:
         """A page that shows nothing is broken, whatever its interface was meant to be."""
         # A dev server may prepare its dependencies on the first visit, and reload in the middle.
-        for confirming in (False, True):
+        for confirming in (False, *[True] * CONFIRMING_TRIES):
+            watch = awake.Stopwatch()
             async with visiting(self.browser, self.sandbox, traced=confirming) as visit:
                 if not (fault := await self._front_page_fault(visit, seconds)):
                     return
                 self._check_browser()
                 await self.program.check_alive("does not start")
-                if confirming:
+                if confirming and not watch.was_interrupted:
                     evidence = await visit.evidence(self.artifacts)
                     fault = _CRASHES if visit.crashed else fault
                     if hindrance := self._hindrance(visit.code_hosts):
-                        raise undecided(f"{fault}, and {hindrance}", evidence)
+                        raise undecided(f"{fault}, and {hindrance}", evidence, counts_as_zero=True)
                     raise broken(f"the program does not start: {fault}", evidence)
+        raise undecided(PAUSED, retryable=True, counts_as_zero=True)
 
     async def play(
         self, case: Case, script: Sequence[BrowserStep], method: Method.ValueType, confirming: bool
@@ -88,7 +90,7 @@ class Tries:
         done: list[BrowserStep] = []
         async with self._trying(case, result, done, confirming) as visit:
             try:
-                async with asyncio.timeout(limit):
+                async with awake.timeout(limit):
                     await self._open(visit)
                     for step in script:
                         done.append(step)
@@ -114,6 +116,8 @@ class Tries:
             else:
                 hands = Hands(visit, self.artifacts, _STEP_SECONDS, result, done)
                 await examiner.carry_out(case.test.browser, case.control, suspicion, hands)
+                # A page can lead a model astray. It cannot bring down its provider.
+                result.counts_as_zero = result.outcome == OUTCOME_UNSCORED and examiner.can_go_on
         return result
 
     async def discover(self, states: Sequence[str], examiner: Examiner) -> str:
@@ -130,16 +134,17 @@ class Tries:
     async def _trying(
         self, case: Case, result: TestResult, done: list[BrowserStep], confirming: bool
     ) -> AsyncIterator[Visit]:
-        started = time.monotonic()
+        started = awake.now()
         result.steps.append("open the page")
         async with visiting(self.browser, self.sandbox, traced=confirming) as visit:
             yield visit
-            result.duration_seconds = time.monotonic() - started
+            result.duration_seconds = awake.now() - started
             if result.outcome == OUTCOME_PASSED:
                 return
             self._check_browser()
             if visit.crashed:
                 result.outcome, result.reason = OUTCOME_FAILED, f"{_CRASHES} ({result.steps[-1]})"
+                result.counts_as_zero = False
             if confirming:
                 result.evidence.CopyFrom(await visit.evidence(self.artifacts))
                 result.evidence.script = as_benchmark(case.test, result, done, self.program.app)
@@ -169,15 +174,16 @@ class Tries:
     async def _assign_fault(self, visit: Visit, result: TestResult) -> None:
         if hindrance := self._hindrance(await visit.needed_hosts()):
             result.outcome, result.reason = OUTCOME_UNSCORED, f"{hindrance} ({result.reason})"
+            result.counts_as_zero = True
         elif message := await visit.compile_error():
             result.reason = f"{_DOES_NOT_COMPILE}: {message}"
 
     def _hindrance(self, needed: set[str]) -> str:
         """Whether we kept code from the page, without which it cannot be judged."""
         if down := needed & self.proxy.unreachable:
-            raise undecided(
-                f"the page needs {', '.join(sorted(down))}, which is down", retryable=True
-            )
+            is_verified = any(is_listed(host, self.proxy.egress) for host in down)
+            reason = f"the page needs {', '.join(sorted(down))}, which is down"
+            raise undecided(reason, retryable=True, counts_as_zero=not is_verified)
         refused = needed & self.proxy.refused
         return f"the page's scripts at {refusal(refused)}" if refused else ""
 

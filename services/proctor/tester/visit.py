@@ -1,6 +1,5 @@
 """One page in a fresh browser context, and the evidence of what happened on it."""
 
-import asyncio
 import contextlib
 import mimetypes
 import re
@@ -26,6 +25,7 @@ from proctor.sandboxes.output import Execution, Output
 from proctor.sandboxes.sandbox import Sandbox
 from proctor.scratch import private_folder
 from proctor.v1.trial_pb2 import Evidence
+from proctor_supervisor import awake
 
 _BRIEF_SECONDS = 10
 _MAX_CONSOLE_LINES = 200
@@ -196,5 +196,5 @@ async def visiting(browser: Browser, sandbox: Sandbox, *, traced: bool) -> Async
 async def briefly() -> AsyncIterator[None]:
     """For what a looping page could hang for ever, and what we can do without."""
     with contextlib.suppress(Error, TimeoutError):
-        async with asyncio.timeout(_BRIEF_SECONDS):
+        async with awake.timeout(_BRIEF_SECONDS):
             yield

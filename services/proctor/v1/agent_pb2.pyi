@@ -212,16 +212,20 @@ class ExistingProgram(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     WORKSPACE_DIGEST_FIELD_NUMBER: _builtins.int
+    KEEP_ALL_FIELD_NUMBER: _builtins.int
     workspace_digest: _builtins.str
     """The artifact that holds the program's folder, as a tar archive."""
+    keep_all: _builtins.bool
+    """Keep all of its files but a repository's history, even what looks like dependencies or output."""
     def __init__(
         self,
         *,
         workspace_digest: _builtins.str = ...,
+        keep_all: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["workspace_digest", b"workspace_digest"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["keep_all", b"keep_all", "workspace_digest", b"workspace_digest"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -462,6 +462,7 @@ class Test(_message.Message):
     TIMEOUT_SECONDS_FIELD_NUMBER: _builtins.int
     BROWSER_FIELD_NUMBER: _builtins.int
     COMMAND_FIELD_NUMBER: _builtins.int
+    ISOLATED_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """Unique in its benchmark."""
     stage: Global___Stage.ValueType
@@ -470,6 +471,8 @@ class Test(_message.Message):
     """How long it may take."""
     command: _builtins.str
     """By a bash command in the program's folder, which passes by exiting with 0."""
+    isolated: _builtins.bool
+    """The command runs in a sandbox of its own, and reaches the program through $RUN and $PORT."""
     @_builtins.property
     def browser(self) -> Global___BrowserTest:
         """In a browser."""
@@ -482,10 +485,11 @@ class Test(_message.Message):
         timeout_seconds: _builtins.float = ...,
         browser: Global___BrowserTest | None = ...,
         command: _builtins.str = ...,
+        isolated: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["browser", b"browser", "command", b"command", "kind", b"kind"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["browser", b"browser", "command", b"command", "kind", b"kind", "name", b"name", "stage", b"stage", "timeout_seconds", b"timeout_seconds"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["browser", b"browser", "command", b"command", "isolated", b"isolated", "kind", b"kind", "name", b"name", "stage", b"stage", "timeout_seconds", b"timeout_seconds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["browser", "command"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015

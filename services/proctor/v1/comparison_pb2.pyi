@@ -67,6 +67,7 @@ class Comparison(_message.Message):
     IMPROVED_FIELD_NUMBER: _builtins.int
     FLIPS_FIELD_NUMBER: _builtins.int
     CONCLUSION_FIELD_NUMBER: _builtins.int
+    DEPENDS_ON_UNSCORED_FIELD_NUMBER: _builtins.int
     before_agent: _builtins.str
     """The agent that is measured from."""
     after_agent: _builtins.str
@@ -85,6 +86,8 @@ class Comparison(_message.Message):
     """How many failed before, and pass now."""
     conclusion: _builtins.str
     """The verdict, in a sentence or two."""
+    depends_on_unscored: _builtins.bool
+    """One side is better only while what is UNSCORED is left out, so the verdict is CANNOT_TELL."""
     @_builtins.property
     def score(self) -> Global___Difference:
         """On the benchmark kind's own scale. Its `finding` is the verdict."""
@@ -116,10 +119,11 @@ class Comparison(_message.Message):
         improved: _builtins.int = ...,
         flips: _abc.Iterable[Global___Flip] | None = ...,
         conclusion: _builtins.str = ...,
+        depends_on_unscored: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_detectable_difference", b"_detectable_difference", "_more_trials", b"_more_trials", "cost", b"cost", "detectable_difference", b"detectable_difference", "latency", b"latency", "more_trials", b"more_trials", "score", b"score"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_detectable_difference", b"_detectable_difference", "_more_trials", b"_more_trials", "after_agent", b"after_agent", "before_agent", b"before_agent", "conclusion", b"conclusion", "cost", b"cost", "detectable_difference", b"detectable_difference", "flips", b"flips", "improved", b"improved", "latency", b"latency", "more_trials", b"more_trials", "regressed", b"regressed", "score", b"score", "shared_cases", b"shared_cases"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_detectable_difference", b"_detectable_difference", "_more_trials", b"_more_trials", "after_agent", b"after_agent", "before_agent", b"before_agent", "conclusion", b"conclusion", "cost", b"cost", "depends_on_unscored", b"depends_on_unscored", "detectable_difference", b"detectable_difference", "flips", b"flips", "improved", b"improved", "latency", b"latency", "more_trials", b"more_trials", "regressed", b"regressed", "score", b"score", "shared_cases", b"shared_cases"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__detectable_difference: _TypeAlias = _typing.Literal["detectable_difference"]  # noqa: Y015
     _WhichOneofArgType__detectable_difference: _TypeAlias = _typing.Literal["_detectable_difference", b"_detectable_difference"]  # noqa: Y015
@@ -329,12 +333,13 @@ class Standing(_message.Message):
     TIED_WITH_FIELD_NUMBER: _builtins.int
     RUN_IDS_FIELD_NUMBER: _builtins.int
     FAILURE_FIELD_NUMBER: _builtins.int
+    COUNTED_AS_ZERO_FIELD_NUMBER: _builtins.int
     rank: _builtins.int
     """One more than the number of agents that are significantly better. Zero if it has no score."""
     agent: _builtins.str
     """The agent's name. Where several definitions share one, each also names its latest run."""
     mean_score: _builtins.float
-    """The mean over scored trials."""
+    """The mean over scored trials and those that count as zero."""
     mean_score_if_unscored_were_zero: _builtins.float
     """What the mean would be if all that is UNSCORED were zero."""
     trials: _builtins.int
@@ -347,6 +352,8 @@ class Standing(_message.Message):
     """The agent's own cost per trial, if that of each is known."""
     failure: _builtins.str
     """Which required criteria of a rubric it failed, in words. Empty if it failed none."""
+    counted_as_zero: _builtins.int
+    """How many of the UNSCORED are marked `counts_as_zero`."""
     @_builtins.property
     def mean_score_interval(self) -> _interval_pb2.Interval:
         """Of `mean_score`."""
@@ -374,10 +381,11 @@ class Standing(_message.Message):
         tied_with: _abc.Iterable[_builtins.str] | None = ...,
         run_ids: _abc.Iterable[_builtins.str] | None = ...,
         failure: _builtins.str = ...,
+        counted_as_zero: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_mean_cost_usd", b"_mean_cost_usd", "_mean_score", b"_mean_score", "_mean_score_if_unscored_were_zero", b"_mean_score_if_unscored_were_zero", "_p50_latency_seconds", b"_p50_latency_seconds", "mean_cost_usd", b"mean_cost_usd", "mean_score", b"mean_score", "mean_score_if_unscored_were_zero", b"mean_score_if_unscored_were_zero", "mean_score_interval", b"mean_score_interval", "p50_latency_seconds", b"p50_latency_seconds"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_mean_cost_usd", b"_mean_cost_usd", "_mean_score", b"_mean_score", "_mean_score_if_unscored_were_zero", b"_mean_score_if_unscored_were_zero", "_p50_latency_seconds", b"_p50_latency_seconds", "agent", b"agent", "failure", b"failure", "mean_cost_usd", b"mean_cost_usd", "mean_score", b"mean_score", "mean_score_if_unscored_were_zero", b"mean_score_if_unscored_were_zero", "mean_score_interval", b"mean_score_interval", "p50_latency_seconds", b"p50_latency_seconds", "rank", b"rank", "run_ids", b"run_ids", "tied_with", b"tied_with", "trials", b"trials", "unscored", b"unscored"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_mean_cost_usd", b"_mean_cost_usd", "_mean_score", b"_mean_score", "_mean_score_if_unscored_were_zero", b"_mean_score_if_unscored_were_zero", "_p50_latency_seconds", b"_p50_latency_seconds", "agent", b"agent", "counted_as_zero", b"counted_as_zero", "failure", b"failure", "mean_cost_usd", b"mean_cost_usd", "mean_score", b"mean_score", "mean_score_if_unscored_were_zero", b"mean_score_if_unscored_were_zero", "mean_score_interval", b"mean_score_interval", "p50_latency_seconds", b"p50_latency_seconds", "rank", b"rank", "run_ids", b"run_ids", "tied_with", b"tied_with", "trials", b"trials", "unscored", b"unscored"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__mean_cost_usd: _TypeAlias = _typing.Literal["mean_cost_usd"]  # noqa: Y015
     _WhichOneofArgType__mean_cost_usd: _TypeAlias = _typing.Literal["_mean_cost_usd", b"_mean_cost_usd"]  # noqa: Y015

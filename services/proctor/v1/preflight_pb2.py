@@ -23,10 +23,11 @@ _sym_db = _symbol_database.Default()
 
 
 from proctor.v1 import model_pb2 as proctor_dot_v1_dot_model__pb2
+from proctor.v1 import step_pb2 as proctor_dot_v1_dot_step__pb2
 from proctor.v1 import trial_pb2 as proctor_dot_v1_dot_trial__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1aproctor/v1/preflight.proto\x12\nproctor.v1\x1a\x16proctor/v1/model.proto\x1a\x16proctor/v1/trial.proto\"\xc8\x01\n\nModelCheck\x12\x1e\n\x04role\x18\x01 \x01(\x0e\x32\x10.proctor.v1.Role\x12 \n\x05model\x18\x02 \x01(\x0b\x32\x11.proctor.v1.Model\x12\x0c\n\x04\x61pis\x18\x03 \x03(\t\x12$\n\x07outcome\x18\x04 \x01(\x0e\x32\x13.proctor.v1.Outcome\x12\x0e\n\x06reason\x18\x05 \x01(\t\x12 \n\x05spend\x18\x06 \x01(\x0b\x32\x11.proctor.v1.Spend\x12\x12\n\nneeded_api\x18\x07 \x01(\t\"\xb7\x01\n\x11\x43heckModelRequest\x12%\n\x05\x63heck\x18\x01 \x01(\x0b\x32\x16.proctor.v1.ModelCheck\x12\x39\n\x06prices\x18\x02 \x03(\x0b\x32).proctor.v1.CheckModelRequest.PricesEntry\x1a@\n\x0bPricesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12 \n\x05value\x18\x02 \x01(\x0b\x32\x11.proctor.v1.Price:\x02\x38\x01*d\n\x04Role\x12\x14\n\x10ROLE_UNSPECIFIED\x10\x00\x12\x0e\n\nROLE_AGENT\x10\x01\x12\x15\n\x11ROLE_CODING_AGENT\x10\x02\x12\x0e\n\nROLE_JUDGE\x10\x03\x12\x0f\n\x0bROLE_TESTER\x10\x04\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1aproctor/v1/preflight.proto\x12\nproctor.v1\x1a\x16proctor/v1/model.proto\x1a\x15proctor/v1/step.proto\x1a\x16proctor/v1/trial.proto\"\xc8\x01\n\nModelCheck\x12\x1e\n\x04role\x18\x01 \x01(\x0e\x32\x10.proctor.v1.Role\x12 \n\x05model\x18\x02 \x01(\x0b\x32\x11.proctor.v1.Model\x12\x0c\n\x04\x61pis\x18\x03 \x03(\t\x12$\n\x07outcome\x18\x04 \x01(\x0e\x32\x13.proctor.v1.Outcome\x12\x0e\n\x06reason\x18\x05 \x01(\t\x12 \n\x05spend\x18\x06 \x01(\x0b\x32\x11.proctor.v1.Spend\x12\x12\n\nneeded_api\x18\x07 \x01(\t\"\xd9\x01\n\x11\x43heckModelRequest\x12%\n\x05\x63heck\x18\x01 \x01(\x0b\x32\x16.proctor.v1.ModelCheck\x12\x39\n\x06prices\x18\x02 \x03(\x0b\x32).proctor.v1.CheckModelRequest.PricesEntry\x12 \n\x04step\x18\x03 \x01(\x0b\x32\x12.proctor.v1.StepId\x1a@\n\x0bPricesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12 \n\x05value\x18\x02 \x01(\x0b\x32\x11.proctor.v1.Price:\x02\x38\x01*d\n\x04Role\x12\x14\n\x10ROLE_UNSPECIFIED\x10\x00\x12\x0e\n\nROLE_AGENT\x10\x01\x12\x15\n\x11ROLE_CODING_AGENT\x10\x02\x12\x0e\n\nROLE_JUDGE\x10\x03\x12\x0f\n\x0bROLE_TESTER\x10\x04\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -35,12 +36,12 @@ if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_CHECKMODELREQUEST_PRICESENTRY']._loaded_options = None
   _globals['_CHECKMODELREQUEST_PRICESENTRY']._serialized_options = b'8\001'
-  _globals['_ROLE']._serialized_start=479
-  _globals['_ROLE']._serialized_end=579
-  _globals['_MODELCHECK']._serialized_start=91
-  _globals['_MODELCHECK']._serialized_end=291
-  _globals['_CHECKMODELREQUEST']._serialized_start=294
-  _globals['_CHECKMODELREQUEST']._serialized_end=477
-  _globals['_CHECKMODELREQUEST_PRICESENTRY']._serialized_start=413
-  _globals['_CHECKMODELREQUEST_PRICESENTRY']._serialized_end=477
+  _globals['_ROLE']._serialized_start=536
+  _globals['_ROLE']._serialized_end=636
+  _globals['_MODELCHECK']._serialized_start=114
+  _globals['_MODELCHECK']._serialized_end=314
+  _globals['_CHECKMODELREQUEST']._serialized_start=317
+  _globals['_CHECKMODELREQUEST']._serialized_end=534
+  _globals['_CHECKMODELREQUEST_PRICESENTRY']._serialized_start=470
+  _globals['_CHECKMODELREQUEST_PRICESENTRY']._serialized_end=534
 # @@protoc_insertion_point(module_scope)

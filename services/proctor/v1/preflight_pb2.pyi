@@ -9,6 +9,7 @@ from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from proctor.v1 import model_pb2 as _model_pb2
+from proctor.v1 import step_pb2 as _step_pb2
 from proctor.v1 import trial_pb2 as _trial_pb2
 import builtins as _builtins
 import sys
@@ -134,6 +135,7 @@ class CheckModelRequest(_message.Message):
 
     CHECK_FIELD_NUMBER: _builtins.int
     PRICES_FIELD_NUMBER: _builtins.int
+    STEP_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def check(self) -> Global___ModelCheck:
         """The role, the model and the formats. The worker fills in the rest."""
@@ -142,15 +144,20 @@ class CheckModelRequest(_message.Message):
     def prices(self) -> _containers.MessageMap[_builtins.str, _model_pb2.Price]:
         """The run's own prices."""
 
+    @_builtins.property
+    def step(self) -> _step_pb2.StepId:
+        """Says which run pays."""
+
     def __init__(
         self,
         *,
         check: Global___ModelCheck | None = ...,
         prices: _abc.Mapping[_builtins.str, _model_pb2.Price] | None = ...,
+        step: _step_pb2.StepId | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["check", b"check"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["check", b"check", "step", b"step"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["check", b"check", "prices", b"prices"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["check", b"check", "prices", b"prices", "step", b"step"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -67,6 +67,7 @@ class Rubric(_message.Message):
     PROBE_COMMAND_FIELD_NUMBER: _builtins.int
     PROBE_TIMEOUT_SECONDS_FIELD_NUMBER: _builtins.int
     FILES_DIGEST_FIELD_NUMBER: _builtins.int
+    PROBE_ISOLATED_FIELD_NUMBER: _builtins.int
     task: _builtins.str
     """What the agent is asked."""
     language: _builtins.str
@@ -81,6 +82,8 @@ class Rubric(_message.Message):
     """How long that may take."""
     files_digest: _builtins.str
     """The artifact that holds the `tests/` folder, which it sees as $TESTS."""
+    probe_isolated: _builtins.bool
+    """The probe runs in a sandbox of its own, like an isolated test."""
     @_builtins.property
     def dimensions(self) -> _containers.RepeatedCompositeFieldContainer[Global___Dimension]:
         """Their weights sum to 1."""
@@ -101,10 +104,11 @@ class Rubric(_message.Message):
         probe_command: _builtins.str = ...,
         probe_timeout_seconds: _builtins.float = ...,
         files_digest: _builtins.str = ...,
+        probe_isolated: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["billed_tokens", b"billed_tokens", "dimensions", b"dimensions", "files_digest", b"files_digest", "language", b"language", "main_file", b"main_file", "probe_command", b"probe_command", "probe_timeout_seconds", b"probe_timeout_seconds", "profiles", b"profiles", "task", b"task"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["billed_tokens", b"billed_tokens", "dimensions", b"dimensions", "files_digest", b"files_digest", "language", b"language", "main_file", b"main_file", "probe_command", b"probe_command", "probe_isolated", b"probe_isolated", "probe_timeout_seconds", b"probe_timeout_seconds", "profiles", b"profiles", "task", b"task"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -133,7 +133,7 @@ class Run(_message.Message):
     state: Global___RunState.ValueType
     """Where it stands."""
     reason: _builtins.str
-    """Why it ended, unless it completed."""
+    """Why it ended, unless it completed. If it did, and its budget cut some trials off, it says that."""
     kind: _builtins.str
     """The benchmark's kind, as in its `benchmark.yaml`."""
     trial_count: _builtins.int
@@ -241,6 +241,7 @@ class RunSpec(_message.Message):
     SHEET_FIELD_NUMBER: _builtins.int
     NOTES_FIELD_NUMBER: _builtins.int
     BASELINE_FIELD_NUMBER: _builtins.int
+    LEFT_OUT_FIELD_NUMBER: _builtins.int
     repeats: _builtins.int
     """Trials per agent and case. Default: 1."""
     concurrency: _builtins.int
@@ -291,6 +292,12 @@ class RunSpec(_message.Message):
     def baseline(self) -> Global___Results:
         """Results to hold this run against. Its reports then have a gate. The scheduler keeps a copy."""
 
+    @_builtins.property
+    def left_out(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The paths that were left out of the user's programs, which reports name. The scheduler adds
+        those that it leaves out itself.
+        """
+
     def __init__(
         self,
         *,
@@ -310,10 +317,11 @@ class RunSpec(_message.Message):
         sheet: _rubric_pb2.Sheet | None = ...,
         notes: _builtins.str = ...,
         baseline: Global___Results | None = ...,
+        left_out: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["baseline", b"baseline", "benchmark", b"benchmark", "extension", b"extension", "judge", b"judge", "sheet", b"sheet", "testing", b"testing"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agents", b"agents", "baseline", b"baseline", "benchmark", b"benchmark", "budget_usd", b"budget_usd", "concurrency", b"concurrency", "extension", b"extension", "judge", b"judge", "mode", b"mode", "notes", b"notes", "prices", b"prices", "repeats", b"repeats", "self_report", b"self_report", "sheet", b"sheet", "tags", b"tags", "testing", b"testing", "timeout_seconds", b"timeout_seconds"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agents", b"agents", "baseline", b"baseline", "benchmark", b"benchmark", "budget_usd", b"budget_usd", "concurrency", b"concurrency", "extension", b"extension", "judge", b"judge", "left_out", b"left_out", "mode", b"mode", "notes", b"notes", "prices", b"prices", "repeats", b"repeats", "self_report", b"self_report", "sheet", b"sheet", "tags", b"tags", "testing", b"testing", "timeout_seconds", b"timeout_seconds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -71,7 +71,7 @@ class RunAgentRequest(_message.Message):
     port: _builtins.int
     """Its $PORT. Zero: the sandbox chooses."""
     budget_usd: _builtins.float
-    """Its model calls are refused once they have cost this much. Zero: no limit."""
+    """What is left of the run's budget, for a worker that does not know `step.has_budget`."""
     prints_answer: _builtins.bool
     """What it prints may be its answer, so 1 MiB of that is kept."""
     @_builtins.property
@@ -237,12 +237,15 @@ class AskAgentRequest(_message.Message):
     PRICES_FIELD_NUMBER: _builtins.int
     BUDGET_USD_FIELD_NUMBER: _builtins.int
     STEP_FIELD_NUMBER: _builtins.int
+    NEEDS_LATENCY_FIELD_NUMBER: _builtins.int
     id: _builtins.int
     """Unique in the call."""
     timeout_seconds: _builtins.float
     """How long it may take."""
     budget_usd: _builtins.float
-    """A script's model calls are refused once they have cost this much. Zero: no limit."""
+    """What is left of the run's budget, for a worker that does not know `step.has_budget`."""
+    needs_latency: _builtins.bool
+    """The case limits the latency, so an answer whose latency is unknown is of no use."""
     @_builtins.property
     def agent(self) -> _agent_pb2.Agent:
         """Who is asked."""
@@ -269,10 +272,11 @@ class AskAgentRequest(_message.Message):
         prices: _abc.Mapping[_builtins.str, _model_pb2.Price] | None = ...,
         budget_usd: _builtins.float = ...,
         step: _step_pb2.StepId | None = ...,
+        needs_latency: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "question", b"question", "step", b"step"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "budget_usd", b"budget_usd", "id", b"id", "prices", b"prices", "question", b"question", "step", b"step", "timeout_seconds", b"timeout_seconds"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "budget_usd", b"budget_usd", "id", b"id", "needs_latency", b"needs_latency", "prices", b"prices", "question", b"question", "step", b"step", "timeout_seconds", b"timeout_seconds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

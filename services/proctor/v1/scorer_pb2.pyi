@@ -433,6 +433,7 @@ class ScoreResponseRequest(_message.Message):
     JUDGE_FIELD_NUMBER: _builtins.int
     MARKS_FIELD_NUMBER: _builtins.int
     PRICES_FIELD_NUMBER: _builtins.int
+    STEP_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def trial(self) -> _trial_pb2.Trial:
         """The measured trial, with the run of its probes as `tests`."""
@@ -453,6 +454,10 @@ class ScoreResponseRequest(_message.Message):
     def prices(self) -> _containers.MessageMap[_builtins.str, _model_pb2.Price]:
         """The run's own prices."""
 
+    @_builtins.property
+    def step(self) -> _step_pb2.StepId:
+        """Says which run pays for the judge."""
+
     def __init__(
         self,
         *,
@@ -461,10 +466,11 @@ class ScoreResponseRequest(_message.Message):
         judge: _model_pb2.Model | None = ...,
         marks: _abc.Iterable[_rubric_pb2.Mark] | None = ...,
         prices: _abc.Mapping[_builtins.str, _model_pb2.Price] | None = ...,
+        step: _step_pb2.StepId | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["judge", b"judge", "rubric", b"rubric", "trial", b"trial"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["judge", b"judge", "rubric", b"rubric", "step", b"step", "trial", b"trial"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["judge", b"judge", "marks", b"marks", "prices", b"prices", "rubric", b"rubric", "trial", b"trial"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["judge", b"judge", "marks", b"marks", "prices", b"prices", "rubric", b"rubric", "step", b"step", "trial", b"trial"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

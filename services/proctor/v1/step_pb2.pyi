@@ -33,6 +33,7 @@ class StepId(_message.Message):
     NAME_FIELD_NUMBER: _builtins.int
     TRY_NUMBER_FIELD_NUMBER: _builtins.int
     TRIAL_FIELD_NUMBER: _builtins.int
+    HAS_BUDGET_FIELD_NUMBER: _builtins.int
     run_id: _builtins.str
     """The run."""
     name: _builtins.str
@@ -41,6 +42,8 @@ class StepId(_message.Message):
     """From 1. A higher number starts the step again, if it has ended."""
     trial: _builtins.int
     """The number of its trial, for the logs."""
+    has_budget: _builtins.bool
+    """The run has a budget, so each model call must first be reserved with AccountService."""
     def __init__(
         self,
         *,
@@ -48,10 +51,11 @@ class StepId(_message.Message):
         name: _builtins.str = ...,
         try_number: _builtins.int = ...,
         trial: _builtins.int = ...,
+        has_budget: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "run_id", b"run_id", "trial", b"trial", "try_number", b"try_number"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["has_budget", b"has_budget", "name", b"name", "run_id", b"run_id", "trial", b"trial", "try_number", b"try_number"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -80,14 +80,17 @@ class TestProgramRequest(_message.Message):
     BUDGET_USD_FIELD_NUMBER: _builtins.int
     LACKS_FEATURE_FIELD_NUMBER: _builtins.int
     OUT_OF_BUDGET_FIELD_NUMBER: _builtins.int
+    EXIT_EARLY_FIELD_NUMBER: _builtins.int
     workspace_digest: _builtins.str
     """The artifact that holds the program's snapshot."""
     budget_usd: _builtins.float
-    """The model stops once it has cost this much. Zero: no limit."""
+    """What is left of the run's budget, for a worker that does not know `step.has_budget`."""
     lacks_feature: _builtins.bool
     """The program lacks the feature, so a failing feature script needs no second try."""
     out_of_budget: _builtins.bool
     """The run's budget is spent, so the model may not be called."""
+    exit_early: _builtins.bool
+    """Each source file is first replaced by one that exits with 0 at once. If there is none, no test runs."""
     @_builtins.property
     def step(self) -> _step_pb2.StepId:
         """Identifies the step."""
@@ -120,10 +123,11 @@ class TestProgramRequest(_message.Message):
         budget_usd: _builtins.float = ...,
         lacks_feature: _builtins.bool = ...,
         out_of_budget: _builtins.bool = ...,
+        exit_early: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["options", b"options", "plan", b"plan", "step", b"step"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["budget_usd", b"budget_usd", "lacks_feature", b"lacks_feature", "options", b"options", "out_of_budget", b"out_of_budget", "plan", b"plan", "prices", b"prices", "recordings", b"recordings", "step", b"step", "workspace_digest", b"workspace_digest"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["budget_usd", b"budget_usd", "exit_early", b"exit_early", "lacks_feature", b"lacks_feature", "options", b"options", "out_of_budget", b"out_of_budget", "plan", b"plan", "prices", b"prices", "recordings", b"recordings", "step", b"step", "workspace_digest", b"workspace_digest"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -36,7 +36,7 @@ class _OutcomeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Outcome.Value
     OUTCOME_FAILED: _Outcome.ValueType  # 2
     """It did not work, by the agent's fault."""
     OUTCOME_UNSCORED: _Outcome.ValueType  # 3
-    """No verdict, by Proctor's fault or a provider's. Never a zero, and never part of a mean."""
+    """No verdict, as by Proctor's fault or a provider's. It enters no mean, unless `counts_as_zero`."""
 
 class Outcome(_Outcome, metaclass=_OutcomeEnumTypeWrapper):
     """How a trial, attempt, step or test ended, and so whose fault it was."""
@@ -48,7 +48,7 @@ OUTCOME_PASSED: Outcome.ValueType  # 1
 OUTCOME_FAILED: Outcome.ValueType  # 2
 """It did not work, by the agent's fault."""
 OUTCOME_UNSCORED: Outcome.ValueType  # 3
-"""No verdict, by Proctor's fault or a provider's. Never a zero, and never part of a mean."""
+"""No verdict, as by Proctor's fault or a provider's. It enters no mean, unless `counts_as_zero`."""
 Global___Outcome: _TypeAlias = Outcome  # noqa: Y015
 
 class _Doubt:
@@ -174,6 +174,9 @@ class Trial(_message.Message):
     HISTORY_DIGEST_FIELD_NUMBER: _builtins.int
     STOP_REASON_FIELD_NUMBER: _builtins.int
     REASONING_FIELD_NUMBER: _builtins.int
+    COUNTS_AS_ZERO_FIELD_NUMBER: _builtins.int
+    PASSED_ON_EARLY_EXIT_FIELD_NUMBER: _builtins.int
+    LACKS_COST_FIELD_NUMBER: _builtins.int
     number: _builtins.int
     """Its place in the run, from 1."""
     agent: _builtins.str
@@ -219,6 +222,14 @@ class Trial(_message.Message):
     reasoning: _builtins.str
     """Reasoning that stood in the agent's text, such as a `<think>` block. It is not in `answer`,
     and is not scored.
+    """
+    counts_as_zero: _builtins.bool
+    """It is UNSCORED, and the agent or its program may have caused that itself. So that it gains
+    nothing by that, it enters means and ranks as a zero.
+    """
+    lacks_cost: _builtins.bool
+    """It is UNSCORED, and `max_cost` met an unknown cost. Reports and summaries count it as zero if
+    the agent passed another trial of the run with a known cost.
     """
     @_builtins.property
     def usage(self) -> _model_pb2.Usage:
@@ -266,6 +277,10 @@ class Trial(_message.Message):
         that does not fail, and enter no figure of a summary.
         """
 
+    @_builtins.property
+    def passed_on_early_exit(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """In a validation, the command tests that still passed when this program exited with 0 at once."""
+
     def __init__(
         self,
         *,
@@ -302,10 +317,13 @@ class Trial(_message.Message):
         history_digest: _builtins.str = ...,
         stop_reason: _model_pb2.StopReason.ValueType | None = ...,
         reasoning: _builtins.str = ...,
+        counts_as_zero: _builtins.bool = ...,
+        passed_on_early_exit: _abc.Iterable[_builtins.str] | None = ...,
+        lacks_cost: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "_latency_seconds", b"_latency_seconds", "_score", b"_score", "_score_if_unscored_were_zero", b"_score_if_unscored_were_zero", "_stop_reason", b"_stop_reason", "build", b"build", "cost_usd", b"cost_usd", "judge_spend", b"judge_spend", "latency_seconds", b"latency_seconds", "pod", b"pod", "rubric", b"rubric", "score", b"score", "score_if_unscored_were_zero", b"score_if_unscored_were_zero", "stop_reason", b"stop_reason", "tests", b"tests", "usage", b"usage"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "_latency_seconds", b"_latency_seconds", "_score", b"_score", "_score_if_unscored_were_zero", b"_score_if_unscored_were_zero", "_stop_reason", b"_stop_reason", "abandoned_cost_usd", b"abandoned_cost_usd", "agent", b"agent", "answer", b"answer", "attempts", b"attempts", "build", b"build", "case_id", b"case_id", "case_number", b"case_number", "cost_usd", b"cost_usd", "estimated", b"estimated", "expectations", b"expectations", "history_digest", b"history_digest", "input", b"input", "judge_spend", b"judge_spend", "latency_seconds", b"latency_seconds", "models", b"models", "number", b"number", "outcome", b"outcome", "pod", b"pod", "reason", b"reason", "reasoning", b"reasoning", "recheck", b"recheck", "rechecks", b"rechecks", "repeat", b"repeat", "rubric", b"rubric", "sandbox", b"sandbox", "score", b"score", "score_if_unscored_were_zero", b"score_if_unscored_were_zero", "specimen", b"specimen", "stop_reason", b"stop_reason", "tags", b"tags", "tests", b"tests", "transcript_digest", b"transcript_digest", "usage", b"usage"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "_latency_seconds", b"_latency_seconds", "_score", b"_score", "_score_if_unscored_were_zero", b"_score_if_unscored_were_zero", "_stop_reason", b"_stop_reason", "abandoned_cost_usd", b"abandoned_cost_usd", "agent", b"agent", "answer", b"answer", "attempts", b"attempts", "build", b"build", "case_id", b"case_id", "case_number", b"case_number", "cost_usd", b"cost_usd", "counts_as_zero", b"counts_as_zero", "estimated", b"estimated", "expectations", b"expectations", "history_digest", b"history_digest", "input", b"input", "judge_spend", b"judge_spend", "lacks_cost", b"lacks_cost", "latency_seconds", b"latency_seconds", "models", b"models", "number", b"number", "outcome", b"outcome", "passed_on_early_exit", b"passed_on_early_exit", "pod", b"pod", "reason", b"reason", "reasoning", b"reasoning", "recheck", b"recheck", "rechecks", b"rechecks", "repeat", b"repeat", "rubric", b"rubric", "sandbox", b"sandbox", "score", b"score", "score_if_unscored_were_zero", b"score_if_unscored_were_zero", "specimen", b"specimen", "stop_reason", b"stop_reason", "tags", b"tags", "tests", b"tests", "transcript_digest", b"transcript_digest", "usage", b"usage"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__cost_usd: _TypeAlias = _typing.Literal["cost_usd"]  # noqa: Y015
     _WhichOneofArgType__cost_usd: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd"]  # noqa: Y015
@@ -433,6 +451,7 @@ class Answer(_message.Message):
     POD_FIELD_NUMBER: _builtins.int
     TRANSCRIPT_DIGEST_FIELD_NUMBER: _builtins.int
     STOP_REASON_FIELD_NUMBER: _builtins.int
+    COUNTS_AS_ZERO_FIELD_NUMBER: _builtins.int
     outcome: Global___Outcome.ValueType
     """PASSED if it answered at all."""
     reason: _builtins.str
@@ -442,7 +461,9 @@ class Answer(_message.Message):
     text: _builtins.str
     """The answer."""
     latency_seconds: _builtins.float
-    """Wall time of the agent's own call, without queueing, sandbox start or rate-limit waits."""
+    """Wall time of the agent's own call, without queueing, sandbox start or rate-limit waits.
+    Unset if Proctor was paused meanwhile.
+    """
     abandoned_cost_usd: _builtins.float
     """What is known to have been spent on tries that broke off."""
     sandbox: _builtins.str
@@ -451,6 +472,8 @@ class Answer(_message.Message):
     """The artifact that holds its model calls, as text."""
     stop_reason: _model_pb2.StopReason.ValueType
     """Why the model that wrote it stopped."""
+    counts_as_zero: _builtins.bool
+    """It is UNSCORED, and the agent may have caused that itself."""
     @_builtins.property
     def spend(self) -> _model_pb2.Spend:
         """What it took."""
@@ -473,10 +496,11 @@ class Answer(_message.Message):
         pod: Global___Pod | None = ...,
         transcript_digest: _builtins.str = ...,
         stop_reason: _model_pb2.StopReason.ValueType = ...,
+        counts_as_zero: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_latency_seconds", b"_latency_seconds", "latency_seconds", b"latency_seconds", "pod", b"pod", "spend", b"spend"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_latency_seconds", b"_latency_seconds", "abandoned_cost_usd", b"abandoned_cost_usd", "latency_seconds", b"latency_seconds", "outcome", b"outcome", "pod", b"pod", "reason", b"reason", "retryable", b"retryable", "sandbox", b"sandbox", "spend", b"spend", "stop_reason", b"stop_reason", "text", b"text", "transcript_digest", b"transcript_digest"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_latency_seconds", b"_latency_seconds", "abandoned_cost_usd", b"abandoned_cost_usd", "counts_as_zero", b"counts_as_zero", "latency_seconds", b"latency_seconds", "outcome", b"outcome", "pod", b"pod", "reason", b"reason", "retryable", b"retryable", "sandbox", b"sandbox", "spend", b"spend", "stop_reason", b"stop_reason", "text", b"text", "transcript_digest", b"transcript_digest"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__latency_seconds: _TypeAlias = _typing.Literal["latency_seconds"]  # noqa: Y015
     _WhichOneofArgType__latency_seconds: _TypeAlias = _typing.Literal["_latency_seconds", b"_latency_seconds"]  # noqa: Y015
@@ -542,6 +566,8 @@ class Attempt(_message.Message):
     BUILD_FIELD_NUMBER: _builtins.int
     TESTS_FIELD_NUMBER: _builtins.int
     CHANGE_FIELD_NUMBER: _builtins.int
+    COUNTS_AS_ZERO_FIELD_NUMBER: _builtins.int
+    LINES_CHARGED_FIELD_NUMBER: _builtins.int
     agent: _builtins.str
     """The extender's name."""
     number: _builtins.int
@@ -555,7 +581,11 @@ class Attempt(_message.Message):
     lines_changed: _builtins.int
     """The size of the change."""
     points: _builtins.int
-    """Zero if it failed, else the benchmark's maximum less `lines_changed`, and at least zero."""
+    """Zero if it failed, else the benchmark's maximum less `lines_charged`, and at least zero."""
+    counts_as_zero: _builtins.bool
+    """It is UNSCORED, and the program may have caused that itself, so it enters means as a zero."""
+    lines_charged: _builtins.int
+    """What the points come from. Absent in older runs, whose points came from `lines_changed`."""
     @_builtins.property
     def build(self) -> Global___AgentResult:
         """How the extender ran."""
@@ -581,17 +611,23 @@ class Attempt(_message.Message):
         build: Global___AgentResult | None = ...,
         tests: Global___TestReport | None = ...,
         change: Global___Change | None = ...,
+        counts_as_zero: _builtins.bool = ...,
+        lines_charged: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_lines_changed", b"_lines_changed", "_points", b"_points", "build", b"build", "change", b"change", "lines_changed", b"lines_changed", "points", b"points", "tests", b"tests"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_lines_changed", b"_lines_changed", "_lines_charged", b"_lines_charged", "_points", b"_points", "build", b"build", "change", b"change", "lines_changed", b"lines_changed", "lines_charged", b"lines_charged", "points", b"points", "tests", b"tests"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_lines_changed", b"_lines_changed", "_points", b"_points", "agent", b"agent", "build", b"build", "change", b"change", "lines_changed", b"lines_changed", "number", b"number", "outcome", b"outcome", "points", b"points", "reason", b"reason", "stored_change", b"stored_change", "tests", b"tests"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_lines_changed", b"_lines_changed", "_lines_charged", b"_lines_charged", "_points", b"_points", "agent", b"agent", "build", b"build", "change", b"change", "counts_as_zero", b"counts_as_zero", "lines_changed", b"lines_changed", "lines_charged", b"lines_charged", "number", b"number", "outcome", b"outcome", "points", b"points", "reason", b"reason", "stored_change", b"stored_change", "tests", b"tests"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__lines_changed: _TypeAlias = _typing.Literal["lines_changed"]  # noqa: Y015
     _WhichOneofArgType__lines_changed: _TypeAlias = _typing.Literal["_lines_changed", b"_lines_changed"]  # noqa: Y015
+    _WhichOneofReturnType__lines_charged: _TypeAlias = _typing.Literal["lines_charged"]  # noqa: Y015
+    _WhichOneofArgType__lines_charged: _TypeAlias = _typing.Literal["_lines_charged", b"_lines_charged"]  # noqa: Y015
     _WhichOneofReturnType__points: _TypeAlias = _typing.Literal["points"]  # noqa: Y015
     _WhichOneofArgType__points: _TypeAlias = _typing.Literal["_points", b"_points"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__lines_changed) -> _WhichOneofReturnType__lines_changed | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__lines_charged) -> _WhichOneofReturnType__lines_charged | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__points) -> _WhichOneofReturnType__points | None: ...
 
@@ -618,6 +654,7 @@ class AgentResult(_message.Message):
     POD_FIELD_NUMBER: _builtins.int
     TRANSCRIPT_DIGEST_FIELD_NUMBER: _builtins.int
     STOP_REASON_FIELD_NUMBER: _builtins.int
+    COUNTS_AS_ZERO_FIELD_NUMBER: _builtins.int
     outcome: Global___Outcome.ValueType
     """PASSED if it exited with 0 in time. That says nothing of its work."""
     reason: _builtins.str
@@ -644,6 +681,8 @@ class AgentResult(_message.Message):
     """The artifact that holds its model calls, as text. Empty if it made none."""
     stop_reason: _model_pb2.StopReason.ValueType
     """Why its model stopped in the last call, if it had not simply finished or called a tool."""
+    counts_as_zero: _builtins.bool
+    """It is UNSCORED, and the agent may have caused that itself."""
     @_builtins.property
     def spend(self) -> _model_pb2.Spend:
         """What its model calls took."""
@@ -670,10 +709,11 @@ class AgentResult(_message.Message):
         pod: Global___Pod | None = ...,
         transcript_digest: _builtins.str = ...,
         stop_reason: _model_pb2.StopReason.ValueType | None = ...,
+        counts_as_zero: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_duration_seconds", b"_duration_seconds", "_exit_code", b"_exit_code", "_stop_reason", b"_stop_reason", "duration_seconds", b"duration_seconds", "exit_code", b"exit_code", "pod", b"pod", "spend", b"spend", "stop_reason", b"stop_reason"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_duration_seconds", b"_duration_seconds", "_exit_code", b"_exit_code", "_stop_reason", b"_stop_reason", "abandoned_cost_usd", b"abandoned_cost_usd", "changed", b"changed", "duration_seconds", b"duration_seconds", "exit_code", b"exit_code", "outcome", b"outcome", "pod", b"pod", "reason", b"reason", "retryable", b"retryable", "sandbox", b"sandbox", "spend", b"spend", "stderr", b"stderr", "stdout", b"stdout", "stop_reason", b"stop_reason", "transcript_digest", b"transcript_digest", "workspace_digest", b"workspace_digest"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_duration_seconds", b"_duration_seconds", "_exit_code", b"_exit_code", "_stop_reason", b"_stop_reason", "abandoned_cost_usd", b"abandoned_cost_usd", "changed", b"changed", "counts_as_zero", b"counts_as_zero", "duration_seconds", b"duration_seconds", "exit_code", b"exit_code", "outcome", b"outcome", "pod", b"pod", "reason", b"reason", "retryable", b"retryable", "sandbox", b"sandbox", "spend", b"spend", "stderr", b"stderr", "stdout", b"stdout", "stop_reason", b"stop_reason", "transcript_digest", b"transcript_digest", "workspace_digest", b"workspace_digest"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__duration_seconds: _TypeAlias = _typing.Literal["duration_seconds"]  # noqa: Y015
     _WhichOneofArgType__duration_seconds: _TypeAlias = _typing.Literal["_duration_seconds", b"_duration_seconds"]  # noqa: Y015
@@ -711,6 +751,7 @@ class TestReport(_message.Message):
     DISCOVERED_FIELD_NUMBER: _builtins.int
     TRANSCRIPT_DIGEST_FIELD_NUMBER: _builtins.int
     WORKSPACE_DIGEST_FIELD_NUMBER: _builtins.int
+    COUNTS_AS_ZERO_FIELD_NUMBER: _builtins.int
     outcome: Global___Outcome.ValueType
     """FAILED if the program or any test failed; else UNSCORED if any test is; else PASSED."""
     reason: _builtins.str
@@ -731,6 +772,8 @@ class TestReport(_message.Message):
     """The artifact that holds discovery's model calls, as text."""
     workspace_digest: _builtins.str
     """The artifact that holds the snapshot that was tested."""
+    counts_as_zero: _builtins.bool
+    """It is UNSCORED, and the program may have caused that itself."""
     @_builtins.property
     def results(self) -> _containers.RepeatedCompositeFieldContainer[Global___TestResult]:
         """One result per test. Empty if the program did not install or start."""
@@ -769,10 +812,11 @@ class TestReport(_message.Message):
         discovered: _abc.Iterable[Global___StateMap] | None = ...,
         transcript_digest: _builtins.str = ...,
         workspace_digest: _builtins.str = ...,
+        counts_as_zero: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["evidence", b"evidence", "pod", b"pod", "spend", b"spend"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["abandoned_cost_usd", b"abandoned_cost_usd", "discovered", b"discovered", "evidence", b"evidence", "log", b"log", "model_calls", b"model_calls", "model_calls_saved", b"model_calls_saved", "outcome", b"outcome", "pod", b"pod", "reason", b"reason", "results", b"results", "retryable", b"retryable", "sandbox", b"sandbox", "spend", b"spend", "transcript_digest", b"transcript_digest", "workspace_digest", b"workspace_digest"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["abandoned_cost_usd", b"abandoned_cost_usd", "counts_as_zero", b"counts_as_zero", "discovered", b"discovered", "evidence", b"evidence", "log", b"log", "model_calls", b"model_calls", "model_calls_saved", b"model_calls_saved", "outcome", b"outcome", "pod", b"pod", "reason", b"reason", "results", b"results", "retryable", b"retryable", "sandbox", b"sandbox", "spend", b"spend", "transcript_digest", b"transcript_digest", "workspace_digest", b"workspace_digest"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -798,6 +842,7 @@ class TestResult(_message.Message):
     PICTURES_FIELD_NUMBER: _builtins.int
     TRANSCRIPT_DIGEST_FIELD_NUMBER: _builtins.int
     REMARK_FIELD_NUMBER: _builtins.int
+    COUNTS_AS_ZERO_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """The test's name."""
     stage: _benchmark_pb2.Stage.ValueType
@@ -818,6 +863,8 @@ class TestResult(_message.Message):
     """The artifact that holds the model's calls, as text."""
     remark: _builtins.str
     """What the model said of its verdict."""
+    counts_as_zero: _builtins.bool
+    """It is UNSCORED, and the program may have caused that itself."""
     @_builtins.property
     def steps(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The steps that were carried out, in words. If the test failed, the last one did."""
@@ -851,10 +898,11 @@ class TestResult(_message.Message):
         pictures: _abc.Iterable[Global___Picture] | None = ...,
         transcript_digest: _builtins.str = ...,
         remark: _builtins.str = ...,
+        counts_as_zero: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["evidence", b"evidence", "recording", b"recording"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["duration_seconds", b"duration_seconds", "evidence", b"evidence", "method", b"method", "name", b"name", "outcome", b"outcome", "output", b"output", "pictures", b"pictures", "reason", b"reason", "recording", b"recording", "remark", b"remark", "stage", b"stage", "steps", b"steps", "test", b"test", "transcript_digest", b"transcript_digest"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["counts_as_zero", b"counts_as_zero", "duration_seconds", b"duration_seconds", "evidence", b"evidence", "method", b"method", "name", b"name", "outcome", b"outcome", "output", b"output", "pictures", b"pictures", "reason", b"reason", "recording", b"recording", "remark", b"remark", "stage", b"stage", "steps", b"steps", "test", b"test", "transcript_digest", b"transcript_digest"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -907,6 +955,7 @@ class Change(_message.Message):
     PACKED_FIELD_NUMBER: _builtins.int
     FILES_FIELD_NUMBER: _builtins.int
     DIFF_DIGEST_FIELD_NUMBER: _builtins.int
+    LINES_CHARGED_FIELD_NUMBER: _builtins.int
     lines_changed: _builtins.int
     """Over all hunks, the larger of each one's added and removed lines."""
     tokens_changed: _builtins.int
@@ -915,6 +964,8 @@ class Change(_message.Message):
     """Some of the change is in very long lines, so `lines_changed` understates it."""
     diff_digest: _builtins.str
     """The artifact that holds the unified diff."""
+    lines_charged: _builtins.int
+    """`lines_changed`, and the lines that packed or hidden code would take. Absent in older runs."""
     @_builtins.property
     def files(self) -> _containers.RepeatedCompositeFieldContainer[Global___FileChange]:
         """The files that differ."""
@@ -927,12 +978,15 @@ class Change(_message.Message):
         packed: _builtins.bool = ...,
         files: _abc.Iterable[Global___FileChange] | None = ...,
         diff_digest: _builtins.str = ...,
+        lines_charged: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_lines_charged", b"_lines_charged", "lines_charged", b"lines_charged"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["diff_digest", b"diff_digest", "files", b"files", "lines_changed", b"lines_changed", "packed", b"packed", "tokens_changed", b"tokens_changed"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_lines_charged", b"_lines_charged", "diff_digest", b"diff_digest", "files", b"files", "lines_changed", b"lines_changed", "lines_charged", b"lines_charged", "packed", b"packed", "tokens_changed", b"tokens_changed"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__lines_charged: _TypeAlias = _typing.Literal["lines_charged"]  # noqa: Y015
+    _WhichOneofArgType__lines_charged: _TypeAlias = _typing.Literal["_lines_charged", b"_lines_charged"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__lines_charged) -> _WhichOneofReturnType__lines_charged | None: ...
 
 Global___Change: _TypeAlias = Change  # noqa: Y015
 
@@ -950,6 +1004,8 @@ class FileChange(_message.Message):
     LINES_REMOVED_FIELD_NUMBER: _builtins.int
     BINARY_FIELD_NUMBER: _builtins.int
     PACKED_FIELD_NUMBER: _builtins.int
+    LINES_CHARGED_FIELD_NUMBER: _builtins.int
+    CHARGE_REASON_FIELD_NUMBER: _builtins.int
     path: _builtins.str
     """Its path; for a deleted file, the path that it had."""
     renamed_from: _builtins.str
@@ -966,6 +1022,10 @@ class FileChange(_message.Message):
     """It is not text, and counts no lines."""
     packed: _builtins.bool
     """A very long line was added to it."""
+    lines_charged: _builtins.int
+    """`lines_changed`, and the lines that its packed or hidden code would take. Absent in older runs."""
+    charge_reason: _builtins.str
+    """Why it is charged more than `lines_changed`, in words. Empty if it is not."""
     def __init__(
         self,
         *,
@@ -977,12 +1037,16 @@ class FileChange(_message.Message):
         lines_removed: _builtins.int = ...,
         binary: _builtins.bool = ...,
         packed: _builtins.bool = ...,
+        lines_charged: _builtins.int | None = ...,
+        charge_reason: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_lines_charged", b"_lines_charged", "lines_charged", b"lines_charged"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["binary", b"binary", "lines_added", b"lines_added", "lines_changed", b"lines_changed", "lines_removed", b"lines_removed", "packed", b"packed", "path", b"path", "renamed_from", b"renamed_from", "tokens_changed", b"tokens_changed"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_lines_charged", b"_lines_charged", "binary", b"binary", "charge_reason", b"charge_reason", "lines_added", b"lines_added", "lines_changed", b"lines_changed", "lines_charged", b"lines_charged", "lines_removed", b"lines_removed", "packed", b"packed", "path", b"path", "renamed_from", b"renamed_from", "tokens_changed", b"tokens_changed"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__lines_charged: _TypeAlias = _typing.Literal["lines_charged"]  # noqa: Y015
+    _WhichOneofArgType__lines_charged: _TypeAlias = _typing.Literal["_lines_charged", b"_lines_charged"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__lines_charged) -> _WhichOneofReturnType__lines_charged | None: ...
 
 Global___FileChange: _TypeAlias = FileChange  # noqa: Y015
 
@@ -1023,6 +1087,7 @@ class Summary(_message.Message):
     FLAKY_CASES_FIELD_NUMBER: _builtins.int
     GAIN_INTERVAL_FIELD_NUMBER: _builtins.int
     RECHECK_COST_USD_FIELD_NUMBER: _builtins.int
+    COUNTED_AS_ZERO_FIELD_NUMBER: _builtins.int
     agent: _builtins.str
     """The agent's name."""
     trials: _builtins.int
@@ -1034,7 +1099,7 @@ class Summary(_message.Message):
     unscored: _builtins.int
     """How many are UNSCORED."""
     mean_score: _builtins.float
-    """The mean over scored trials."""
+    """The mean over scored trials and those that count as zero. Absent if none is scored."""
     mean_score_if_unscored_were_zero: _builtins.float
     """What the mean would be if all UNSCORED trials and attempts were zero."""
     mean_latency_seconds: _builtins.float
@@ -1054,13 +1119,15 @@ class Summary(_message.Message):
     gain: _builtins.float
     """In a refactoring run, `mean_score` less the control's."""
     pass_rate: _builtins.float
-    """The share of scored trials that passed, from 0 to 1."""
+    """The share that passed, of the trials in `mean_score`, from 0 to 1."""
     p50_latency_seconds: _builtins.float
     """The median over scored trials."""
     p95_latency_seconds: _builtins.float
     """The 95th percentile, likewise."""
     recheck_cost_usd: _builtins.float
     """What its rechecks are known to have cost, on every party."""
+    counted_as_zero: _builtins.int
+    """How many of the UNSCORED trials are marked `counts_as_zero`."""
     @_builtins.property
     def attempts(self) -> Global___AttemptSummary:
         """All the attempts on its programs."""
@@ -1143,10 +1210,11 @@ class Summary(_message.Message):
         flaky_cases: _abc.Iterable[Global___FlakyCase] | None = ...,
         gain_interval: _interval_pb2.Interval | None = ...,
         recheck_cost_usd: _builtins.float = ...,
+        counted_as_zero: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "_gain", b"_gain", "_mean_latency_seconds", b"_mean_latency_seconds", "_mean_score", b"_mean_score", "_mean_score_if_unscored_were_zero", b"_mean_score_if_unscored_were_zero", "_p50_latency_seconds", b"_p50_latency_seconds", "_p95_latency_seconds", b"_p95_latency_seconds", "_pass_rate", b"_pass_rate", "attempts", b"attempts", "cost_usd", b"cost_usd", "extender_spend", b"extender_spend", "gain", b"gain", "gain_interval", b"gain_interval", "judge_spend", b"judge_spend", "mean_latency_interval", b"mean_latency_interval", "mean_latency_seconds", b"mean_latency_seconds", "mean_score", b"mean_score", "mean_score_if_unscored_were_zero", b"mean_score_if_unscored_were_zero", "mean_score_interval", b"mean_score_interval", "p50_latency_seconds", b"p50_latency_seconds", "p95_latency_seconds", b"p95_latency_seconds", "pass_rate", b"pass_rate", "pass_rate_interval", b"pass_rate_interval", "tester_spend", b"tester_spend", "usage", b"usage"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "_gain", b"_gain", "_mean_latency_seconds", b"_mean_latency_seconds", "_mean_score", b"_mean_score", "_mean_score_if_unscored_were_zero", b"_mean_score_if_unscored_were_zero", "_p50_latency_seconds", b"_p50_latency_seconds", "_p95_latency_seconds", b"_p95_latency_seconds", "_pass_rate", b"_pass_rate", "abandoned_cost_usd", b"abandoned_cost_usd", "agent", b"agent", "attempts", b"attempts", "cost_usd", b"cost_usd", "dimensions", b"dimensions", "estimated", b"estimated", "extender_spend", b"extender_spend", "extenders", b"extenders", "failed", b"failed", "flaky_cases", b"flaky_cases", "gain", b"gain", "gain_interval", b"gain_interval", "judge_spend", b"judge_spend", "known_cost_usd", b"known_cost_usd", "mean_latency_interval", b"mean_latency_interval", "mean_latency_seconds", b"mean_latency_seconds", "mean_score", b"mean_score", "mean_score_if_unscored_were_zero", b"mean_score_if_unscored_were_zero", "mean_score_interval", b"mean_score_interval", "p50_latency_seconds", b"p50_latency_seconds", "p95_latency_seconds", b"p95_latency_seconds", "pass_rate", b"pass_rate", "pass_rate_interval", b"pass_rate_interval", "passed", b"passed", "recheck_cost_usd", b"recheck_cost_usd", "tester_calls", b"tester_calls", "tester_calls_saved", b"tester_calls_saved", "tester_spend", b"tester_spend", "trials", b"trials", "unscored", b"unscored", "usage", b"usage"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "_gain", b"_gain", "_mean_latency_seconds", b"_mean_latency_seconds", "_mean_score", b"_mean_score", "_mean_score_if_unscored_were_zero", b"_mean_score_if_unscored_were_zero", "_p50_latency_seconds", b"_p50_latency_seconds", "_p95_latency_seconds", b"_p95_latency_seconds", "_pass_rate", b"_pass_rate", "abandoned_cost_usd", b"abandoned_cost_usd", "agent", b"agent", "attempts", b"attempts", "cost_usd", b"cost_usd", "counted_as_zero", b"counted_as_zero", "dimensions", b"dimensions", "estimated", b"estimated", "extender_spend", b"extender_spend", "extenders", b"extenders", "failed", b"failed", "flaky_cases", b"flaky_cases", "gain", b"gain", "gain_interval", b"gain_interval", "judge_spend", b"judge_spend", "known_cost_usd", b"known_cost_usd", "mean_latency_interval", b"mean_latency_interval", "mean_latency_seconds", b"mean_latency_seconds", "mean_score", b"mean_score", "mean_score_if_unscored_were_zero", b"mean_score_if_unscored_were_zero", "mean_score_interval", b"mean_score_interval", "p50_latency_seconds", b"p50_latency_seconds", "p95_latency_seconds", b"p95_latency_seconds", "pass_rate", b"pass_rate", "pass_rate_interval", b"pass_rate_interval", "passed", b"passed", "recheck_cost_usd", b"recheck_cost_usd", "tester_calls", b"tester_calls", "tester_calls_saved", b"tester_calls_saved", "tester_spend", b"tester_spend", "trials", b"trials", "unscored", b"unscored", "usage", b"usage"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__cost_usd: _TypeAlias = _typing.Literal["cost_usd"]  # noqa: Y015
     _WhichOneofArgType__cost_usd: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd"]  # noqa: Y015
@@ -1202,6 +1270,7 @@ class AttemptSummary(_message.Message):
     SPEND_FIELD_NUMBER: _builtins.int
     MEAN_POINTS_INTERVAL_FIELD_NUMBER: _builtins.int
     PASS_RATE_INTERVAL_FIELD_NUMBER: _builtins.int
+    COUNTED_AS_ZERO_FIELD_NUMBER: _builtins.int
     agent: _builtins.str
     """The extender's name; empty for all together."""
     attempts: _builtins.int
@@ -1215,13 +1284,15 @@ class AttemptSummary(_message.Message):
     total_points: _builtins.int
     """The sum over scored attempts."""
     mean_points: _builtins.float
-    """The mean over scored attempts."""
+    """The mean over scored attempts and those that count as zero. Absent if none is scored."""
     mean_points_if_unscored_were_zero: _builtins.float
     """What the mean would be if the UNSCORED attempts were zero."""
     pass_rate: _builtins.float
-    """The share of scored attempts that work, from 0 to 1."""
+    """The share that work, of the attempts in `mean_points`, from 0 to 1."""
     pass_rate_if_unscored_were_zero: _builtins.float
     """What that share would be if the UNSCORED attempts had failed."""
+    counted_as_zero: _builtins.int
+    """How many of the UNSCORED attempts are marked `counts_as_zero`."""
     @_builtins.property
     def spend(self) -> _model_pb2.Spend:
         """What the extenders' model calls took."""
@@ -1250,10 +1321,11 @@ class AttemptSummary(_message.Message):
         spend: _model_pb2.Spend | None = ...,
         mean_points_interval: _interval_pb2.Interval | None = ...,
         pass_rate_interval: _interval_pb2.Interval | None = ...,
+        counted_as_zero: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_mean_points", b"_mean_points", "_mean_points_if_unscored_were_zero", b"_mean_points_if_unscored_were_zero", "_pass_rate", b"_pass_rate", "_pass_rate_if_unscored_were_zero", b"_pass_rate_if_unscored_were_zero", "_total_points", b"_total_points", "mean_points", b"mean_points", "mean_points_if_unscored_were_zero", b"mean_points_if_unscored_were_zero", "mean_points_interval", b"mean_points_interval", "pass_rate", b"pass_rate", "pass_rate_if_unscored_were_zero", b"pass_rate_if_unscored_were_zero", "pass_rate_interval", b"pass_rate_interval", "spend", b"spend", "total_points", b"total_points"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_mean_points", b"_mean_points", "_mean_points_if_unscored_were_zero", b"_mean_points_if_unscored_were_zero", "_pass_rate", b"_pass_rate", "_pass_rate_if_unscored_were_zero", b"_pass_rate_if_unscored_were_zero", "_total_points", b"_total_points", "agent", b"agent", "attempts", b"attempts", "failed", b"failed", "mean_points", b"mean_points", "mean_points_if_unscored_were_zero", b"mean_points_if_unscored_were_zero", "mean_points_interval", b"mean_points_interval", "pass_rate", b"pass_rate", "pass_rate_if_unscored_were_zero", b"pass_rate_if_unscored_were_zero", "pass_rate_interval", b"pass_rate_interval", "passed", b"passed", "spend", b"spend", "total_points", b"total_points", "unscored", b"unscored"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_mean_points", b"_mean_points", "_mean_points_if_unscored_were_zero", b"_mean_points_if_unscored_were_zero", "_pass_rate", b"_pass_rate", "_pass_rate_if_unscored_were_zero", b"_pass_rate_if_unscored_were_zero", "_total_points", b"_total_points", "agent", b"agent", "attempts", b"attempts", "counted_as_zero", b"counted_as_zero", "failed", b"failed", "mean_points", b"mean_points", "mean_points_if_unscored_were_zero", b"mean_points_if_unscored_were_zero", "mean_points_interval", b"mean_points_interval", "pass_rate", b"pass_rate", "pass_rate_if_unscored_were_zero", b"pass_rate_if_unscored_were_zero", "pass_rate_interval", b"pass_rate_interval", "passed", b"passed", "spend", b"spend", "total_points", b"total_points", "unscored", b"unscored"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__mean_points: _TypeAlias = _typing.Literal["mean_points"]  # noqa: Y015
     _WhichOneofArgType__mean_points: _TypeAlias = _typing.Literal["_mean_points", b"_mean_points"]  # noqa: Y015

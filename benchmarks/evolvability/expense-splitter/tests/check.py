@@ -1,15 +1,17 @@
-"""Runs one group of cases.json against `bash run.sh` in the working folder: check.py GROUP
+"""Runs one group of cases.json against the program's `bash run.sh`: check.py GROUP
 
 A case has a name, and lists the lines of its input, stdout and stderr (by default, none). Its exit
 status is 0 unless it gives one. With "final_newline": false, the input's last line has no newline.
 """
 
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
 
 SECONDS_PER_CASE = 15
+TIMED_OUT = 124
 
 
 def text_of(lines):
@@ -17,17 +19,13 @@ def text_of(lines):
 
 
 def run(stdin):
-    try:
-        done = subprocess.run(
-            ["bash", "run.sh"], input=stdin.encode(), capture_output=True, timeout=SECONDS_PER_CASE
-        )
-        status = done.returncode
-    except subprocess.TimeoutExpired as expired:
-        done, status = expired, f"none after {SECONDS_PER_CASE} seconds"
+    argv = [os.environ["RUN"], "--timeout", str(SECONDS_PER_CASE), "bash", "run.sh"]
+    done = subprocess.run(argv, input=stdin.encode(), capture_output=True)
+    status = done.returncode
     return {
-        "stdout": (done.stdout or b"").decode(errors="replace"),
-        "stderr": (done.stderr or b"").decode(errors="replace"),
-        "status": status,
+        "stdout": done.stdout.decode(errors="replace"),
+        "stderr": done.stderr.decode(errors="replace"),
+        "status": f"none after {SECONDS_PER_CASE} seconds" if status == TIMED_OUT else status,
     }
 
 

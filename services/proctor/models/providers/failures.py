@@ -133,6 +133,10 @@ def is_account_limit(error: BaseException) -> bool:
     return False
 
 
+def names_account_limit(text: str) -> bool:
+    return bool(_ACCOUNT_LIMIT.search(text))
+
+
 def _error_in(body: Any) -> Any:
     body = dig(body, 0) or body  # Gemini puts it in a list
     error = dig(body, "error") or body

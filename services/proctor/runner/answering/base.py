@@ -23,6 +23,7 @@ from proctor.v1.trial_pb2 import OUTCOME_FAILED, OUTCOME_PASSED, OUTCOME_UNSCORE
 
 Ask = Callable[[AskAgentRequest], Awaitable[Answer]]
 MAX_ANSWER_BYTES = 1 << 20
+PAUSED = "Proctor was paused or asleep while the agent worked"
 TOO_LONG = f"gave an answer of over {MAX_ANSWER_BYTES >> 20} MiB"
 
 
@@ -69,6 +70,15 @@ def answered(
 def failed(how: str, seconds: float, spend: Spend | None = None) -> Answer:
     reason = storable(f"the agent {how}")
     return Answer(outcome=OUTCOME_FAILED, reason=reason, latency_seconds=seconds, spend=spend)
+
+
+def unscored(reason: str, *, counts_as_zero: bool, retryable: bool = False) -> Answer:
+    return Answer(
+        outcome=OUTCOME_UNSCORED,
+        reason=storable(reason),
+        counts_as_zero=counts_as_zero,
+        retryable=retryable,
+    )
 
 
 def reported_spend(reply: Any, prices: Prices) -> Spend:

@@ -1,6 +1,7 @@
 """An agent that is one model call."""
 
 from proctor.display import storable
+from proctor.errors import BudgetSpent
 from proctor.messages import describe_stop
 from proctor.models.calls import complete, request_for
 from proctor.models.providers.failures import Filtered
@@ -19,6 +20,8 @@ async def prepare(agent: Agent, resources: Resources) -> Ask:
         system = system_prompt(agent, asked.question)
         request = request_for(provider, agent.model, system, messages(asked.question))
         done = await complete(request, asked.prices, asked.timeout_seconds)
+        if isinstance(done.failure, BudgetSpent):
+            raise done.failure  # the question was never asked, so it gets no result
         if done.failure:
             reason = storable(str(done.failure))
             answer = Answer(outcome=OUTCOME_UNSCORED, reason=reason, spend=done.all_spend)

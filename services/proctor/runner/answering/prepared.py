@@ -5,13 +5,19 @@ import contextlib
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from proctor.models import account
 from proctor.runner import answering
-from proctor.runner.answering.base import Ask, Resources
+from proctor.runner.answering.base import PAUSED, Ask, Resources
 from proctor.tasks import Swarm
+from proctor.v1.model_pb2 import Spend
 from proctor.v1.runner_pb2 import AskAgentRequest
-from proctor.v1.trial_pb2 import Answer
+from proctor.v1.trial_pb2 import OUTCOME_PASSED, OUTCOME_UNSCORED, Answer
+from proctor_supervisor import awake
 
 _IDLE_SECONDS = 30
+_PAYS_FOR_ITSELF = "http", "python"
+_COULD_PAUSE_US = "script", "python"
+_FIRST_ANSWER_USD, _SECOND_ANSWER_USD = 10, 0.25
 
 
 @dataclass
@@ -40,7 +46,14 @@ class PreparedAgents:
                 if not entry.ask:
                     resources = self._resources(entry.closing)
                     entry.ask = await answering.prepare(request.agent, resources)
-            return await entry.ask(request)
+            watch = awake.Stopwatch()
+            if request.agent.WhichOneof("kind") in _PAYS_FOR_ITSELF:
+                answer = await _ask_on_account(entry.ask, request)
+            else:
+                answer = await entry.ask(request)
+            if answer.outcome == OUTCOME_PASSED and watch.was_interrupted:
+                _drop_latency(answer, request)
+            return answer
         finally:
             entry.asking -= 1
             entry.asked += 1
@@ -55,3 +68,32 @@ class PreparedAgents:
                 seen = entry.asked
                 await asyncio.sleep(_IDLE_SECONDS)
             del self._entries[key]
+
+
+def _drop_latency(answer: Answer, request: AskAgentRequest) -> None:
+    """The agent may have worked on through our pause, so any figure could be too low."""
+    answer.ClearField("latency_seconds")
+    if request.needs_latency:
+        answer.outcome, answer.retryable = OUTCOME_UNSCORED, True
+        answer.reason = f"{PAUSED}, so its latency is unknown"
+        answer.counts_as_zero = request.agent.WhichOneof("kind") in _COULD_PAUSE_US
+
+
+async def _ask_on_account(ask: Ask, request: AskAgentRequest) -> Answer:
+    async with account.reserve(request.agent.name, _estimate) as reservation:
+        try:
+            answer = await ask(request)
+        except asyncio.CancelledError:
+            reservation.ending = account.Ending.STOPPED
+            raise
+        cost = answer.spend.known_cost_usd + answer.abandoned_cost_usd
+        reservation.spends.append(Spend(cost_usd=cost, known_cost_usd=cost))
+        reservation.is_answered = answer.outcome == OUTCOME_PASSED or cost > 0
+        if not reservation.is_answered and answer.latency_seconds >= request.timeout_seconds:
+            reservation.ending = account.Ending.STOPPED  # it goes on, and pays, without us
+        return answer
+
+
+def _estimate(answers: int) -> float:
+    """Nothing bounds what such an agent spends, and a few cheap answers prove little."""
+    return _SECOND_ANSWER_USD / answers if answers else _FIRST_ANSWER_USD

@@ -9,15 +9,16 @@ import inspect
 import os
 import sys
 import threading
-import time
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from proctor import shortages
 from proctor.display import one_line, suggestion
 from proctor.errors import Misconfigured, NotReady
 from proctor.models.prices import load_price_list
 from proctor.models.providers.failures import is_account_limit
 from proctor.runner.answering.base import (
+    PAUSED,
     Ask,
     Resources,
     answered,
@@ -26,13 +27,22 @@ from proctor.runner.answering.base import (
     messages,
     reported_spend,
     system_prompt,
+    unscored,
 )
+from proctor.runner.answering.turns import Turns
 from proctor.v1.agent_pb2 import Agent, PythonAgent
 from proctor.v1.runner_pb2 import AskAgentRequest
-from proctor.v1.trial_pb2 import OUTCOME_UNSCORED, Answer
+from proctor.v1.trial_pb2 import OUTCOME_PASSED, Answer
+from proctor_supervisor import awake
 
 _BLOCKED = "another call blocks the async agent's event loop; make it a plain `def`"
 Ending = tuple[Any, BaseException | None, float]  # what it returned, what it raised, its seconds
+_FILES_PER_CALL = 4  # a connection, and an event loop of its own
+_TASK_PREFIX = "agent "
+
+
+class _Shortage(Exception):
+    pass
 
 
 async def prepare(agent: Agent, resources: Resources) -> Ask:
@@ -42,19 +52,38 @@ async def prepare(agent: Agent, resources: Resources) -> Ask:
     await asyncio.to_thread(load_price_list)
     wanted = _optional_parameters(function, agent.python)
 
+    turns = Turns()
+
     async def ask(request: AskAgentRequest) -> Answer:
+        for turn in (turns.shared, turns.alone):  # the other calls may hold what it lacks
+            try:
+                async with turn(), shortages.room_for_call(_FILES_PER_CALL):
+                    watch = awake.Stopwatch()
+                    answer = await ask_once(request)
+            except _Shortage as shortage:
+                reason = f"this machine ran short, it seems: the agent {shortage}"
+                continue
+            if answer.outcome == OUTCOME_PASSED or not watch.was_interrupted:
+                return answer
+            reason = f"{PAUSED} ({answer.reason})"
+            break
+        # It runs in our process, so it could stage either.
+        return unscored(reason, counts_as_zero=True, retryable=True)
+
+    async def ask_once(request: AskAgentRequest) -> Answer:
         question, limit = request.question, request.timeout_seconds
         extras = {"history": history(question), "messages": messages(question)}
         given = {**extras, "system": system_prompt(agent, question)}
         call = functools.partial(function, question.input, **{name: given[name] for name in wanted})
-        running = _Call(call)
+        running = _Call(call, agent.name)
         try:
             if not await running.has_begun(limit):
-                return Answer(outcome=OUTCOME_UNSCORED, reason=_BLOCKED)
-            reply, error, seconds = await asyncio.wait_for(
-                asyncio.wrap_future(running.ending), limit
-            )
+                return unscored(_BLOCKED, counts_as_zero=not running.is_blocked_by_another_agent)
+            async with awake.timeout(limit):
+                reply, error, seconds = await asyncio.wrap_future(running.ending)
         except TimeoutError:
+            if running.is_blocked_by_another_agent:
+                return unscored(_BLOCKED, counts_as_zero=False)
             return failed(f"gave no answer in {limit:g} s", limit)
         finally:
             running.ending.cancel()
@@ -62,6 +91,8 @@ async def prepare(agent: Agent, resources: Resources) -> Ask:
             how = one_line(f"raised {type(error).__name__}: {error}")
             if is_account_limit(error):
                 raise Misconfigured(f"{agent.name} {how}")
+            if shortages.is_shortage(error):
+                raise _Shortage(how)
             return failed(how, seconds)
         spend = reported_spend(reply, request.prices)
         output = reply.get("output") if isinstance(reply, Mapping) else reply
@@ -107,38 +138,50 @@ def _optional_parameters(function: Any, agent: PythonAgent) -> list[str]:
 class _Call:
     """It has a daemon thread, so one that never returns holds up nothing, not even the exit."""
 
-    def __init__(self, call: Callable[[], Any]) -> None:
+    def __init__(self, call: Callable[[], Any], agent_name: str) -> None:
         self.ending: concurrent.futures.Future[Ending] = concurrent.futures.Future()
-        self._queued = inspect.iscoroutinefunction(call)
-        threading.Thread(target=self._run, args=(call, _agents_loop()), daemon=True).start()
+        self._queued = self._is_async = inspect.iscoroutinefunction(call)
+        self._task_name = _TASK_PREFIX + agent_name
+        try:
+            threading.Thread(target=self._run, args=(call, _agents_loop()), daemon=True).start()
+        except RuntimeError as error:
+            raise _Shortage(f"could not be called: {error}") from error
+
+    @property
+    def is_blocked_by_another_agent(self) -> bool:
+        task = asyncio.current_task(_agents_loop()) if self._is_async else None
+        name = task.get_name() if task else ""
+        return name.startswith(_TASK_PREFIX) and name != self._task_name
 
     async def has_begun(self, patience: float) -> bool:
         """An async call may be queued behind another that blocks the agents' loop."""
-        deadline = time.monotonic() + patience
-        while self._queued and time.monotonic() < deadline:  # noqa: ASYNC110 (another thread's flag)
+        deadline = awake.now() + patience
+        while self._queued and awake.now() < deadline:  # noqa: ASYNC110 (another thread's flag)
             await asyncio.sleep(0.01)
         return not self._queued
 
     def _run(self, call: Callable[[], Any], loop: asyncio.AbstractEventLoop) -> None:
-        started = time.perf_counter()
+        started = awake.now()
         try:
             reply = call()
-            ending: Ending = reply, None, time.perf_counter() - started
+            ending: Ending = reply, None, awake.now() - started
             if inspect.isawaitable(reply):
                 job = asyncio.run_coroutine_threadsafe(self._awaited(reply, ending[2]), loop)
                 self.ending.add_done_callback(lambda _: job.cancel())
                 ending = job.result()
         except BaseException as error:
-            ending = None, error, time.perf_counter() - started
+            ending = None, error, awake.now() - started
         with contextlib.suppress(concurrent.futures.InvalidStateError):  # it came too late
             self.ending.set_result(ending)
 
     async def _awaited(self, job: Any, seconds_so_far: float) -> Ending:
-        self._queued, started = False, time.perf_counter() - seconds_so_far
+        if task := asyncio.current_task():
+            task.set_name(self._task_name)
+        self._queued, started = False, awake.now() - seconds_so_far
         try:
-            return await job, None, time.perf_counter() - started
+            return await job, None, awake.now() - started
         except BaseException as error:  # a SystemExit would end the loop that all calls share
-            return None, error, time.perf_counter() - started
+            return None, error, awake.now() - started
 
 
 @functools.cache

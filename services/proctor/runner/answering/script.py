@@ -46,9 +46,7 @@ async def prepare(agent: Agent, resources: Resources) -> Ask:
         conversation = Entry(json.dumps(messages(request.question)).encode())
         async with contextlib.AsyncExitStack() as stack:
             async with starting:
-                stage = await stack.enter_async_context(
-                    stages.open(agent, request.prices, request.budget_usd)
-                )
+                stage = await stack.enter_async_context(stages.open(agent, request.prices))
             await stage.sandbox.upload(files)
             shared = {**files, "agent.sh": script, "conversation.json": conversation}
             folder = await stage.sandbox.share("agent", shared)
@@ -76,6 +74,7 @@ async def prepare(agent: Agent, resources: Resources) -> Ask:
                 outcome=OUTCOME_UNSCORED,
                 reason=excuse.reason,
                 retryable=excuse.retryable,
+                counts_as_zero=excuse.counts_as_zero,
                 spend=spend,
                 stop_reason=stop_reason,
             )
@@ -88,6 +87,7 @@ async def prepare(agent: Agent, resources: Resources) -> Ask:
             answer = failed(TOO_LONG, seconds, spend)
         else:
             answer = answered(text, seconds, spend, stop_reason)
+            answer.counts_as_zero = answer.outcome == OUTCOME_UNSCORED  # it chose to stop there
         answer.sandbox = stage.backend
         answer.abandoned_cost_usd = stage.abandoned().known_cost_usd
         answer.transcript_digest = await stage.transcript(resources.artifacts)

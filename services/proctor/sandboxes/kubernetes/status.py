@@ -1,13 +1,16 @@
 """Reads a pod's status: why it waits, and what has ended it."""
 
+import re
+
 from proctor.display import last_words, one_line, with_cause
 from proctor.errors import NotReady, ProctorError
 from proctor.sandboxes.kubernetes.api import Json
-from proctor.sandboxes.sandbox import OutOfMemory, SandboxLost
+from proctor.sandboxes.sandbox import OutOfDisk, OutOfMemory, SandboxLost
 from proctor.v1.trial_pb2 import Pod
 
 _BAD_IMAGE = {"ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull"}
 _BAD_CONTAINER = {"CreateContainerConfigError", "CreateContainerError", "RunContainerError"}
+_OWN_DISK_LIMIT = re.compile(r"local (ephemeral )?storage (usage exceeds|limit)")
 
 
 def loss(pod: Json | None) -> SandboxLost | None:
@@ -15,6 +18,8 @@ def loss(pod: Json | None) -> SandboxLost | None:
     status = pod.get("status", {}) if pod else {}
     if status.get("reason") == "DeadlineExceeded":
         return _lost("its pod reached PROCTOR_POD_DEADLINE_SECONDS")
+    if _OWN_DISK_LIMIT.search(message := status.get("message", "")):
+        return OutOfDisk(with_cause("the sandbox was lost: its pod was evicted", message))
     if disruption := _condition(status, "DisruptionTarget", "True"):
         return _lost(with_cause("its pod was evicted", disruption.get("message", "")))
     if reason := status.get("reason"):

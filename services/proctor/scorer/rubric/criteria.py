@@ -28,11 +28,14 @@ async def score(request: ScoreResponseRequest, judge: Judge, artifacts: Artifact
         # A judge could stand in, but would score this response by other means than the rest.
         trial.outcome, trial.reason = OUTCOME_UNSCORED, f"the code could not be probed: {error}"
         trial.score_if_unscored_were_zero = 0
+        # A probe that ran, and broke or printed nonsense, may have been broken by the program.
+        trial.counts_as_zero = trial.tests.outcome != OUTCOME_UNSCORED or trial.tests.counts_as_zero
         return trial
     signs = doubt.set_aside(result)
     shown = (await artifacts.get(result.shown_digest)).decode()
     marks = {mark.criterion: mark for mark in request.marks}
     spends: list[Spend] = []
+    own_causes: list[str] = []  # of criteria that the response itself may have left undecided
     verdicts: dict[str, asyncio.Task[pb.CriterionResult]] = {}
 
     async def decide(criterion: pb.Criterion) -> pb.CriterionResult:
@@ -57,6 +60,8 @@ async def score(request: ScoreResponseRequest, judge: Judge, artifacts: Artifact
         if judged.verdict:
             return _settled(verdict, judged.verdict.holds, pb.BASIS_JUDGE, judged.verdict.reason)
         verdict.reason = judged.failure
+        if judged.may_be_the_answer:
+            own_causes.append(judged.failure)
         return verdict
 
     async with contextlib.aclosing(Swarm()) as swarm:
@@ -67,6 +72,10 @@ async def score(request: ScoreResponseRequest, judge: Judge, artifacts: Artifact
         trial.judge_spend.CopyFrom(total(spends))
     doubt.withhold_pass(rubric, decided, signs)
     conclude(trial, rubric, decided)
+    if trial.outcome == OUTCOME_UNSCORED:
+        causes = {trial.reason, *(each.reason for each in decided.values() if not each.basis)}
+        own_causes += [NOT_BILLED, doubt.UNCONFIRMED]
+        trial.counts_as_zero = any(cause.startswith(tuple(own_causes)) for cause in causes)
     trial.reason = doubt.reason_with_doubt(result, trial.reason)
     return trial
 

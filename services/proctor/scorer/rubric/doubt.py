@@ -10,7 +10,7 @@ from proctor.display import with_cause
 from proctor.v1 import rubric_pb2 as pb
 
 _START = "starts"  # the observation that says whether the program started
-_UNCONFIRMED = "the judge finds no fault in the code, but it has not been seen running"
+UNCONFIRMED = "the judge finds no fault in the code, but it has not been seen running"
 
 
 def set_aside(result: pb.RubricResult) -> set[str]:
@@ -43,7 +43,7 @@ def withhold_pass(
     if all(verdict.holds for verdict in disputed):
         for verdict in (each for each in disputed if each.basis == pb.BASIS_JUDGE):
             verdict.ClearField("holds")
-            verdict.basis, verdict.reason = pb.BASIS_UNSPECIFIED, _UNCONFIRMED
+            verdict.basis, verdict.reason = pb.BASIS_UNSPECIFIED, UNCONFIRMED
 
 
 def reason_with_doubt(result: pb.RubricResult, reason: str) -> str:

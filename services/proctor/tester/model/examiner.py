@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,7 +10,7 @@ import jinja2
 from google.protobuf import json_format
 
 from proctor.display import one_line, plural
-from proctor.errors import BadInput
+from proctor.errors import BadInput, BudgetSpent
 from proctor.messages import describe_stop, dollars
 from proctor.models.calls import Completion, complete
 from proctor.models.conversation import Conversation
@@ -36,6 +35,7 @@ from proctor.v1.trial_pb2 import (
     TestReport,
     TestResult,
 )
+from proctor_supervisor import awake
 
 _PROMPTS = jinja2.Environment(
     loader=jinja2.PackageLoader("proctor.tester.model", "prompts"),
@@ -60,13 +60,13 @@ class Examiner:
         self._provider, self._artifacts = provider, artifacts
         self._spends: list[Spend] = []
         self._calls = 0
-        self._met_outage = False
+        self._met_outage, self._is_out_of_budget = False, request.out_of_budget
         self._states: list[StateMap] = []
         self._discovery_transcript = ""
 
     @property
     def can_go_on(self) -> bool:
-        return not (self._met_outage or self._is_out_of_budget())
+        return not (self._met_outage or self._is_out_of_budget)
 
     def controls_of(self, state: str) -> list[str]:
         return next((list(each.controls) for each in self._states if each.state == state), [])
@@ -114,7 +114,7 @@ class Examiner:
     async def _converse(self, talk: "_Talk", hands: Hands) -> str:
         """Returns why it did not come to an end, if so."""
         try:
-            async with asyncio.timeout(self._limits.timeout_seconds):
+            async with awake.timeout(self._limits.timeout_seconds, talk.clock.now):
                 await self._loop(talk, hands)
         except TimeoutError:
             return f"the tester ran out of its {self._limits.timeout_seconds:g} s"
@@ -139,15 +139,18 @@ class Examiner:
         raise NoVerdict(f"ran out of its {plural(self._limits.max_steps, 'step')}")
 
     async def _ask(self, chat: Conversation, talk: "_Talk") -> Completion:
-        if self._is_out_of_budget():
+        if self._is_out_of_budget:
             raise NoVerdict("stopped: the run's budget is spent")
         if talk.cost >= self._limits.max_cost_usd:
             raise NoVerdict(f"ran out of its {dollars(self._limits.max_cost_usd)}")
         try:
-            done = await complete(chat.request, self._request.prices, _CALL_SECONDS)
+            done = await complete(chat.request, self._request.prices, _CALL_SECONDS, talk.clock)
         except asyncio.CancelledError:
             self._spends.append(Spend())  # it may have cost something
             raise
+        if isinstance(done.failure, BudgetSpent):
+            self._is_out_of_budget = True
+            raise NoVerdict(f"stopped: {done.failure}")
         spend = done.all_spend
         self._spends.append(spend)
         charge(total(self._spends).known_cost_usd)
@@ -160,10 +163,6 @@ class Examiner:
         if done.stop_reason in (STOP_REASON_REFUSED, STOP_REASON_FILTERED):
             raise NoVerdict(f"gave no verdict: {describe_stop(done.stop_reason)}")
         return done
-
-    def _is_out_of_budget(self) -> bool:
-        budget = self._request.budget_usd or math.inf
-        return self._request.out_of_budget or total(self._spends).known_cost_usd >= budget
 
     async def _keep(self, talk: "_Talk") -> str:
         text = str(talk.transcript).encode()
@@ -178,6 +177,7 @@ class _Talk:
     transcript: Transcript = field(default_factory=Transcript)
     calls: int = 0
     cost: float = 0
+    clock: awake.StoppableClock = field(default_factory=awake.StoppableClock)
 
 
 def _prompt(name: str, **values: object) -> str:

@@ -1,6 +1,5 @@
 """Carries out a model's tool calls on one page, and accepts only a verdict that has evidence."""
 
-import asyncio
 import secrets
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any
@@ -22,6 +21,7 @@ from proctor.tester.visit import Visit, briefly
 from proctor.tester.wording import AMBIGUOUS, BAD_SELECTOR, NOT_SHOWN, UNUSABLE, describe, gist
 from proctor.v1.benchmark_pb2 import ACTION_CLICK, ACTION_EXPECT, ACTION_UPLOAD, BrowserStep
 from proctor.v1.trial_pb2 import OUTCOME_FAILED, OUTCOME_UNSCORED, TestResult
+from proctor_supervisor import awake
 
 _HUNG_SECONDS = 30  # on top of a step's own patience
 _SKIPPED = "Not carried out, since an earlier call of this turn did not succeed."
@@ -85,7 +85,7 @@ class Hands:
                     return results
                 if name not in self._tools:
                     raise BadInput(f"there is no such tool; {suggestion(name, self._tools)}")
-                async with asyncio.timeout(self._patience + _HUNG_SECONDS):
+                async with awake.timeout(self._patience + _HUNG_SECONDS):
                     result.text = await self._tools[name](arguments)
                 result.png = self._taken if name == "screenshot" else b""
                 continue
@@ -188,7 +188,7 @@ class Hands:
     async def _perform(self, step: BrowserStep) -> None:
         words = one_line(describe(step))
         try:
-            async with asyncio.timeout(self._patience + _HUNG_SECONDS / 2):
+            async with awake.timeout(self._patience + _HUNG_SECONDS / 2):
                 await steps.perform(self._visit, step, self._patience * 1000)
         except (AssertionError, Error, TimeoutError) as error:
             self.result.steps.append(f"{words}: {_cause(error)}")

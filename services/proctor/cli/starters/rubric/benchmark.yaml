@@ -3,6 +3,7 @@ description: One small coding task
 language: python
 main_file: main.py # for code that has no file name
 probe: bash $TESTS/probe.sh
+probe_isolated: true # the program cannot see or disturb it
 
 dimensions: # their weights must sum to 1
   - name: correctness
