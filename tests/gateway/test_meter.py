@@ -12,7 +12,7 @@ import pytest
 from proctor.errors import BudgetSpent, Misconfigured
 from proctor.gateway.meter import Meter
 from proctor.models import account
-from proctor.models.providers.failures import AccountLimit
+from proctor.models.providers.failures import AccountLimit, Filtered
 from proctor.models.retries import Outage
 from proctor.models.spend import total
 from proctor.tasks import background
@@ -21,7 +21,7 @@ from tests.support.accounts import bank
 from tests.support.models import providers, providers_file
 from tests.support.provider import KEY, Refuse, Say, scripted_provider
 from tests.support.provider.catalogue import HOUSE
-from tests.support.provider.script import NO_QUOTA, SPEND_LIMIT, TIER_CAP
+from tests.support.provider.script import NO_QUOTA, OUTPUT_BLOCKED, SPEND_LIMIT, TIER_CAP
 
 HI = [{"role": "user", "content": "Hi"}]
 CHAT = {"model": "gpt-5.4-mini", "messages": HI}
@@ -243,17 +243,48 @@ async def test_an_outage_reaches_the_agent_as_it_came(provider, meter):
     assert (type(meter.trouble), meter.calls, len(provider.requests)) == (Outage, [], 5)
 
 
-async def test_a_call_that_is_cut_off_does_not_hide_anothers_outage(provider, meter):
-    provider.replies = [Say(delay=30)]
-    provider.otherwise = lambda _: Refuse(529, "Overloaded", {"retry-after": "0"})
+@contextlib.asynccontextmanager
+async def unfinished_call(provider, meter):
+    """A call that is still waiting for its reply when the step ends."""
+    provider.replies, before = [Say(delay=30)], len(provider.requests)
     async with background(meter.anthropic.messages.create(**MESSAGE)):
-        while not provider.requests:  # noqa: ASYNC110
+        while len(provider.requests) == before:  # noqa: ASYNC110
             await asyncio.sleep(0.01)
+        yield
+        await meter.aclose()
+
+
+async def test_a_call_that_is_cut_off_does_not_hide_anothers_outage(provider, meter):
+    provider.otherwise = lambda _: Refuse(529, "Overloaded", {"retry-after": "0"})
+    async with unfinished_call(provider, meter):
         with pytest.raises(anthropic.APIStatusError):
             await meter.anthropic.messages.create(**MESSAGE)
-        await meter.aclose()
     assert isinstance(meter.trouble, Outage)
     assert meter.troubles == {MESSAGE["model"]: meter.trouble}
+
+
+async def test_nor_that_another_was_filtered(provider, meter):
+    provider.otherwise = lambda _: OUTPUT_BLOCKED
+    async with unfinished_call(provider, meter):
+        with pytest.raises(anthropic.BadRequestError):
+            await meter.anthropic.messages.create(**MESSAGE)
+    assert (type(meter.rejection), meter.last_answer) == (Filtered, None)
+
+
+async def test_nor_another_calls_answer(provider, meter):
+    provider.otherwise = lambda _: Say("Half of", stop="cut off")
+    async with unfinished_call(provider, meter):
+        await meter.anthropic.messages.create(**MESSAGE)
+    assert meter.last_answer.text == "Half of"
+
+
+async def test_but_it_shows_that_the_agent_went_on_after_a_refusal(provider, meter):
+    provider.otherwise = lambda _: OUTPUT_BLOCKED
+    with pytest.raises(anthropic.BadRequestError):
+        await meter.anthropic.messages.create(**MESSAGE)
+    async with unfinished_call(provider, meter):
+        assert type(meter.rejection) is Filtered
+    assert meter.rejection is None
 
 
 async def test_a_spent_budget_refuses_the_next_call(provider, tmp_path):

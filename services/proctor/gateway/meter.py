@@ -58,6 +58,7 @@ class Meter:
         self.troubles: dict[str, Exception | None] = {}
         self.rejection: Rejected | None = None  # of the latest call
         self.last_answer: Reply | None = None
+        self._last_ended = 0.0  # when a call last ended without being cut off
         self._transcript = Transcript()
         self.silent_seconds = 0.0  # how long a call that never finished had heard nothing
         self.unfunded_seconds = 0.0  # what calls waited for money, added up
@@ -197,17 +198,23 @@ class Meter:
     async def _settle(
         self, call: ModelCall, failure: Exception | None, reservation: Reservation
     ) -> None:
-        trouble, self.rejection = failure, None
+        trouble, rejection = failure, None
         if isinstance(failure, OptionRefused):  # no preflight has tried a script's options
             trouble = Misconfigured(str(failure))
         elif isinstance(failure, Rejected):  # the agent may deal with that
-            trouble, self.rejection = None, failure
+            trouble, rejection = None, failure
         self._note_trouble(call, trouble)
+        # An agent that left a call unfinished acted on the one that ended meanwhile, if any did.
+        is_latest = not call.is_cut_off or call.arrived >= self._last_ended
+        if is_latest:
+            self.rejection = rejection
+        if not call.is_cut_off:
+            self._last_ended = awake.now()
         if not call.replies:
             self._transcript.add(call.sent, [], None, str(failure or ""))
             return
         reply = call.replies[-1]
-        if reply.content.has_output or not failure:
+        if is_latest and (reply.content.has_output or not failure):
             self.last_answer = reply
         *earlier, last = spends = [await each.spend(self._prices) for each in call.replies]
         reservation.spends, reservation.is_answered = spends, not (failure or reply.content.error)
