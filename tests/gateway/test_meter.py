@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import dataclasses
 import json
+import threading
 
 import anthropic
 import openai
@@ -285,6 +286,33 @@ async def test_but_it_shows_that_the_agent_went_on_after_a_refusal(provider, met
     async with unfinished_call(provider, meter):
         assert type(meter.rejection) is Filtered
     assert meter.rejection is None
+
+
+async def test_an_unfinished_stream_is_the_answer_if_there_is_no_other(provider, meter):
+    closing = threading.Event()
+    provider.replies = [Say(breaks="drop", closes=closing), OUTPUT_BLOCKED]
+    async with meter.anthropic.messages.stream(**MESSAGE) as stream:
+        heard = await anext(stream.text_stream)
+        with pytest.raises(anthropic.BadRequestError):
+            await meter.anthropic.messages.create(**MESSAGE)
+        await meter.aclose()
+    closing.set()
+    assert meter.last_answer.text == heard != ""
+
+
+async def test_a_retry_before_a_broken_stream_is_closed_shows_that_the_agent_went_on(
+    provider, meter
+):
+    closing = threading.Event()
+    provider.replies = [Say(breaks="error", closes=closing)]
+    async with meter.anthropic.messages.stream(**MESSAGE) as stream:
+        with pytest.raises(anthropic.APIError):
+            await stream.get_final_text()
+    await meter.anthropic.messages.create(**MESSAGE)
+    closing.set()
+    while not meter.abandoned:  # noqa: ASYNC110
+        await asyncio.sleep(0.01)
+    assert meter.final_failure is None
 
 
 async def test_a_spent_budget_refuses_the_next_call(provider, tmp_path):

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import socket
+import threading
 
 import pytest
 from aiohttp import web
@@ -15,11 +16,28 @@ from proctor.v1.scheduler_pb2 import RetryRunRequest
 from proctor.v1.trial_pb2 import OUTCOME_FAILED as FAILED
 from proctor.v1.trial_pb2 import OUTCOME_PASSED as PASSED
 from proctor.v1.trial_pb2 import OUTCOME_UNSCORED as UNSCORED
+from tests.support.provider import Refuse, Say
+from tests.support.provider.script import OUTPUT_BLOCKED
 from tests.support.services import SUITE_SERVICES, embedded
 from tests.support.web import free_port
 from tests.support.web_agent import WebAgent
 
 NO_FUNDS = "Error code: 429 - {'error': {'code': 'insufficient_quota'}}"
+FANS_OUT = """python3 - "$1" <<'END'
+import json, os, sys, urllib.request as r
+from concurrent.futures import ThreadPoolExecutor
+def ask(text):
+    body = {"model": "gpt-5.4-mini", "messages": [{"role": "user", "content": text}]}
+    key = {"Authorization": "Bearer " + os.environ["OPENAI_API_KEY"]}
+    url = os.environ["OPENAI_BASE_URL"] + "/chat/completions"
+    r.urlopen(r.Request(url, json.dumps(body).encode(), key | {"Content-Type": "application/json"}))
+with ThreadPoolExecutor() as pool:
+    refused, slow = pool.submit(ask, "refused"), pool.submit(ask, "slow")
+if sys.argv[1] == "goes on":
+    ask("next")
+refused.result()
+END
+"""
 
 
 @pytest.fixture(scope="module")
@@ -200,3 +218,29 @@ async def test_a_script_gains_nothing_by_an_excuse(hasty):
     esac"""
     _, trials = await run(hasty, ["absent", "refused", "files"], await hasty.script("a", script))
     assert verdicts(trials) == [(UNSCORED, True)] * 3
+
+
+@pytest.mark.parametrize(
+    ("refusal", "counts_as_zero"),
+    [(OUTPUT_BLOCKED, True), (Refuse(500, "Down", {"retry-after": "0"}), False)],
+)
+@pytest.mark.parametrize("then", ["gives up", "goes on"])
+async def test_a_call_that_ends_later_does_not_hide_why_a_script_gave_up(
+    provider, with_models, refusal, counts_as_zero, then
+):
+    both_sent, refused = threading.Event(), threading.Event()
+
+    def reply(request):
+        if request.prompt == "refused":
+            both_sent.wait(30)
+            refused.set()
+            return refusal
+        both_sent.set()
+        refused.wait(30)
+        return Say(delay=1)
+
+    provider.otherwise = reply
+    _, trials = await run(with_models, [then], await with_models.script("a", FANS_OUT))
+    assert verdicts(trials) == [
+        (FAILED, False) if then == "goes on" else (UNSCORED, counts_as_zero)
+    ]

@@ -59,6 +59,8 @@ class Meter:
         self.rejection: Rejected | None = None  # of the latest call
         self.last_answer: Reply | None = None
         self._last_ended = 0.0  # when a call last ended without being cut off
+        self._last_arrived = self._failed_at = 0.0
+        self._failure: Exception | None = None
         self._transcript = Transcript()
         self.silent_seconds = 0.0  # how long a call that never finished had heard nothing
         self.unfunded_seconds = 0.0  # what calls waited for money, added up
@@ -80,6 +82,11 @@ class Meter:
         now = awake.now()
         since = max(min(self._waiting.values(), default=now), self._waited_until)
         return self._waited + now - since
+
+    @property
+    def final_failure(self) -> Exception | None:
+        """One after which the agent made no new call. Calls sent before it may have ended well."""
+        return self._failure if self._failed_at > self._last_arrived else None
 
     def transcript(self) -> bytes:
         text = str(self._transcript).encode()
@@ -204,6 +211,10 @@ class Meter:
         elif isinstance(failure, Rejected):  # the agent may deal with that
             trouble, rejection = None, failure
         self._note_trouble(call, trouble)
+        self._last_arrived = max(self._last_arrived, call.arrived)
+        if failure:  # an error in a stream reaches the agent before the stream is closed
+            self._failure = failure
+            self._failed_at = call.last_heard if call.late_failure else awake.now()
         # An agent that left a call unfinished acted on the one that ended meanwhile, if any did.
         is_latest = not call.is_cut_off or call.arrived >= self._last_ended
         if is_latest:
@@ -216,6 +227,8 @@ class Meter:
         reply = call.replies[-1]
         if is_latest and (reply.content.has_output or not failure):
             self.last_answer = reply
+        elif reply.content.has_output:
+            self.last_answer = self.last_answer or reply
         *earlier, last = spends = [await each.spend(self._prices) for each in call.replies]
         reservation.spends, reservation.is_answered = spends, not (failure or reply.content.error)
         self.abandoned += earlier

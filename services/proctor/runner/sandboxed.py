@@ -170,8 +170,12 @@ class Stage:
             return Excuse(f"the provider broke off the agent's last reply: {self.meter.rejection}")
         if execution.exit_code == 0 and delivered:
             return None
-        if isinstance(self.meter.rejection, Filtered):
-            return Excuse(f"the provider blocked the agent's last call: {self.meter.rejection}")
+        # An agent that makes calls side by side lets the others finish before it gives up.
+        failure = self.meter.rejection or (None if delivered else self.meter.final_failure)
+        if isinstance(failure, Outage):
+            return _excuse_for(failure)
+        if isinstance(failure, Filtered):
+            return Excuse(f"the provider blocked the agent's last call: {failure}")
         if isinstance(self.meter.rejection, OptionMentioned):
             return Excuse(f"an option of the agent's may be wrong: {self.meter.rejection}")
         output = f"{execution.stdout}{execution.stderr}"

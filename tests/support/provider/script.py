@@ -17,6 +17,7 @@ class Say:
     breaks: str = ""  # "drop" hangs up in the middle; "error" and "filter" send an error there
     delay: float = 0
     calls: list = field(default_factory=list)  # of tools, each a name and its arguments
+    closes: object = None  # a threading.Event, until which its stream stays open
 
 
 @dataclass

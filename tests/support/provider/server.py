@@ -113,7 +113,7 @@ class _Handler(http.server.BaseHTTPRequestHandler):
             events = events[: 1 + next(n for n, e in enumerate(events) if reply.text[:1] in str(e))]
         if error := {"error": Refuse(529, "Busy"), "filter": OUTPUT_BLOCKED}.get(reply.breaks):
             events.append(wire.failed(api, error, body)[1][-1])
-        return self._stream(events, hangs_up=reply.breaks == "drop")
+        return self._stream(events, hangs_up=reply.breaks == "drop", closes=reply.closes)
 
     def _send(self, status, document, headers=None):
         data = json.dumps(document).encode()
@@ -124,7 +124,7 @@ class _Handler(http.server.BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(data)
 
-    def _stream(self, events, hangs_up=False):
+    def _stream(self, events, hangs_up=False, closes=None):
         self.send_response(200)
         self.send_header("Content-Type", "text/event-stream")
         self.send_header("Transfer-Encoding", "chunked")
@@ -132,6 +132,8 @@ class _Handler(http.server.BaseHTTPRequestHandler):
         for event in events:
             data = wire.sse(event)
             self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data))
+        if closes:
+            closes.wait(30)
         self.close_connection = hangs_up
         if not hangs_up:
             self.wfile.write(b"0\r\n\r\n")
