@@ -16,7 +16,7 @@ from proctor.rpc.access import Tokens
 from proctor.rpc.accounts import Accounts
 from proctor.rpc.artifacts import Artifacts
 from proctor.rpc.channels import open_channel
-from proctor.rpc.server import Server
+from proctor.rpc.server import Register, Server
 from proctor.rpc.worker import Worker
 from proctor.scratch import private_folder
 from proctor.settings import SERVICES, WORKERS, Settings
@@ -84,7 +84,7 @@ def _with_service_token(settings: Settings, services: Collection[str]) -> Settin
 
 async def find_chromium(settings: Settings) -> str:
     from proctor.sandboxes import backend
-    from proctor.tester.chromium import Chromium
+    from proctor.tester.browser.chromium import Chromium
 
     return str(await Chromium(settings, backend(settings)).executable())
 
@@ -92,7 +92,7 @@ async def find_chromium(settings: Settings) -> str:
 async def try_chromium(settings: Settings) -> str:
     """Starts it as a test would, and returns its version."""
     from proctor.sandboxes import backend
-    from proctor.tester.chromium import Chromium
+    from proctor.tester.browser.chromium import Chromium
 
     return await Chromium(settings, backend(settings)).version()
 
@@ -133,18 +133,23 @@ class _Host:
         self.once_serving: list[Callable[[], Awaitable[None]]] = []
 
     async def scheduler(self) -> None:
-        from proctor.scheduler.accounts import AccountService
-        from proctor.scheduler.artifacts import ArtifactService
-        from proctor.scheduler.cache import VerdictCache
-        from proctor.scheduler.engine import Engine
-        from proctor.scheduler.janitor import Janitor
-        from proctor.scheduler.quotas import Quotas
+        from proctor.scheduler.dispatch.workers import Workers
         from proctor.scheduler.relay import ReporterRelay
-        from proctor.scheduler.sealing import Seal
+        from proctor.scheduler.runs.engine import Engine
         from proctor.scheduler.service import Scheduler
-        from proctor.scheduler.storage import open_artifacts, open_database
-        from proctor.scheduler.store import Store
-        from proctor.scheduler.workers import Workers
+        from proctor.scheduler.spending.accounts import AccountService
+        from proctor.scheduler.spending.quotas import Quotas
+        from proctor.scheduler.storage.artifacts import ArtifactService
+        from proctor.scheduler.storage.cache import VerdictCache
+        from proctor.scheduler.storage.encryption import Seal
+        from proctor.scheduler.storage.janitor import Janitor
+        from proctor.scheduler.storage.opening import open_artifacts, open_database
+        from proctor.scheduler.storage.store import Store
+        from proctor.v1.account_pb2_grpc import add_AccountServiceServicer_to_server
+        from proctor.v1.artifact_pb2_grpc import add_ArtifactServiceServicer_to_server
+        from proctor.v1.cache_pb2_grpc import add_CacheServiceServicer_to_server
+        from proctor.v1.reporter_pb2_grpc import add_ReporterServiceServicer_to_server
+        from proctor.v1.scheduler_pb2_grpc import add_SchedulerServiceServicer_to_server
 
         settings = self._settings
         addresses = {name: self._address_of(name) for name in WORKERS}
@@ -163,43 +168,49 @@ class _Host:
             *([] if settings.embedded else [engine.start_adopting]),
         ]
         scheduler = Scheduler(store, artifacts, workers, engine, quotas, janitor)
-        self.server.add("SchedulerService", scheduler)
-        self.server.add("AccountService", accounts)
-        self.server.add("CacheService", VerdictCache(database))
-        self.server.add("ArtifactService", ArtifactService(artifacts))
+        self.server.add(add_SchedulerServiceServicer_to_server, scheduler)
+        self.server.add(add_AccountServiceServicer_to_server, accounts)
+        self.server.add(add_CacheServiceServicer_to_server, VerdictCache(database))
+        self.server.add(add_ArtifactServiceServicer_to_server, ArtifactService(artifacts))
         if self._addresses.get("reporter") != self._addresses["scheduler"]:
-            self.server.add("ReporterService", ReporterRelay(self._channel_to("reporter")))
+            self.server.add(
+                add_ReporterServiceServicer_to_server, ReporterRelay(self._channel_to("reporter"))
+            )
 
     async def runner(self) -> None:
         from proctor.runner.service import Runner
+        from proctor.v1.runner_pb2_grpc import add_RunnerServiceServicer_to_server
 
         runner = Runner(
             self._settings, self.sandboxes, self._providers, self._artifacts(), self._accounts()
         )
-        self._add_worker("RunnerService", runner)
+        self._add_worker(add_RunnerServiceServicer_to_server, runner)
 
     async def tester(self) -> None:
         from proctor.tester.service import Tester
+        from proctor.v1.tester_pb2_grpc import add_TesterServiceServicer_to_server
 
         tester = Tester(
             self._settings, self.sandboxes, self._providers, self._artifacts(), self._accounts()
         )
-        self._add_worker("TesterService", tester)
+        self._add_worker(add_TesterServiceServicer_to_server, tester)
 
     async def scorer(self) -> None:
         from proctor.scorer.judge import Judge
         from proctor.scorer.service import Scorer
+        from proctor.v1.scorer_pb2_grpc import add_ScorerServiceServicer_to_server
 
         judge = Judge(self._providers, self._channel_to("scheduler"), self._settings.grace_seconds)
         scorer = Scorer(self._artifacts(), judge, self._accounts(), self._settings.grace_seconds)
-        self._add_worker("ScorerService", scorer)
+        self._add_worker(add_ScorerServiceServicer_to_server, scorer)
 
     async def reporter(self) -> None:
         from proctor.client import AsyncClient
         from proctor.reporter.service import Reporter
+        from proctor.v1.reporter_pb2_grpc import add_ReporterServiceServicer_to_server
 
         scheduler = AsyncClient(self._channel_to("scheduler"), name="the scheduler", patience=0)
-        self.server.add("ReporterService", Reporter(scheduler))
+        self.server.add(add_ReporterServiceServicer_to_server, Reporter(scheduler))
 
     async def drain(self) -> None:
         """Lets the workers finish what they have, for as long as the settings allow."""
@@ -210,10 +221,10 @@ class _Host:
                 async with asyncio.timeout(seconds):
                     await together(worker.steps.drain() for worker in self._workers)
 
-    def _add_worker(self, service: str, worker: Worker) -> None:
+    def _add_worker(self, register: Register, worker: Worker) -> None:
         self._workers.append(worker)
         self.closers.append(worker.aclose)
-        self.server.add(service, worker)
+        self.server.add(register, worker)
 
     @functools.cached_property
     def sandboxes(self) -> "Sandboxes":

@@ -1,28 +1,22 @@
 """Protobuf messages as people and scripts read them."""
 
 import functools
-import importlib
 import math
 from collections.abc import Iterable
-from typing import Any
 
 from google.protobuf import json_format
 from google.protobuf.message import Message
 
 from proctor.display import one_line
-from proctor.errors import NotReady
 from proctor.v1 import model_pb2
 from proctor.v1.agent_pb2 import Agent
-from proctor.v1.benchmark_pb2 import Benchmark, Stage
+from proctor.v1.benchmark_pb2 import Stage
 from proctor.v1.comparison_pb2 import Finding
 from proctor.v1.model_pb2 import Model, StopReason, Usage
 from proctor.v1.preflight_pb2 import ROLE_AGENT, ROLE_CODING_AGENT, ModelCheck, Role
-from proctor.v1.rubric_pb2 import RubricResult
 from proctor.v1.run_pb2 import Run, RunState
-from proctor.v1.suite_pb2 import Expectation
 from proctor.v1.trial_pb2 import Attempt, Change, FileChange, Method, Outcome
 
-NOT_JUDGED = "not judged"
 _MAX_NAMED = 20
 _STOPS = {
     model_pb2.STOP_REASON_CUT_OFF: "the answer was cut off at its token limit",
@@ -32,15 +26,6 @@ _STOPS = {
     model_pb2.STOP_REASON_TOOL_CALL: "the model stopped to call a tool",
     model_pb2.STOP_REASON_UNFINISHED: "the provider ended the answer before it was finished",
 }
-KINDS = tuple(field.name for field in Benchmark.DESCRIPTOR.oneofs_by_name["kind"].fields)
-
-
-@functools.cache
-def for_kind(package: str, kind: str) -> Any:
-    """The loader, the scheduler and the reporter each have a module named after each kind."""
-    if kind not in KINDS:
-        raise NotReady(f"this Proctor does not know the kind '{one_line(kind)}'; upgrade it")
-    return importlib.import_module(f"proctor.{package}.{kind}")
 
 
 def needs_sandbox(agent: Agent) -> bool:
@@ -99,50 +84,6 @@ def describe_usage(usage: Usage) -> str:
     return (
         f"{given:,} tokens in{f' ({cached:,} cached)' * bool(cached)}, {usage.output_tokens:,} out"
     )
-
-
-def describe_expectation(expectation: Expectation) -> str:
-    def quoted(text: str) -> str:
-        return f'"{one_line(text, limit=200)}"'
-
-    if expectation.name:
-        return expectation.name
-    verbs = {"contains": "contain", "equals": "equal", "regex": "match"}
-    match kind := str(expectation.WhichOneof("kind")):
-        case "max_latency_seconds":
-            return f"takes at most {expectation.max_latency_seconds:g} s"
-        case "max_cost_usd":
-            return f"costs at most {dollars(expectation.max_cost_usd)}"
-        case "judge":
-            return f"judge{' denies' * expectation.negated}: {one_line(expectation.judge)}"
-        case "final_number":
-            verb = "does not give" if expectation.negated else "gives"
-            return f"{verb} {expectation.final_number} as its result"
-        case "choice":
-            verb = "does not pick" if expectation.negated else "picks"
-            return f"{verb} {' or '.join(expectation.choice.letters)}"
-        case "contains":
-            joiner = " and " if expectation.contains.all else " or "
-            what = joiner.join(map(quoted, expectation.contains.any))
-        case "equals":
-            what = quoted(expectation.equals)
-        case _:
-            what = f"/{one_line(expectation.regex, limit=200)}/"
-    verb = verbs[kind] + ("es" if kind == "regex" else "s")
-    return f"does not {verbs[kind]} {what}" if expectation.negated else f"{verb} {what}"
-
-
-def describe_evidence(result: RubricResult) -> list[str]:
-    words = {True: "yes", False: "no", None: "could not be observed"}
-    seen = [
-        f"{each.name}: {words[each.holds if each.HasField('holds') else None]} ({each.detail})"
-        for each in result.observations
-    ]
-    counts = f"{result.code_lines} lines of code, {result.output_tokens} tokens"
-    if result.doubt:
-        caution = "The guess may be at fault, so go by the code as the answer gives it."
-        seen.insert(0, f"Not a finding: {result.doubt}. {' '.join(result.guesses)} {caution}")
-    return [*seen, f"counted: {counts}, {percent(result.prose_share)} of them prose"]
 
 
 @functools.cache

@@ -51,7 +51,7 @@ async def background(job: Coroutine[Any, Any, T]) -> AsyncIterator[asyncio.Task[
             task.exception()  # whether it matters is for the block to say
 
 
-class Swarm:
+class TaskSet:
     """Tasks that come and go, and are stopped all at once."""
 
     def __init__(self) -> None:

@@ -17,7 +17,8 @@ import pytest
 from PIL import Image, PngImagePlugin
 
 from proctor import changes, loader
-from proctor.reporter import evolvability, exports, notes
+from proctor.kinds.evolvability.view import EvolvabilityView
+from proctor.reporter import exports, notes
 from proctor.v1.reporter_pb2 import Report
 from proctor.v1.trial_pb2 import OUTCOME_PASSED
 from proctor_supervisor import archive
@@ -216,11 +217,11 @@ async def test_points_come_from_the_lines_charged_and_reports_say_why(services):
     assert (attempt.lines_changed, attempt.lines_charged, attempt.points) == (1, 5, 5)
     report = Report(run=run, trials=[trial])
     assert "changed 1 line, but is charged 5: in a.gz, it holds" in " ".join(notes.notes(report))
-    assert "Lines charged" in evolvability.tables(report)[0].columns
+    assert "Lines charged" in EvolvabilityView().tables(report)[0].columns
     assert exports.as_csv(report).endswith(",5\r\n")
     for older in report.trials[0].attempts[0], report.trials[0].attempts[0].change:
         older.ClearField("lines_charged")
-    assert "Lines charged" not in evolvability.tables(report)[0].columns
+    assert "Lines charged" not in EvolvabilityView().tables(report)[0].columns
     assert "charged" not in " ".join(notes.notes(report))
 
 

@@ -48,7 +48,7 @@ class Weather:
 
 async def specs(services, round_number):
     def starter(kind):
-        return loader.read(ROOT / "services/proctor/cli/starters" / kind).files
+        return loader.read(ROOT / f"services/proctor/kinds/{kind}/starter").files
 
     # Each round asks its own questions, or the judge's cache would answer.
     questions = [f"{round_number}-{n} {'odd-one' * (n % 2)}" for n in range(40)]

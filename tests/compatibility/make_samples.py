@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 from proctor import loader
-from proctor.scheduler.tables import REVISION
+from proctor.scheduler.storage.tables import REVISION
 from proctor.v1.agent_pb2 import Agent
 from tests.support.command import ROOT
 from tests.support.folders import BUILDS, EXTENDS
@@ -20,7 +20,7 @@ SAMPLES = Path(__file__).with_name("samples")
 
 
 async def fill(home, **settings):
-    rubric = loader.read(ROOT / "services/proctor/cli/starters/rubric").files
+    rubric = loader.read(ROOT / "services/proctor/kinds/rubric/starter").files
     cases = [{"input": "hi", "expect": {"judge": "Greets"}}, {"input": "ho", "expect": "bye"}]
     async with embedded(home, **settings) as services:
         builds, extends = await services.script("a", BUILDS), await services.script("b", EXTENDS)

@@ -8,9 +8,9 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from proctor.scheduler import tables
-from proctor.scheduler.database import MIGRATIONS
-from proctor.scheduler.storage import open_database
+from proctor.scheduler.storage import tables
+from proctor.scheduler.storage.database import MIGRATIONS
+from proctor.scheduler.storage.opening import open_database
 from proctor.settings import Settings
 from proctor.v1.scheduler_pb2 import RetryRunRequest
 from tests.compatibility.make_samples import SAMPLES

@@ -12,7 +12,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from proctor.client import Client
 from proctor.metrics import METRICS
-from proctor.scheduler.calls import MAX_LOST_WORKERS
+from proctor.scheduler.dispatch.calls import MAX_LOST_WORKERS
 from tests.support.command import ROOT, eventually
 from tests.support.folders import write
 from tests.support.provider import ASK, CALL, Say

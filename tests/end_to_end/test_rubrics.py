@@ -297,7 +297,7 @@ def test_an_agent_that_writes_files_is_graded_on_them_and_asked_once(proctor, pr
 
 
 async def test_a_long_printed_response_is_graded_whole_or_not_at_all(services):
-    rubric = loader.read(ROOT / "services/proctor/cli/starters/rubric").files
+    rubric = loader.read(ROOT / "services/proctor/kinds/rubric/starter").files
     agents = [await services.script(str(n), f"yes words | head -c {n}") for n in (300_000, 3 << 20)]
     long, endless = await services.trials(await services.spec(agents, [], rubric, attempts=0))
     assert long.answer == "words\n" * 50_000
@@ -306,7 +306,7 @@ async def test_a_long_printed_response_is_graded_whole_or_not_at_all(services):
 
 async def test_a_printed_reply_that_the_provider_left_unfinished_is_not_graded(provider, tmp_path):
     provider.otherwise = lambda _: Say("def merge(", stop="unfinished")
-    rubric = loader.read(ROOT / "services/proctor/cli/starters/rubric").files
+    rubric = loader.read(ROOT / "services/proctor/kinds/rubric/starter").files
     async with embedded(tmp_path) as services:
         agent = await services.script("a", f"{ASK}ask one")
         (trial,) = await services.trials(await services.spec([agent], [], rubric, attempts=0))

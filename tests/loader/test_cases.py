@@ -9,7 +9,7 @@ import pytest
 
 from proctor import loader
 from proctor.errors import BadInput
-from proctor.messages import describe_expectation
+from proctor.kinds.suite.descriptions import describe_expectation
 from tests.support.folders import write
 
 ROWS = [

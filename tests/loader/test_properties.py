@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from proctor import loader
 from proctor.errors import BadInput
+from proctor.kinds import KINDS
 from proctor.loader.folder import Folder
-from proctor.messages import KINDS
 from proctor_supervisor.archive import Entry
 from tests.support.command import ROOT
 from tests.support.folders import files
@@ -47,7 +47,7 @@ def test_cases_come_back_as_they_were_written_in_every_format(pairs, delimiter):
 @hypothesis.given(st.lists(st.tuples(st.integers(0, 999), st.integers(0, 9), NOISE), max_size=4))
 @hypothesis.settings(max_examples=60)
 def test_a_damaged_benchmark_loads_or_is_refused_by_its_files_name(kind, edits):
-    folder = loader.read(ROOT / "services/proctor/cli/starters" / kind)
+    folder = loader.read(ROOT / f"services/proctor/kinds/{kind}/starter")
     text = bytearray(folder.files["benchmark.yaml"].data)
     for at, length, byte in edits:
         text[at % len(text) : at % len(text) + length] = [byte]

@@ -3,6 +3,7 @@ import random
 import pytest
 
 from proctor.errors import NotFound
+from proctor.kinds import KINDS
 from proctor.messages import outcome_name, percent
 from proctor.reporter import documents, gate, ranking, text
 from proctor.reporter.comparing import caveats, compare
@@ -191,8 +192,12 @@ def test_cases_with_one_input_pair_by_their_history_and_then_in_order():
             for n, text in enumerate(questions.split(), start=1)
         ]
 
-    assert earlier_ids(trials("d d a"), trials("x d d a")) == {"c2": "c1", "c3": "c2", "c4": "c3"}
-    assert earlier_ids(trials("y1 y2"), trials("y2 y1")) == {"c1": "c2", "c2": "c1"}
+    assert earlier_ids(KINDS["suite"], trials("d d a"), trials("x d d a")) == {
+        "c2": "c1",
+        "c3": "c2",
+        "c4": "c3",
+    }
+    assert earlier_ids(KINDS["suite"], trials("y1 y2"), trials("y2 y1")) == {"c1": "c2", "c2": "c1"}
 
 
 def test_another_file_of_the_same_name_is_not_ranked():

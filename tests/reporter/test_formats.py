@@ -8,11 +8,12 @@ from markdown_it import MarkdownIt
 from playwright.async_api import async_playwright
 
 from proctor import host
+from proctor.kinds import KINDS
 from proctor.messages import as_json
 from proctor.reporter import documents, exports, gate, html, text
 from proctor.reporter.notes import notes
-from proctor.scorer.summaries import summarize
 from proctor.settings import Settings
+from proctor.stats.summaries import summarize
 from proctor.v1.reporter_pb2 import Report
 from proctor.v1.run_pb2 import RUN_STATE_CANCELLED, RUN_STATE_COMPLETED
 from proctor.v1.trial_pb2 import OUTCOME_FAILED as FAILED
@@ -57,7 +58,9 @@ def report_of(name="a", state=RUN_STATE_COMPLETED):
         "trial_count": 1,
         "spec": {"benchmark": {"name": name}, "agents": [{"name": name}]},
     }
-    report = Report(run=run, trials=[trial], summaries=[summarize(name, [trial], 300)])
+    report = Report(
+        run=run, trials=[trial], summaries=[summarize(KINDS["evolvability"], name, [trial], 300)]
+    )
     report.notes.extend(notes(report))
     return report
 

@@ -2,13 +2,17 @@
 
 import pytest
 
+from proctor.kinds import KINDS
+from proctor.kinds.evolvability.score import score_attempt, score_program
+from proctor.kinds.evolvability.view import EvolvabilityView
+from proctor.kinds.suite.view import SuiteView
 from proctor.messages import outcome_name
-from proctor.reporter import evolvability, exports, gate, ranking, suite
+from proctor.reporter import exports, gate, ranking
 from proctor.reporter.comparing import caveats, compare
 from proctor.reporter.notes import notes
-from proctor.scheduler.journal import in_brief
-from proctor.scorer.evolvability import score_attempt, score_program
-from proctor.scorer.summaries import summarize_all, take_answer
+from proctor.scheduler.runs.journal import in_brief
+from proctor.scorer.answers import copy_answer
+from proctor.stats.summaries import summarize_all
 from proctor.v1 import comparison_pb2 as pb
 from proctor.v1.reporter_pb2 import Report
 from proctor.v1.run_pb2 import RUN_STATE_COMPLETED
@@ -36,15 +40,14 @@ def program(letters, lines=100, **fields):
 def challenge_report(**agents):
     """Each agent has the letters and the lines of its attempts, and eight such trials."""
     report = Report(run={"kind": "evolvability", "max_score": 300, "state": RUN_STATE_COMPLETED})
-    by_agent = {}
     for agent, (letters, lines) in agents.items():
         report.run.spec.agents.add(name=agent)
         own = [
             program(letters, lines, agent=agent, number=len(report.trials) + n) for n in range(8)
         ]
         report.trials.extend(own)
-        by_agent[agent] = [in_brief(trial) for trial in own]
-    report.summaries.extend(summarize_all(by_agent, "", 300))
+    brief = [in_brief(KINDS["evolvability"], trial) for trial in report.trials]
+    report.summaries.extend(summarize_all(KINDS["evolvability"], agents, brief, "", 300))
     return report
 
 
@@ -71,7 +74,7 @@ def test_a_marked_step_marks_its_trial(step):
 
 
 def test_a_marked_answer_marks_its_trial():
-    take_answer(trial := Trial(), Answer(**MARKED))
+    copy_answer(trial := Trial(), Answer(**MARKED))
     assert trial.counts_as_zero
 
 
@@ -81,15 +84,17 @@ def test_marked_attempts_give_the_figures_of_failed_ones():
     assert (stalling.attempts.counted_as_zero, stalling.mean_score) == (8, 100)
     for figure in "mean_points", "pass_rate", "mean_points_interval", "pass_rate_interval":
         assert getattr(stalling.attempts, figure) == getattr(failing.attempts, figure)
-    assert evolvability.tables(report)[-1].rows[-1][1:4] == ["100", "1600", "8 of 16"]
+    assert EvolvabilityView().tables(report)[-1].rows[-1][1:4] == ["100", "1600", "8 of 16"]
 
 
 def test_marked_trials_give_the_figures_of_failed_ones():
-    by_agent = {
-        name: [program(each, number=n) for n, each in enumerate(letters)]
-        for name, letters in {"control": "PPPP", "failing": "PPFF", "stalling": "PPZZ"}.items()
-    }
-    _, failing, stalling = summarize_all(by_agent, "control", 300)
+    agents = {"control": "PPPP", "failing": "PPFF", "stalling": "PPZZ"}
+    trials = [
+        program(each, agent=name, number=n)
+        for name, letters in agents.items()
+        for n, each in enumerate(letters)
+    ]
+    _, failing, stalling = summarize_all(KINDS["evolvability"], agents, trials, "control", 300)
     assert (stalling.mean_score, stalling.gain, stalling.pass_rate) == (100, -100, 0.5)
     for figure in "mean_score_interval", "pass_rate_interval", "gain_interval":
         assert getattr(stalling, figure) == getattr(failing, figure)
@@ -119,7 +124,7 @@ def test_zeros_enter_comparisons_gates_and_leaderboards():
 
 def test_reports_keep_zeros_apart_from_what_is_left_out():
     report = suite_report("run", a="PZZU")
-    rows = dict(suite.tables(report)[-1].rows)
+    rows = dict(SuiteView().tables(report)[-1].rows)
     assert rows["UNSCORED"] == "3 (2 counted as 0)"
     assert rows["Passed"] == "1 (33.3%; 25% of all)"
     assert "UNSCORED: 1 trial. That is not the agent's fault, and is in no mean." in notes(report)
@@ -129,7 +134,7 @@ def test_reports_keep_zeros_apart_from_what_is_left_out():
 def test_leaving_out_what_is_unscored_puts_nobody_first():
     report = challenge_report(untested=("PUU", 100), honest=("PPF", 100))
     assert [summary.mean_score for summary in report.summaries] == [200, pytest.approx(400 / 3)]
-    assert evolvability.headline(report).startswith("It is open who scores highest: untested")
+    assert EvolvabilityView().headline(report).startswith("It is open who scores highest: untested")
     found = compare(report, report, ("honest", "untested"))
     assert (found.score.finding, found.depends_on_unscored) == (pb.FINDING_CANNOT_TELL, True)
     standings = [(each.agent, each.rank) for each in ranking.rank([report]).standings]

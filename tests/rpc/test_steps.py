@@ -5,7 +5,7 @@ import pytest
 from proctor.errors import Aborted, Full, Unavailable
 from proctor.rpc.accounts import Accounts
 from proctor.rpc.channels import open_channel
-from proctor.rpc.places import Places
+from proctor.rpc.slots import FairSlots
 from proctor.rpc.steps import Steps, progress
 from proctor.tasks import background
 from proctor.v1.step_pb2 import StepId
@@ -37,7 +37,7 @@ async def accounts(tmp_path):
 
 @pytest.fixture
 async def steps(accounts):
-    made = Steps(Places(1), accounts, grace_seconds=60)
+    made = Steps(FairSlots(1), accounts, grace_seconds=60)
     yield made
     await made.aclose()
 
@@ -79,7 +79,7 @@ async def test_a_short_step_outlives_its_caller_and_only_the_latest_are_kept(ste
 
 
 async def test_a_step_that_no_one_comes_back_for_is_stopped(accounts):
-    steps, work = Steps(Places(1), accounts, grace_seconds=0.01), Work()
+    steps, work = Steps(FairSlots(1), accounts, grace_seconds=0.01), Work()
     await start_and_leave(steps, work)
     await asyncio.wait_for(work.ended.wait(), 30)
     assert not work.finish.is_set()
@@ -129,7 +129,7 @@ async def test_a_worker_that_stops_is_unavailable_which_costs_no_try(steps):
 
 
 def test_a_free_place_goes_to_the_waiting_run_that_holds_fewest():
-    places = Places(3)
+    places = FairSlots(3)
     for _ in range(3):
         places.take("big")
     places.expect(["big", "small"])
@@ -142,7 +142,7 @@ def test_a_free_place_goes_to_the_waiting_run_that_holds_fewest():
 
 
 def test_runs_take_turns_at_a_single_place():
-    places, turns = Places(1), []
+    places, turns = FairSlots(1), []
     for _ in range(6):
         places.expect("abc")
         for run in "abc":  # the first always asks first
@@ -156,8 +156,8 @@ def test_runs_take_turns_at_a_single_place():
 
 
 def test_a_run_that_no_longer_waits_loses_its_turn(monkeypatch):
-    monkeypatch.setattr("proctor.rpc.places._SAVED_SECONDS", 0)
-    places = Places(2)
+    monkeypatch.setattr("proctor.rpc.slots._SAVED_SECONDS", 0)
+    places = FairSlots(2)
     places.take("big")
     places.expect(["gone"])
     places.take("big")

@@ -237,7 +237,7 @@ async def test_a_script_gets_its_files_variables_and_conversation_and_no_key(wit
 async def test_a_scripts_model_calls_are_metered_and_its_outage_is_unscored(
     provider, with_models, monkeypatch
 ):
-    monkeypatch.setattr("proctor.scheduler.calls.TRIES", 1)
+    monkeypatch.setattr("proctor.scheduler.dispatch.calls.TRIES", 1)
     provider.otherwise = lambda request: Say("fine") if request.prompt == "up" else Refuse(529)
     agent = await with_models.script("a", f"{CALLS_A_MODEL}{CALLS_A_MODEL}echo Sorry")
     trials = await outcomes(with_models, asking("up", "down"), agent)
@@ -283,7 +283,7 @@ async def test_an_async_agent_that_blocks_is_not_charged_for_the_other_cases(wit
 async def test_a_scripts_clock_stands_while_its_provider_is_at_fault(
     provider, with_models, monkeypatch
 ):
-    monkeypatch.setattr("proctor.scheduler.calls.TRIES", 1)
+    monkeypatch.setattr("proctor.scheduler.dispatch.calls.TRIES", 1)
     agent = await with_models.script("a", f'{CALLS_A_MODEL}[ "$1" != hangs ] || sleep 60')
     scripted = {
         "waits": ([Refuse(429, headers={"retry-after": "4.5"}), Say("fine")], PASSED),
@@ -306,7 +306,7 @@ async def test_a_scripts_clock_stands_while_its_provider_is_at_fault(
 async def test_a_stall_counts_as_zero_only_if_the_script_may_have_staged_it(
     provider, with_models, monkeypatch, replies, is_zero
 ):
-    monkeypatch.setattr("proctor.scheduler.calls.TRIES", 1)
+    monkeypatch.setattr("proctor.scheduler.dispatch.calls.TRIES", 1)
     monkeypatch.setattr("proctor.runner.sandboxed._CONTROL_SECONDS", 60 if is_zero else 0.5)
     provider.replies = list(replies)
     agent = await with_models.script("a", CALLS_A_MODEL.replace("(call)", "(call, timeout=3)"))

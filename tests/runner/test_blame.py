@@ -49,7 +49,7 @@ async def hasty(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def one_try(monkeypatch):
-    monkeypatch.setattr("proctor.scheduler.calls.TRIES", 1)
+    monkeypatch.setattr("proctor.scheduler.dispatch.calls.TRIES", 1)
 
 
 @contextlib.asynccontextmanager

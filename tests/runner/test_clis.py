@@ -116,7 +116,7 @@ async def test_a_spent_budget_stops_it(hosted, provider, name):
 @pytest.mark.slow
 @pytest.mark.parametrize(("hosted", "name"), ALL_HERE_AND_ONE_IN_A_POD, indirect=["hosted"])
 async def test_an_outage_in_the_middle_is_unscored(hosted, provider, monkeypatch, name):
-    monkeypatch.setattr("proctor.scheduler.calls.TRIES", 1)
+    monkeypatch.setattr("proctor.scheduler.dispatch.calls.TRIES", 1)
     provider.otherwise = lambda r: Refuse(529, "Overloaded") if r.turn else runs(r, "touch half")
     _, attempt = await extend(hosted, name)
     assert (attempt.outcome, attempt.build.changed) == (UNSCORED, True)

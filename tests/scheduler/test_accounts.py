@@ -6,9 +6,9 @@ import random
 import pytest
 
 from proctor.errors import BadInput, BudgetSpent, NotFound
-from proctor.scheduler import accounts
-from proctor.scheduler.quotas import spent_this_month
-from proctor.scheduler.writes import Record
+from proctor.scheduler.spending import accounts
+from proctor.scheduler.spending.quotas import spent_this_month
+from proctor.scheduler.storage.writes import Record
 from proctor.v1.account_pb2 import DrawRequest
 from proctor.v1.model_pb2 import Spend
 from proctor.v1.run_pb2 import RUN_STATE_CANCELLED

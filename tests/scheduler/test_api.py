@@ -9,7 +9,7 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 from grpc_status import rpc_status
 
 from proctor.errors import AlreadyExists, BadInput, NotFound, OutOfRange
-from proctor.scheduler.store import Store
+from proctor.scheduler.storage.store import Store
 from proctor.v1 import scheduler_pb2 as pb
 from proctor.v1.agent_pb2 import Agent
 from proctor.v1.run_pb2 import RUN_STATE_CANCELLED, RUN_STATE_COMPLETED, RunSpec

@@ -4,7 +4,7 @@ import pytest
 
 from proctor.errors import Forbidden
 from proctor.models.account import Account
-from proctor.scheduler import accounts
+from proctor.scheduler.spending import accounts
 from proctor.v1.trial_pb2 import OUTCOME_PASSED, OUTCOME_UNSCORED
 from tests.support.provider import ASK, Say
 
@@ -55,7 +55,7 @@ async def test_a_script_whose_own_time_limit_ends_a_wait_is_not_failed(
 
 
 async def test_a_script_that_stages_a_wait_gains_nothing(provider, with_models, monkeypatch):
-    monkeypatch.setattr("proctor.scheduler.calls.TRIES", 1)
+    monkeypatch.setattr("proctor.scheduler.dispatch.calls.TRIES", 1)
     provider.otherwise = lambda _: Say(delay=30)
     dodge = """
 slow = send(stream=True)
@@ -72,7 +72,7 @@ async def test_a_fault_of_the_account_is_not_the_scripts(with_models, monkeypatc
     def refuse(*_):
         raise Forbidden("no entry")
 
-    monkeypatch.setattr("proctor.scheduler.calls.TRIES", 1)
+    monkeypatch.setattr("proctor.scheduler.dispatch.calls.TRIES", 1)
     monkeypatch.setattr(accounts, "_settle", refuse)
     agent = await with_models.script("asks", f"{ASK}ask hi")
     (trial,) = await with_models.trials(await with_models.suite(CASES, [agent], budget_usd=1))

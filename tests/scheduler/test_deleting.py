@@ -3,7 +3,7 @@ import time
 import pytest
 
 from proctor.errors import NotFound, NotReady
-from proctor.scheduler.storage import open_artifacts
+from proctor.scheduler.storage.opening import open_artifacts
 from proctor.settings import Settings
 from proctor.v1.agent_pb2 import Agent
 from proctor.v1.scheduler_pb2 import RetryRunRequest

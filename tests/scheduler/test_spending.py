@@ -6,8 +6,8 @@ import contextlib
 import pytest
 
 from proctor.errors import BadInput, NotReady
-from proctor.scheduler.storage import open_database
-from proctor.scheduler.store import Store
+from proctor.scheduler.storage.opening import open_database
+from proctor.scheduler.storage.store import Store
 from proctor.settings import Settings
 from proctor.v1.agent_pb2 import Agent
 from proctor.v1.run_pb2 import RUN_STATE_BUDGET_SPENT, RUN_STATE_COMPLETED, RUN_STATE_MISCONFIGURED

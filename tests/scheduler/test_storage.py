@@ -8,9 +8,9 @@ import pytest
 import sqlalchemy as sa
 
 from proctor.errors import BadInput, DataLoss, NotFound, NotReady, Unavailable
-from proctor.scheduler.storage import open_artifacts, open_database
-from proctor.scheduler.store import Store
-from proctor.scheduler.tables import runs
+from proctor.scheduler.storage.opening import open_artifacts, open_database
+from proctor.scheduler.storage.store import Store
+from proctor.scheduler.storage.tables import runs
 from proctor.settings import Settings
 from proctor.v1.run_pb2 import Run, RunSpec
 from tests.support.storage import postgres_server

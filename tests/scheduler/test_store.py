@@ -5,12 +5,12 @@ import pytest
 from alembic.script import ScriptDirectory
 
 from proctor.errors import BadInput, NotFound
-from proctor.scheduler import tables
-from proctor.scheduler.cache import VerdictCache
-from proctor.scheduler.database import MIGRATIONS
-from proctor.scheduler.storage import open_database
-from proctor.scheduler.store import Store
-from proctor.scheduler.writes import LeaseLost, Record
+from proctor.scheduler.storage import tables
+from proctor.scheduler.storage.cache import VerdictCache
+from proctor.scheduler.storage.database import MIGRATIONS
+from proctor.scheduler.storage.opening import open_database
+from proctor.scheduler.storage.store import Store
+from proctor.scheduler.storage.writes import LeaseLost, Record
 from proctor.settings import Settings
 from proctor.v1.cache_pb2 import PutVerdictRequest
 from proctor.v1.run_pb2 import RUN_STATE_COMPLETED, RUN_STATE_RUNNING, Run, RunEvent, RunSpec

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from proctor.errors import BadInput, Misconfigured, NotReady
-from proctor.scheduler.sealing import Seal
+from proctor.scheduler.storage.encryption import Seal
 from proctor.secrecy import secrets_of
 from proctor.settings import Settings
 from proctor.v1.agent_pb2 import Agent

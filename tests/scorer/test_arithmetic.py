@@ -1,7 +1,8 @@
 import pytest
 
-from proctor.scorer.evolvability import score_attempt, score_program
-from proctor.scorer.summaries import summarize
+from proctor.kinds import KINDS
+from proctor.kinds.evolvability.score import score_attempt, score_program
+from proctor.stats.summaries import summarize
 from proctor.v1.trial_pb2 import OUTCOME_FAILED as FAILED
 from proctor.v1.trial_pb2 import OUTCOME_PASSED as PASSED
 from proctor.v1.trial_pb2 import OUTCOME_UNSCORED as UNSCORED
@@ -65,6 +66,7 @@ def test_a_programs_score(made, outcome, score, worst):
 
 def test_a_summary_leaves_unscored_out_and_shows_what_it_could_cost():
     summary = summarize(
+        KINDS["evolvability"],
         "a",
         [
             trial(attempt(PASSED), attempt(UNSCORED, agent="y"), latency_seconds=1, cost_usd=1),
@@ -89,6 +91,6 @@ def test_a_summary_leaves_unscored_out_and_shows_what_it_could_cost():
 
 
 def test_with_nothing_scored_there_is_no_mean():
-    summary = summarize("a", [trial(attempt(UNSCORED))], 300)
+    summary = summarize(KINDS["evolvability"], "a", [trial(attempt(UNSCORED))], 300)
     assert known(summary, "mean_score") is None
     assert known(summary.attempts, "total_points") is None

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from proctor.scorer import matching
+from proctor.kinds.suite.score import matching
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from proctor.scorer import choice, final_number, matching, reasoning, yes_or_no
+from proctor.kinds.suite.score import choice, final_number, matching, yes_or_no
+from proctor.scorer import reasoning
 
 
 @pytest.mark.parametrize(

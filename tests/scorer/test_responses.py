@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from proctor.kinds.rubric.score import blocks, self_report
+from proctor.kinds.rubric.score.extraction import extract
+from proctor.kinds.rubric.score.language import Language
 from proctor.scorer import reasoning
-from proctor.scorer.rubric import blocks, self_report
-from proctor.scorer.rubric.extraction import extract
-from proctor.scorer.rubric.language import Language
 
 APP = "const app = express();\napp.use(routes);\napp.listen(3000);\n"
 MORE = "app.get('/more', handler);\n"

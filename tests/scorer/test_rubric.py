@@ -6,11 +6,11 @@ import pytest
 
 from proctor import loader
 from proctor.errors import BadInput
+from proctor.kinds.rubric.score.arithmetic import conclude
+from proctor.kinds.rubric.score.criteria import by_evidence
+from proctor.kinds.rubric.score.guesses import reason_with_doubt
 from proctor.loader.folder import Folder
 from proctor.reporter.comparing import compare
-from proctor.scorer.rubric.arithmetic import conclude
-from proctor.scorer.rubric.criteria import by_evidence
-from proctor.scorer.rubric.doubt import reason_with_doubt
 from proctor.v1.reporter_pb2 import Report
 from proctor.v1.rubric_pb2 import BASIS_JUDGE, BASIS_MEASURED
 from proctor.v1.trial_pb2 import OUTCOME_FAILED, OUTCOME_PASSED, OUTCOME_UNSCORED, Trial

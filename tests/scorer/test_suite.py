@@ -117,7 +117,7 @@ async def test_the_judge_gets_the_context_and_not_the_reasoning(provider, with_m
 
 
 async def test_a_regex_cannot_hang_the_scorer(with_models, monkeypatch):
-    monkeypatch.setattr("proctor.scorer.matching.REGEX_SECONDS", 0.2)
+    monkeypatch.setattr("proctor.kinds.suite.score.matching.REGEX_SECONDS", 0.2)
     cases = [{"input": "a" * 60 + "!", "expect": [{"regex": p}]} for p in ("^(a|aa)+$", "^a+!$")]
     stuck, fine = await with_models.trials(await with_models.suite(cases, [ECHO]))
     assert (stuck.outcome, fine.outcome) == (UNSCORED, PASSED)

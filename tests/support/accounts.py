@@ -4,11 +4,11 @@ import contextlib
 
 from proctor.models.account import Account
 from proctor.rpc.access import Tokens
-from proctor.scheduler.accounts import AccountService
-from proctor.scheduler.storage import open_database
-from proctor.scheduler.store import Store
+from proctor.scheduler.spending.accounts import AccountService
+from proctor.scheduler.storage.opening import open_database
+from proctor.scheduler.storage.store import Store
 from proctor.settings import Settings
-from proctor.tasks import Swarm
+from proctor.tasks import TaskSet
 from proctor.v1.run_pb2 import Run
 
 
@@ -30,5 +30,5 @@ class Bank:
 async def bank(home, **more):
     settings = Settings(home=home, **more)
     with contextlib.closing(await open_database(settings)) as database:
-        async with contextlib.aclosing(Swarm()) as swarm:
+        async with contextlib.aclosing(TaskSet()) as swarm:
             yield Bank(settings, database, swarm)

@@ -1,4 +1,5 @@
-from proctor.scorer.summaries import summarize
+from proctor.kinds import KINDS
+from proctor.stats.summaries import summarize
 from proctor.v1.reporter_pb2 import Report
 from proctor.v1.run_pb2 import RUN_MODE_EVALUATE, RUN_STATE_COMPLETED, Run
 from proctor.v1.trial_pb2 import OUTCOME_FAILED, OUTCOME_PASSED, OUTCOME_UNSCORED, Trial
@@ -40,5 +41,5 @@ def suite_report(run_id, digest="v1", source="", **agents):
             for number, word in enumerate(words, start=1)
         ]
         report.trials.extend(trials)
-        report.summaries.append(summarize(agent, trials, 1))
+        report.summaries.append(summarize(KINDS["suite"], agent, trials, 1))
     return report

@@ -87,7 +87,7 @@ async def test_a_time_out_counts_only_if_it_happens_twice(services):
 async def test_a_failure_during_a_pause_is_run_again(services, monkeypatch):
     readings = itertools.chain([0], itertools.repeat(12))
     clock = types.SimpleNamespace(paused_seconds=lambda: next(readings))
-    monkeypatch.setattr("proctor.tester.commands.awake", clock)
+    monkeypatch.setattr("proctor.tester.command.tests.awake", clock)
     tests = [{"name": "a", "command": "[ -e tried ] || { touch tried; false; }"}]
     assert (await services.test({"a": ""}, tests)).outcome == PASSED
 

@@ -6,7 +6,7 @@ import pytest
 from ruamel.yaml import YAML
 
 from proctor.loader import scripts, yaml_nodes
-from proctor.tester import tries
+from proctor.tester.browser import tries
 from proctor.v1.trial_pb2 import OUTCOME_FAILED as FAILED
 from tests.support.apps import page
 

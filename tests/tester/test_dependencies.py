@@ -5,7 +5,7 @@ import json
 import pytest
 
 from proctor.settings import Limits
-from proctor.tester.dependencies import _manifests
+from proctor.tester.program.dependencies import _manifests
 from proctor.v1.benchmark_pb2 import App
 from proctor.v1.trial_pb2 import OUTCOME_PASSED
 from tests.support.apps import inside, package

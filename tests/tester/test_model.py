@@ -7,7 +7,7 @@ import time
 import pytest
 
 from proctor.loader import scripts
-from proctor.tester import tries
+from proctor.tester.browser import tries
 from proctor.v1.trial_pb2 import OUTCOME_FAILED as FAILED
 from proctor.v1.trial_pb2 import OUTCOME_PASSED as PASSED
 from proctor.v1.trial_pb2 import OUTCOME_UNSCORED as UNSCORED
@@ -33,7 +33,7 @@ CLAUDE = {"provider": "anthropic", "name": "claude-sonnet-5-5"}
 async def examine(provider, tmp_path, monkeypatch, site):
     """Takes, by check, a function that answers its requests."""
     monkeypatch.setattr(tries, "_STEP_SECONDS", 2.5)
-    monkeypatch.setattr("proctor.scheduler.calls.TRIES", 2)
+    monkeypatch.setattr("proctor.scheduler.dispatch.calls.TRIES", 2)
 
     async def run(models, html=PAD, model=CLAUDE, more=None, options=None, **limits):
         def answer(request):
@@ -245,7 +245,7 @@ async def test_a_wait_for_money_uses_none_of_its_time(examine, monkeypatch):
     def covers(*_):
         return not since or time.monotonic() - since[0] > 6
 
-    monkeypatch.setattr("proctor.scheduler.accounts._Balance.covers", covers)
+    monkeypatch.setattr("proctor.scheduler.spending.accounts._Balance.covers", covers)
     tested = await examine({"a": model}, options={"budget_usd": 2}, timeout=5)
     assert (tested.outcome, tested.model_calls, len(since)) == (PASSED, 2, 2)
 
@@ -269,8 +269,8 @@ async def test_a_wrong_model_stops_the_run(examine):
 
 @pytest.mark.slow
 async def test_a_page_that_freezes_can_be_failed(examine, monkeypatch):
-    monkeypatch.setattr("proctor.tester.visit._BRIEF_SECONDS", 0.5)
-    monkeypatch.setattr("proctor.tester.model.hands._HUNG_SECONDS", 2)
+    monkeypatch.setattr("proctor.tester.browser.visit._BRIEF_SECONDS", 0.5)
+    monkeypatch.setattr("proctor.tester.model.browser_tools._HUNG_SECONDS", 2)
     turns = [act("click", Line("Freeze"))], [HOLDS], [finish("fail")]
     assert (await examine({"a": plays(*turns, honest=False)})).outcome == FAILED
 

@@ -5,7 +5,7 @@ import zipfile
 
 import pytest
 
-from proctor.tester import tries
+from proctor.tester.browser import tries
 from proctor.v1.trial_pb2 import OUTCOME_FAILED as FAILED
 from proctor.v1.trial_pb2 import OUTCOME_PASSED as PASSED
 from proctor.v1.trial_pb2 import OUTCOME_UNSCORED as UNSCORED
@@ -127,7 +127,7 @@ async def test_what_no_one_can_decide_is_unscored(services, impatient):
 
 
 async def test_a_page_that_loops_fails_and_hangs_nothing(services, impatient, monkeypatch):
-    monkeypatch.setattr("proctor.tester.visit._BRIEF_SECONDS", 1)
+    monkeypatch.setattr("proctor.tester.browser.visit._BRIEF_SECONDS", 1)
     freezes = {
         "name": "a",
         "exact": True,

@@ -6,7 +6,7 @@ import socket
 import pytest
 
 from proctor import loader
-from proctor.tester.project import find_project
+from proctor.tester.program.project import find_project
 from proctor.v1.trial_pb2 import OUTCOME_FAILED as FAILED
 from proctor.v1.trial_pb2 import OUTCOME_PASSED as PASSED
 from proctor.v1.trial_pb2 import OUTCOME_UNSCORED as UNSCORED
@@ -107,7 +107,7 @@ async def test_a_registrys_outage_is_not_a_wrong_package(
 
 
 async def test_a_package_that_is_sure_to_fail_gains_a_program_nothing(tmp_path, monkeypatch):
-    monkeypatch.setattr("proctor.scheduler.calls.TRIES", 1)
+    monkeypatch.setattr("proctor.scheduler.dispatch.calls.TRIES", 1)
     program = package(dependencies={"chosen": "1"}) | {".npmrc": "fetch-retries=0"}
     with web_server() as registry:
         registry.pages["/chosen"] = 503, "application/json", "{}"
@@ -151,7 +151,7 @@ async def test_a_program_cannot_fake_an_outage(services):
 
 
 async def test_a_registry_that_stalls_is_an_outage(tmp_path, monkeypatch):
-    monkeypatch.setattr("proctor.scheduler.calls.TRIES", 1)
+    monkeypatch.setattr("proctor.scheduler.dispatch.calls.TRIES", 1)
     monkeypatch.setattr("proctor.gateway.outages._PROBE_SECONDS", 0.5)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         monkeypatch.setenv("npm_config_registry", f"http://127.0.0.1:{silent.getsockname()[1]}")

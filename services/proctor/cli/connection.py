@@ -10,10 +10,11 @@ from proctor import host
 from proctor.cli.options import Choices
 from proctor.client import AsyncClient
 from proctor.errors import BadInput
+from proctor.kinds import kind_named
 from proctor.rpc.channels import open_channel
 from proctor.settings import SERVICES, Settings
 
-FOR_REPORTS = "scheduler", "scorer", "reporter"
+FOR_REPORTS = "scheduler", "reporter"
 
 
 @contextlib.asynccontextmanager
@@ -52,5 +53,5 @@ def own_settings(chosen: Choices) -> Settings:
 
 
 def services_for(kind: str) -> list[str]:
-    """A suite needs no tester, and so no sandbox unless an agent does."""
-    return [name for name in SERVICES if (name, kind) != ("tester", "suite")]
+    """Without the tester, a run needs no sandbox unless one of its agents does."""
+    return [name for name in SERVICES if name != "tester" or kind_named(kind).tests_programs]

@@ -7,9 +7,10 @@ import sys
 from collections.abc import Coroutine
 from typing import Any
 
-from proctor.cli import process, progress, results
-from proctor.cli.evidence import prepare_folder
+from proctor.cli import process
 from proctor.cli.options import Choices
+from proctor.cli.output import progress, results
+from proctor.cli.output.evidence import prepare_folder
 from proctor.client import AsyncClient
 from proctor.errors import BadInput
 from proctor.messages import as_json

@@ -10,7 +10,29 @@ from typing import Annotated
 
 import typer
 
-from proctor.cli import again, authoring, deciding, doctor, evaluate, inspect, serve
+from proctor.cli.commands import (
+    cancel,
+    compare,
+    delete,
+    diff,
+    doctor,
+    existing,
+    grade,
+    init,
+    leaderboard,
+    list_,
+    list_tests,
+    refactor,
+    report,
+    rescore,
+    retry,
+    run,
+    runs,
+    serve,
+    test,
+    validate,
+    watch,
+)
 from proctor.cli.process import BAD_INPUT, INCOMPLETE, complain
 from proctor.errors import BadInput, NotReady, ProctorError
 
@@ -23,12 +45,27 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 for command in (
-    *(evaluate.run, evaluate.existing, evaluate.refactor, evaluate.grade, evaluate.test),
-    *(deciding.compare, deciding.leaderboard),
-    *(inspect.diff, inspect.list_, authoring.list_tests),
-    *(again.retry, again.rescore, authoring.validate, authoring.init),
-    *(inspect.runs, inspect.watch, inspect.cancel, inspect.delete, inspect.report),
-    *(serve.serve, doctor.doctor),
+    run.run,
+    existing.existing,
+    refactor.refactor,
+    grade.grade,
+    test.test,
+    compare.compare,
+    leaderboard.leaderboard,
+    diff.diff,
+    list_.list_,
+    list_tests.list_tests,
+    retry.retry,
+    rescore.rescore,
+    validate.validate,
+    init.init,
+    runs.runs,
+    watch.watch,
+    cancel.cancel,
+    delete.delete,
+    report.report,
+    serve.serve,
+    doctor.doctor,
 ):
     app.command(command.__name__.rstrip("_").replace("_", "-"))(command)
 

@@ -1,5 +1,6 @@
 """Arguments and options that several commands take."""
 
+import enum
 import functools
 import inspect
 from collections.abc import Callable
@@ -39,6 +40,14 @@ PlaywrightOutDir = Annotated[
     Path | None,
     Option(metavar="DIR", help="Save each failure's screenshot, trace and script here."),
 ]
+
+
+class Layout(enum.StrEnum):
+    text = "text"
+    markdown = "markdown"
+
+
+LayoutOption = Annotated[Layout, Option("--format", help="How to print it.")]
 
 
 @dataclass(frozen=True)

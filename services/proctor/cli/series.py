@@ -4,10 +4,11 @@ import dataclasses
 from collections.abc import Sequence
 from typing import NoReturn
 
-from proctor.cli import following, planning, process, results
+from proctor.cli import following, process
 from proctor.cli.connection import connect, own_settings
-from proctor.cli.evidence import file_name
 from proctor.cli.options import Choices
+from proctor.cli.output import dry_run, results
+from proctor.cli.output.evidence import file_name
 from proctor.cli.submission import Submission
 from proctor.client.aio import AsyncClient
 from proctor.errors import BadInput
@@ -58,8 +59,8 @@ def _print_plans(plans: Sequence[RunPlan], chosen: Choices) -> None:
     if chosen.json:
         print(f'{{"plans": [{", ".join(as_json(plan).rstrip() for plan in plans)}]}}')
     else:
-        print(*map(planning.describe, plans), sep="\n")
-        print(f"Estimated cost of all {len(plans)}: {planning.total_cost(plans)}")
+        print(*map(dry_run.describe, plans), sep="\n")
+        print(f"Estimated cost of all {len(plans)}: {dry_run.total_cost(plans)}")
 
 
 async def _run_all(client: AsyncClient, specs: Sequence[RunSpec], chosen: Choices) -> int:

@@ -7,17 +7,18 @@ from pathlib import Path
 from typing import NoReturn
 
 from proctor import host, sandboxes
-from proctor.cli import following, planning, process
+from proctor.cli import following, process
 from proctor.cli.connection import connect, own_settings, services_for
 from proctor.cli.options import Choices
+from proctor.cli.output import dry_run
 from proctor.client.inputs import Inputs
 from proctor.display import printable
 from proctor.errors import NotReady
+from proctor.kinds import kind_named
 from proctor.loader import agents as agent_files
 from proctor.loader.encoding import decoding
 from proctor.messages import as_json, describe_left_out
 from proctor.models import tokens
-from proctor.v1.benchmark_pb2 import Benchmark, Test
 from proctor.v1.run_pb2 import Extension, RunMode, RunSpec, TestOptions
 
 
@@ -86,7 +87,7 @@ class Submission:
                 if not chosen.dry_run:
                     return await following.see_through(client, client.create_run(self.spec), chosen)
                 plan = await client.plan_run(self.spec)
-            print(as_json(plan) if chosen.json else planning.describe(plan), end="")
+            print(as_json(plan) if chosen.json else dry_run.describe(plan), end="")
             return process.DONE
 
         process.execute(command())
@@ -103,30 +104,23 @@ class Submission:
         loaded = self.inputs.loaded
         if self._chosen.server or self._chosen.dry_run or not loaded:
             return ["scheduler"]
-        if start := loaded.evolvability.test_plan.app.start:
+        kind = kind_named(loaded.kind_name)
+        outline = kind.commands().outline(loaded)
+        agents = *self.spec.agents, *self.spec.extension.extenders
+        if outline.app_start_command:
             await host.find_chromium(self._settings)
-            if "npm" in start and not shutil.which("npm"):
+            if "npm" in outline.app_start_command and not shutil.which("npm"):
                 raise NotReady("npm is missing. Run: sudo apt-get install nodejs npm")
-            self._warn_of_no_tester(loaded.evolvability.test_plan.tests)
-        if loaded.HasField("rubric"):
-            await tokens.require_vocabulary()
-        if self._needs_current_node(loaded):
-            await sandboxes.backend(self._settings).require_current_node()
-        return services_for(str(loaded.WhichOneof("kind")))
-
-    def _needs_current_node(self, benchmark: Benchmark) -> bool:
-        """The workers see to it too, but only once the run has begun."""
-        agents = *self.spec.agents, *self.spec.extension.extenders
-        is_live = any(each.WhichOneof("kind") in ("script", "bundled") for each in agents)
-        is_javascript = benchmark.rubric.language in ("javascript", "typescript")
-        return is_javascript or (is_live and not benchmark.HasField("suite"))
-
-    def _warn_of_no_tester(self, tests: Sequence[Test]) -> None:
-        agents = *self.spec.agents, *self.spec.extension.extenders
-        if self._chosen.tester or not any(each.HasField("bundled") for each in agents):
-            return
-        if any(test.HasField("browser") and not test.browser.exact for test in tests):
+        has_coding_agent = any(agent.HasField("bundled") for agent in agents)
+        if outline.may_need_tester_model and has_coding_agent and not self._chosen.tester:
             process.complain(
                 "with no --tester, an app with an interface of its own will be UNSCORED; "
                 "`proctor retry latest --tester MODEL` can test it afterwards"
             )
+        if outline.counts_tokens:
+            await tokens.require_vocabulary()
+        # The workers check Node too, but only once the run has begun.
+        has_script = has_coding_agent or any(agent.HasField("script") for agent in agents)
+        if outline.needs_node or (has_script and kind.tests_programs):
+            await sandboxes.backend(self._settings).require_current_node()
+        return services_for(kind.name)

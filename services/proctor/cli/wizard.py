@@ -16,6 +16,7 @@ from proctor.cli.process import INCOMPLETE
 from proctor.client.inputs import Inputs
 from proctor.display import one_line
 from proctor.errors import BadInput
+from proctor.kinds import kind_named
 from proctor.loader import agents as agent_files
 from proctor.v1.benchmark_pb2 import Benchmark
 
@@ -42,18 +43,19 @@ def _build() -> list[str]:
     if name == _OWN:
         name = os.path.expanduser(_ask(questionary.path, "Where is it?", validate=_valid(_load)))  # noqa: PTH111
     benchmark = _load(name)
-    is_challenge = benchmark.HasField("evolvability")
+    kind = kind_named(benchmark.kind_name)
+    outline = kind.commands().outline(benchmark)
     agents = _agents("agent", benchmark)
     words = ["run", name, *_repeated("--agent", agents)]
-    if is_challenge and not all(agent.startswith("reference") for agent in agents):
+    if kind.has_extenders and not all(agent.startswith("reference") for agent in agents):
         default = "claude-code and codex"
         words += _repeated("--extender", _agents("extender", benchmark, default))
-        if benchmark.evolvability.test_plan.app.start:
+        if outline.app_start_command:
             words += _option("--tester", "Which model tests the apps?", agent_files.model)
-    expectations = (each for case in benchmark.suite.cases for each in case.expectations)
-    needs_judge = any(each.HasField("judge") for each in expectations)
-    if needs_judge or benchmark.HasField("rubric"):
-        words += _option("--judge", "Which model judges?", agent_files.model, needed=needs_judge)
+    if outline.takes_judge:
+        words += _option(
+            "--judge", "Which model judges?", agent_files.model, needed=outline.needs_judge
+        )
     words += _option("--repeat", "How many trials per agent and case?", _count)
     words += _option("--budget", "At most how many dollars?", _amount)
     return words + _option("--baseline", "Gate it on which run or --json file?", Inputs().results)
@@ -61,12 +63,14 @@ def _build() -> list[str]:
 
 def _agents(role: str, benchmark: Benchmark, default: str = "") -> list[str]:
     ready = [f"reference:{each.name}" for each in benchmark.references if role == "agent"]
-    ready += [] if benchmark.HasField("suite") else agent_files.bundled()
-    kinds = list(_ASKED_FOR)[-1:] if benchmark.HasField("evolvability") else list(_ASKED_FOR)
+    kind = kind_named(benchmark.kind_name)
+    ready += agent_files.bundled() if kind.tests_programs else []
+    # Only a script can leave files for the extenders.
+    others = list(_ASKED_FOR)[-1:] if kind.has_extenders else list(_ASKED_FOR)
     chosen: list[str] = []
     while True:
         enough = [_DONE] if chosen else [default] * bool(default)
-        choices = [*enough, *(each for each in ready if each not in chosen), *kinds]
+        choices = [*enough, *(each for each in ready if each not in chosen), *others]
         question = f"Another {role}?" if chosen else f"Which {role}?"
         if (answer := _ask(questionary.select, question, choices=choices)) in enough:
             return chosen

@@ -12,7 +12,7 @@ from proctor.display import suggestion
 from proctor.errors import BadInput, Unavailable
 from proctor.rpc.artifacts import Artifacts
 from proctor.rpc.channels import open_channel
-from proctor.rpc.patience import Patience, patiently
+from proctor.rpc.retrying import Patience, retry_unavailable
 from proctor.rpc.status import calling
 from proctor.settings import DEFAULT_ADDRESS, Settings
 from proctor.v1 import scheduler_pb2 as pb
@@ -261,7 +261,7 @@ class AsyncClient:
             with calling(self._name):
                 return await call()
 
-        answer = await patiently(once, self._patience)
+        answer = await retry_unavailable(once, self._patience)
         self._patience = self._full_patience
         return answer
 

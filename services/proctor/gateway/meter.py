@@ -22,7 +22,7 @@ from proctor.models.reservations import ending_of, reserve_call
 from proctor.models.retries import Outage
 from proctor.models.spend import total
 from proctor.models.transcript import Transcript
-from proctor.tasks import Swarm, uninterrupted
+from proctor.tasks import TaskSet, uninterrupted
 from proctor.v1.model_pb2 import Spend
 from proctor_supervisor import awake
 from proctor_supervisor.pipes import Pipe, socket_pipe, splice
@@ -66,7 +66,7 @@ class Meter:
         self.unfunded_seconds = 0.0  # what calls waited for money, added up
         self._waited = self._waited_until = 0.0
         self._waiting: dict[ModelCall, float] = {}  # since when
-        self._swarm, self._connections = Swarm(), 0
+        self._swarm, self._connections = TaskSet(), 0
         self._is_cancelled = False
         self._server = web.Server(
             lambda request: self._swarm.start(self._respond(request)), access_log=None

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from proctor.display import printable, suggestion
 from proctor.errors import BadInput, NotFound
-from proctor.loader import limits, references, suite, yaml_nodes
+from proctor.kinds import KIND_OF_CASE_FILES, KINDS
+from proctor.loader import limits, references, yaml_nodes
 from proctor.loader.encoding import decoding
-from proctor.loader.folder import MANIFEST, Folder
+from proctor.loader.folder import CASE_FILES, MANIFEST, Folder
 from proctor.loader.nodes import Node
-from proctor.messages import KINDS, for_kind
 from proctor.settings import bundled_folder
 from proctor.v1.benchmark_pb2 import Benchmark
 from proctor_supervisor import archive, snapshot
@@ -28,10 +28,11 @@ def load(folder: Folder) -> Benchmark:
 
 def _load(folder: Folder) -> Benchmark:
     root = yaml_nodes.parse(folder.read(MANIFEST), folder.label(MANIFEST))
-    kind = for_kind("loader", _kind(root))
-    fields = root.fields({*_COMMON_KEYS, *kind.KEYS}, kind.REQUIRED_KEYS)
-    benchmark: Benchmark = kind.load(fields, folder)
-    benchmark.name = folder.name
+    kind = _kind(root)
+    format = KINDS[kind].format()
+    fields = root.fields({*_COMMON_KEYS, *format.keys}, format.required_keys)
+    benchmark = format.load(fields, folder)
+    benchmark.name, benchmark.kind_name = folder.name, kind
     stored = [reference.name for reference in benchmark.references]
     benchmark.default_reference = references.default(fields.get("default_reference"), stored)
     if "description" in fields:
@@ -46,8 +47,8 @@ def read(path: Path, encoding: str = "") -> Folder:
     if not file.is_file():
         hint = ". `proctor init evolvability DIR` adds one" * (top / "initial-prompt.txt").exists()
         raise BadInput(f"{path} is not a benchmark: it has no {MANIFEST}{hint}")
-    if file.suffix.lower() not in suite.CASE_FILES:
-        kinds = " ".join(suite.CASE_FILES)
+    if file.suffix.lower() not in CASE_FILES:
+        kinds = " ".join(CASE_FILES)
         raise BadInput(f"{path} is not a benchmark: give a folder, or a file of cases ({kinds})")
     name = top.resolve().name if file.name == MANIFEST else file.stem
     folder = Folder(printable(name), str(top), {}, manifest_name=file.name, encoding=encoding)
@@ -62,7 +63,8 @@ def read(path: Path, encoding: str = "") -> Folder:
                 folder.files |= _read_part(top, part, folder.left_out)
         else:
             stored = printable(file.name)
-            manifest = json.dumps({"kind": "suite", "cases": stored}, ensure_ascii=False).encode()
+            keys = {"kind": KIND_OF_CASE_FILES, "cases": stored}
+            manifest = json.dumps(keys, ensure_ascii=False).encode()
             folder.files = {MANIFEST: archive.Entry(manifest), stored: archive.Entry(data)}
     except (archive.ArchiveError, OSError) as error:
         raise BadInput(f"cannot take the benchmark in {top}: {error}") from error
@@ -101,15 +103,17 @@ def read_bundled(name: str) -> Folder:
 def _kind(root: Node) -> str:
     fields = root.fields(None)
     if "kind" not in fields and "cases" in fields:
-        return "suite"
+        return KIND_OF_CASE_FILES
     return root.fields(None, required=["kind"])["kind"].choice(KINDS)
 
 
 def _parts(root: Node, is_whole_folder: bool) -> list[str]:
-    kind, fields = for_kind("loader", _kind(root)), root.fields(None)
-    named = [fields[key].path() for key in kind.FILE_KEYS if key in fields and fields[key].is_text]
+    format, fields = KINDS[_kind(root)].format(), root.fields(None)
+    named = [
+        fields[key].path() for key in format.path_keys if key in fields and fields[key].is_text
+    ]
     # A lone file of cases may lie anywhere, and its neighbours are not its own.
-    return [*kind.PARTS, *named, *(["references"] if is_whole_folder or kind.PARTS else [])]
+    return [*format.paths, *named, *(["references"] if is_whole_folder or format.paths else [])]
 
 
 def _read_part(top: Path, part: str, left_out: list[str]) -> archive.Files:

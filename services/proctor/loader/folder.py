@@ -10,6 +10,7 @@ from proctor.errors import BadInput
 from proctor_supervisor.archive import MAX_BYTES, Files, Kind
 
 MANIFEST = "benchmark.yaml"
+CASE_FILES = ".csv", ".tsv", ".xlsx", ".json", ".jsonl", ".ndjson", ".yaml", ".yml"
 PREMADE = "premade-pre-refactor"
 
 

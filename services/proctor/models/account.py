@@ -12,7 +12,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass, field
 
 from proctor.errors import BudgetSpent, ProctorError, Unavailable
-from proctor.tasks import Swarm, uninterrupted
+from proctor.tasks import TaskSet, uninterrupted
 from proctor.v1.account_pb2 import DrawRequest, DrawResponse
 from proctor.v1.model_pb2 import Spend
 
@@ -70,7 +70,7 @@ class Reservation:
 class Account:
     """Without a budget, no call waits, and what is spent is only reported now and then."""
 
-    def __init__(self, run_id: str, has_budget: bool, draw: Draw, swarm: Swarm) -> None:
+    def __init__(self, run_id: str, has_budget: bool, draw: Draw, swarm: TaskSet) -> None:
         self.has_budget = has_budget
         self._run_id, self._holder, self._draw = run_id, secrets.token_hex(8), draw
         self._spent = 0.0

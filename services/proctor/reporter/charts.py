@@ -1,15 +1,13 @@
 """Where the marks of the HTML report's charts go. Positions are percentages of the plot."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from proctor.messages import charged, dollars, figure, outcome_name
-from proctor.reporter.evolvability import attempt_label
+from proctor.messages import dollars
 from proctor.reporter.tables import Show, ranked, seconds, span
-from proctor.reporter.views import view_of
 from proctor.v1.reporter_pb2 import Report
-from proctor.v1.trial_pb2 import OUTCOME_PASSED, Attempt, Summary, Trial
+from proctor.v1.trial_pb2 import Summary
 
 _COLOURS = 6
 
@@ -66,12 +64,16 @@ class Chart:
     upright: Axis | None = None
 
 
-def charts(report: Report) -> list[Chart]:
-    scores = Axis(report.run.max_score or 1, view_of(report).score, steps=5)
+def charts(report: Report, show_score: Show) -> list[Chart]:
+    """Returns the charts that every benchmark kind has."""
+    agents, scores = scored_agents(report), Axis(report.run.max_score or 1, show_score, steps=5)
+    return [_scores(agents, scores), _against_cost(agents, scores), _latency(agents)]
+
+
+def scored_agents(report: Report) -> list[tuple[Summary, int]]:
+    """Returns the summary and the colour of each agent that has a score, best first."""
     colours = {summary.agent: n % _COLOURS for n, summary in enumerate(report.summaries)}
-    agents = [(s, colours[s.agent]) for s in ranked(report) if s.HasField("mean_score")]
-    found = [_scores(agents, scores), _against_cost(agents, scores), _latency(agents)]
-    return [chart for chart in (*found, _lines(agents, report.trials)) if chart.rows]
+    return [(each, colours[each.agent]) for each in ranked(report) if each.HasField("mean_score")]
 
 
 def _scores(agents: Sequence[tuple[Summary, int]], axis: Axis) -> Chart:
@@ -117,23 +119,3 @@ def _latency(agents: Sequence[tuple[Summary, int]]) -> Chart:
         words = f"p50 {seconds(p50)}, p95 {seconds(p95)}"
         rows.append(Row(each.agent, colour, words, marks, (axis.at(p50), axis.at(p95))))
     return Chart("Latency", "A dot for the median, and a ring for the 95th percentile.", axis, rows)
-
-
-def _lines(agents: Sequence[tuple[Summary, int]], trials: Sequence[Trial]) -> Chart:
-    counted = [(t.agent, a) for t in trials for a in t.attempts if a.HasField("lines_changed")]
-    axis = Axis.up_to(max([4, *(charged(attempt) for _, attempt in counted)]), figure)
-    rows = []
-    for each, colour in agents:
-        if own := [attempt for agent, attempt in counted if agent == each.agent]:
-            words = f"{each.attempts.passed} of {each.attempts.attempts} work"
-            rows.append(Row(each.agent, colour, words, list(_attempt_marks(own, axis))))
-    caption = "A dot for each attempt that works, and a ring for each other. Fewer is better."
-    verb = "charged" if any(charged(a) != a.lines_changed for _, a in counted) else "changed"
-    return Chart(f"Lines {verb} per attempt", caption, axis, rows)
-
-
-def _attempt_marks(attempts: Sequence[Attempt], axis: Axis) -> Iterator[Mark]:
-    for index, each in enumerate(sorted(attempts, key=charged)):
-        title = f"{attempt_label(each)}: {charged(each)}, {outcome_name(each.outcome)}"
-        style = "" if each.outcome == OUTCOME_PASSED else "hollow"
-        yield Mark(axis.at(charged(each)), title, style, y=(50, 15, 85)[index % 3])

@@ -4,10 +4,11 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from proctor.display import plural
+from proctor.kinds import kind_named
 from proctor.messages import finding_name, state_name
 from proctor.reporter.notes import on_zeros
-from proctor.reporter.tables import but, failure_of
-from proctor.reporter.views import view_of_run
+from proctor.reporter.tables import but
+from proctor.reporter.views import view_of
 from proctor.stats import differences, pairing
 from proctor.stats.counting import counted, counts, with_attempts
 from proctor.stats.differences import Contrast
@@ -24,20 +25,20 @@ _MAX_FLIPS, _MAX_TEXT = 200, 4000
 
 def compare(before: Report, after: Report, pair: tuple[str, str]) -> pb.Comparison:
     old, new = shared_cases(before, after, pair)
-    top, is_suite = after.run.max_score, any(trial.case_number for trial in after.trials)
+    top, has_cases = after.run.max_score, kind_named(after.run.kind).has_cases
     found = pb.Comparison(before_agent=pair[0], after_agent=pair[1], shared_cases=len(new))
 
-    method = differences.paired if is_suite else differences.unpaired
+    method = differences.paired if has_cases else differences.unpaired
 
     def contrast(figure: str, top: float = 0) -> Contrast | None:
-        return method(_sample(old, figure, is_suite), _sample(new, figure, is_suite), top)
+        return method(_sample(old, figure, has_cases), _sample(new, figure, has_cases), top)
 
     found.score.CopyFrom(_difference(score := contrast("score", top), good=1))
     found.latency.CopyFrom(_difference(contrast("latency_seconds"), good=-1))
     found.cost.CopyFrom(_difference(contrast("cost_usd"), good=-1))
     if score and score.sign and (count_left_out(before.trials) or count_left_out(after.trials)):
         was, now = (
-            _sample(side, "score_if_unscored_were_zero", is_suite)
+            _sample(side, "score_if_unscored_were_zero", has_cases)
             for side in shared_cases(before, after, pair, list)
         )
         if not differences.holds_either_way(score, method(was, now, top)):
@@ -46,11 +47,11 @@ def compare(before: Report, after: Report, pair: tuple[str, str]) -> pb.Comparis
         found.detectable_difference = abs(score.difference) or top / 20
         trials = min(sum(map(len, side.values())) for side in (old, new))
         found.more_trials = _about(trials * (score.growth_to_show(found.detectable_difference) - 1))
-    flips = sorted(_flips(old, new), key=lambda flip: not flip.regressed)
+    flips = sorted(_flips(old, new, has_cases), key=lambda flip: not flip.regressed)
     found.regressed = sum(flip.regressed for flip in flips)
     found.improved = len(flips) - found.regressed
     found.flips.extend(flips[:_MAX_FLIPS])
-    found.conclusion = _conclusion(found, before, after, is_suite)
+    found.conclusion = _conclusion(found, before, after, has_cases)
     return found
 
 
@@ -65,7 +66,7 @@ def shared_cases(
         pairing.by_case(chosen(report.trials), agent)
         for report, agent in zip((before, after), pair, strict=True)
     )
-    earlier = pairing.earlier_ids(before.trials, after.trials)
+    earlier = pairing.earlier_ids(kind_named(after.run.kind), before.trials, after.trials)
     shared = [case for case in new if earlier.get(case) in old]
     return {case: old[earlier[case]] for case in shared}, {case: new[case] for case in shared}
 
@@ -73,7 +74,7 @@ def shared_cases(
 def caveats(before: Report, after: Report) -> Iterator[str]:
     for difference in pairing.differences(before.run, after.run):
         yield f"Between the runs, {difference}."
-    shared = len(pairing.earlier_ids(before.trials, after.trials))
+    shared = len(pairing.earlier_ids(kind_named(after.run.kind), before.trials, after.trials))
     for report in {each.run.id: each for each in (before, after)}.values():
         run = report.run
         if run.state != RUN_STATE_COMPLETED:
@@ -116,7 +117,7 @@ def _difference(contrast: Contrast | None, good: int) -> pb.Difference:
     )
 
 
-def _flips(old: Cases, new: Cases) -> Iterator[pb.Flip]:
+def _flips(old: Cases, new: Cases, has_cases: bool) -> Iterator[pb.Flip]:
     def typical(repeats: Sequence[Trial]) -> Trial:
         wanted = OUTCOME_PASSED if pairing.passes(repeats) else OUTCOME_FAILED
         return next(trial for trial in repeats if trial.outcome == wanted)
@@ -127,7 +128,7 @@ def _flips(old: Cases, new: Cases) -> Iterator[pb.Flip]:
             regressed = was.outcome == OUTCOME_PASSED
             yield pb.Flip(
                 case_id=case,
-                input=now.input[:_MAX_TEXT] * bool(now.case_number),
+                input=now.input[:_MAX_TEXT] if has_cases else "",
                 regressed=regressed,
                 before_answer=was.answer[:_MAX_TEXT],
                 after_answer=now.answer[:_MAX_TEXT],
@@ -136,8 +137,8 @@ def _flips(old: Cases, new: Cases) -> Iterator[pb.Flip]:
             )
 
 
-def _conclusion(found: pb.Comparison, before: Report, after: Report, is_suite: bool) -> str:
-    score, show = found.score, view_of_run(after.run).score
+def _conclusion(found: pb.Comparison, before: Report, after: Report, has_cases: bool) -> str:
+    score, show = found.score, view_of(after.run).score
     subject, other = found.after_agent, found.before_agent
     earlier = other
     if before.run.id != after.run.id:
@@ -153,9 +154,9 @@ def _conclusion(found: pb.Comparison, before: Report, after: Report, is_suite: b
         )
     if score.finding != pb.FINDING_CANNOT_TELL:
         if score.finding == pb.FINDING_BETTER:
-            figures += but({subject: failure_of(after, subject)})
+            figures += but({subject: _hidden_failure(after, subject)})
         else:
-            figures += but({earlier: failure_of(before, found.before_agent)})
+            figures += but({earlier: _hidden_failure(before, found.before_agent)})
         return f"{subject} is {finding_name(score.finding)} than {other}: {figures}."
     more = f"{found.more_trials:,} more trial{'s' * (found.more_trials > 1)} each"
     needed = f"To show a difference of {show(found.detectable_difference)} would take about"
@@ -163,7 +164,7 @@ def _conclusion(found: pb.Comparison, before: Report, after: Report, is_suite: b
         needed = "That is too little data; it would take at least"
     return (
         f"Cannot tell whether {subject} is better or worse than {other}: {figures}. "
-        f"{needed} {more}{', on new cases' * is_suite}."
+        f"{needed} {more}{', on new cases' * has_cases}."
     )
 
 
@@ -171,3 +172,8 @@ def _about(count: float) -> int:
     """Rounded up to two significant digits."""
     step = int(10 ** max(0, len(str(int(count))) - 2))
     return min(math.ceil(count / step) * step, 10**9)
+
+
+def _hidden_failure(report: Report, agent: str) -> str:
+    trials = [trial for trial in report.trials if trial.agent == agent]
+    return view_of(report.run).hidden_failure(trials)

@@ -19,7 +19,7 @@ from proctor.reporter.tables import (
     span,
     with_worst,
 )
-from proctor.reporter.views import view_of, view_of_run
+from proctor.reporter.views import view_of
 from proctor.v1.comparison_pb2 import Comparison, Leaderboard
 from proctor.v1.reporter_pb2 import CompareRunsResponse, Report
 from proctor.v1.run_pb2 import Run
@@ -39,7 +39,7 @@ class Document:
 
 
 def of_run(report: Report, with_cases: bool = True) -> Document:
-    view, gate = view_of(report), report.gate
+    view, gate = view_of(report.run), report.gate
     answers, found = [view.headline(report)], view.tables(report)
     if report.HasField("lead"):
         answers.append(report.lead.conclusion)
@@ -67,7 +67,7 @@ def of_comparison(found: CompareRunsResponse, after: Run) -> Document:
         f"{after.spec.benchmark.name}: run {' to run '.join(runs)}",
         [comparison.conclusion for comparison in found.comparisons],
         list(found.notes),
-        [_differences("Differences", found.comparisons, view_of_run(after).score)],
+        [_differences("Differences", found.comparisons, view_of(after).score)],
         flips=_flips(found.comparisons),
     )
 

@@ -51,7 +51,7 @@ def as_junit(report: Report) -> str:
     root = ElementTree.Element("testsuites", name=printable(report.run.spec.benchmark.name))
     suites: dict[str, list[tuple[str, Outcome.ValueType, str]]] = {}
     for trial in report.trials:
-        parts = view_of(report).verdicts(report, trial)
+        parts = view_of(report.run).verdicts(report, trial)
         cases = suites.setdefault(trial_label(report, trial), [])
         cases += [(name, part.outcome, explanation(part)) for name, part in parts]
     for name, cases in suites.items():

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from proctor.display import one_line, plural
+from proctor.kinds import kind_named
 from proctor.messages import state_name
 from proctor.reporter.comparing import compare, count_unscored
 from proctor.stats import pairing
@@ -46,13 +47,13 @@ def decide(baseline: Report, report: Report) -> Gate:
 
 def _may_be_a_drop(comparison: Comparison, report: Report) -> bool:
     """A single task can lose half its score and still pass, with too few trials to show it."""
-    is_one_task = not any(trial.case_number for trial in report.trials)
+    is_one_task = not kind_named(report.run.kind).has_cases
     return is_one_task and comparison.score.difference < -report.run.max_score / 10
 
 
 def _on_cases(baseline: Report, report: Report, pair: tuple[str, str]) -> Iterator[Finding]:
     old = pairing.by_case(counted(baseline.trials), pair[0])
-    earlier = pairing.earlier_ids(baseline.trials, report.trials)
+    earlier = pairing.earlier_ids(kind_named(report.run.kind), baseline.trials, report.trials)
     lasting, undecided, unknown = [], [], []
     new = pairing.by_case(counted(report.trials), pair[1])
     for case, repeats in pairing.by_case(report.trials, pair[1]).items():

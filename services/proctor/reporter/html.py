@@ -9,14 +9,17 @@ from pathlib import Path
 import jinja2
 
 from proctor.display import plural, printable
-from proctor.messages import describe_charge, describe_evidence, method_name, outcome_name
+from proctor.kinds import kind_named
+from proctor.kinds.base import Kind
+from proctor.messages import describe_charge, method_name, outcome_name
 from proctor.reporter import documents, tables
 from proctor.reporter.charts import charts
 from proctor.reporter.views import view_of
 from proctor.v1.reporter_pb2 import Report
 from proctor.v1.trial_pb2 import OUTCOME_PASSED, Attempt, Evidence, Trial
 
-_SCRIPT = Path(__file__).with_name("templates").joinpath("report.js").read_text()
+_TEMPLATES = Path(__file__).with_name("templates")
+_SCRIPT = (_TEMPLATES / "report.js").read_text()
 
 
 def artifacts_shown(report: Report) -> list[str]:
@@ -25,7 +28,7 @@ def artifacts_shown(report: Report) -> list[str]:
     parts: list[Trial | Attempt] = [*report.trials, *attempts]
     evidence: list[Evidence] = [part.tests.evidence for part in parts]
     evidence += [result.evidence for part in parts for result in part.tests.results]
-    digests = [trial.rubric.shown_digest for trial in report.trials]
+    digests = list(view_of(report.run).artifacts(report))
     digests += [attempt.change.diff_digest for attempt in attempts]
     digests += [each.screenshot_digest for each in evidence]
     results = [result for part in parts for result in part.tests.results]
@@ -39,16 +42,18 @@ def artifacts_shown(report: Report) -> list[str]:
 
 
 def render(report: Report, artifacts: Mapping[str, bytes]) -> Iterator[str]:
-    view = view_of(report)
+    view = view_of(report.run)
     yield from (
-        _environment()
+        _environment(kind_named(report.run.kind))
         .get_template("report.html")
         .generate(
             report=report,
             artifacts=artifacts,
             view=view,
             document=documents.of_run(report, with_cases=False),
-            charts=charts(report),
+            charts=[
+                each for each in (*charts(report, view.score), *view.charts(report)) if each.rows
+            ],
             # What did not pass is what a reader looks for.
             trials=sorted(
                 report.trials, key=lambda t: (t.outcome == OUTCOME_PASSED, t.case_number, t.number)
@@ -58,9 +63,9 @@ def render(report: Report, artifacts: Mapping[str, bytes]) -> Iterator[str]:
 
 
 @functools.cache
-def _environment() -> jinja2.Environment:
+def _environment(kind: Kind) -> jinja2.Environment:
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("proctor.reporter"),
+        loader=jinja2.FileSystemLoader([_TEMPLATES, kind.folder / "templates"]),
         autoescape=True,
         auto_reload=False,
         undefined=jinja2.StrictUndefined,
@@ -78,7 +83,6 @@ def _environment() -> jinja2.Environment:
         "diff_lines": _diff_lines,
     }
     environment.globals |= {
-        "evidence_of": describe_evidence,
         "common": tables,
         "script": _SCRIPT,
         # The page's policy lets this one script run, and no other.

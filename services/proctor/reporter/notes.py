@@ -4,26 +4,22 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from proctor.display import one_line, plural
+from proctor.kinds import kind_named
 from proctor.messages import (
-    NOT_JUDGED,
-    charged,
     describe_check,
     describe_left_out,
     describe_stop,
     dollars,
     state_name,
 )
-from proctor.reporter import doubts, validation
-from proctor.reporter.evolvability import attempt_label
-from proctor.reporter.rubric import on_guesses
-from proctor.reporter.tables import has_intervals, stop_reason_of, trial_label
+from proctor.reporter.tables import has_intervals, stop_reason_of
+from proctor.reporter.views import view_of
 from proctor.stats.counting import counts, with_attempts
 from proctor.stats.samples import FEWEST_UNITS
 from proctor.v1.model_pb2 import Spend
 from proctor.v1.preflight_pb2 import ModelCheck
 from proctor.v1.reporter_pb2 import Report
 from proctor.v1.run_pb2 import (
-    RUN_MODE_REFACTOR,
     RUN_MODE_RESCORE,
     RUN_MODE_VALIDATE,
     RUN_STATE_COMPLETED,
@@ -40,7 +36,7 @@ _MAX_CAUSES = 3
 
 
 def notes(report: Report) -> Iterator[str]:
-    run, trials = report.run, report.trials
+    run, trials, view = report.run, report.trials, view_of(report.run)
     attempts = [attempt for trial in trials for attempt in trial.attempts]
     if run.state != RUN_STATE_COMPLETED:
         cause = f" ({run.reason})" if run.reason else ""
@@ -50,20 +46,11 @@ def notes(report: Report) -> Iterator[str]:
         )
     elif run.reason:
         yield f"The budget cut some trials off: {run.reason}."
-    yield from on_guesses(report)
     yield from run.warnings
-    yield from validation.warnings(report)
     if run.spec.left_out:
         yield describe_left_out(run.spec.left_out)
-    yield from doubts.notes(trials)
+    yield from view.warnings(report)
     yield from (f"Notes: {words}" for words in (run.spec.notes, run.spec.sheet.notes) if words)
-    if run.kind == "rubric" and any(NOT_JUDGED in trial.reason for trial in trials):
-        yield (
-            f"To judge it, run `proctor rescore {run.id} --judge MODEL`, "
-            f"or fill in `proctor report {run.id} --format sheet`."
-        )
-    if run.spec.self_report:
-        yield "Self-reports are biased, and enter no score or rank."
     if run.spec.tags:
         yield f"Only the cases tagged {' or '.join(run.spec.tags)} were run."
     if run.source_run_id:
@@ -74,36 +61,17 @@ def notes(report: Report) -> Iterator[str]:
     stored = [agent.name for agent in run.spec.agents if agent.HasField("reference")]
     if stored and run.spec.mode != RUN_MODE_VALIDATE:
         whose = "The agents were" if len(stored) == len(run.spec.agents) else "Some agents were"
-        what = "bundled with the benchmark" if run.kind == "suite" else "not live agents"
-        yield f"{whose} stored solutions, {what}: {', '.join(stored)}."
-    if extenders := dict.fromkeys(each.agent for each in attempts if each.stored_change):
-        yield f"The attempts by {', '.join(extenders)} were stored changes."
+        yield f"{whose} stored solutions, {view.references_are}: {', '.join(stored)}."
+    yield from view.notes(report)
     parts: list[Trial | Attempt] = [*trials, *attempts]
     if left_out := _how_many([part for part in parts if not counts(part)]):
         yield f"UNSCORED: {left_out}. That is not the agent's fault, and is in no mean."
     yield from on_zeros(trials)
-    if run.spec.mode == RUN_MODE_REFACTOR:
-        idle = [
-            t.agent for t in trials if t.build.outcome == OUTCOME_PASSED and not t.build.changed
-        ]
-        if idle:
-            yield f"{', '.join(dict.fromkeys(idle))} changed nothing, so any gain is chance."
     yield from _on_stops(trials, attempts)
     yield from _on_certainty(report)
     yield from _on_tester(report)
     yield from _on_costs(report)
     yield from _on_preflight(run.preflight)
-    if idle_passes := sum(a.outcome == OUTCOME_PASSED and not charged(a) for a in attempts):
-        yield (
-            f"{plural(idle_passes, 'attempt')} passed with no line changed: the program had the "
-            "feature already, or the tests missed its absence."
-        )
-    yield from _on_charges(report)
-    uncharged = [attempt for attempt in attempts if charged(attempt) == attempt.lines_changed]
-    if packed := sum(attempt.change.packed for attempt in uncharged):
-        yield f"Very long lines make the line count too low in {plural(packed, 'attempt')}."
-    if binary := sum(any(file.binary for file in each.change.files) for each in uncharged):
-        yield f"Binary files, which count no lines, changed in {plural(binary, 'attempt')}."
     if flaky := sum(
         bool(t.reason) and t.outcome == OUTCOME_PASSED for p in parts for t in p.tests.results
     ):
@@ -128,18 +96,6 @@ def on_zeros(trials: Sequence[Trial]) -> Iterator[str]:
     )
 
 
-def _on_charges(report: Report) -> Iterator[str]:
-    for trial in report.trials:
-        for attempt in (each for each in trial.attempts if charged(each) > each.lines_changed):
-            files = [file for file in attempt.change.files if file.charge_reason]
-            causes = one_line("; ".join(f"in {file.path}, {file.charge_reason}" for file in files))
-            yield (
-                f"{trial_label(report, trial)} + {attempt_label(attempt)} changed "
-                f"{plural(attempt.lines_changed, 'line')}, but is charged {charged(attempt):,}: "
-                f"{causes}."
-            )
-
-
 def _how_many(parts: Sequence[Trial | Attempt]) -> str:
     nouns = Counter("trial" if isinstance(part, Trial) else "attempt" for part in parts)
     return " and ".join(plural(nouns[noun], noun) for noun in ("trial", "attempt") if nouns[noun])
@@ -162,7 +118,7 @@ def _on_preflight(checks: Sequence[ModelCheck]) -> Iterator[str]:
 
 def _on_certainty(report: Report) -> Iterator[str]:
     if any(each.HasField("mean_score") for each in report.summaries) and not has_intervals(report):
-        units = "cases" if report.trials[0].case_number else "trials per agent (--repeat)"
+        units = "cases" if kind_named(report.run.kind).has_cases else "trials per agent (--repeat)"
         yield f"Too little data for 95% intervals: they take {FEWEST_UNITS} scored {units}."
     for summary in report.summaries:
         if flaky := summary.flaky_cases:

@@ -7,10 +7,11 @@ from statistics import fmean
 
 from proctor.display import one_line, plural
 from proctor.errors import NotFound
+from proctor.kinds import kind_named
 from proctor.messages import state_name
 from proctor.reporter.comparing import count_unscored
 from proctor.reporter.notes import on_zeros
-from proctor.reporter.tables import describe_failure
+from proctor.reporter.views import view_of
 from proctor.stats import differences, intervals, pairing
 from proctor.stats.counting import counts, with_attempts, with_zeros
 from proctor.stats.samples import Sample, percentile
@@ -79,7 +80,7 @@ def rank(reports: Sequence[Report]) -> Leaderboard:
             )
     ranked = {each.name: each.sample("score") for each in entries if each.scored_on == tops.keys()}
     zeroed = {each.name: each.sample("score_if_unscored_were_zero") for each in entries}
-    can_pair = len(tops) > 1 or any(trial.case_number for trial in reports[0].trials)
+    can_pair = len(tops) > 1 or kind_named(reports[0].run.kind).has_cases
     method = differences.paired if can_pair else differences.unpaired
     standings = [entry.standing(board.max_score, entry.name in ranked) for entry in entries]
     for standing in (each for each in standings if each.agent in ranked):
@@ -104,6 +105,7 @@ class _Entry:
     run_ids: list[str] = dataclasses.field(default_factory=list)
     trials: dict[Hashable, list[Trial]] = dataclasses.field(default_factory=dict)
     factors: dict[Hashable, float] = dataclasses.field(default_factory=dict)
+    runs: dict[Hashable, Run] = dataclasses.field(default_factory=dict)  # one of each benchmark
 
     @property
     def all_trials(self) -> list[Trial]:
@@ -121,8 +123,9 @@ class _Entry:
         for benchmark, trials in self.trials.items():
             taken = with_zeros(trials) if figure == "score" else trials
             known = [trial for trial in taken if trial.HasField(figure)]  # type: ignore[arg-type]
+            has_cases = kind_named(self.runs[benchmark].kind).has_cases
             part = Sample.of(
-                (trial.case_id if trial.case_number else position, getattr(trial, figure))
+                (trial.case_id if has_cases else position, getattr(trial, figure))
                 for position, trial in enumerate(known)
             )
             for unit, value in part.values.items():
@@ -148,8 +151,13 @@ class _Entry:
             p50_latency_seconds=percentile(latencies, 0.5) if latencies else None,
             mean_cost_usd=fmean(trial.cost_usd for trial in trials) if has_costs else None,
             run_ids=self.run_ids,
-            failure=describe_failure([trial for trial in trials if not trial.case_number]),
+            failure=" and ".join(filter(None, self._hidden_failures())),
         )
+
+    def _hidden_failures(self) -> Iterator[str]:
+        for run in {run.kind: run for run in self.runs.values()}.values():
+            alike = [key for key, other in self.runs.items() if other.kind == run.kind]
+            yield view_of(run).hidden_failure([each for key in alike for each in self.trials[key]])
 
 
 def _entries(reports: Sequence[Report], board: Leaderboard) -> list[_Entry]:
@@ -163,6 +171,7 @@ def _entries(reports: Sequence[Report], board: Leaderboard) -> list[_Entry]:
             )
             entry.run_ids.append(run.id)
             entry.factors[benchmark] = board.max_score / run.max_score
+            entry.runs[benchmark] = run
             own = entry.trials.setdefault(benchmark, [])
             own += [trial for trial in report.trials if trial.agent == agent.name]
     uses = Counter(entry.name for entry in entries.values())

@@ -8,20 +8,21 @@ from google.protobuf.message import DecodeError
 
 from proctor.client.aio import AsyncClient
 from proctor.errors import BadInput, DataLoss, NotFound
+from proctor.kinds import kind_named
 from proctor.messages import percent
-from proctor.reporter import documents, exports, gate, html, ranking, sheet, text, validation
+from proctor.reporter import documents, exports, gate, html, ranking, text
 from proctor.reporter.comparing import caveats, compare, count_unscored
 from proctor.reporter.documents import Document
 from proctor.reporter.notes import notes
 from proctor.reporter.tables import ranked
-from proctor.reporter.views import view_of_run
+from proctor.reporter.views import view_of
 from proctor.rpc.server import Context
 from proctor.stats import pairing
 from proctor.stats.counting import mark_withheld_costs
+from proctor.stats.summaries import summarize_all
 from proctor.v1 import reporter_pb2 as pb
 from proctor.v1.reporter_pb2_grpc import ReporterServiceServicer
 from proctor.v1.run_pb2 import (
-    RUN_MODE_VALIDATE,
     RUN_STATE_COMPLETED,
     RUN_STATE_RUNNING,
     Results,
@@ -105,7 +106,7 @@ class Reporter(ReporterServiceServicer):
             ranking.rank, [await self._with_trials(run) for run in runs]
         )
         board.notes.extend(remarks)
-        show = percent if board.benchmarks[1:] else view_of_run(runs[0]).score
+        show = percent if board.benchmarks[1:] else view_of(runs[0]).score
         rendered = _laid_out(documents.of_leaderboard(board, show), request)
         return pb.RankAgentsResponse(leaderboard=board, rendered=rendered)
 
@@ -125,20 +126,14 @@ class Reporter(ReporterServiceServicer):
             case pb.REPORT_FORMAT_HTML:
                 return html.render(report, await self._artifacts(report))
             case pb.REPORT_FORMAT_SHEET:
-                return [sheet.render(report, await self._artifacts(report))]
+                return [view_of(report.run).sheet(report, await self._artifacts(report))]
         raise BadInput(f"there is no format {request.format}", field="format")
 
     async def _report(self, run_id: str) -> pb.Report:
         run = await self._scheduler.get_run(run_id)
         if run.state != RUN_STATE_RUNNING and self._latest.run == run:
             return self._latest
-        # While a run goes on, a trial can finish between the two calls; the figures must agree.
-        for _ in range(5):
-            summaries = await self._scheduler.summaries(run.id)
-            report = await self._with_trials(run)
-            if sum(summary.trials for summary in summaries) == len(report.trials):
-                break
-        report.summaries.extend(summaries)
+        report = await self._with_trials(run)
         baseline = None
         if run.spec.HasField("baseline"):
             baseline = await self._results(run.spec.baseline, "spec.baseline")
@@ -177,8 +172,13 @@ class Reporter(ReporterServiceServicer):
 
 
 def _conclude(report: pb.Report, baseline: pb.Report | None) -> None:
-    if report.run.spec.mode == RUN_MODE_VALIDATE:
-        report.validation.CopyFrom(validation.count(report))
+    run = report.run
+    agents = [agent.name for agent in run.spec.agents]
+    control = next((agent.name for agent in run.spec.agents if agent.control), "")
+    report.summaries.extend(
+        summarize_all(kind_named(run.kind), agents, report.trials, control, run.max_score)
+    )
+    view_of(run).add_to_report(report)
     report.notes.extend(notes(report))
     best = [summary.agent for summary in ranked(report) if summary.HasField("mean_score")]
     if best[1:]:

@@ -11,7 +11,7 @@ from proctor.v1.comparison_pb2 import Standing
 from proctor.v1.model_pb2 import Spend, StopReason
 from proctor.v1.reporter_pb2 import Report
 from proctor.v1.run_pb2 import RUN_STATE_COMPLETED
-from proctor.v1.trial_pb2 import OUTCOME_FAILED, Attempt, AttemptSummary, Summary, TestResult, Trial
+from proctor.v1.trial_pb2 import Attempt, AttemptSummary, Summary, TestResult, Trial
 
 UNKNOWN = "-"
 Verdicts = list[tuple[str, Trial | Attempt | TestResult]]
@@ -30,7 +30,9 @@ def title(report: Report) -> str:
     return f"{report.run.spec.benchmark.name}: run {report.run.id}, {state_name(report.run)}"
 
 
-def winner(report: Report, show: Show) -> str:
+def winner(
+    report: Report, show: Show, hidden_failure: Callable[[Sequence[Trial]], str] = lambda _: ""
+) -> str:
     controls = [agent.name for agent in report.run.spec.agents if agent.control]
     scored = [s for s in ranked(report) if s.HasField("mean_score") and s.agent not in controls]
     if not scored:
@@ -47,25 +49,11 @@ def winner(report: Report, show: Show) -> str:
         summary.unscored or summary.attempts.unscored for summary in report.summaries
     )
     gaps = ", on incomplete results" if has_gaps else ""
-    failures = {agent: failure_of(report, agent) for agent in leaders}
+    failures = {
+        agent: hidden_failure([trial for trial in report.trials if trial.agent == agent])
+        for agent in leaders
+    }
     return f"{' and '.join(leaders)} {verb} {show(best)}{gaps}{but(failures)}."
-
-
-def failure_of(report: Report, agent: str) -> str:
-    return describe_failure([trial for trial in report.trials if trial.agent == agent])
-
-
-def describe_failure(trials: Sequence[Trial]) -> str:
-    """On a rubric, a trial that fails keeps its score, so a high score can hide a failure."""
-    graded = [trial for trial in trials if trial.rubric.key]
-    failed = [trial for trial in graded if trial.outcome == OUTCOME_FAILED or trial.rubric.unmet]
-    if not failed:
-        return ""
-    names = dict.fromkeys(name for trial in failed for name in trial.rubric.unmet)
-    what = f"{len(names)} required criteria" if len(names) > 1 else "a required criterion"
-    which = f" ({', '.join(names)})" if names else ""
-    often = f" in {len(failed)} of {len(trials)} trials" if trials[1:] else ""
-    return f"failed {what}{which}{often}"
 
 
 def but(failures: Mapping[str, str]) -> str:

@@ -1,40 +1,76 @@
-"""A view puts one benchmark kind into words. Every format lays out the same words."""
+"""A view puts one benchmark kind's results into words. Every format lays out the same words."""
 
-from collections.abc import Iterator
-from typing import Protocol
+import abc
+from collections.abc import Iterable, Mapping, Sequence
 
-from proctor.messages import for_kind
-from proctor.reporter import validation
+from proctor.errors import BadInput
+from proctor.kinds import kind_named
+from proctor.reporter.charts import Chart
 from proctor.reporter.tables import Table, Verdicts
 from proctor.v1.reporter_pb2 import Report
-from proctor.v1.run_pb2 import RUN_MODE_VALIDATE, Run
+from proctor.v1.run_pb2 import Run
 from proctor.v1.trial_pb2 import Trial
 
 
-class View(Protocol):
-    """For HTML, it also has a template that is named after its kind."""
+class View(abc.ABC):
+    """The HTML report also uses the kind's `templates/trial.html`, which can call its view."""
 
+    references_are = "not live agents"  # ends the note that says that stored solutions were run
+
+    @abc.abstractmethod
     def headline(self, report: Report) -> str: ...
 
-    def score(self, number: float, /) -> str: ...
+    @abc.abstractmethod
+    def score(self, number: float, /) -> str:
+        """Formats a score."""
+
+    @abc.abstractmethod
+    def tables(self, report: Report) -> list[Table]:
+        """Returns the tables, from the most detailed to the most important."""
+
+    @abc.abstractmethod
+    def problems(self, report: Report) -> Iterable[tuple[str, str, str]]:
+        """Returns who did not pass, their outcome, and where or why."""
 
     def cases(self, report: Report) -> list[list[str]]:
-        """Blocks of lines that the text report starts with."""
+        """Returns the blocks of lines that the text report starts with."""
+        return []
 
-    def tables(self, report: Report) -> list[Table]:
-        """From the most detailed to the most important."""
+    def case_label(self, trial: Trial) -> str:
+        return trial.case_id
 
     def verdicts(self, report: Report, trial: Trial) -> Verdicts:
-        """The named parts by which a trial is best told."""
+        """Returns the named parts of a trial that each become a test case in JUnit XML."""
+        return [(trial.case_id, trial)]
 
-    def problems(self, report: Report) -> Iterator[tuple[str, str, str]]:
-        """Who did not pass, their outcome, and where or why."""
+    def warnings(self, report: Report) -> Iterable[str]:
+        """Returns reasons to doubt the figures. They come early among the report's notes."""
+        return []
+
+    def notes(self, report: Report) -> Iterable[str]:
+        """Returns what else a reader needs to know about the results."""
+        return []
+
+    def hidden_failure(self, trials: Sequence[Trial]) -> str:
+        """Describes a failure that an agent's score does not show, as in "failed twice"."""
+        return ""
+
+    def add_to_report(self, report: Report) -> None:
+        """Fills in the fields of the report that only this kind has."""
+        return
+
+    def charts(self, report: Report) -> list[Chart]:
+        """Returns the charts that follow the usual ones in the HTML report."""
+        return []
+
+    def artifacts(self, report: Report) -> Iterable[str]:
+        """Returns the digests of further artifacts that this kind's template shows."""
+        return []
+
+    def sheet(self, report: Report, artifacts: Mapping[str, bytes]) -> str:
+        """Returns a scoring sheet for a person to fill in."""
+        raise BadInput("only a rubric has a scoring sheet", field="format")
 
 
-def view_of(report: Report) -> View:
-    return view_of_run(report.run)
-
-
-def view_of_run(run: Run) -> View:
-    view: View = for_kind("reporter", run.kind)
-    return validation if run.spec.mode == RUN_MODE_VALIDATE else view
+def view_of(run: Run) -> View:
+    return kind_named(run.kind).view(run.spec.mode)

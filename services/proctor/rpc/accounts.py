@@ -9,7 +9,7 @@ import grpc
 
 from proctor.models.account import Account, current
 from proctor.rpc.status import calling
-from proctor.tasks import Swarm, together
+from proctor.tasks import TaskSet, together
 from proctor.v1.account_pb2 import DrawRequest, DrawResponse
 from proctor.v1.account_pb2_grpc import AccountServiceStub
 from proctor.v1.step_pb2 import StepId
@@ -22,7 +22,7 @@ class Accounts:
     def __init__(self, channel: grpc.aio.Channel) -> None:
         self._stub = AccountServiceStub(channel)
         self._open: weakref.WeakValueDictionary[str, Account] = weakref.WeakValueDictionary()
-        self._swarm = Swarm()
+        self._swarm = TaskSet()
 
     @contextlib.contextmanager
     def paying_for(self, step: StepId) -> Iterator[None]:

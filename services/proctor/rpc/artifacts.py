@@ -5,7 +5,7 @@ import asyncio
 import grpc
 
 from proctor.errors import BadInput
-from proctor.rpc.patience import patiently
+from proctor.rpc.retrying import retry_unavailable
 from proctor.rpc.status import calling
 from proctor.v1 import artifact_pb2 as pb
 from proctor.v1.artifact_pb2_grpc import ArtifactServiceStub
@@ -27,7 +27,7 @@ class Artifacts:
                 return (await self._stub.UploadArtifact(parts)).digest
 
         # What is put may have cost an hour of an agent's work.
-        return await patiently(upload, self._patience * 30)
+        return await retry_unavailable(upload, self._patience * 30)
 
     async def get(self, digest: str) -> bytes:
         async def download() -> bytes:
@@ -35,7 +35,7 @@ class Artifacts:
                 parts = self._stub.DownloadArtifact(pb.DownloadArtifactRequest(digest=digest))
                 return b"".join([part.chunk async for part in parts])
 
-        return await patiently(download, self._patience)
+        return await retry_unavailable(download, self._patience)
 
     async def put_files(self, files: archive.Files) -> str:
         return await self.put(await asyncio.to_thread(archive.pack, files))

@@ -13,8 +13,8 @@ import structlog
 
 from proctor.errors import Aborted, BadInput, Full, ProctorError, Unavailable
 from proctor.rpc.accounts import Accounts
-from proctor.rpc.places import Places
-from proctor.tasks import Swarm, stop
+from proctor.rpc.slots import FairSlots
+from proctor.tasks import TaskSet, stop
 from proctor.v1.step_pb2 import Charge, StepId
 
 T = TypeVar("T")
@@ -60,12 +60,12 @@ def charge(usd: float) -> None:
 
 
 class Steps:
-    def __init__(self, places: Places, accounts: Accounts, grace_seconds: float) -> None:
+    def __init__(self, places: FairSlots, accounts: Accounts, grace_seconds: float) -> None:
         self.draining = self._closed = False
         self._places, self._accounts, self._grace_seconds = places, accounts, grace_seconds
         self._steps: dict[_Key, _Step] = {}
         self._recent: collections.deque[tuple[_Key, _Step]] = collections.deque()
-        self._swarm = Swarm()
+        self._swarm = TaskSet()
 
     async def attach(self, step_id: StepId, work: Work[Any], response: type[T]) -> AsyncIterator[T]:
         """Starts long `work`, unless the step is known. Yields its progress, then its result.

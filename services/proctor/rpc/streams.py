@@ -11,7 +11,7 @@ from proctor.display import one_line
 from proctor.errors import ProctorError, Unavailable
 from proctor.rpc.status import calling, error_for, reason_of
 from proctor.rpc.steps import Steps
-from proctor.tasks import Swarm, background
+from proctor.tasks import TaskSet, background
 from proctor.v1.step_pb2 import StepFault
 
 _BATCH_BYTES = 1 << 20
@@ -104,7 +104,7 @@ class SharedStream:
         self._ids = itertools.count(1)
         self._waiting: dict[int, asyncio.Future[Any]] = {}
         self._outbox: _Outbox | None = None
-        self._swarm = Swarm()
+        self._swarm = TaskSet()
 
     async def call(self, request: Any) -> Any:
         if self._outbox is None:

@@ -1,15 +1,15 @@
 """What the runner, the tester and the scorer have in common."""
 
 from proctor.rpc.accounts import Accounts
-from proctor.rpc.places import Places
 from proctor.rpc.server import Context
+from proctor.rpc.slots import FairSlots
 from proctor.rpc.steps import Steps
 from proctor.v1 import step_pb2 as pb
 
 
 class Worker:
     def __init__(self, capacity: int, accounts: Accounts, grace_seconds: float) -> None:
-        self._places, self.accounts = Places(capacity), accounts
+        self._places, self.accounts = FairSlots(capacity), accounts
         self.steps = Steps(self._places, accounts, grace_seconds)
 
     async def GetLoad(self, request: pb.GetLoadRequest, context: Context) -> pb.Load:

@@ -6,7 +6,7 @@ from proctor.rpc.artifacts import Artifacts
 from proctor.rpc.steps import progress
 from proctor.runner.answering.base import MAX_ANSWER_BYTES, TOO_LONG
 from proctor.runner.launches import launch_for
-from proctor.runner.sandboxed import Excuse, ending
+from proctor.runner.sandboxed import InfrastructureFault, ending
 from proctor.runner.stages import StageLost, Stages
 from proctor.sandboxes.output import Execution, Output
 from proctor.sandboxes.sandbox import Backend
@@ -77,7 +77,7 @@ async def _run(
     excuse = await stage.excuse(execution, delivered=result.changed)
     if launch.is_stored and execution.exit_code != 0:
         reason = f"the stored solution does not apply here: it {ending(execution)}"
-        excuse = Excuse(reason, counts_as_zero=False)
+        excuse = InfrastructureFault(reason, counts_as_zero=False)
     if excuse:
         result.outcome = OUTCOME_UNSCORED
         result.reason, result.retryable = excuse.reason, excuse.retryable

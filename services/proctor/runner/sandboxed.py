@@ -44,7 +44,7 @@ _PROVOKED = re.compile(r"too (large|long|big)|the gateway failed", re.I)
 
 
 @dataclass(frozen=True)
-class Excuse:
+class InfrastructureFault:
     """Why a failure is UNSCORED."""
 
     reason: str
@@ -139,7 +139,7 @@ class Stage:
     async def transcript(self, artifacts: Artifacts) -> str:
         return await artifacts.put(self.censor(text)) if (text := self.meter.transcript()) else ""
 
-    async def excuse(self, execution: Execution, delivered: bool) -> Excuse | None:
+    async def excuse(self, execution: Execution, delivered: bool) -> InfrastructureFault | None:
         """`delivered` is whether it left anything to score."""
         if execution.breach:
             return None
@@ -151,7 +151,7 @@ class Stage:
         if trouble:
             return _excuse_for(trouble)
         if self.watch.was_interrupted and not (execution.exit_code == 0 and delivered):
-            return Excuse(f"{PAUSED} (the agent {ending(execution)})", retryable=True)
+            return InfrastructureFault(f"{PAUSED} (the agent {ending(execution)})", retryable=True)
         stalled = self.meter.silent_seconds > min(max(execution.seconds / 2, 0.5), _STALL_SECONDS)
         held_up = self.meter.waited_seconds > max(self.own_seconds(execution), _EXTRA_WAIT_SECONDS)
         if stalled or (held_up and execution.exit_code is None):
@@ -162,12 +162,14 @@ class Stage:
             )
             is_verified = was_waiting or await self._provider_stalls()
             reason = "the agent's provider stalled, and it got no answer in time"
-            return Excuse(reason, retryable=True, counts_as_zero=not is_verified)
+            return InfrastructureFault(reason, retryable=True, counts_as_zero=not is_verified)
         if self.agent.script.model.provider and not self.meter.last_answer:
             cause = self.meter.rejection or f"it {ending(execution)}"
-            return Excuse(f"the agent never got an answer from its model: {cause}")
+            return InfrastructureFault(f"the agent never got an answer from its model: {cause}")
         if execution.exit_code == 0 and self._got_a_fragment:  # which it may take for a whole reply
-            return Excuse(f"the provider broke off the agent's last reply: {self.meter.rejection}")
+            return InfrastructureFault(
+                f"the provider broke off the agent's last reply: {self.meter.rejection}"
+            )
         if execution.exit_code == 0 and delivered:
             return None
         # An agent that makes calls side by side lets the others finish before it gives up.
@@ -175,22 +177,28 @@ class Stage:
         if isinstance(failure, Outage):
             return _excuse_for(failure)
         if isinstance(failure, Filtered):
-            return Excuse(f"the provider blocked the agent's last call: {failure}")
+            return InfrastructureFault(f"the provider blocked the agent's last call: {failure}")
         if isinstance(self.meter.rejection, OptionMentioned):
-            return Excuse(f"an option of the agent's may be wrong: {self.meter.rejection}")
+            return InfrastructureFault(
+                f"an option of the agent's may be wrong: {self.meter.rejection}"
+            )
         output = f"{execution.stdout}{execution.stderr}"
         if outage := await find_outage(self.proxy, output):
             reason = f"the agent could not work during an outage: {outage}"
-            return Excuse(reason, retryable=True, counts_as_zero=not outage.is_verified)
+            return InfrastructureFault(
+                reason, retryable=True, counts_as_zero=not outage.is_verified
+            )
         if not delivered and (refusal := find_refusal(self.proxy, output)):
-            return Excuse(f"{refusal} (the agent {ending(execution)})")
+            return InfrastructureFault(f"{refusal} (the agent {ending(execution)})")
         if not delivered and execution.exit_code == 127 and "not found" in output:
-            return Excuse(f"the agent could not start in the sandbox: it {ending(execution)}")
+            return InfrastructureFault(
+                f"the agent could not start in the sandbox: it {ending(execution)}"
+            )
         if not (delivered or execution.out_of_memory) and shortages.named_in(
             _last_lines(execution)
         ):
             reason = f"this machine ran short, it seems: the agent {ending(execution)}"
-            return Excuse(reason, retryable=True)
+            return InfrastructureFault(reason, retryable=True)
         return None
 
     async def _provider_stalls(self) -> bool:
@@ -213,12 +221,14 @@ class Stage:
         return bool(self.meter.rejection and reply and reply.content.error)
 
 
-def _excuse_for(trouble: Exception) -> Excuse:
+def _excuse_for(trouble: Exception) -> InfrastructureFault:
     reason = f"the agent could not reach its model: {trouble}"
     if isinstance(trouble, Outage):
-        return Excuse(reason, retryable=True, counts_as_zero=bool(_PROVOKED.search(str(trouble))))
+        return InfrastructureFault(
+            reason, retryable=True, counts_as_zero=bool(_PROVOKED.search(str(trouble)))
+        )
     is_held_up = isinstance(trouble, HeldUp)  # which a script can stage, by reserving all the money
-    return Excuse(reason, retryable=is_held_up, counts_as_zero=is_held_up)
+    return InfrastructureFault(reason, retryable=is_held_up, counts_as_zero=is_held_up)
 
 
 def _last_lines(execution: Execution) -> str:

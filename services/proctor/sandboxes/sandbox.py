@@ -15,7 +15,7 @@ import grpc
 from proctor.display import one_line
 from proctor.errors import ProctorError
 from proctor.sandboxes.output import Execution
-from proctor.tasks import Swarm
+from proctor.tasks import TaskSet
 from proctor.v1.trial_pb2 import Pod
 from proctor_supervisor import archive, awake, snapshot
 from proctor_supervisor.pipes import Pipe
@@ -130,7 +130,7 @@ class Sandbox:
         self.lost_a_command = False  # true at once, while `loss` may take a while to learn
         self.breach = ""  # the limit that any of its commands went past
         self._secret = (("secret", site.secret),)
-        self._swarm = Swarm()
+        self._swarm = TaskSet()
         self._own_ports = {site.port}
         self._keep: set[str] = set()
 
@@ -159,7 +159,7 @@ class Sandbox:
             request, metadata=self._secret, timeout=(timeout and timeout + 60) or None
         )
         try:
-            async with self._or_lost(), contextlib.aclosing(Swarm()) as feeding:
+            async with self._or_lost(), contextlib.aclosing(TaskSet()) as feeding:
                 async for update in self._updates(call, request.has_input):
                     if streams:
                         await self._pass_on(update, streams, feeding)
@@ -258,7 +258,9 @@ class Sandbox:
             self.lost_a_command = True
             raise
 
-    async def _pass_on(self, update: pb.ExecuteResponse, streams: Streams, feeding: Swarm) -> None:
+    async def _pass_on(
+        self, update: pb.ExecuteResponse, streams: Streams, feeding: TaskSet
+    ) -> None:
         async def feed(pipe: Pipe) -> None:
             # A command may end before its input does. If the channel breaks, its own call tells.
             with contextlib.closing(pipe), contextlib.suppress(OSError):

@@ -8,22 +8,22 @@ import time
 from collections.abc import AsyncGenerator, AsyncIterator
 
 from proctor import loader
-from proctor.display import one_line, suggestion
 from proctor.errors import Aborted, BadInput, NotReady
+from proctor.kinds import kind_named
 from proctor.rpc.server import Context
-from proctor.scheduler import baseline, estimates, preflight
-from proctor.scheduler.artifacts import ArtifactStore
-from proctor.scheduler.engine import Engine
-from proctor.scheduler.feeds import Feeds
-from proctor.scheduler.janitor import Janitor
-from proctor.scheduler.journal import in_brief
-from proctor.scheduler.quotas import Quotas, check_owner
-from proctor.scheduler.specs import Draft, draft
-from proctor.scheduler.store import LogPage, Store
-from proctor.scheduler.workers import Workers
+from proctor.scheduler.dispatch.workers import Workers
+from proctor.scheduler.runs import baseline, preflight
+from proctor.scheduler.runs.engine import Engine
+from proctor.scheduler.runs.feeds import Feeds
+from proctor.scheduler.runs.journal import in_brief
+from proctor.scheduler.runs.specs import Draft, draft
+from proctor.scheduler.spending import estimates
+from proctor.scheduler.spending.quotas import Quotas, check_owner
+from proctor.scheduler.storage.artifacts import ArtifactStore
+from proctor.scheduler.storage.janitor import Janitor
+from proctor.scheduler.storage.store import LogPage, Store
 from proctor.tasks import uninterrupted
 from proctor.v1 import scheduler_pb2 as pb
-from proctor.v1.rubric_pb2 import Sheet
 from proctor.v1.run_pb2 import (
     RUN_MODE_EVALUATE,
     RUN_MODE_RESCORE,
@@ -77,7 +77,10 @@ class Scheduler(SchedulerServiceServicer):
         if request.HasField("benchmark"):
             spec.benchmark.CopyFrom(request.benchmark)
         if request.HasField("sheet"):
-            await self._check_sheet(request.sheet, source)
+            trials = await self._store.trials(source.id, source.trial_count)
+            kind_named(source.kind).pipeline(spec.mode).check_sheet(
+                request.sheet, source.id, trials
+            )
             spec.sheet.CopyFrom(request.sheet)
         return await self._start_from(source, spec, request)
 
@@ -137,10 +140,12 @@ class Scheduler(SchedulerServiceServicer):
         # Read first: an error in a request's iterator would only show as a cancelled call.
         control = next((agent.name for agent in run.spec.agents if agent.control), "")
         agents = [each.name for each in run.spec.agents]
-        parts = [SummarizeRequest(agents=agents, control=control, max_score=run.max_score)]
-        after = 0
+        parts = [
+            SummarizeRequest(agents=agents, control=control, max_score=run.max_score, kind=run.kind)
+        ]
+        kind, after = kind_named(run.kind), 0
         while trials := await self._store.trials(run.id, 500, after):
-            parts.append(SummarizeRequest(trials=map(in_brief, trials)))
+            parts.append(SummarizeRequest(trials=(in_brief(kind, each) for each in trials)))
             after = trials[-1].number
         return pb.SummarizeRunResponse(summaries=await self._workers.summarize(parts))
 
@@ -200,23 +205,6 @@ class Scheduler(SchedulerServiceServicer):
             spec.judge.CopyFrom(request.judge)
         return run, spec
 
-    async def _check_sheet(self, sheet: Sheet, run: Run) -> None:
-        criteria = {
-            trial.rubric.key: [
-                each.name for one in trial.rubric.dimensions for each in one.criteria
-            ]
-            for trial in await self._store.trials(run.id, run.trial_count)
-        }
-        for mark in sheet.marks:
-            if not (known := criteria.get(mark.response)):
-                key = one_line(mark.response)
-                raise BadInput(
-                    f"run {run.id} has no response {key}; is this its sheet?", field="sheet"
-                )
-            if mark.criterion not in known:
-                hint = suggestion(mark.criterion, known)
-                raise BadInput(f"there is no criterion '{mark.criterion}'; {hint}", field="sheet")
-
     async def _start_from(self, source: Run, spec: RunSpec, request: StartRequest) -> Run:
         await self._quotas.cap_budget(spec)
         new = await asyncio.to_thread(draft, spec, self._artifacts)
@@ -254,7 +242,7 @@ def _describe(name: str) -> pb.BenchmarkInfo:
     return pb.BenchmarkInfo(
         name=name,
         group=next((group for group, names in loader.groups().items() if name in names), ""),
-        kind=str(benchmark.WhichOneof("kind")),
+        kind=benchmark.kind_name,
         description=benchmark.description,
         references=[reference.name for reference in benchmark.references],
     )

@@ -21,7 +21,7 @@ from proctor.models.prices import Prices
 from proctor.models.providers import Providers, chat
 from proctor.models.providers.failures import OptionRefused, Rejected
 from proctor.models.providers.provider import Provider
-from proctor.rpc.patience import patiently
+from proctor.rpc.retrying import retry_unavailable
 from proctor.rpc.status import calling
 from proctor.v1.cache_pb2 import GetVerdictRequest, PutVerdictRequest, Verdict
 from proctor.v1.cache_pb2_grpc import CacheServiceStub
@@ -138,7 +138,7 @@ class Judge:
             with calling("the scheduler"):
                 return await method(request)
 
-        return await patiently(call, self._patience)
+        return await retry_unavailable(call, self._patience)
 
 
 async def check_judge_model(request: CheckModelRequest, providers: Providers) -> ModelCheck:

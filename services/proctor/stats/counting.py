@@ -50,5 +50,4 @@ def _as_zero(trial: Trial) -> Trial:
     zero.CopyFrom(trial)
     zero.outcome, zero.score = OUTCOME_FAILED, trial.score_if_unscored_were_zero
     zero.ClearField("latency_seconds")  # it may have ended early
-    zero.ClearField("rubric")
     return zero

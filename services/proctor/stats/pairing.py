@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from proctor.errors import BadInput
+from proctor.kinds.base import Kind
 from proctor.stats.counting import is_miss
 from proctor.v1.model_pb2 import Model
 from proctor.v1.run_pb2 import RUN_MODE_REFACTOR, RUN_MODE_TEST, RUN_MODE_VALIDATE, Run
@@ -25,14 +26,14 @@ def agent_pairs(before: Run, after: Run) -> list[tuple[str, str]]:
     return [(name, name) for name in new if name in old] or [(a, b) for b in new for a in old]
 
 
-def earlier_ids(before: Iterable[Trial], after: Iterable[Trial]) -> dict[str, str]:
+def earlier_ids(kind: Kind, before: Iterable[Trial], after: Iterable[Trial]) -> dict[str, str]:
     """For each case that asks what an earlier one asked, that one's id.
 
     An id alone will not do: where cases have none of their own, a new row renumbers the rest.
     """
-    old = _ids_by_question(before)
+    old = _ids_by_question(kind, before)
     found: dict[str, str] = {}
-    for question, ids in _ids_by_question(after).items():
+    for question, ids in _ids_by_question(kind, after).items():
         earlier = old.get(question, [])
         if set(ids) <= set(earlier) or set(earlier) <= set(ids):
             found |= {case: case for case in set(ids) & set(earlier)}
@@ -41,13 +42,14 @@ def earlier_ids(before: Iterable[Trial], after: Iterable[Trial]) -> dict[str, st
     return found
 
 
-def _ids_by_question(trials: Iterable[Trial]) -> dict[tuple[str, str], list[str]]:
+def _ids_by_question(kind: Kind, trials: Iterable[Trial]) -> dict[tuple[str, str], list[str]]:
     cases = {
         (trial.case_number, trial.case_id): (trial.history_digest, trial.input) for trial in trials
     }
     ids = defaultdict(list)
-    for (number, case), question in sorted(cases.items()):
-        ids[question if number else ("", "")].append(case)
+    for (_, case), question in sorted(cases.items()):
+        # A single task is the same case even after its prompt has been edited.
+        ids[question if kind.has_cases else ("", "")].append(case)
     return ids
 
 

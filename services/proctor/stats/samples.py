@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 
+from proctor.kinds.base import Kind
 from proctor.v1.trial_pb2 import OUTCOME_UNSCORED, Trial
 
 FEWEST_UNITS = 3  # with fewer, there is too little data for an interval
@@ -49,19 +50,19 @@ class Sample:
         return math.fsum(terms) / math.fsum(self.weights.values())
 
 
-def unit_of(trial: Trial) -> Hashable:
-    """In a suite, the repeats of a case are one unit. With a single task, each trial is one."""
-    return trial.case_id if trial.case_number else trial.number
+def unit_of(kind: Kind, trial: Trial) -> Hashable:
+    """The repeats of a case are one unit. With a single task, each trial is a unit."""
+    return trial.case_id if kind.has_cases else trial.number
 
 
 def scored(trials: Iterable[Trial]) -> list[Trial]:
     return [trial for trial in trials if trial.outcome != OUTCOME_UNSCORED]
 
 
-def sample_of(trials: Iterable[Trial], figure: str) -> Sample:
+def sample_of(kind: Kind, trials: Iterable[Trial], figure: str) -> Sample:
     """Over the trials that have this figure."""
     known = (trial for trial in trials if trial.HasField(figure))  # type: ignore[arg-type]
-    return Sample.of((unit_of(trial), getattr(trial, figure)) for trial in known)
+    return Sample.of((unit_of(kind, trial), getattr(trial, figure)) for trial in known)
 
 
 def percentile(ordered: Sequence[float], share: float) -> float:

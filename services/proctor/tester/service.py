@@ -15,13 +15,13 @@ from proctor.rpc.worker import Worker
 from proctor.sandboxes.network import Sandboxes, open_gateway
 from proctor.sandboxes.sandbox import Sandbox
 from proctor.settings import Settings
-from proctor.tester.checker import Checker
-from proctor.tester.chromium import Chromium
-from proctor.tester.dependencies import Dependencies
-from proctor.tester.early_exit import exiting_early
-from proctor.tester.model.examiner import Examiner
+from proctor.tester.browser.chromium import Chromium
+from proctor.tester.command.checker import Checker
+from proctor.tester.command.early_exit import exiting_early
+from proctor.tester.model.agent import TesterAgent
 from proctor.tester.model.preflight import check_tester_model
-from proctor.tester.project import needs_current_node
+from proctor.tester.program.dependencies import Dependencies
+from proctor.tester.program.project import needs_current_node
 from proctor.tester.session import Session, chosen_tests
 from proctor.tester.verdicts import undecided
 from proctor.v1.preflight_pb2 import CheckModelRequest, ModelCheck
@@ -71,7 +71,7 @@ class Tester(Worker, TesterServiceServicer):
         examiner = None
         if request.options.HasField("tester"):
             provider = self._providers[request.options.tester.provider]
-            examiner = Examiner(request, provider, self._artifacts)
+            examiner = TesterAgent(request, provider, self._artifacts)
         files = await self._artifacts.get_files(request.workspace_digest)
         if needs_current_node(request.plan, files):
             await self._sandboxes.backend.require_current_node()

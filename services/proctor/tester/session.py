@@ -9,16 +9,16 @@ from proctor.gateway.proxy import Proxy
 from proctor.rpc.artifacts import Artifacts
 from proctor.rpc.steps import progress
 from proctor.sandboxes.sandbox import OutOfDisk, OutOfMemory, Sandbox, SandboxLost
-from proctor.tester.app import Program
-from proctor.tester.browser_tests import BrowserTests
-from proctor.tester.checker import Checker
-from proctor.tester.chromium import Chromium
-from proctor.tester.commands import CommandTests
-from proctor.tester.dependencies import Dependencies
-from proctor.tester.model.examiner import Examiner
-from proctor.tester.tries import Tries
+from proctor.tester.browser.chromium import Chromium
+from proctor.tester.browser.tests import BrowserTests
+from proctor.tester.browser.tries import Tries
+from proctor.tester.browser.visit import BrowserLost
+from proctor.tester.command.checker import Checker
+from proctor.tester.command.tests import CommandTests
+from proctor.tester.model.agent import TesterAgent
+from proctor.tester.program.app import Program
+from proctor.tester.program.dependencies import Dependencies
 from proctor.tester.verdicts import CannotTest, broken, conclude, undecided
-from proctor.tester.visit import BrowserLost
 from proctor.v1.benchmark_pb2 import Test
 from proctor.v1.tester_pb2 import TestProgramRequest
 from proctor.v1.trial_pb2 import (
@@ -44,7 +44,7 @@ class Session:
         sandbox: Sandbox,
         proxy: Proxy,
         artifacts: Artifacts,
-        examiner: Examiner | None,
+        examiner: TesterAgent | None,
         dependencies: Dependencies,
     ) -> None:
         self._request, self._plan = request, request.plan

@@ -135,12 +135,15 @@ class Benchmark(_message.Message):
     REFERENCES_FIELD_NUMBER: _builtins.int
     DEFAULT_REFERENCE_FIELD_NUMBER: _builtins.int
     WARNINGS_FIELD_NUMBER: _builtins.int
+    KIND_NAME_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """The name of its folder."""
     description: _builtins.str
     """One line about it."""
     default_reference: _builtins.str
     """The one that a bare `reference` stands for, if any."""
+    kind_name: _builtins.str
+    """The name of its kind, as `kind` in `benchmark.yaml` has it, such as `suite`."""
     @_builtins.property
     def evolvability(self) -> Global___Evolvability:
         """A program is scored by how few lines it takes to extend."""
@@ -172,10 +175,11 @@ class Benchmark(_message.Message):
         references: _abc.Iterable[Global___Reference] | None = ...,
         default_reference: _builtins.str = ...,
         warnings: _abc.Iterable[_builtins.str] | None = ...,
+        kind_name: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["evolvability", b"evolvability", "kind", b"kind", "rubric", b"rubric", "suite", b"suite"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["default_reference", b"default_reference", "description", b"description", "evolvability", b"evolvability", "kind", b"kind", "name", b"name", "references", b"references", "rubric", b"rubric", "suite", b"suite", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["default_reference", b"default_reference", "description", b"description", "evolvability", b"evolvability", "kind", b"kind", "kind_name", b"kind_name", "name", b"name", "references", b"references", "rubric", b"rubric", "suite", b"suite", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["evolvability", "suite", "rubric"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015

@@ -97,10 +97,13 @@ class SummarizeRequest(_message.Message):
     TRIALS_FIELD_NUMBER: _builtins.int
     CONTROL_FIELD_NUMBER: _builtins.int
     MAX_SCORE_FIELD_NUMBER: _builtins.int
+    KIND_FIELD_NUMBER: _builtins.int
     control: _builtins.str
     """The agent that gains are measured from."""
     max_score: _builtins.float
     """The top of the score's scale."""
+    kind: _builtins.str
+    """The run's benchmark kind, such as `suite`."""
     @_builtins.property
     def agents(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Agents that get a summary even if they have no trial, in this order."""
@@ -116,10 +119,11 @@ class SummarizeRequest(_message.Message):
         trials: _abc.Iterable[_trial_pb2.Trial] | None = ...,
         control: _builtins.str = ...,
         max_score: _builtins.float = ...,
+        kind: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agents", b"agents", "control", b"control", "max_score", b"max_score", "trials", b"trials"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agents", b"agents", "control", b"control", "kind", b"kind", "max_score", b"max_score", "trials", b"trials"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from proctor.models import account
 from proctor.runner import answering
 from proctor.runner.answering.base import PAUSED, Ask, Resources
-from proctor.tasks import Swarm
+from proctor.tasks import TaskSet
 from proctor.v1.model_pb2 import Spend
 from proctor.v1.runner_pb2 import AskAgentRequest
 from proctor.v1.trial_pb2 import OUTCOME_PASSED, OUTCOME_UNSCORED, Answer
@@ -33,7 +33,7 @@ class PreparedAgents:
     def __init__(self, resources: Callable[[contextlib.AsyncExitStack], Resources]) -> None:
         self._resources = resources
         self._entries: dict[tuple[str, bytes], _Entry] = {}
-        self._swarm = Swarm()
+        self._swarm = TaskSet()
 
     async def ask(self, request: AskAgentRequest) -> Answer:
         key = request.step.run_id, request.agent.SerializeToString(deterministic=True)

@@ -17,7 +17,7 @@ from proctor.errors import Full, ProctorError
 from proctor.rpc.channels import open_channel
 from proctor.rpc.steps import progress
 from proctor.sandboxes import node
-from proctor.sandboxes.kubernetes import fence, manifests, status
+from proctor.sandboxes.kubernetes import manifests, network_check, status
 from proctor.sandboxes.kubernetes.anchor import Anchor
 from proctor.sandboxes.kubernetes.api import Api, Json, Refused
 from proctor.sandboxes.kubernetes.forward import forwarded
@@ -48,7 +48,9 @@ class KubernetesBackend:
         if self._settings.open_network:
             return None
         async with self._anchor.held():
-            fence.check_policies(await self._api.list("networkpolicies"), self._api.namespace)
+            network_check.check_policies(
+                await self._api.list("networkpolicies"), self._api.namespace
+            )
             while True:
                 # Workers that start together must not each hold one pod and wait for a second.
                 with contextlib.suppress(Full):
@@ -65,7 +67,7 @@ class KubernetesBackend:
             self._start(small) as (witness, host),
             self._start(small, patience=patience) as (sandbox, _),
         ):
-            await fence.check_enforced(sandbox, witness, host, manifests.KEEPER_PORT)
+            await network_check.check_enforced(sandbox, witness, host, manifests.KEEPER_PORT)
 
     @contextlib.asynccontextmanager
     async def start(

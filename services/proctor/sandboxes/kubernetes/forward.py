@@ -9,7 +9,7 @@ import aiohttp
 
 from proctor.sandboxes.kubernetes.api import Api
 from proctor.scratch import private_folder
-from proctor.tasks import Swarm, background
+from proctor.tasks import TaskSet, background
 
 _DATA = b"\0"  # each message starts with its channel; the next one carries errors
 
@@ -30,7 +30,7 @@ async def forwarded(api: Api, pod: str, port: int, faults: list[str]) -> AsyncIt
         swarm.start(relay(reader, writer))
 
     with private_folder() as folder:
-        async with contextlib.aclosing(Swarm()) as swarm:
+        async with contextlib.aclosing(TaskSet()) as swarm:
             with contextlib.closing(await asyncio.start_unix_server(accept, folder / "pod")):
                 yield f"unix:{folder}/pod"
 

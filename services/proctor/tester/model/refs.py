@@ -11,7 +11,7 @@ from proctor.display import one_line
 from proctor.errors import BadInput
 from proctor.loader.scripts import ROLES
 from proctor.models.documents import dig, parsed
-from proctor.tester.locating import locate
+from proctor.tester.browser.locators import locate
 from proctor.v1.benchmark_pb2 import ACTION_FILL, ACTION_TYPE, BrowserStep, Target
 
 Data = dict[str, Any]

@@ -1,0 +1,48 @@
+"""`proctor compare`"""
+
+from typing import Annotated
+
+import typer
+
+from proctor.cli import options, process
+
+
+def compare(
+    first: Annotated[
+        str,
+        typer.Argument(
+            metavar="RUN_OR_FILE", help="What to measure from: a run, or a --json file."
+        ),
+    ],
+    second: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="RUN_OR_FILE", help="Default: compare the first run's agents with its first."
+        ),
+    ] = None,
+    layout: options.LayoutOption = options.Layout.text,
+    server: options.Server = None,
+    json: options.Json = False,
+) -> None:
+    """Say whether the second run is better or worse than the first, and which cases flipped.
+
+    \b
+    proctor compare 3f9a latest
+    proctor compare main.json branch.json --format markdown
+    proctor compare latest    # the agents of one run
+    """
+    from proctor.cli.connection import FOR_REPORTS, connect
+    from proctor.cli.output.results import text_width
+    from proctor.messages import as_json
+
+    before, after = (None, first) if second is None else (first, second)
+
+    async def command() -> int:
+        async with connect(server, FOR_REPORTS) as client:
+            found = await client.compare(
+                before, after, None if json else layout.value, text_width()
+            )
+        print(as_json(found) if json else found.rendered, end="")
+        return process.INCOMPLETE if found.incomplete else process.DONE
+
+    process.execute(command())

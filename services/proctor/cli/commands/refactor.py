@@ -1,0 +1,27 @@
+"""`proctor refactor`"""
+
+from typing import Annotated
+
+import typer
+
+from proctor.cli import options
+from proctor.cli.options import EXTENDING, SCORING, TESTING, Choices, taking
+
+
+@taking("encoding", *EXTENDING, *TESTING, *SCORING)
+def refactor(
+    chosen: Choices,
+    benchmark: options.Benchmark,
+    agents: Annotated[
+        list[str], typer.Option("--agent", metavar="AGENT", help="Who refactors; may be repeated.")
+    ],
+) -> None:
+    """Let agents refactor the premade program, and show their gain over it.
+
+    \b
+    proctor refactor room-booking --agent claude-code --tester anthropic:claude-sonnet-5-5
+    proctor refactor todolist-easy --agent reference:tidy
+    """
+    from proctor.cli.submission import Submission
+
+    Submission(benchmark, chosen, agents, mode="refactor").execute()

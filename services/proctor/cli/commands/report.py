@@ -1,0 +1,66 @@
+"""`proctor report`"""
+
+import enum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from proctor.cli import options, process
+from proctor.errors import BadInput
+
+
+class Format(enum.StrEnum):
+    text = "text"
+    markdown = "markdown"
+    html = "html"
+    json = "json"
+    csv = "csv"
+    junit = "junit"
+    sheet = "sheet"
+
+
+def report(
+    run: options.RunId,
+    format: Annotated[
+        Format | None, typer.Option(help="Default: by the output file's ending, else text.")
+    ] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write it to a file.")
+    ] = None,
+    playwright_out_dir: options.PlaywrightOutDir = None,
+    server: options.Server = None,
+    json: options.Json = False,
+) -> None:
+    """Print a run's report.
+
+    \b
+    proctor report latest -o report.html
+    proctor report latest --format markdown
+    """
+    from proctor.cli.connection import FOR_REPORTS, connect
+    from proctor.cli.output.evidence import save_evidence
+    from proctor.cli.output.results import print_report
+
+    if json and format not in (None, Format.json):
+        raise BadInput(f"--json and --format {format} contradict each other")
+    ending = output.suffix.removeprefix(".").lower() if output else ""
+    by_ending = {
+        "md": Format.markdown,
+        "xml": Format.junit,
+        "yaml": Format.sheet,
+        **Format.__members__,
+    }.get(ending)
+    chosen = Format.json if json else format or by_ending or Format.text
+
+    async def command() -> int:
+        async with connect(server, FOR_REPORTS) as client:
+            if output:
+                process.write_file(output, (await client.report(run, chosen.value)).encode())
+            else:
+                await print_report(client, run, chosen.value)
+            if playwright_out_dir:
+                await save_evidence(client, await client.get_run(run), playwright_out_dir)
+        return process.DONE
+
+    process.execute(command())

@@ -1,0 +1,36 @@
+"""`proctor test`"""
+
+import enum
+from typing import Annotated
+
+import typer
+
+from proctor.cli import options
+from proctor.cli.options import TESTING, Choices, taking
+
+
+class TestStage(enum.StrEnum):
+    base = "base"
+    all = "all"
+
+
+@taking("encoding", *TESTING)
+def test(
+    chosen: Choices,
+    benchmark: options.Benchmark,
+    code_dir: options.CodeDir,
+    stage: Annotated[TestStage, typer.Option(help="Which tests to run.")] = TestStage.all,
+) -> None:
+    """Run a benchmark's tests on a program, and score nothing.
+
+    \b
+    proctor test todolist-easy ./my-app --stage base --playwright-out-dir failures
+    """
+    from proctor.cli.submission import Submission
+    from proctor.v1.benchmark_pb2 import STAGE_BASE
+
+    submission = Submission(benchmark, chosen, mode="test")
+    submission.take(code_dir)
+    if stage is TestStage.base:
+        submission.spec.testing.stage = STAGE_BASE
+    submission.execute()

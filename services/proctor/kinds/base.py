@@ -1,0 +1,61 @@
+"""What Proctor needs from a benchmark kind.
+
+A kind imports each of its parts only when it is asked for that part. So `proctor --help` stays
+quick, and a service loads no other service's code.
+"""
+
+from __future__ import annotations
+
+import abc
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar
+
+if TYPE_CHECKING:
+    from proctor.kinds.commands import Commands
+    from proctor.loader.formats import Format
+    from proctor.reporter.views import View
+    from proctor.scheduler.runs.pipeline import Pipeline
+    from proctor.scorer.context import ScorerContext
+    from proctor.v1.run_pb2 import RunMode
+    from proctor.v1.trial_pb2 import Summary, Trial
+
+
+class Kind(abc.ABC):
+    name: ClassVar[str]  # as `kind` in benchmark.yaml has it
+    folder: ClassVar[Path]  # holds `starter/` and `templates/trial.html`
+    # A benchmark has many cases, not a single task. The repeats of a case then count as one
+    # observation, and two runs are compared case by case.
+    has_cases: ClassVar[bool] = False
+    # Agents write programs, which the tester runs in sandboxes.
+    tests_programs: ClassVar[bool] = False
+    # Further agents, the extenders, work on each program.
+    has_extenders: ClassVar[bool] = False
+
+    @abc.abstractmethod
+    def format(self) -> Format:
+        """Returns how the loader reads a benchmark's files."""
+
+    @abc.abstractmethod
+    def pipeline(self, mode: RunMode.ValueType) -> type[Pipeline]:
+        """Returns how the scheduler carries out a run."""
+
+    @abc.abstractmethod
+    def view(self, mode: RunMode.ValueType) -> View:
+        """Returns how the reporter presents a run."""
+
+    @abc.abstractmethod
+    def commands(self) -> Commands:
+        """Returns what the `proctor` command needs to know."""
+
+    def scorer_methods(self, scorer: ScorerContext) -> dict[str, Callable[..., object]]:
+        """Returns the methods of ScorerService that this kind implements, by their names."""
+        return {}
+
+    def add_to_summary(self, summary: Summary, counted: Sequence[Trial], max_score: float) -> None:
+        """Adds figures that only this kind has to an agent's summary."""
+        return
+
+    def drop_details(self, trial: Trial) -> None:
+        """Clears those of this kind's fields that events and summaries do not need."""
+        return

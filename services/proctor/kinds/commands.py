@@ -1,0 +1,53 @@
+"""What the `proctor` command needs from a benchmark kind."""
+
+import abc
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from proctor.v1.benchmark_pb2 import Benchmark
+from proctor.v1.trial_pb2 import Trial
+from proctor_supervisor import archive
+
+
+@dataclass(frozen=True)
+class ListedTest:
+    """One row of `proctor list-tests`."""
+
+    name: str
+    stage: str
+    check: str
+    how: str
+
+
+@dataclass(frozen=True)
+class Outline:
+    """What one benchmark contains, and what a run of it needs."""
+
+    counts: dict[str, int]  # by a singular noun, such as {"case": 25}
+    tests: list[ListedTest]
+    remarks: list[str] = field(default_factory=list)  # sentences for `proctor validate` to print
+    has_programs_to_validate: bool = False
+    takes_judge: bool = False
+    needs_judge: bool = False
+    app_start_command: str = ""  # empty unless its programs are web apps
+    may_need_tester_model: bool = False
+    needs_node: bool = False
+    counts_tokens: bool = False
+
+
+class Commands(abc.ABC):
+    @abc.abstractmethod
+    def outline(self, benchmark: Benchmark) -> Outline: ...
+
+    @abc.abstractmethod
+    def progress_line(self, trial: Trial) -> str:
+        """Describes a finished trial, which comes from an event and so lacks its long texts."""
+
+    @abc.abstractmethod
+    def first_command(self, folder: Path, file_count: int) -> list[str]:
+        """Returns the arguments that `proctor init` suggests once it has written the files."""
+
+    def starter_files(self, starter: Path, destination: Path) -> dict[str, bytes]:
+        """Returns the files that `proctor init` writes into `destination`."""
+        files = archive.read_folder(starter, lambda *_: ())
+        return {name: entry.data for name, entry in files.items()}

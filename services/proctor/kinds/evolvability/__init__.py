@@ -1,0 +1,56 @@
+"""Evolvability: a program is scored by how few lines other agents need to extend it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from proctor.kinds.base import Kind
+
+if TYPE_CHECKING:
+    from proctor.kinds.commands import Commands
+    from proctor.loader.formats import Format
+    from proctor.reporter.views import View
+    from proctor.scheduler.runs.pipeline import Pipeline
+    from proctor.scorer.context import ScorerContext
+    from proctor.v1.run_pb2 import RunMode
+    from proctor.v1.trial_pb2 import Summary as Summary
+    from proctor.v1.trial_pb2 import Trial as Trial
+
+
+class Evolvability(Kind):
+    name = "evolvability"
+    folder = Path(__file__).parent
+    tests_programs = True
+    has_extenders = True
+
+    def format(self) -> Format:
+        from proctor.kinds.evolvability.load import FORMAT
+
+        return FORMAT
+
+    def pipeline(self, mode: RunMode.ValueType) -> type[Pipeline]:
+        from proctor.kinds.evolvability.pipeline import EvolvabilityPipeline
+        from proctor.kinds.evolvability.pipeline.validation import ValidationPipeline
+        from proctor.v1.run_pb2 import RUN_MODE_VALIDATE
+
+        return ValidationPipeline if mode == RUN_MODE_VALIDATE else EvolvabilityPipeline
+
+    def view(self, mode: RunMode.ValueType) -> View:
+        from proctor.kinds.evolvability.view import EvolvabilityView
+        from proctor.kinds.evolvability.view.validation import ValidationView
+        from proctor.v1.run_pb2 import RUN_MODE_VALIDATE
+
+        return ValidationView() if mode == RUN_MODE_VALIDATE else EvolvabilityView()
+
+    def commands(self) -> Commands:
+        from proctor.kinds.evolvability.commands import EvolvabilityCommands
+
+        return EvolvabilityCommands()
+
+    def scorer_methods(self, scorer: ScorerContext) -> dict[str, Callable[..., object]]:
+        from proctor.kinds.evolvability.score import EvolvabilityScorer
+
+        own = EvolvabilityScorer(scorer)
+        return {"ScoreAttempt": own.score_attempt, "ScoreProgram": own.score_program}

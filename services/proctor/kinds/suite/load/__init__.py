@@ -1,0 +1,108 @@
+"""Loads a benchmark of the kind `suite`."""
+
+import re
+from pathlib import PurePosixPath
+
+from proctor.display import one_line
+from proctor.kinds.suite.load import tables
+from proctor.kinds.suite.load.cases import EXPECT_NAMES, CaseLoader
+from proctor.kinds.suite.load.records import Records
+from proctor.kinds.suite.load.templates import Templates
+from proctor.kinds.suite.load.warnings import Doubts
+from proctor.loader import json_nodes, limits, references, yaml_nodes
+from proctor.loader.encoding import decode
+from proctor.loader.folder import CASE_FILES, Folder
+from proctor.loader.formats import Format
+from proctor.loader.nodes import Fields, Node
+from proctor.v1.benchmark_pb2 import Benchmark, Reference, Suite
+
+_WRAPPERS = "data", "examples", "goldens", "questions", "samples", "tests", "test_cases"
+_LIKE_A_SETTING = re.compile("prompt|prefix|system|instruction|context|threshold|default")
+_JSON_FILES = ".json", ".jsonl", ".ndjson"
+_CASE_FILE_KEYS = (
+    "cases",
+    "pass_threshold",
+    "prompt",
+    "expect",
+    "kind",
+    "description",
+    "name",
+    "version",
+)
+
+
+def load(fields: Fields, folder: Folder) -> Benchmark:
+    doubts = Doubts()
+    items, is_json = _read_cases(fields, folder, doubts)
+    if items.is_mapping:
+        inner = items.fields(_CASE_FILE_KEYS, ["cases"])
+        fields, items = inner | fields, inner["cases"]
+    if items.is_list and len(items.raw.value) > limits.MAX_CASES:
+        raise limits.too_many_cases(items.file)
+    threshold = fields["pass_threshold"].share() if "pass_threshold" in fields else 0.7
+    templates = Templates(fields)
+    objects = Records(items.file, templates, doubts, is_table=False)
+    loader = CaseLoader(templates, threshold, doubts)
+    cases = []
+    lines: dict[str, int] = {}
+    for number, item in enumerate(items.items(), start=1):
+        case = loader.load(objects.from_object(item) if is_json else item, number)
+        if case.id in lines:
+            raise item.error(f"the id '{one_line(case.id)}' is used at line {lines[case.id]} too")
+        lines[case.id] = item.line
+        cases.append(case)
+    if not cases:
+        raise items.error("there are no cases")
+    loader.settle_choices()
+    suite = Suite(cases=cases)
+    if "context" in fields:
+        path = fields["context"].path()
+        suite.context = decode(folder.read(path), folder.label(path)).strip()
+    stored = [_reference(folder, name) for name in references.names(folder)]
+    return Benchmark(suite=suite, references=stored, warnings=doubts.notes(cases))
+
+
+def _read_cases(fields: Fields, folder: Folder, doubts: Doubts) -> tuple[Node, bool]:
+    """Also says whether they are JSON, which may be another tool's."""
+    if fields["cases"].is_list:
+        return fields["cases"], False
+    path = fields["cases"].path()
+    if (suffix := PurePosixPath(path).suffix.lower()) not in CASE_FILES:
+        raise fields["cases"].error(f"'cases' must be a list, or a file: {' '.join(CASE_FILES)}")
+    data, file = folder.read(path), folder.label(path)
+    if suffix in _JSON_FILES:
+        return _unwrapped(json_nodes.parse(data, file), doubts), True
+    if suffix in (".yaml", ".yml"):
+        return yaml_nodes.parse(data, file), False
+    return tables.parse(data, file, Records(file, Templates(fields), doubts, is_table=True)), False
+
+
+def _unwrapped(documents: Node, doubts: Doubts) -> Node:
+    """Other tools put the list of cases under a key of their own, beside a title or a version."""
+    if (
+        not documents.is_list
+        or len(documents.raw.value) != 1
+        or not documents.items()[0].is_mapping
+    ):
+        return documents
+    fields = documents.items()[0].fields(None)
+    lists = [fields[key] for key in _WRAPPERS if key in fields and fields[key].is_list]
+    if len(lists) != 1 or fields.keys() & {"input", "question", "query", *EXPECT_NAMES}:
+        return documents
+    for key in filter(_LIKE_A_SETTING.search, fields):
+        doubts.add(f"The key '{one_line(key, 60)}' beside the list of cases is ignored.")
+    return lists[0]
+
+
+def _reference(folder: Folder, name: str) -> Reference:
+    reference, _ = references.load(folder, name)
+    reference.script_digest = folder.artifact(folder.read(f"references/{name}/program/agent.sh"))
+    return reference
+
+
+FORMAT = Format(
+    load,
+    keys=("pass_threshold", "cases", "context", "prompt", "expect"),
+    required_keys=("cases",),
+    path_keys=("cases", "context"),
+)

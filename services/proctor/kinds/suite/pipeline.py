@@ -1,0 +1,159 @@
+"""The pipeline of a suite."""
+
+import hashlib
+import itertools
+import json
+from collections import Counter
+from collections.abc import Iterator
+
+from proctor.display import one_line, suggestion
+from proctor.errors import BadInput
+from proctor.messages import needs_sandbox
+from proctor.scheduler.runs.journal import Journal, Subject, recheck_path
+from proctor.scheduler.runs.pipeline import Pipeline, reference_of
+from proctor.scheduler.storage.artifacts import ArtifactStore
+from proctor.settings import MAX_ARGUMENT_BYTES
+from proctor.v1.agent_pb2 import Agent, ScriptAgent
+from proctor.v1.benchmark_pb2 import Benchmark
+from proctor.v1.run_pb2 import RUN_MODE_EVALUATE, RUN_MODE_RESCORE, RunSpec
+from proctor.v1.runner_pb2 import AskAgentRequest
+from proctor.v1.scorer_pb2 import ScoreAnswerRequest
+from proctor.v1.suite_pb2 import Case
+from proctor.v1.trial_pb2 import OUTCOME_UNSCORED, Answer, Trial
+
+_NOT_STORED = "no answer to this question is stored; `proctor retry` will ask for one"
+
+
+class SuitePipeline(Pipeline):
+    max_score = 1.0
+    trial_usd = 0.01
+    concurrency = 8
+    timeout_seconds = 300
+    defaults_to_reference = True
+
+    def __init__(self, benchmark: Benchmark, spec: RunSpec, artifacts: ArtifactStore) -> None:
+        self._spec, self._cases = spec, benchmark.suite.cases
+        self._context = benchmark.suite.context
+        is_existing = any(agent.HasField("existing") for agent in spec.agents)
+        if is_existing or spec.mode not in (RUN_MODE_EVALUATE, RUN_MODE_RESCORE):
+            raise BadInput("a suite has no program to test; use `proctor run`", field="spec.mode")
+        if spec.testing.HasField("tester"):
+            raise BadInput("a suite has no tester; it may have a --judge", field="spec.testing")
+        if spec.extension.extenders or spec.extension.attempts:
+            raise BadInput(
+                "a suite has no extenders; to ask again, use --repeat", field="spec.extension"
+            )
+        self._agents = {agent.name: _runnable(agent, benchmark) for agent in spec.agents}
+        self._numbers = _selected(benchmark, spec)
+        self._questions = _question_keys(benchmark)
+        for number in self._numbers:
+            self._check(self._cases[number - 1])
+
+    def agents_to_check(self) -> list[Agent]:
+        return list(self._agents.values())
+
+    def trials(self) -> Iterator[Trial]:
+        plan = itertools.product(range(1, self._spec.repeats + 1), self._numbers, self._agents)
+        for number, (repeat, case_number, agent) in enumerate(plan, start=1):
+            case = self._cases[case_number - 1]
+            yield Trial(
+                number=number,
+                agent=agent,
+                repeat=repeat,
+                case_id=case.id,
+                case_number=case_number,
+                input=case.question.input,
+                tags=case.tags,
+                history_digest=_digest(_turns(case)) if _turns(case) else "",
+            )
+
+    async def run(self, trial: Trial, journal: Journal) -> Trial:
+        spec, case = self._spec, self._cases[trial.case_number - 1]
+        key = self._questions[trial.case_number - 1] + recheck_path(trial)
+        step = f"answer/{key}/{trial.repeat}/{trial.agent}"
+        if spec.mode == RUN_MODE_RESCORE and not journal.has(step):
+            answer = Answer(outcome=OUTCOME_UNSCORED, reason=_NOT_STORED)
+        else:
+            question = AskAgentRequest(
+                agent=self._agents[trial.agent],
+                question=case.question,
+                timeout_seconds=spec.timeout_seconds,
+                prices=spec.prices,
+                needs_latency=any(e.HasField("max_latency_seconds") for e in case.expectations),
+            )
+            answer = await journal.ask_agent(
+                Subject.of(trial, spec, with_case=True), step, question
+            )
+        trial = await journal.score_answer(
+            ScoreAnswerRequest(
+                trial=trial,
+                case=case,
+                answer=answer,
+                judge=spec.judge,
+                prices=spec.prices,
+                context=self._context if _needs_judge(case) else "",
+            )
+        )
+        if self._agents[trial.agent].HasField("model"):  # it has no program that could dodge
+            trial.counts_as_zero = trial.lacks_cost = False
+        return trial
+
+    def _check(self, case: Case) -> None:
+        if _needs_judge(case) and not self._spec.HasField("judge"):
+            raise BadInput(
+                f"the case '{case.id}' needs a judge: name a model with --judge", field="spec.judge"
+            )
+        texts = case.question.input, case.question.system
+        is_long = max(len(text.encode()) for text in texts) > MAX_ARGUMENT_BYTES
+        if is_long and any(map(needs_sandbox, self._agents.values())):
+            raise BadInput(
+                f"the input of '{case.id}' is over {MAX_ARGUMENT_BYTES >> 10} KiB, "
+                "which a script cannot take as an argument",
+                field="spec.agents",
+            )
+
+
+def _runnable(agent: Agent, benchmark: Benchmark) -> Agent:
+    if agent.HasField("reference"):
+        stored = reference_of(agent, benchmark)
+        script = ScriptAgent(
+            script_digest=stored.script_digest, files_digest=stored.workspace_digest
+        )
+        return Agent(name=agent.name, script=script)
+    if agent.HasField("model"):
+        system = "\n\n".join(filter(None, (agent.system_prompt, benchmark.suite.context)))
+        return Agent(name=agent.name, model=agent.model, system_prompt=system)
+    return agent
+
+
+def _selected(benchmark: Benchmark, spec: RunSpec) -> list[int]:
+    cases, wanted = benchmark.suite.cases, set(spec.tags)
+    known = {tag for case in cases for tag in case.tags}
+    for tag in wanted - known:
+        hint = suggestion(tag, known)
+        raise BadInput(f"no case has the tag '{one_line(tag)}'; {hint}", field="spec.tags")
+    return [n for n, case in enumerate(cases, start=1) if not wanted or wanted & set(case.tags)]
+
+
+def _turns(case: Case) -> list[list[str]]:
+    opening = [["system", case.question.system]] if case.question.system else []
+    return opening + [[turn.role, turn.content] for turn in case.question.history]
+
+
+def _needs_judge(case: Case) -> bool:
+    return any(expectation.HasField("judge") for expectation in case.expectations)
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:32]
+
+
+def _question_keys(benchmark: Benchmark) -> list[str]:
+    """An answer is filed under its question, so it is found again after the cases are edited."""
+    seen: Counter[str] = Counter()
+    keys = []
+    for case in benchmark.suite.cases:
+        digest = _digest([_turns(case), case.question.input])
+        seen[digest] += 1
+        keys.append(f"{digest}-{seen[digest]}")
+    return keys

@@ -1,0 +1,114 @@
+"""Finds expected text in an answer, as a person would read both."""
+
+import functools
+import re
+import unicodedata
+
+import regex
+
+from proctor.kinds.suite.score import numbers, plain
+
+REGEX_SECONDS = 2
+# Scripts without upper and lower case either have no spaces, or join particles to their words.
+_LETTER = r"[\p{LC}\p{M}]"
+_FIRST_WORD = regex.compile(r"\p{LC}+")
+_LAST_WORD = regex.compile(r"(?r)(?P<count>\d ?)?(?P<word>\p{LC}+)$")
+_NEGATING = r"(?i:(?<!\p{LC})(?:un|in|im|il|ir|non-?|dis))"
+# In much of Europe 1.500 is 1500, and Python 3.10 is not Python 3.1.
+_ZERO_MATTERS = re.compile(
+    r"(?<![\d.,])[1-9]\d{0,2}\.\d\d0(?!\d)|(?:[A-Z][a-z]+|OS|version) \d+\.[1-9]0(?!\d)"
+)
+# A pattern that forbids markup would match any answer once that is removed.
+_FORBIDS_MARKUP = re.compile(r"\[\^[^\]]*[*_`<]|\(\?<?![^)]*(\\\*|[`<]|\[[^\]]*\*)")
+_FENCED = re.compile(r"(?s)\A\s*```(?:\w*\n)?(.*)```\s*\Z")
+_OUTSIDE, _START, _INSIDE = range(3)
+
+
+def contains(answer: str, wanted: str, match_case: bool = False) -> bool:
+    forms = [plain.without_markup(answer)]
+    # Markup may be just what is wanted. But with it, a number could be read without its sign.
+    if not plain.MARKUP_CHARACTERS.isdisjoint(wanted) or not re.search(r"\d", wanted):
+        forms.append(answer)
+    return any(
+        _is_in(_comparable(form, match_case, by_value), _comparable(wanted, match_case, by_value))
+        for form in dict.fromkeys(forms)
+        for by_value in _ways_to_compare(wanted)
+    )
+
+
+def equals(answer: str, wanted: str, match_case: bool = False) -> bool:
+    return any(
+        _comparable(form, match_case, by_value).split()
+        == _comparable(wanted, match_case, by_value).split()
+        for form in {answer, plain.without_markup(_FENCED.sub(r"\1", answer))}
+        for by_value in _ways_to_compare(wanted)
+    )
+
+
+def matches(answer: str, pattern: str) -> bool:
+    """Raises TimeoutError. It lets other threads run meanwhile."""
+    plain_pattern = unicodedata.normalize("NFC", pattern).translate(plain.PLAIN_QUOTES)
+    forms = [(pattern, answer), (plain_pattern, plain.typography(answer))]
+    if not _FORBIDS_MARKUP.search(pattern):
+        forms += [(pattern, plain.without_markup(answer)), (plain_pattern, plain.as_read(answer))]
+    return any(
+        regex.search(*form, timeout=REGEX_SECONDS, concurrent=True) for form in dict.fromkeys(forms)
+    )
+
+
+def _ways_to_compare(wanted: str) -> tuple[bool, ...]:
+    """Numbers are compared as typed, and then by their value."""
+    has_numbers = re.search(r"\d", wanted) and not _ZERO_MATTERS.search(wanted)
+    return (False, True) if has_numbers else (False,)
+
+
+@functools.lru_cache(maxsize=8)  # a case looks for many texts in one answer
+def _comparable(text: str, match_case: bool, by_value: bool) -> str:
+    text = plain.typography(text if match_case else plain.typography(text).casefold())
+    # A line break stays apart from a space for now, since no number goes on past one.
+    text = re.sub(r"\s+", lambda gap: "\n" if "\n" in gap[0] else " ", text).strip()
+    return numbers.respelled(text) if by_value else text
+
+
+def _is_in(text: str, wanted: str) -> bool:
+    wanted = wanted.replace("\n", " ")
+    line = text.replace("\n", " ")
+    if wanted not in line:
+        return False
+    pattern = _word_start(wanted) + regex.escape(wanted) + _word_end(wanted)
+    if not (own := list(numbers.find(wanted))):
+        return bool(regex.search(pattern, line))
+    places = _places(text)
+    return any(
+        _INSIDE not in (places[found.start()], places[found.end()])
+        and (own[0].start > 0 or places[found.start()] == _START)
+        for found in regex.finditer(pattern, line, overlapped=True)
+    )
+
+
+def _places(text: str) -> bytearray:
+    """Where each position lies in a number. 30 is not in 130, 30.5, -$30 or 30/40."""
+    places = bytearray(len(text) + 1)
+    for start, end, *_ in numbers.find(text):
+        places[start:end] = bytes([_START]).ljust(end - start, bytes([_INSIDE]))
+    return places
+
+
+def _word_start(wanted: str) -> str:
+    """There is no `male` in `female`, and no `valid` in `invalid`."""
+    if not (word := _FIRST_WORD.match(wanted)):
+        return ""
+    return r"(?<!\p{LC}\p{M}*)" if len(word[0]) <= 4 else f"(?<!{_NEGATING})"
+
+
+def _word_end(wanted: str) -> str:
+    """There is no `no` in `not`. But `fee` is in `fees`, and `30 min` in `30 minutes`."""
+    if not (last := _LAST_WORD.search(wanted)):
+        return ""
+    word, is_counted = last["word"], bool(last["count"])
+    # Languages in other alphabets add many endings to a word of three letters.
+    is_latin = regex.match(r"\p{Latin}", word)
+    if len(word) > (3 if is_latin and not is_counted else 2):
+        return ""
+    plural = "(?i:s|(?<=[sx])es)?" if len(word) == 3 or (is_counted and len(word) == 2) else ""
+    return rf"{plural}(?!{_LETTER}|'t\b)"

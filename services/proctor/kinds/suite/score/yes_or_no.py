@@ -1,0 +1,31 @@
+"""Reads which of two opposite words, such as yes and no, an answer comes down on."""
+
+import re
+
+from proctor.kinds.suite.score import plain
+
+PAIRS = ("yes", "no"), ("true", "false"), ("valid", "invalid")
+# Other words than yes may just begin a sentence, as in "no one knows".
+_WORD_END = r"(?<=yes)\b(?! (?:and|or) )|(?=[\"'}]?[ \r]*(?:[.,!:;\n]|-(?!one)|$))"
+
+
+def read(answer: str, pair: tuple[str, str]) -> str | None:
+    """The word that it announces last, or else opens with, or else is alone in using."""
+    text = plain.as_read(answer).casefold().strip()
+    either = "|".join(pair)
+    word = rf"\W{{0,4}}({either})(?:{_WORD_END})"
+    announced: list[str] = re.findall(rf"(?:answer(?: is\b|\"?:)|\\boxed){word}", text)
+    if announced:
+        return announced[-1]
+    if opening := re.match(word, text):
+        return opening[1]
+    if "yes" in pair:  # "no" is too common a word to mean anything elsewhere
+        return None
+    meant = {
+        pair[pair.index(found) != bool(denial)]
+        for denial, found in re.findall(rf"(not |n't )?\b({either})\b", text)
+    }
+    # Files give the answer to a yes-or-no question as true or false.
+    if not meant and "true" in pair and (said := read(answer, PAIRS[0])):
+        return pair[PAIRS[0].index(said)]
+    return meant.pop() if len(meant) == 1 else None

@@ -1,0 +1,136 @@
+"""How a suite's run is told."""
+
+import itertools
+from collections.abc import Iterator
+
+from proctor.display import one_line
+from proctor.kinds.suite.view.warnings import misreadings
+from proctor.messages import describe_stop, outcome_name, percent
+from proctor.reporter.tables import (
+    Table,
+    cost,
+    in_means,
+    known,
+    left_out,
+    other_costs,
+    ranked,
+    seconds,
+    shortened,
+    trial_label,
+    winner,
+    with_worst,
+)
+from proctor.reporter.tables import Verdicts as Verdicts
+from proctor.reporter.views import View
+from proctor.v1.reporter_pb2 import Report
+from proctor.v1.trial_pb2 import (
+    OUTCOME_FAILED,
+    OUTCOME_PASSED,
+    OUTCOME_UNSCORED,
+    ExpectationResult,
+    Summary,
+    Trial,
+)
+
+_WORDS = {OUTCOME_PASSED: "PASS", OUTCOME_FAILED: "FAIL", OUTCOME_UNSCORED: "UNSCORED"}
+_MARKS = {OUTCOME_PASSED: "\u2713", OUTCOME_FAILED: "\u2717", OUTCOME_UNSCORED: "?"}
+
+
+class SuiteView(View):
+    references_are = "bundled with the benchmark"
+
+    def headline(self, report: Report) -> str:
+        return winner(report, lambda accuracy: f"{percent(accuracy)} average accuracy")
+
+    def score(self, accuracy: float) -> str:
+        return percent(accuracy)
+
+    def cases(self, report: Report) -> list[list[str]]:
+        """The lines of each case, with its agents one below the other."""
+        blocks = []
+        for trials in by_case(report):
+            first = trials[0]
+            lines = [f"{first.case_number}. {first.case_id}", f"   Input: {shortened(first.input)}"]
+            for trial in trials:
+                lines.append(
+                    f"   {_WORDS[trial.outcome]} {trial_label(report, trial)}: {figures(trial)}"
+                )
+                if trial.expectations:
+                    if trial.reasoning:
+                        lines.append(f"      Reasoning, not scored: {shortened(trial.reasoning)}")
+                    lines.append(f"      Answer: {shortened(trial.answer)}")
+                    if trial.stop_reason:
+                        lines.append(f"      Note: {describe_stop(trial.stop_reason)}")
+                else:
+                    lines.append(f"      {one_line(trial.reason, limit=700)}")
+                lines += [f"      {self.checked(result)}" for result in trial.expectations]
+            blocks.append(lines)
+        return blocks
+
+    def tables(self, report: Report) -> list[Table]:
+        summaries = [summary for summary in ranked(report) if summary.trials]
+        rows = [
+            ["Total", *(str(summary.trials) for summary in summaries)],
+            ["Passed", *(_share(each, each.passed) for each in summaries)],
+            ["Failed", *(_share(each, each.failed) for each in summaries)],
+            ["UNSCORED", *map(_unscored, summaries)],
+            [
+                "Average accuracy",
+                *(with_worst(s, "mean_score", left_out(s), percent) for s in summaries),
+            ],
+            ["Average latency", *(known(s, "mean_latency_seconds", seconds) for s in summaries)],
+            ["Total cost", *map(cost, summaries)],
+        ]
+        if not any(summary.unscored for summary in summaries):
+            del rows[3]
+        agents = [summary.agent for summary in summaries]
+        found = [other_costs(report), Table("Summary", ["", *agents], rows, set(agents))]
+        return [table for table in found if table.rows and summaries]
+
+    def problems(self, report: Report) -> Iterator[tuple[str, str, str]]:
+        """Each agent's failed cases, by number and name."""
+        for summary, outcome in itertools.product(
+            ranked(report), (OUTCOME_FAILED, OUTCOME_UNSCORED)
+        ):
+            such = {
+                trial.case_number: trial.case_id
+                for trial in report.trials
+                if (trial.agent, trial.outcome) == (summary.agent, outcome)
+            }
+            if such:
+                names = ", ".join(f"{number} ({name})" for number, name in sorted(such.items()))
+                yield summary.agent, outcome_name(outcome), f"case{'s' * (len(such) > 1)} {names}"
+
+    def checked(self, result: ExpectationResult) -> str:
+        weight = {0.0: " (gate)", 1.0: ""}.get(result.weight, f" (weight {result.weight:g})")
+        required = " (required)" if result.required else ""
+        reason = f": {result.reason}" if result.reason else ""
+        return f"{_MARKS[result.outcome]} {result.description}{weight}{required}{reason}"
+
+    def case_label(self, trial: Trial) -> str:
+        return f"{trial.case_number}. {trial.case_id}"
+
+    def warnings(self, report: Report) -> Iterator[str]:
+        return misreadings(report.trials)
+
+
+def by_case(report: Report) -> list[list[Trial]]:
+    in_order = sorted(report.trials, key=lambda trial: (trial.case_number, trial.number))
+    return [list(group) for _, group in itertools.groupby(in_order, lambda t: t.case_number)]
+
+
+def figures(trial: Trial) -> str:
+    accuracy, latency = known(trial, "score", percent), known(trial, "latency_seconds", seconds)
+    return f"accuracy {accuracy}, latency {latency}, cost {cost(trial)}"
+
+
+def _unscored(summary: Summary) -> str:
+    zeros = summary.counted_as_zero
+    return f"{summary.unscored} ({zeros} counted as 0)" if zeros else str(summary.unscored)
+
+
+def _share(summary: Summary, count: int) -> str:
+    if not (scored := in_means(summary)):
+        return str(count)
+    of_all = f"; {percent(count / summary.trials)} of all" if left_out(summary) else ""
+    return f"{count} ({percent(count / scored)}{of_all})"

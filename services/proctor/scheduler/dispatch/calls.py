@@ -1,0 +1,220 @@
+"""One run's calls to the workers. What goes wrong on the way is tried again, then UNSCORED."""
+
+import asyncio
+import contextlib
+import secrets
+from collections.abc import Awaitable, Callable, Iterator
+from typing import Any, Protocol, TypeVar
+
+import structlog
+
+from proctor.errors import (
+    BadInput,
+    BudgetSpent,
+    Full,
+    Misconfigured,
+    NoSpace,
+    NotReady,
+    ProctorError,
+    Unavailable,
+)
+from proctor.messages import needs_sandbox
+from proctor.rpc.retrying import retry_unavailable
+from proctor.rpc.status import calling
+from proctor.scheduler.dispatch.placement import Placement
+from proctor.scheduler.dispatch.workers import Workers, ask_any
+from proctor.scheduler.spending.ledger import Tab
+from proctor.tasks import together
+from proctor.v1.runner_pb2 import (
+    AskAgentRequest,
+    AskAgentsRequest,
+    AskInSandboxRequest,
+    RunAgentRequest,
+)
+from proctor.v1.scorer_pb2 import (
+    ScoreAnswerRequest,
+    ScoreAnswersRequest,
+    ScoreAttemptRequest,
+)
+from proctor.v1.step_pb2 import StepId
+from proctor.v1.tester_pb2 import TestProgramRequest
+from proctor.v1.trial_pb2 import (
+    OUTCOME_PASSED,
+    OUTCOME_UNSCORED,
+    AgentResult,
+    Answer,
+    Attempt,
+    TestReport,
+    Trial,
+)
+
+Tried = TypeVar("Tried", AgentResult, TestReport, Answer)
+Scored = TypeVar("Scored", Attempt, Trial)
+TRIES = 3
+MAX_LOST_WORKERS = 5  # the step itself may be what brings them down
+log = structlog.get_logger()
+
+
+class TrialRequest(Protocol):
+    @property
+    def trial(self) -> Trial: ...
+
+
+class _GivenUp(ProctorError):
+    pass
+
+
+class Calls:
+    def __init__(self, workers: Workers, run_id: str, has_budget: bool) -> None:
+        self._run_id, self._has_budget = run_id, has_budget
+        self._workers, self._patience = workers, workers.patience
+        pools = workers.runners, workers.testers, workers.scorers
+        self._placements = [Placement(pool, run_id) for pool in pools]
+        self._runners, self._testers, self._scorers = self._placements
+
+    def step_id(self, name: str, trial: int) -> StepId:
+        return StepId(run_id=self._run_id, name=name, trial=trial, has_budget=self._has_budget)
+
+    async def recall(self) -> None:
+        await together(placement.recall(self._patience) for placement in self._placements)
+
+    async def run_agent(self, request: RunAgentRequest, tab: Tab) -> AgentResult:
+        async def call() -> Any:
+            return await self._follow(self._runners, "RunAgent", request, tab)
+
+        return await _with_tries(call, request, AgentResult, tab)
+
+    async def test_program(self, request: TestProgramRequest, tab: Tab) -> TestReport:
+        async def call() -> Any:
+            report = await self._follow(self._testers, "TestProgram", request, tab)
+            add_recordings(request, report)  # another try need not pay for these again
+            return report
+
+        return await _with_tries(call, request, TestReport, tab)
+
+    async def ask_agent(self, request: AskAgentRequest, tab: Tab) -> Answer:
+        async def call() -> Any:
+            with _alike_for_every_question():
+                if needs_sandbox(request.agent):
+                    long = AskInSandboxRequest(ask=request)
+                    return await self._follow(self._runners, "AskInSandbox", long, tab)
+                return await retry_unavailable(
+                    lambda: self._runners.short_step(AskAgentsRequest, request), self._patience
+                )
+
+        return await _with_tries(call, request, Answer, tab)
+
+    async def score_answer(self, request: ScoreAnswerRequest) -> Trial:
+        return await self._score(
+            lambda: self._scorers.short_step(ScoreAnswersRequest, request), request.trial
+        )
+
+    async def score_attempt(self, request: ScoreAttemptRequest) -> Attempt:
+        return await self._by_any_scorer("ScoreAttempt", request, request.attempt)
+
+    async def score_trial(self, method: str, request: TrialRequest) -> Trial:
+        """Calls a method of ScorerService that fills in the request's trial."""
+        return await self._by_any_scorer(method, request, request.trial)
+
+    async def aclose(self) -> None:
+        await together(placement.aclose() for placement in self._placements)
+
+    async def _follow(self, placement: Placement, method: str, request: object, tab: Tab) -> Any:
+        told = ""
+        broken_off: set[str] = set()  # the starts that a call lost touch with
+
+        async def tell_news(message: str) -> None:
+            nonlocal told
+            if message != told:
+                await tab.tell(told := message)
+
+        async def attach(stub: Any) -> Any:
+            call = getattr(stub, method)(request)
+            try:
+                with calling(placement.name):
+                    async for update in call:
+                        if update.HasField("result"):
+                            return update.result
+                        if update.HasField("charge"):
+                            await tab.charge(update.charge.start_id, update.charge.spent_usd)
+                        else:
+                            await tell_news(update.progress)
+                raise Unavailable(f"{placement.name} hung up")
+            finally:
+                call.cancel()
+
+        async def place() -> Any:
+            try:
+                async with placement.long_step(tab.step, tell_news) as stub:
+                    return await attach(stub)
+            except Unavailable as error:
+                broken_off.update(filter(None, [tab.latest_start]))
+                if len(broken_off) >= MAX_LOST_WORKERS:
+                    times = f"{placement.name} was lost {MAX_LOST_WORKERS} times during this step"
+                    raise _GivenUp(times) from error
+                await tell_news(f"waiting for {placement.name}, which does not answer")
+                raise
+
+        while True:
+            with contextlib.suppress(Full):
+                return await retry_unavailable(place, self._patience)
+
+    async def _by_any_scorer(self, method: str, request: object, unscored: Scored) -> Scored:
+        return await self._score(lambda: ask_any(self._workers.scorers, method, request), unscored)
+
+    async def _score(self, call: Callable[[], Awaitable[Scored]], unscored: Scored) -> Scored:
+        for _ in range(TRIES):
+            try:
+                return await retry_unavailable(call, self._patience)
+            except (Misconfigured, NoSpace):
+                raise
+            except ProctorError as error:
+                reason = str(error)
+        unscored.outcome, unscored.reason = OUTCOME_UNSCORED, reason
+        if isinstance(unscored, Trial):
+            unscored.score_if_unscored_were_zero = 0
+        return unscored
+
+
+def add_recordings(request: TestProgramRequest, report: TestReport) -> None:
+    for result in report.results:
+        if result.outcome == OUTCOME_PASSED and result.HasField("recording"):
+            request.recordings[result.test].CopyFrom(result.recording)
+
+
+@contextlib.contextmanager
+def _alike_for_every_question() -> Iterator[None]:
+    try:
+        yield
+    except NotReady as error:
+        raise Misconfigured(str(error)) from error
+
+
+async def _with_tries(
+    call: Callable[[], Awaitable[Any]],
+    request: RunAgentRequest | TestProgramRequest | AskAgentRequest,
+    result_type: type[Tried],
+    tab: Tab,
+) -> Tried:
+    budget = request.budget_usd
+    for number in range(1, TRIES + 1):
+        request.step.try_number, tab.latest_start = number, ""
+        try:
+            result: Tried = await call()
+        except (BudgetSpent, Misconfigured, NoSpace):
+            raise
+        except ProctorError as error:
+            tab.latest_start = ""
+            lasting = isinstance(error, BadInput | NotReady | _GivenUp)
+            result = result_type(outcome=OUTCOME_UNSCORED, reason=str(error), retryable=not lasting)
+        start, cost = tab.latest_start, result.spend.known_cost_usd + result.abandoned_cost_usd
+        before = sum(usd for each, usd in tab.recorded.items() if each != start)
+        result.abandoned_cost_usd += before
+        if not result.retryable or number == TRIES or (budget and budget <= before + cost):
+            break
+        await tab.charge(start or f"try-{secrets.token_hex(8)}", cost)
+        request.budget_usd = budget and budget - tab.total
+        log.info("trying again", step=tab.step, reason=result.reason)
+        await tab.tell(f"trying again: {result.reason}")
+        await asyncio.sleep(number)
+    return result

@@ -1,0 +1,73 @@
+"""A run's baseline, and the further tries that tell a regression from bad luck."""
+
+import asyncio
+from collections.abc import Iterable
+
+from google.protobuf.message import DecodeError
+
+from proctor.errors import BadInput, BudgetSpent, NotReady
+from proctor.kinds import kind_named
+from proctor.scheduler.runs.journal import Journal
+from proctor.scheduler.runs.pipeline import Pipeline
+from proctor.scheduler.storage.artifacts import ArtifactStore
+from proctor.scheduler.storage.store import Store
+from proctor.stats import pairing
+from proctor.stats.counting import counted, is_miss
+from proctor.v1.reporter_pb2 import Report
+from proctor.v1.run_pb2 import RUN_STATE_RUNNING, Results, Run
+from proctor.v1.trial_pb2 import Trial
+
+
+async def keep_copy(baseline: Results, store: Store, artifacts: ArtifactStore) -> None:
+    """A stored run becomes an artifact, so that the gate outlives it."""
+    if baseline.report_digest:
+        return
+    run = await store.find(baseline.run_id)
+    if run.state == RUN_STATE_RUNNING and not run.interrupted:
+        raise NotReady(f"the baseline, run {run.id}, is still going on; wait for it")
+    report = Report(run=run, trials=await store.trials(run.id, run.trial_count))
+    baseline.run_id = run.id
+    baseline.report_digest = await asyncio.to_thread(artifacts.put, report.SerializeToString())
+
+
+def guarded_cases(
+    run: Run, trials: Iterable[Trial], artifacts: ArtifactStore
+) -> set[tuple[str, str]]:
+    """Each agent and case that passed in the baseline. Raises BadInput if it cannot be one."""
+    if not run.spec.HasField("baseline"):
+        return set()
+    field = "spec.baseline"
+    try:
+        baseline = Report.FromString(artifacts.get(run.spec.baseline.report_digest, field))
+    except DecodeError as error:
+        raise BadInput("the baseline is not a Report", field=field) from error
+    pairing.check_comparable(baseline.run, run)
+    pairs = pairing.agent_pairs(baseline.run, run)
+    if len(pairs) > len({agent for _, agent in pairs}):
+        names = ", ".join(agent.name for agent in baseline.run.spec.agents)
+        raise BadInput(f"the baseline's agents are {names}; this run has none of them", field=field)
+    earlier = pairing.earlier_ids(kind_named(run.kind), baseline.trials, trials)
+    verdicts: dict[tuple[str, str], bool | None] = {}
+    for before, agent in pairs:
+        cases = pairing.by_case(counted(baseline.trials), before)
+        verdicts |= {
+            (agent, case): pairing.passes(cases.get(old, [])) for case, old in earlier.items()
+        }
+    if all(verdict is None for verdict in verdicts.values()):
+        raise BadInput("the baseline has a score for none of this run's cases", field=field)
+    return {pair for pair, passed in verdicts.items() if passed}
+
+
+async def run_guarded(trial: Trial, pipeline: Pipeline, journal: Journal) -> Trial:
+    """Runs a trial that passed in the baseline. If it fails, tries it a few more times."""
+    fresh = trial.SerializeToString()
+    latest = trial = await pipeline.run(trial, journal)
+    while is_miss(latest) and len(trial.rechecks) < pairing.RECHECKS:
+        again = Trial.FromString(fresh)
+        again.recheck = len(trial.rechecks) + 1
+        try:
+            latest = await pipeline.run(again, journal)
+        except BudgetSpent:
+            break
+        trial.rechecks.append(latest)
+    return trial

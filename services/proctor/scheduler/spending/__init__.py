@@ -1,0 +1,1 @@
+"""Budgets, quotas and estimates, and the accounts that workers draw on."""

@@ -1,0 +1,105 @@
+"""Opens and migrates the database, and runs its transactions off the event loop."""
+
+import asyncio
+import contextlib
+import re
+import uuid
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import TypeVar
+
+import sqlalchemy as sa
+
+from proctor.display import one_line
+from proctor.errors import BadInput, NoSpace, NotReady, Unavailable
+from proctor.scheduler.storage.dialects import Dialect, Now
+from proctor.scheduler.storage.tables import REVISION, identity, metadata
+
+T = TypeVar("T")
+MIGRATIONS = Path(__file__).with_name("migrations")
+NOW = Now()
+_MAX_KEY_LENGTH = 256
+_VERSION = sa.Table(
+    "alembic_version", sa.MetaData(), sa.Column("version_num", sa.String(32), primary_key=True)
+)
+
+
+class Database:
+    def __init__(self, dialect: Dialect) -> None:
+        self.name, self._dialect = dialect.name, dialect
+        self._threads = ThreadPoolExecutor(dialect.threads, thread_name_prefix="store")
+        try:
+            with dialect.alone() as connection:
+                self._migrate(connection)
+                if not (found := connection.scalar(identity.select())):
+                    connection.execute(identity.insert().values(id=(found := uuid.uuid4().hex)))
+                self.id: str = found
+        except sa.exc.DBAPIError as error:
+            kind = Unavailable if dialect.may_come_up(error) else NotReady
+            raise kind(f"cannot open the store {self.name}: {_cause(error)}") from error
+
+    async def read(self, work: Callable[[sa.Connection], T]) -> T:
+        return await self._transact(self._dialect.reader, work)
+
+    async def write(self, work: Callable[[sa.Connection], T]) -> T:
+        # If another replica has just inserted the same key, a second look finds it there.
+        with contextlib.suppress(sa.exc.IntegrityError):
+            return await self._transact(self._dialect.writer, work)
+        return await self._transact(self._dialect.writer, work)
+
+    def close(self) -> None:
+        self._threads.shutdown()
+        self._dialect.reader.dispose()
+
+    async def _transact(self, engine: sa.Engine, work: Callable[[sa.Connection], T]) -> T:
+        def transaction() -> T:
+            try:
+                with engine.begin() as connection:
+                    return work(connection)
+            except sa.exc.DBAPIError as error:
+                if re.search("disk is full|No space left", str(error.orig)):
+                    raise NoSpace(f"the disk of the store {self.name} is full") from error
+                # A failover shows as an InternalError: the old primary has become read-only.
+                if isinstance(error, sa.exc.OperationalError | sa.exc.InternalError):
+                    raise Unavailable(f"the store {self.name} failed: {_cause(error)}") from error
+                raise
+
+        return await asyncio.get_running_loop().run_in_executor(self._threads, transaction)
+
+    def _migrate(self, connection: sa.Connection) -> None:
+        found = None
+        if sa.inspect(connection).has_table(_VERSION.name):
+            found = connection.scalar(_VERSION.select())
+        if found == REVISION:
+            return
+        if found and found > REVISION:
+            raise NotReady(f"the store {self.name} is from a newer Proctor; upgrade this one")
+        if not found:
+            metadata.create_all(connection)
+            _VERSION.create(connection, checkfirst=True)
+            connection.execute(_VERSION.insert().values(version_num=REVISION))
+            return
+
+        from alembic import command, config  # slow to import, and seldom needed
+
+        settings = config.Config(attributes={"connection": connection})
+        settings.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+        command.upgrade(settings, "head")
+
+
+def add_dollars(connection: sa.Connection, table: sa.Table, usd: float, **key: str) -> None:
+    """Adds to the column `usd` of the row with this key."""
+    change = table.update().filter_by(**key).values(usd=table.c.usd + usd)
+    if not connection.execute(change).rowcount:
+        connection.execute(table.insert().values(usd=usd, **key))
+
+
+def check_key(text: str, field: str) -> None:
+    """PostgreSQL can index neither a NUL nor a long text."""
+    if "\0" in text or len(text) > _MAX_KEY_LENGTH:
+        raise BadInput(f"{field} takes up to {_MAX_KEY_LENGTH} characters, and no NUL", field=field)
+
+
+def _cause(error: sa.exc.DBAPIError) -> str:
+    return one_line(str(error.orig).partition("\n")[0])

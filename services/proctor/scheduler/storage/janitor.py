@@ -1,0 +1,134 @@
+"""Deletes runs, on request or by their age, and frees the artifacts that nothing refers to."""
+
+import asyncio
+import contextlib
+import re
+import time
+from collections.abc import Collection
+
+import sqlalchemy as sa
+import structlog
+
+from proctor.errors import NotReady, ProctorError
+from proctor.scheduler.runs import specs
+from proctor.scheduler.storage import tables
+from proctor.scheduler.storage.artifacts import ArtifactStore
+from proctor.scheduler.storage.database import Database
+from proctor.scheduler.storage.store import Store
+from proctor.settings import Settings
+from proctor.tasks import TaskSet
+from proctor.v1.run_pb2 import RUN_STATE_RUNNING, Run
+from proctor.v1.scheduler_pb2 import DeleteRunResponse
+
+# A string of 64 bytes in protobuf's form. Searching the bytes, no field can be forgotten.
+_DIGEST = re.compile(rb"\x40([0-9a-f]{64})")
+_MESSAGES = (
+    (tables.runs.c.id, tables.runs.c.spec),
+    (tables.steps.c.run_id, tables.steps.c.result),
+    (tables.trials.c.run_id, tables.trials.c.trial),
+)
+_DAY = 86_400
+_CLOCK_SLACK_SECONDS = 60
+
+log = structlog.get_logger()
+
+
+class Janitor:
+    def __init__(
+        self, settings: Settings, store: Store, database: Database, artifacts: ArtifactStore
+    ) -> None:
+        self._settings, self._store = settings, store
+        self._database, self._artifacts = database, artifacts
+        self._swarm = TaskSet()
+
+    async def start(self) -> None:
+        async def hourly() -> None:
+            while True:
+                try:
+                    await self._expire()
+                except ProctorError as error:
+                    log.warning("cannot delete old runs", cause=str(error))
+                await asyncio.sleep(3600)
+
+        await asyncio.to_thread(self._artifacts.enrol, self._database.id)
+        if self._settings.retention_days and self._settings.embedded:
+            await self._expire()
+        elif self._settings.retention_days:
+            self._swarm.start(hourly())
+
+    async def delete(self, run: Run) -> DeleteRunResponse:
+        if run.state == RUN_STATE_RUNNING:
+            raise NotReady(f"run {run.id} has not ended; `proctor cancel {run.id}` ends it")
+        own = await self._remove(run)
+        sizes = await self._free(own, run.end_time.ToMicroseconds() / 1e6)
+        return DeleteRunResponse(run_id=run.id, freed_artifacts=len(sizes), freed_bytes=sum(sizes))
+
+    async def aclose(self) -> None:
+        await self._swarm.aclose()
+
+    async def _expire(self) -> None:
+        oldest, own = time.time() - self._settings.retention_days * _DAY, set()
+        for _, run in await self._store.newest(None):
+            if run.state != RUN_STATE_RUNNING and run.end_time.ToMicroseconds() / 1e6 < oldest:
+                own |= await self._remove(run)
+        if own or not self._settings.embedded:
+            await self._free(own, oldest)
+
+    async def _remove(self, run: Run) -> set[str]:
+        """Returns its artifacts."""
+
+        def work(connection: sa.Connection) -> None:
+            for table in (
+                tables.events,
+                tables.trials,
+                tables.steps,
+                tables.charges,
+                tables.holders,
+            ):
+                connection.execute(table.delete().filter_by(run_id=run.id))
+            connection.execute(tables.runs.delete().filter_by(id=run.id))
+
+        own = await self._mentioned_by(run)
+        with contextlib.suppress(ProctorError):  # a damaged run can be deleted too
+            own |= await asyncio.to_thread(specs.derived_artifacts, run.spec, self._artifacts)
+        await self._database.write(work)
+        with contextlib.suppress(OSError):
+            (self._settings.home / "reports" / f"{run.id}.html").unlink()
+        log.info("run deleted", run=run.id)
+        return own
+
+    async def _free(self, own: Collection[str], own_until: float) -> list[int]:
+        """An artifact may be in use before anything refers to it, but then it is newly written.
+
+        So it stays if it was written since an unfinished run began, since its deleted run ended,
+        or, if it is of no deleted run, in the last day.
+        """
+        marks = await asyncio.to_thread(self._artifacts.stores)
+        if others := [mark for mark in marks if not mark.endswith(self._database.id)]:
+            log.warning("no artifact is freed: another store keeps its own here", marks=others)
+            return []
+        unused = set(await asyncio.to_thread(self._artifacts.digests))
+        in_use_since = time.time()
+        for _, run in await self._store.newest(None):
+            unused -= await self._mentioned_by(run)
+            if run.state == RUN_STATE_RUNNING:
+                in_use_since = min(in_use_since, run.create_time.seconds - _CLOCK_SLACK_SECONDS)
+
+        def free() -> list[int]:
+            limits = {each: own_until if each in own else time.time() - _DAY for each in unused}
+            sizes = [self._artifacts.remove(d, min(t, in_use_since)) for d, t in limits.items()]
+            return [size for size in sizes if size is not None]
+
+        return await asyncio.to_thread(free)
+
+    async def _mentioned_by(self, run: Run) -> set[str]:
+        def work(connection: sa.Connection) -> set[str]:
+            queries = (sa.select(data).where(owner == run.id) for owner, data in _MESSAGES)
+            return {
+                digest.decode()
+                for query in queries
+                for message in connection.scalars(query.execution_options(yield_per=100))
+                for digest in _DIGEST.findall(message)
+            }
+
+        return await self._database.read(work)

@@ -1,0 +1,281 @@
+"""Runs, their leases, and what is recorded for them."""
+
+import asyncio
+import contextlib
+import functools
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import sqlalchemy as sa
+
+from proctor.display import one_line, printable
+from proctor.errors import AlreadyExists, BadInput, NotFound, OverLimit
+from proctor.scheduler.storage import tables, writes
+from proctor.scheduler.storage.database import NOW, Database, check_key
+from proctor.scheduler.storage.encryption import Seal
+from proctor.scheduler.storage.tables import runs
+from proctor.scheduler.storage.writes import Lease, Record
+from proctor.settings import Settings
+from proctor.v1.preflight_pb2 import ModelCheck
+from proctor.v1.run_pb2 import RUN_MODE_RESCORE, Run, RunEvent, RunSpec, RunState
+from proctor.v1.scheduler_pb2 import RunEvents
+from proctor.v1.trial_pb2 import Trial
+
+_LOG_PAGE_BYTES = 1 << 20
+_INTERRUPTED = ~runs.c.ended & (runs.c.lease_expiry <= NOW)
+_RUNS = sa.select(runs, _INTERRUPTED.label("interrupted"))
+
+
+@dataclass(frozen=True)
+class LogPage:
+    events: list[RunEvent]
+    last_sequence: int
+    run: Run
+
+    @functools.cached_property
+    def batch(self) -> RunEvents:
+        return RunEvents(events=self.events)
+
+
+class Store:
+    def __init__(
+        self,
+        database: Database,
+        lease_seconds: float,
+        isolated: bool = True,
+        seal: Seal | None = None,
+    ) -> None:
+        self._database, self._isolated = database, isolated
+        self._seal = seal or Seal(Settings())
+        self.lease_seconds = lease_seconds
+        self._listeners: dict[asyncio.Event, str] = {}
+
+    async def create(
+        self,
+        run: Run,
+        spec: RunSpec,
+        request_id: str,
+        request_digest: str,
+        most_runs: float = math.inf,
+    ) -> tuple[Run, Lease | None]:
+        """Gives no lease if the request was seen before, and returns the run that it made then."""
+        check_key(request_id, "request_id")
+        sealed = self._seal.close(spec) if spec != run.spec else None
+        unfinished = sa.select(sa.func.count()).where(
+            ~runs.c.ended, runs.c.submitter == run.submitter
+        )
+
+        def work(connection: sa.Connection) -> tuple[Run, Lease | None]:
+            earlier = connection.execute(_RUNS.where(runs.c.request_id == request_id))
+            if row := earlier.first():
+                if row.request_digest != request_digest:
+                    raise AlreadyExists(
+                        f"this request id made run {row.id}, from another spec", field="request_id"
+                    )
+                return _run(row), None
+            if connection.execute(unfinished).scalar_one() >= most_runs:
+                raise OverLimit(
+                    f"this token has {most_runs} unfinished runs, which is the most; wait for one"
+                )
+            connection.execute(
+                runs.insert().values(
+                    id=run.id,
+                    request_id=request_id or None,
+                    request_digest=request_digest,
+                    run=run.SerializeToString(),
+                    spec=(run.spec if sealed else spec).SerializeToString(),
+                    sealed_spec=sealed,
+                    submitter=run.submitter,
+                    spent_usd=0,
+                    ended=False,
+                    cancel_requested=False,
+                    isolated=self._isolated,
+                    finished_trials=0,
+                    last_sequence=0,
+                    lease_epoch=1,
+                    lease_expiry=NOW + self.lease_seconds,
+                )
+            )
+            if run.source_run_id:
+                _inherit_steps(connection, run)
+            lease = Lease(run.id, 1)
+            writes.append(connection, lease, Record([RunEvent(run_started=run)]))
+            return run, lease
+
+        return await self._database.write(work)
+
+    async def find(self, name: str) -> Run:
+        """Takes a run's id, the start of one, or `latest`."""
+        if not name:
+            raise BadInput("give a run's id, the start of one, or 'latest'", field="run_id")
+        query = _RUNS.order_by(runs.c.number.desc()).limit(1)
+        if name != "latest":
+            start = printable(name).lower()  # PostgreSQL takes no NUL, and minds the case
+            query = query.where(runs.c.id.startswith(start, autoescape=True)).limit(2)
+        rows = await self._rows(query)
+        if not rows:
+            raise NotFound(f"there is no run '{one_line(name)}'", field="run_id")
+        if rows[1:]:
+            ids = " and ".join(row.id for row in rows)
+            raise BadInput(f"'{name}' fits several runs, such as {ids}", field="run_id")
+        return _run(rows[0])
+
+    async def newest(self, limit: int | None, before: int = 0) -> list[tuple[int, Run]]:
+        query = _RUNS.order_by(runs.c.number.desc()).limit(limit)
+        rows = await self._rows(query.where(runs.c.number < before) if before else query)
+        return [(row.number, _run(row)) for row in rows]
+
+    async def trials(self, run_id: str, limit: int, after: int = 0) -> list[Trial]:
+        column = tables.trials.c
+        query = sa.select(column.trial).where(column.run_id == run_id, column.number > after)
+        rows = await self._rows(query.order_by(column.number).limit(limit))
+        return [Trial.FromString(row.trial) for row in rows]
+
+    async def finished_trials(self, run_id: str) -> set[int]:
+        column = tables.trials.c
+        rows = await self._rows(sa.select(column.number).where(column.run_id == run_id))
+        return {row.number for row in rows}
+
+    async def spec(self, run_id: str) -> RunSpec:
+        row = await self._database.read(lambda connection: _row(connection, run_id))
+        return self._seal.open(row.sealed_spec) if row.sealed_spec else RunSpec.FromString(row.spec)
+
+    async def charges(self, run_id: str) -> dict[str, dict[str, float]]:
+        """By step, and then by its start."""
+        found: dict[str, dict[str, float]] = {}
+        for row in await self._rows(tables.charges.select().filter_by(run_id=run_id)):
+            found.setdefault(row.step, {})[row.start_id] = row.usd
+        return found
+
+    async def recorded_usd(self, run_id: str) -> float:
+        """Without what only the account knows yet, which steps will record when they end."""
+        (row,) = await self._rows(sa.select(tables.runs.c.spent_usd).filter_by(id=run_id))
+        return float(row.spent_usd)
+
+    async def step_names(self, run_id: str) -> set[str]:
+        column = tables.steps.c
+        rows = await self._rows(sa.select(column.name).where(column.run_id == run_id))
+        return {row.name for row in rows}
+
+    async def step(self, run_id: str, name: str) -> bytes | None:
+        column = tables.steps.c
+        query = sa.select(column.result).where(column.run_id == run_id, column.name == name)
+        return next((bytes(row.result) for row in await self._rows(query)), None)
+
+    async def log(self, run_id: str, after: int, limit: int = 1000) -> LogPage:
+        column = tables.events.c
+        query = sa.select(column.event).where(column.run_id == run_id, column.sequence > after)
+
+        def work(connection: sa.Connection) -> LogPage:
+            row = _row(connection, run_id)
+            found = connection.execute(query.order_by(column.sequence).limit(limit))
+            events, size = [], 0
+            with found:
+                for (data,) in found:
+                    events.append(RunEvent.FromString(data))
+                    if (size := size + len(data)) > _LOG_PAGE_BYTES:
+                        break
+            return LogPage(events, row.last_sequence, _run(row))
+
+        return await self._database.read(work)
+
+    @contextlib.contextmanager
+    def listening(self, run_id: str) -> Iterator[asyncio.Event]:
+        """An event that is set whenever this process adds to the run's log."""
+        news = asyncio.Event()
+        self._listeners[news] = run_id
+        try:
+            yield news
+        finally:
+            del self._listeners[news]
+
+    async def request_cancel(self, run_id: str) -> None:
+        change = runs.update().where(runs.c.id == run_id).values(cancel_requested=True)
+        await self._database.write(lambda connection: connection.execute(change))
+
+    async def claim(self, run_id: str | None = None) -> list[Lease]:
+        """Takes over this run, or all runs, if no one holds them."""
+        free = _INTERRUPTED
+        if run_id:
+            free &= runs.c.id == run_id
+        elif not self._isolated:  # `--sandbox none` is no one's to choose for another's run
+            free &= ~runs.c.isolated
+        if not await self._rows(sa.select(runs.c.id).where(free).limit(1)):
+            return []
+        takeover = (
+            runs.update()
+            .where(free)
+            .values(lease_epoch=runs.c.lease_epoch + 1, lease_expiry=NOW + self.lease_seconds)
+            .values(idle_takeovers=runs.c.idle_takeovers + 1)
+            .returning(runs.c.id, runs.c.lease_epoch, runs.c.idle_takeovers)
+        )
+        rows = await self._database.write(lambda connection: connection.execute(takeover).all())
+        return [Lease(*row) for row in rows]
+
+    async def renew(self, lease: Lease, seconds: float) -> bool:
+        """Holds the run for `seconds` more. Returns whether someone wants it cancelled."""
+        return await self._database.write(
+            lambda connection: writes.renew(connection, lease, seconds)
+        )
+
+    async def record(self, lease: Lease, record: Record) -> None:
+        await self._database.write(lambda connection: writes.append(connection, lease, record))
+        self._announce(lease.run_id)
+
+    async def record_preflight(
+        self, lease: Lease, checks: Sequence[ModelCheck], record: Record
+    ) -> None:
+        def work(connection: sa.Connection) -> None:
+            writes.append(connection, lease, record)
+            run = Run.FromString(_row(connection, lease.run_id).run)
+            del run.preflight[:]
+            run.preflight.extend(checks)
+            writes.rewrite(connection, lease, run)
+
+        await self._database.write(work)
+        self._announce(lease.run_id)
+
+    async def end(self, lease: Lease, state: RunState.ValueType, reason: str = "") -> None:
+        def work(connection: sa.Connection) -> None:
+            writes.renew(connection, lease, 0)
+            run = _run(_row(connection, lease.run_id))
+            run.state, run.reason, run.interrupted = state, reason, False
+            run.end_time.GetCurrentTime()
+            writes.end(connection, lease, run)
+
+        await self._database.write(work)
+        self._announce(lease.run_id)
+
+    def _announce(self, run_id: str) -> None:
+        for news, wanted in self._listeners.items():
+            if wanted == run_id:
+                news.set()
+
+    async def _rows(self, query: sa.Executable) -> Sequence[Any]:
+        return await self._database.read(lambda connection: connection.execute(query).all())
+
+
+def _row(connection: sa.Connection, run_id: str) -> Any:
+    if row := connection.execute(_RUNS.where(runs.c.id == run_id)).first():
+        return row
+    raise NotFound(f"run {run_id} has been deleted", field="run_id")
+
+
+def _run(row: Any) -> Run:
+    run = Run.FromString(row.run)
+    run.finished_trial_count, run.interrupted = row.finished_trials, row.interrupted
+    if not row.ended:  # what a worker settles later counts only against the token
+        run.spent_usd = writes.spent_by(row)
+    return run
+
+
+def _inherit_steps(connection: sa.Connection, run: Run) -> None:
+    """A retry repeats what is UNSCORED. A rescore repeats nothing."""
+    column = tables.steps.c
+    kept = sa.select(sa.literal(run.id), column.name, column.result, column.scored)
+    kept = kept.where(column.run_id == run.source_run_id)
+    if run.spec.mode != RUN_MODE_RESCORE:
+        kept = kept.where(column.scored)
+    connection.execute(tables.steps.insert().from_select(list(column), kept))

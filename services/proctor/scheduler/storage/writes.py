@@ -1,0 +1,135 @@
+"""What the owner of a run writes, and the fence that keeps a former owner from it."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import sqlalchemy as sa
+from google.protobuf.timestamp_pb2 import Timestamp
+
+from proctor.scheduler.spending.quotas import this_month
+from proctor.scheduler.storage import tables
+from proctor.scheduler.storage.database import NOW, add_dollars
+from proctor.scheduler.storage.tables import runs
+from proctor.v1.run_pb2 import Run, RunEvent
+from proctor.v1.trial_pb2 import OUTCOME_UNSCORED, AgentResult, Answer, Attempt, TestReport, Trial
+
+StepOutcome = AgentResult | TestReport | Attempt | Answer
+_HELD = (
+    runs.update()
+    .where(runs.c.id == sa.bindparam("held"), runs.c.lease_epoch == sa.bindparam("epoch"))
+    .where(~runs.c.ended)
+    .returning(runs.c.cancel_requested, runs.c.last_sequence, runs.c.submitter)
+    .returning(runs.c.spent_usd, runs.c.settled_usd)
+)
+_RENEW = _HELD.values(lease_expiry=NOW + sa.bindparam("seconds"))
+_REWRITE = _HELD.values(run=sa.bindparam("current"))
+_END = _HELD.values(run=sa.bindparam("final"), ended=True)
+_ADVANCE = _HELD.values(
+    last_sequence=runs.c.last_sequence + sa.bindparam("events"),
+    finished_trials=runs.c.finished_trials + sa.bindparam("trials"),
+    spent_usd=runs.c.spent_usd + sa.bindparam("usd"),
+    idle_takeovers=runs.c.idle_takeovers * sa.bindparam("still_idle"),
+)
+
+
+@dataclass(frozen=True)
+class Lease:
+    """The right to write to a run. Taking a run over raises its epoch, which voids older leases."""
+
+    run_id: str
+    epoch: int
+    idle_takeovers: int = 0  # how many there have been since the run last had a result
+
+
+class LeaseLost(Exception):
+    pass
+
+
+@dataclass
+class Record:
+    """Results and the events that tell of them. They are stored together, or not at all."""
+
+    events: list[RunEvent] = field(default_factory=list)
+    steps: dict[str, StepOutcome] = field(default_factory=dict)
+    trials: list[Trial] = field(default_factory=list)
+    spent_usd: float = 0
+    charges: list[tuple[str, str, float]] = field(default_factory=list)  # step, start, more dollars
+
+    def add(self, more: "Record") -> None:
+        self.events += more.events
+        self.steps |= more.steps
+        self.trials += more.trials
+        self.charges += more.charges
+        self.spent_usd += more.spent_usd
+
+
+def _fenced(connection: sa.Connection, lease: Lease, change: Any, **values: object) -> Any:
+    """Every write to a run goes through here, so none gets past the fence."""
+    held = {"held": lease.run_id, "epoch": lease.epoch}
+    if row := connection.execute(change, held | values).first():
+        return row
+    raise LeaseLost(lease.run_id)
+
+
+def renew(connection: sa.Connection, lease: Lease, seconds: float) -> bool:
+    """Returns whether someone wants the run cancelled."""
+    return bool(_fenced(connection, lease, _RENEW, seconds=seconds).cancel_requested)
+
+
+def end(connection: sa.Connection, lease: Lease, run: Run) -> None:
+    append(connection, lease, Record([RunEvent(run_ended=run)]))
+    _fenced(connection, lease, _END, final=run.SerializeToString())
+
+
+def rewrite(connection: sa.Connection, lease: Lease, run: Run) -> None:
+    _fenced(connection, lease, _REWRITE, current=run.SerializeToString())
+
+
+def append(connection: sa.Connection, lease: Lease, record: Record) -> None:
+    count, still_idle = len(record.events), int(not (record.steps or record.trials))
+    figures = {"trials": len(record.trials), "usd": record.spent_usd, "still_idle": still_idle}
+    run, now = _fenced(connection, lease, _ADVANCE, events=count, **figures), Timestamp()
+    now.GetCurrentTime()
+    for sequence, event in enumerate(record.events, start=run.last_sequence - count + 1):
+        event.run_id, event.sequence, event.spent_usd = lease.run_id, sequence, spent_by(run)
+        event.time.CopyFrom(now)
+    for table, rows in _rows(record).items():
+        if rows:
+            connection.execute(table.insert(), [{"run_id": lease.run_id, **row} for row in rows])
+    for step, start_id, usd in record.charges:
+        key = {"run_id": lease.run_id, "step": step, "start_id": start_id}
+        add_dollars(connection, tables.charges, usd, **key)
+    beyond_settled = run.spent_usd - run.settled_usd
+    charge_token(connection, run.submitter, min(record.spent_usd, beyond_settled))
+
+
+def spent_by(row: Any) -> float:
+    """A run's results and its account count the same calls, and each can miss some.
+
+    Results miss the calls of steps that were stopped. The account misses a lost worker's last ones.
+    """
+    return float(max(row.spent_usd, row.settled_usd))
+
+
+def charge_token(connection: sa.Connection, submitter: str, usd: float) -> None:
+    if submitter and usd > 0:
+        add_dollars(connection, tables.spending, usd, submitter=submitter, month=this_month())
+
+
+def _rows(record: Record) -> dict[sa.Table, list[dict[str, object]]]:
+    return {
+        tables.events: [
+            {"sequence": each.sequence, "event": each.SerializeToString()} for each in record.events
+        ],
+        tables.trials: [
+            {"number": each.number, "trial": each.SerializeToString()} for each in record.trials
+        ],
+        tables.steps: [
+            {
+                "name": name,
+                "result": result.SerializeToString(),
+                "scored": result.outcome != OUTCOME_UNSCORED,
+            }
+            for name, result in record.steps.items()
+        ],
+    }

@@ -1,0 +1,200 @@
+"""One try at one browser test, in a fresh context, and when a failure is the program's."""
+
+import contextlib
+from collections.abc import AsyncIterator, Sequence
+from dataclasses import dataclass
+
+from playwright.async_api import Browser, Error
+
+from proctor.display import one_line, with_cause
+from proctor.gateway.outages import is_listed, refusal
+from proctor.gateway.proxy import Proxy
+from proctor.rpc.artifacts import Artifacts
+from proctor.sandboxes.sandbox import Sandbox
+from proctor.tester.browser import steps
+from proctor.tester.browser.descriptions import describe, gist
+from proctor.tester.browser.reproduction import as_benchmark
+from proctor.tester.browser.visit import BrowserLost, Visit, visiting
+from proctor.tester.model.agent import TesterAgent
+from proctor.tester.model.browser_tools import BrowserTools
+from proctor.tester.program.app import Program
+from proctor.tester.verdicts import PAUSED, broken, undecided
+from proctor.v1.benchmark_pb2 import BrowserStep, Test
+from proctor.v1.trial_pb2 import (
+    METHOD_MODEL,
+    OUTCOME_FAILED,
+    OUTCOME_PASSED,
+    OUTCOME_UNSCORED,
+    Method,
+    TestResult,
+)
+from proctor_supervisor import awake
+
+CONFIRMING_TRIES = 3  # only one that no pause interrupts can confirm a failure
+_STEP_SECONDS = 5
+_RENDER_SECONDS = 20
+_CRASHES = "its page crashes the browser's tab"
+_DOES_NOT_COMPILE = "the program does not compile"
+
+
+@dataclass(frozen=True)
+class Case:
+    """A browser test, or its part for one control."""
+
+    test: Test
+    control: str = ""
+
+    def result(self, method: Method.ValueType, reason: str = "") -> TestResult:
+        name = self.test.name + (f" [{self.control}]" if self.control else "")
+        return TestResult(
+            name=name,
+            test=self.test.name,
+            stage=self.test.stage,
+            method=method,
+            outcome=OUTCOME_UNSCORED if reason else OUTCOME_PASSED,
+            reason=reason,
+        )
+
+
+@dataclass
+class Tries:
+    browser: Browser
+    sandbox: Sandbox  # the browser's
+    proxy: Proxy
+    url: str
+    artifacts: Artifacts
+    program: Program
+
+    async def check_front_page(self, seconds: float) -> None:
+        """A page that shows nothing is broken, whatever its interface was meant to be."""
+        # A dev server may prepare its dependencies on the first visit, and reload in the middle.
+        for confirming in (False, *[True] * CONFIRMING_TRIES):
+            watch = awake.Stopwatch()
+            async with visiting(self.browser, self.sandbox, traced=confirming) as visit:
+                if not (fault := await self._front_page_fault(visit, seconds)):
+                    return
+                self._check_browser()
+                await self.program.check_alive("does not start")
+                if confirming and not watch.was_interrupted:
+                    evidence = await visit.evidence(self.artifacts)
+                    fault = _CRASHES if visit.crashed else fault
+                    if hindrance := self._hindrance(visit.code_hosts):
+                        raise undecided(f"{fault}, and {hindrance}", evidence, counts_as_zero=True)
+                    raise broken(f"the program does not start: {fault}", evidence)
+        raise undecided(PAUSED, retryable=True, counts_as_zero=True)
+
+    async def play(
+        self, case: Case, script: Sequence[BrowserStep], method: Method.ValueType, confirming: bool
+    ) -> TestResult:
+        result, limit = case.result(method), case.test.timeout_seconds
+        done: list[BrowserStep] = []
+        async with self._trying(case, result, done, confirming) as visit:
+            try:
+                async with awake.timeout(limit):
+                    await self._open(visit)
+                    for step in script:
+                        done.append(step)
+                        result.steps.append(one_line(describe(step)))
+                        await steps.perform(visit, step, _STEP_SECONDS * 1000)
+            except TimeoutError:
+                _fail(result, f"the test's {limit:g} s ran out")
+            except (AssertionError, Error) as error:
+                _fail(result, gist(error))
+        return result
+
+    async def examine(
+        self, case: Case, examiner: TesterAgent, suspicion: TestResult | None = None
+    ) -> TestResult:
+        """By a model. With a `suspicion`, it checks what another has found."""
+        result = case.result(METHOD_MODEL)
+        done: list[BrowserStep] = []
+        async with self._trying(case, result, done, confirming=bool(suspicion)) as visit:
+            try:
+                await self._open(visit)
+            except (AssertionError, Error) as error:
+                _fail(result, gist(error))
+            else:
+                hands = BrowserTools(visit, self.artifacts, _STEP_SECONDS, result, done)
+                await examiner.carry_out(case.test.browser, case.control, suspicion, hands)
+                # A page can lead a model astray. It cannot bring down its provider.
+                result.counts_as_zero = result.outcome == OUTCOME_UNSCORED and examiner.can_go_on
+        return result
+
+    async def discover(self, states: Sequence[str], examiner: TesterAgent) -> str:
+        """Returns what kept it from an end, if anything did."""
+        async with visiting(self.browser, self.sandbox, traced=False) as visit:
+            with contextlib.suppress(AssertionError, Error):  # the model will see that
+                await self._open(visit)
+            hands = BrowserTools(visit, self.artifacts, _STEP_SECONDS, TestResult(), [])
+            hindrance = await examiner.discover(states, hands)
+        self._check_browser()
+        return hindrance
+
+    @contextlib.asynccontextmanager
+    async def _trying(
+        self, case: Case, result: TestResult, done: list[BrowserStep], confirming: bool
+    ) -> AsyncIterator[Visit]:
+        started = awake.now()
+        result.steps.append("open the page")
+        async with visiting(self.browser, self.sandbox, traced=confirming) as visit:
+            yield visit
+            result.duration_seconds = awake.now() - started
+            if result.outcome == OUTCOME_PASSED:
+                return
+            self._check_browser()
+            if visit.crashed:
+                result.outcome, result.reason = OUTCOME_FAILED, f"{_CRASHES} ({result.steps[-1]})"
+                result.counts_as_zero = False
+            if confirming:
+                result.evidence.CopyFrom(await visit.evidence(self.artifacts))
+                result.evidence.script = as_benchmark(case.test, result, done, self.program.app)
+            if confirming and result.outcome == OUTCOME_FAILED and not visit.crashed:
+                await self._assign_fault(visit, result)
+
+    async def _open(self, visit: Visit) -> None:
+        await visit.page.goto(self.url, timeout=self.program.app.start_timeout_seconds * 1000)
+        # Before the first render, "no task is shown" would hold for any app.
+        if not await visit.shows_something(_RENDER_SECONDS):
+            raise AssertionError("it stays blank")
+
+    async def _front_page_fault(self, visit: Visit, seconds: float) -> str:
+        try:
+            response = await visit.page.goto(self.url, timeout=seconds * 1000)
+        except Error as error:
+            return f"its page does not load: {gist(error)}"
+        if response and not response.ok:
+            return f"its page answers {response.status} {response.status_text}"
+        shown = await visit.shows_something(2)
+        if not shown and not visit.uncaught:
+            shown = await visit.shows_something(min(seconds, _RENDER_SECONDS))
+        if message := await visit.compile_error():
+            return f"it does not compile: {message}"
+        return "" if shown else with_cause("its page stays blank", "".join(visit.uncaught))
+
+    async def _assign_fault(self, visit: Visit, result: TestResult) -> None:
+        if hindrance := self._hindrance(await visit.needed_hosts()):
+            result.outcome, result.reason = OUTCOME_UNSCORED, f"{hindrance} ({result.reason})"
+            result.counts_as_zero = True
+        elif message := await visit.compile_error():
+            result.reason = f"{_DOES_NOT_COMPILE}: {message}"
+
+    def _hindrance(self, needed: set[str]) -> str:
+        """Whether we kept code from the page, without which it cannot be judged."""
+        if down := needed & self.proxy.unreachable:
+            is_verified = any(is_listed(host, self.proxy.egress) for host in down)
+            reason = f"the page needs {', '.join(sorted(down))}, which is down"
+            raise undecided(reason, retryable=True, counts_as_zero=not is_verified)
+        refused = needed & self.proxy.refused
+        return f"the page's scripts at {refusal(refused)}" if refused else ""
+
+    def _check_browser(self) -> None:
+        if not self.browser.is_connected():
+            raise BrowserLost("Chromium crashed")
+
+
+def is_on_any_interface(failure: TestResult) -> bool:
+    return failure.reason.startswith((_CRASHES, _DOES_NOT_COMPILE))
+
+
+def _fail(result: TestResult, cause: str) -> None:
+    result.outcome, result.reason = OUTCOME_FAILED, f"{result.steps[-1]}: {cause}"

@@ -1,0 +1,203 @@
+"""The tester's model, for one program: its loop, its limits and its bill."""
+
+import asyncio
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import jinja2
+from google.protobuf import json_format
+
+from proctor.display import one_line, plural
+from proctor.errors import BadInput, BudgetSpent
+from proctor.messages import describe_stop, dollars
+from proctor.models.calls import Completion, complete
+from proctor.models.conversation import Conversation
+from proctor.models.providers.provider import Provider
+from proctor.models.retries import Outage
+from proctor.models.spend import total
+from proctor.models.transcript import Transcript
+from proctor.rpc.artifacts import Artifacts
+from proctor.rpc.steps import charge
+from proctor.tester.model.browser_tools import BrowserTools
+from proctor.tester.model.tools import as_node, definitions
+from proctor.v1.benchmark_pb2 import BrowserTest
+from proctor.v1.model_pb2 import STOP_REASON_FILTERED, STOP_REASON_REFUSED, Spend
+from proctor.v1.tester_pb2 import TestProgramRequest
+from proctor.v1.trial_pb2 import (
+    METHOD_REPLAY,
+    OUTCOME_FAILED,
+    OUTCOME_PASSED,
+    OUTCOME_UNSCORED,
+    Recording,
+    StateMap,
+    TestReport,
+    TestResult,
+)
+from proctor_supervisor import awake
+
+_PROMPTS = jinja2.Environment(
+    loader=jinja2.PackageLoader("proctor.tester.model", "prompts"),
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_CALL_SECONDS = 300
+_WARN_AT_STEPS_LEFT = 5
+_MAX_CONTROLS = 8
+
+
+class NoVerdict(Exception):
+    pass
+
+
+class TesterAgent:
+    def __init__(
+        self, request: TestProgramRequest, provider: Provider, artifacts: Artifacts
+    ) -> None:
+        self._request, self._limits = request, request.plan.tester_limits
+        self._provider, self._artifacts = provider, artifacts
+        self._spends: list[Spend] = []
+        self._calls = 0
+        self._met_outage, self._is_out_of_budget = False, request.out_of_budget
+        self._states: list[StateMap] = []
+        self._discovery_transcript = ""
+
+    @property
+    def can_go_on(self) -> bool:
+        return not (self._met_outage or self._is_out_of_budget)
+
+    def controls_of(self, state: str) -> list[str]:
+        return next((list(each.controls) for each in self._states if each.state == state), [])
+
+    async def discover(self, states: Sequence[str], hands: BrowserTools) -> str:
+        """Returns what kept it from an end, if anything did."""
+
+        def report(arguments: Any) -> None:
+            self._states = _read_states(arguments, states)
+
+        talk = _Talk(_prompt("discovery", states=states, most=_MAX_CONTROLS), "report", report)
+        hindrance = await self._converse(talk, hands)
+        self._discovery_transcript = await self._keep(talk)
+        return hindrance
+
+    async def carry_out(
+        self, test: BrowserTest, control: str, suspicion: TestResult | None, hands: BrowserTools
+    ) -> None:
+        """Fills in `hands.result`."""
+        found = json.dumps([json_format.MessageToDict(each) for each in self._states])
+        task = _prompt(
+            "check",
+            test=test,
+            control=control and hands.fenced(control),
+            found=self._states and hands.fenced(found),
+            suspicion=suspicion and hands.fenced("\n".join([*suspicion.steps, suspicion.reason])),
+        )
+        talk, result = _Talk(task, "finish", hands.finish), hands.result
+        if hindrance := await self._converse(talk, hands):
+            result.outcome, result.reason = OUTCOME_UNSCORED, hindrance
+        result.transcript_digest = await self._keep(talk)
+        # No replay knows of a control that a change has added. Nor is a disputed pass a pattern.
+        is_a_pattern = result.outcome == OUTCOME_PASSED and not (test.per_control or suspicion)
+        if hands.is_replayable and (is_a_pattern or result.outcome == OUTCOME_FAILED):
+            result.recording.CopyFrom(Recording(steps=hands.script, model_calls=talk.calls))
+
+    def account_in(self, report: TestReport) -> None:
+        report.spend.CopyFrom(total(self._spends))
+        report.model_calls, report.transcript_digest = self._calls, self._discovery_transcript
+        replays = [result for result in report.results if result.method == METHOD_REPLAY]
+        report.model_calls_saved = sum(result.recording.model_calls for result in replays)
+        report.discovered.extend(self._states)
+        report.retryable |= self._met_outage and report.outcome == OUTCOME_UNSCORED
+
+    async def _converse(self, talk: "_Talk", hands: BrowserTools) -> str:
+        """Returns why it did not come to an end, if so."""
+        try:
+            async with awake.timeout(self._limits.timeout_seconds, talk.clock.now):
+                await self._loop(talk, hands)
+        except TimeoutError:
+            return f"the tester ran out of its {self._limits.timeout_seconds:g} s"
+        except NoVerdict as cause:
+            return one_line(f"the tester {cause}", limit=600)
+        return ""
+
+    async def _loop(self, talk: "_Talk", hands: BrowserTools) -> None:
+        model, tools = self._request.options.tester, definitions(talk.last_tool)
+        chat = Conversation(self._provider, model, _prompt("system"), tools)
+        chat.say(f"{talk.task}\n\n{await hands.observe()}")
+        for steps_left in reversed(range(self._limits.max_steps)):
+            if not (calls := chat.hear(await self._ask(chat, talk))):
+                chat.say(f"Use the tools. Only `{talk.last_tool}` ends this.")
+                continue
+            results = await hands.use(calls, {talk.last_tool: talk.end})
+            if hands.is_done:
+                return
+            if steps_left <= _WARN_AT_STEPS_LEFT:
+                results[-1].text += f"\n\nYou have {plural(steps_left, 'turn')} left."
+            chat.answer(results)
+        raise NoVerdict(f"ran out of its {plural(self._limits.max_steps, 'step')}")
+
+    async def _ask(self, chat: Conversation, talk: "_Talk") -> Completion:
+        if self._is_out_of_budget:
+            raise NoVerdict("stopped: the run's budget is spent")
+        if talk.cost >= self._limits.max_cost_usd:
+            raise NoVerdict(f"ran out of its {dollars(self._limits.max_cost_usd)}")
+        try:
+            done = await complete(chat.request, self._request.prices, _CALL_SECONDS, talk.clock)
+        except asyncio.CancelledError:
+            self._spends.append(Spend())  # it may have cost something
+            raise
+        if isinstance(done.failure, BudgetSpent):
+            self._is_out_of_budget = True
+            raise NoVerdict(f"stopped: {done.failure}")
+        spend = done.all_spend
+        self._spends.append(spend)
+        charge(total(self._spends).known_cost_usd)
+        talk.cost += spend.known_cost_usd
+        talk.transcript.add(chat.request.body, done.events, spend, str(done.failure or ""))
+        if done.failure:
+            self._met_outage |= isinstance(done.failure, Outage)
+            raise NoVerdict(f"could not be asked: {done.failure}")
+        self._calls, talk.calls = self._calls + 1, talk.calls + 1
+        if done.stop_reason in (STOP_REASON_REFUSED, STOP_REASON_FILTERED):
+            raise NoVerdict(f"gave no verdict: {describe_stop(done.stop_reason)}")
+        return done
+
+    async def _keep(self, talk: "_Talk") -> str:
+        text = str(talk.transcript).encode()
+        return await self._artifacts.put(self._provider.without_key(text)) if text else ""
+
+
+@dataclass
+class _Talk:
+    task: str
+    last_tool: str
+    end: Callable[[Any], None]  # takes that tool's arguments, or raises BadInput
+    transcript: Transcript = field(default_factory=Transcript)
+    calls: int = 0
+    cost: float = 0
+    clock: awake.StoppableClock = field(default_factory=awake.StoppableClock)
+
+
+def _prompt(name: str, **values: object) -> str:
+    return _PROMPTS.get_template(f"{name}.txt").render(**values).strip()
+
+
+def _read_states(arguments: Any, wanted: Sequence[str]) -> list[StateMap]:
+    found = {}
+    for item in as_node(arguments).fields(["states"], ["states"])["states"].items():
+        fields = item.fields(("state", "controls", "places"), ("state", "controls", "places"))
+        controls, places = (
+            list(dict.fromkeys(one_line(each.text(), 160) for each in fields[key].items()))
+            for key in ("controls", "places")
+        )
+        if len(controls) > _MAX_CONTROLS:
+            raise BadInput(f"list at most {_MAX_CONTROLS} controls; name those of one kind once")
+        name = one_line(fields["state"].text())
+        name = next((each for each in wanted if each.casefold() == name.casefold()), name)
+        found[name] = StateMap(state=name, controls=controls, places=places[:20])
+    for name in wanted:
+        if name not in found:
+            raise BadInput(f"'{name}' is missing; list it by just that name, even with no controls")
+    return [found[name] for name in dict.fromkeys([*wanted, *list(found)[:20]])]

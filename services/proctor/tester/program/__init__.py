@@ -1,0 +1,1 @@
+"""Installs and starts the program that is to be tested."""

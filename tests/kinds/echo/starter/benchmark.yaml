@@ -1,0 +1,2 @@
+kind: echo
+words: [ant, bee, cat, dog]
