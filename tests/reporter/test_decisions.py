@@ -180,7 +180,7 @@ def test_what_the_baseline_lacks_passes_no_gate_by_failing():
 @pytest.mark.parametrize(("score", "outcome"), [(0.51, "UNSCORED"), (0.95, "PASSED")])
 def test_a_single_task_that_falls_far_passes_no_gate(score, outcome):
     old, new = suite_report("old", a="P"), suite_report("new", a="P")
-    old.trials[0].case_number = new.trials[0].case_number = 0
+    old.run.kind = new.run.kind = "rubric"
     new.trials[0].score = score
     assert outcome_name(gate.decide(old, new).outcome) == outcome
 
