@@ -1,1 +1,1 @@
-"""A sandbox's only way out."""
+"""The gateway: a sandbox's only way to the network."""

@@ -59,7 +59,7 @@ class Egress:
 
     @classmethod
     def of_this_machine(cls, more_hosts: Iterable[str]) -> "Egress":
-        """The registry that npm is set up with, and `more_hosts`."""
+        """Allows the registry that npm is configured with, and `more_hosts`."""
         registry, cafile = _npm_settings()
         allowed = {_allowed_address(host) for host in (*more_hosts, registry) if host}
         bundles = ssl.get_default_verify_paths().cafile, os.getenv("NODE_EXTRA_CA_CERTS"), cafile
@@ -87,7 +87,7 @@ def _allowed_address(host: str) -> Address:
 def _npm_settings() -> tuple[str, str]:
     if not (npm := shutil.which("npm")):
         return "", ""
-    with tempfile.TemporaryDirectory() as no_project:  # so that no project's .npmrc has a say
+    with tempfile.TemporaryDirectory() as no_project:  # so that no project's .npmrc applies
         answer = subprocess.run(
             [npm, "config", "get", "registry", "cafile"],
             cwd=no_project,

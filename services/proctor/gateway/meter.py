@@ -29,15 +29,15 @@ from proctor_supervisor.pipes import Pipe, socket_pipe, splice
 
 _MAX_REQUEST_BYTES = 64 << 20
 _MAX_IDLE_CONNECTIONS = 32
-_BRIEF_WAIT_SECONDS = 0.5  # asking the account takes a moment, even when there is money
+_BRIEF_WAIT_SECONDS = 0.5  # a reservation takes a moment, even when the budget has room
 
 
-class HeldUp(Exception):
-    """An agent gave up a call that had waited for money. Its own time limits do not stand still."""
+class BudgetWaitAbandoned(Exception):
+    """The agent gave up a call that had waited for budget, since its own timeouts keep running."""
 
 
 class Meter:
-    """For one step. Its token is worth nothing anywhere else."""
+    """Serves one step's model calls. Its token is valid nowhere else."""
 
     def __init__(
         self,
@@ -46,30 +46,30 @@ class Meter:
         on_spend: Callable[[float], None] = lambda _: None,
         own_provider: str = "",
     ) -> None:
-        """`on_spend` is told the total after each call. `own_provider` is the agent's, if any."""
+        """`on_spend` gets the total after each call. `own_provider` is the agent's, if any."""
         self._on_spend, self._own_provider = on_spend, own_provider
         self._providers, self._prices = providers, prices
         self.token = f"proctor-{secrets.token_hex(16)}"
         self.calls: list[Spend] = []
         self.abandoned: list[Spend] = []  # tries that the provider broke off
-        # What kept the latest call from its model. An agent may exit 0 after that, all the same.
+        # The error that kept the latest call from its model. The agent may still exit with 0.
         self.trouble: Exception | None = None
-        # The same by model, since a side call to a small one may succeed in between.
+        # The same for each model, since a side call to a small model may succeed in between.
         self.troubles: dict[str, Exception | None] = {}
-        self.rejection: Rejected | None = None  # of the latest call
+        self.rejection: Rejected | None = None  # why the provider rejected the latest call
         self.last_answer: Reply | None = None
         self._last_ended = 0.0  # when a call last ended without being cut off
         self._last_arrived = self._failed_at = 0.0
         self._failure: Exception | None = None
         self._transcript = Transcript()
-        self.silent_seconds = 0.0  # how long a call that never finished had heard nothing
-        self.unfunded_seconds = 0.0  # what calls waited for money, added up
+        self.silent_seconds = 0.0  # the longest that an unfinished call had received nothing
+        self.budget_wait_seconds = 0.0  # the total time that calls waited for budget
         self._waited = self._waited_until = 0.0
-        self._waiting: dict[ModelCall, float] = {}  # since when
-        self._swarm, self._connections = TaskSet(), 0
+        self._waiting: dict[ModelCall, float] = {}  # when each call began to wait
+        self._tasks, self._connections = TaskSet(), 0
         self._is_cancelled = False
         self._server = web.Server(
-            lambda request: self._swarm.start(self._respond(request)), access_log=None
+            lambda request: self._tasks.start(self._respond(request)), access_log=None
         )
 
     @property
@@ -78,14 +78,14 @@ class Meter:
 
     @property
     def waited_seconds(self) -> float:
-        """On retries, rate limits and money. Calls that wait side by side count once."""
+        """The time spent waiting on retries, rate limits and budget. Overlaps count once."""
         now = awake.now()
         since = max(min(self._waiting.values(), default=now), self._waited_until)
         return self._waited + now - since
 
     @property
     def final_failure(self) -> Exception | None:
-        """One after which the agent made no new call. Calls sent before it may have ended well."""
+        """The last failure, if the agent made no new call after it. Earlier calls may succeed."""
         return self._failure if self._failed_at > self._last_arrived else None
 
     def transcript(self) -> bytes:
@@ -118,16 +118,16 @@ class Meter:
 
     async def aclose(self) -> None:
         self._is_cancelled = bool((step := asyncio.current_task()) and step.cancelling())
-        await self._swarm.aclose()
+        await self._tasks.aclose()
 
     @property
-    def _is_crowded(self) -> bool:
-        """A sandbox has only so many connections, and idle ones must not keep the rest waiting."""
+    def _has_many_connections(self) -> bool:
+        """A sandbox's connections are limited, and idle ones must not keep new ones waiting."""
         return self._connections > _MAX_IDLE_CONNECTIONS
 
     async def _respond(self, request: web.BaseRequest) -> web.StreamResponse:
         response = await self._handle(request)
-        if self._is_crowded:
+        if self._has_many_connections:
             response.force_close()
         return response
 
@@ -146,7 +146,7 @@ class Meter:
             body = await request.clone(client_max_size=_MAX_REQUEST_BYTES).read()
         except ConnectionError:
             return _refusal(400, "the request broke off")
-        call = ModelCall(route, request, body, closes=self._is_crowded)
+        call = ModelCall(route, request, body, closes=self._has_many_connections)
         if call.sent is None or dig(call.sent, "background"):
             return _refusal(
                 400, "send a JSON object, and no background job: it could not be metered"
@@ -159,7 +159,7 @@ class Meter:
         return _refusal(502 if isinstance(failure, Outage) else 401, str(failure))
 
     async def _pay_for(self, call: ModelCall) -> Exception | None:
-        """Reserves, forwards and settles it. Returns why it failed, if it did."""
+        """Reserves money, forwards the call and settles its cost. Returns the failure, if any."""
         route, reservation = call.route, Reservation()
         failure: Exception | None = None
         async with contextlib.AsyncExitStack() as stack:
@@ -168,7 +168,7 @@ class Meter:
                 await route.provider.ready()
                 if route.is_billed:
                     reservation = await self._reserve(call, stack)
-                if not (call.has_hung_up and _was_held_up(call)):
+                if not (call.has_hung_up and _waited_for_budget(call)):
                     await self._forward(call)
             except (Outage, Misconfigured, Rejected, BudgetSpent) as error:
                 failure = error
@@ -176,14 +176,16 @@ class Meter:
                 failure = Outage(f"the gateway failed: {error!r}")
             except asyncio.CancelledError:
                 call.is_cut_off = True
-                self.silent_seconds = max(self.silent_seconds, awake.now() - call.last_heard)
+                self.silent_seconds = max(self.silent_seconds, awake.now() - call.last_received)
                 for reply in call.replies[-1:]:
                     reservation.ending = ending_of(reply, call.sent or {}, self._is_cancelled)
                 raise
             finally:
                 self._stop_waiting(call)
-                if not (failure or call.has_reached_agent) and _was_held_up(call):
-                    failure = HeldUp("it gave up a call that had waited for room in the budget")
+                if not (failure or call.has_reached_agent) and _waited_for_budget(call):
+                    failure = BudgetWaitAbandoned(
+                        "it gave up a call that had waited for room in the budget"
+                    )
                 if route.is_billed:
                     settling = self._settle(call, failure or call.late_failure, reservation)
                     await uninterrupted(settling)
@@ -199,23 +201,23 @@ class Meter:
         except ProctorError as error:
             raise Outage(f"the run's account cannot be used: {error}") from error
         finally:
-            call.unfunded_seconds = watch.seconds
-            self.unfunded_seconds += call.unfunded_seconds
+            call.budget_wait_seconds = watch.seconds
+            self.budget_wait_seconds += call.budget_wait_seconds
 
     async def _settle(
         self, call: ModelCall, failure: Exception | None, reservation: Reservation
     ) -> None:
-        trouble, rejection = failure, None
-        if isinstance(failure, OptionRefused):  # no preflight has tried a script's options
-            trouble = Misconfigured(str(failure))
-        elif isinstance(failure, Rejected):  # the agent may deal with that
-            trouble, rejection = None, failure
-        self._note_trouble(call, trouble)
+        error, rejection = failure, None
+        if isinstance(failure, OptionRefused):  # no preflight checks a script agent's options
+            error = Misconfigured(str(failure))
+        elif isinstance(failure, Rejected):  # the agent may recover from this
+            error, rejection = None, failure
+        self._record_error(call, error)
         self._last_arrived = max(self._last_arrived, call.arrived)
         if failure:  # an error in a stream reaches the agent before the stream is closed
             self._failure = failure
-            self._failed_at = call.last_heard if call.late_failure else awake.now()
-        # An agent that left a call unfinished acted on the one that ended meanwhile, if any did.
+            self._failed_at = call.last_received if call.late_failure else awake.now()
+        # If the agent left this call unfinished, it acted on any call that ended in the meantime.
         is_latest = not call.is_cut_off or call.arrived >= self._last_ended
         if is_latest:
             self.rejection = rejection
@@ -236,15 +238,16 @@ class Meter:
         self._on_spend(self.spent_usd)
         self._transcript.add(call.sent, reply.events, total(spends), str(failure or ""))
 
-    def _note_trouble(self, call: ModelCall, trouble: Exception | None) -> None:
+    def _record_error(self, call: ModelCall, error: Exception | None) -> None:
         model = str(dig(call.sent, "model"))
-        if call.is_cut_off and not trouble:  # it does not show that another call's trouble is over
+        # An unfinished call does not show that an earlier error is over.
+        if call.is_cut_off and not error:
             self.troubles.setdefault(model, None)
             return
-        self.troubles[model] = trouble
-        # A call that ends later does not lift a limit.
+        self.troubles[model] = error
+        # An exhausted account or budget stays exhausted, even if another call succeeds later.
         if not isinstance(self.trouble, AccountLimit | BudgetSpent):
-            self.trouble = trouble
+            self.trouble = error
 
     async def _forward(self, call: ModelCall) -> None:
         asked_at = self._waiting[call]
@@ -254,7 +257,7 @@ class Meter:
             try:
                 await call.attempt()
             except Outage:
-                self._waiting[call] = asked_at  # the try that failed was waiting too
+                self._waiting[call] = asked_at  # the failed try counts as waiting too
                 raise
 
         await call.route.provider.limit.call(attempt)
@@ -265,8 +268,8 @@ class Meter:
             del self._waiting[call]
 
 
-def _was_held_up(call: ModelCall) -> bool:
-    return call.unfunded_seconds > max(_BRIEF_WAIT_SECONDS, (awake.now() - call.arrived) / 10)
+def _waited_for_budget(call: ModelCall) -> bool:
+    return call.budget_wait_seconds > max(_BRIEF_WAIT_SECONDS, (awake.now() - call.arrived) / 10)
 
 
 def _refusal(status: int, message: str) -> web.Response:

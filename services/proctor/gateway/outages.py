@@ -1,4 +1,4 @@
-"""Tells a host's outage from a program's own failure, without taking the sandbox's word."""
+"""Distinguishes a host's outage from a program's own failure, without trusting the sandbox."""
 
 import asyncio
 import http.client
@@ -29,7 +29,7 @@ _PROBE_SECONDS = 15
 class Finding(str):
     """What is wrong with a host. Empty if nothing is."""
 
-    is_verified = False  # a program cannot bring it about by what it asks for
+    is_verified = False  # True if a program could not have caused it by its choice of request
 
 
 class _Verified(Finding):
@@ -39,10 +39,9 @@ class _Verified(Finding):
 async def find_outage(proxy: Proxy, output: str) -> Finding:
     """Says what is wrong with the allowed hosts, if anything, after a command has failed.
 
-    The proxy cannot see statuses inside TLS. So it asks for itself: for the addresses that the
-    command complained of, and for the registry's front page. A program can make up a name under a
-    wildcard, or pick a URL that always fails. So only a listed host that is down as a whole is
-    verified.
+    The proxy cannot see statuses inside TLS. So this function requests the registry's front page,
+    and the URLs in the command's output. A program can make up a name under a wildcard, or pick a
+    URL that always fails. So an outage is verified only if a listed host is down as a whole.
     """
     egress = proxy.egress
     unreachable = f"cannot reach {', '.join(sorted(proxy.unreachable))}{proxy.advice}"
@@ -65,10 +64,10 @@ async def find_outage(proxy: Proxy, output: str) -> Finding:
 
 
 def find_refusal(proxy: Proxy, output: str) -> str:
-    """Says so if a command failed because it was refused a host.
+    """Returns a message if a command failed because the gateway refused it a host.
 
-    Its output must complain of that, and show no other cause: no failed assertion, and no later
-    exception. A program can always stage this, so what it excuses counts as zero.
+    The output must complain of the refusal, and show no other cause: no failed assertion, and no
+    later exception. A program can always fake this, so the UNSCORED result counts as zero.
     """
     hosts = [host.rsplit(":", 1)[0] for host in proxy.refused]
     is_the_cause = is_chained = False
@@ -86,7 +85,7 @@ def find_refusal(proxy: Proxy, output: str) -> str:
 
 
 def is_listed(host: str, egress: Egress) -> bool:
-    """Whether it is allowed by its own name, and not by a wildcard."""
+    """Whether the host is allowed by its own name, and not by a wildcard."""
     return host in map(str, egress.allowed)
 
 

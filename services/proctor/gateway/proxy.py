@@ -1,5 +1,7 @@
-"""An HTTP proxy to allowed hosts. It remembers what it could not do, which decides whose fault
-a failure is."""
+"""An HTTP proxy to allowed hosts.
+
+It records refused and unreachable hosts, which help to decide whose fault a failure is.
+"""
 
 import asyncio
 import base64
@@ -22,16 +24,16 @@ _HOP_BY_HOP = re.compile(rb"(proxy-[\w-]+|connection|keep-alive):", re.I)
 
 class Proxy:
     def __init__(self, egress: Egress, loopback: Callable[[int], Awaitable[Pipe]]) -> None:
-        """`loopback` connects to what `localhost` means for the client: a sandbox, never us."""
+        """`loopback` connects to the client's `localhost`: a sandbox, never our own host."""
         self.egress = egress
         self._loopback = loopback
         self.refused: set[str] = set()
         self.unreachable: set[str] = set()
-        self.advice = ""  # to follow the unreachable hosts, if this machine's settings are why
+        self.advice = ""  # appended to an outage's message, if this machine's settings caused it
         self.reached: set[Address] = set()
 
     def forget(self) -> None:
-        """What befell one command excuses no other."""
+        """Clears the records, so that one command's network failures do not affect the next."""
         for addresses in (self.refused, self.unreachable, self.reached):
             addresses.clear()
 
@@ -125,7 +127,7 @@ async def _read_head(pipe: Pipe) -> tuple[list[bytes], bytes]:
 
 
 def _for_origin(head: list[bytes]) -> bytes:
-    """One request per connection: the client's next one may be for another host."""
+    """Rewrites a request for its origin. It closes the connection, as the next host may differ."""
     request = re.sub(rb" http://[^/? ]*/?", b" /", head[0], count=1)
     headers = [line for line in head[1:] if not _HOP_BY_HOP.match(line)]
     return b"\r\n".join([request, *headers, b"Connection: close", b"", b""])
@@ -136,6 +138,6 @@ async def _answer(client: Pipe, status: str, message: str) -> None:
     head = f"HTTP/1.1 {status}\r\nContent-Type: text/plain\r\nContent-Length: {len(body)}\r\n"
     await client.write(f"{head}Connection: close\r\n\r\n".encode() + body)
     await client.write(b"")
-    async with asyncio.timeout(5):  # closing at once could discard the answer on its way
+    async with asyncio.timeout(5):  # closing at once could discard the response in transit
         while await client.read():
             pass

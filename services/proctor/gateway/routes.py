@@ -1,4 +1,4 @@
-"""Which provider a sandbox's request is for. A key opens nothing else, such as stored files."""
+"""Routes a sandbox's request to a provider. Other paths, such as stored files, are refused."""
 
 from dataclasses import dataclass
 
@@ -6,7 +6,7 @@ from proctor.models.providers import Providers, chat, messages, responses
 from proctor.models.providers.api import Api
 from proctor.models.providers.provider import Provider
 
-# Each path's format, what follows that format's own path, and whether the call is billed.
+# For each path: its wire format, the suffix after that format's path, and whether it is billed.
 PATHS: dict[str, tuple[Api, str, bool]] = {
     "/v1/messages": (messages, "", True),
     "/v1/messages/count_tokens": (messages, "/count_tokens", False),
@@ -25,9 +25,9 @@ class Route:
 
 
 def find_route(providers: Providers, own: str, path: str, query: str) -> Route | None:
-    """The agent's `own` provider takes the place of the vendor whose SDK it shares."""
+    """The agent's `own` provider replaces OpenAI or Anthropic, whichever SDK it uses."""
     if path not in PATHS:
         return None
-    api, ending, is_billed = PATHS[path]
+    api, suffix, is_billed = PATHS[path]
     provider = providers[own if own and providers[own].sdk == api.SDK else api.SDK]
-    return Route(provider, api, f"{api.PATH}{ending}?{query}".rstrip("?"), is_billed)
+    return Route(provider, api, f"{api.PATH}{suffix}?{query}".rstrip("?"), is_billed)

@@ -17,24 +17,24 @@ from proctor.v1.account_pb2 import DrawRequest, DrawResponse
 from proctor.v1.model_pb2 import Spend
 
 Draw = Callable[[DrawRequest], Awaitable[DrawResponse]]
-Estimate = Callable[[int], float]  # what to reserve, once so many such calls have finished
+Estimate = Callable[[int], float]  # dollars to reserve, given how many similar calls have finished
 _POLL_SECONDS = 0.1  # while calls wait for money that other workers hold
 _REPORT_SECONDS = 2
 _IDLE_SECONDS = 60
 
 
 class Ending(enum.Enum):
-    """How much of a call its caller saw."""
+    """Whether the caller saw a call's reply, which decides how its cost is counted."""
 
     SEEN = enum.auto()
-    STOPPED = enum.auto()  # before any of the reply came, by a cancel or by closing a stream
-    ABANDONED = enum.auto()  # likewise, but its provider may go on, and write the whole reply
+    STOPPED = enum.auto()  # cancelled, or its stream was closed, before any of the reply came
+    ABANDONED = enum.auto()  # also no reply, but the provider may still generate all of it
 
 
 @dataclass
 class _Payee:
     finished: int = 0
-    dearest: float = 0
+    max_cost: float = 0
 
 
 @dataclass(eq=False)
@@ -51,34 +51,34 @@ class Reservation:
     def known_usd(self) -> float:
         return math.fsum(spend.known_cost_usd for spend in self.spends)
 
-    def size_up(self) -> float:
-        self.usd = max(self.estimate(self.payee.finished), self.payee.dearest)
+    def update_estimate(self) -> float:
+        self.usd = max(self.estimate(self.payee.finished), self.payee.max_cost)
         return self.usd
 
     def settle(self) -> float:
-        """Returns what it counts as. A cost that was not seen must be no way around the budget."""
+        """Returns the charge. Unknown costs are estimated, or they would evade the budget."""
         known = self.known_usd
         if self.ending != Ending.SEEN:
             reserved = self.usd if self.ending == Ending.ABANDONED else 0
-            return max(known, self.payee.dearest, reserved)
+            return max(known, self.payee.max_cost, reserved)
         self.payee.finished += self.is_answered
-        self.payee.dearest = max(known, self.payee.dearest)
+        self.payee.max_cost = max(known, self.payee.max_cost)
         is_known = all(spend.HasField("cost_usd") for spend in self.spends)
         return known if is_known else max(known, self.usd)
 
 
 class Account:
-    """Without a budget, no call waits, and what is spent is only reported now and then."""
+    """Reserves money for calls. Without a budget no call waits, and spend is only reported."""
 
-    def __init__(self, run_id: str, has_budget: bool, draw: Draw, swarm: TaskSet) -> None:
+    def __init__(self, run_id: str, has_budget: bool, draw: Draw, tasks: TaskSet) -> None:
         self.has_budget = has_budget
         self._run_id, self._holder, self._draw = run_id, secrets.token_hex(8), draw
         self._spent = 0.0
-        self._reported = 0.0, 0.0  # spent and reserved, as the scheduler has them
+        self._reported = 0.0, 0.0  # spent and reserved, as the scheduler last recorded them
         self._payees: dict[str, _Payee] = defaultdict(_Payee)
         self._in_flight: set[Reservation] = set()
         self._waiting: dict[Reservation, asyncio.Future[None]] = {}
-        self._swarm, self._is_reporting = swarm, False
+        self._tasks, self._is_reporting = tasks, False
         self._changed, self._drawing = asyncio.Event(), asyncio.Lock()
 
     @contextlib.asynccontextmanager
@@ -98,7 +98,8 @@ class Account:
             self._spent += (cost := reservation.settle())
             if cost or self.has_budget:
                 self._report_soon()
-            if cost > reservation.known_usd:  # no result will say so, and the run may end at once
+            # No result records this estimate, and the run may end at once, so report it now.
+            if cost > reservation.known_usd:
                 await uninterrupted(self._report_now())
 
     async def flush(self) -> None:
@@ -117,10 +118,10 @@ class Account:
             self._changed.set()
         if not self._is_reporting:
             self._is_reporting = True
-            self._swarm.start(self._keep_reporting())
+            self._tasks.start(self._keep_reporting())
 
     async def _keep_reporting(self) -> None:
-        """One request is under way at a time, and all that happens meanwhile shares the next."""
+        """Sends one request at a time. Changes made meanwhile are batched into the next."""
         busy_at = time.monotonic()
         while time.monotonic() - busy_at < _IDLE_SECONDS:
             with contextlib.suppress(TimeoutError):
@@ -146,7 +147,7 @@ class Account:
                 holder=self._holder,
                 spent_usd=self._spent,
                 reserved_usd=math.fsum(each.usd for each in self._in_flight),
-                wanted_usd=[each.size_up() for each in asking],
+                wanted_usd=[each.update_estimate() for each in asking],
             )
             try:
                 response = await self._draw(request)
@@ -169,11 +170,11 @@ class Account:
             if error:
                 granted.set_exception(type(error)(str(error)))
             else:
-                self._in_flight.add(reservation)  # before the next request is made up
+                self._in_flight.add(reservation)  # so that the next request counts it
                 granted.set_result(None)
 
 
-# That of the run whose step is running.
+# The account of the run that the current step belongs to.
 current: contextvars.ContextVar[Account | None] = contextvars.ContextVar("account", default=None)
 
 
@@ -182,6 +183,6 @@ def has_budget() -> bool:
 
 
 def reserve(payee: str, estimate: Estimate) -> contextlib.AbstractAsyncContextManager[Reservation]:
-    """Draws on the current account. Outside a run there is none."""
+    """Reserves money on the current account. Outside a run, it does nothing."""
     account = current.get()
     return account.reserve(payee, estimate) if account else contextlib.nullcontext(Reservation())

@@ -31,7 +31,7 @@ class Request:
     own_limit: int = 0  # the token limit, if Proctor chose it and not the user
 
     def with_options(self, options: Json) -> "Request":
-        """An object, such as `output_config`, keeps the keys that it has from the user."""
+        """Adds options. An object such as `output_config` is merged with the user's own."""
         body = self.body.copy()
         for key, value in options.items():
             both_objects = isinstance(value, dict) and isinstance(body.get(key), dict)
@@ -61,7 +61,7 @@ class TooSlow(Exception):
 def request_for(
     provider: Provider, model: Model, system: str, turns: Sequence[Turn], token_limit: int = 0
 ) -> Request:
-    """A token limit in the model's options comes before `token_limit`."""
+    """A token limit in the model's options overrides `token_limit`."""
     api, options = provider.api_for(model), json.loads(model.options_json or "{}")
     body, own_limit = api.request(model.name, system, turns) | options, 0
     if options.keys().isdisjoint(api.LIMITS):
@@ -76,9 +76,9 @@ def request_for(
 async def complete(
     request: Request, prices: Prices, timeout: float, clock: awake.StoppableClock | None = None
 ) -> Completion:
-    """Raises Misconfigured for a failure that every other call would meet too.
+    """Raises Misconfigured for a failure that would affect every other call too.
 
-    The `clock` stands still while the call waits for money.
+    The `clock` is stopped while the call waits for room in the budget.
     """
     provider, completion = request.provider, Completion()
     await provider.ready()
@@ -129,7 +129,7 @@ async def complete(
 async def complete_as_json(
     request: Request, name: str, schema: Json, prices: Prices, timeout: float
 ) -> Completion:
-    """Asks for JSON in the strictest way that the server takes. The prompt must ask for it too."""
+    """Asks for JSON in the strictest way that the server accepts. The prompt must also ask."""
     refusals, model = request.provider.json_refusals, (request.body["model"], request.api.NAME)
     for number, options in enumerate(request.api.json_options(name, schema)):
         if number >= refusals.get(model, 0):

@@ -15,7 +15,8 @@ class Conversation:
         plain = request_for(provider, model, system, [])
         self._api = plain.api
         self._opening = plain.with_options(self._api.tool_options(tools))
-        for streaming in ("stream", "stream_options"):  # a reply goes back whole
+        # The next request needs the reply in one piece.
+        for streaming in ("stream", "stream_options"):
             self._opening.body.pop(streaming, None)
         self._turns = self._opening.body[self._api.TURNS]
 

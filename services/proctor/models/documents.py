@@ -24,5 +24,5 @@ def dig(value: Any, *path: str | int) -> Any:
 
 
 def objects(value: Any) -> list[Json]:
-    """The objects in a list, or none if it is no list."""
+    """Returns the JSON objects in a list. A value that is not a list has none."""
     return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []

@@ -1,4 +1,4 @@
-"""One small call that shows whether a model can do its job, before any agent is paid for."""
+"""One small call that checks whether a model can do its job, before a run spends money."""
 
 import base64
 from collections.abc import Awaitable, Callable
@@ -16,7 +16,7 @@ from proctor.v1.model_pb2 import Model
 from proctor.v1.preflight_pb2 import ROLE_CODING_AGENT, CheckModelRequest, ModelCheck
 from proctor.v1.trial_pb2 import OUTCOME_FAILED, OUTCOME_PASSED, OUTCOME_UNSCORED
 
-# Makes the call that a role needs. It returns that call, and a warning if there is one.
+# Makes the call that a role needs, and returns the completion and any warning.
 Probe = Callable[[Provider, Model, Prices], Awaitable[tuple[Completion, str]]]
 OPENING = "Proctor is checking that it can call you."
 TIMEOUT_SECONDS = 120
@@ -36,7 +36,7 @@ async def check_model(request: CheckModelRequest, providers: Providers, probe: P
     check = request.check
     try:
         provider = providers[check.model.provider]
-        done, warning = await _in_a_format_that_it_takes(provider, check, request.prices, probe)
+        done, warning = await _probe_with_format_fallback(provider, check, request.prices, probe)
     except (BadInput, Misconfigured) as error:
         check.outcome, check.reason = OUTCOME_FAILED, _cause(error, check.model)
         return check
@@ -60,9 +60,9 @@ async def check_agent_model(request: CheckModelRequest, providers: Providers) ->
 async def calls_a_tool_and_sees(
     tools: Tools, name: str, provider: Provider, model: Model, prices: Prices
 ) -> tuple[Completion, str]:
-    """A model that takes no pictures can still do most of a tester's work."""
+    """Probes with a picture, then without. A tester can do most of its work without pictures."""
     done, warning = await _calls_a_tool(provider, model, prices, tools, name, _WHITE_SQUARE)
-    if not isinstance(done.failure, Rejected | Unreachable):  # some servers just hang up on one
+    if not isinstance(done.failure, Rejected | Unreachable):  # some servers hang up on pictures
         return done, warning
     done, warning = await _calls_a_tool(provider, model, prices, tools, name)
     blind = "it refuses pictures, so a check that needs one will be UNSCORED"
@@ -70,12 +70,12 @@ async def calls_a_tool_and_sees(
 
 
 def _cause(error: Exception, model: Model) -> str:
-    """Whoever reads it has just been told the model's name."""
+    """Describes the error without the model's name, which the report shows just before it."""
     words, name = one_line(str(error), limit=600), f"{model.provider}:{model.name} "
     return f"it {words.removeprefix(name)}" if words.startswith(name) else words
 
 
-async def _in_a_format_that_it_takes(
+async def _probe_with_format_fallback(
     provider: Provider, check: ModelCheck, prices: Prices, probe: Probe
 ) -> tuple[Completion, str]:
     model = Model()
@@ -110,4 +110,4 @@ async def _calls_a_tool(
     done = await complete(chat.request, prices, TIMEOUT_SECONDS)
     if done.failure or chat.hear(done):
         return done, ""
-    return done, "it was asked to call a tool and did not, so it may not be able to"
+    return done, "it was asked to call a tool and did not, so it may not support tools"

@@ -1,4 +1,4 @@
-"""Prices one call: by the user's own prices, or by the list that genai-prices carries."""
+"""Prices one call, using the user's own prices or the list in genai-prices."""
 
 import dataclasses
 import functools
@@ -19,16 +19,16 @@ if TYPE_CHECKING:
 
 Prices = Mapping[str, Price]
 Tier = tuple[tuple[str, str], ...]  # such as (("service_tier", "flex"),); empty for the standard
-BY_MODEL = "*"  # as a seller: whoever the model's name points to
+BY_MODEL = "*"  # as a seller: infer the provider from the model's name
 _STANDARD_TIERS = "auto", "default", "standard", "standard_only", "on_demand"
 
 
 class Seller(NamedTuple):
-    """Who sends the bill."""
+    """The provider that bills for a call."""
 
-    names: tuple[str, ...] = ()  # Proctor's, under which the user may give a price
-    url: str = ""  # if the list knows this host, its prices apply
-    listed_as: str = BY_MODEL  # or else these; empty for none
+    names: tuple[str, ...] = ()  # Proctor's names for it, under which the user may give a price
+    url: str = ""  # if the price list knows this host, that host's prices apply
+    listed_as: str = BY_MODEL  # otherwise this provider's list prices apply; empty for none
 
 
 def priced(
@@ -39,7 +39,7 @@ def priced(
     tier: Tier = (),
     billed_usd: float | None = None,
 ) -> Spend:
-    """`names` are what the model is called: by the provider in its reply, then by the caller."""
+    """`names` are the model's names: first the one in the reply, then the one in the request."""
     names = [one_line(name) for name in names if name]
     usage = Usage(
         input_tokens=counts.input,
@@ -53,11 +53,11 @@ def priced(
     is_exact = not counts.is_partial
     if cost is None and rates:
         cost = rates.for_tokens(counts)
-        # A sum does not say which of its calls were long, if any.
+        # Usage summed over several calls does not show which of them paid long-input rates.
         is_exact &= not (counts.is_sum and rates.is_long(counts))
     searches = counts.web_searches * float(rates.search if rates else 0)
     is_exact &= bool(searches or not counts.web_searches)
-    known = (cost or 0) + searches  # a budget counts this, even if there is more
+    known = (cost or 0) + searches  # a budget counts this, even if the full cost is unknown
     return Spend(
         usage=None if counts.is_partial else usage,
         cost_usd=known if is_exact and cost is not None else None,
@@ -67,7 +67,7 @@ def priced(
 
 
 def tier_of(*documents: Any) -> Tier:
-    """Goes by the first document that names one. A reply knows better than its request."""
+    """Takes the tier from the first document that names one, so pass a reply before its request."""
     named = {
         key: next(filter(None, (dig(each, key) for each in documents)), "standard")
         for key in ("service_tier", "speed")
@@ -76,18 +76,18 @@ def tier_of(*documents: Any) -> Tier:
 
 
 def billed(seller: Seller, usage: Any) -> float | None:
-    """OpenRouter says what it charged, which depends on where it sent the call."""
+    """The cost that OpenRouter reports, since its price depends on how it routed the call."""
     if dig(usage, "cost") is None or _list_of(seller) != "openrouter":
         return None
     parts = [usage["cost"]]
-    if usage.get("is_byok"):  # then that is only its fee
+    if usage.get("is_byok"):  # with the user's own key, `cost` is only OpenRouter's fee
         parts.append(dig(usage, "cost_details", "upstream_inference_cost"))
     are_amounts = all(type(part) in (int, float) and 0 <= part < math.inf for part in parts)
     return sum(parts) if are_amounts else None
 
 
 def missing_price(seller: Seller, request: Any, prices: Prices) -> str:
-    """Why a budget could not be kept with such requests, if so."""
+    """Returns an error message if the request's price is unknown, or else an empty string."""
     name, tier = str(dig(request, "model")), tier_of(request)
     if priced(Counts(1, 1), seller, [name], prices, tier).HasField("cost_usd"):
         return ""
@@ -96,7 +96,7 @@ def missing_price(seller: Seller, request: Any, prices: Prices) -> str:
 
 
 def load_price_list() -> None:
-    """It takes a moment, which must not fall into an agent's latency."""
+    """Loads the price list in advance, so that the delay does not count as an agent's latency."""
     _ask_the_list(Counts(0, 0), "openai", "")
 
 
@@ -129,13 +129,13 @@ def _list_of(seller: Seller) -> str:
 
 
 class _Rates(NamedTuple):
-    """A model's list prices. The list is slow to ask, so it is asked once for these."""
+    """A model's list prices, cached because lookups in the price list are slow."""
 
     listing: tuple[str, str, Tier]
     call: Decimal
     tokens: list[Decimal]  # in the order of `_disjoint`
     search: Decimal
-    long_input: float  # from which other rates apply
+    long_input: float  # the input size at which long-input rates begin
 
     def is_long(self, counts: Counts) -> bool:
         return counts.input + counts.cache_read + counts.cache_write >= self.long_input
@@ -153,7 +153,7 @@ def _disjoint(counts: Counts) -> tuple[int, ...]:
 
 
 def _rates(seller: Seller, names: list[str], tier: Tier) -> _Rates | None:
-    """Those of the first name that the list has."""
+    """Returns the rates for the first of the names that the price list knows."""
     minute = int(time.time() // 60)  # some prices change with the time of day
     found = (_rates_at(_list_of(seller), name, tier, minute) for name in names)
     return next(filter(None, found), None)
@@ -178,7 +178,8 @@ def _ask_the_list(
     import genai_prices
 
     usage = genai_prices.Usage(
-        input_tokens=counts.input + counts.cache_read + counts.cache_write,  # it wants them inside
+        # Cached tokens included.
+        input_tokens=counts.input + counts.cache_read + counts.cache_write,
         cache_read_tokens=counts.cache_read,
         cache_write_tokens=counts.cache_write,
         cache_write_1h_tokens=counts.cache_write_1h,
@@ -194,7 +195,7 @@ def _ask_the_list(
         )
     except (LookupError, ValueError):
         return None
-    # For a tier that it does not know, the list would give the standard price.
+    # For an unknown tier the list falls back to the standard price, which would be wrong.
     is_own = bool(tier) and any(listed.model is model for model in listed.provider.models)
     variants = listed.model.price_variants if is_own else None
     known = {pair for variant in variants or () for pair in variant.when.items()}

@@ -31,7 +31,7 @@ class Reply:
         self._provider, self._api, self._request = provider, api, request
         self._unread = b""
         self.content = Content(token_limit=dig(request, api.LIMITS[0]))
-        self.events: list[Json] = []  # or the whole reply, as the only one
+        self.events: list[Json] = []  # a reply that is not streamed is a single event
         self.is_stream = False
 
     @property
@@ -39,7 +39,7 @@ class Reply:
         return "".join(self.content.answer)
 
     def failure(self) -> Exception | None:
-        """Why it is no answer, though its status was 200: Misconfigured, Outage or Rejected."""
+        """Returns Misconfigured, Outage or Rejected if the reply failed despite its status 200."""
         if self.content.error:
             return self._provider.failure_in_reply(self.content.error, self._request)
         if self.content.complete:
@@ -48,7 +48,7 @@ class Reply:
         return Outage(f"{self._provider.name}:{dig(self._request, 'model')}: {how}")
 
     def feed(self, data: bytes) -> list[tuple[bytes, Any]]:
-        """Returns the events that are now whole, as they came and as JSON."""
+        """Returns the events that `data` completes, each as raw bytes and as parsed JSON."""
         self._unread += data
         events = []
         while self.is_stream and (end := _EVENT_END.search(self._unread)):
@@ -57,7 +57,7 @@ class Reply:
         return events
 
     def finish(self) -> bytes:
-        """Returns what `feed` has not."""
+        """Reads and returns the remaining bytes, which `feed` has not returned."""
         rest, self._unread = self._unread, b""
         if self.is_stream:
             self._read_event(rest)
@@ -69,7 +69,7 @@ class Reply:
     async def spend(self, prices: Prices) -> Spend:
         content, seller = self.content, self._provider.endpoint.seller
         if content.error and not (content.usage or content.has_output):
-            return total([])  # it was turned away, as by an error status
+            return total([])  # a refused request costs nothing, as with an error status
         counts = read_usage(content.usage)
         estimated = not content.usage or content.is_usage_partial
         if not content.usage or (counts and estimated):

@@ -1,4 +1,4 @@
-"""How much to set aside for a model call, before it is known what the call will cost."""
+"""Estimates how much of the budget to reserve before a model call."""
 
 import contextlib
 import functools
@@ -15,10 +15,10 @@ from proctor.models.usage import Counts
 
 _BYTES_PER_TOKEN = 2  # prose has about four
 _UNLIMITED_TOKENS = 32_768
-_LIMITED_TOKENS = 8192  # at least, since some servers do not count reasoning against a limit
+_LIMITED_TOKENS = 8192  # a minimum, since some servers do not count reasoning against a limit
 _TRUSTED_AFTER_CALLS = 4
 # An agent may write any number into its request, but no provider would serve more than these.
-_MOST_TOKENS, _MOST_REPLIES = 400_000, 128
+_MAX_TOKENS, _MAX_REPLIES = 400_000, 128
 
 
 def reserve_call(
@@ -28,38 +28,41 @@ def reserve_call(
     seller, payee = provider.endpoint.seller, f"{provider.name}:{dig(request, 'model')}"
     if not account.has_budget():
         return account.reserve(payee, lambda _: 0)
-    if lack := missing_price(seller, request, prices):
-        raise Misconfigured(lack)
+    if problem := missing_price(seller, request, prices):
+        raise Misconfigured(problem)
     return account.reserve(payee, estimate_for(seller, api, request, prices))
 
 
 def estimate_for(seller: Seller, api: Api, request: Json, prices: Prices) -> account.Estimate:
-    """Its cost if no input is read from a cache, and each reply runs to its token limit.
+    """Estimates the cost if no input is read from a cache, and each reply reaches its token limit.
 
-    What is assumed beyond the limit shrinks as calls finish, since those show what is real.
+    The allowance for output beyond that limit shrinks as finished calls show the real cost.
     """
-    given = len(json.dumps(request)) // _BYTES_PER_TOKEN
-    limit = max(_count(request.get(key), _MOST_TOKENS) for key in api.LIMITS)
+    input_tokens = len(json.dumps(request)) // _BYTES_PER_TOKEN
+    limit = max(_count(request.get(key), _MAX_TOKENS) for key in api.LIMITS)
     assumed = _LIMITED_TOKENS if limit else _UNLIMITED_TOKENS
     names, tier = [str(request.get("model"))], tier_of(request)
-    replies = _count(request.get("n"), _MOST_REPLIES)
+    replies = _count(request.get("n"), _MAX_REPLIES)
 
     @functools.cache
     def cost(divisor: int) -> float:
         output = max(limit, assumed // divisor) * (replies or 1)
-        cases = Counts(given, output), Counts(0, output, cache_write=given, cache_write_1h=given)
+        cases = (
+            Counts(input_tokens, output),
+            Counts(0, output, cache_write=input_tokens, cache_write_1h=input_tokens),
+        )
         return max(priced(counts, seller, names, prices, tier).known_cost_usd for counts in cases)
 
     return lambda finished: cost(min(max(finished, 1), _TRUSTED_AFTER_CALLS))
 
 
 def ending_of(reply: Reply, request: Json, is_cancelled: bool) -> account.Ending:
-    """For a call that is cut off: with its run, or else by a time limit or its agent's exit."""
+    """Classifies a call that was cut off by a cancelled run, a time limit or its agent's exit."""
     if reply.content.has_output:
         return account.Ending.SEEN
     is_stopped = is_cancelled or request.get("stream")
     return account.Ending.STOPPED if is_stopped else account.Ending.ABANDONED
 
 
-def _count(value: object, most: int) -> int:
-    return int(min(value, most)) if isinstance(value, int | float) and value >= 1 else 0
+def _count(value: object, maximum: int) -> int:
+    return int(min(value, maximum)) if isinstance(value, int | float) and value >= 1 else 0

@@ -17,7 +17,7 @@ _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.5, 20
 
 
 class Outage(Exception):
-    """A failure that may pass, and is not the caller's fault."""
+    """A failure that may be temporary, and is not the caller's fault."""
 
     def __init__(
         self, message: str, status: int = 0, headers: Mapping[str, str] | None = None
@@ -28,42 +28,42 @@ class Outage(Exception):
 
 
 class Limit:
-    """Unlimited at first. A 429 halves it, and each full round of successes adds one."""
+    """A concurrency limit, infinite at first. A 429 halves it; a round of successes adds one."""
 
     def __init__(self, settings: Settings) -> None:
-        self._tries, self._patience = settings.model_tries, settings.grace_seconds
+        self._tries, self._retry_seconds = settings.model_tries, settings.grace_seconds
         self.size = math.inf
         self._running = 0
         self._freed = asyncio.Event()
         self._closed_until = self._halved_at = self._last_success = 0.0
 
     async def call(self, attempt: Callable[[], Awaitable[T]]) -> T:
-        """Raises the last Outage in the end. Being throttled is no failure while others succeed."""
+        """Retries outages, and raises the last. A 429 is retried for as long as others succeed."""
         failures = throttles = 0
         throttled_since = 0.0
         while True:
             try:
-                async with self._place():
+                async with self._slot():
                     return await attempt()
             except Outage as outage:
                 pause = outage.retry_after
                 if pause is None:
                     doubled = _FIRST_PAUSE_SECONDS * 2 ** min(failures + throttles, 10)
                     pause = min(doubled, _LONGEST_PAUSE_SECONDS) * random.uniform(0.75, 1)
-                now, fruitless = awake.now(), 0.0
+                now, seconds_without_success = awake.now(), 0.0
                 if outage.status == 429:
                     throttles, throttled_since = throttles + 1, throttled_since or now
-                    fruitless = now - max(throttled_since, self._last_success)
+                    seconds_without_success = now - max(throttled_since, self._last_success)
                 else:
                     failures += 1
-                if failures >= self._tries or fruitless + pause > self._patience:
+                if failures >= self._tries or seconds_without_success + pause > self._retry_seconds:
                     raise
                 if outage.status == 429 and outage.retry_after:
                     self._closed_until = max(self._closed_until, now + pause)
             await asyncio.sleep(max(pause, 0.01))
 
     @contextlib.asynccontextmanager
-    async def _place(self) -> AsyncIterator[None]:
+    async def _slot(self) -> AsyncIterator[None]:
         while self._running + 1 > self.size:
             self._freed.clear()
             await self._freed.wait()
@@ -76,7 +76,7 @@ class Limit:
             self.size += 1 / self.size
             self._last_success = awake.now()
         except Outage as outage:
-            if outage.status == 429 and started > self._halved_at:  # once for a whole burst
+            if outage.status == 429 and started > self._halved_at:  # halve once per burst of 429s
                 self.size = max(1, min(self.size, self._running) / 2)
                 self._halved_at = awake.now()
             raise

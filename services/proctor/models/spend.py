@@ -1,4 +1,4 @@
-"""Adds up what calls cost. What is unknown stays unknown."""
+"""Adds up the cost of calls. If any cost is unknown, so is the total."""
 
 from collections.abc import Iterable
 
@@ -9,7 +9,7 @@ _TOKEN_KINDS = [field.name for field in Usage.DESCRIPTOR.fields]
 
 
 def total(spends: Iterable[Spend]) -> Spend:
-    """Of no calls, it is a known zero."""
+    """The total of no calls is zero, not unknown."""
     spends = list(spends)
     known = sum(spend.known_cost_usd for spend in spends)
     return Spend(
@@ -22,7 +22,7 @@ def total(spends: Iterable[Spend]) -> Spend:
 
 
 def all_spent_on(trial: Trial) -> Spend:
-    """The cost of every party, its tries that broke off included."""
+    """The cost of the agent, judge, tester and extenders, including abandoned tries."""
     own = Spend(known_cost_usd=trial.cost_usd + trial.abandoned_cost_usd)
     if trial.HasField("cost_usd"):
         own.cost_usd = own.known_cost_usd

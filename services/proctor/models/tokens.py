@@ -27,7 +27,7 @@ _LONGEST_PIECE = 20_000  # the tokenizer is slow on one endless word
 
 
 def vocabulary() -> Path | None:
-    """Where it is installed. This downloads nothing."""
+    """Returns the path of the vocabulary file, if it is installed. This downloads nothing."""
     folders = os.environ.get("TIKTOKEN_CACHE_DIR"), Path(sys.prefix, "share/tiktoken")
     for path in (*(Path(folder, _FILE) for folder in folders if folder), _download_path()):
         if path.is_file() and _is_intact(path.read_bytes()):
@@ -46,7 +46,7 @@ def count(text: str) -> int | None:
 
 
 async def require_vocabulary() -> Path:
-    """Downloads it if it is missing. Raises Misconfigured, with the remedy, if that fails."""
+    """Downloads the vocabulary if it is missing. Raises Misconfigured if that fails."""
     return await asyncio.to_thread(vocabulary) or await _downloader.download()
 
 
@@ -58,7 +58,7 @@ class _Downloader:
     async def download(self) -> Path:
         url, path = os.environ.get("PROCTOR_VOCABULARY_URL") or _URL, _download_path()
         async with self._lock:
-            if found := await asyncio.to_thread(vocabulary):  # it came while we waited
+            if found := await asyncio.to_thread(vocabulary):  # another caller downloaded it
                 return found
             if time.monotonic() >= self._retry_at:
                 try:
@@ -106,7 +106,7 @@ def _is_intact(data: bytes) -> bool:
 
 @functools.cache
 def _encoding() -> "tiktoken.Encoding":
-    """An error is not cached, so a vocabulary that comes later is found."""
+    """Errors are not cached, so a vocabulary that is installed later is still found."""
     if not (path := vocabulary()):
         raise FileNotFoundError(_FILE)
     import tiktoken

@@ -1,5 +1,7 @@
-"""Model calls as text for a person. An agent sends its whole history each time; this keeps what is
-new in it."""
+"""Renders model calls as readable text.
+
+An agent sends its whole history with each call, so only the new turns are kept.
+"""
 
 import json
 import textwrap
@@ -35,13 +37,13 @@ class Transcript:
             if role != "assistant" and text and (position, hash(text)) not in self._seen:
                 self._seen.add((position, hash(text)))
                 self._write(f"--- {role}", text)
-        if said := "".join(map(_said, events)).strip():
-            self._write("--- assistant", said)
+        if reply := "".join(map(_model_text, events)).strip():
+            self._write("--- assistant", reply)
         if fault:
             self._write("--- failed", fault)
 
     def __str__(self) -> str:
-        ending = "\n[The rest is left out.]\n" * (self._size > _MAX_CHARACTERS)
+        ending = "\n[The rest is left out.]\n" if self._size > _MAX_CHARACTERS else ""
         return printable("\n".join(self._parts)) + ending
 
     def _write(self, heading: str, text: str) -> None:
@@ -49,7 +51,7 @@ class Transcript:
             half = _MAX_PART_CHARACTERS // 2
             text = f"{text[:half]}\n[... {excess:,} characters left out ...]\n{text[-half:]}"
         if self._size <= _MAX_CHARACTERS:
-            # Indented, no text can pass for a heading.
+            # The text is indented so that it cannot be mistaken for a heading.
             self._parts.append(f"{heading}\n{textwrap.indent(text, '  ')}".strip() + "\n")
             self._size += len(self._parts[-1])
 
@@ -70,8 +72,8 @@ def _turns(request: Any) -> Iterator[tuple[str, str]]:
         yield role, _text(turn).strip()
 
 
-def _said(event: Any) -> str:
-    """Of a whole reply, or of one event of a stream."""
+def _model_text(event: Any) -> str:
+    """Returns the model's text in a whole reply, or in one event of a stream."""
     kind, choice = str(dig(event, "type")), dig(event, "choices", 0)
     if kind.startswith("response."):
         return f"{_text(dig(event, 'item'))}\n" if kind == "response.output_item.done" else ""

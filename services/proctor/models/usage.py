@@ -18,10 +18,10 @@ class Counts:
     cache_write_1h: int = 0  # the part of `cache_write` that is kept for an hour
     web_searches: int = 0
     is_sum: bool = False  # of several calls
-    is_partial: bool = False  # the call did more paid work than these count
+    is_partial: bool = False  # the call did paid work that these counts leave out
 
 
-# A figure has several names. Each is a path in the usage, in snake case.
+# Providers name the same figure differently. Each name is a dotted path, in snake case.
 _INPUT = "prompt_tokens", "input_tokens", "prompt_token_count"
 _OUTPUT = "completion_tokens", "output_tokens", "candidates_token_count"
 _TOTAL = "total_tokens", "total_token_count"
@@ -35,7 +35,7 @@ _WRITTEN_INSIDE = (
     *("prompt_tokens_details.cache_creation_tokens", "input_token_details.cache_creation"),
     "prompt_tokens_details.created_cache_tokens",
 )
-# Anthropic, Bedrock and Proctor count them beside it.
+# Anthropic, Bedrock and Proctor count cached tokens separately from the input.
 _READ_BESIDE = "cache_read_input_tokens", "cache_read_tokens"
 _WRITTEN_BESIDE = "cache_creation_input_tokens", "cache_write_tokens", "cache_write_input_tokens"
 _FOR_AN_HOUR = "ephemeral_1h_input_tokens", "cache_write_1h_tokens"
@@ -48,7 +48,7 @@ _ONLY_A_BREAKDOWN = re.compile(
 
 
 def read_usage(usage: object) -> Counts | None:
-    """None if its shape is not understood, since a guess would give a wrong cost."""
+    """Returns None if the usage has an unknown shape, since a guess would give a wrong cost."""
     figures = dict(_figures(usage))
 
     def figure(names: tuple[str, ...]) -> int:
@@ -58,28 +58,28 @@ def read_usage(usage: object) -> Counts | None:
         return None
     if any(count and _is_unknown(name) for name, count in figures.items()):
         return None
-    given, output, total = figure(_INPUT), figure(_OUTPUT), figure(_TOTAL)
-    given += figures.get("tool_use_prompt_token_count", 0)
+    input_tokens, output, total = figure(_INPUT), figure(_OUTPUT), figure(_TOTAL)
+    input_tokens += figures.get("tool_use_prompt_token_count", 0)
     output += figures.get("thoughts_token_count", 0)
     read, written = figure(_READ_INSIDE), figure(_WRITTEN_INSIDE)
     is_chat = "prompt_tokens" in figures
     is_pydantic_ai = "requests" in figures or dig(usage, "details") is not None
     if not (read or written or is_chat or is_pydantic_ai):
-        given += figure(_READ_BESIDE) + figure(_WRITTEN_BESIDE)
+        input_tokens += figure(_READ_BESIDE) + figure(_WRITTEN_BESIDE)
     read, written = read or figure(_READ_BESIDE), written or figure(_WRITTEN_BESIDE)
     if is_chat:  # some compatible servers have the reasoning only in the total
-        output = max(output, total - given)
-    elif total and total != given + output:
+        output = max(output, total - input_tokens)
+    elif total and total != input_tokens + output:
         return None
     for_an_hour = max((n for name, n in figures.items() if name.endswith(_FOR_AN_HOUR)), default=0)
-    # LangChain may give the cache's writes only by how long they are kept.
+    # LangChain may report cache writes only as a breakdown by lifetime.
     written = written or sum(
         n for name, n in figures.items() if name.startswith("input_token_details.ephemeral")
     )
-    if read + written > given:
+    if read + written > input_tokens:
         return None
     return Counts(
-        *(given - read - written, output, read, written, min(written, for_an_hour)),
+        *(input_tokens - read - written, output, read, written, min(written, for_an_hour)),
         web_searches=figures.get("server_tool_use.web_search_requests", 0),
         is_sum=figures.get("requests", 1) > 1,
         is_partial=_lists_extras(usage),
@@ -87,8 +87,11 @@ def read_usage(usage: object) -> Counts | None:
 
 
 def _lists_extras(usage: Any) -> bool:
-    """Gemini lists audio by modality. Anthropic lists compactions and other models' work, and
-    leaves them out of its totals."""
+    """Whether the usage lists paid work that the counts do not capture.
+
+    Gemini lists audio by modality. Anthropic lists compactions and other models' work, and leaves
+    them out of its totals.
+    """
     parts = (part for value in usage.values() for part in objects(value))
     return any(
         part.get("type", "message") != "message" or "AUDIO" in str(part.get("modality"))
@@ -118,6 +121,6 @@ def _is_unknown(name: str) -> bool:
 
 def _count(value: Any) -> int | None:
     if isinstance(value, str) and value.isascii() and value.isdigit() and len(value) < 16:
-        return int(value)  # as protobuf JSON has it
+        return int(value)  # protobuf JSON writes 64-bit integers as strings
     is_whole = type(value) is int or (type(value) is float and value.is_integer())
     return int(value) if is_whole and 0 <= value < 10**15 else None

@@ -1,4 +1,4 @@
-"""Runs an agent's install step once, and keeps what it left for all later sandboxes."""
+"""Runs an agent's install step once, and keeps the installed files for all later sandboxes."""
 
 import asyncio
 import contextlib
@@ -23,48 +23,52 @@ from proctor.settings import Settings
 from proctor.v1.agent_pb2 import Agent
 
 _INSTALL_SECONDS = 1800
-_PASSED_ON = "PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL"
+_FORWARDED_VARIABLES = "PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL"
 
 
 class Installs:
     def __init__(self, settings: Settings, sandboxes: Sandboxes) -> None:
         self._sandboxes, self._is_embedded = sandboxes, settings.embedded
-        self._takes_any = settings.embedded or settings.allow_installs
-        # An install may have written down its own path, and that of Python.
+        self._allows_any_install = settings.embedded or settings.allow_installs
+        # Installed files may contain their own absolute path, and Python's.
         setting = _digest(f"{settings.sandbox} {Path(sys.executable).resolve()}")
-        self._top = settings.installs_folder / setting
+        self._root = settings.installs_folder / setting
 
     async def ready(self, agent: Agent) -> Install | None:
-        """Raises NotReady if it cannot be had."""
+        """Installs the agent if needed. Raises NotReady if that is not allowed, or fails."""
         if not (script := agent.script.install):
             return None
-        install = Install(self._top / _digest(script))
+        install = Install(self._root / _digest(script))
         if not self._sandboxes.backend.on_this_machine:
             await self._find_in_image(agent, install)
-        elif not (mark := install.folder.with_suffix(".ready")).exists():
-            if not (self._takes_any or script in _bundled_steps()):
+        elif not (marker := install.folder.with_suffix(".ready")).exists():
+            if not (self._allows_any_install or script in _bundled_steps()):
                 raise NotReady(
                     f"{agent.name} has an install step, which would write to this server's disk; "
                     "its operator can set PROCTOR_ALLOW_INSTALLS=true"
                 )
             try:
                 async with _locked(install.folder.with_suffix(".lock")):
-                    if not mark.exists():
+                    if not marker.exists():
                         await self._install(agent, install.folder)
-                        mark.touch()
+                        marker.touch()
             except OSError as error:
-                raise NotReady(f"cannot install {agent.name} in {self._top}: {error}") from error
+                raise NotReady(f"cannot install {agent.name} in {self._root}: {error}") from error
         return install
 
     async def _install(self, agent: Agent, folder: Path) -> None:
         progress(f"installing {agent.name}, which happens once")
         await asyncio.to_thread(remove_tree, folder)
         folder.mkdir()
-        folder.chmod(0o777)  # for the sandbox's user; the folder above keeps others out
+        # The sandbox's user must write here. The parent folder keeps other users out.
+        folder.chmod(0o777)
         egress, variables = await self._sandboxes.egress(), {}
-        # The operator's own step may fetch from anywhere. A submitter's gets no more than an agent.
+        # The operator's own install step may fetch from any HTTPS host. A submitter's step may
+        # reach only the hosts that an agent may.
         if self._is_embedded or agent.script.install in _bundled_steps():
-            variables = {name: os.environ[name] for name in _PASSED_ON if os.environ.get(name)}
+            variables = {
+                name: os.environ[name] for name in _FORWARDED_VARIABLES if os.environ.get(name)
+            }
             indexes = re.findall(r"https?://\S+", " ".join(variables.values()))
             egress = dataclasses.replace(egress.with_hosts(indexes), any_https_host=True)
         writable = Install(folder, writable=True)
@@ -74,12 +78,12 @@ class Installs:
                 timeout=_INSTALL_SECONDS,
                 environment={**variables, "PYTHON": str(Path(sys.executable).resolve())},
             )
-            # Later sandboxes may be of other users.
+            # Later sandboxes may run as other users.
             await sandbox.run(["bash", "-c", 'chmod -R a+rX "$INSTALL_DIR"/.'], timeout=300)
         if execution.exit_code != 0:
             refused = f" ({refusal(proxy.refused)})" if proxy.refused else ""
             how = f"{ending(execution)}{refused}{proxy.advice}"
-            raise NotReady(f"cannot install {agent.name}: its step {how}")
+            raise NotReady(f"cannot install {agent.name}: its install step {how}")
 
     async def _find_in_image(self, agent: Agent, install: Install) -> None:
         if install not in self._sandboxes.in_image:
@@ -94,7 +98,7 @@ class Installs:
 
 
 def _digest(text: str) -> str:
-    """As the image's `install-agent` has it."""
+    """Must match the digest that the image's `install-agent` computes."""
     return hashlib.sha256(text.rstrip("\n").encode()).hexdigest()[:32]
 
 

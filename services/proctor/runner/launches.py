@@ -1,4 +1,4 @@
-"""What each kind of coding agent comes down to: some files, and a command."""
+"""The files and the command that start each kind of coding agent."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,17 +9,17 @@ from proctor.rpc.artifacts import Artifacts
 from proctor.v1.runner_pb2 import RunAgentRequest
 from proctor_supervisor.archive import Entry, Files
 
-# With no repository in sight, `git apply` takes paths from the current folder.
+# When it finds no repository, `git apply` takes paths relative to the current folder.
 _APPLY = 'GIT_CEILING_DIRECTORIES="${PWD%/*}" git apply --whitespace=nowarn "$0"'
-# Shared files are read-only, and a copy keeps that.
+# Shared files are read-only, and so are their copies until the `chmod`.
 _COPY = 'cp -RP "$0/." . && chmod -R u+w .'
 
 
 @dataclass(frozen=True)
 class Launch:
     files: Files
-    argv: Callable[[PurePosixPath], list[str]]  # given the folder that holds the files
-    is_stored: bool = False  # if its command fails, the benchmark is at fault
+    argv: Callable[[PurePosixPath], list[str]]  # takes the folder that holds the files
+    is_stored: bool = False  # a stored solution: if its command fails, the benchmark is at fault
 
 
 async def launch_for(request: RunAgentRequest, artifacts: Artifacts) -> Launch:

@@ -1,4 +1,4 @@
-"""Runs an agent's command in a sandbox, and tells when a failure is not the agent's own."""
+"""Runs an agent's command in a sandbox, and decides whether a failure is the agent's fault."""
 
 import asyncio
 import contextlib
@@ -10,7 +10,7 @@ from proctor import shortages
 from proctor.display import last_words, with_cause
 from proctor.errors import BudgetSpent, Misconfigured
 from proctor.gateway.egress import Address
-from proctor.gateway.meter import HeldUp, Meter
+from proctor.gateway.meter import BudgetWaitAbandoned, Meter
 from proctor.gateway.outages import find_outage, find_refusal
 from proctor.gateway.proxy import Proxy
 from proctor.models.calls import complete, request_for
@@ -38,8 +38,8 @@ from proctor_supervisor import awake
 
 _EXTRA_WAIT_SECONDS = 300
 _STALL_SECONDS = 120
-_CONTROL_SECONDS, _CONTROL_TOKENS, _MOST_CONTROLS = 20, 16, 3
-# Outages that come from what the request holds.
+_CONTROL_SECONDS, _CONTROL_TOKENS, _MAX_CONTROL_CALLS = 20, 16, 3
+# Outages that an agent can provoke by what it puts in a request.
 _PROVOKED = re.compile(r"too (large|long|big)|the gateway failed", re.I)
 
 
@@ -49,12 +49,12 @@ class InfrastructureFault:
 
     reason: str
     retryable: bool = False
-    counts_as_zero: bool = True  # unless it is shown that the agent could not bring it about
+    counts_as_zero: bool = True  # False only if the agent provably could not have caused the fault
 
 
 @dataclass(frozen=True)
-class Stage:
-    """A sandbox that is ready for an agent."""
+class AgentRuntime:
+    """A sandbox that is ready for an agent, with its proxy and its metered model gateway."""
 
     agent: Agent
     backend: str
@@ -62,7 +62,7 @@ class Stage:
     proxy: Proxy
     meter: Meter
     censor: Censor
-    api: str  # the wire format in which it is to call its model, if it has declared any
+    api: str  # the wire format in which the agent must call its model; empty if it declares none
     providers: Providers
     prices: Prices
     watch: awake.Stopwatch = field(default_factory=awake.Stopwatch)
@@ -83,7 +83,7 @@ class Stage:
         }
         environment = {**script.variables, **{k: v for k, v in own.items() if v}, **variables}
         execution, started = into or Execution(), awake.now()
-        # Its clock stands still while it waits for a provider, though not for ever.
+        # The agent's clock stops while it waits for a provider, so an outer limit is needed too.
         outer_limit = 2 * timeout + _EXTRA_WAIT_SECONDS
         command = self.sandbox.run(
             argv, timeout=outer_limit, environment=environment, into=execution
@@ -94,14 +94,14 @@ class Stage:
                 if (left := timeout - self.own_seconds(execution)) <= 0:
                     break
                 if isinstance(self.meter.trouble, BudgetSpent | AccountLimit):
-                    break  # it might ask again for ever
+                    break  # the agent might retry for ever
                 await asyncio.wait([running], timeout=min(max(left, 0.05), 1))
             else:
                 running.result()
                 execution.seconds = min(execution.seconds, awake.now() - started)
         if running.cancelled():
             await self.sandbox.settle()
-        await self.meter.aclose()  # calls that it left unfinished count too
+        await self.meter.aclose()  # calls that the agent left unfinished count too
         for output in (execution.stdout, execution.stderr):
             output.rewrite(self.censor)
         return execution
@@ -112,16 +112,16 @@ class Stage:
     def spend(self) -> Spend:
         spend, registry = total(self.meter.calls), self.proxy.egress.registry
         other_hosts = self.proxy.reached - ({Address.of(registry)} if registry else set())
-        # It may have paid for something that we did not see.
-        could_go_around = other_hosts or not (self.sandbox.is_sealed or self.meter.calls)
+        # If the agent could bypass the gateway, it may have spent money that we did not see.
+        could_bypass_gateway = other_hosts or not (self.sandbox.is_sealed or self.meter.calls)
         only_unpriced_tries = not (self.meter.calls or self.abandoned().HasField("cost_usd"))
-        return total([spend, Spend()]) if could_go_around or only_unpriced_tries else spend
+        return total([spend, Spend()]) if could_bypass_gateway or only_unpriced_tries else spend
 
     def abandoned(self) -> Spend:
         return total(self.meter.abandoned)
 
     def stop_reason(self, answer: str | None = None) -> StopReason.ValueType:
-        """That of its last model call. With an `answer`, only if that is the call's reply."""
+        """Why the last model call stopped. Given an `answer`, the reply must be part of it."""
         if isinstance(self.meter.rejection, Filtered) and (self._got_a_fragment or not answer):
             return STOP_REASON_FILTERED
         reply = self.meter.last_answer
@@ -132,31 +132,36 @@ class Stage:
         return STOP_REASON_UNSPECIFIED
 
     def ending(self, execution: Execution) -> str:
-        """How it failed. A program seldom passes on why its model call was refused."""
+        """Describes the exit, and adds any rejected model call, which agents seldom report."""
         rejection = self.meter.rejection
         return f"{ending(execution)} (before that, {rejection})" if rejection else ending(execution)
 
     async def transcript(self, artifacts: Artifacts) -> str:
         return await artifacts.put(self.censor(text)) if (text := self.meter.transcript()) else ""
 
-    async def excuse(self, execution: Execution, delivered: bool) -> InfrastructureFault | None:
-        """`delivered` is whether it left anything to score."""
+    async def find_fault(self, execution: Execution, delivered: bool) -> InfrastructureFault | None:
+        """Returns the fault that makes the result UNSCORED, if there is one.
+
+        `delivered` is whether the agent left anything to score.
+        """
         if execution.breach:
             return None
-        trouble = self.meter.trouble
-        if not (trouble or (execution.exit_code == 0 and delivered)):
-            trouble = next(filter(None, self.meter.troubles.values()), None)
-        if isinstance(trouble, Misconfigured):
-            raise trouble
-        if trouble:
-            return _excuse_for(trouble)
+        error = self.meter.trouble
+        if not (error or (execution.exit_code == 0 and delivered)):
+            error = next(filter(None, self.meter.troubles.values()), None)
+        if isinstance(error, Misconfigured):
+            raise error
+        if error:
+            return _fault_for(error)
         if self.watch.was_interrupted and not (execution.exit_code == 0 and delivered):
             return InfrastructureFault(f"{PAUSED} (the agent {ending(execution)})", retryable=True)
         stalled = self.meter.silent_seconds > min(max(execution.seconds / 2, 0.5), _STALL_SECONDS)
-        held_up = self.meter.waited_seconds > max(self.own_seconds(execution), _EXTRA_WAIT_SECONDS)
-        if stalled or (held_up and execution.exit_code is None):
-            # A wait for money shows nothing: a script's other calls may be what holds it.
-            on_provider = self.meter.waited_seconds - self.meter.unfunded_seconds
+        waited_long = self.meter.waited_seconds > max(
+            self.own_seconds(execution), _EXTRA_WAIT_SECONDS
+        )
+        if stalled or (waited_long and execution.exit_code is None):
+            # Waiting for budget proves no stall: the agent's other calls may have reserved it.
+            on_provider = self.meter.waited_seconds - self.meter.budget_wait_seconds
             was_waiting = (
                 on_provider > max(self.meter.silent_seconds, self.meter.waited_seconds) / 2
             )
@@ -166,21 +171,23 @@ class Stage:
         if self.agent.script.model.provider and not self.meter.last_answer:
             cause = self.meter.rejection or f"it {ending(execution)}"
             return InfrastructureFault(f"the agent never got an answer from its model: {cause}")
-        if execution.exit_code == 0 and self._got_a_fragment:  # which it may take for a whole reply
+        # The agent may have mistaken the fragment for a whole reply.
+        if execution.exit_code == 0 and self._got_a_fragment:
             return InfrastructureFault(
                 f"the provider broke off the agent's last reply: {self.meter.rejection}"
             )
         if execution.exit_code == 0 and delivered:
             return None
-        # An agent that makes calls side by side lets the others finish before it gives up.
+        # An agent that makes concurrent calls lets the others finish before it gives up, so the
+        # call that failed need not be the latest.
         failure = self.meter.rejection or (None if delivered else self.meter.final_failure)
         if isinstance(failure, Outage):
-            return _excuse_for(failure)
+            return _fault_for(failure)
         if isinstance(failure, Filtered):
             return InfrastructureFault(f"the provider blocked the agent's last call: {failure}")
         if isinstance(self.meter.rejection, OptionMentioned):
             return InfrastructureFault(
-                f"an option of the agent's may be wrong: {self.meter.rejection}"
+                f"one of the agent's model options may be wrong: {self.meter.rejection}"
             )
         output = f"{execution.stdout}{execution.stderr}"
         if outage := await find_outage(self.proxy, output):
@@ -197,17 +204,19 @@ class Stage:
         if not (delivered or execution.out_of_memory) and shortages.named_in(
             _last_lines(execution)
         ):
-            reason = f"this machine ran short, it seems: the agent {ending(execution)}"
+            reason = (
+                f"this machine seems to have run out of a resource: the agent {ending(execution)}"
+            )
             return InfrastructureFault(reason, retryable=True)
         return None
 
     async def _provider_stalls(self) -> bool:
-        """A script can stage a stall by asking for a long reply. So we ask for a short one."""
+        """Asks for a short reply, since an agent can fake a stall by asking for a long one."""
         own, hello = self.agent.script.model, [{"role": "user", "content": "Say hello."}]
-        for name in [*filter(None, self.meter.troubles)][-_MOST_CONTROLS:]:
+        for name in [*filter(None, self.meter.troubles)][-_MAX_CONTROL_CALLS:]:
             model = own if name == own.name else Model(name=name)
             vendor = own.provider or ("anthropic" if "claude" in name else "openai")
-            with contextlib.suppress(Misconfigured):  # it has no such model
+            with contextlib.suppress(Misconfigured):  # the provider has no such model
                 request = request_for(self.providers[vendor], model, "", hello, _CONTROL_TOKENS)
                 done = await complete(request, self.prices, _CONTROL_SECONDS)
                 self.meter.abandoned.append(done.all_spend)
@@ -221,14 +230,17 @@ class Stage:
         return bool(self.meter.rejection and reply and reply.content.error)
 
 
-def _excuse_for(trouble: Exception) -> InfrastructureFault:
-    reason = f"the agent could not reach its model: {trouble}"
-    if isinstance(trouble, Outage):
+def _fault_for(error: Exception) -> InfrastructureFault:
+    reason = f"the agent could not reach its model: {error}"
+    if isinstance(error, Outage):
         return InfrastructureFault(
-            reason, retryable=True, counts_as_zero=bool(_PROVOKED.search(str(trouble)))
+            reason, retryable=True, counts_as_zero=bool(_PROVOKED.search(str(error)))
         )
-    is_held_up = isinstance(trouble, HeldUp)  # which a script can stage, by reserving all the money
-    return InfrastructureFault(reason, retryable=is_held_up, counts_as_zero=is_held_up)
+    # An agent can cause this itself, by reserving the whole budget.
+    waited_for_budget = isinstance(error, BudgetWaitAbandoned)
+    return InfrastructureFault(
+        reason, retryable=waited_for_budget, counts_as_zero=waited_for_budget
+    )
 
 
 def _last_lines(execution: Execution) -> str:

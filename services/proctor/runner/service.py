@@ -34,7 +34,7 @@ class Runner(Worker, RunnerServiceServicer):
         accounts: Accounts,
     ) -> None:
         super().__init__(settings.runner_capacity, accounts, settings.grace_seconds)
-        self._artifacts, self._for_stages = artifacts, (settings, sandboxes, providers)
+        self._artifacts, self._runtime_arguments = artifacts, (settings, sandboxes, providers)
         self._backend = sandboxes.backend
         self._providers = providers
         self._resources = functools.partial(Resources, settings, providers, sandboxes, artifacts)
@@ -43,11 +43,11 @@ class Runner(Worker, RunnerServiceServicer):
     def RunAgent(
         self, request: pb.RunAgentRequest, context: Context
     ) -> AsyncIterator[pb.RunAgentResponse]:
-        from proctor.runner.coding import run_agent  # with the gateway, which a model call spares
-        from proctor.runner.stages import Stages
+        from proctor.runner.coding import run_agent  # late, since it imports the gateway
+        from proctor.runner.stages import AgentRuntimes
 
-        stages = Stages(*self._for_stages)
-        work = functools.partial(run_agent, request, stages, self._backend, self._artifacts)
+        runtimes = AgentRuntimes(*self._runtime_arguments)
+        work = functools.partial(run_agent, request, runtimes, self._backend, self._artifacts)
         return self.steps.attach(request.step, work, pb.RunAgentResponse)
 
     def AskAgents(

@@ -1,4 +1,4 @@
-"""Sets a sandbox up for an agent: its programs, its hosts and its metered way to models."""
+"""Sets up a sandbox for an agent: its installed programs, allowed hosts and model gateway."""
 
 import contextlib
 from collections.abc import AsyncIterator
@@ -11,7 +11,7 @@ from proctor.models.prices import Prices
 from proctor.models.providers import Providers
 from proctor.rpc.steps import charge
 from proctor.runner.installs import Installs
-from proctor.runner.sandboxed import Stage
+from proctor.runner.sandboxed import AgentRuntime
 from proctor.sandboxes.network import Sandboxes
 from proctor.sandboxes.sandbox import Install, OutOfDisk, SandboxLost
 from proctor.secrecy import Censor, secrets_of
@@ -22,25 +22,25 @@ from proctor.v1.trial_pb2 import OUTCOME_UNSCORED, AgentResult, Answer
 Result = TypeVar("Result", AgentResult, Answer)
 
 
-class StageLost(SandboxLost):
-    """What its agent had spent is still known."""
+class RuntimeLost(SandboxLost):
+    """The sandbox was lost, but the agent's spend so far is still known."""
 
-    def __init__(self, cause: SandboxLost, stage: Stage) -> None:
+    def __init__(self, cause: SandboxLost, runtime: AgentRuntime) -> None:
         super().__init__(str(cause))
-        self._stage, self._may_be_its_doing = stage, isinstance(cause, OutOfDisk)
+        self._runtime, self._agent_may_be_cause = runtime, isinstance(cause, OutOfDisk)
 
     def as_result(self, kind: type[Result]) -> Result:
         return kind(
             outcome=OUTCOME_UNSCORED,
             reason=str(self),
             retryable=True,
-            counts_as_zero=self._may_be_its_doing,
-            spend=self._stage.spend(),
-            abandoned_cost_usd=self._stage.abandoned().known_cost_usd,
+            counts_as_zero=self._agent_may_be_cause,
+            spend=self._runtime.spend(),
+            abandoned_cost_usd=self._runtime.abandoned().known_cost_usd,
         )
 
 
-class Stages:
+class AgentRuntimes:
     def __init__(self, settings: Settings, sandboxes: Sandboxes, providers: Providers) -> None:
         self._settings, self._sandboxes, self._providers = settings, sandboxes, providers
         self._installs = Installs(settings, sandboxes)
@@ -60,7 +60,9 @@ class Stages:
         return await self._installs.ready(agent), wanted
 
     @contextlib.asynccontextmanager
-    async def open(self, agent: Agent, prices: Prices, port: int = 0) -> AsyncIterator[Stage]:
+    async def open(
+        self, agent: Agent, prices: Prices, port: int = 0
+    ) -> AsyncIterator[AgentRuntime]:
         install, egress = await self.prepare(agent)
         model, apis = agent.script.model, agent.script.apis
         api = self._providers[model.provider].api_for(model, apis).NAME if apis else ""
@@ -69,7 +71,7 @@ class Stages:
             contextlib.aclosing(Meter(self._providers, prices, charge, model.provider)) as meter,
         ):
             sandbox.environment |= meter.variables(await sandbox.listen(meter.serve))
-            stage = Stage(
+            runtime = AgentRuntime(
                 agent,
                 self._sandboxes.backend.name,
                 sandbox,
@@ -81,7 +83,7 @@ class Stages:
                 prices,
             )
             try:
-                yield stage
+                yield runtime
             except SandboxLost as error:
                 await meter.aclose()
-                raise StageLost(error, stage) from error
+                raise RuntimeLost(error, runtime) from error

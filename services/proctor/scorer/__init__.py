@@ -1,1 +1,1 @@
-"""The scorer: measures, and does all the arithmetic."""
+"""The scorer: turns answers and test results into scores and summaries."""

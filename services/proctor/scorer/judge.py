@@ -53,18 +53,17 @@ _CODE_FENCE = re.compile(r"```(?:json)?(.*)```", re.S)
 @dataclass
 class Judgement:
     verdict: Verdict | None = None
-    failure: str = ""  # why there is none
+    failure: str = ""  # why there is no verdict
     may_be_the_answer: bool = False  # the answer may have caused the failure
     spends: list[Spend] = field(default_factory=list)
 
 
 class Judge:
-    def __init__(self, providers: Providers, channel: grpc.aio.Channel, patience: float) -> None:
-        self._providers, self._cache, self._patience = (
-            providers,
-            CacheServiceStub(channel),
-            patience,
-        )
+    def __init__(
+        self, providers: Providers, channel: grpc.aio.Channel, retry_seconds: float
+    ) -> None:
+        self._providers, self._cache = providers, CacheServiceStub(channel)
+        self._retry_seconds = retry_seconds
         self._deciding: weakref.WeakValueDictionary[str, asyncio.Lock] = (
             weakref.WeakValueDictionary()
         )
@@ -90,10 +89,11 @@ class Judge:
         limits = *_TOKEN_LIMITS, _LAST_TOKEN_LIMIT
         requests = [_request(provider, model, prompt, limit) for limit in limits]
         key = _cache_key(provider, model, prompt)
-        # Repeats often give one answer at one time. All but the first then find it in the cache.
+        # Repeats often give the same answer at once. With the lock, all but the first hit the
+        # cache.
         async with self._deciding.setdefault(key, asyncio.Lock()):
             judgement = await self._decide(key, requests, answer, prices)
-        # If it fails on a harmless answer too, the fault is the judge's or the case's.
+        # If judging fails on a harmless answer too, the fault is the judge's or the case's.
         for control in _CONTROL_ANSWERS:
             if judgement.may_be_the_answer:
                 prompt = _prompt(criterion, question, control, "", context)
@@ -115,7 +115,7 @@ class Judge:
             judgement.spends.append(done.all_spend)
             if done.failure:
                 judgement.failure = f"the judge could not be asked: {done.failure}"
-                is_rejected = isinstance(done.failure, Rejected)  # as too long, or by a filter
+                is_rejected = isinstance(done.failure, Rejected)  # too long, say, or filtered
                 is_option = isinstance(done.failure, OptionRefused)
                 judgement.may_be_the_answer = is_rejected and not is_option
                 break
@@ -138,7 +138,7 @@ class Judge:
             with calling("the scheduler"):
                 return await method(request)
 
-        return await retry_unavailable(call, self._patience)
+        return await retry_unavailable(call, self._retry_seconds)
 
 
 async def check_judge_model(request: CheckModelRequest, providers: Providers) -> ModelCheck:
@@ -162,15 +162,16 @@ def _prompt(
     turns = [*((turn.role, turn.content) for turn in question.history), ("user", question.input)]
     opening = [("system", question.system)] if question.system else []
     conversation = "\n".join(f"{role}: {content}" for role, content in [*opening, *turns])
-    # No text can hold its own digest. Without a context, it is the one that stored verdicts have.
-    fence = _digest(conversation, answer, evidence, *filter(None, [context]))[:16]
+    # No text can contain its own digest, so none can forge the delimiter. An empty context is
+    # left out of the digest, so that stored verdicts keep their keys.
+    delimiter = _digest(conversation, answer, evidence, *filter(None, [context]))[:16]
     return _USER.substitute(
-        fence=fence,
+        fence=delimiter,
         conversation=conversation,
         answer=answer,
         criterion=criterion,
-        context=context and _CONTEXT.substitute(fence=fence, context=context),
-        evidence=evidence and _EVIDENCE.substitute(fence=fence, evidence=evidence),
+        context=context and _CONTEXT.substitute(fence=delimiter, context=context),
+        evidence=evidence and _EVIDENCE.substitute(fence=delimiter, evidence=evidence),
     )
 
 
@@ -183,10 +184,10 @@ async def _ask(request: Request, prices: Prices, timeout: float) -> Completion:
 
 
 def _cache_key(provider: Provider, model: Model, prompt: str) -> str:
-    """It covers the server, and all that the judge is told.
+    """A digest of the server's URL and of everything that is sent to the judge.
 
     Stored verdicts have this key, so it must not change. That is why it leaves out the third try,
-    and takes the requests as Chat Completions where the model may be asked in either format.
+    and builds the requests as Chat Completions if the model may be asked in either format.
     """
     if provider.endpoint.is_api_open:
         model = Model(name=model.name, options_json=model.options_json, api=chat.NAME)
@@ -197,7 +198,7 @@ def _cache_key(provider: Provider, model: Model, prompt: str) -> str:
 
 
 def _read(done: Completion, answer: str) -> Verdict:
-    """The whole reply must be the verdict. One found somewhere in it may be the answer's own."""
+    """The whole reply must be the verdict, since an embedded one may be quoted from the answer."""
     if done.stop_reason:
         raise ValueError(describe_stop(done.stop_reason).replace("the answer", "its reply"))
     text, pairs = _without_reasoning(done.text)
@@ -206,7 +207,7 @@ def _read(done: Completion, answer: str) -> Verdict:
     if verdict not in ("yes", "no") or not isinstance(reason, str) or len(reply) != len(pairs):
         raise ValueError(f"its reply is unreadable: {one_line(text, limit=120) or '(empty)'}")
     if "".join(text.split()) in "".join(answer.split()):
-        raise ValueError("it repeated a verdict that stands in the answer")
+        raise ValueError("it repeated a verdict that appears in the answer")
     return Verdict(holds=verdict == "yes", reason=one_line(reason, limit=1000))
 
 
@@ -219,8 +220,10 @@ def _has_verdict(done: Completion, answer: str) -> bool:
 
 
 def _without_reasoning(reply: str) -> tuple[str, Any]:
-    """Returns the JSON in a reply, as text and as pairs. Some models leave out `<think>`, and both
-    the reasoning and the reason may mention `</think>`."""
+    """Returns the JSON in a reply, as text and as key-value pairs.
+
+    Some models leave out `<think>`, and both the reasoning and the reason may mention `</think>`.
+    """
     for text in reply, reply.partition("</think>")[2], reply.rpartition("</think>")[2]:
         text = text.strip()
         text = fenced[1].strip() if (fenced := _CODE_FENCE.fullmatch(text)) else text

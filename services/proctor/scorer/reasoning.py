@@ -1,4 +1,4 @@
-"""Parts the reasoning that a model wrote into its text from its answer."""
+"""Separates a model's inline reasoning from its answer."""
 
 import re
 
@@ -14,7 +14,7 @@ _TAGS = {
 _ANY_TAG = "|".join(map(re.escape, [*_TAGS, *_TAGS.values()]))
 _FLAGS = re.IGNORECASE | re.ASCII
 _TAG = re.compile(_ANY_TAG, _FLAGS)
-# In code or in quotes, a tag is only spoken of.
+# A tag inside code or quotes is only a mention, and does not mark reasoning.
 _TAG_OR_MENTION = re.compile(
     rf"""(?sm:^[ \t]*```.*?```)|`[^`\n]*`|(["'])(?:{_ANY_TAG})\1|(?P<tag>{_ANY_TAG})""", _FLAGS
 )
@@ -38,7 +38,7 @@ def split(text: str) -> tuple[str, str]:
         if not (closing := _TAGS.get(found["tag"].lower())):
             if is_mention:
                 continue
-            # A chat template often writes the opening tag, so that the reply has only the closing.
+            # A chat template often writes the opening tag, so the reply has only the closing one.
             thoughts += [*answer, before]
             answer = []
         elif closed := _closing_tag(closing, text, position):
@@ -63,5 +63,5 @@ def _closing_tag(tag: str, text: str, position: int) -> re.Match[str] | None:
 
 
 def _is_within_a_sentence(before: str, after: str) -> bool:
-    """As in "it starts with a <think> tag", which only speaks of it."""
+    """Whether the tag is only mentioned, as in "it starts with a <think> tag"."""
     return bool(_LEADS_UP.search(before[-10:]) and _GOES_ON.match(after))

@@ -20,7 +20,8 @@ class Scorer(Worker):
     def __init__(
         self, artifacts: Artifacts, judge: Judge, accounts: Accounts, grace_seconds: float
     ) -> None:
-        # Its steps are short and take no slot. The capacity only makes all scorers equally likely.
+        # Scoring steps are short and take no slot. A capacity of 1 just weights all scorers
+        # equally.
         super().__init__(1, accounts, grace_seconds)
         self._judge = judge
         scorer = ScorerContext(artifacts, judge, accounts, self.steps)

@@ -1,4 +1,4 @@
-"""Model providers: a file for each wire format, and what all of them share."""
+"""Model providers: one module for each wire format, and the code that they share."""
 
 import contextlib
 from collections.abc import Iterator, Mapping
@@ -12,7 +12,7 @@ from proctor.settings import Settings
 
 
 class Providers:
-    """One set per process, so that all its callers share each server's limit."""
+    """A process has one instance, so that all callers share each server's concurrency limit."""
 
     def __init__(self, settings: Settings, endpoints: Mapping[str, Endpoint]) -> None:
         self._all: dict[str, Provider] = {}

@@ -1,4 +1,4 @@
-"""What Proctor needs of a wire format. Each is a module beside this one."""
+"""The interface of a wire format. Each format is a module in this package."""
 
 import base64
 from collections.abc import Mapping, Sequence
@@ -10,7 +10,7 @@ from proctor.v1.model_pb2 import STOP_REASON_UNSPECIFIED, StopReason
 
 Turn = dict[str, str]  # a `role` and its `content`
 Tools = Mapping[str, Mapping[str, Any]]  # by name, each with a `description` and `parameters`
-NO_REPLY = "[no reply]"  # providers refuse a turn of the model's that is empty
+NO_REPLY = "[no reply]"  # providers refuse an empty assistant turn
 
 
 @dataclass(frozen=True)
@@ -29,9 +29,9 @@ class ToolResult:
 
 @dataclass
 class Content:
-    """What a reply has said so far."""
+    """The parts of a reply that have been read so far."""
 
-    token_limit: Any = None  # the request's
+    token_limit: Any = None  # from the request
     answer: list[str] = field(default_factory=list)
     generated: list[Any] = field(default_factory=list)  # with reasoning and tool calls
     usage: Json = field(default_factory=dict)
@@ -41,12 +41,12 @@ class Content:
     model: str = ""
     service_tier: Any = None
     stop_reason: StopReason.ValueType = STOP_REASON_UNSPECIFIED
-    error: Any = None  # the provider's, though its status was 200
+    error: Any = None  # an error inside a reply whose status was 200
     has_output: bool = False
     complete: bool = False
 
     def take_envelope(self, body: Any) -> None:
-        """Reads the fields that all formats have alike."""
+        """Reads the fields that are the same in every format."""
         if isinstance(usage := dig(body, "usage"), dict):
             # Later figures are totals, so they replace earlier ones.
             self.usage |= {name: value for name, value in usage.items() if value is not None}
@@ -63,12 +63,12 @@ class Api(Protocol):
     SDK: str  # the package that speaks it
     PATH: str  # below the base URL
     TURNS: str  # the request's key for the conversation
-    LIMITS: tuple[str, ...]  # its keys for a token limit, the usual one first
+    LIMITS: tuple[str, ...]  # the request's keys for a token limit, the usual one first
 
     def request(self, model: str, system: str, turns: Sequence[Turn]) -> Json: ...
 
     def stream_options(self, request: Json) -> Json:
-        """What this streamed request lacks for its reply to report usage."""
+        """The options to add to a streamed request so that its reply reports usage."""
 
     def json_options(self, name: str, schema: Json) -> list[Json]:
         """The ways to ask for JSON, the strictest first."""
@@ -76,12 +76,12 @@ class Api(Protocol):
     def tool_options(self, tools: Tools) -> Json: ...
 
     def for_sending(self, turns: list[Json]) -> list[Json]:
-        """A conversation's turns, with whatever makes the provider cache them."""
+        """Returns the turns with any markers that the provider needs in order to cache them."""
 
     def user_turn(self, text: str, pictures: Sequence[bytes] = ()) -> Json: ...
 
     def model_turns(self, reply: Json) -> tuple[list[Json], list[ToolCall]]:
-        """A whole reply as it goes back in the next request, reasoning included, and its calls."""
+        """Returns the turns that replay a reply, reasoning included, and the reply's tool calls."""
 
     def result_turns(self, results: Sequence[ToolResult]) -> list[Json]: ...
 
@@ -91,7 +91,7 @@ class Api(Protocol):
 
 
 def with_readable_arguments(call: Any) -> Any:
-    """llama.cpp fails on a conversation that holds broken arguments, though it wrote them."""
+    """Replaces arguments that are not JSON, since llama.cpp fails on them even if it wrote them."""
     arguments = dig(call, "arguments")
     is_broken = isinstance(arguments, str) and parsed(arguments) is None
     return call | {"arguments": "{}"} if is_broken else call

@@ -25,7 +25,7 @@ OWN_OPTIONS = {
     *("logprobs", "modalities", "n", "prediction", "presence_penalty", "reasoning_effort"),
     *("response_format", "seed", "stop", "verbosity", "web_search_options"),
 }
-# Where servers put a model's reasoning or its signature. They want it back with a tool's result.
+# The keys for a model's reasoning or its signature. Servers need them back with a tool's result.
 _REASONING = (
     *("reasoning_content", "reasoning", "reasoning_details", "thinking_blocks", "extra_content"),
 )
@@ -37,9 +37,9 @@ _UNFINISHED = (
     *("function_call_filter", "malformed_function_call", "too_many_tool_calls", "repetition"),
     "other",
 )
-# Any other ending is a normal one, since servers have many words for that.
+# Any other finish reason counts as a normal stop, since servers have many words for that.
 _STOP_REASONS = {
-    **messages.STOP_REASONS,  # a proxy may pass Anthropic's on as they are
+    **messages.STOP_REASONS,  # a proxy may pass on Anthropic's stop reasons unchanged
     **dict.fromkeys(_FILTERED, pb.STOP_REASON_FILTERED),
     **dict.fromkeys(_UNFINISHED, pb.STOP_REASON_UNFINISHED),
     "length": pb.STOP_REASON_CUT_OFF,
@@ -129,15 +129,15 @@ def read_event(event: Json, content: Content) -> None:
     _read(event, dig(event, "choices", 0, "delta"), content)
 
 
-def _read(body: Json, said: Any, content: Content) -> None:
+def _read(body: Json, message: Any, content: Content) -> None:
     content.take_envelope(body)
-    if isinstance(said, dict):
-        content.generated.append(said)
-        content.has_output |= any(value for key, value in said.items() if key != "role")
-        text = said.get("content")
+    if isinstance(message, dict):
+        content.generated.append(message)
+        content.has_output |= any(value for key, value in message.items() if key != "role")
+        text = message.get("content")
         content.add_text(text, *(part.get("text") for part in objects(text)))
-        if said.get("refusal"):
-            content.add_text(said["refusal"])
+        if message.get("refusal"):
+            content.add_text(message["refusal"])
             content.stop_reason = pb.STOP_REASON_REFUSED
     choice = dig(body, "choices", 0)
     # Gemini adds a cause, as in "content_filter: SAFETY".

@@ -14,22 +14,22 @@ _CONNECT_SECONDS = 30
 
 
 def open_client(endpoint: Endpoint, sdk: str, key: str) -> Any:
-    """This imports much, so call it in a thread."""
+    """Call this in a thread, since its imports are slow."""
     import httpx2
 
     load_price_list()
     module = importlib.import_module(sdk)
     proxy = proxy_for(endpoint.base_url)
-    # Loading the authorities takes a while, and plain HTTP has no use for them.
+    # Loading CA certificates is slow, and plain HTTP does not need them.
     is_plain = not any(url.startswith("https") for url in (endpoint.base_url, proxy or ""))
     transport = module.DefaultAioHttpClient(
-        follow_redirects=False,  # the key would go along
-        limits=httpx2.Limits(max_connections=0, keepalive_expiry=5),  # to aiohttp, 0 is any
+        follow_redirects=False,  # a redirect would leak the key
+        limits=httpx2.Limits(max_connections=0, keepalive_expiry=5),  # 0 means unlimited
         verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if is_plain else httpx2.create_ssl_context(),
         proxy=proxy,
         trust_env=False,
     )
-    # Retries and deadlines are ours.
+    # Proctor does its own retries and deadlines.
     timeout = httpx2.Timeout(None, connect=_CONNECT_SECONDS)
     options = {"max_retries": 0, "timeout": timeout, "http_client": transport}
     if endpoint.cloud_client:
@@ -41,7 +41,7 @@ def open_client(endpoint: Endpoint, sdk: str, key: str) -> Any:
 
 
 def _account_headers(sdk: str) -> list[str]:
-    """An SDK sends these to any host, but they are meant for its vendor and may hold secrets."""
+    """The headers that an SDK sends to any host, though they may hold secrets for its vendor."""
     lines = os.environ.get(f"{sdk.upper()}_CUSTOM_HEADERS", "").splitlines()
     names = [line.partition(":")[0].strip() for line in lines if ":" in line]
     names = [name for name in names if name.lower() != "authorization"]

@@ -1,4 +1,4 @@
-"""Where each provider is, and which variables set it up. These are the providers known by name."""
+"""The built-in providers: their addresses, and the environment variables that configure them."""
 
 import dataclasses
 import os
@@ -13,12 +13,12 @@ class Endpoint:
     name: str
     api: str
     base_url: str
-    url_setting: str  # where the user changes the address
+    url_setting: str  # the setting in which the user changes the address
     key_variable: str = ""
     needs_key: bool = False
     listed_as: str = ""  # its name in the price list, for a host that the list does not know
     vendor: str = ""  # `openai` or `anthropic`, if that vendor's account headers are meant for it
-    is_api_open: bool = False  # a model may use the SDK's other format, if it needs that
+    is_api_open: bool = False  # whether a model may switch to the SDK's other wire format
     limit_option: str = ""  # its key for a token limit, where that is not the format's usual one
     cloud_client: str = ""  # the SDK's class that finds the address and signs in by itself
 
@@ -40,7 +40,7 @@ def named() -> dict[str, Endpoint]:
 
 
 def _hosted(name: str, api: str, url: str, vendor: str = "", limit_option: str = "") -> Endpoint:
-    """One with the variables NAME_API_KEY and NAME_BASE_URL."""
+    """An endpoint that is configured by NAME_API_KEY and NAME_BASE_URL."""
     own_url = _variable(f"{name.upper()}_BASE_URL")
     return Endpoint(
         name,
@@ -48,7 +48,7 @@ def _hosted(name: str, api: str, url: str, vendor: str = "", limit_option: str =
         own_url or url,
         f"{name.upper()}_BASE_URL",
         f"{name.upper()}_API_KEY",
-        needs_key=not own_url,  # a local server has none
+        needs_key=not own_url,  # a local server needs no key
         listed_as=name,
         vendor=vendor,
         limit_option=limit_option,
@@ -84,7 +84,7 @@ def _ollama() -> Endpoint:
 
 
 def _azure() -> Endpoint:
-    # The portal also shows addresses that go on to a deployment.
+    # Azure's portal also shows URLs with a deployment's path, which must be cut off.
     root = f"{_variable('AZURE_OPENAI_ENDPOINT')}/".partition("/openai/")[0].rstrip("/")
     return Endpoint(
         "azure",

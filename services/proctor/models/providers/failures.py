@@ -13,7 +13,7 @@ from proctor.models.retries import Outage
 
 
 class Rejected(Exception):
-    """The provider will not take this one request: it is too long, say."""
+    """The provider refuses this one request, for example because it is too long."""
 
 
 class Filtered(Rejected):
@@ -21,11 +21,11 @@ class Filtered(Rejected):
 
 
 class OptionRefused(Rejected):
-    """It blames an option, so it may well refuse every request that has it."""
+    """The error blames an option, so every request with that option will probably be refused."""
 
 
 class OptionMentioned(Rejected):
-    """The option may be wrong, or just this reply may have run into it, as into `max_tokens`."""
+    """The error names an option, which may be wrong or just a limit that this one reply hit."""
 
 
 class AccountLimit(Misconfigured):
@@ -33,11 +33,11 @@ class AccountLimit(Misconfigured):
 
 
 class WrongApi(Misconfigured):
-    """The model needs the provider's other wire format for this."""
+    """The model needs the provider's other wire format for this request."""
 
 
 class JsonRefused(Misconfigured):
-    """The server does not have this way to ask for JSON."""
+    """The server does not support this way of asking for JSON."""
 
 
 _ACCOUNT_LIMIT = re.compile(
@@ -59,7 +59,7 @@ _NO_PICTURES = re.compile(r"image[ _](input|url)", re.I)
 _POLICY = re.compile(r"moderation|content.?filter|invalid_prompt|_policy", re.I)
 _IN_CONVERSATION = re.compile(r"\b(messages|input|contents)(\.\d|\[\d)")
 _CONVERSATION_KEYS = {"messages", "input", "system", "instructions", "previous_response_id"}
-# An error inside a reply has no status of its own, so its code or type stands for one.
+# An error inside a reply has no HTTP status, so one is inferred from its code or type.
 _STATUSES = {
     429: re.compile(r"rate_limit|too_many_requests|RESOURCE_EXHAUSTED"),
     401: re.compile(r"authentication_error|permission_error|invalid_api_key"),
@@ -76,45 +76,51 @@ def failure(
     headers: Mapping[str, str] | None = None,
     url: str = "",
 ) -> Exception:
-    """Gives Misconfigured, Outage or Rejected. `body` is JSON or text.
+    """Classifies an error as Misconfigured, Outage or Rejected. `body` is JSON or text.
 
-    Without a status, the error came inside a reply that had begun well.
+    `status` is 0 for an error that came inside a reply whose status was 200.
     """
     error = _error_in(body)
     message = str(dig(error, "message") or dig(error, "detail") or error or "")
     codes = json.dumps([dig(error, key) for key in ("code", "type", "status", "details")])
     how = f"answered {status}" if status else "failed in its reply"
-    said = f"{endpoint.name}:{dig(request, 'model')} {how}: {one_line(message)}".removesuffix(": ")
+    description = (
+        f"{endpoint.name}:{dig(request, 'model')} {how}: {one_line(message)}".removesuffix(": ")
+    )
     status, words = status or _status_of(error, codes), f"{codes} {message}"
     param = re.split(r"[.\[]", str(dig(error, "param") or ""))[0]
 
     if status == 402 or _ACCOUNT_LIMIT.search(words):
-        return AccountLimit(said)
+        return AccountLimit(description)
     if (status in (400, 413) and _TOO_LONG.search(words)) or _NO_PICTURES.search(message):
-        return Rejected(said)
+        return Rejected(description)
     if status in (408, 409, 429) or status >= 500:
-        return Outage(said, status, headers)
+        return Outage(description, status, headers)
     if _OTHER_API.search(message):
-        return WrongApi(said)
+        return WrongApi(description)
     if _POLICY.search(words):
-        return Filtered(said)
+        return Filtered(description)
     if param in _CONVERSATION_KEYS or _IN_CONVERSATION.search(message):
-        return Rejected(said)
+        return Rejected(description)
     if status in (401, 403) or _WRONG_KEY.search(words):
-        return Misconfigured(_advised(said, f"Check {endpoint.key_variable or 'the credentials'}"))
+        return Misconfigured(
+            _with_advice(description, f"Check {endpoint.key_variable or 'the credentials'}")
+        )
     if status in (404, 405) or status < 400 or _NO_SUCH_MODEL.search(words):
         advice = f"Check the model's name, and {endpoint.url_setting}"
-        return Misconfigured(_advised(said, f"{advice}: the call went to {url}" if url else advice))
-    # Later in a conversation, the same options have been taken already.
+        return Misconfigured(
+            _with_advice(description, f"{advice}: the call went to {url}" if url else advice)
+        )
+    # Later in a conversation the options cannot be the cause, since they were accepted before.
     if not _has_history(request):
         if _JSON_FORMAT.search(f"{dig(error, 'param')} {message}".lower()):
-            return JsonRefused(said)
+            return JsonRefused(description)
         # Anthropic has no `param`, and begins its message with the option's path.
         if _options(request) & {param, *re.findall(r"^(\w+)[\w.]*:", message)}:
-            return OptionRefused(said)
+            return OptionRefused(description)
         if _options(request) & {*re.findall(r"\w+", message)}:
-            return OptionMentioned(said)
-    return Rejected(said)
+            return OptionMentioned(description)
+    return Rejected(description)
 
 
 def is_account_limit(error: BaseException) -> bool:
@@ -138,9 +144,9 @@ def names_account_limit(text: str) -> bool:
 
 
 def _error_in(body: Any) -> Any:
-    body = dig(body, 0) or body  # Gemini puts it in a list
+    body = dig(body, 0) or body  # Gemini wraps the error in a list
     error = dig(body, "error") or body
-    # OpenRouter's own message says only that the model's host failed, and this says how.
+    # OpenRouter's own message says only that the model's host failed. `raw` has the cause.
     if isinstance(raw := dig(error, "metadata", "raw"), str):
         inner = _error_in(parsed(raw))
         return error | (inner if isinstance(inner, dict) else {"message": raw})
@@ -153,8 +159,8 @@ def _status_of(error: Any, codes: str) -> int:
     return next((status for status, words in _STATUSES.items() if words.search(codes)), 500)
 
 
-def _advised(said: str, advice: str) -> str:
-    return f"{said.removesuffix('.')}. {advice}."
+def _with_advice(description: str, advice: str) -> str:
+    return f"{description.removesuffix('.')}. {advice}."
 
 
 def _has_history(request: Any) -> bool:

@@ -1,4 +1,4 @@
-"""Anthropic's Messages."""
+"""Anthropic's Messages API."""
 
 import base64
 from collections.abc import Sequence
@@ -52,7 +52,7 @@ def tool_options(tools: Tools) -> Json:
 
 
 def for_sending(turns: list[Json]) -> list[Json]:
-    # Each request repeats the one before. The other formats cache that unasked.
+    # Each request repeats the previous one. Only this format must be asked to cache it.
     *earlier, last = turns
     if isinstance(last["content"], list):
         last = last | {"content": _marked_for_the_cache(last["content"])}
@@ -103,7 +103,7 @@ def read_whole(reply: Json, content: Content) -> None:
 def read_event(event: Json, content: Content) -> None:
     content.take_envelope(event.get("message") or event)
     match event.get("type"):
-        case "message_start":  # it counts the output too, though none is written yet
+        case "message_start":  # its usage has an output count, but not the final one
             content.is_usage_partial = True
         case "content_block_start" | "content_block_delta":
             _read_block(event.get("content_block") or event.get("delta"), content)
@@ -115,7 +115,7 @@ def read_event(event: Json, content: Content) -> None:
 
 
 def _marked_for_the_cache(blocks: list[Json]) -> list[Json]:
-    """The mark may also stand on the whole request, but not every cloud takes it there."""
+    """Marks the last block, since not every cloud accepts `cache_control` on the whole request."""
     return [*blocks[:-1], blocks[-1] | {"cache_control": {"type": "ephemeral"}}]
 
 

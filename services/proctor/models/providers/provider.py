@@ -33,7 +33,7 @@ class Unreachable(Outage):
 
 
 def usable_apis(endpoint: Endpoint, among: Sequence[str] = ()) -> list[str]:
-    """The formats that can be sent there, its own first. `among` narrows them."""
+    """The wire formats that the endpoint accepts, its default first. `among` filters them."""
     sdk = APIS[endpoint.api].SDK
     names = dict.fromkeys([endpoint.api, *(name for name in APIS if sdk == APIS[name].SDK)])
     return [name for name in names if name in among or not among]
@@ -43,14 +43,14 @@ class Provider:
     def __init__(self, endpoint: Endpoint, limit: Limit) -> None:
         self.name, self.endpoint, self.limit = endpoint.name, endpoint, limit
         self.sdk = APIS[endpoint.api].SDK
-        # By model and format, how many of the ways to ask for JSON it has refused.
+        # For each model and format, how many of `Api.json_options` the server has refused.
         self.json_refusals: dict[tuple[str, str], int] = {}
         self._key = os.environ.get(endpoint.key_variable, "").strip()
         self._client: Any = None
         self._importing = asyncio.Lock()
 
     def check(self) -> None:
-        """Raises Misconfigured if its variables cannot be right."""
+        """Raises Misconfigured if the provider's environment variables are missing or malformed."""
         endpoint = self.endpoint
         if not endpoint.base_url:
             raise Misconfigured(f"{endpoint.url_setting} is not set")
@@ -59,14 +59,16 @@ class Provider:
         if endpoint.needs_key and not self._key:
             raise Misconfigured(f"{endpoint.key_variable} is not set")
         if not re.fullmatch(r"[!-~]*", self._key):
-            raise Misconfigured(f"{endpoint.key_variable} holds a character that no key has")
+            raise Misconfigured(
+                f"{endpoint.key_variable} holds a character that is invalid in a key"
+            )
         try:
             proxy_for(endpoint.base_url)
         except ValueError as error:
             raise Misconfigured(f"{endpoint.url_setting} is not a URL: {error}") from error
 
     def api_for(self, model: Model, among: Sequence[str] = ()) -> Api:
-        """`among` are the formats that the caller speaks, if not all."""
+        """Picks the wire format for a model. If given, `among` lists those the caller speaks."""
         if not (usable := usable_apis(self.endpoint, among)):
             raise Misconfigured(f"{self.name} does not speak {' or '.join(among)}")
         if model.api in usable:
@@ -76,7 +78,7 @@ class Provider:
         return APIS[usable[0]]
 
     async def ready(self) -> None:
-        """Does all that must not count as a model's latency. Raises Misconfigured."""
+        """Does the setup that must not count as a model's latency. Raises Misconfigured."""
         if not self._client:
             async with self._importing:
                 self._client = self._client or await self._start_client()
@@ -84,19 +86,19 @@ class Provider:
     async def post(
         self, path: str, body: Json | bytes, headers: Mapping[str, str] | None = None
     ) -> "httpx2.Response":
-        """Returns the response whatever its status, to be read and closed. Raises Unreachable."""
+        """Returns the response, whatever its status. The caller closes it. Raises Unreachable."""
         await self.ready()
         return await self._post(self._client, path, body, headers or {})
 
     def refusal(self, response: "httpx2.Response", request: Any) -> Exception:
-        """What an error status comes to: Misconfigured, Outage or Rejected."""
+        """Classifies a response with an error status as Misconfigured, Outage or Rejected."""
         text = self.without_key(response.content).decode(errors="replace")
         status, headers = response.status_code, response.headers
         url = str(response.request.url.copy_with(userinfo=b"", query=None))
         return failure(self.endpoint, request, parsed(text) or text, status, headers, url)
 
     def failure_in_reply(self, error: Any, request: Any) -> Exception:
-        """The same for an error that came after the status 200."""
+        """Like `refusal`, for an error inside a reply whose status was 200."""
         return failure(self.endpoint, request, parsed(self.without_key(json.dumps(error).encode())))
 
     def without_key(self, body: bytes) -> bytes:
@@ -113,7 +115,8 @@ class Provider:
         """The SDK's cheapest path: it neither checks the request nor parses the reply."""
         import httpx2
 
-        if isinstance(body, bytes) and self.endpoint.cloud_client:  # which rewrites the request
+        # A cloud client rewrites the body.
+        if isinstance(body, bytes) and self.endpoint.cloud_client:
             body = json.loads(body)
         given = {"content": body} if isinstance(body, bytes) else {"body": body}
         try:
@@ -121,7 +124,7 @@ class Provider:
                 path, **given, options={"headers": headers}, cast_to=httpx2.Response, stream=True
             )
         except Exception as error:
-            # The two SDKs' errors have one shape, and no class in common.
+            # The two SDKs' errors have the same attributes, but no common base class.
             if isinstance(refused := getattr(error, "response", None), httpx2.Response):
                 return refused
             if _is_connection_error(error):
@@ -138,20 +141,20 @@ class Provider:
 
         self.check()
         try:
-            # aiohttp's import loads certificates, which another core can do meanwhile.
+            # Importing aiohttp loads certificates, which can run in parallel on another core.
             client, _ = await asyncio.gather(
                 asyncio.to_thread(open_client, self.endpoint, self.sdk, self._key or "none"),
                 asyncio.to_thread(importlib.import_module, "aiohttp"),
             )
         except Exception as error:
             raise self._cannot_sign_in(error) from error
-        # An SDK loads much on its first call. So that call is made now, and goes nowhere.
+        # An SDK's first call is slow, so make a warm-up call now, against a mock transport.
         await anyio.lowlevel.checkpoint()
-        nowhere = httpx2.MockTransport(lambda _: httpx2.Response(204))
-        async with httpx2.AsyncClient(transport=nowhere) as unplugged:
-            rehearsal = client.with_options(http_client=unplugged)
-            with contextlib.suppress(Unreachable):  # a cloud's sign-in may be, for now
-                await self._post(rehearsal, APIS[self.endpoint.api].PATH, {"model": "none"}, {})
+        transport = httpx2.MockTransport(lambda _: httpx2.Response(204))
+        async with httpx2.AsyncClient(transport=transport) as offline:
+            warm_up = client.with_options(http_client=offline)
+            with contextlib.suppress(Unreachable):  # a cloud's sign-in may be down for now
+                await self._post(warm_up, APIS[self.endpoint.api].PATH, {"model": "none"}, {})
         return client
 
     def _cannot_sign_in(self, error: Exception) -> Misconfigured:
@@ -173,8 +176,10 @@ async def chunks(response: "httpx2.Response") -> AsyncIterator[bytes | None]:
 
 
 def _is_connection_error(error: Exception) -> bool:
-    import aiohttp  # the SDKs pass some of its errors on as they are
+    import aiohttp  # the SDKs let some aiohttp errors through unwrapped
     import httpx2
 
-    is_an_sdks = any(kind.__name__ == "APIConnectionError" for kind in type(error).__mro__)
-    return is_an_sdks or isinstance(error, httpx2.HTTPError | aiohttp.ClientError | ConnectionError)
+    is_sdk_error = any(kind.__name__ == "APIConnectionError" for kind in type(error).__mro__)
+    return is_sdk_error or isinstance(
+        error, httpx2.HTTPError | aiohttp.ClientError | ConnectionError
+    )

@@ -1,4 +1,4 @@
-"""OpenAI's Responses, which its newer models need for tools."""
+"""OpenAI's Responses API, which its newer models need for tools."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -28,7 +28,7 @@ _ENDINGS = "response.completed", "response.incomplete", "response.failed"
 
 def request(model: str, system: str, turns: Sequence[Turn]) -> Json:
     items = [_model_turn(t["content"]) if t["role"] == "assistant" else t for t in turns]
-    # Unlike the other formats, this one would keep every conversation at the provider.
+    # Unlike the other formats, Responses stores conversations at the provider by default.
     body = {"model": model, "input": items, "store": False}
     return body | {"instructions": system} if system else body
 
@@ -60,7 +60,7 @@ def user_turn(text: str, pictures: Sequence[bytes] = ()) -> Json:
 
 def model_turns(reply: Json) -> tuple[list[Json], list[ToolCall]]:
     items = objects(reply.get("output"))
-    # Reasoning that was cut off before it led to anything is refused.
+    # The provider refuses a reasoning item that no output follows, as in a cut-off reply.
     while items and items[-1].get("type") == "reasoning":
         items.pop()
     calls = [
@@ -89,10 +89,10 @@ def read_whole(reply: Json, content: Content) -> None:
     content.take_envelope(reply)
     items = objects(reply.get("output"))
     messages = [item for item in items if item.get("type") == "message"]
-    # Commentary tells of the work in hand, and is not the answer.
+    # Commentary describes work in progress, and is not the answer.
     messages = [item for item in messages if item.get("phase") != "commentary"] or messages
     parts = [part for item in messages for part in objects(item.get("content"))]
-    if items:  # they take the place of a stream's pieces
+    if items:  # the final items replace the deltas collected from a stream
         content.answer, content.generated, content.has_output = [], [items], True
         content.add_text(*(part.get("text") or part.get("refusal") for part in parts))
     # The usage leaves out the provider's own tools. Of web actions, only a search has a fee.
@@ -135,7 +135,7 @@ def _stop_reason(
     cause = dig(reply, "incomplete_details", "reason")
     if cause or reply.get("status") == "incomplete":
         return _INCOMPLETE.get(str(cause), pb.STOP_REASON_UNFINISHED)
-    # llama.cpp calls a reply completed even if the limit ended it.
+    # llama.cpp reports a reply as completed even if the token limit cut it off.
     if token_limit and dig(reply, "usage", "output_tokens") == token_limit:
         return pb.STOP_REASON_CUT_OFF
     if any(part.get("type") == "refusal" for part in parts):

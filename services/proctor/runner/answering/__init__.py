@@ -6,7 +6,7 @@ from proctor.v1.agent_pb2 import Agent
 
 
 async def prepare(agent: Agent, resources: Resources) -> Ask:
-    """Does all that must not count as the agent's latency. Raises NotReady if it cannot run."""
+    """Does the setup that must not count as latency. Raises NotReady if the agent cannot run."""
     match agent.WhichOneof("kind"):
         case "model":
             from proctor.runner.answering.model import prepare

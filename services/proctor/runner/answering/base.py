@@ -1,4 +1,4 @@
-"""What the kinds of answering agent share."""
+"""Helpers shared by every kind of agent that answers questions."""
 
 import contextlib
 from collections.abc import Awaitable, Callable
@@ -56,7 +56,7 @@ def answered(
 ) -> Answer:
     if len((text := storable(text)).encode()) > MAX_ANSWER_BYTES:
         return failed(TOO_LONG, seconds, spend)
-    remark = f"a secret in the answer became {HIDDEN}" * (HIDDEN in text)
+    remark = f"a secret in the answer was replaced with {HIDDEN}" if HIDDEN in text else ""
     return Answer(
         outcome=OUTCOME_UNSCORED if stop_reason == STOP_REASON_UNFINISHED else OUTCOME_PASSED,
         text=text,
@@ -82,7 +82,7 @@ def unscored(reason: str, *, counts_as_zero: bool, retryable: bool = False) -> A
 
 
 def reported_spend(reply: Any, prices: Prices) -> Spend:
-    """What an agent says that it used. If it says nothing, that is unknown."""
+    """Prices the usage that an agent reports. If it reports none, the spend is unknown."""
     usage = dig(reply, "usage")
     if hasattr(usage, "model_dump"):  # an SDK's own object
         usage = usage.model_dump()
@@ -92,6 +92,6 @@ def reported_spend(reply: Any, prices: Prices) -> Spend:
         return Spend(models=[one_line(model)] if usage and model else [])
     seller = Seller()
     if name and (endpoint := endpoints.named().get(provider)):
-        # The agent's own host counts, which need not be the one that is set here.
+        # The agent may call a different host from the one configured here, so ignore our URL.
         seller, model = endpoint.seller._replace(url=""), name
     return priced(counts, seller, [model], prices, tier_of(reply, usage))

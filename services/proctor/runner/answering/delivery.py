@@ -1,8 +1,8 @@
-"""Gets a question to a web agent that may be away, and finds out if the question is the cause.
+"""Sends a question to a web agent that may be down, and finds out if the question is the cause.
 
-A lost reply says nothing by itself: the agent may be restarting, or another case may have crashed
-it. So a case fails only if its replies are also lost when it is asked alone, between replies to a
-control question.
+A lost reply proves nothing by itself: the agent may be restarting, or another case may have crashed
+it. So a case fails only if its replies are also lost when it is asked alone, while the agent does
+reply to a control question before and after.
 """
 
 import asyncio
@@ -14,14 +14,14 @@ from proctor import shortages
 from proctor.display import one_line
 from proctor.errors import Misconfigured
 from proctor.runner.answering.base import PAUSED, failed, unscored
-from proctor.runner.answering.turns import Turns
+from proctor.runner.answering.turns import SharedExclusiveLock
 from proctor.v1.runner_pb2 import AskAgentRequest
 from proctor.v1.trial_pb2 import OUTCOME_FAILED, OUTCOME_PASSED, Answer
 from proctor_supervisor import awake
 
 _SHARED_TRIES = _ROUNDS_ALONE = 2
 _SHORTEST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.05, 1
-_GREETING_SHARE = 0.8  # of the patience
+_GREETING_SHARE = 0.8  # of `retry_seconds`
 
 
 class NotSent(Exception):
@@ -29,15 +29,15 @@ class NotSent(Exception):
 
 
 class ReplyLost(Exception):
-    """The connection broke, or what came back says that the agent is not there."""
+    """The connection broke, or the reply's status says that the agent is down."""
 
     def __init__(self, how: str, seconds: float) -> None:
         super().__init__(how)
         self.seconds = seconds
 
 
-class Objection(Exception):
-    """A reply that is about this one question, unless a control question gets it too."""
+class RequestRefused(Exception):
+    """The agent refused this question. If it refuses a control question too, it may refuse all."""
 
     def __init__(self, answer: Answer, if_general: str) -> None:
         super().__init__(if_general)
@@ -50,18 +50,18 @@ class Endpoint(Protocol):
         """Whether a question has been sent that has no reply yet."""
 
     async def post(self, request: AskAgentRequest) -> Answer:
-        """Raises NotSent, ReplyLost or Objection."""
+        """Raises NotSent, ReplyLost or RequestRefused."""
 
 
-class _Gone(Misconfigured):
+class _AgentDown(Misconfigured):
     pass
 
 
 class Delivery:
-    def __init__(self, name: str, endpoint: Endpoint, patience: float) -> None:
-        """`patience` is how long the agent may be away before the run stops."""
-        self._name, self._endpoint, self._patience = name, endpoint, patience
-        self._turns, self._watching = Turns(), asyncio.Lock()
+    def __init__(self, name: str, endpoint: Endpoint, retry_seconds: float) -> None:
+        """`retry_seconds` is how long the agent may be down before the run stops."""
+        self._name, self._endpoint, self._retry_seconds = name, endpoint, retry_seconds
+        self._lock, self._probing = SharedExclusiveLock(), asyncio.Lock()
         self._answered: AskAgentRequest | None = None
         self._replied_at = self._missed_at = -math.inf
         self._has_given_up = self._drops_greetings = False
@@ -72,31 +72,32 @@ class Delivery:
         return self._answered is not None
 
     async def ask(self, request: AskAgentRequest) -> Answer:
-        """Raises Misconfigured if the agent stays away."""
+        """Raises Misconfigured if the agent stays down."""
         for _ in range(_SHARED_TRIES):
             try:
-                async with self._turns.shared():
+                async with self._lock.shared():
                     return await self._send(request)
             except ReplyLost:
                 self._lost[request.question.input] = None
             try:
-                await self._until_back(request)
-            except _Gone as gone:
+                await self._wait_until_up(request)
+            except _AgentDown as down:
                 if self.has_answered or self._has_given_up:
                     raise
-                # It may just be unable to take this case or a greeting. The next case will tell.
+                # The agent may be up, and fail only on this case and on greetings. The next case
+                # will show which.
                 self._has_given_up = True
-                return unscored(str(gone), counts_as_zero=True)
-        async with self._turns.alone():
+                return unscored(str(down), counts_as_zero=True)
+        async with self._lock.exclusive():
             return await self._confirm(request)
 
     async def ask_control(self, like: AskAgentRequest) -> None:
-        """Raises the Objection, if the agent has one to that too."""
+        """Sends a control question. Raises RequestRefused if the agent refuses that too."""
         with contextlib.suppress(ReplyLost):
             await self._send(self._control(like))
 
     def _control(self, like: AskAgentRequest) -> AskAgentRequest:
-        """A greeting if at all possible, since a case that is repeated may have a side effect."""
+        """The control question. A greeting is preferred, since a case may have side effects."""
         if self._drops_greetings and self._answered is not None:
             return self._answered
         greeting = AskAgentRequest(timeout_seconds=like.timeout_seconds)
@@ -104,44 +105,46 @@ class Delivery:
         return greeting
 
     async def _confirm(self, request: AskAgentRequest) -> Answer:
-        await self._until_back(request)
+        await self._wait_until_up(request)
         for _ in range(_ROUNDS_ALONE):
-            # Twice in a row, or a balancer could give all our controls to its one sound replica.
+            # Send twice in a row, or a load balancer could alternate so that every control question
+            # goes to its one healthy replica.
             for _ in range(2):
                 try:
                     return await self._send(request)
                 except ReplyLost as lost:
                     last = lost
-            await self._until_back(request)
+            await self._wait_until_up(request)
         return failed(f"{last} (each time, though it answers other questions)", last.seconds)
 
-    async def _until_back(self, request: AskAgentRequest) -> None:
-        """One control at a time serves all that wait."""
+    async def _wait_until_up(self, request: AskAgentRequest) -> None:
+        """Waits until the agent replies again. Waiting callers share one control question."""
         since = awake.now()
-        async with self._watching:
+        async with self._probing:
             while self._replied_at <= since:
                 try:
-                    with contextlib.suppress(Objection):
+                    with contextlib.suppress(RequestRefused):
                         await self._send_once(self._control(request))
-                except (NotSent, ReplyLost) as trouble:
-                    is_late = awake.now() - since > self._patience * _GREETING_SHARE
+                except (NotSent, ReplyLost) as error:
+                    is_late = awake.now() - since > self._retry_seconds * _GREETING_SHARE
                     has_fallback = self.has_answered and not self._drops_greetings
-                    if is_late and has_fallback and isinstance(trouble, ReplyLost):
-                        self._drops_greetings = True  # it may be there, and know only its cases
+                    if is_late and has_fallback and isinstance(error, ReplyLost):
+                        # The agent may be up, and reply only to its own cases.
+                        self._drops_greetings = True
                     else:
-                        await self._pause(since, trouble)
+                        await self._pause(since, error)
 
     async def _send(self, request: AskAgentRequest) -> Answer:
         since = math.inf
         while True:
             try:
                 return await self._send_once(request)
-            except NotSent as trouble:
+            except NotSent as error:
                 since = min(since, awake.now())
-                await self._pause(since, trouble)
+                await self._pause(since, error)
             if self.has_answered:
-                # A server may listen before it has booted, and that wait is no case's latency.
-                await self._until_back(request)
+                # A server may listen before it has booted. That wait must not count as latency.
+                await self._wait_until_up(request)
 
     async def _send_once(self, request: AskAgentRequest) -> Answer:
         async with shortages.room_for_call():
@@ -151,7 +154,7 @@ class Delivery:
             except NotSent:
                 self._missed_at = awake.now()
                 raise
-            except Objection:
+            except RequestRefused:
                 self._replied_at = awake.now()
                 raise
         if answer.outcome == OUTCOME_FAILED and watch.was_interrupted:
@@ -166,12 +169,14 @@ class Delivery:
             self._answered = request
         return answer
 
-    async def _pause(self, since: float, trouble: Exception) -> None:
-        away = awake.now() - max(since, self._replied_at)
-        if away > self._patience and not self._endpoint.is_busy:
-            reason = f"{self._name} has been away for {self._patience:g} s: it {trouble}"
-            if self._lost and isinstance(trouble, NotSent):
+    async def _pause(self, since: float, error: Exception) -> None:
+        down_seconds = awake.now() - max(since, self._replied_at)
+        if down_seconds > self._retry_seconds and not self._endpoint.is_busy:
+            reason = f"{self._name} has been down for {self._retry_seconds:g} s: it {error}"
+            if self._lost and isinstance(error, NotSent):
                 inputs = one_line(", ".join(f"'{one_line(text, 40)}'" for text in self._lost), 400)
-                reason += f". It went away while it worked on {inputs}"
-            raise _Gone(reason)
-        await asyncio.sleep(min(max(away / 4, _SHORTEST_PAUSE_SECONDS), _LONGEST_PAUSE_SECONDS))
+                reason += f". It went down while working on {inputs}"
+            raise _AgentDown(reason)
+        await asyncio.sleep(
+            min(max(down_seconds / 4, _SHORTEST_PAUSE_SECONDS), _LONGEST_PAUSE_SECONDS)
+        )

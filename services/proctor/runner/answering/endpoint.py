@@ -24,7 +24,7 @@ from proctor.runner.answering.base import (
     system_prompt,
     unscored,
 )
-from proctor.runner.answering.delivery import NotSent, Objection, ReplyLost
+from proctor.runner.answering.delivery import NotSent, ReplyLost, RequestRefused
 from proctor.secrecy import Censor
 from proctor.v1.agent_pb2 import Agent
 from proctor.v1.runner_pb2 import AskAgentRequest
@@ -36,27 +36,27 @@ _WRONG_SETUP = {301, 302, 303, 307, 308, 401, 404, 405, 415, 400, 403, 422, 501}
 _NO_LONGER_THERE = {401, 404}  # a login has expired, or a proxy has lost its route
 
 
-class _WrongSetup(Objection):
+class _WrongSetup(RequestRefused):
     pass
 
 
-class Throttled(Objection):
+class Throttled(RequestRefused):
     headers: Mapping[str, str]
 
 
-class NoFunds(Objection):
+class NoFunds(RequestRefused):
     pass
 
 
 def tracing() -> aiohttp.TraceConfig:
-    """The session needs this, to tell when a question has gone out."""
+    """Lets a session signal that a question has been sent, which starts the agent's clock."""
     config = aiohttp.TraceConfig()
     config.on_request_headers_sent.append(lambda _, trace, __: trace.trace_request_ctx.start())
     return config
 
 
 class _Exchange(contextlib.AsyncExitStack):
-    """The agent's time starts once there is a connection, and the question goes out on it."""
+    """One request and its reply. The time limit starts once the request's headers are sent."""
 
     def __init__(self, limit: float, in_flight: set["_Exchange"]) -> None:
         super().__init__()
@@ -97,7 +97,7 @@ class HttpEndpoint:
         except (aiohttp.ClientError, OSError) as error:
             if isinstance(error, TimeoutError) and exchange.seconds >= limit:
                 return failed(f"gave no answer in {limit:g} s", limit)
-            raise self._trouble(error, exchange) from error
+            raise self._classify_error(error, exchange) from error
         seconds = exchange.seconds
         try:
             text = content.decode(reply.charset or "utf-8-sig", errors="replace")
@@ -107,21 +107,23 @@ class HttpEndpoint:
         if 200 <= reply.status < 300:
             return self._read(text, "json" in reply.content_type, seconds, request)
         _check_account(text)
-        said = with_cause(f"answered {reply.status}", one_line(text, limit=200))
+        message = with_cause(f"answered {reply.status}", one_line(text, limit=200))
         if reply.status == 429:
-            said = f"is rate-limited: it {said}"
-            throttled = Throttled(unscored(f"the agent {said}", counts_as_zero=True), said)
+            message = f"is rate-limited: it {message}"
+            throttled = Throttled(unscored(f"the agent {message}", counts_as_zero=True), message)
             throttled.headers = reply.headers
             raise throttled
         if reply.status in _NO_LONGER_THERE and self._has_answered:
-            raise ReplyLost(said, seconds)
+            raise ReplyLost(message, seconds)
         if reply.status in _WRONG_SETUP:
-            raise _WrongSetup(failed(said, seconds), f"{said}. Check its URL, headers and request.")
-        if reply.status > 500:  # as from a proxy in front of it
-            raise ReplyLost(said, seconds)
-        return failed(said, seconds)
+            raise _WrongSetup(
+                failed(message, seconds), f"{message}. Check its URL, headers and request."
+            )
+        if reply.status > 500:  # probably from a proxy in front of the agent
+            raise ReplyLost(message, seconds)
+        return failed(message, seconds)
 
-    def _trouble(self, error: Exception, exchange: _Exchange) -> Exception:
+    def _classify_error(self, error: Exception, exchange: _Exchange) -> Exception:
         cause = self._censor(str(error).replace(self._agent.http.url, self._agent.name))
         if isinstance(error, aiohttp.ClientSSLError) and not self._has_answered:
             return Misconfigured(f"{self._agent.name}: {cause}")
@@ -147,13 +149,13 @@ class HttpEndpoint:
             output = text
         if output is None:
             _check_account(text)
-            said = f"replied with no '{path or 'output'}': {one_line(text, limit=200)}"
+            message = f"replied with no '{path or 'output'}': {one_line(text, limit=200)}"
             if isinstance(reply, dict | list) and not {"error", path or "output"} & set(
                 map(str, reply)
             ):
                 hint = "Say where the answer is with `answer:` in an agent file."
-                raise _WrongSetup(failed(said, seconds), f"{said}. {hint}")
-            return failed(said, seconds)
+                raise _WrongSetup(failed(message, seconds), f"{message}. {hint}")
+            return failed(message, seconds)
         self._has_answered = True
         answer = output if isinstance(output, str) else json.dumps(output, ensure_ascii=False)
         return answered(self._censor(answer), seconds, reported_spend(reply, request.prices))
@@ -161,12 +163,12 @@ class HttpEndpoint:
 
 def _check_account(error_text: str) -> None:
     if names_account_limit(error_text):
-        said = f"says that its provider account can spend no more: {one_line(error_text, 200)}"
-        raise NoFunds(unscored(f"the agent {said}", counts_as_zero=True), said)
+        message = f"says that its provider account can spend no more: {one_line(error_text, 200)}"
+        raise NoFunds(unscored(f"the agent {message}", counts_as_zero=True), message)
 
 
 def _filled(template: Any, values: dict[str, Any]) -> Any:
-    """Fills in values, never JSON's text, so an input cannot change the request's shape."""
+    """Fills in the parsed template, not its text, so an input cannot change the request's shape."""
 
     def as_text(found: re.Match[str]) -> str:
         value = values[found[1]]

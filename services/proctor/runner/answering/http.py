@@ -17,7 +17,7 @@ from proctor.runner.answering.base import (
     Ask,
     Resources,
 )
-from proctor.runner.answering.delivery import Delivery, Objection
+from proctor.runner.answering.delivery import Delivery, RequestRefused
 from proctor.runner.answering.endpoint import HttpEndpoint, NoFunds, Throttled, tracing
 from proctor.secrecy import Censor, secrets_of
 from proctor.settings import Settings
@@ -54,19 +54,19 @@ async def prepare(agent: Agent, resources: Resources) -> Ask:
 
 
 class _Service:
-    """Tells what is wrong with one case from what would be wrong with all."""
+    """Distinguishes a refusal of one case from a misconfiguration that would affect every case."""
 
     def __init__(self, agent: Agent, endpoint: HttpEndpoint, settings: Settings) -> None:
         self._name, self._limit = agent.name, Limit(settings)
-        self._delivery = Delivery(agent.name, endpoint, patience=settings.grace_seconds / 4)
+        self._delivery = Delivery(agent.name, endpoint, retry_seconds=settings.grace_seconds / 4)
 
     async def ask(self, request: AskAgentRequest) -> Answer:
         try:
             return await self._within_rate_limit(request)
-        except Objection as objection:
-            if self._may_be_general(objection):
-                await self._stop_if_general(request, type(objection))
-            return objection.answer
+        except RequestRefused as refusal:
+            if self._may_be_general(refusal):
+                await self._stop_if_general(request, type(refusal))
+            return refusal.answer
 
     async def _within_rate_limit(self, request: AskAgentRequest) -> Answer:
         async def attempt() -> Answer:
@@ -80,19 +80,20 @@ class _Service:
         except Outage as outage:
             raise outage.__cause__ or outage from None
 
-    async def _stop_if_general(self, request: AskAgentRequest, kind: type[Objection]) -> None:
+    async def _stop_if_general(self, request: AskAgentRequest, kind: type[RequestRefused]) -> None:
         try:
             await self._delivery.ask_control(request)
-        except Objection as objection:
-            if isinstance(objection, kind) and self._may_be_general(objection):
-                raise Misconfigured(f"{self._name} {objection}") from objection
+        except RequestRefused as refusal:
+            if isinstance(refusal, kind) and self._may_be_general(refusal):
+                raise Misconfigured(f"{self._name} {refusal}") from refusal
 
-    def _may_be_general(self, objection: Objection) -> bool:
-        return isinstance(objection, NoFunds) or not self._delivery.has_answered
+    def _may_be_general(self, refusal: RequestRefused) -> bool:
+        return isinstance(refusal, NoFunds) or not self._delivery.has_answered
 
 
 def _connector() -> aiohttp.TCPConnector:
-    if shortages.files_are_few():  # an idle connection would hold one without having room for it
+    # An idle connection would hold an open file that was not reserved for it.
+    if shortages.files_are_few():
         return aiohttp.TCPConnector(limit=0, force_close=True)
     return aiohttp.TCPConnector(limit=0, keepalive_timeout=1)
 
@@ -100,7 +101,7 @@ def _connector() -> aiohttp.TCPConnector:
 def _expanded(text: str, settings: Settings) -> str:
     def value(found: re.Match[str]) -> str:
         if not (settings.embedded or found[1].startswith(_SERVER_PREFIX)):
-            raise NotReady(f"a server gives agents only variables named {_SERVER_PREFIX}*")
+            raise NotReady(f"on a server, headers may use only variables named {_SERVER_PREFIX}*")
         if not os.environ.get(found[1]):
             raise NotReady(f"a header needs the variable {found[1]}, which is not set")
         return os.environ[found[1]].strip()
@@ -109,19 +110,21 @@ def _expanded(text: str, settings: Settings) -> str:
 
 
 def _check_allowed(agent: Agent, settings: Settings) -> None:
-    url = yarl.URL(agent.http.url)  # as the call itself will read it
+    url = yarl.URL(agent.http.url)  # parsed in the same way as aiohttp will parse it
     address = Address((url.raw_host or "").rstrip("."), url.port or 0)
     allowed = Egress().with_hosts(settings.allowed_agents)
     if address != Address.of(agent.http.url) or not allowed.allows(address):
         raise NotReady(f"this server may not call {address}: add it to PROCTOR_ALLOWED_AGENTS")
     if "host" in map(str.lower, agent.http.headers):
-        raise NotReady("a server sends no 'Host' header of an agent's: it could name another site")
+        raise NotReady(
+            "a server accepts no 'Host' header, since it could name another site; remove it"
+        )
 
 
 async def _check_reachable(url: str) -> None:
     address = Address.of(url)
     if proxy_for(url):
-        return  # only the proxy could tell
+        return  # only the proxy can tell whether the agent is reachable
     try:
         async with awake.timeout(_CONNECT_SECONDS):
             _, writer = await asyncio.open_connection(*address)

@@ -1,4 +1,4 @@
-"""Keeps an agent ready, with its connections and files, for as long as its run keeps asking."""
+"""Keeps an agent's connections and files ready for as long as its run sends questions."""
 
 import asyncio
 import contextlib
@@ -15,8 +15,8 @@ from proctor.v1.trial_pb2 import OUTCOME_PASSED, OUTCOME_UNSCORED, Answer
 from proctor_supervisor import awake
 
 _IDLE_SECONDS = 30
-_PAYS_FOR_ITSELF = "http", "python"
-_COULD_PAUSE_US = "script", "python"
+_UNMETERED_KINDS = "http", "python"
+_KINDS_THAT_CAN_PAUSE_US = "script", "python"
 _FIRST_ANSWER_USD, _SECOND_ANSWER_USD = 10, 0.25
 
 
@@ -33,13 +33,13 @@ class PreparedAgents:
     def __init__(self, resources: Callable[[contextlib.AsyncExitStack], Resources]) -> None:
         self._resources = resources
         self._entries: dict[tuple[str, bytes], _Entry] = {}
-        self._swarm = TaskSet()
+        self._tasks = TaskSet()
 
     async def ask(self, request: AskAgentRequest) -> Answer:
         key = request.step.run_id, request.agent.SerializeToString(deterministic=True)
         if not (entry := self._entries.get(key)):
             entry = self._entries[key] = _Entry()
-            self._swarm.start(self._keep(key, entry))
+            self._tasks.start(self._close_when_idle(key, entry))
         entry.asking += 1
         try:
             async with entry.preparing:
@@ -47,7 +47,7 @@ class PreparedAgents:
                     resources = self._resources(entry.closing)
                     entry.ask = await answering.prepare(request.agent, resources)
             watch = awake.Stopwatch()
-            if request.agent.WhichOneof("kind") in _PAYS_FOR_ITSELF:
+            if request.agent.WhichOneof("kind") in _UNMETERED_KINDS:
                 answer = await _ask_on_account(entry.ask, request)
             else:
                 answer = await entry.ask(request)
@@ -59,9 +59,9 @@ class PreparedAgents:
             entry.asked += 1
 
     async def aclose(self) -> None:
-        await self._swarm.aclose()
+        await self._tasks.aclose()
 
-    async def _keep(self, key: tuple[str, bytes], entry: _Entry) -> None:
+    async def _close_when_idle(self, key: tuple[str, bytes], entry: _Entry) -> None:
         async with entry.closing:
             seen = -1
             while entry.asking or entry.asked != seen:
@@ -71,12 +71,12 @@ class PreparedAgents:
 
 
 def _drop_latency(answer: Answer, request: AskAgentRequest) -> None:
-    """The agent may have worked on through our pause, so any figure could be too low."""
+    """The agent may have kept working while Proctor was paused, so the latency could be too low."""
     answer.ClearField("latency_seconds")
     if request.needs_latency:
         answer.outcome, answer.retryable = OUTCOME_UNSCORED, True
         answer.reason = f"{PAUSED}, so its latency is unknown"
-        answer.counts_as_zero = request.agent.WhichOneof("kind") in _COULD_PAUSE_US
+        answer.counts_as_zero = request.agent.WhichOneof("kind") in _KINDS_THAT_CAN_PAUSE_US
 
 
 async def _ask_on_account(ask: Ask, request: AskAgentRequest) -> Answer:
@@ -90,10 +90,11 @@ async def _ask_on_account(ask: Ask, request: AskAgentRequest) -> Answer:
         reservation.spends.append(Spend(cost_usd=cost, known_cost_usd=cost))
         reservation.is_answered = answer.outcome == OUTCOME_PASSED or cost > 0
         if not reservation.is_answered and answer.latency_seconds >= request.timeout_seconds:
-            reservation.ending = account.Ending.STOPPED  # it goes on, and pays, without us
+            # The agent keeps working, and spending, after the timeout.
+            reservation.ending = account.Ending.STOPPED
         return answer
 
 
 def _estimate(answers: int) -> float:
-    """Nothing bounds what such an agent spends, and a few cheap answers prove little."""
+    """A web or Python agent's spend has no upper bound, so the estimate falls only gradually."""
     return _SECOND_ANSWER_USD / answers if answers else _FIRST_ANSWER_USD

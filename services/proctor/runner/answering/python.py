@@ -29,14 +29,14 @@ from proctor.runner.answering.base import (
     system_prompt,
     unscored,
 )
-from proctor.runner.answering.turns import Turns
+from proctor.runner.answering.turns import SharedExclusiveLock
 from proctor.v1.agent_pb2 import Agent, PythonAgent
 from proctor.v1.runner_pb2 import AskAgentRequest
 from proctor.v1.trial_pb2 import OUTCOME_PASSED, Answer
 from proctor_supervisor import awake
 
 _BLOCKED = "another call blocks the async agent's event loop; make it a plain `def`"
-Ending = tuple[Any, BaseException | None, float]  # what it returned, what it raised, its seconds
+CallResult = tuple[Any, BaseException | None, float]  # return value, exception, seconds
 _FILES_PER_CALL = 4  # a connection, and an event loop of its own
 _TASK_PREFIX = "agent "
 
@@ -47,27 +47,28 @@ class _Shortage(Exception):
 
 async def prepare(agent: Agent, resources: Resources) -> Ask:
     if not resources.settings.embedded:
-        raise NotReady("a server runs no Python agent, since that has no sandbox; drop --server")
+        raise NotReady("a server runs no Python agents, since they have no sandbox; drop --server")
     function = await asyncio.to_thread(_import, agent.python)
     await asyncio.to_thread(load_price_list)
     wanted = _optional_parameters(function, agent.python)
 
-    turns = Turns()
+    lock = SharedExclusiveLock()
 
     async def ask(request: AskAgentRequest) -> Answer:
-        for turn in (turns.shared, turns.alone):  # the other calls may hold what it lacks
+        # After a shortage, try again alone: other calls may have held the missing resource.
+        for acquire in (lock.shared, lock.exclusive):
             try:
-                async with turn(), shortages.room_for_call(_FILES_PER_CALL):
+                async with acquire(), shortages.room_for_call(_FILES_PER_CALL):
                     watch = awake.Stopwatch()
                     answer = await ask_once(request)
             except _Shortage as shortage:
-                reason = f"this machine ran short, it seems: the agent {shortage}"
+                reason = f"this machine seems to have run out of a resource: the agent {shortage}"
                 continue
             if answer.outcome == OUTCOME_PASSED or not watch.was_interrupted:
                 return answer
             reason = f"{PAUSED} ({answer.reason})"
             break
-        # It runs in our process, so it could stage either.
+        # The agent runs in our process, so it could fake a shortage or a pause.
         return unscored(reason, counts_as_zero=True, retryable=True)
 
     async def ask_once(request: AskAgentRequest) -> Answer:
@@ -77,16 +78,16 @@ async def prepare(agent: Agent, resources: Resources) -> Ask:
         call = functools.partial(function, question.input, **{name: given[name] for name in wanted})
         running = _Call(call, agent.name)
         try:
-            if not await running.has_begun(limit):
+            if not await running.has_started(limit):
                 return unscored(_BLOCKED, counts_as_zero=not running.is_blocked_by_another_agent)
             async with awake.timeout(limit):
-                reply, error, seconds = await asyncio.wrap_future(running.ending)
+                reply, error, seconds = await asyncio.wrap_future(running.future)
         except TimeoutError:
             if running.is_blocked_by_another_agent:
                 return unscored(_BLOCKED, counts_as_zero=False)
             return failed(f"gave no answer in {limit:g} s", limit)
         finally:
-            running.ending.cancel()
+            running.future.cancel()
         if error is not None:
             how = one_line(f"raised {type(error).__name__}: {error}")
             if is_account_limit(error):
@@ -136,10 +137,10 @@ def _optional_parameters(function: Any, agent: PythonAgent) -> list[str]:
 
 
 class _Call:
-    """It has a daemon thread, so one that never returns holds up nothing, not even the exit."""
+    """One call of the agent, on a daemon thread so that a hung call cannot block our exit."""
 
     def __init__(self, call: Callable[[], Any], agent_name: str) -> None:
-        self.ending: concurrent.futures.Future[Ending] = concurrent.futures.Future()
+        self.future: concurrent.futures.Future[CallResult] = concurrent.futures.Future()
         self._queued = self._is_async = inspect.iscoroutinefunction(call)
         self._task_name = _TASK_PREFIX + agent_name
         try:
@@ -153,9 +154,9 @@ class _Call:
         name = task.get_name() if task else ""
         return name.startswith(_TASK_PREFIX) and name != self._task_name
 
-    async def has_begun(self, patience: float) -> bool:
+    async def has_started(self, seconds: float) -> bool:
         """An async call may be queued behind another that blocks the agents' loop."""
-        deadline = awake.now() + patience
+        deadline = awake.now() + seconds
         while self._queued and awake.now() < deadline:  # noqa: ASYNC110 (another thread's flag)
             await asyncio.sleep(0.01)
         return not self._queued
@@ -164,17 +165,17 @@ class _Call:
         started = awake.now()
         try:
             reply = call()
-            ending: Ending = reply, None, awake.now() - started
+            result: CallResult = reply, None, awake.now() - started
             if inspect.isawaitable(reply):
-                job = asyncio.run_coroutine_threadsafe(self._awaited(reply, ending[2]), loop)
-                self.ending.add_done_callback(lambda _: job.cancel())
-                ending = job.result()
+                job = asyncio.run_coroutine_threadsafe(self._awaited(reply, result[2]), loop)
+                self.future.add_done_callback(lambda _: job.cancel())
+                result = job.result()
         except BaseException as error:
-            ending = None, error, awake.now() - started
-        with contextlib.suppress(concurrent.futures.InvalidStateError):  # it came too late
-            self.ending.set_result(ending)
+            result = None, error, awake.now() - started
+        with contextlib.suppress(concurrent.futures.InvalidStateError):  # the caller has given up
+            self.future.set_result(result)
 
-    async def _awaited(self, job: Any, seconds_so_far: float) -> Ending:
+    async def _awaited(self, job: Any, seconds_so_far: float) -> CallResult:
         if task := asyncio.current_task():
             task.set_name(self._task_name)
         self._queued, started = False, awake.now() - seconds_so_far
@@ -186,7 +187,7 @@ class _Call:
 
 @functools.cache
 def _agents_loop() -> asyncio.AbstractEventLoop:
-    """One for all calls, since an agent may keep a client that is bound to it."""
+    """All calls share one loop, since an agent may keep a client that is bound to its loop."""
     loop = asyncio.new_event_loop()
     threading.Thread(target=loop.run_forever, daemon=True).start()
     return loop

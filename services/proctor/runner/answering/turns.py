@@ -1,29 +1,29 @@
-"""Calls run side by side, until one needs the agent to itself to show whose fault a failure is."""
+"""A readers-writer lock. A call takes it exclusively to find out whose fault a failure is."""
 
 import asyncio
 import contextlib
 from collections.abc import AsyncIterator
 
 
-class Turns:
+class SharedExclusiveLock:
     def __init__(self) -> None:
-        self._door, self._empty, self._inside = asyncio.Lock(), asyncio.Event(), 0
+        self._entry, self._empty, self._shared_holders = asyncio.Lock(), asyncio.Event(), 0
         self._empty.set()
 
     @contextlib.asynccontextmanager
     async def shared(self) -> AsyncIterator[None]:
-        async with self._door:
-            self._inside += 1
+        async with self._entry:
+            self._shared_holders += 1
             self._empty.clear()
         try:
             yield
         finally:
-            self._inside -= 1
-            if not self._inside:
+            self._shared_holders -= 1
+            if not self._shared_holders:
                 self._empty.set()
 
     @contextlib.asynccontextmanager
-    async def alone(self) -> AsyncIterator[None]:
-        async with self._door:
+    async def exclusive(self) -> AsyncIterator[None]:
+        async with self._entry:
             await self._empty.wait()
             yield
