@@ -1,4 +1,4 @@
-"""Makes text fit to show. Whatever a user or an agent wrote passes through here."""
+"""Makes text safe to display. All text from a user or an agent passes through here."""
 
 import difflib
 import re
@@ -11,7 +11,7 @@ _UNPRINTABLE = re.compile(
 
 
 def printable(text: str) -> str:
-    """Safe in a terminal, in XML and in a protobuf string."""
+    """Returns text that is safe in a terminal, in XML and in a protobuf string."""
     if text.isprintable():
         return text
     plain = _ESCAPE_SEQUENCE.sub("", text).replace("\r\n", "\n").replace("\r", "\n")
@@ -19,7 +19,7 @@ def printable(text: str) -> str:
 
 
 def storable(text: str) -> str:
-    """Unchanged, but for lone surrogates, which protobuf refuses."""
+    """Replaces lone surrogates, which protobuf refuses, and changes nothing else."""
     return text.encode(errors="replace").decode()
 
 
@@ -30,8 +30,8 @@ def one_line(text: str, limit: int = 300) -> str:
 
 def last_words(output: str, lines: int = 3) -> str:
     """The end of a program's output, where the cause of a failure usually is."""
-    said = [line for line in printable(output).splitlines() if line.strip()]
-    return one_line(" | ".join(said[-lines:]))
+    non_blank = [line for line in printable(output).splitlines() if line.strip()]
+    return one_line(" | ".join(non_blank[-lines:]))
 
 
 def with_cause(what: str, cause: str) -> str:
@@ -43,7 +43,7 @@ def plural(count: int, noun: str) -> str:
 
 
 def suggestion(word: str, choices: Iterable[str]) -> str:
-    """The end of a message about a wrong word."""
+    """Returns a hint about an unknown word: the closest choice, or else all the choices."""
     known = sorted(choices)
     if near := difflib.get_close_matches(word.lower(), known, n=1):
         return f"did you mean '{near[0]}'?"

@@ -40,7 +40,7 @@ class Forbidden(Denied):
 
 
 class OverLimit(NotReady):
-    """The caller has used up what the operator allows it."""
+    """The caller has reached a limit that the operator set."""
 
 
 class BudgetSpent(ProctorError):
@@ -56,7 +56,7 @@ class Unavailable(ProctorError):
 
 
 class Full(ProctorError):
-    """There is no room, just now, for another step or sandbox."""
+    """There is no capacity for another step or sandbox at the moment."""
 
 
 class Aborted(ProctorError):

@@ -1,4 +1,4 @@
-"""Puts services on a gRPC server: all of them, or some. Each is imported only if it is hosted."""
+"""Puts some or all services on a gRPC server. A service is imported only if it is hosted."""
 
 import asyncio
 import contextlib
@@ -44,7 +44,7 @@ async def hosted(
     address: str = "",
     peers: Mapping[str, str] | None = None,
 ) -> AsyncIterator[str]:
-    """`peers` has the addresses of services that are elsewhere. Yields the address listened on."""
+    """Hosts services, and yields their address. `peers` has the addresses of remote services."""
     settings = _with_service_token(settings, services)
     async with contextlib.AsyncExitStack() as resources, contextlib.AsyncExitStack() as serving:
         server = Server(Tokens(settings))
@@ -52,7 +52,7 @@ async def hosted(
         address = server.listen(address, settings.tls) if address else private
         here = dict.fromkeys(SERVICES if settings.embedded else services, private)
         host = _Host(settings, server, {**(peers or {}), **here}, resources)
-        # The scheduler is added last and so stops first: it must not see its workers go.
+        # The scheduler is added last so that it stops first, and never sees its workers stop.
         for name in reversed(SERVICES):
             if name in services:
                 await getattr(host, name)()
@@ -62,7 +62,7 @@ async def hosted(
         await serving.enter_async_context(host.server.serving())
         for close in host.closers:
             serving.push_async_callback(close)
-        for begin in host.once_serving:
+        for begin in host.starters:
             await begin()
         try:
             yield address
@@ -73,12 +73,15 @@ async def hosted(
 def _with_service_token(settings: Settings, services: Collection[str]) -> Settings:
     if settings.service_token:
         if "scheduler" in services and not (settings.token or settings.tokens):
-            raise BadInput("no client could get in: set PROCTOR_TOKEN or PROCTOR_TOKENS too")
+            raise BadInput(
+                "PROCTOR_SERVICE_TOKEN is the only token, so no client could get in; "
+                "set PROCTOR_TOKEN or PROCTOR_TOKENS too"
+            )
         return settings
     if not settings.has_tokens:
         return settings
     if set(services) != set(SERVICES):
-        raise BadInput("services that run apart prove themselves by PROCTOR_SERVICE_TOKEN; set it")
+        raise BadInput("set PROCTOR_SERVICE_TOKEN, so that separate services can authenticate")
     return dataclasses.replace(settings, service_token=secrets.token_hex(32))
 
 
@@ -90,7 +93,7 @@ async def find_chromium(settings: Settings) -> str:
 
 
 async def try_chromium(settings: Settings) -> str:
-    """Starts it as a test would, and returns its version."""
+    """Starts Chromium as a test would, and returns its version."""
     from proctor.sandboxes import backend
     from proctor.tester.browser.chromium import Chromium
 
@@ -130,7 +133,7 @@ class _Host:
         self._resources = resources
         self.closers: list[Callable[[], Awaitable[None]]] = []
         self._workers: list[Worker] = []
-        self.once_serving: list[Callable[[], Awaitable[None]]] = []
+        self.starters: list[Callable[[], Awaitable[None]]] = []
 
     async def scheduler(self) -> None:
         from proctor.scheduler.dispatch.workers import Workers
@@ -141,7 +144,7 @@ class _Host:
         from proctor.scheduler.spending.quotas import Quotas
         from proctor.scheduler.storage.artifacts import ArtifactService
         from proctor.scheduler.storage.cache import VerdictCache
-        from proctor.scheduler.storage.encryption import Seal
+        from proctor.scheduler.storage.encryption import SpecCipher
         from proctor.scheduler.storage.janitor import Janitor
         from proctor.scheduler.storage.opening import open_artifacts, open_database
         from proctor.scheduler.storage.store import Store
@@ -155,7 +158,9 @@ class _Host:
         addresses = {name: self._address_of(name) for name in WORKERS}
         database = await open_database(settings)
         self._resources.callback(database.close)
-        store = Store(database, settings.lease_seconds, settings.sandbox != "none", Seal(settings))
+        store = Store(
+            database, settings.lease_seconds, settings.sandbox != "none", SpecCipher(settings)
+        )
         artifacts = await open_artifacts(settings)
         workers = Workers(addresses, self._connect, settings.grace_seconds)
         self._resources.push_async_callback(workers.aclose)
@@ -163,9 +168,9 @@ class _Host:
         accounts = AccountService(Tokens(settings), database)
         engine = Engine(store, artifacts, workers, quotas, accounts)
         self.closers += engine.aclose, janitor.aclose
-        self.once_serving += [
+        self.starters += [
             janitor.start,
-            *([] if settings.embedded else [engine.start_adopting]),
+            *([] if settings.embedded else [engine.start_takeovers]),
         ]
         scheduler = Scheduler(store, artifacts, workers, engine, quotas, janitor)
         self.server.add(add_SchedulerServiceServicer_to_server, scheduler)
@@ -213,7 +218,7 @@ class _Host:
         self.server.add(add_ReporterServiceServicer_to_server, Reporter(scheduler))
 
     async def drain(self) -> None:
-        """Lets the workers finish what they have, for as long as the settings allow."""
+        """Lets the workers finish their steps, for up to `PROCTOR_DRAIN_SECONDS`."""
         if self._workers and (seconds := self._settings.drain_seconds):
             structlog.get_logger().info("draining", seconds=seconds)
             await self.server.announce_stop()

@@ -1,4 +1,4 @@
-"""Protobuf messages as people and scripts read them."""
+"""Formats protobuf messages for people and for programs."""
 
 import functools
 import math
@@ -33,7 +33,7 @@ def needs_sandbox(agent: Agent) -> bool:
 
 
 def model_check(agent: Agent) -> ModelCheck | None:
-    """What the preflight asks about this agent, if it is known how it calls a model."""
+    """Returns the preflight check for the agent's model, or None if its use is not known."""
     if agent.HasField("model"):
         return ModelCheck(role=ROLE_AGENT, model=agent.model)
     script = agent.script
@@ -59,17 +59,17 @@ def stop_name(reason: StopReason.ValueType) -> str:
 
 
 def figure(number: float) -> str:
-    """To one decimal place, and with none if it is whole."""
+    """Formats a number to one decimal place, leaving off a final ".0"."""
     return f"{number:.1f}".removesuffix(".0")
 
 
 def percent(share: float) -> str:
-    """Never 100% or 0% unless it is just that."""
+    """Formats a share as a percentage, without ever rounding it to 0% or 100%."""
     return f"{figure(share * 100 if share in (0, 1) else min(max(share * 100, 0.1), 99.9))}%"
 
 
 def dollars(amount: float) -> str:
-    """With at least two significant digits, so that a small cost is not shown as none."""
+    """Shows at least two significant digits, so that a small cost does not look like zero."""
     if not amount:
         return "$0"
     return f"${amount:,.{max(2 if amount >= 1 else 4, 1 - math.floor(math.log10(amount)))}f}"
@@ -81,9 +81,8 @@ def all_input(usage: Usage) -> int:
 
 def describe_usage(usage: Usage) -> str:
     given, cached = all_input(usage), usage.cache_read_tokens
-    return (
-        f"{given:,} tokens in{f' ({cached:,} cached)' * bool(cached)}, {usage.output_tokens:,} out"
-    )
+    cached_note = f" ({cached:,} cached)" if cached else ""
+    return f"{given:,} tokens in{cached_note}, {usage.output_tokens:,} out"
 
 
 @functools.cache
@@ -110,7 +109,7 @@ def state_name(run: Run) -> str:
 
 
 def as_json(message: Message, *, indent: int | None = 2) -> str:
-    """Zeros are printed and unknowns are absent. Pure ASCII, so it is safe in a terminal too."""
+    """Prints zeros and omits unknown values. The JSON is ASCII, so it is safe in a terminal."""
     text = json_format.MessageToJson(
         message,
         preserving_proto_field_name=True,
@@ -121,7 +120,7 @@ def as_json(message: Message, *, indent: int | None = 2) -> str:
 
 
 def describe_left_out(paths: Iterable[str]) -> str:
-    """Of several with one name, such as `__pycache__`, it names the first."""
+    """Lists the paths. Where several share a name, such as `__pycache__`, it lists the first."""
     by_name: dict[str, list[str]] = {}
     for path in dict.fromkeys(paths):
         by_name.setdefault(path.rpartition("/")[2], []).append(path)
@@ -136,10 +135,10 @@ def describe_left_out(paths: Iterable[str]) -> str:
 
 
 def charged(size: Attempt | Change | FileChange) -> int:
-    """The lines that points come from. Older runs have only the lines changed."""
+    """Returns the lines charged, which decide points. Older runs have only the lines changed."""
     return size.lines_charged if size.HasField("lines_charged") else size.lines_changed
 
 
 def describe_charge(size: Attempt | Change | FileChange) -> str:
-    """What follows the lines changed, if more are charged."""
+    """Returns a suffix for the count of lines changed, if more lines than that are charged."""
     return f", {charged(size):,} charged" if charged(size) != size.lines_changed else ""

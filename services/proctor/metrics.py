@@ -8,7 +8,7 @@ from typing import Any
 from proctor.errors import NotReady
 
 _SECONDS = 0.01, 0.05, 0.25, 1, 2.5, 5, 15, 60, 180, 600, 1800
-# Each one's type, labels and meaning. No label takes a user's text.
+# Each metric's type, labels and help text. No label holds text from a user.
 METRICS = {
     "runs_owned": ("Gauge", (), "Unfinished runs that this scheduler carries out"),
     "trials_queued": ("Gauge", (), "Trials of those runs that have not begun"),
@@ -19,15 +19,15 @@ METRICS = {
     "step_seconds": ("Histogram", ("step",), "Time from asking for a step to its result"),
     "dollars": ("Counter", (), "Spend that has been recorded"),
     "tokens": ("Counter", ("kind",), "Tokens of this process's model calls"),
-    "sandbox_start_seconds": ("Histogram", ("backend",), "Sandboxes that started, by their time"),
+    "sandbox_start_seconds": ("Histogram", ("backend",), "Time that sandboxes took to start"),
     "sandbox_failed_starts": ("Counter", ("backend",), "Sandboxes that did not start"),
-    "refused_calls": ("Counter", (), "Calls with no token, a wrong one, or too small a role"),
+    "refused_calls": ("Counter", (), "Calls with no token, a wrong one, or an insufficient role"),
 }
 _served: dict[str, Any] = {}
 
 
 def serve(host: str, port: int) -> int:
-    """Returns the port."""
+    """Starts the metrics server, and returns its port."""
     import prometheus_client
 
     for name, (kind, labels, meaning) in METRICS.items():
@@ -48,7 +48,7 @@ def add(name: str, *labels: str, amount: float = 1) -> None:
 
 @contextlib.contextmanager
 def counting(name: str, *labels: str) -> Iterator[None]:
-    """Raises a gauge while the block lasts."""
+    """Adds one to a gauge until the block ends."""
     add(name, *labels)
     try:
         yield

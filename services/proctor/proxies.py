@@ -1,4 +1,4 @@
-"""The proxy that this machine's variables name for a host."""
+"""Finds the proxy that the environment variables set for a URL."""
 
 import ipaddress
 import urllib.parse
@@ -8,7 +8,7 @@ from proctor.errors import Misconfigured
 
 
 def proxy_for(url: str) -> str | None:
-    """Raises Misconfigured if it is not an HTTP proxy."""
+    """Returns None for a direct connection. Raises Misconfigured for a SOCKS proxy."""
     target, proxies = urllib.parse.urlsplit(url), urllib.request.getproxies()
     host, kind = target.hostname or "", target.scheme if target.scheme in proxies else "all"
     if kind not in proxies or is_loopback(host) or urllib.request.proxy_bypass(host):

@@ -1,4 +1,4 @@
-"""Temporary folders and files. If their process is killed, the next one removes its folders."""
+"""Temporary folders and files. A later process removes the folders that a killed one left."""
 
 import contextlib
 import fcntl
@@ -18,7 +18,7 @@ def private_folder(inside: str = "") -> Iterator[Path]:
     _sweep(inside := inside or tempfile.gettempdir())
     path = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=inside)).resolve()
     with _locked(path):
-        (path / _MARK).touch()  # only now may a sweep judge the folder by its lock
+        (path / _MARK).touch()  # a sweep skips the folder until it is locked and marked
         try:
             yield path
         finally:
@@ -54,7 +54,7 @@ def remove_tree(path: Path) -> None:
 
 
 def write_durably(path: Path, data: bytes) -> None:
-    """The file is there whole or not at all, even after a power cut."""
+    """Writes a file atomically, so that even a power cut cannot leave part of it."""
     path.parent.mkdir(parents=True, exist_ok=True)
     descriptor, name = tempfile.mkstemp(dir=path.parent, prefix="partial-")
     try:

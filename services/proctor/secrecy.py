@@ -1,4 +1,4 @@
-"""Which of an agent's settings are secrets, and how they are kept out of what it says."""
+"""Finds the secrets in an agent's settings, and redacts them from its output."""
 
 import re
 import urllib.parse
@@ -11,11 +11,11 @@ HIDDEN = "[hidden]"
 _SECRET_NAME = re.compile(
     r"secret|passw|credential|cookie|signature|(key|token|auth|authorization)\b|\b(pass|pwd|sig)\b"
 )
-_PLACE_OF_ONE = re.compile(r"\b(url|uri|endpoint|host|file|path|dir|name|type|mode|header)$")
+_METADATA_SUFFIX = re.compile(r"\b(url|uri|endpoint|host|file|path|dir|name|type|mode|header)$")
 
 
 def secrets_of(agent: Agent) -> Iterator[str]:
-    """Those that are written out, going by their names."""
+    """Yields the literal values in the agent's settings whose names suggest a secret."""
     url = urllib.parse.urlsplit(agent.http.url)
     named = [
         *agent.script.variables.items(),
@@ -25,25 +25,25 @@ def secrets_of(agent: Agent) -> Iterator[str]:
     ]
     for name, value in named:
         words = re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", " ", name).lower()
-        if value and _SECRET_NAME.search(words) and not _PLACE_OF_ONE.search(words):
+        if value and _SECRET_NAME.search(words) and not _METADATA_SUFFIX.search(words):
             yield re.sub(r"(?i)^(bearer|basic|token) +", "", value)
 
 
 class Censor:
-    """A value that could be a plain word is left alone: hiding it could change a score."""
+    """Redacts secrets, except any that could be a plain word: that could change a score."""
 
     def __init__(self, secrets: Iterable[str]) -> None:
         forms = {form for each in secrets for form in (each, urllib.parse.quote(each, safe=""))}
-        self._secrets = sorted(filter(_is_no_word, forms), key=len, reverse=True)
+        self._secrets = sorted(filter(_is_distinctive, forms), key=len, reverse=True)
 
-    def __call__(self, said: AnyStr) -> AnyStr:
+    def __call__(self, output: AnyStr) -> AnyStr:
         for secret in self._secrets:
-            if isinstance(said, bytes):
-                said = said.replace(secret.encode(), HIDDEN.encode())
+            if isinstance(output, bytes):
+                output = output.replace(secret.encode(), HIDDEN.encode())
             else:
-                said = said.replace(secret, HIDDEN)
-        return said
+                output = output.replace(secret, HIDDEN)
+        return output
 
 
-def _is_no_word(value: str) -> bool:
+def _is_distinctive(value: str) -> bool:
     return len(value) >= 16 or (len(value) >= 8 and any(map(str.isdigit, value)))

@@ -1,4 +1,4 @@
-"""What the operator of a process decides. A run's submitter has no say in any of it."""
+"""The settings of a process. Its operator chooses them, and a run's submitter cannot."""
 
 import contextlib
 import math
@@ -14,7 +14,7 @@ from proctor.errors import BadInput
 
 SERVICES = "scheduler", "runner", "tester", "scorer", "reporter"
 WORKERS = "runner", "tester", "scorer"
-MAX_ARGUMENT_BYTES = 120 << 10  # Linux ends one argument or variable at 128 KiB
+MAX_ARGUMENT_BYTES = 120 << 10  # Linux limits one argument or variable to 128 KiB
 DEFAULT_ADDRESS = "127.0.0.1:50051"
 DEFAULT_PORT = 3000
 DEFAULT_INSTALL = "npm install"
@@ -57,7 +57,8 @@ def _number(variable: str, default: float, kind: type = float, *, zero: bool = F
             if 0 < (number := kind(given)) < math.inf or (zero and number == 0):
                 return number
         what = "a positive whole number" if kind is int else "a positive number"
-        raise BadInput(f"{variable} must be {what}{' or 0' * zero}, not '{given}'")
+        or_zero = " or 0" if zero else ""
+        raise BadInput(f"{variable} must be {what}{or_zero}, not '{given}'")
 
     return field(default_factory=read)
 
@@ -73,7 +74,7 @@ def _switch(variable: str) -> Any:
 
 @dataclass(frozen=True)
 class PodSettings:
-    """Those of the `kubernetes` sandbox backend."""
+    """The settings of the `kubernetes` sandbox backend."""
 
     namespace: str = _text("PROCTOR_POD_NAMESPACE", "proctor-sandboxes")
     image: str = _text("PROCTOR_POD_IMAGE", "localhost/proctor-sandbox:dev")
@@ -89,7 +90,7 @@ class PodSettings:
 
 @dataclass(frozen=True)
 class Limits:
-    """Those of each sandbox of the `local` backend."""
+    """The resource limits of each sandbox of the `local` backend."""
 
     memory_mib: int = _number("PROCTOR_SANDBOX_MEMORY_MIB", 4096, int)
     disk_mib: int = _number("PROCTOR_SANDBOX_DISK_MIB", 4096, int)
@@ -129,7 +130,8 @@ class Settings:
     allow_installs: bool = _switch("PROCTOR_ALLOW_INSTALLS")
     chromium: str = _text("PROCTOR_CHROMIUM")
     lease_seconds: float = _number("PROCTOR_LEASE_SECONDS", 10)
-    # How long a worker keeps a step for a scheduler that is away, and the other way round.
+    # How long a worker keeps a step for an absent scheduler, and how long a scheduler waits for an
+    # absent worker.
     grace_seconds: float = _number("PROCTOR_GRACE_SECONDS", 120)
     drain_seconds: float = _number("PROCTOR_DRAIN_SECONDS", 0, zero=True)
     model_tries: int = _number("PROCTOR_MODEL_TRIES", 5, int)
@@ -152,5 +154,5 @@ class Settings:
 
     @property
     def private_folders(self) -> tuple[Path, ...]:
-        """What no sandbox may see, even where it lies inside a system folder."""
+        """The folders that no sandbox may see, even if they are inside a system folder."""
         return self.home, _PACKAGE, bundled_folder()

@@ -1,4 +1,4 @@
-"""What this machine can run out of: open files above all, and memory, ports, threads and DNS."""
+"""Detects shortages of open files, memory, ports, threads and DNS, and rations open files."""
 
 import asyncio
 import contextlib
@@ -11,20 +11,21 @@ import weakref
 from collections.abc import AsyncIterator
 
 _ERRNOS = errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.ENOBUFS, errno.EADDRNOTAVAIL, errno.ENOSPC
-_WORDS = re.compile(
+_SHORTAGE_TEXT = re.compile(
     r"\b(EMFILE|ENFILE|ENOMEM|ENOBUFS|EADDRNOTAVAIL|EAI_AGAIN)\b|too many open files|"
     r"cannot allocate memory|no buffer space available|can(no|')t assign requested address|"
     r"can't start new thread|fork: (retry: )?resource temporarily unavailable|"
     r"temporary failure in name resolution|name or service not known|could not resolve host",
     re.I,
 )
-# Children inherit the limit, and some close every number up to it. macOS may take only the second.
+# Child processes inherit the limit, and some close every descriptor up to it, so it must not be
+# huge. macOS may accept only the second value.
 _WANTED_FILES = 65_536, 10_240
 _FEW_FILES = 4096
-_SPARE_FILES = 64  # for the store, gRPC and whatever else does not ask for room
+_SPARE_FILES = 64  # for the store, gRPC and other code that reserves no files
 _FILES_PER_SANDBOX = 10  # its pipes and channel, and a connection or two through the gateway
-_LEAST_SANDBOXES = 3  # for a program, its browser and its checker
-_LEAST_FILES_FOR_CALLS = 8
+_MIN_SANDBOXES = 3  # for a program, its browser and its checker
+_MIN_FILES_FOR_CALLS = 8
 
 
 def raise_file_limit() -> None:
@@ -40,41 +41,41 @@ def files_are_few() -> bool:
     return _file_limit() < _FEW_FILES
 
 
-class _Room:
-    """Calls and sandboxes have half each, since a sandbox may be waiting for a call."""
+class _FileAllowance:
+    """Gives calls and sandboxes half of the files each, since a sandbox may wait for a call."""
 
     def __init__(self) -> None:
         half = (_file_limit() - len(os.listdir("/dev/fd")) - _SPARE_FILES) // 2  # noqa: PTH208
-        self.sandboxes = asyncio.Semaphore(max(_LEAST_SANDBOXES, half // _FILES_PER_SANDBOX))
-        self.files = asyncio.Semaphore(max(_LEAST_FILES_FOR_CALLS, half))
-        self.turn = asyncio.Lock()
+        self.sandboxes = asyncio.Semaphore(max(_MIN_SANDBOXES, half // _FILES_PER_SANDBOX))
+        self.files = asyncio.Semaphore(max(_MIN_FILES_FOR_CALLS, half))
+        self.queue = asyncio.Lock()
 
 
-_rooms = weakref.WeakKeyDictionary[asyncio.AbstractEventLoop, _Room]()
+_allowances = weakref.WeakKeyDictionary[asyncio.AbstractEventLoop, _FileAllowance]()
 
 
 @contextlib.asynccontextmanager
 async def room_for_call(files: int = 1) -> AsyncIterator[None]:
-    """Waits, in turn, until so many more files can be open, and keeps them free for the block."""
-    room = _room()
+    """Waits in line until `files` more files can be opened, and reserves them for the block."""
+    allowance = _allowance()
     with contextlib.ExitStack() as taken:
-        async with room.turn:
+        async with allowance.queue:
             for _ in range(files):
-                await room.files.acquire()
-                taken.callback(room.files.release)
+                await allowance.files.acquire()
+                taken.callback(allowance.files.release)
         yield
 
 
 def room_for_sandbox() -> contextlib.AbstractAsyncContextManager[None]:
-    return _room().sandboxes
+    return _allowance().sandboxes
 
 
 def is_shortage(error: BaseException) -> bool:
-    """A library wraps the system's error in one of its own, or in a group."""
+    """Also checks causes and group members, because libraries wrap the system's errors."""
     errors = [error]
     for each in errors:
-        is_by_number = isinstance(each, OSError) and each.errno in _ERRNOS
-        if is_by_number or isinstance(each, MemoryError | socket.gaierror) or named_in(str(each)):
+        has_errno = isinstance(each, OSError) and each.errno in _ERRNOS
+        if has_errno or isinstance(each, MemoryError | socket.gaierror) or named_in(str(each)):
             return True
         members = each.exceptions if isinstance(each, BaseExceptionGroup) else ()
         errors += [e for e in (each.__cause__, each.__context__, *members) if e and e not in errors]
@@ -82,7 +83,7 @@ def is_shortage(error: BaseException) -> bool:
 
 
 def named_in(output: str) -> bool:
-    return bool(_WORDS.search(output))
+    return bool(_SHORTAGE_TEXT.search(output))
 
 
 def _file_limit() -> int:
@@ -90,7 +91,7 @@ def _file_limit() -> int:
     return _WANTED_FILES[0] if soft == resource.RLIM_INFINITY else soft
 
 
-def _room() -> _Room:
-    if (loop := asyncio.get_running_loop()) not in _rooms:
-        _rooms[loop] = _Room()
-    return _rooms[loop]
+def _allowance() -> _FileAllowance:
+    if (loop := asyncio.get_running_loop()) not in _allowances:
+        _allowances[loop] = _FileAllowance()
+    return _allowances[loop]

@@ -9,7 +9,7 @@ T = TypeVar("T")
 
 
 async def together(jobs: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
-    """Like `gather`, but the first error stops the others, and is raised as itself."""
+    """Like `gather`, but the first error cancels the other jobs, and is raised unwrapped."""
     tasks = [asyncio.create_task(job) for job in jobs]
     try:
         return await asyncio.gather(*tasks)
@@ -48,11 +48,11 @@ async def background(job: Coroutine[Any, Any, T]) -> AsyncIterator[asyncio.Task[
     finally:
         await stop([task])
         if not task.cancelled():
-            task.exception()  # whether it matters is for the block to say
+            task.exception()  # marks the error as retrieved; the block decides if it matters
 
 
 class TaskSet:
-    """Tasks that come and go, and are stopped all at once."""
+    """Background tasks that start and end at any time, and are all stopped by `aclose`."""
 
     def __init__(self) -> None:
         self._tasks: set[asyncio.Task[Any]] = set()

@@ -1,4 +1,4 @@
-"""Who may call what. A method that is not listed here is for Proctor's own services alone."""
+"""Access tokens and roles. Only Proctor's own services may call a method not listed here."""
 
 import contextlib
 import contextvars
@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from proctor.errors import BadInput, Denied, Forbidden
 from proctor.settings import Settings
 
-_SHORTEST_SECRET = 16
+_MIN_SECRET_LENGTH = 16
 
 
 class Role(enum.StrEnum):
@@ -36,7 +36,7 @@ _BY_SERVICE = {
         _SUBMITTERS | {Role.SERVICE}: "UploadArtifact",
     },
     "proctor.v1.ReporterService": {_READERS: "RenderReport GetReport CompareRuns RankAgents"},
-    # grpcurl tries the first, and must learn that it is not there.
+    # grpcurl tries v1 first, and must be told that it is unimplemented rather than forbidden.
     "grpc.reflection.v1.ServerReflection": {_READERS: "ServerReflectionInfo"},
     "grpc.reflection.v1alpha.ServerReflection": {_READERS: "ServerReflectionInfo"},
 }
@@ -55,7 +55,7 @@ class Caller:
     monthly_usd: float = math.inf
 
 
-OPERATOR = Caller("", Role.ADMIN)  # whoever reaches a server that has no tokens
+OPERATOR = Caller("", Role.ADMIN)  # any caller of a server that has no tokens
 caller = contextvars.ContextVar("caller", default=OPERATOR)
 
 
@@ -67,13 +67,13 @@ class Tokens:
         ]
         listed = enumerate(settings.tokens.replace(",", " ").split(), start=1)
         known = [*(each for each in own if each[0]), *(_entry(*each) for each in listed)]
-        # By digest, so that the time of a look-up tells nothing of a secret.
+        # Secrets are looked up by digest, so that timing reveals nothing about them.
         self._callers = {_digest(secret): who for secret, who in known}
         if len(self._callers) < len(known):
             raise BadInput("two tokens have the same secret; give each its own")
 
     def admit(self, method: str, header: str) -> Caller:
-        """`header` is the call's `authorization`."""
+        """Returns the caller, or raises Denied. `header` is the call's `authorization`."""
         if not self._callers or method.startswith("/grpc.health.v1.Health/"):
             return OPERATOR
         scheme, _, secret = header.partition(" ")
@@ -83,31 +83,31 @@ class Tokens:
         if who.role not in (roles := _ROLES.get(method, frozenset({Role.SERVICE}))):
             needed = next(role for role in Role if role in roles)
             raise Forbidden(
-                f"{method.rpartition('/')[2]} takes the role '{needed}', "
-                f"and the token '{who.name}' has '{who.role}'"
+                f"{method.rpartition('/')[2]} needs the role '{needed}', "
+                f"but the token '{who.name}' has '{who.role}'"
             )
         return who
 
     def monthly_usd(self, name: str) -> float:
-        """Tokens may share a name, as while one replaces another."""
+        """Returns the lowest limit of this name. Tokens may share a name, as during a rotation."""
         limits = (who.monthly_usd for who in self._callers.values() if who.name == name)
         return min(limits, default=math.inf)
 
 
 def _entry(position: int, text: str) -> tuple[str, Caller]:
-    place = f"token {position} of PROCTOR_TOKENS"  # its text must stay out of the message
+    label = f"token {position} of PROCTOR_TOKENS"  # the entry itself holds a secret
     if not (found := re.fullmatch(r"([\w.@-]+):(read|submit|admin):([^:]+)(?::(.*))?", text)):
         raise BadInput(
-            f"{place} must be NAME:ROLE:SECRET or NAME:ROLE:SECRET:USD, "
+            f"{label} must be NAME:ROLE:SECRET or NAME:ROLE:SECRET:USD, "
             "with the role read, submit or admin"
         )
     name, role, secret, dollars = found.groups("inf")
-    if len(secret) < _SHORTEST_SECRET:
-        raise BadInput(f"{place} needs a secret of at least {_SHORTEST_SECRET} characters")
+    if len(secret) < _MIN_SECRET_LENGTH:
+        raise BadInput(f"{label} needs a secret of at least {_MIN_SECRET_LENGTH} characters")
     with contextlib.suppress(ValueError):
         if (limit := float(dollars.removeprefix("$"))) > 0:
             return secret, Caller(name, Role(role), limit)
-    raise BadInput(f"{place} must end in a positive number of dollars per month, or in its secret")
+    raise BadInput(f"{label} must end in a positive number of dollars per month, or in its secret")
 
 
 def _digest(secret: str) -> bytes:

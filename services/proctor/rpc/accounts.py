@@ -14,7 +14,7 @@ from proctor.v1.account_pb2 import DrawRequest, DrawResponse
 from proctor.v1.account_pb2_grpc import AccountServiceStub
 from proctor.v1.step_pb2 import StepId
 
-_ANSWER_SECONDS = 15
+_RPC_TIMEOUT_SECONDS = 15
 _FLUSH_SECONDS = 5
 
 
@@ -22,13 +22,13 @@ class Accounts:
     def __init__(self, channel: grpc.aio.Channel) -> None:
         self._stub = AccountServiceStub(channel)
         self._open: weakref.WeakValueDictionary[str, Account] = weakref.WeakValueDictionary()
-        self._swarm = TaskSet()
+        self._tasks = TaskSet()
 
     @contextlib.contextmanager
     def paying_for(self, step: StepId) -> Iterator[None]:
-        """Calls in this block, and in the tasks that it starts, draw on the step's run."""
+        """Charges model calls in this block, and in tasks that it starts, to the step's run."""
         if not (account := self._open.get(step.run_id)) and step.run_id:
-            account = Account(step.run_id, step.has_budget, self._draw, self._swarm)
+            account = Account(step.run_id, step.has_budget, self._draw, self._tasks)
             self._open[step.run_id] = account
         token = current.set(account)
         try:
@@ -41,11 +41,11 @@ class Accounts:
 
     async def aclose(self) -> None:
         await _flush(list(self._open.values()))
-        await self._swarm.aclose()
+        await self._tasks.aclose()
 
     async def _draw(self, request: DrawRequest) -> DrawResponse:
         with calling("the scheduler"):
-            return await self._stub.Draw(request, timeout=_ANSWER_SECONDS)
+            return await self._stub.Draw(request, timeout=_RPC_TIMEOUT_SECONDS)
 
 
 async def _flush(accounts: Iterable[Account]) -> None:

@@ -14,11 +14,11 @@ from proctor_supervisor import archive
 
 class Artifacts:
     def __init__(
-        self, channel: grpc.aio.Channel, patience: float = 0, name: str = "the scheduler"
+        self, channel: grpc.aio.Channel, retry_seconds: float = 0, name: str = "the scheduler"
     ) -> None:
-        """`patience` is how many seconds to wait for a scheduler that is away."""
+        """`retry_seconds` is how long to keep trying while the scheduler is unavailable."""
         self._stub = ArtifactServiceStub(channel)
-        self._patience, self._name = patience, name
+        self._retry_seconds, self._name = retry_seconds, name
 
     async def put(self, data: bytes) -> str:
         async def upload() -> str:
@@ -26,8 +26,8 @@ class Artifacts:
             with calling(self._name):
                 return (await self._stub.UploadArtifact(parts)).digest
 
-        # What is put may have cost an hour of an agent's work.
-        return await retry_unavailable(upload, self._patience * 30)
+        # An upload is retried for longer, because it may hold an hour of an agent's work.
+        return await retry_unavailable(upload, self._retry_seconds * 30)
 
     async def get(self, digest: str) -> bytes:
         async def download() -> bytes:
@@ -35,13 +35,13 @@ class Artifacts:
                 parts = self._stub.DownloadArtifact(pb.DownloadArtifactRequest(digest=digest))
                 return b"".join([part.chunk async for part in parts])
 
-        return await retry_unavailable(download, self._patience)
+        return await retry_unavailable(download, self._retry_seconds)
 
     async def put_files(self, files: archive.Files) -> str:
         return await self.put(await asyncio.to_thread(archive.pack, files))
 
     async def get_files(self, digest: str) -> archive.Files:
-        """No digest stands for an empty folder."""
+        """Downloads and unpacks a folder. An empty digest stands for an empty folder."""
         if not digest:
             return {}
         try:

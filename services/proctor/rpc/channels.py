@@ -25,7 +25,7 @@ SERVER_OPTIONS = [
 def open_channel(
     address: str, token: str = "", tls: Tls | None = None, host: str = ""
 ) -> grpc.aio.Channel:
-    """`host` is the name that `address` was looked up by."""
+    """Opens a channel. `host` is the DNS name that resolved to `address`, for TLS to verify."""
     options: list[tuple[str, object]] = [
         *_SHARED_OPTIONS,
         ("grpc.initial_reconnect_backoff_ms", 100),
@@ -42,7 +42,10 @@ def open_channel(
 
 
 class _WithToken:
-    """gRPC's own call credentials need TLS, and its interceptors cost a task per call."""
+    """A channel that adds a bearer token to every call.
+
+    gRPC's own call credentials need TLS, and its interceptors cost a task per call.
+    """
 
     def __init__(self, channel: grpc.aio.Channel, token: str) -> None:
         self._channel, self._metadata = channel, (("authorization", f"Bearer {token}"),)

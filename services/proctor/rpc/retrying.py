@@ -1,4 +1,4 @@
-"""Waiting for a service that is restarting."""
+"""Retries calls to a service that is restarting."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -11,7 +11,7 @@ T = TypeVar("T")
 
 
 class Patience:
-    """Runs out `seconds` after it is first needed."""
+    """Allows retries for `seconds`, counted from the first failure."""
 
     def __init__(self, seconds: float) -> None:
         self._seconds = seconds
@@ -25,10 +25,10 @@ class Patience:
 
 
 async def retry_unavailable(call: Callable[[], Awaitable[T]], seconds: float) -> T:
-    """For a call that is safe to repeat."""
-    patience = Patience(seconds)
+    """Retries `call` for up to `seconds` while it raises Unavailable. It must be idempotent."""
+    deadline = Patience(seconds)
     while True:
         try:
             return await call()
         except Unavailable as error:
-            await patience.wait_or_raise(error)
+            await deadline.wait_or_raise(error)

@@ -11,7 +11,7 @@ _SAVED_SECONDS = 1
 
 
 class FairSlots:
-    """A free place goes to the waiting run that holds fewest; among equals, they take turns."""
+    """Gives a free slot to the waiting run that holds the fewest. Tied runs take turns."""
 
     def __init__(self, capacity: int) -> None:
         self.capacity = capacity

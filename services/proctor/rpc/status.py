@@ -28,10 +28,10 @@ _CODES: dict[type[errors.ProctorError], grpc.StatusCode] = {
     errors.ProctorError: grpc.StatusCode.INTERNAL,
 }
 _ERRORS = {code: kind for kind, code in _CODES.items()} | {
-    grpc.StatusCode.CANCELLED: errors.Unavailable,  # by a server that is stopping
+    grpc.StatusCode.CANCELLED: errors.Unavailable,  # sent by a server that is stopping
     grpc.StatusCode.DEADLINE_EXCEEDED: errors.Unavailable,
 }
-_MAX_MESSAGE_BYTES = 1200  # it travels three times, in metadata that ends near 8 KiB
+_MAX_MESSAGE_BYTES = 1200  # the message is sent three times, in metadata of at most about 8 KiB
 _KINDS: list[type[errors.ProctorError]] = [errors.Misconfigured, *_CODES]
 _REASONS = {kind: re.sub(r"(?<=.)([A-Z])", r"_\1", kind.__name__).upper() for kind in _KINDS}
 _BY_REASON = {reason: kind for kind, reason in _REASONS.items()}
@@ -80,5 +80,7 @@ def calling(service: str) -> Iterator[None]:
 def _tls_hint(message: str) -> str:
     if re.search("handshake|certificate|verification", message, re.I):
         return ". Check that it has TLS, and PROCTOR_TLS_CA and PROCTOR_TLS_NAME."
-    is_shut_out = message.startswith("failed to connect") and re.search("closed|reset", message)
-    return ". If it has TLS, set PROCTOR_TLS_CA." if is_shut_out else ""
+    was_disconnected = message.startswith("failed to connect") and re.search(
+        "closed|reset", message
+    )
+    return ". If it has TLS, set PROCTOR_TLS_CA." if was_disconnected else ""

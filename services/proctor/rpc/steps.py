@@ -20,7 +20,7 @@ from proctor.v1.step_pb2 import Charge, StepId
 T = TypeVar("T")
 Work = Callable[[], Coroutine[Any, Any, T]]
 _Key = tuple[str, str]
-# A result may have been sent to a scheduler that was lost before it could record it.
+# Recent results are kept, because a scheduler may be lost before it has recorded one.
 _RECENT_SHORT_STEPS = 256
 log = structlog.get_logger()
 
@@ -31,56 +31,57 @@ class _Step:
     try_number: int
     callers: int = 0
     charge: Charge | None = None
-    # Each listener's news; None tells it that the step has ended.
+    # Each listener has a queue of events. None means that the step has ended.
     listeners: list[asyncio.Queue[str | Charge | None]] = field(default_factory=list)
     delivered: bool = False
     expiry: asyncio.TimerHandle | None = None
 
-    def tell(self, news: str | Charge | None) -> None:
+    def publish(self, event: str | Charge | None) -> None:
         for listener in self.listeners:
-            listener.put_nowait(news)
+            listener.put_nowait(event)
 
 
 _current: contextvars.ContextVar[_Step | None] = contextvars.ContextVar("step", default=None)
 
 
-def progress(news: str) -> None:
-    """Tells those who follow the step that is running. Outside any, it goes to the log."""
+def progress(message: str) -> None:
+    """Reports progress to the current step's listeners. Outside a step, logs the message."""
     if step := _current.get():
-        step.tell(news)
+        step.publish(message)
     else:
-        log.warning(news)
+        log.warning(message)
 
 
 def charge(usd: float) -> None:
-    """Tells those who follow the step that is running all that it has spent so far."""
+    """Reports the current step's total spend so far to its listeners."""
     if (step := _current.get()) and step.charge and usd > step.charge.spent_usd:
         step.charge = Charge(start_id=step.charge.start_id, spent_usd=usd)
-        step.tell(step.charge)
+        step.publish(step.charge)
 
 
 class Steps:
-    def __init__(self, places: FairSlots, accounts: Accounts, grace_seconds: float) -> None:
+    def __init__(self, slots: FairSlots, accounts: Accounts, grace_seconds: float) -> None:
         self.draining = self._closed = False
-        self._places, self._accounts, self._grace_seconds = places, accounts, grace_seconds
+        self._slots, self._accounts, self._grace_seconds = slots, accounts, grace_seconds
         self._steps: dict[_Key, _Step] = {}
         self._recent: collections.deque[tuple[_Key, _Step]] = collections.deque()
-        self._swarm = TaskSet()
+        self._tasks = TaskSet()
 
     async def attach(self, step_id: StepId, work: Work[Any], response: type[T]) -> AsyncIterator[T]:
-        """Starts long `work`, unless the step is known. Yields its progress, then its result.
+        """Starts a long step, or joins it if it exists. Yields its progress, then its result.
 
         `response` has the fields `charge`, `progress` and `result`.
         """
         respond: Callable[..., T] = response
         step = self._find(step_id) or self._start_long(step_id, work)
-        news: asyncio.Queue[str | Charge | None] = asyncio.Queue()
-        step.listeners.append(news)
-        with self._called(step_id, step), contextlib.ExitStack() as stack:
-            stack.callback(step.listeners.remove, news)
+        events: asyncio.Queue[str | Charge | None] = asyncio.Queue()
+        step.listeners.append(events)
+        with self._attached(step_id, step), contextlib.ExitStack() as stack:
+            stack.callback(step.listeners.remove, events)
             yield respond(charge=step.charge)
             while (
-                not (step.task.done() and news.empty()) and (item := await news.get()) is not None
+                not (step.task.done() and events.empty())
+                and (item := await events.get()) is not None
             ):
                 yield respond(progress=item) if isinstance(item, str) else respond(charge=item)
             step.delivered = True
@@ -91,12 +92,15 @@ class Steps:
     def call_short(
         self, step_id: StepId, work: Work[T], deliver: Callable[[T | Exception], None]
     ) -> Callable[[], None]:
-        """The same for work that takes no place. Returns how to leave before it is delivered."""
+        """Starts or joins a short step, which needs no slot, and calls `deliver` when it ends.
+
+        Returns a function that detaches the caller before the result is delivered.
+        """
         key, step = _key(step_id), self._find(step_id) or self._start(step_id, work())
-        self._arrive(step_id, step)
+        self._add_caller(step_id, step)
 
         def end(_: object) -> None:
-            self._leave(key, step)
+            self._remove_caller(key, step)
             step.delivered = True
             try:
                 result = self._result(step)
@@ -110,20 +114,20 @@ class Steps:
                 self._forget(*self._recent.popleft())
             return deliver(result)
 
-        def hang_up() -> None:
+        def detach() -> None:
             if step.task.remove_done_callback(end):
-                self._leave(key, step)
+                self._remove_caller(key, step)
 
         step.task.add_done_callback(end)
-        return hang_up
+        return detach
 
     def of_run(self, run_id: str) -> list[StepId]:
-        """Asking counts as a call to each, so their grace begins again."""
+        """Lists the run's steps, and restarts the grace period of each."""
         found = []
         for (run, name), step in self._steps.items():
             if run == run_id:
                 found.append(StepId(run_id=run, name=name, try_number=step.try_number))
-                with self._called(found[-1], step):
+                with self._attached(found[-1], step):
                     pass
         return found
 
@@ -131,17 +135,17 @@ class Steps:
         steps = [step for (run, _), step in self._steps.items() if run == run_id]
         await stop(step.task for step in steps)
         for step in steps:
-            step.delivered = True  # no one will come for it
+            step.delivered = True  # no caller will fetch the result
 
     async def drain(self) -> None:
-        """Takes no more long steps, and returns once every result has been fetched or given up."""
+        """Refuses new long steps, and waits until every result is fetched or abandoned."""
         self.draining = True
         while not all(step.delivered for step in self._steps.values()):  # noqa: ASYNC110
             await asyncio.sleep(0.1)
 
     async def aclose(self) -> None:
         self.draining = self._closed = True
-        await self._swarm.aclose()
+        await self._tasks.aclose()
 
     def _find(self, step_id: StepId) -> _Step | None:
         if not (step_id.run_id and step_id.name):
@@ -154,7 +158,7 @@ class Steps:
     def _start_long(self, step_id: StepId, work: Work[Any]) -> _Step:
         if self.draining:
             raise Full("this worker is about to stop")
-        self._places.take(step_id.run_id)
+        self._slots.take(step_id.run_id)
 
         async def run() -> Any:
             structlog.contextvars.bind_contextvars(**_ids(step_id))
@@ -166,8 +170,8 @@ class Steps:
                 log.info("step ended")
 
         def end(_: object) -> None:
-            self._places.release(step_id.run_id)
-            step.tell(None)
+            self._slots.release(step_id.run_id)
+            step.publish(None)
 
         step = self._start(step_id, run())
         step.charge = Charge(start_id=secrets.token_hex(8))
@@ -176,7 +180,7 @@ class Steps:
 
     def _start(self, step_id: StepId, job: Coroutine[Any, Any, Any]) -> _Step:
         with self._accounts.paying_for(step_id):
-            step = self._steps[_key(step_id)] = _Step(self._swarm.start(job), step_id.try_number)
+            step = self._steps[_key(step_id)] = _Step(self._tasks.start(job), step_id.try_number)
         return step
 
     def _result(self, step: _Step) -> Any:
@@ -187,20 +191,20 @@ class Steps:
         raise Aborted("the step was cancelled")
 
     @contextlib.contextmanager
-    def _called(self, step_id: StepId, step: _Step) -> Iterator[None]:
-        self._arrive(step_id, step)
+    def _attached(self, step_id: StepId, step: _Step) -> Iterator[None]:
+        self._add_caller(step_id, step)
         try:
             yield
         finally:
-            self._leave(_key(step_id), step)
+            self._remove_caller(_key(step_id), step)
 
-    def _arrive(self, step_id: StepId, step: _Step) -> None:
+    def _add_caller(self, step_id: StepId, step: _Step) -> None:
         step.try_number = max(step.try_number, step_id.try_number)
         step.callers += 1
         if step.expiry:
             step.expiry.cancel()
 
-    def _leave(self, key: _Key, step: _Step) -> None:
+    def _remove_caller(self, key: _Key, step: _Step) -> None:
         step.callers -= 1
         if not step.callers and self._steps.get(key) is step:
             loop = asyncio.get_running_loop()

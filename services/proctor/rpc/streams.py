@@ -1,4 +1,4 @@
-"""Short steps share one stream, in place of an RPC each. An id pairs response and request."""
+"""Sends short steps on one shared stream, not an RPC each. Ids match responses to requests."""
 
 import asyncio
 import collections
@@ -20,7 +20,7 @@ _STARTS_AT_ONCE = 16
 
 
 class _Outbox:
-    """All that is put in while a batch is on its way goes into the next."""
+    """Collects the items that arrive while one batch is being sent into the next batch."""
 
     def __init__(self) -> None:
         self._items: collections.deque[Any] = collections.deque()
@@ -36,9 +36,9 @@ class _Outbox:
     def wake(self) -> None:
         self._filled.set()
 
-    async def take(self, under_way: Sized) -> list[Any]:
+    async def take(self, in_flight: Sized) -> list[Any]:
         await self._filled.wait()
-        if len(under_way) > _BUSY_STEPS:  # more will come at once, and a message is dear
+        if len(in_flight) > _BUSY_STEPS:  # more items are due soon, and each message is costly
             await asyncio.sleep(_LINGER_SECONDS)
         batch, size = [], 0
         while self._items and size < _BATCH_BYTES:
@@ -55,20 +55,24 @@ async def serve_each(
     batch_type: Callable[..., Any],
     steps: Steps,
 ) -> AsyncGenerator[Any, None]:
-    """Of the `items`, a request has `id` and `step`, and a response `id`, `result` and `fault`."""
+    """Runs each request as a short step, and yields the responses in batches.
+
+    A batch has `items`. A request has `id` and `step`, and a response has `id`, `result` and
+    `fault`.
+    """
     response = type(batch_type().items.add())
     ready = _Outbox()
-    hang_ups: dict[int, Callable[[], None]] = {}
+    detachers: dict[int, Callable[[], None]] = {}
 
-    def deliver(number: int, ending: Any) -> None:
-        hang_ups.pop(number, None)
-        if isinstance(ending, BaseException):
-            message = one_line(str(ending) or repr(ending), limit=1000)
+    def deliver(number: int, outcome: Any) -> None:
+        detachers.pop(number, None)
+        if isinstance(outcome, BaseException):
+            message = one_line(str(outcome) or repr(outcome), limit=1000)
             ready.put(
-                response(id=number, fault=StepFault(message=message, reason=reason_of(ending)))
+                response(id=number, fault=StepFault(message=message, reason=reason_of(outcome)))
             )
         else:
-            ready.put(response(id=number, result=ending))
+            ready.put(response(id=number, result=outcome))
 
     async def read() -> None:
         async for batch in batches:
@@ -78,38 +82,39 @@ async def serve_each(
                     functools.partial(deliver, request.id),
                 )
                 try:
-                    hang_ups[request.id] = steps.call_short(request.step, work, end)
+                    detachers[request.id] = steps.call_short(request.step, work, end)
                 except ProctorError as error:
                     end(error)
-                # Calls that set out in a crowd would count each other's work as their latency.
+                # Let the started calls proceed. If too many start together, each one's measured
+                # latency includes the work of the others.
                 if request.id % _STARTS_AT_ONCE == 0:
                     await asyncio.sleep(0)
 
     try:
         async with background(read()) as reading:
             reading.add_done_callback(lambda _: ready.wake())
-            while not reading.done() or hang_ups or ready:
-                if items := await ready.take(hang_ups):
+            while not reading.done() or detachers or ready:
+                if items := await ready.take(detachers):
                     yield batch_type(items=items)
     finally:
-        for hang_up in hang_ups.values():
-            hang_up()
+        for detach in detachers.values():
+            detach()
 
 
 class SharedStream:
-    """The calling end. It opens the stream when needed, and again after a break."""
+    """The client side. It opens the stream on first use, and again after a disconnection."""
 
     def __init__(self, method: Any, batch_type: Callable[..., Any], service: str) -> None:
         self._method, self._batch_type, self._service = method, batch_type, service
         self._ids = itertools.count(1)
         self._waiting: dict[int, asyncio.Future[Any]] = {}
         self._outbox: _Outbox | None = None
-        self._swarm = TaskSet()
+        self._tasks = TaskSet()
 
     async def call(self, request: Any) -> Any:
         if self._outbox is None:
             self._outbox = _Outbox()
-            self._swarm.start(self._exchange(self._outbox))
+            self._tasks.start(self._exchange(self._outbox))
         request.id = number = next(self._ids)
         self._waiting[number] = asyncio.get_running_loop().create_future()
         self._outbox.put(request)
@@ -122,7 +127,7 @@ class SharedStream:
         return response.result
 
     async def aclose(self) -> None:
-        await self._swarm.aclose()
+        await self._tasks.aclose()
 
     async def _exchange(self, outbox: _Outbox) -> None:
         call = self._method()

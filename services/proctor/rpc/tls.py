@@ -13,7 +13,7 @@ def for_server(tls: Tls) -> grpc.ServerCredentials | None:
     if not (tls.certificate or tls.key):
         return None
     if not (tls.certificate and tls.key):
-        raise BadInput("TLS takes both PROCTOR_TLS_CERT and PROCTOR_TLS_KEY")
+        raise BadInput("TLS needs both PROCTOR_TLS_CERT and PROCTOR_TLS_KEY")
     pair = _read(tls.key, "PROCTOR_TLS_KEY"), _read(tls.certificate, "PROCTOR_TLS_CERT")
     try:  # gRPC would only say that it cannot listen
         ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(tls.certificate, tls.key, "")
@@ -26,7 +26,7 @@ def for_server(tls: Tls) -> grpc.ServerCredentials | None:
 
 
 def for_client(tls: Tls) -> grpc.ChannelCredentials | None:
-    """With no authority, services trust the certificate that they share."""
+    """Without `PROCTOR_TLS_CA`, services trust the certificate that they share."""
     if tls.authority == "system":
         bundle = ssl.get_default_verify_paths().cafile
         return grpc.ssl_channel_credentials(_read(bundle, "SSL_CERT_FILE") if bundle else None)

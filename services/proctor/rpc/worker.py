@@ -1,4 +1,4 @@
-"""What the runner, the tester and the scorer have in common."""
+"""The base class of the runner, the tester service and the scorer."""
 
 from proctor.rpc.accounts import Accounts
 from proctor.rpc.server import Context
@@ -9,13 +9,13 @@ from proctor.v1 import step_pb2 as pb
 
 class Worker:
     def __init__(self, capacity: int, accounts: Accounts, grace_seconds: float) -> None:
-        self._places, self.accounts = FairSlots(capacity), accounts
-        self.steps = Steps(self._places, accounts, grace_seconds)
+        self._slots, self.accounts = FairSlots(capacity), accounts
+        self.steps = Steps(self._slots, accounts, grace_seconds)
 
     async def GetLoad(self, request: pb.GetLoadRequest, context: Context) -> pb.Load:
-        self._places.expect(request.waiting_run_ids)
+        self._slots.expect(request.waiting_run_ids)
         return pb.Load(
-            capacity=self._places.capacity, running=self._places.taken, draining=self.steps.draining
+            capacity=self._slots.capacity, running=self._slots.taken, draining=self.steps.draining
         )
 
     async def ListSteps(

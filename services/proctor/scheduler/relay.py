@@ -1,4 +1,4 @@
-"""Passes ReporterService on, so that a client needs only the scheduler's address."""
+"""Proxies ReporterService, so that a client needs only the scheduler's address."""
 
 from collections.abc import AsyncIterator
 

@@ -35,7 +35,7 @@ from proctor.v1.run_pb2 import (
 from proctor.v1.scheduler_pb2_grpc import SchedulerServiceServicer
 from proctor.v1.scorer_pb2 import SummarizeRequest
 
-_PAGE_BYTES = 3 << 20  # many clients take no message over 4 MiB
+_PAGE_BYTES = 3 << 20  # many clients refuse a message over 4 MiB
 StartRequest = pb.CreateRunRequest | pb.RetryRunRequest | pb.RescoreRunRequest
 WatchRequest = pb.WatchRunRequest | pb.WatchRunInBatchesRequest
 ListRequest = pb.ListRunsRequest | pb.ListTrialsRequest | pb.ListBenchmarksRequest
@@ -101,7 +101,7 @@ class Scheduler(SchedulerServiceServicer):
         async with contextlib.aclosing(self._log(request)) as pages:
             async for page in pages:
                 for event in page.events:
-                    await self._feeds.take_turn(page.run.id)
+                    await self._feeds.throttle(page.run.id)
                     yield event
 
     async def WatchRunInBatches(
@@ -137,7 +137,8 @@ class Scheduler(SchedulerServiceServicer):
         self, request: pb.SummarizeRunRequest, context: Context
     ) -> pb.SummarizeRunResponse:
         run = await self._store.find(request.run_id)
-        # Read first: an error in a request's iterator would only show as a cancelled call.
+        # Read all trials first, because an error inside a request iterator would show only as a
+        # cancelled call.
         control = next((agent.name for agent in run.spec.agents if agent.control), "")
         agents = [each.name for each in run.spec.agents]
         parts = [
@@ -167,8 +168,8 @@ class Scheduler(SchedulerServiceServicer):
                     yield page
                 elif fault := self._engine.faults.get(run_id):
                     raise Aborted(
-                        f"run {run_id} has stopped: {fault}. What it had stored is kept; once "
-                        f"that is mended, `proctor retry {run_id}` goes on from there."
+                        f"run {run_id} has stopped: {fault}. Fix this, then run "
+                        f"`proctor retry {run_id}`. Stored results are kept and reused."
                     )
                 elif page.run.interrupted and not self._engine.will_finish(run_id):
                     raise NotReady(
@@ -183,7 +184,7 @@ class Scheduler(SchedulerServiceServicer):
         spec.CopyFrom(asked)
         await self._quotas.cap_budget(spec)
         if spec.HasField("baseline"):
-            await baseline.keep_copy(spec.baseline, self._store, self._artifacts)
+            await baseline.store_copy(spec.baseline, self._store, self._artifacts)
         return await asyncio.to_thread(draft, spec, self._artifacts)
 
     async def _source(
@@ -211,7 +212,8 @@ class Scheduler(SchedulerServiceServicer):
         new.run.source_run_id = source.id
         preflight.inherit(source, new.run)
         if source.interrupted:
-            await self._engine.cancel(source.id)  # or a server would finish it too, and pay again
+            # Otherwise a server would also finish it, and pay twice.
+            await self._engine.cancel(source.id)
         return await self._start(new, request)
 
     async def _start(self, new: Draft, request: StartRequest) -> Run:
@@ -219,7 +221,7 @@ class Scheduler(SchedulerServiceServicer):
 
         async def create() -> Run:
             run, lease = await self._store.create(
-                new.run, new.spec, request.request_id, asked, self._quotas.most_runs
+                new.run, new.spec, request.request_id, asked, self._quotas.max_runs
             )
             if lease:
                 self._engine.start(lease, new)

@@ -1,7 +1,7 @@
-"""Which results enter a figure.
+"""Decides which results count in the statistics.
 
-What is UNSCORED is left out, unless the agent may have caused that itself. Then it counts as a
-failure, so that nothing is gained by it. An agent with nothing scored has no figures at all.
+An UNSCORED result is left out, unless the agent may have caused it. Then it counts as a failure, so
+that the agent gains nothing by it. An agent with no scored result has no statistics at all.
 """
 
 from collections.abc import Iterable, Sequence
@@ -18,16 +18,19 @@ def is_miss(trial: Trial) -> bool:
 
 
 def mark_withheld_costs(trials: Sequence[Trial]) -> None:
-    """An agent that tells the cost of some answers could keep back that of its bad ones."""
+    """Counts a trial that lacks its cost as zero, if its agent reported a cost on a pass.
+
+    Otherwise an agent could withhold the cost of only its bad answers.
+    """
     passed = (trial for trial in trials if trial.outcome == OUTCOME_PASSED)
-    telling = {trial.agent for trial in passed if trial.HasField("cost_usd")}
+    reporting = {trial.agent for trial in passed if trial.HasField("cost_usd")}
     for trial in trials:
-        if trial.lacks_cost and trial.agent in telling:
+        if trial.lacks_cost and trial.agent in reporting:
             trial.counts_as_zero = True
 
 
 def counted(trials: Sequence[Trial]) -> list[Trial]:
-    """The trials as figures take them: each has passed or failed."""
+    """Returns the trials that count in the statistics, each as passed or failed."""
     agents = {trial.agent for trial in trials if trial.outcome != OUTCOME_UNSCORED}
     return with_zeros(trial for trial in trials if trial.agent in agents)
 
@@ -38,7 +41,7 @@ def with_zeros(trials: Iterable[Trial]) -> list[Trial]:
 
 
 def with_attempts(trials: Iterable[Trial]) -> list[Trial | Attempt]:
-    """The trials, and the attempts of those that are scored."""
+    """Returns the trials, and the attempts of the scored trials."""
     results: list[Trial | Attempt] = []
     for trial in trials:
         results += [trial] if trial.outcome == OUTCOME_UNSCORED else [trial, *trial.attempts]

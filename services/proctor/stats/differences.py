@@ -1,7 +1,8 @@
 """Differences between two samples.
 
-Each estimate adds two made-up extremes, one each way, as Bonett and Price, and Agresti and Caffo
-do for rates. Without them, three results that happen to agree would pass for certainty.
+Each estimate adds two pseudo-observations, one at each extreme, as the Bonett-Price and
+Agresti-Caffo methods do for rates. Without them, three results that happen to agree would look like
+certainty.
 """
 
 import math
@@ -12,8 +13,8 @@ from proctor.stats.samples import FEWEST_UNITS, Sample
 from proctor.stats.student import critical
 from proctor.v1.interval_pb2 import Interval
 
-_FOR_POWER = 0.8416  # standard errors to spare, so that a difference shows four times in five
-_NOISE = 1e-12  # of floating point
+_POWER_Z = 0.8416  # the z-score for 80% power
+_NOISE = 1e-12  # smaller differences are floating-point error
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,7 @@ class Contrast:
     before: float
     after: float
     units: int  # on the smaller side
-    # Given so many times the data: its centre, standard error and degrees of freedom.
+    # Maps a multiple of the sample size to the centre, standard error and degrees of freedom.
     _estimate: Callable[[float], tuple[float, float, float]]
 
     @property
@@ -38,24 +39,24 @@ class Contrast:
 
     @property
     def sign(self) -> int:
-        """Of the difference if it is significant, and else 0."""
+        """The sign of the difference if it is significant, or else 0."""
         interval = self.interval
         return 0 if interval is None else (interval.low > 0) - (interval.high < 0)
 
     def growth_to_show(self, difference: float) -> float:
-        """How many times the data it would take, if the rest were like this."""
+        """Returns how many times as much similar data would make the difference detectable."""
         times = max(1.1, FEWEST_UNITS / self.units)
         while times < 1e6:
             centre, error, degrees = self._estimate(times)
             effect = abs(centre if self.difference else difference)
-            if effect >= (critical(max(1, int(degrees))) + _FOR_POWER) * error:
+            if effect >= (critical(max(1, int(degrees))) + _POWER_Z) * error:
                 break
             times *= 1.1
         return times
 
 
 def paired(before: Sample, after: Sample, top: float = 0) -> Contrast | None:
-    """Over the units that both have. `top` is that of a score's scale."""
+    """Compares the units that both samples have. `top` is the maximum, if they are scores."""
     if not (shared := [unit for unit in after.values if unit in before.values]):
         return None
     weights = {unit: min(before.weights[unit], after.weights[unit]) for unit in shared}
@@ -74,7 +75,7 @@ def paired(before: Sample, after: Sample, top: float = 0) -> Contrast | None:
 
 
 def unpaired(before: Sample, after: Sample, top: float = 0) -> Contrast | None:
-    """For trials of a single task, which have nothing to be paired by."""
+    """Compares trials of a single task, which cannot be paired."""
     if not (before and after):
         return None
     seen = [*before.values.values(), *after.values.values()]
@@ -86,13 +87,14 @@ def unpaired(before: Sample, after: Sample, top: float = 0) -> Contrast | None:
         shares = (
             e * e / max(1, side[2] * times - 1) for e, side in zip((a, b), sides, strict=True)
         )
-        return new - old, math.sqrt(a + b), (a + b) ** 2 / (sum(shares) or 1)  # after Welch
+        # Welch's degrees of freedom.
+        return new - old, math.sqrt(a + b), (a + b) ** 2 / (sum(shares) or 1)
 
     return Contrast(before.mean, after.mean, min(len(before), len(after)), estimate)
 
 
 def holds_either_way(seen: Contrast | None, with_unscored_as_zero: Contrast | None) -> bool:
-    """Whether a significant difference is still one when nothing is left out."""
+    """Whether a difference is significant with UNSCORED results both left out and as zeros."""
     return bool(seen and with_unscored_as_zero and seen.sign == with_unscored_as_zero.sign != 0)
 
 

@@ -8,10 +8,10 @@ from proctor.v1.interval_pb2 import Interval
 
 
 def bounded(sample: Sample, top: float = 1) -> Interval | None:
-    """For values from 0 to `top`. For passes and failures, it is Wilson's interval.
+    """Returns the interval for values from 0 to `top`. For pass rates, it is Wilson's.
 
-    Each end asks how many results at that end of the scale the sample could have missed by chance.
-    So equal scores do not give an interval of no width.
+    Each bound allows for results at its end of the scale that the sample could have missed by
+    chance. Equal scores therefore do not give an interval of zero width.
     """
     if len(sample) < FEWEST_UNITS or top <= 0:
         return None
@@ -21,7 +21,7 @@ def bounded(sample: Sample, top: float = 1) -> Interval | None:
 
 
 def positive(sample: Sample) -> Interval | None:
-    """For values with a long upper tail, like latencies, which a small sample tends to miss."""
+    """Returns the interval for values like latencies, whose long tail small samples miss."""
     if len(sample) < FEWEST_UNITS:
         return None
     if not (mean := sample.mean):
@@ -33,7 +33,10 @@ def positive(sample: Sample) -> Interval | None:
 
 
 def _lower_end(mean: float, variance: float, size: float) -> float:
-    """The lowest true mean, with the rest of it zeros, that lies Z standard errors below."""
+    """Returns the lower bound: the true mean that is Z standard errors below the sample's.
+
+    The population is taken to be the sample mixed with zeros that it missed.
+    """
     if mean <= 0:
         return 0
     k, spread = Z * Z / size, mean + variance / mean

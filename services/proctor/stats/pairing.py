@@ -1,4 +1,4 @@
-"""What two runs have in common, and what they have not."""
+"""Pairs the agents and cases of two runs, and lists how their conditions differ."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -21,15 +21,15 @@ def check_comparable(before: Run, after: Run) -> None:
 
 
 def agent_pairs(before: Run, after: Run) -> list[tuple[str, str]]:
-    """Those of the same name. If there are none, each with each."""
+    """Pairs agents by name. If no names match, pairs every old agent with every new one."""
     old, new = ([a.name for a in run.spec.agents if not a.control] for run in (before, after))
     return [(name, name) for name in new if name in old] or [(a, b) for b in new for a in old]
 
 
 def earlier_ids(kind: Kind, before: Iterable[Trial], after: Iterable[Trial]) -> dict[str, str]:
-    """For each case that asks what an earlier one asked, that one's id.
+    """Maps each case's id to the id of the earlier case that asked the same question.
 
-    An id alone will not do: where cases have none of their own, a new row renumbers the rest.
+    Ids alone cannot be matched: where cases have no explicit ids, a new row renumbers the rest.
     """
     old = _ids_by_question(kind, before)
     found: dict[str, str] = {}
@@ -37,7 +37,7 @@ def earlier_ids(kind: Kind, before: Iterable[Trial], after: Iterable[Trial]) -> 
         earlier = old.get(question, [])
         if set(ids) <= set(earlier) or set(earlier) <= set(ids):
             found |= {case: case for case in set(ids) & set(earlier)}
-        else:  # cases that ask the same pair in their order
+        else:  # cases with the same question are paired in order
             found |= zip(ids, earlier, strict=False)
     return found
 
@@ -62,14 +62,14 @@ def by_case(trials: Iterable[Trial], agent: str) -> dict[str, list[Trial]]:
 
 
 def passes(repeats: Sequence[Trial]) -> bool | None:
-    """Whether most of the repeats that count do. None if none counts."""
+    """Whether most of the counted repeats passed, or None if no repeat counts."""
     passed = sum(trial.outcome == OUTCOME_PASSED for trial in repeats)
     failed = sum(map(is_miss, repeats))
     return passed > failed if passed or failed else None
 
 
 def differences(before: Run, after: Run) -> Iterator[str]:
-    """What, apart from the agents, can have moved the scores."""
+    """Describes each difference, other than the agents, that could have changed the scores."""
     old, new = _conditions(before), _conditions(after)
     for name, value in old.items():
         if value != new[name]:
@@ -82,7 +82,7 @@ def _conditions(run: Run) -> dict[str, str]:
     return {
         "the benchmark": f"version {spec.benchmark.digest[:12]}",
         "the encoding": spec.benchmark.encoding,
-        "the judge": _described(spec.judge) + " and a person" * bool(spec.sheet.marks),
+        "the judge": _described(spec.judge) + (" and a person" if spec.sheet.marks else ""),
         "the tester": _described(spec.testing.tester),
         "the set of extenders": ", ".join(sorted(agent.name for agent in extenders)),
         "the choice of tags": ", ".join(sorted(spec.tags)),

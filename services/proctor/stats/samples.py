@@ -20,7 +20,7 @@ class Sample:
 
     @classmethod
     def of(cls, observations: Iterable[tuple[Hashable, float]]) -> "Sample":
-        """Each observation is its unit and its value."""
+        """Builds a sample from (unit, value) pairs."""
         sums: dict[Hashable, float] = defaultdict(float)
         counts: dict[Hashable, float] = defaultdict(float)
         for unit, value in observations:
@@ -41,7 +41,7 @@ class Sample:
 
     @property
     def size(self) -> float:
-        """How many units of equal weight it is worth, after Kish."""
+        """Kish's effective sample size: the equivalent number of equally weighted units."""
         weights = self.weights.values()
         return math.fsum(weights) ** 2 / math.fsum(weight * weight for weight in weights)
 
@@ -60,7 +60,7 @@ def scored(trials: Iterable[Trial]) -> list[Trial]:
 
 
 def sample_of(kind: Kind, trials: Iterable[Trial], figure: str) -> Sample:
-    """Over the trials that have this figure."""
+    """Returns a sample of the field `figure`, from the trials in which it is set."""
     known = (trial for trial in trials if trial.HasField(figure))  # type: ignore[arg-type]
     return Sample.of((unit_of(kind, trial), getattr(trial, figure)) for trial in known)
 

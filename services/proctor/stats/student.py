@@ -9,7 +9,7 @@ Z = NormalDist().inv_cdf(0.975)
 
 @functools.cache
 def critical(degrees: int) -> float:
-    """The t within which 95% of the distribution lies."""
+    """Returns the two-sided 95% critical value of t."""
     if degrees > 100:
         return Z + (Z**3 + Z) / (4 * degrees) + (5 * Z**5 + 16 * Z**3 + 3 * Z) / (96 * degrees**2)
     low, high = Z, 13.0
@@ -20,7 +20,7 @@ def critical(degrees: int) -> float:
 
 
 def _within(t: float, degrees: int) -> float:
-    """For whole degrees of freedom, this is a finite series."""
+    """Returns P(|T| < t), which is a finite series for whole degrees of freedom."""
     angle, odd = math.atan(t / math.sqrt(degrees)), degrees % 2
     term, series = math.cos(angle) ** odd, 0.0
     for power in range(odd, degrees - 1, 2):

@@ -1,4 +1,4 @@
-"""Sums up trials. What is unknown stays unknown."""
+"""Summarizes trials. An unknown value is left unset, and is not treated as zero."""
 
 import math
 from collections import Counter

@@ -1,4 +1,4 @@
-"""One run's calls to the workers. What goes wrong on the way is tried again, then UNSCORED."""
+"""One run's calls to the workers. A call that keeps failing gives an UNSCORED result."""
 
 import asyncio
 import contextlib
@@ -23,7 +23,7 @@ from proctor.rpc.retrying import retry_unavailable
 from proctor.rpc.status import calling
 from proctor.scheduler.dispatch.placement import Placement
 from proctor.scheduler.dispatch.workers import Workers, ask_any
-from proctor.scheduler.spending.ledger import Tab
+from proctor.scheduler.spending.ledger import StepLedger
 from proctor.tasks import together
 from proctor.v1.runner_pb2 import (
     AskAgentRequest,
@@ -48,10 +48,10 @@ from proctor.v1.trial_pb2 import (
     Trial,
 )
 
-Tried = TypeVar("Tried", AgentResult, TestReport, Answer)
+Retried = TypeVar("Retried", AgentResult, TestReport, Answer)
 Scored = TypeVar("Scored", Attempt, Trial)
 TRIES = 3
-MAX_LOST_WORKERS = 5  # the step itself may be what brings them down
+MAX_LOST_WORKERS = 5  # the step itself may be crashing the workers
 log = structlog.get_logger()
 
 
@@ -67,7 +67,7 @@ class _GivenUp(ProctorError):
 class Calls:
     def __init__(self, workers: Workers, run_id: str, has_budget: bool) -> None:
         self._run_id, self._has_budget = run_id, has_budget
-        self._workers, self._patience = workers, workers.patience
+        self._workers, self._retry_seconds = workers, workers.retry_seconds
         pools = workers.runners, workers.testers, workers.scorers
         self._placements = [Placement(pool, run_id) for pool in pools]
         self._runners, self._testers, self._scorers = self._placements
@@ -75,34 +75,36 @@ class Calls:
     def step_id(self, name: str, trial: int) -> StepId:
         return StepId(run_id=self._run_id, name=name, trial=trial, has_budget=self._has_budget)
 
-    async def recall(self) -> None:
-        await together(placement.recall(self._patience) for placement in self._placements)
+    async def recover_steps(self) -> None:
+        await together(
+            placement.recover_steps(self._retry_seconds) for placement in self._placements
+        )
 
-    async def run_agent(self, request: RunAgentRequest, tab: Tab) -> AgentResult:
+    async def run_agent(self, request: RunAgentRequest, ledger: StepLedger) -> AgentResult:
         async def call() -> Any:
-            return await self._follow(self._runners, "RunAgent", request, tab)
+            return await self._follow(self._runners, "RunAgent", request, ledger)
 
-        return await _with_tries(call, request, AgentResult, tab)
+        return await _with_tries(call, request, AgentResult, ledger)
 
-    async def test_program(self, request: TestProgramRequest, tab: Tab) -> TestReport:
+    async def test_program(self, request: TestProgramRequest, ledger: StepLedger) -> TestReport:
         async def call() -> Any:
-            report = await self._follow(self._testers, "TestProgram", request, tab)
+            report = await self._follow(self._testers, "TestProgram", request, ledger)
             add_recordings(request, report)  # another try need not pay for these again
             return report
 
-        return await _with_tries(call, request, TestReport, tab)
+        return await _with_tries(call, request, TestReport, ledger)
 
-    async def ask_agent(self, request: AskAgentRequest, tab: Tab) -> Answer:
+    async def ask_agent(self, request: AskAgentRequest, ledger: StepLedger) -> Answer:
         async def call() -> Any:
-            with _alike_for_every_question():
+            with _not_ready_as_misconfigured():
                 if needs_sandbox(request.agent):
                     long = AskInSandboxRequest(ask=request)
-                    return await self._follow(self._runners, "AskInSandbox", long, tab)
+                    return await self._follow(self._runners, "AskInSandbox", long, ledger)
                 return await retry_unavailable(
-                    lambda: self._runners.short_step(AskAgentsRequest, request), self._patience
+                    lambda: self._runners.short_step(AskAgentsRequest, request), self._retry_seconds
                 )
 
-        return await _with_tries(call, request, Answer, tab)
+        return await _with_tries(call, request, Answer, ledger)
 
     async def score_answer(self, request: ScoreAnswerRequest) -> Trial:
         return await self._score(
@@ -119,14 +121,16 @@ class Calls:
     async def aclose(self) -> None:
         await together(placement.aclose() for placement in self._placements)
 
-    async def _follow(self, placement: Placement, method: str, request: object, tab: Tab) -> Any:
-        told = ""
-        broken_off: set[str] = set()  # the starts that a call lost touch with
+    async def _follow(
+        self, placement: Placement, method: str, request: object, ledger: StepLedger
+    ) -> Any:
+        last_message = ""
+        lost_starts: set[str] = set()  # ids of the starts whose worker was lost
 
-        async def tell_news(message: str) -> None:
-            nonlocal told
-            if message != told:
-                await tab.tell(told := message)
+        async def report_if_new(message: str) -> None:
+            nonlocal last_message
+            if message != last_message:
+                await ledger.report_progress(last_message := message)
 
         async def attach(stub: Any) -> Any:
             call = getattr(stub, method)(request)
@@ -136,28 +140,28 @@ class Calls:
                         if update.HasField("result"):
                             return update.result
                         if update.HasField("charge"):
-                            await tab.charge(update.charge.start_id, update.charge.spent_usd)
+                            await ledger.charge(update.charge.start_id, update.charge.spent_usd)
                         else:
-                            await tell_news(update.progress)
+                            await report_if_new(update.progress)
                 raise Unavailable(f"{placement.name} hung up")
             finally:
                 call.cancel()
 
         async def place() -> Any:
             try:
-                async with placement.long_step(tab.step, tell_news) as stub:
+                async with placement.long_step(ledger.step, report_if_new) as stub:
                     return await attach(stub)
             except Unavailable as error:
-                broken_off.update(filter(None, [tab.latest_start]))
-                if len(broken_off) >= MAX_LOST_WORKERS:
+                lost_starts.update(filter(None, [ledger.latest_start]))
+                if len(lost_starts) >= MAX_LOST_WORKERS:
                     times = f"{placement.name} was lost {MAX_LOST_WORKERS} times during this step"
                     raise _GivenUp(times) from error
-                await tell_news(f"waiting for {placement.name}, which does not answer")
+                await report_if_new(f"waiting for {placement.name}, which does not answer")
                 raise
 
         while True:
             with contextlib.suppress(Full):
-                return await retry_unavailable(place, self._patience)
+                return await retry_unavailable(place, self._retry_seconds)
 
     async def _by_any_scorer(self, method: str, request: object, unscored: Scored) -> Scored:
         return await self._score(lambda: ask_any(self._workers.scorers, method, request), unscored)
@@ -165,7 +169,7 @@ class Calls:
     async def _score(self, call: Callable[[], Awaitable[Scored]], unscored: Scored) -> Scored:
         for _ in range(TRIES):
             try:
-                return await retry_unavailable(call, self._patience)
+                return await retry_unavailable(call, self._retry_seconds)
             except (Misconfigured, NoSpace):
                 raise
             except ProctorError as error:
@@ -183,7 +187,8 @@ def add_recordings(request: TestProgramRequest, report: TestReport) -> None:
 
 
 @contextlib.contextmanager
-def _alike_for_every_question() -> Iterator[None]:
+def _not_ready_as_misconfigured() -> Iterator[None]:
+    """Stops the run on NotReady, because every other question would fail in the same way."""
     try:
         yield
     except NotReady as error:
@@ -193,28 +198,30 @@ def _alike_for_every_question() -> Iterator[None]:
 async def _with_tries(
     call: Callable[[], Awaitable[Any]],
     request: RunAgentRequest | TestProgramRequest | AskAgentRequest,
-    result_type: type[Tried],
-    tab: Tab,
-) -> Tried:
+    result_type: type[Retried],
+    ledger: StepLedger,
+) -> Retried:
     budget = request.budget_usd
     for number in range(1, TRIES + 1):
-        request.step.try_number, tab.latest_start = number, ""
+        request.step.try_number, ledger.latest_start = number, ""
         try:
-            result: Tried = await call()
+            result: Retried = await call()
         except (BudgetSpent, Misconfigured, NoSpace):
             raise
         except ProctorError as error:
-            tab.latest_start = ""
-            lasting = isinstance(error, BadInput | NotReady | _GivenUp)
-            result = result_type(outcome=OUTCOME_UNSCORED, reason=str(error), retryable=not lasting)
-        start, cost = tab.latest_start, result.spend.known_cost_usd + result.abandoned_cost_usd
-        before = sum(usd for each, usd in tab.recorded.items() if each != start)
+            ledger.latest_start = ""
+            is_permanent = isinstance(error, BadInput | NotReady | _GivenUp)
+            result = result_type(
+                outcome=OUTCOME_UNSCORED, reason=str(error), retryable=not is_permanent
+            )
+        start, cost = ledger.latest_start, result.spend.known_cost_usd + result.abandoned_cost_usd
+        before = sum(usd for each, usd in ledger.recorded.items() if each != start)
         result.abandoned_cost_usd += before
         if not result.retryable or number == TRIES or (budget and budget <= before + cost):
             break
-        await tab.charge(start or f"try-{secrets.token_hex(8)}", cost)
-        request.budget_usd = budget and budget - tab.total
-        log.info("trying again", step=tab.step, reason=result.reason)
-        await tab.tell(f"trying again: {result.reason}")
+        await ledger.charge(start or f"try-{secrets.token_hex(8)}", cost)
+        request.budget_usd = budget and budget - ledger.total
+        log.info("trying again", step=ledger.step, reason=result.reason)
+        await ledger.report_progress(f"trying again: {result.reason}")
         await asyncio.sleep(number)
     return result

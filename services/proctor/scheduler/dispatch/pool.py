@@ -1,4 +1,4 @@
-"""The replicas of one worker service: which there are, and how busy."""
+"""Discovers the replicas of one worker service, and tracks their load."""
 
 import asyncio
 import contextlib
@@ -17,9 +17,9 @@ from proctor.tasks import TaskSet, together
 from proctor.v1.step_pb2 import GetLoadRequest
 
 T = TypeVar("T")
-SURVEY_SECONDS = 0.2
+REFRESH_SECONDS = 0.2
 _LOOKUP_SECONDS = 1
-_ANSWER_SECONDS = 10
+_RPC_TIMEOUT_SECONDS = 10
 _STRAGGLER_SECONDS = 0.5
 
 
@@ -29,9 +29,9 @@ class Replica:
     stub: Any
     capacity: int = 0
     draining: bool = False
-    others: int = 0  # long steps that this scheduler is not following
-    long: int = 0  # this scheduler's, like the next two
-    short: int = 0
+    other_steps: int = 0  # long steps that this scheduler is not following
+    long_steps: int = 0  # this and the next two count only this scheduler's use
+    short_steps: int = 0
     users: int = 0
     listed: bool = True
     fault: ProctorError | None = None
@@ -44,7 +44,7 @@ class Replica:
 
     @property
     def free(self) -> int:
-        return self.capacity - self.others - self.long
+        return self.capacity - self.other_steps - self.long_steps
 
 
 class Pool:
@@ -55,20 +55,20 @@ class Pool:
         connect: Callable[[str, str], grpc.aio.Channel],
         stub_type: Callable[[grpc.aio.Channel], Any],
     ) -> None:
-        """`addresses` has commas between them. A name stands for every address that DNS gives."""
+        """`addresses` is comma-separated. A host name stands for all its addresses in DNS."""
         self.name = f"the {name}"
-        self.waiting: set[str] = set()  # the runs that have a step and no place for it
+        self.waiting: set[str] = set()  # the runs with a step that is waiting for a slot
         self._targets: dict[str, list[str]] = {target: [] for target in addresses.split(",")}
         self._connect, self._stub_type = connect, stub_type
         self._replicas: dict[str, Replica] = {}
-        self._surveying = asyncio.Lock()
-        self._surveyed = self._looked_up = -math.inf
+        self._refreshing = asyncio.Lock()
+        self._refreshed = self._looked_up = -math.inf
         self._freed = asyncio.Event()
-        self._swarm = TaskSet()
+        self._tasks = TaskSet()
 
     async def available(self) -> list[Replica]:
-        """Those that take new steps. Raises Unavailable if there is none."""
-        await self.survey()
+        """Returns the replicas that accept new steps. Raises Unavailable if there is none."""
+        await self.refresh()
         listed = [replica for replica in self._replicas.values() if replica.listed]
         if ready := [replica for replica in listed if replica.is_up and not replica.draining]:
             return ready
@@ -78,14 +78,14 @@ class Pool:
         raise Unavailable(f"cannot reach {self.name}: {cause}")
 
     async def ask_each(self, call: Callable[[Any], Awaitable[T]]) -> dict[Replica, T]:
-        """Leaves out those that fail."""
+        """Calls every replica, and returns the answers of those that succeed."""
         answers = {}
 
         async def ask(replica: Replica) -> None:
             with self.using(replica), contextlib.suppress(grpc.aio.AioRpcError):
                 answers[replica] = await call(replica.stub)
 
-        await self.survey()
+        await self.refresh()
         await together(ask(replica) for replica in self._replicas.values() if replica.listed)
         return answers
 
@@ -98,30 +98,31 @@ class Pool:
             replica.users -= 1
             self._freed.set()
 
-    async def until_room_may_be_free(self) -> None:
+    async def wait_for_release(self) -> None:
         self._freed.clear()
         with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(SURVEY_SECONDS):
+            async with asyncio.timeout(REFRESH_SECONDS):
                 await self._freed.wait()
 
-    async def survey(self) -> None:
-        if time.monotonic() - self._surveyed < SURVEY_SECONDS:
+    async def refresh(self) -> None:
+        if time.monotonic() - self._refreshed < REFRESH_SECONDS:
             return
-        async with self._surveying:
-            if time.monotonic() - self._surveyed < SURVEY_SECONDS:
+        async with self._refreshing:
+            if time.monotonic() - self._refreshed < REFRESH_SECONDS:
                 return
             if time.monotonic() - self._looked_up > _LOOKUP_SECONDS:
                 await self._look_up()
             await self._poll_all()
-            self._surveyed = time.monotonic()
+            self._refreshed = time.monotonic()
 
     async def aclose(self) -> None:
-        await self._swarm.aclose()
+        await self._tasks.aclose()
         await together(replica.channel.close() for replica in self._replicas.values())
 
     async def _look_up(self) -> None:
         for target in self._targets:
-            with contextlib.suppress(OSError):  # what DNS said before is the best guess
+            # On failure, keep the addresses from the last look-up.
+            with contextlib.suppress(OSError):
                 self._targets[target] = await _addresses_of(target)
         listed = {address: target for target, found in self._targets.items() for address in found}
         for address in listed.keys() - self._replicas.keys():
@@ -131,16 +132,16 @@ class Pool:
             replica.listed = address in listed
             if not (replica.listed or replica.users):
                 del self._replicas[address]
-                self._swarm.start(replica.channel.close())
+                self._tasks.start(replica.channel.close())
         self._looked_up = time.monotonic()
 
     async def _poll_all(self) -> None:
-        """A replica that hangs holds no one up, as long as there is another."""
+        """Polls each replica's load. Waits for a slow replica only if no other is up."""
         listed = [replica for replica in self._replicas.values() if replica.listed]
         started = []
         for replica in listed:
             if not replica.polling or replica.polling.done():
-                replica.polling = self._swarm.start(self._poll(replica))
+                replica.polling = self._tasks.start(self._poll(replica))
                 started.append(replica.polling)
         if started:
             await asyncio.wait(started, timeout=_STRAGGLER_SECONDS)
@@ -148,16 +149,16 @@ class Pool:
             await asyncio.wait([replica.polling for replica in listed if replica.polling])
 
     async def _poll(self, replica: Replica) -> None:
-        request, before = GetLoadRequest(waiting_run_ids=self.waiting), replica.long
+        request, before = GetLoadRequest(waiting_run_ids=self.waiting), replica.long_steps
         replica.users += 1
         try:
             with calling(self.name):
-                load = await replica.stub.GetLoad(request, timeout=_ANSWER_SECONDS)
+                load = await replica.stub.GetLoad(request, timeout=_RPC_TIMEOUT_SECONDS)
         except ProctorError as error:
             replica.fault, replica.down_since = error, min(replica.down_since, time.monotonic())
         else:
             replica.capacity, replica.draining = load.capacity, load.draining
-            replica.others = max(0, load.running - max(before, replica.long))
+            replica.other_steps = max(0, load.running - max(before, replica.long_steps))
             replica.fault, replica.down_since = None, math.inf
         finally:
             replica.users -= 1

@@ -30,22 +30,26 @@ class Workers:
         self,
         addresses: Mapping[str, str],
         connect: Callable[[str, str], grpc.aio.Channel],
-        patience: float,
+        retry_seconds: float,
     ) -> None:
         self.runners = Pool("runner", addresses["runner"], connect, RunnerServiceStub)
         self.testers = Pool("tester", addresses["tester"], connect, TesterServiceStub)
         self.scorers = Pool("scorer", addresses["scorer"], connect, ScorerServiceStub)
-        self.patience = patience
+        self.retry_seconds = retry_seconds
         self._pools = self.runners, self.testers, self.scorers
 
     async def check(self, agents: Iterable[Agent], spec: RunSpec) -> None:
-        """Raises NotReady. If a worker is away just now, the run will find out."""
+        """Raises NotReady if an agent, the judge or the tester cannot be used.
+
+        An unavailable worker is skipped, and the run itself then finds any problem.
+        """
 
         async def ask(pool: Pool, method: str, request: object) -> None:
             with contextlib.suppress(Unavailable):
                 await ask_any(pool, method, request)
 
-        # All at once, so that a missing key shows before a long install has ended.
+        # The checks run concurrently, so that a missing key is reported without waiting for a long
+        # install.
         checks = [ask(self.runners, "CheckAgent", CheckAgentRequest(agent=one)) for one in agents]
         if spec.HasField("judge"):
             checks.append(ask(self.scorers, "CheckJudge", CheckJudgeRequest(judge=spec.judge)))
@@ -58,7 +62,7 @@ class Workers:
         return list((await ask_any(self.scorers, "Summarize", iter(parts))).summaries)
 
     async def cancel(self, run_id: str) -> None:
-        """A worker that we cannot reach drops the steps itself, when their grace is over."""
+        """Cancels a run's steps. An unreachable worker drops them after the grace period."""
 
         def cancel(stub: Any) -> Awaitable[object]:
             call: Awaitable[object] = stub.CancelSteps(

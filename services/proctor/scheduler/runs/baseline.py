@@ -1,4 +1,4 @@
-"""A run's baseline, and the further tries that tell a regression from bad luck."""
+"""A run's baseline, and the rechecks that distinguish a regression from bad luck."""
 
 import asyncio
 from collections.abc import Iterable
@@ -18,8 +18,8 @@ from proctor.v1.run_pb2 import RUN_STATE_RUNNING, Results, Run
 from proctor.v1.trial_pb2 import Trial
 
 
-async def keep_copy(baseline: Results, store: Store, artifacts: ArtifactStore) -> None:
-    """A stored run becomes an artifact, so that the gate outlives it."""
+async def store_copy(baseline: Results, store: Store, artifacts: ArtifactStore) -> None:
+    """Copies the baseline run into an artifact, so that the CI gate survives its deletion."""
     if baseline.report_digest:
         return
     run = await store.find(baseline.run_id)
@@ -33,7 +33,10 @@ async def keep_copy(baseline: Results, store: Store, artifacts: ArtifactStore) -
 def guarded_cases(
     run: Run, trials: Iterable[Trial], artifacts: ArtifactStore
 ) -> set[tuple[str, str]]:
-    """Each agent and case that passed in the baseline. Raises BadInput if it cannot be one."""
+    """Returns the (agent, case) pairs that passed in the baseline.
+
+    Raises BadInput if the baseline cannot be compared with this run.
+    """
     if not run.spec.HasField("baseline"):
         return set()
     field = "spec.baseline"
@@ -58,8 +61,8 @@ def guarded_cases(
     return {pair for pair, passed in verdicts.items() if passed}
 
 
-async def run_guarded(trial: Trial, pipeline: Pipeline, journal: Journal) -> Trial:
-    """Runs a trial that passed in the baseline. If it fails, tries it a few more times."""
+async def run_with_rechecks(trial: Trial, pipeline: Pipeline, journal: Journal) -> Trial:
+    """Runs a trial that passed in the baseline, and rechecks it if it fails."""
     fresh = trial.SerializeToString()
     latest = trial = await pipeline.run(trial, journal)
     while is_miss(latest) and len(trial.rechecks) < pairing.RECHECKS:

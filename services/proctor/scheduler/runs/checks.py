@@ -29,7 +29,7 @@ _HTTP_FIELDS = {"agent": ".http.url", "request": ".http.request_json", "headers"
 
 
 def settle_numbers(spec: RunSpec, kind: type[Pipeline]) -> None:
-    # Each number's default, which zero stands for, and its range.
+    # Each number's default, minimum and maximum. A value of zero selects the default.
     numbers = {
         "repeats": (1, 1, 1000),
         "concurrency": (kind.concurrency, 1, 10_000),
@@ -39,20 +39,23 @@ def settle_numbers(spec: RunSpec, kind: type[Pipeline]) -> None:
         "testing.port": (0, 1024, 65_535),
         "testing.max_concurrent_tests": (4, 1, 64),
     }
-    for path, (default, least, most) in numbers.items():
+    for path, (default, minimum, maximum) in numbers.items():
         part, _, name = path.rpartition(".")
         message = getattr(spec, part) if part else spec
         if not (value := getattr(message, name)):
             setattr(message, name, default)
-        elif not least <= value <= most:
+        elif not minimum <= value <= maximum:
             raise BadInput(
-                f"{name} must be from {least} to {most:g}, not {value:g}", field=f"spec.{path}"
+                f"{name} must be from {minimum} to {maximum:g}, not {value:g}", field=f"spec.{path}"
             )
     if spec.testing.port in _UNSAFE_PORTS:
         raise BadInput(f"browsers refuse port {spec.testing.port}", field="spec.testing.port")
     for name, price in spec.prices.items():
         if not all(0 <= value <= agent_checks.MAX_PRICE for _, value in price.ListFields()):
-            raise BadInput(f"the price of '{one_line(name)}' is not a price", field="spec.prices")
+            raise BadInput(
+                f"the prices of '{one_line(name)}' must be from 0 to {agent_checks.MAX_PRICE:,.0f}",
+                field="spec.prices",
+            )
 
 
 def settle_agents(
@@ -65,8 +68,8 @@ def settle_agents(
         field = f"{list_field}[{index}]"
         _check_agent(agent, field)
         if agent.HasField("bundled"):
-            _spell_out(agent, field, artifacts)
-        default_name = _settle_kind(agent, field, spec, artifacts)
+            _expand_bundled(agent, field, artifacts)
+        default_name = _resolve_kind(agent, field, spec, artifacts)
         agent.name = one_line(agent.name or default_name)
         if agent.name in names:
             raise BadInput(
@@ -78,11 +81,11 @@ def settle_agents(
 
 def check_model(model: Model, field: str, spec: RunSpec) -> None:
     endpoint = _endpoint(model, field)
-    with _about(field):
+    with _as_field_error(field):
         agent_checks.check_model(model)
     request = json.loads(model.options_json or "{}") | {"model": model.name}
-    if spec.budget_usd and (lack := missing_price(endpoint.seller, request, spec.prices)):
-        raise BadInput(lack, field="spec.prices")
+    if spec.budget_usd and (problem := missing_price(endpoint.seller, request, spec.prices)):
+        raise BadInput(problem, field="spec.prices")
 
 
 def _check_agent(agent: Agent, field: str) -> None:
@@ -103,7 +106,7 @@ def _endpoint(model: Model, field: str) -> Endpoint:
 def _leave_out_generated(files: archive.Files, agent: Agent, spec: RunSpec) -> archive.Files:
     taken = supplied.from_files(files)
     spec.left_out.extend(f"{one_line(agent.name or 'existing')}/{path}" for path in taken.left_out)
-    agent.existing.keep_all = taken.is_unusual  # a retry comes here again
+    agent.existing.keep_all = taken.is_unusual  # a retry filters these files again
     return taken.files
 
 
@@ -119,8 +122,8 @@ def _check_script_model(agent: Agent, field: str, spec: RunSpec) -> None:
         check_model(check.model, field, spec)
 
 
-def _spell_out(agent: Agent, field: str, artifacts: ArtifactStore) -> None:
-    """So a run keeps the version that it began with."""
+def _expand_bundled(agent: Agent, field: str, artifacts: ArtifactStore) -> None:
+    """Replaces a bundled agent with its script, so that an upgrade cannot change the run."""
     try:
         found = agent_files.load_bundled(agent.bundled.name, artifacts.put, providers.load())
     except BadInput as error:
@@ -131,12 +134,12 @@ def _spell_out(agent: Agent, field: str, artifacts: ArtifactStore) -> None:
     agent.script.CopyFrom(found.script)
 
 
-def _settle_kind(agent: Agent, field: str, spec: RunSpec, artifacts: ArtifactStore) -> str:
-    """Returns the name that it has by default."""
+def _resolve_kind(agent: Agent, field: str, spec: RunSpec, artifacts: ArtifactStore) -> str:
+    """Checks and resolves the fields of the agent's kind. Returns the agent's default name."""
     match agent.WhichOneof("kind"):
         case "script":
             script = artifacts.get(agent.script.script_digest, f"{field}.script.script_digest")
-            with _about(f"{field}.script.script_digest"):
+            with _as_field_error(f"{field}.script.script_digest"):
                 agent_checks.check_bash(script)
             if agent.script.files_digest:
                 artifacts.get_files(agent.script.files_digest, f"{field}.script.files_digest")
@@ -167,8 +170,11 @@ def _settle_kind(agent: Agent, field: str, spec: RunSpec, artifacts: ArtifactSto
 
 
 @contextlib.contextmanager
-def _about(field: str) -> Iterator[None]:
-    """The loader's checks name a key of an agent file, which a caller of the API does not have."""
+def _as_field_error(field: str) -> Iterator[None]:
+    """Attributes a BadInput to the request's `field`.
+
+    The loader's checks name a key of an agent file, which a caller of the API does not have.
+    """
     try:
         yield
     except BadInput as error:

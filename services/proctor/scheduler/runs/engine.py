@@ -19,7 +19,7 @@ from proctor.errors import (
 from proctor.messages import dollars
 from proctor.scheduler.dispatch.calls import Calls
 from proctor.scheduler.dispatch.workers import Workers
-from proctor.scheduler.runs.baseline import guarded_cases, run_guarded
+from proctor.scheduler.runs.baseline import guarded_cases, run_with_rechecks
 from proctor.scheduler.runs.journal import Journal
 from proctor.scheduler.runs.pipeline import Pipeline
 from proctor.scheduler.runs.preflight import Preflight
@@ -44,7 +44,7 @@ from proctor.v1.run_pb2 import (
 )
 from proctor.v1.trial_pb2 import OUTCOME_UNSCORED, Trial
 
-# A run that brings down each of its schedulers must not do so for ever.
+# A run that crashes every scheduler that owns it must not be taken over for ever.
 MAX_IDLE_TAKEOVERS = 10
 _STORE_FAULTS = Unavailable, NoSpace, NotRecorded
 
@@ -62,19 +62,20 @@ class Engine:
     ) -> None:
         self._store, self._artifacts, self._workers = store, artifacts, workers
         self._quotas, self._accounts, self._preflight = quotas, accounts, Preflight(store, workers)
-        self.faults: dict[str, str] = {}  # why runs were left that no one here will take over
-        self._swarm = TaskSet()
-        self._nudges: dict[str, asyncio.Event] = {}  # tell a run to look at its lease at once
-        self._adopts = False
+        # By run id, why a run was abandoned, if this scheduler will not take it over.
+        self.faults: dict[str, str] = {}
+        self._tasks = TaskSet()
+        self._wakeups: dict[str, asyncio.Event] = {}  # each makes its run check its lease at once
+        self._takes_over = False
 
     def start(self, lease: Lease, draft: Draft | None = None) -> None:
-        """Without the run's draft, it loads the benchmark anew."""
-        self._swarm.start(self._own(lease, draft))
+        """Starts carrying out a run. Without `draft`, the benchmark is loaded again."""
+        self._tasks.start(self._own(lease, draft))
 
-    async def start_adopting(self) -> None:
+    async def start_takeovers(self) -> None:
         """From now on, takes over every run whose scheduler has gone."""
 
-        async def adopt() -> None:
+        async def take_over() -> None:
             while True:
                 with contextlib.suppress(*_STORE_FAULTS):
                     for lease in await self._store.claim():
@@ -83,16 +84,16 @@ class Engine:
                         self.start(lease)
                 await asyncio.sleep(min(1, self._store.lease_seconds / 4))
 
-        self._adopts = True
-        self._swarm.start(adopt())
+        self._takes_over = True
+        self._tasks.start(take_over())
 
     def will_finish(self, run_id: str) -> bool:
-        return self._adopts or run_id in self._nudges
+        return self._takes_over or run_id in self._wakeups
 
     async def cancel(self, run_id: str) -> Run:
         await self._store.request_cancel(run_id)
-        if nudge := self._nudges.get(run_id):
-            nudge.set()
+        if wakeup := self._wakeups.get(run_id):
+            wakeup.set()
         while (run := await self._store.find(run_id)).state == RUN_STATE_RUNNING:
             for lease in await self._store.claim(run_id):
                 self.start(lease)
@@ -100,7 +101,7 @@ class Engine:
         return run
 
     async def aclose(self) -> None:
-        await self._swarm.aclose()
+        await self._tasks.aclose()
 
     async def _own(self, lease: Lease, draft: Draft | None) -> None:
         structlog.contextvars.bind_contextvars(run=lease.run_id)
@@ -115,19 +116,19 @@ class Engine:
         except LeaseLost:
             log.warning("another scheduler has taken this run over")
         except _STORE_FAULTS as error:
-            if self._adopts:
+            if self._takes_over:
                 log.error("the run is left for a takeover", cause=str(error))
             else:
                 self.faults[lease.run_id] = str(error)
         except asyncio.CancelledError:
-            # We are shutting down. The workers keep its steps for whoever takes it over.
+            # The scheduler is stopping. The workers keep the run's steps for its next owner.
             with contextlib.suppress(LeaseLost, *_STORE_FAULTS):
                 await self._store.renew(lease, seconds=0)
             raise
 
     async def _outcome(self, lease: Lease, draft: Draft | None) -> tuple[RunState.ValueType, str]:
         cancelled = RUN_STATE_CANCELLED, "cancelled on request"
-        nudge = self._nudges[lease.run_id] = asyncio.Event()
+        wakeup = self._wakeups[lease.run_id] = asyncio.Event()
         try:
             if await self._store.renew(lease, self._store.lease_seconds):
                 return cancelled
@@ -135,16 +136,17 @@ class Engine:
                 raise Aborted(f"{MAX_IDLE_TAKEOVERS} schedulers in a row were lost on this run")
             run = await self._store.find(lease.run_id)
             async with background(self._run_trials(run, lease, draft)) as work:
-                work.add_done_callback(lambda _: nudge.set())
+                work.add_done_callback(lambda _: wakeup.set())
                 while not work.done():
                     with contextlib.suppress(TimeoutError):
                         async with asyncio.timeout(self._store.lease_seconds / 5):
-                            await nudge.wait()
-                    nudge.clear()
+                            await wakeup.wait()
+                    wakeup.clear()
                     if await self._store.renew(lease, self._store.lease_seconds):
                         return cancelled
                     if not (run.spec.budget_usd or work.done()):
-                        await self._quotas.left(run.submitter)  # its limit may be newer than it
+                        # The token may have been given a limit since the run began.
+                        await self._quotas.left(run.submitter)
                 return RUN_STATE_COMPLETED, work.result()
         except (LeaseLost, *_STORE_FAULTS):
             raise
@@ -158,11 +160,11 @@ class Engine:
             log.exception("run aborted")
             return RUN_STATE_ABORTED, f"internal error: {error!r}"
         finally:
-            if self._nudges.get(lease.run_id) is nudge:
-                del self._nudges[lease.run_id]
+            if self._wakeups.get(lease.run_id) is wakeup:
+                del self._wakeups[lease.run_id]
 
     async def _run_trials(self, run: Run, lease: Lease, draft: Draft | None) -> str:
-        """Returns what cut some trials off, if the budget did."""
+        """Runs the unfinished trials. Returns a reason if the budget cut any short, or else ""."""
         if draft:
             spec, pipeline = draft.spec, draft.pipeline
         else:
@@ -181,11 +183,14 @@ class Engine:
 
         async def result_of(trial: Trial) -> Trial:
             if trial.repeat == 1 and (trial.agent, trial.case_id) in guarded:
-                return await run_guarded(trial, pipeline, journal)
+                return await run_with_rechecks(trial, pipeline, journal)
             return await pipeline.run(trial, journal)
 
         async def lane() -> bool:
-            """Returns whether the money lasted. Other lanes finish what they have paid for."""
+            """Runs trials one at a time. Returns False if the budget ran out.
+
+            The other lanes then still finish the trials that they have started.
+            """
             try:
                 for trial in waiting:
                     structlog.contextvars.bind_contextvars(trial=trial.number)
@@ -200,19 +205,19 @@ class Engine:
 
         async with contextlib.aclosing(journal):
             if lease.epoch > 1:
-                await calls.recall()
+                await calls.recover_steps()
             with contextlib.closing(waiting):
-                lasted = await together(
+                within_budget = await together(
                     lane() for _ in range(min(spec.concurrency, run.trial_count))
                 )
         if not journal.budget.is_refused:
             return ""
-        reason = await self._out_of_money(run.id, journal.budget.spent)
-        if not all(lasted):
+        reason = await self._out_of_budget_reason(run.id, journal.budget.spent)
+        if not all(within_budget):
             raise BudgetSpent(reason)
         return reason
 
-    async def _out_of_money(self, run_id: str, seen_usd: float) -> str:
+    async def _out_of_budget_reason(self, run_id: str, seen_usd: float) -> str:
         run = await self._store.find(run_id)
         try:
             await self._quotas.left(run.submitter)
@@ -220,8 +225,10 @@ class Engine:
             return str(error)
         spent = f"{dollars(run.spent_usd)} of {dollars(run.spec.budget_usd)} is spent"
         if (unseen := run.spent_usd - seen_usd) > run.spent_usd / 100:
-            spent += f", of which {dollars(unseen)} is set down for calls whose cost was not seen"
-        return f"{spent}; `proctor retry` goes on from here"
+            spent += (
+                f", of which {dollars(unseen)} is an estimate for calls whose cost was not seen"
+            )
+        return f"{spent}; run `proctor retry` to continue"
 
 
 def _has_unscored(trial: Trial) -> bool:

@@ -1,4 +1,4 @@
-"""Follows runs' logs. Watchers that have caught up share each read, so a crowd costs little."""
+"""Streams runs' event logs. Watchers that have caught up share each read of the store."""
 
 import asyncio
 import contextlib
@@ -10,7 +10,7 @@ from proctor.scheduler.storage.store import LogPage, Store
 from proctor.v1.run_pb2 import RUN_STATE_RUNNING
 
 _POLL_SECONDS = 0.25  # for events that another process records
-_SHORTEST_PAUSE_SECONDS = 0.02
+_MIN_PAUSE_SECONDS = 0.02
 _PAUSE_SECONDS_PER_WATCHER = 0.005
 
 
@@ -18,7 +18,7 @@ _PAUSE_SECONDS_PER_WATCHER = 0.005
 class _Feed:
     watchers: int = 0
     is_live: bool = True
-    positions: set[int] = field(default_factory=set)  # of those who wait for the next read
+    positions: set[int] = field(default_factory=set)  # of the watchers that await the next read
     reading: asyncio.Task[dict[int, LogPage]] | None = None
 
 
@@ -28,7 +28,7 @@ class Feeds:
         self._feeds: dict[str, _Feed] = {}
 
     async def pages(self, run_id: str, after: int) -> AsyncGenerator[LogPage, None]:
-        """Until the run has ended. It reads no further than its caller has come."""
+        """Yields pages of the log until the run ends. It does not read ahead of its caller."""
         page = await self._store.log(run_id, after)
         if not 0 <= after <= page.last_sequence:
             raise OutOfRange(f"the log goes from 1 to {page.last_sequence}", field="after_sequence")
@@ -46,7 +46,7 @@ class Feeds:
                     feed.positions.add(after)
                     if not feed.reading:
                         feed.reading = asyncio.create_task(self._read(run_id, feed, page))
-                        # Its watchers may all have left by the time that it fails.
+                        # Retrieve any error here, because all the watchers may have left by then.
                         feed.reading.add_done_callback(lambda t: t.cancelled() or t.exception())
                     page = (await asyncio.shield(feed.reading))[after]
         finally:
@@ -56,18 +56,18 @@ class Feeds:
                 if feed.reading:
                     feed.reading.cancel()
 
-    async def take_turn(self, run_id: str) -> None:
-        """Before a message of one event. During a run, a crowd shares 250 of those a second."""
+    async def throttle(self, run_id: str) -> None:
+        """Limits a live run's watchers, if over two, to 250 single-event messages a second."""
         if (feed := self._feeds[run_id]).is_live and feed.watchers > 2:
             await asyncio.sleep(feed.watchers / 250)
 
     async def _read(self, run_id: str, feed: _Feed, latest: LogPage) -> dict[int, LogPage]:
-        with self._store.listening(run_id) as news:
-            pause = max(_SHORTEST_PAUSE_SECONDS, feed.watchers * _PAUSE_SECONDS_PER_WATCHER)
+        with self._store.listening(run_id) as appended:
+            pause = max(_MIN_PAUSE_SECONDS, feed.watchers * _PAUSE_SECONDS_PER_WATCHER)
             await asyncio.sleep(max(pause, min(len(latest.events) * 0.01, _POLL_SECONDS)))
             if not latest.events:
                 with contextlib.suppress(TimeoutError):
-                    await asyncio.wait_for(news.wait(), _POLL_SECONDS)
+                    await asyncio.wait_for(appended.wait(), _POLL_SECONDS)
         positions, feed.positions, feed.reading = feed.positions, set(), None
         page = await self._store.log(run_id, first := min(positions))
         return {

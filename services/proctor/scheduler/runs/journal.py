@@ -1,4 +1,4 @@
-"""A pipeline's view of its run. It may ask for a step any number of times; the step counts once."""
+"""Runs and records a pipeline's steps. Asking again for a recorded step returns its result."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -11,9 +11,9 @@ from proctor.kinds import kind_named
 from proctor.kinds.base import Kind
 from proctor.messages import outcome_name
 from proctor.scheduler.dispatch.calls import Calls
-from proctor.scheduler.dispatch.placement import Tell
+from proctor.scheduler.dispatch.placement import ReportProgress
 from proctor.scheduler.spending.budget import Budget
-from proctor.scheduler.spending.ledger import Tab
+from proctor.scheduler.spending.ledger import StepLedger
 from proctor.scheduler.storage.recorder import Recorder
 from proctor.scheduler.storage.store import Store
 from proctor.scheduler.storage.writes import Lease, Record
@@ -73,41 +73,44 @@ class Journal:
         charges: dict[str, dict[str, float]],
         budget: Budget,
     ) -> None:
-        self.run, self.calls = run, calls  # what is cheap to repeat needs no record
+        # Pipelines use `calls` directly for work that is cheap to repeat.
+        self.run, self.calls = run, calls
         self.budget = budget
         self._store, self._recorded, self._recorder = store, recorded, Recorder(store, lease)
         self._charges = charges
-        self._places = asyncio.Semaphore(run.spec.concurrency)
+        self._slots = asyncio.Semaphore(run.spec.concurrency)
 
     def has(self, step: str) -> bool:
         return step in self._recorded
 
     async def ask_agent(self, subject: Subject, step: str, request: AskAgentRequest) -> Answer:
-        async def work(tab: Tab) -> Answer:
+        async def work(ledger: StepLedger) -> Answer:
             request.budget_usd = self.budget.left()
             request.step.CopyFrom(self.calls.step_id(step, subject.trial))
-            return await self.calls.ask_agent(request, tab)
+            return await self.calls.ask_agent(request, ledger)
 
-        return await self._once(subject, "answer", step, Answer, work, news=None)
+        return await self._once(subject, "answer", step, Answer, work, to_event=None)
 
     async def score_answer(self, request: ScoreAnswerRequest) -> Trial:
-        """This needs no record of its own: the trial is one, and verdicts are cached."""
+        """Scores an answer. No step is recorded: the trial is stored, and verdicts are cached."""
         name = f"trial-{request.trial.number}{recheck_path(request.trial)}/score"
         request.step.CopyFrom(self.calls.step_id(name, request.trial.number))
         with metrics.timing("step_seconds", "score"):
             return await self.calls.score_answer(request)
 
     async def run_agent(self, subject: Subject, request: RunAgentRequest) -> AgentResult:
-        async def call(tab: Tab) -> AgentResult:
-            request.step.CopyFrom(self.calls.step_id(tab.step, subject.trial))
+        async def call(ledger: StepLedger) -> AgentResult:
+            request.step.CopyFrom(self.calls.step_id(ledger.step, subject.trial))
             try:
                 request.budget_usd = self.budget.left()
-            except BudgetSpent:  # other attempts of its trial may be running, and are paid for
+            # Not raised, because the trial's other attempts may be running and are already paid
+            # for.
+            except BudgetSpent:
                 reason = "the run's budget is spent"
                 return AgentResult(
-                    outcome=OUTCOME_UNSCORED, reason=reason, abandoned_cost_usd=tab.total
+                    outcome=OUTCOME_UNSCORED, reason=reason, abandoned_cost_usd=ledger.total
                 )
-            return await self.calls.run_agent(request, tab)
+            return await self.calls.run_agent(request, ledger)
 
         def success(result: AgentResult) -> str:
             return f"done in {result.duration_seconds:.1f} s"
@@ -115,14 +118,14 @@ class Journal:
         return await self._long_step(subject, "agent", AgentResult, call, success)
 
     async def test_program(self, subject: Subject, request: TestProgramRequest) -> TestReport:
-        async def call(tab: Tab) -> TestReport:
-            request.step.CopyFrom(self.calls.step_id(tab.step, subject.trial))
+        async def call(ledger: StepLedger) -> TestReport:
+            request.step.CopyFrom(self.calls.step_id(ledger.step, subject.trial))
             request.prices.MergeFrom(self.run.spec.prices)
             try:
                 request.budget_usd = self.budget.left()
-            except BudgetSpent:  # scripts, replays and commands cost nothing
+            except BudgetSpent:  # browser scripts, replays and commands are free
                 request.out_of_budget = True
-            return await self.calls.test_program(request, tab)
+            return await self.calls.test_program(request, ledger)
 
         def success(report: TestReport) -> str:
             count = len(report.results)
@@ -131,14 +134,14 @@ class Journal:
         return await self._long_step(subject, "tests", TestReport, call, success)
 
     async def score_attempt(self, subject: Subject, request: ScoreAttemptRequest) -> Attempt:
-        def news(attempt: Attempt) -> RunEvent:
+        def to_event(attempt: Attempt) -> RunEvent:
             event = AttemptEvent(trial=subject.trial, title=subject.title, attempt=attempt)
             _drop_details(event.attempt)
             return RunEvent(attempt_finished=event)
 
         name = f"{subject.path}/score"
         return await self._once(
-            subject, "score", name, Attempt, lambda _: self.calls.score_attempt(request), news
+            subject, "score", name, Attempt, lambda _: self.calls.score_attempt(request), to_event
         )
 
     async def finish(self, trial: Trial) -> None:
@@ -152,9 +155,9 @@ class Journal:
         await self._recorder.aclose()
         await self.calls.aclose()
 
-    def _teller(self, subject: Subject, step: str) -> Tell:
-        return lambda news: self._write(
-            Record([RunEvent(step_progressed=subject.event(step, news))])
+    def _progress_reporter(self, subject: Subject, step: str) -> ReportProgress:
+        return lambda message: self._write(
+            Record([RunEvent(step_progressed=subject.event(step, message))])
         )
 
     async def _write(self, record: Record) -> None:
@@ -167,20 +170,20 @@ class Journal:
         subject: Subject,
         step: str,
         result_type: type[StepResult],
-        call: Callable[[Tab], Awaitable[StepResult]],
+        call: Callable[[StepLedger], Awaitable[StepResult]],
         success: Callable[[StepResult], str],
     ) -> StepResult:
         name = f"{subject.path}/{step}"
 
-        async def work(tab: Tab) -> StepResult:
-            async with self._places:
-                return await call(tab)
+        async def work(ledger: StepLedger) -> StepResult:
+            async with self._slots:
+                return await call(ledger)
 
-        def news(result: StepResult) -> RunEvent:
+        def to_event(result: StepResult) -> RunEvent:
             message = result.reason or success(result)
             return RunEvent(step_finished=subject.event(step, message, result.outcome))
 
-        return await self._once(subject, step, name, result_type, work, news)
+        return await self._once(subject, step, name, result_type, work, to_event)
 
     async def _once(
         self,
@@ -188,18 +191,20 @@ class Journal:
         kind: str,
         name: str,
         result_type: type[Recorded],
-        work: Callable[[Tab], Awaitable[Recorded]],
-        news: Callable[[Recorded], RunEvent] | None,
+        work: Callable[[StepLedger], Awaitable[Recorded]],
+        to_event: Callable[[Recorded], RunEvent] | None,
     ) -> Recorded:
         if self.has(name) and (recorded := await self._store.step(self.run.id, name)) is not None:
             return result_type.FromString(recorded)
-        tab = Tab(name, self._teller(subject, kind), self._write, self._charges.pop(name, {}))
+        ledger = StepLedger(
+            name, self._progress_reporter(subject, kind), self._write, self._charges.pop(name, {})
+        )
         with metrics.timing("step_seconds", kind):
-            result = await work(tab)
-        record = Record([news(result)] if news else [], steps={name: result})
+            result = await work(ledger)
+        record = Record([to_event(result)] if to_event else [], steps={name: result})
         if isinstance(result, AgentResult | Answer | TestReport):
             cost = result.spend.known_cost_usd + result.abandoned_cost_usd
-            record.spent_usd = max(0, cost - tab.total)
+            record.spent_usd = max(0, cost - ledger.total)
         await self._write(record)
         return result
 

@@ -20,10 +20,10 @@ class Pipeline(abc.ABC):
     max_score: float
     concurrency: ClassVar[int]  # the default for a run
     timeout_seconds: ClassVar[int]  # the default for a run
-    trial_usd: ClassVar[float]  # what a budget expects a trial to cost, until one has ended
+    trial_usd: ClassVar[float]  # a budget's estimate of a trial's cost, until one has ended
     # A run that names no agent evaluates the benchmark's default reference.
     defaults_to_reference: ClassVar[bool] = False
-    # It takes pasted responses, scoring sheets and self-reports.
+    # Whether the kind accepts pasted responses, scoring sheets and self-reports.
     grades_responses: ClassVar[bool] = False
 
     @abc.abstractmethod

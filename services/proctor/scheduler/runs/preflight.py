@@ -18,7 +18,7 @@ from proctor.v1.run_pb2 import RUN_MODE_RESCORE, Run, RunEvent, RunSpec, StepEve
 from proctor.v1.step_pb2 import StepId
 from proctor.v1.trial_pb2 import OUTCOME_FAILED, OUTCOME_PASSED, OUTCOME_UNSCORED
 
-Use = tuple[ModelCheck, Model]  # what to check, and the place in the spec that names the model
+Use = tuple[ModelCheck, Model]  # a check, and the spec's own message for that model
 
 
 class Preflight:
@@ -28,15 +28,18 @@ class Preflight:
     async def run(
         self, run: Run, lease: Lease, spec: RunSpec, agents: Sequence[Agent], has_steps: bool
     ) -> None:
-        """Raises Misconfigured. A model that needs another wire format gets it, in place."""
+        """Checks the run's models, and raises Misconfigured if one cannot be used.
+
+        If a model needs another wire format, its `api` is changed in place.
+        """
         uses = list(_uses(spec, agents))
         checks = {_identity(each): each for each in run.preflight if each.outcome == OUTCOME_PASSED}
-        missed = {_identity(each) for each in run.preflight if each.outcome != OUTCOME_PASSED}
+        not_passed = {_identity(each) for each in run.preflight if each.outcome != OUTCOME_PASSED}
         due = {
             _identity(check): check
             for check, _ in uses
             if _identity(check) not in checks
-            and _is_worth_checking(check, spec, has_steps, _identity(check) in missed)
+            and _is_worth_checking(check, spec, has_steps, _identity(check) in not_passed)
         }
         if due:
             await self._store.record(lease, Record([*map(_started, count(1), due.values())]))
@@ -54,7 +57,7 @@ class Preflight:
             model.api = checks.get(_identity(check), check).needed_api or model.api
 
     async def _check(self, check: ModelCheck, spec: RunSpec, run_id: str) -> ModelCheck:
-        """It is made by the service that will call the model, with that service's keys."""
+        """Has the check made by the service that will call the model, with its own keys."""
         workers = self._workers
         pools = {ROLE_JUDGE: workers.scorers, ROLE_TESTER: workers.testers}
         pool = pools.get(check.role, workers.runners)
@@ -62,7 +65,7 @@ class Preflight:
         request = CheckModelRequest(check=check, prices=spec.prices, step=step)
         try:
             check = await retry_unavailable(
-                lambda: ask_any(pool, "CheckModel", request), workers.patience
+                lambda: ask_any(pool, "CheckModel", request), workers.retry_seconds
             )
         except ProctorError as error:
             check.outcome, check.reason = OUTCOME_UNSCORED, str(error)
@@ -74,7 +77,7 @@ class Preflight:
 
 
 def inherit(source: Run, run: Run) -> None:
-    """A retry must know which checks have passed, and which are still owed."""
+    """Copies the source run's checks, so that a retry knows which have already passed."""
     run.preflight.extend(source.preflight)
     for check in run.preflight:
         check.ClearField("spend")
@@ -90,11 +93,15 @@ def _uses(spec: RunSpec, agents: Sequence[Agent]) -> Iterator[Use]:
         yield ModelCheck(role=ROLE_TESTER, model=spec.testing.tester), spec.testing.tester
 
 
-def _is_worth_checking(check: ModelCheck, spec: RunSpec, has_steps: bool, missed: bool) -> bool:
-    """An old run that had no checks stays usable after its agent's model has been retired."""
+def _is_worth_checking(check: ModelCheck, spec: RunSpec, has_steps: bool, not_passed: bool) -> bool:
+    """Skips an agent's model if the run has recorded steps, unless its last check did not pass.
+
+    An old run without checks thus stays usable after its agent's model has been retired. A rescore
+    checks no model.
+    """
     if spec.mode == RUN_MODE_RESCORE:
         return False
-    return missed or not has_steps or check.role in (ROLE_JUDGE, ROLE_TESTER)
+    return not_passed or not has_steps or check.role in (ROLE_JUDGE, ROLE_TESTER)
 
 
 def _identity(check: ModelCheck) -> bytes:

@@ -1,4 +1,4 @@
-"""AccountService. It is in the database, so every scheduler and every worker sees one balance."""
+"""AccountService. Balances are in the database, so all schedulers and workers share them."""
 
 import math
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ from proctor.v1.account_pb2 import DrawRequest, DrawResponse
 from proctor.v1.account_pb2_grpc import AccountServiceServicer
 from proctor.v1.run_pb2 import Run
 
-_LAPSE_SECONDS = 60  # so that a lost worker's reservations do not block a run for ever
+_RESERVATION_SECONDS = 60  # so that a lost worker's reservations do not block a run for ever
 _RUN = runs.c.run, runs.c.ended, runs.c.submitter, runs.c.spent_usd, runs.c.settled_usd
 _RESERVED = (
     sa.select(sa.func.sum(holders.c.reserved_usd))
@@ -30,10 +30,13 @@ _RESERVED = (
 class _Balance:
     left: float
     reserved: float
-    refusal: str  # for when nothing is left
+    refusal: str  # the message to give when nothing is left
 
     def covers(self, usd: float) -> bool:
-        """A call that may cost more than is left goes alone, so only it can pass the limit."""
+        """Allows a call that may cost more than is left only if nothing else is reserved.
+
+        At most one call can therefore exceed the limit.
+        """
         return self.left > 0 and (not self.reserved or self.reserved + usd <= self.left)
 
 
@@ -59,7 +62,7 @@ class AccountService(AccountServiceServicer):
         return bool(await self._database.read(work))
 
     def _draw(self, connection: sa.Connection, request: DrawRequest) -> DrawResponse:
-        run = _settle(connection, request)
+        run = _store_totals(connection, request)
         if not request.wanted_usd:
             return DrawResponse()
         if run.ended:
@@ -97,8 +100,8 @@ def _refusal(balances: list[_Balance]) -> str:
     return next((balance.refusal for balance in balances if balance.left <= 0), "")
 
 
-def _settle(connection: sa.Connection, request: DrawRequest) -> Any:
-    """Stores the holder's totals. Returns the run's row, which stays locked."""
+def _store_totals(connection: sa.Connection, request: DrawRequest) -> Any:
+    """Stores the worker's totals. Returns the run's row, locked until the transaction ends."""
 
     def add(usd: float) -> Any:
         change = runs.update().filter_by(id=request.run_id).returning(*_RUN)
@@ -113,7 +116,7 @@ def _settle(connection: sa.Connection, request: DrawRequest) -> Any:
         write.values(
             spent_usd=max(request.spent_usd, earlier or 0),
             reserved_usd=request.reserved_usd,
-            expiry=NOW + _LAPSE_SECONDS,
+            expiry=NOW + _RESERVATION_SECONDS,
         )
     )
     if (more := request.spent_usd - (earlier or 0)) > 0:

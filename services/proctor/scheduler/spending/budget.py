@@ -1,7 +1,7 @@
-"""Starts only as many trials as a run's budget looks able to finish.
+"""Starts only as many trials as a run's budget is likely to cover.
 
-The run's account is what keeps the limit. This keeps the money from going to many trials that are
-all cut off half way.
+The run's account enforces the limit. This module prevents the money from being spread over many
+trials that are then all cut off half way.
 """
 
 import asyncio
@@ -15,21 +15,25 @@ from proctor.v1.trial_pb2 import OUTCOME_PASSED, Trial
 
 class Budget:
     def __init__(self, limit: float, spent: float) -> None:
-        """A limit of zero is none."""
+        """A `limit` of zero means no limit."""
         self._limit, self.spent = limit, spent
-        self.is_refused = False  # by the account, which also knows what the run's token has left
-        self._dearest: dict[str, float] = {}  # each agent's dearest trial so far
+        # Whether the account has refused a call; it also knows the token's limit.
+        self.is_refused = False
+        self._highest_cost: dict[str, float] = {}  # each agent's costliest trial so far
         self._running: list[str] = []
         self._changed = asyncio.Condition()
 
     def left(self) -> float:
-        """Zero for no limit. Raises BudgetSpent."""
+        """Returns the dollars left, or zero if there is no limit. Raises BudgetSpent."""
         if self._limit and (self.spent >= self._limit or self.is_refused):
             raise BudgetSpent("the run's budget is spent")
         return self._limit and self._limit - self.spent
 
     def admitting(self, agent: str, guess: float) -> contextlib.AbstractAsyncContextManager[None]:
-        """`guess` is what a trial is taken to cost, until one of its agent's has ended."""
+        """Waits until the budget can cover another trial of this agent.
+
+        `guess` is the assumed cost of a trial, until one of the agent's trials has ended.
+        """
         return self._admitting(agent, guess) if self._limit else contextlib.nullcontext()
 
     @contextlib.asynccontextmanager
@@ -51,8 +55,8 @@ class Budget:
         cost = all_spent_on(trial).known_cost_usd
         # A trial that failed before it spent anything does not show that its agent is free.
         if cost or trial.outcome == OUTCOME_PASSED:
-            self._dearest[trial.agent] = max(cost, self._dearest.get(trial.agent, 0))
+            self._highest_cost[trial.agent] = max(cost, self._highest_cost.get(trial.agent, 0))
 
     def _can_afford(self, agent: str, guess: float) -> bool:
-        expected = sum(self._dearest.get(each, guess) for each in (*self._running, agent))
+        expected = sum(self._highest_cost.get(each, guess) for each in (*self._running, agent))
         return not self._running or expected <= self._limit - self.spent

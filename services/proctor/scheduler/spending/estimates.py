@@ -1,4 +1,4 @@
-"""What a run would cost, going by earlier runs."""
+"""Estimates a run's cost from earlier runs."""
 
 from collections import Counter
 from statistics import fmean
@@ -25,8 +25,8 @@ async def plan(new: Draft, store: Store) -> RunPlan:
     earlier.sort(key=lambda each: len(list(pairing.differences(each, run))))
     counts = Counter(trial.agent for trial in new.pipeline.trials())
     estimates = [await _estimate(*each, run, earlier, store) for each in counts.items()]
-    for made_at_the_start in ("id", "state", "create_time"):
-        run.ClearField(made_at_the_start)
+    for set_on_creation in ("id", "state", "create_time"):
+        run.ClearField(set_on_creation)
     known = all(each.HasField("cost_usd") for each in estimates)
     cost = sum(each.cost_usd for each in estimates) if known else None
     return RunPlan(run=run, estimates=estimates, estimated_cost_usd=cost)

@@ -1,18 +1,18 @@
-"""What one step has cost, over all the times that it was started."""
+"""Tracks the cost of one step, over all the times that it was started."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
-from proctor.scheduler.dispatch.placement import Tell
+from proctor.scheduler.dispatch.placement import ReportProgress
 from proctor.scheduler.storage.writes import Record
 
 
 @dataclass
-class Tab:
+class StepLedger:
     step: str
-    tell: Tell
+    report_progress: ReportProgress
     write: Callable[[Record], Awaitable[None]]
-    recorded: dict[str, float] = field(default_factory=dict)  # dollars, by start
+    recorded: dict[str, float] = field(default_factory=dict)  # dollars, by start id
     latest_start: str = ""
 
     @property
@@ -20,7 +20,7 @@ class Tab:
         return sum(self.recorded.values())
 
     async def charge(self, start_id: str, usd: float) -> None:
-        """`usd` is all that this start has spent, so it is safe to repeat."""
+        """Records a start's spend. `usd` is its running total, so a repeat adds nothing."""
         self.latest_start = start_id
         if (more := usd - self.recorded.setdefault(start_id, 0)) > 0:
             self.recorded[start_id] = usd

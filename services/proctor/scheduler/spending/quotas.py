@@ -1,4 +1,4 @@
-"""What one token may do to runs, and how much it may queue and spend."""
+"""An access token's limits: which runs it may change, and how much it may queue and spend."""
 
 import math
 import time
@@ -30,16 +30,18 @@ def out_of_money(name: str, spent: float, limit: float) -> str:
 def check_owner(run: Run) -> None:
     who = caller.get()
     if who.role != Role.ADMIN and who.name != run.submitter:
-        raise Forbidden(f"run {run.id} is not of the token '{who.name}'; that takes an admin")
+        raise Forbidden(
+            f"run {run.id} was not submitted by the token '{who.name}'; use an admin token"
+        )
 
 
 class Quotas:
     def __init__(self, settings: Settings, database: Database) -> None:
         self._tokens, self._database = Tokens(settings), database
-        self.most_runs = math.inf if settings.embedded else settings.runs_per_token
+        self.max_runs = math.inf if settings.embedded else settings.runs_per_token
 
     async def cap_budget(self, spec: RunSpec) -> None:
-        """A new run may spend no more than its submitter has left."""
+        """Caps a new run's budget at what its submitter has left this month."""
         name = caller.get().name
         if (left := await self.left(name)) == math.inf:
             return
@@ -49,7 +51,7 @@ class Quotas:
             spec.budget_usd = min(left, 1e9)
 
     async def left(self, name: str) -> float:
-        """Raises OverLimit if that is nothing."""
+        """Returns the dollars that the token has left this month. Raises OverLimit if none."""
         if (limit := self._tokens.monthly_usd(name)) == math.inf:
             return limit
         spent = await self._database.read(lambda connection: spent_this_month(connection, name))

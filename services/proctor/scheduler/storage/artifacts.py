@@ -32,11 +32,11 @@ class ArtifactStore:
             raise DataLoss(f"artifact {digest} is damaged")
         return data
 
-    def enrol(self, store_id: str) -> None:
+    def register_store(self, store_id: str) -> None:
         self._blobs.write(f"stores/{store_id}", b"")
 
     def stores(self) -> list[str]:
-        """The keys that mark each store that keeps its artifacts here."""
+        """Returns the marker key of each store that keeps its artifacts here."""
         return self._blobs.keys("stores/")
 
     def digests(self) -> list[str]:
@@ -44,7 +44,7 @@ class ArtifactStore:
         return [name for name in names if re.fullmatch("[0-9a-f]{64}", name)]
 
     def remove(self, digest: str, written_until: float) -> int | None:
-        """Returns its size, or None if it has been written since then, and so stays."""
+        """Deletes an artifact and returns its size, or None if it is missing or written later."""
         return self._blobs.remove(_key(digest), written_until)
 
     def get_files(self, digest: str, field: str) -> archive.Files:

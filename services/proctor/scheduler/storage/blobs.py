@@ -18,12 +18,12 @@ class Blobs(Protocol):
     def read(self, key: str) -> bytes | None: ...
 
     def write(self, key: str, data: bytes) -> None:
-        """A recorded step will refer to it, so it must last, and never be there in part."""
+        """Writes durably and atomically, because a recorded step will refer to the blob."""
 
     def keys(self, prefix: str) -> list[str]: ...
 
     def remove(self, key: str, written_until: float) -> int | None:
-        """Returns its size, or None if it is not there or was written later."""
+        """Deletes a blob and returns its size, or None if it is missing or written later."""
 
 
 class Folder:
@@ -72,10 +72,10 @@ class Bucket:
                 found[1],
                 prefix=found[2] or None,
                 client_options={"allow_http": endpoint.startswith("http://"), "timeout": "300s"},
-                # Callers wait out an outage, and tell their users meanwhile.
+                # Retries are few, because callers retry during an outage and report it.
                 retry_config={"max_retries": 2, "retry_timeout": datetime.timedelta(seconds=10)},
             )
-        self.write("writable", b"")  # a wrong name or key should show now, not in mid-run
+        self.write("writable", b"")  # fail now on a wrong bucket or key, not during a run
 
     def read(self, key: str) -> bytes | None:
         with self._failures():
@@ -108,8 +108,8 @@ class Bucket:
         try:
             yield
         except (exceptions.BaseError, OSError) as error:
-            said = str(error).partition("Debug source:")[0]
-            told = re.search(r"<Message>(.*?)</Message>", said, re.S)
+            details = str(error).partition("Debug source:")[0]
+            s3_message = re.search(r"<Message>(.*?)</Message>", details, re.S)
             kind = Unavailable if isinstance(error, exceptions.GenericError) else NotReady
-            cause = one_line(told[1] if told else said)
+            cause = one_line(s3_message[1] if s3_message else details)
             raise kind(f"cannot use the artifacts in {self._url}: {cause}") from error

@@ -30,20 +30,20 @@ class Database:
         self.name, self._dialect = dialect.name, dialect
         self._threads = ThreadPoolExecutor(dialect.threads, thread_name_prefix="store")
         try:
-            with dialect.alone() as connection:
+            with dialect.startup_transaction() as connection:
                 self._migrate(connection)
                 if not (found := connection.scalar(identity.select())):
                     connection.execute(identity.insert().values(id=(found := uuid.uuid4().hex)))
                 self.id: str = found
         except sa.exc.DBAPIError as error:
-            kind = Unavailable if dialect.may_come_up(error) else NotReady
+            kind = Unavailable if dialect.is_transient(error) else NotReady
             raise kind(f"cannot open the store {self.name}: {_cause(error)}") from error
 
     async def read(self, work: Callable[[sa.Connection], T]) -> T:
         return await self._transact(self._dialect.reader, work)
 
     async def write(self, work: Callable[[sa.Connection], T]) -> T:
-        # If another replica has just inserted the same key, a second look finds it there.
+        # If another replica has just inserted the same key, the second try finds that row.
         with contextlib.suppress(sa.exc.IntegrityError):
             return await self._transact(self._dialect.writer, work)
         return await self._transact(self._dialect.writer, work)
@@ -98,7 +98,9 @@ def add_dollars(connection: sa.Connection, table: sa.Table, usd: float, **key: s
 def check_key(text: str, field: str) -> None:
     """PostgreSQL can index neither a NUL nor a long text."""
     if "\0" in text or len(text) > _MAX_KEY_LENGTH:
-        raise BadInput(f"{field} takes up to {_MAX_KEY_LENGTH} characters, and no NUL", field=field)
+        raise BadInput(
+            f"{field} must have at most {_MAX_KEY_LENGTH} characters, and no NUL", field=field
+        )
 
 
 def _cause(error: sa.exc.DBAPIError) -> str:

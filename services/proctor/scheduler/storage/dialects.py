@@ -17,14 +17,14 @@ _MIGRATION_LOCK = int.from_bytes(b"proctor")
 class Dialect(Protocol):
     name: str  # for messages
     threads: int
-    reader: sa.Engine  # its transactions see one moment
+    reader: sa.Engine  # each of its transactions sees one snapshot
     writer: sa.Engine
 
-    def alone(self) -> contextlib.AbstractContextManager[sa.Connection]:
-        """A transaction that waits for those of other processes that are starting."""
+    def startup_transaction(self) -> contextlib.AbstractContextManager[sa.Connection]:
+        """Opens a transaction that only one starting process can be in at a time."""
 
-    def may_come_up(self, error: Exception) -> bool:
-        """Whether waiting could help against this error at the start."""
+    def is_transient(self, error: Exception) -> bool:
+        """Whether this error on opening the database may go away by itself."""
 
 
 class Sqlite:
@@ -39,14 +39,14 @@ class Sqlite:
         self.writer: sa.Engine = self.reader.execution_options(writes=True)
 
     @contextlib.contextmanager
-    def alone(self) -> Iterator[sa.Connection]:
-        # SQLite does not wait for a lock to switch to WAL, so newcomers take turns.
+    def startup_transaction(self) -> Iterator[sa.Connection]:
+        # SQLite does not wait for a lock to switch to WAL, so starting processes take turns.
         with self._path.with_suffix(".lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             with self.writer.begin() as connection:
                 yield connection
 
-    def may_come_up(self, error: Exception) -> bool:
+    def is_transient(self, error: Exception) -> bool:
         return False
 
     @staticmethod
@@ -91,7 +91,7 @@ class Postgres:
         sa.event.listen(self.writer, "begin", lambda connection: connection.exec_driver_sql(limit))
 
     @contextlib.contextmanager
-    def alone(self) -> Iterator[sa.Connection]:
+    def startup_transaction(self) -> Iterator[sa.Connection]:
         with self.writer.begin() as connection:
             connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = '5min'")
             if connection.scalar(sa.text("SHOW server_encoding")) not in ("UTF8", "SQL_ASCII"):
@@ -99,7 +99,7 @@ class Postgres:
             connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
             yield connection
 
-    def may_come_up(self, error: Exception) -> bool:
+    def is_transient(self, error: Exception) -> bool:
         is_refusal = "FATAL" in str(error) or "password" in str(error)
         is_busy = "the database system is" in str(error)
         return isinstance(error, sa.exc.OperationalError) and (is_busy or not is_refusal)

@@ -1,4 +1,4 @@
-"""Encrypts a spec that holds secrets. A retry needs them, and a dump must not have them."""
+"""Encrypts a spec that holds secrets. A retry needs them, but a dump must not show them."""
 
 import base64
 import contextlib
@@ -17,28 +17,32 @@ from proctor.v1.run_pb2 import RunSpec
 if TYPE_CHECKING:
     from cryptography.fernet import MultiFernet
 
-_SHORTEST_KEY = 32
+_MIN_KEY_LENGTH = 32
 
 
 def agents_of(spec: RunSpec) -> list[Agent]:
     return [*spec.agents, *spec.extension.extenders, *spec.extension.default_extenders]
 
 
-class Seal:
+class SpecCipher:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._keys = settings.store_key.replace(",", " ").split()  # the first seals; all open
-        if any(len(key) < _SHORTEST_KEY for key in self._keys):
-            raise BadInput(f"PROCTOR_STORE_KEY needs at least {_SHORTEST_KEY} random characters")
+        # The first key encrypts, and any of them can decrypt.
+        self._keys = settings.store_key.replace(",", " ").split()
+        if any(len(key) < _MIN_KEY_LENGTH for key in self._keys):
+            raise BadInput(f"PROCTOR_STORE_KEY needs at least {_MIN_KEY_LENGTH} random characters")
 
-    def close(self, spec: RunSpec) -> bytes | None:
-        """For a spec with values that its run hides. None if there is no key, and no need."""
+    def encrypt(self, spec: RunSpec) -> bytes | None:
+        """Encrypts a spec with values that its Run hides.
+
+        Returns None if there is no key and none of those values is a secret.
+        """
         has_secrets = any(any(secrets_of(agent)) for agent in agents_of(spec))
         if self._settings.database_url and not (self._keys or has_secrets):
             return None
         return self._cipher().encrypt(spec.SerializeToString())
 
-    def open(self, sealed: bytes) -> RunSpec:
+    def decrypt(self, sealed: bytes) -> RunSpec:
         from cryptography.fernet import InvalidToken
 
         try:
@@ -57,8 +61,8 @@ class Seal:
     def _own_key(self) -> str:
         if self._settings.database_url:
             raise NotReady(
-                "an agent has a secret written out, and the server has no PROCTOR_STORE_KEY to "
-                "store it under"
+                "an agent's settings contain a secret, but the server has no PROCTOR_STORE_KEY to "
+                "encrypt it with; set one on the server"
             )
         path = self._settings.home / "store.key"
         if not path.exists():

@@ -20,7 +20,8 @@ from proctor.tasks import TaskSet
 from proctor.v1.run_pb2 import RUN_STATE_RUNNING, Run
 from proctor.v1.scheduler_pb2 import DeleteRunResponse
 
-# A string of 64 bytes in protobuf's form. Searching the bytes, no field can be forgotten.
+# Matches a digest as protobuf encodes it: the length 64, then the text. Searching the raw bytes
+# means that no field can be overlooked.
 _DIGEST = re.compile(rb"\x40([0-9a-f]{64})")
 _MESSAGES = (
     (tables.runs.c.id, tables.runs.c.spec),
@@ -39,7 +40,7 @@ class Janitor:
     ) -> None:
         self._settings, self._store = settings, store
         self._database, self._artifacts = database, artifacts
-        self._swarm = TaskSet()
+        self._tasks = TaskSet()
 
     async def start(self) -> None:
         async def hourly() -> None:
@@ -50,11 +51,11 @@ class Janitor:
                     log.warning("cannot delete old runs", cause=str(error))
                 await asyncio.sleep(3600)
 
-        await asyncio.to_thread(self._artifacts.enrol, self._database.id)
+        await asyncio.to_thread(self._artifacts.register_store, self._database.id)
         if self._settings.retention_days and self._settings.embedded:
             await self._expire()
         elif self._settings.retention_days:
-            self._swarm.start(hourly())
+            self._tasks.start(hourly())
 
     async def delete(self, run: Run) -> DeleteRunResponse:
         if run.state == RUN_STATE_RUNNING:
@@ -64,7 +65,7 @@ class Janitor:
         return DeleteRunResponse(run_id=run.id, freed_artifacts=len(sizes), freed_bytes=sum(sizes))
 
     async def aclose(self) -> None:
-        await self._swarm.aclose()
+        await self._tasks.aclose()
 
     async def _expire(self) -> None:
         oldest, own = time.time() - self._settings.retention_days * _DAY, set()
@@ -75,7 +76,7 @@ class Janitor:
             await self._free(own, oldest)
 
     async def _remove(self, run: Run) -> set[str]:
-        """Returns its artifacts."""
+        """Deletes a run, and returns the digests of its artifacts."""
 
         def work(connection: sa.Connection) -> None:
             for table in (
@@ -88,7 +89,7 @@ class Janitor:
                 connection.execute(table.delete().filter_by(run_id=run.id))
             connection.execute(tables.runs.delete().filter_by(id=run.id))
 
-        own = await self._mentioned_by(run)
+        own = await self._referenced_by(run)
         with contextlib.suppress(ProctorError):  # a damaged run can be deleted too
             own |= await asyncio.to_thread(specs.derived_artifacts, run.spec, self._artifacts)
         await self._database.write(work)
@@ -98,19 +99,20 @@ class Janitor:
         return own
 
     async def _free(self, own: Collection[str], own_until: float) -> list[int]:
-        """An artifact may be in use before anything refers to it, but then it is newly written.
+        """Deletes the artifacts that no run refers to, and returns their sizes.
 
-        So it stays if it was written since an unfinished run began, since its deleted run ended,
-        or, if it is of no deleted run, in the last day.
+        A newly written artifact may be in use before anything refers to it. So an artifact is kept
+        if it was written after an unfinished run began. One of a deleted run (`own`) is also kept
+        if it was written after `own_until`, and any other if it was written in the last day.
         """
         marks = await asyncio.to_thread(self._artifacts.stores)
         if others := [mark for mark in marks if not mark.endswith(self._database.id)]:
-            log.warning("no artifact is freed: another store keeps its own here", marks=others)
+            log.warning("no artifact is freed: another store shares this location", marks=others)
             return []
         unused = set(await asyncio.to_thread(self._artifacts.digests))
         in_use_since = time.time()
         for _, run in await self._store.newest(None):
-            unused -= await self._mentioned_by(run)
+            unused -= await self._referenced_by(run)
             if run.state == RUN_STATE_RUNNING:
                 in_use_since = min(in_use_since, run.create_time.seconds - _CLOCK_SLACK_SECONDS)
 
@@ -121,7 +123,7 @@ class Janitor:
 
         return await asyncio.to_thread(free)
 
-    async def _mentioned_by(self, run: Run) -> set[str]:
+    async def _referenced_by(self, run: Run) -> set[str]:
         def work(connection: sa.Connection) -> set[str]:
             queries = (sa.select(data).where(owner == run.id) for owner, data in _MESSAGES)
             return {

@@ -22,7 +22,7 @@ log = structlog.get_logger()
 async def open_database(settings: Settings) -> Database:
     if settings.database_url:
         server = Postgres(settings.database_url, settings.lease_seconds)
-        return await _once_up(lambda: Database(server), settings)
+        return await _connect_when_up(lambda: Database(server), settings)
     try:
         return Database(Sqlite(_home(settings) / "proctor.db"))
     except OSError as error:
@@ -31,8 +31,11 @@ async def open_database(settings: Settings) -> Database:
 
 async def open_artifacts(settings: Settings) -> ArtifactStore:
     if settings.artifacts_url:
-        return ArtifactStore(await _once_up(lambda: Bucket(settings.artifacts_url), settings))
-    # A server's workers wait for room with what they have made. A command has someone waiting.
+        return ArtifactStore(
+            await _connect_when_up(lambda: Bucket(settings.artifacts_url), settings)
+        )
+    # On a full disk, a server's workers keep their results and retry. An embedded command fails at
+    # once, because a user is waiting.
     when_full = NoSpace if settings.embedded else Unavailable
     return ArtifactStore(Folder(_home(settings) / "artifacts", when_full))
 
@@ -49,18 +52,21 @@ def _unusable(settings: Settings, error: OSError) -> NotReady:
     return NotReady(f"cannot use {settings.home} as PROCTOR_HOME: {error.strerror}")
 
 
-async def _once_up(connect: Callable[[], T], settings: Settings) -> T:
-    """A server may be starting beside its storage. A command has someone waiting."""
-    told = False
+async def _connect_when_up(connect: Callable[[], T], settings: Settings) -> T:
+    """Connects, and on a server retries, because its storage may still be starting.
+
+    An embedded command fails at once, because a user is waiting.
+    """
+    warned = False
 
     async def attempt() -> T:
-        nonlocal told
+        nonlocal warned
         try:
             return await asyncio.to_thread(connect)
         except Unavailable as error:
-            if not (told or settings.embedded):
+            if not (warned or settings.embedded):
                 log.warning("waiting for the storage", cause=str(error))
-            told = True
+            warned = True
             raise
 
     return await retry_unavailable(attempt, 0 if settings.embedded else settings.grace_seconds)

@@ -1,4 +1,4 @@
-"""Group commit: all that arrives while one transaction is being written shares the next."""
+"""Group commit: records that arrive during one transaction are written together in the next."""
 
 import asyncio
 
@@ -9,19 +9,22 @@ from proctor.tasks import uninterrupted
 
 
 class NotRecorded(Exception):
-    """No step may take this for its own fault. The run's next owner will see what was stored."""
+    """The store could not write a record. The run's next owner resumes from what was stored.
+
+    This is not a ProctorError, so that no step treats it as its own failure.
+    """
 
 
 class Recorder:
     def __init__(self, store: Store, lease: Lease) -> None:
         self._store, self._lease = store, lease
-        self._open = Record()
+        self._pending = Record()
         self._waiting: list[asyncio.Future[None]] = []
         self._writing: asyncio.Task[None] | None = None
 
     async def write(self, record: Record) -> None:
-        """Returns once it is on disk. It gets there even if the caller is cancelled."""
-        self._open.add(record)
+        """Returns once the record is stored. The write goes ahead even if the caller cancels."""
+        self._pending.add(record)
         self._waiting.append(stored := asyncio.get_running_loop().create_future())
         self._writing = self._writing or asyncio.create_task(self._write_all())
         await stored
@@ -33,7 +36,7 @@ class Recorder:
     async def _write_all(self) -> None:
         while waiting := self._waiting:
             fault: Exception | None = None
-            record, self._open, self._waiting = self._open, Record(), []
+            record, self._pending, self._waiting = self._pending, Record(), []
             try:
                 await self._store.record(self._lease, record)
             except (Unavailable, NoSpace) as error:

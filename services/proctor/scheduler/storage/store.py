@@ -14,7 +14,7 @@ from proctor.display import one_line, printable
 from proctor.errors import AlreadyExists, BadInput, NotFound, OverLimit
 from proctor.scheduler.storage import tables, writes
 from proctor.scheduler.storage.database import NOW, Database, check_key
-from proctor.scheduler.storage.encryption import Seal
+from proctor.scheduler.storage.encryption import SpecCipher
 from proctor.scheduler.storage.tables import runs
 from proctor.scheduler.storage.writes import Lease, Record
 from proctor.settings import Settings
@@ -45,10 +45,10 @@ class Store:
         database: Database,
         lease_seconds: float,
         isolated: bool = True,
-        seal: Seal | None = None,
+        cipher: SpecCipher | None = None,
     ) -> None:
         self._database, self._isolated = database, isolated
-        self._seal = seal or Seal(Settings())
+        self._cipher = cipher or SpecCipher(Settings())
         self.lease_seconds = lease_seconds
         self._listeners: dict[asyncio.Event, str] = {}
 
@@ -58,11 +58,11 @@ class Store:
         spec: RunSpec,
         request_id: str,
         request_digest: str,
-        most_runs: float = math.inf,
+        max_runs: float = math.inf,
     ) -> tuple[Run, Lease | None]:
-        """Gives no lease if the request was seen before, and returns the run that it made then."""
+        """Creates a run and its lease. A repeated request gets the earlier run and no lease."""
         check_key(request_id, "request_id")
-        sealed = self._seal.close(spec) if spec != run.spec else None
+        sealed = self._cipher.encrypt(spec) if spec != run.spec else None
         unfinished = sa.select(sa.func.count()).where(
             ~runs.c.ended, runs.c.submitter == run.submitter
         )
@@ -72,12 +72,13 @@ class Store:
             if row := earlier.first():
                 if row.request_digest != request_digest:
                     raise AlreadyExists(
-                        f"this request id made run {row.id}, from another spec", field="request_id"
+                        f"this request id was already used for run {row.id}, with a different spec",
+                        field="request_id",
                     )
                 return _run(row), None
-            if connection.execute(unfinished).scalar_one() >= most_runs:
+            if connection.execute(unfinished).scalar_one() >= max_runs:
                 raise OverLimit(
-                    f"this token has {most_runs} unfinished runs, which is the most; wait for one"
+                    f"this token is at its limit of {max_runs} unfinished runs; wait for one to end"
                 )
             connection.execute(
                 runs.insert().values(
@@ -107,12 +108,12 @@ class Store:
         return await self._database.write(work)
 
     async def find(self, name: str) -> Run:
-        """Takes a run's id, the start of one, or `latest`."""
+        """Finds a run by its id, a prefix of its id, or `latest`."""
         if not name:
             raise BadInput("give a run's id, the start of one, or 'latest'", field="run_id")
         query = _RUNS.order_by(runs.c.number.desc()).limit(1)
         if name != "latest":
-            start = printable(name).lower()  # PostgreSQL takes no NUL, and minds the case
+            start = printable(name).lower()  # PostgreSQL rejects NUL, and is case-sensitive
             query = query.where(runs.c.id.startswith(start, autoescape=True)).limit(2)
         rows = await self._rows(query)
         if not rows:
@@ -140,17 +141,21 @@ class Store:
 
     async def spec(self, run_id: str) -> RunSpec:
         row = await self._database.read(lambda connection: _row(connection, run_id))
-        return self._seal.open(row.sealed_spec) if row.sealed_spec else RunSpec.FromString(row.spec)
+        return (
+            self._cipher.decrypt(row.sealed_spec)
+            if row.sealed_spec
+            else RunSpec.FromString(row.spec)
+        )
 
     async def charges(self, run_id: str) -> dict[str, dict[str, float]]:
-        """By step, and then by its start."""
+        """Returns the dollars charged, by step name and then by start id."""
         found: dict[str, dict[str, float]] = {}
         for row in await self._rows(tables.charges.select().filter_by(run_id=run_id)):
             found.setdefault(row.step, {})[row.start_id] = row.usd
         return found
 
     async def recorded_usd(self, run_id: str) -> float:
-        """Without what only the account knows yet, which steps will record when they end."""
+        """Returns the recorded spend, without what running steps have told only the account."""
         (row,) = await self._rows(sa.select(tables.runs.c.spent_usd).filter_by(id=run_id))
         return float(row.spent_usd)
 
@@ -183,24 +188,25 @@ class Store:
 
     @contextlib.contextmanager
     def listening(self, run_id: str) -> Iterator[asyncio.Event]:
-        """An event that is set whenever this process adds to the run's log."""
-        news = asyncio.Event()
-        self._listeners[news] = run_id
+        """Yields an asyncio.Event that is set whenever this process adds to the run's log."""
+        appended = asyncio.Event()
+        self._listeners[appended] = run_id
         try:
-            yield news
+            yield appended
         finally:
-            del self._listeners[news]
+            del self._listeners[appended]
 
     async def request_cancel(self, run_id: str) -> None:
         change = runs.update().where(runs.c.id == run_id).values(cancel_requested=True)
         await self._database.write(lambda connection: connection.execute(change))
 
     async def claim(self, run_id: str | None = None) -> list[Lease]:
-        """Takes over this run, or all runs, if no one holds them."""
+        """Takes over the given run, or every run, whose lease has expired."""
         free = _INTERRUPTED
         if run_id:
             free &= runs.c.id == run_id
-        elif not self._isolated:  # `--sandbox none` is no one's to choose for another's run
+        # `--sandbox none` must not apply to a run that began with isolation.
+        elif not self._isolated:
             free &= ~runs.c.isolated
         if not await self._rows(sa.select(runs.c.id).where(free).limit(1)):
             return []
@@ -249,9 +255,9 @@ class Store:
         self._announce(lease.run_id)
 
     def _announce(self, run_id: str) -> None:
-        for news, wanted in self._listeners.items():
+        for appended, wanted in self._listeners.items():
             if wanted == run_id:
-                news.set()
+                appended.set()
 
     async def _rows(self, query: sa.Executable) -> Sequence[Any]:
         return await self._database.read(lambda connection: connection.execute(query).all())
@@ -266,7 +272,7 @@ def _row(connection: sa.Connection, run_id: str) -> Any:
 def _run(row: Any) -> Run:
     run = Run.FromString(row.run)
     run.finished_trial_count, run.interrupted = row.finished_trials, row.interrupted
-    if not row.ended:  # what a worker settles later counts only against the token
+    if not row.ended:  # spend reported after the run ends counts only against the token
         run.spent_usd = writes.spent_by(row)
     return run
 

@@ -1,4 +1,4 @@
-"""The store's tables. Values are protobuf messages; a column beside one exists to be searched."""
+"""The store's tables. Values are protobuf messages, and other columns exist for queries."""
 
 import sqlalchemy as sa
 
@@ -18,15 +18,18 @@ runs = sa.Table(
     sa.Column("cancel_requested", sa.Boolean, nullable=False),
     sa.Column("isolated", sa.Boolean, nullable=False),
     sa.Column("spec", sa.LargeBinary, nullable=False),  # with the values that `run` hides
-    sa.Column("spent_usd", sa.Double, nullable=False),  # by its steps' results and charges
+    sa.Column("spent_usd", sa.Double, nullable=False),  # from step results and charges
     sa.Column("finished_trials", sa.Integer, nullable=False),
     sa.Column("last_sequence", sa.BigInteger, nullable=False),
     sa.Column("lease_epoch", sa.Integer, nullable=False),
     sa.Column("lease_expiry", sa.Double, nullable=False),
     sa.Column("submitter", sa.Text, nullable=False, server_default=""),
-    sa.Column("sealed_spec", sa.LargeBinary),  # if it is there, `spec` hides them too
-    sa.Column("idle_takeovers", sa.Integer, nullable=False, server_default="0"),  # since a result
-    sa.Column("settled_usd", sa.Double, nullable=False, server_default="0"),  # by its holders
+    # The encrypted spec; if set, `spec` hides the values too.
+    sa.Column("sealed_spec", sa.LargeBinary),
+    # Takeovers since the run last had a result.
+    sa.Column("idle_takeovers", sa.Integer, nullable=False, server_default="0"),
+    # The total that the run's holders have reported spending.
+    sa.Column("settled_usd", sa.Double, nullable=False, server_default="0"),
 )
 
 steps = sa.Table(
@@ -61,7 +64,7 @@ verdicts = sa.Table(
     sa.Column("verdict", sa.LargeBinary, nullable=False),
 )
 
-# What each start of a long step has spent. It is in its run's `spent_usd` already.
+# The spend of each start of a long step. The run's `spent_usd` already includes it.
 charges = sa.Table(
     "charges",
     metadata,
@@ -71,7 +74,7 @@ charges = sa.Table(
     sa.Column("usd", sa.Double, nullable=False),
 )
 
-# A worker's part of a run's account. What it has spent is in the run's `settled_usd` already.
+# Each worker's share of a run's account. The run's `settled_usd` already includes its spend.
 holders = sa.Table(
     "holders",
     metadata,
@@ -79,10 +82,10 @@ holders = sa.Table(
     sa.Column("id", sa.Text, primary_key=True),
     sa.Column("spent_usd", sa.Double, nullable=False),
     sa.Column("reserved_usd", sa.Double, nullable=False),
-    sa.Column("expiry", sa.Double, nullable=False),  # of what is reserved
+    sa.Column("expiry", sa.Double, nullable=False),  # when the reservation lapses
 )
 
-# Apart from the runs, so that deleting one gives no money back.
+# Each token's monthly spend. It is separate from `runs`, so deleting a run refunds nothing.
 spending = sa.Table(
     "spending",
     metadata,
@@ -91,5 +94,5 @@ spending = sa.Table(
     sa.Column("usd", sa.Double, nullable=False),
 )
 
-# One row, by which the artifacts' place knows this store from another.
+# One row with this store's id, which marks the artifact storage that the store uses.
 identity = sa.Table("identity", metadata, sa.Column("id", sa.Text, primary_key=True))

@@ -1,4 +1,4 @@
-"""What the owner of a run writes, and the fence that keeps a former owner from it."""
+"""Writes by a run's owner. Each is a fenced write, which fails if the lease has been lost."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -38,7 +38,7 @@ class Lease:
 
     run_id: str
     epoch: int
-    idle_takeovers: int = 0  # how many there have been since the run last had a result
+    idle_takeovers: int = 0  # takeovers since the run last had a result
 
 
 class LeaseLost(Exception):
@@ -47,13 +47,14 @@ class LeaseLost(Exception):
 
 @dataclass
 class Record:
-    """Results and the events that tell of them. They are stored together, or not at all."""
+    """Results and the events that report them. They are stored together, or not at all."""
 
     events: list[RunEvent] = field(default_factory=list)
     steps: dict[str, StepOutcome] = field(default_factory=dict)
     trials: list[Trial] = field(default_factory=list)
     spent_usd: float = 0
-    charges: list[tuple[str, str, float]] = field(default_factory=list)  # step, start, more dollars
+    # Each is a step name, a start id and the dollars to add.
+    charges: list[tuple[str, str, float]] = field(default_factory=list)
 
     def add(self, more: "Record") -> None:
         self.events += more.events
@@ -63,8 +64,8 @@ class Record:
         self.spent_usd += more.spent_usd
 
 
-def _fenced(connection: sa.Connection, lease: Lease, change: Any, **values: object) -> Any:
-    """Every write to a run goes through here, so none gets past the fence."""
+def _fenced_write(connection: sa.Connection, lease: Lease, change: Any, **values: object) -> Any:
+    """Applies a change if the lease is still current. All of an owner's writes use this."""
     held = {"held": lease.run_id, "epoch": lease.epoch}
     if row := connection.execute(change, held | values).first():
         return row
@@ -73,22 +74,22 @@ def _fenced(connection: sa.Connection, lease: Lease, change: Any, **values: obje
 
 def renew(connection: sa.Connection, lease: Lease, seconds: float) -> bool:
     """Returns whether someone wants the run cancelled."""
-    return bool(_fenced(connection, lease, _RENEW, seconds=seconds).cancel_requested)
+    return bool(_fenced_write(connection, lease, _RENEW, seconds=seconds).cancel_requested)
 
 
 def end(connection: sa.Connection, lease: Lease, run: Run) -> None:
     append(connection, lease, Record([RunEvent(run_ended=run)]))
-    _fenced(connection, lease, _END, final=run.SerializeToString())
+    _fenced_write(connection, lease, _END, final=run.SerializeToString())
 
 
 def rewrite(connection: sa.Connection, lease: Lease, run: Run) -> None:
-    _fenced(connection, lease, _REWRITE, current=run.SerializeToString())
+    _fenced_write(connection, lease, _REWRITE, current=run.SerializeToString())
 
 
 def append(connection: sa.Connection, lease: Lease, record: Record) -> None:
     count, still_idle = len(record.events), int(not (record.steps or record.trials))
     figures = {"trials": len(record.trials), "usd": record.spent_usd, "still_idle": still_idle}
-    run, now = _fenced(connection, lease, _ADVANCE, events=count, **figures), Timestamp()
+    run, now = _fenced_write(connection, lease, _ADVANCE, events=count, **figures), Timestamp()
     now.GetCurrentTime()
     for sequence, event in enumerate(record.events, start=run.last_sequence - count + 1):
         event.run_id, event.sequence, event.spent_usd = lease.run_id, sequence, spent_by(run)
@@ -104,9 +105,10 @@ def append(connection: sa.Connection, lease: Lease, record: Record) -> None:
 
 
 def spent_by(row: Any) -> float:
-    """A run's results and its account count the same calls, and each can miss some.
+    """Returns the larger of the run's two totals, because each can miss some calls.
 
-    Results miss the calls of steps that were stopped. The account misses a lost worker's last ones.
+    Results miss the calls of steps that were stopped. The account misses a lost worker's last
+    calls.
     """
     return float(max(row.spent_usd, row.settled_usd))
 
