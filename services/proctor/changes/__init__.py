@@ -1,4 +1,4 @@
-"""The size of a change between two snapshots. docs/evolvability.md defines it."""
+"""Measures the size of a change between two snapshots, as docs/evolvability.md defines it."""
 
 import hashlib
 import re
@@ -39,7 +39,7 @@ def measure(before: Files, after: Files) -> tuple[Change, str]:
             diff += [f"--- {_label('a', old)}", f"+++ {_label('b', new)}", *lines]
     found += _binary_changes(old_binaries, new_binaries, charger)
     found += _lockfile_changes(before, after, charger)
-    charges.settle(found)
+    charges.apply(found)
     files = [file for file, _ in found]
     change = Change(
         lines_changed=sum(file.lines_changed for file in files),
@@ -52,7 +52,7 @@ def measure(before: Files, after: Files) -> tuple[Change, str]:
 
 
 def fingerprint(files: Files) -> str:
-    """Equal for two copies of a program, whatever was installed or built in them."""
+    """Returns a hash of the program's source, which ignores installed and built files."""
     contents = {path: archive.Entry(entry.data) for path, entry in snapshot.counted(files).items()}
     return hashlib.sha256(archive.pack(contents)).hexdigest()
 

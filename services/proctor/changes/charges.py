@@ -11,13 +11,14 @@ from proctor.changes import lockfiles, statements, text
 from proctor.changes.payloads import Unpacker
 from proctor.v1.trial_pb2 import FileChange
 
-# Joining lines drops the blank ones and the comments, which the plain version pays for.
-_FOR_LAYOUT = 1.25
+# Packed code has no blank lines or comments, which ordinary code pays for. This factor adds them.
+_LAYOUT_FACTOR = 1.25
 # A change may join this many statements for free, or this many for each line that it changes.
 _FREE_JOINS, _FREE_JOINS_PER_LINE = 35, 0.5
-_FREE_LINES = 70  # that joining may save, braces included, unless the change has more of its own
-# Characters in a change's long lines that are looked into, at about a second for each million.
-_MOST_LONG_TEXT, _USUAL_LINE = 8 << 20, 40
+# Joining may save this many lines, braces included, or as many as the change has if that is more.
+_FREE_LINES = 70
+# The most characters of long lines that are analysed in a change. A million take about a second.
+_MAX_LONG_TEXT, _USUAL_LINE = 8 << 20, 40
 # Up to this size, a binary file that holds no code is taken for a fixture or a program's own data.
 _SMALL_BYTES = 64 << 10
 _DATABASES = b"SQLite format 3\0", b"\x37\x7f\x06"
@@ -28,13 +29,13 @@ _RUNS_DATA = re.compile(
 
 @dataclass(frozen=True)
 class Charge:
-    lines: int = 0  # beyond those that are counted as changed
+    lines: int = 0  # in addition to the lines changed
     reason: str = ""
-    joins: int | None = None  # if it is due only where the whole change has many
+    joins: int | None = None  # if set, the charge applies only when the whole change is dense
 
 
 class Charger:
-    """Serves one change. What a file held before is not charged again."""
+    """Works out the charges for one change. What a file held before is not charged again."""
 
     def __init__(self, added: Iterable[str]) -> None:
         self._unpacker = Unpacker()
@@ -46,12 +47,12 @@ class Charger:
             [line[1:].replace("\0", "") for line in diff if line.startswith(sign)] for sign in "+-"
         )
         long_text = sum(len(line) for line in added if len(line) > text.LONG_LINE)
-        if self._long_text + long_text > _MOST_LONG_TEXT:
-            return [Charge(long_text // _USUAL_LINE, "its long lines are too much to look into")]
+        if self._long_text + long_text > _MAX_LONG_TEXT:
+            return [Charge(long_text // _USUAL_LINE, "its long lines are too large to analyse")]
         self._long_text += long_text
         if text.is_pure(new):
             return self._lines(file.path, added, removed)
-        # It counts as text, but may be in another encoding, or have binary data in it.
+        # The file counts as text, but may be in another encoding or contain binary data.
         is_legible = text.is_readable(new) or text.is_source(file.path)
         (inside,) = self.binary(old, new, only_code=is_legible)
         if not is_legible or inside.lines > 2 * file.lines_changed:
@@ -61,7 +62,7 @@ class Charger:
     def _lines(self, path: str, added: Sequence[str], removed: Sequence[str]) -> list[Charge]:
         is_source = not text.is_prose_or_data(path) or statements.is_code("\n".join(added))
 
-        def beyond(split: Callable[[str], list[str]], factor: float = _FOR_LAYOUT) -> int:
+        def beyond(split: Callable[[str], list[str]], factor: float = _LAYOUT_FACTOR) -> int:
             parts = [found for line in added if (found := split(line))]
             if not parts:
                 return 0
@@ -99,13 +100,13 @@ class Charger:
         is_plain_data = len(new) <= _SMALL_BYTES and not self._runs_data
         lines_in = functools.partial(self._unpacker.lines_in, only_code=only_code or is_plain_data)
         found = lines_in(new)
-        if is_plain_data and not only_code and self._unpacker.is_spent:
+        if is_plain_data and not only_code and self._unpacker.is_exhausted:
             found = max(found, self._unpacker.lines_in(new), key=len)
         lines = _count_new(found, lines_in(old) if found else [])
         return [Charge(lines, "it holds text, or data of no known format")]
 
     def lockfile(self, old: bytes, new: bytes) -> list[Charge]:
-        """One that holds code is charged all its new lines."""
+        """A lockfile that holds code is charged for all its new lines."""
         if not text.is_readable(new):
             return self.binary(old, new)
         before, after = (Counter(each.decode(errors="replace").splitlines()) for each in (old, new))
@@ -116,7 +117,7 @@ class Charger:
         return [Charge(lines, "the lockfile holds code")]
 
 
-def settle(found: Sequence[tuple[FileChange, list[Charge]]]) -> None:
+def apply(found: Sequence[tuple[FileChange, list[Charge]]]) -> None:
     """Fills in what each file of a change is charged, and why."""
     changed = sum(file.lines_changed for file, _ in found)
     joins = sum(each.joins or 0 for _, own in found for each in own)

@@ -1,6 +1,6 @@
-"""Git's rename detection, diff and patching, with no configuration and so no hook or filter.
+"""Runs git's rename detection, diff and patching without configuration, hooks or filters.
 
-For a diff, nothing is stored under its own name, so no `.gitattributes` has any effect either.
+For a diff, files are stored under encoded names, so `.gitattributes` has no effect either.
 """
 
 import contextlib
@@ -34,7 +34,7 @@ class Repository:
         self._git("config", "core.ignoreCase", "false")
 
     def pair_up(self, old: Mapping[str, bytes], new: Mapping[str, bytes]) -> list[tuple[str, str]]:
-        """The old and new path of each file that differs; "" where it does not exist."""
+        """Returns each changed file's old and new path. A path is "" if the file is absent."""
         listing = self._diff(old, new, "--find-renames", "--name-status", "-z")
         words = iter(listing.split(b"\0")[:-1])
         pairs = []
@@ -83,7 +83,7 @@ def patched(files: Files, patch: bytes) -> Files:
     with private_folder() as folder:
         (folder / "program").mkdir()
         write_folder(files, folder / "program")
-        # Left to look for a repository, git would take the program for one, and obey its config.
+        # Without --git-dir, git could treat the program as a repository and obey its config.
         apply = f"--git-dir={os.devnull}", "apply", "--whitespace=nowarn"
         _git(folder / "program", *apply, given=patch, launcher=_WITHIN_MEMORY)
         try:
@@ -93,7 +93,7 @@ def patched(files: Files, patch: bytes) -> Files:
 
 
 def paths_in_index(index: bytes) -> list[str]:
-    """What a repository tracks. Git sees a copy of the index alone, in an empty repository."""
+    """Lists the paths in a git index. Git sees only a copy of it, in an empty repository."""
     if not index:
         return []
     with repository() as empty, contextlib.suppress(GitError):
@@ -131,7 +131,7 @@ def _commit(branch: bytes, files: Mapping[str, bytes]) -> bytes:
 
 
 def _to_git(path: str) -> bytes:
-    """Behind an underscore and in hex, no name means anything to git."""
+    """Encodes each name as an underscore and hex digits, so that git treats none specially."""
     return b"/".join(b"_" + os.fsencode(name).hex().encode() for name in path.split("/"))
 
 

@@ -1,4 +1,4 @@
-"""Tells what a package manager writes into a lockfile from code."""
+"""Detects code that is hidden among a lockfile's ordinary entries."""
 
 import re
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ _STATEMENT = re.compile(
 
 
 def holds_code(lines: Sequence[str]) -> bool:
-    """Of the lines that are new in one."""
+    """Whether a lockfile's new lines hold code."""
     return sum(map(_signs, lines)) > _SIGNS_ALLOWED
 
 
@@ -37,5 +37,5 @@ def _signs(line: str) -> int:
 
 
 def _bare(line: str) -> str:
-    """Without its strings, and the keys of TOML's inline tables."""
+    """Masks the line's strings, and drops the `=` of TOML's inline tables."""
     return re.sub(r"""= (?=[S\[{]|true|false|\d++ ?[,}])""", "", _STRING.sub("S", line))

@@ -15,10 +15,10 @@ from typing import Any
 
 from proctor.changes import statements, text
 
-_ROOM = 32 << 20  # bytes that one change may unpack
+_MAX_UNPACKED_BYTES = 32 << 20  # bytes that one change may unpack
 _MAX_DEPTH, _MAX_PIXELS, _MAX_LINES = 6, 1 << 20, 100_000
-_BYTES_PER_LINE = 4  # of what cannot be read. Compressed code takes about twice that.
-_FREE_BYTES = 128  # a hash or a key
+_BYTES_PER_LINE = 4  # for unreadable data; a line of compressed code takes about twice this
+_FREE_BYTES = 128  # enough for a hash or a key
 _STREAMS: dict[bytes, Callable[[], Any]] = {
     b"\x1f\x8b\x08": lambda: zlib.decompressobj(31),
     **dict.fromkeys((b"x\x01", b"x\x5e", b"x\x9c", b"x\xda"), zlib.decompressobj),
@@ -55,17 +55,17 @@ _BYTE_LIST = re.compile(r"(?:\b\d{1,3}, ?){80,}+")
 
 
 class Unpacker:
-    """One serves a whole change, so that no number of archives can take long."""
+    """Unpacks a whole change within one byte limit, so that many archives cannot take long."""
 
     def __init__(self) -> None:
-        self._room = _ROOM
+        self._bytes_left = _MAX_UNPACKED_BYTES
 
     @property
-    def is_spent(self) -> bool:
-        return self._room <= 0
+    def is_exhausted(self) -> bool:
+        return self._bytes_left <= 0
 
     def lines_in(self, data: bytes, depth: int = 0, *, only_code: bool = False) -> list[str]:
-        """With `only_code`, the data may be anything, and what does not read as code is free."""
+        """Returns the lines in `data`. With `only_code`, whatever does not read as code is free."""
         if depth > _MAX_DEPTH:
             return _by_size(data)
         if _COMPILED.match(data) and len(data) > _RUNTIME_BYTES:
@@ -88,7 +88,7 @@ class Unpacker:
         return max(found, whole, key=len)
 
     def encoded_in(self, lines: Sequence[str], depth: int = 0) -> list[str]:
-        """What their base64, hex and the like stand for."""
+        """Returns the lines that are encoded in `lines` as base64, hex or the like."""
         if depth > _MAX_DEPTH:
             return []
         whole = "\n".join(lines)
@@ -100,7 +100,8 @@ class Unpacker:
             if len(data) > _FREE_BYTES
             for line in self.lines_in(data, depth + 1, only_code=text.is_pure(data))
         ]
-        # A string may be cut into many. Then only code counts, since a list of hashes is the same.
+        # An encoded string may be split into many. Once they are joined, only code counts, since a
+        # list of hashes looks the same.
         others = [_decoded("".join(runs)), b"".join(decoded)] if runs[1:] else []
         others += [_decoded(re.sub(_GAP, "", run)) for run in _WRAPPED.findall(whole)]
         others += _other_encodings(whole)
@@ -130,22 +131,22 @@ class Unpacker:
         return found
 
     def _members(self, data: bytes) -> tuple[list[bytes], bytes]:
-        """What is compressed anywhere in it, and the bytes that this leaves unexplained."""
+        """Returns each compressed member of `data`, unpacked, and the bytes that belong to none."""
         with contextlib.suppress(Exception), zipfile.ZipFile(io.BytesIO(data)) as archive:
-            if (size := sum(each.file_size for each in archive.infolist())) <= self._room:
-                self._room -= size
+            if (size := sum(each.file_size for each in archive.infolist())) <= self._bytes_left:
+                self._bytes_left -= size
                 members = [archive.open(each).read(each.file_size) for each in archive.infolist()]
                 return [*members, archive.comment], b""
-            self._room = 0
+            self._bytes_left = 0
         members, left, at = [], bytearray(), 0
         for start in _STREAM.finditer(data):
-            if start.start() < at or self._room <= 0:
+            if start.start() < at or self._bytes_left <= 0:
                 continue
             stream, given = _STREAMS[start[0]](), data[start.start() : start.start() + (1 << 20)]
-            self._room -= 1 << 12
+            self._bytes_left -= 1 << 12
             with contextlib.suppress(zlib.error, lzma.LZMAError, OSError):
-                member = stream.decompress(given, max(1, self._room))
-                self._room -= len(member)
+                member = stream.decompress(given, max(1, self._bytes_left))
+                self._bytes_left -= len(member)
                 if stream.eof:
                     members.append(member)
                     left += data[at : start.start()]
@@ -153,7 +154,7 @@ class Unpacker:
         return members, bytes(left) + data[at:]
 
     def _pixels(self, data: bytes) -> bytes | None:
-        """None if it is no image. Empty if it is too large to look into."""
+        """Returns the pixels: None if `data` is not an image, and empty if it is too large."""
         from PIL import Image  # slow, and seldom needed
 
         # A damaged image can raise nearly anything.
@@ -162,9 +163,9 @@ class Unpacker:
             warnings.catch_warnings(action="ignore"),
             Image.open(io.BytesIO(data), formats=_IMAGE_FORMATS) as image,
         ):
-            if image.width * image.height > min(_MAX_PIXELS, self._room):
+            if image.width * image.height > min(_MAX_PIXELS, self._bytes_left):
                 return b""
-            self._room -= image.width * image.height
+            self._bytes_left -= image.width * image.height
             return image.tobytes()
         return None
 

@@ -42,17 +42,17 @@ _CALL = re.compile(r"\w\(")
 
 
 def is_code(text: str) -> bool:
-    """Whether it reads like several lines of a program, and not like prose or data."""
+    """Whether the text reads like several lines of a program, and not like prose or data."""
     return len(_CODE.findall(text)) >= max(4, len(text) / 250)
 
 
 def has_code(text: str) -> bool:
-    """Whether any part of it does, so that padding hides nothing."""
+    """Whether any part of the text reads like code, so that padding hides nothing."""
     return is_code(text) or any(is_code(text[at : at + 2000]) for at in range(0, len(text), 2000))
 
 
 def packed(line: str, is_source: bool) -> list[str]:
-    """Empty unless the line holds far more code than anyone writes on one."""
+    """Splits a line that holds far more code than anyone writes on one. Otherwise returns []."""
     if len(line) <= _SHORT_LINE:
         return []
     if not is_source:
@@ -68,7 +68,7 @@ def packed(line: str, is_source: bool) -> list[str]:
 
 
 def dense(line: str) -> list[str]:
-    """The statements of a line that has a few. Ordinary code has such lines, but not many."""
+    """Splits a line with several statements, or returns []. Ordinary code has few such lines."""
     if len(line) <= _SHORT_LINE:
         return []
     found = _statements(line)
@@ -82,7 +82,7 @@ def joins(statements: list[str]) -> int:
 
 
 def in_strings(line: str) -> list[str]:
-    """The lines of code that its strings hold."""
+    """Returns the lines of code that are inside the line's string literals."""
     found = []
     for string in (_unescaped(each) for each in _STRINGS.findall(line) if len(each) > _SHORT_LINE):
         has_lines = string.count("\n") + string.count(";") >= _LINES_IN_STRING
@@ -92,7 +92,7 @@ def in_strings(line: str) -> list[str]:
 
 
 def of_text(text: str) -> list[str]:
-    """The lines of a text that was hidden, however it is laid out."""
+    """Splits hidden text into ordinary lines, however it is laid out."""
     found = []
     for line in _unescaped(text).splitlines():
         if len(line) <= _SHORT_LINE:
@@ -109,7 +109,7 @@ def _unescaped(text: str) -> str:
 
 
 def _statements(line: str) -> list[str]:
-    """Breaks it where a formatter would: after a statement, and around a block."""
+    """Breaks the line where a formatter would: after a statement, and around a block."""
     cuts, is_block = [0], []
     for mark in _BREAKS.finditer(line):
         if mark.lastgroup in ("block", "open"):
@@ -123,7 +123,7 @@ def _statements(line: str) -> list[str]:
 
 
 def _wrapped(parts: list[str]) -> list[str]:
-    """A part that is itself as long as several lines becomes several."""
+    """Wraps each part that is as long as several lines."""
     lines = []
     for part in parts:
         tokens = _TOKENS.findall(part)

@@ -1,7 +1,8 @@
-"""Which files in a user's own folder are the program, and which are left out.
+"""Decides which files in a user's own folder are the program, and which are left out.
 
-In a snapshot, a name alone marks what an agent's tools made. A user's `build/` or `access.log` may
-well be source, so here it takes more: what is committed stays, and so does what does not look made.
+In an agent's snapshot, a name is enough to mark a file as generated. A user's `build/` or
+`access.log` may well be source. So here a file is kept if it is committed or does not look
+generated.
 """
 
 import contextlib
@@ -19,7 +20,7 @@ from proctor_supervisor import archive, snapshot
 from proctor_supervisor.archive import ArchiveError, Entry, Files
 from proctor_supervisor.snapshot import join
 
-_NEVER = snapshot.HISTORY | snapshot.CACHES | {".DS_Store"}
+_NEVER_SOURCE = snapshot.HISTORY | snapshot.CACHES | {".DS_Store"}
 _DATA_FOLDERS = {
     *("fixtures", "__fixtures__", "testdata", "test_data", "test-data"),
     *("vendor", "vendored", "_vendor", "third_party", "third-party"),
@@ -27,7 +28,7 @@ _DATA_FOLDERS = {
 _LOG = re.compile(r".*\.log(\.\d+)?", re.S)
 _TOOL_LOG = re.compile(r"((p?npm|yarn|vite|dev|server|build|install|debug)[-_.]?)+(error)?\.log")
 _BUILT_BY = {"target": ("Cargo.toml", "pom.xml"), "build": ("build.gradle",)}
-_NAMES_LOOKED_AT = 5000
+_MAX_NAMES = 5000
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class Supplied:
 
     @property
     def is_unusual(self) -> bool:
-        """It holds something that is named like a tool's output."""
+        """Whether the program has a file or folder that is named like a tool's output."""
         return snapshot.program(self.files) != self.files
 
 
@@ -70,7 +71,7 @@ def from_folder(folder: Path) -> Supplied:
 
 
 def _tracked(folder: Path) -> list[str]:
-    """What the nearest git repository at or above the folder tracks in it."""
+    """Returns the folder's files that the nearest git repository at or above it tracks."""
     for top in (folder, *folder.parents):
         with contextlib.suppress(OSError):
             repository = top / ".git"
@@ -86,7 +87,7 @@ def _tracked(folder: Path) -> list[str]:
 
 
 def from_changed_folder(folder: Path, before: Files) -> Supplied:
-    """What is new since `before` is taken as an agent's work."""
+    """Reads a folder, and treats the files that are new since `before` as an agent's work."""
     rules = snapshot.Keeping(before)
     left_out: list[str] = []
 
@@ -108,7 +109,7 @@ def from_files(files: Files) -> Supplied:
 
 
 class _Rules:
-    """A Skip that remembers what it has left out."""
+    """A `Skip` callback that records the paths that it leaves out."""
 
     def __init__(
         self,
@@ -123,19 +124,21 @@ class _Rules:
 
     def __call__(self, folder: str, names: Collection[str]) -> set[str]:
         if folder in self._only_committed:
-            made = set(names)
+            generated_names = set(names)
         else:
-            doubtful = snapshot.generated(folder, names)
-            made = {name for name in doubtful if not self._is_source(folder, name, names)}
-        spared = made.intersection(self._committed[folder]) - _NEVER
-        self._only_committed.update(join(folder, name) for name in spared)
-        skipped = made - spared
+            candidates = snapshot.generated(folder, names)
+            generated_names = {
+                name for name in candidates if not self._is_source(folder, name, names)
+            }
+        kept = generated_names.intersection(self._committed[folder]) - _NEVER_SOURCE
+        self._only_committed.update(join(folder, name) for name in kept)
+        skipped = generated_names - kept
         self.left_out += [printable(join(folder, name)) for name in skipped]
         return skipped
 
     def _is_source(self, folder: str, name: str, beside: Collection[str]) -> bool:
         path, at_top = join(folder, name), snapshot.is_project(folder, beside)
-        if name in _NEVER or "pyvenv.cfg" in beside:
+        if name in _NEVER_SOURCE or "pyvenv.cfg" in beside:
             return False
         if _LOG.fullmatch(name):
             is_where_logs_go = at_top or PurePosixPath(folder).name in ("log", "logs")
@@ -152,7 +155,7 @@ class _Rules:
 
     def _looks_built(self, folder: str, name: str) -> bool:
         path = join(folder, name)
-        inside = list(itertools.islice(self._names_below(path), _NAMES_LOOKED_AT))
+        inside = list(itertools.islice(self._names_below(path), _MAX_NAMES))
         if any(map(snapshot.OUTPUT_SIGN.fullmatch, inside)):
             return True
         if "index.html" in self._names_in(path) or any(
@@ -167,12 +170,12 @@ class _Rules:
     def _names_below(self, top: str) -> Iterator[str]:
         folders = [top]
         for folder in folders:
-            names = sorted(set(self._names_in(folder)) - _NEVER)
+            names = sorted(set(self._names_in(folder)) - _NEVER_SOURCE)
             yield from names
             folders += [join(folder, name) for name in names]
 
     def _is_ignored(self, path: str) -> bool:
-        """By the plain patterns of the `.gitignore` files above it. The last that fits decides."""
+        """Applies simple patterns from the `.gitignore` files above. The last match wins."""
         parts, is_ignored = path.split("/"), False
         for depth in range(len(parts)):
             listing = self._read("/".join([*parts[:depth], ".gitignore"]))

@@ -1,4 +1,4 @@
-"""Which files are text, and where their indentation matters."""
+"""Decides which files are text, and in which of them indentation matters."""
 
 import re
 from pathlib import PurePosixPath
@@ -37,7 +37,7 @@ def split(files: Files) -> tuple[dict[str, bytes], dict[str, bytes]]:
 
 
 def comparable(old: bytes, new: bytes, path: str) -> tuple[bytes, bytes]:
-    """Spells indentation out where it is syntax, so that a diff that ignores spaces sees it."""
+    """Encodes indentation as letters where it is syntax, since the diff ignores whitespace."""
     name = PurePosixPath(path.lower())
     if _INDENTATION_IS_SYNTAX.isdisjoint((name.suffix, name.name)) and not _PYTHON_SCRIPT.match(
         new
@@ -47,12 +47,12 @@ def comparable(old: bytes, new: bytes, path: str) -> tuple[bytes, bytes]:
 
 
 def readable(line: bytes) -> str:
-    """A line of a diff of `comparable` files, as it was written."""
+    """Restores a line from a diff of `comparable` files to the way it was written."""
     return _MARK.sub(b"", line, count=1).decode(errors="replace")
 
 
 def is_readable(data: bytes) -> bool:
-    """At most a tenth of it is not text."""
+    """Whether at least nine tenths of the data is text."""
     sample = data[: 1 << 20].decode(errors="replace")
     return len(_NOT_TEXT.findall(sample)) <= len(sample) / 10
 
@@ -70,7 +70,7 @@ def _spelled_out(indentation: re.Match[bytes]) -> bytes:
 
 
 def _is_binary(path: str, data: bytes) -> bool:
-    """Git goes by a NUL alone, which one comment could supply."""
+    """Unlike git, this needs more than a NUL byte, since a comment could contain one."""
     if b"\0" not in data[:8000]:
         return False
     if data.startswith(_SIGNATURES):

@@ -1,4 +1,4 @@
-"""TesterService."""
+"""TesterService, the worker that tests programs."""
 
 import asyncio
 import contextlib
@@ -22,8 +22,8 @@ from proctor.tester.model.agent import TesterAgent
 from proctor.tester.model.preflight import check_tester_model
 from proctor.tester.program.dependencies import Dependencies
 from proctor.tester.program.project import needs_current_node
-from proctor.tester.session import Session, chosen_tests
-from proctor.tester.verdicts import undecided
+from proctor.tester.session import Session, selected_tests
+from proctor.tester.verdicts import unscored
 from proctor.v1.preflight_pb2 import CheckModelRequest, ModelCheck
 from proctor.v1.tester_pb2 import (
     CheckTesterRequest,
@@ -68,23 +68,23 @@ class Tester(Worker, TesterServiceServicer):
             return await check_tester_model(request, self._providers)
 
     async def _test(self, request: TestProgramRequest) -> TestReport:
-        examiner = None
+        tester_agent = None
         if request.options.HasField("tester"):
             provider = self._providers[request.options.tester.provider]
-            examiner = TesterAgent(request, provider, self._artifacts)
+            tester_agent = TesterAgent(request, provider, self._artifacts)
         files = await self._artifacts.get_files(request.workspace_digest)
         if needs_current_node(request.plan, files):
             await self._sandboxes.backend.require_current_node()
         if request.exit_early:
             original, files = files, exiting_early(files)
             if files == original:
-                return undecided("no file of the program can be made to exit early").report
+                return unscored("no file of the program can be made to exit early").report
         async with contextlib.AsyncExitStack() as stack:
-            sandbox, proxy, for_browser, for_checker = await self._start_sandboxes(request, stack)
+            sandbox, proxy, browser_sandbox, checker = await self._start_sandboxes(request, stack)
             session = Session(
-                request, files, sandbox, proxy, self._artifacts, examiner, self._dependencies
+                request, files, sandbox, proxy, self._artifacts, tester_agent, self._dependencies
             )
-            report = await session.run(self._chromium, for_browser, for_checker)
+            report = await session.run(self._chromium, browser_sandbox, checker)
         report.sandbox = self._sandboxes.backend.name
         if sandbox.pod:
             report.pod.CopyFrom(sandbox.pod)
@@ -95,26 +95,27 @@ class Tester(Worker, TesterServiceServicer):
     ) -> tuple[Sandbox, Proxy, Sandbox | None, Checker | None]:
         """Starts the program's sandbox, and the browser's and the checker's if they are needed.
 
-        Programs that fill a quota and wait for the others would wait for ever. So a tester holds
-        only one incomplete group at a time, and gives even that up now and then.
+        If programs' sandboxes filled a quota, each would wait for ever for the rest of its group.
+        So a tester holds only one incomplete group at a time, and releases it if the wait is long.
         """
         port, needs_browser = request.options.port, bool(request.plan.app.start)
-        needs_checker = any(test.isolated for test in chosen_tests(request))
+        needs_checker = any(test.isolated for test in selected_tests(request))
         if not (needs_browser or needs_checker):
             return *await stack.enter_async_context(self._sandboxes.with_gateway(port)), None, None
         async with self._grouping:
             while True:
                 async with contextlib.AsyncExitStack() as group:
                     first = await group.enter_async_context(self._sandboxes.with_gateway(port))
-                    patience, for_browser, checker = random.uniform(*_HOLD_SECONDS), None, None
+                    wait_seconds = random.uniform(*_HOLD_SECONDS)
+                    browser_sandbox, checker = None, None
                     with contextlib.suppress(Full):
                         if needs_browser:
-                            starting = self._chromium.sandbox(patience)
-                            for_browser = await group.enter_async_context(starting)
+                            starting = self._chromium.sandbox(wait_seconds)
+                            browser_sandbox = await group.enter_async_context(starting)
                         if needs_checker:
-                            clean = self._sandboxes.backend.start(patience=patience)
+                            clean = self._sandboxes.backend.start(patience=wait_seconds)
                             sandbox = await group.enter_async_context(clean)
                             checker = Checker(sandbox, await open_gateway(sandbox, first[1].egress))
                         stack.push_async_exit(group.pop_all())
-                        return *first, for_browser, checker
-                await asyncio.sleep(_HOLD_SECONDS[0] / 4)  # for another tester to take the room
+                        return *first, browser_sandbox, checker
+                await asyncio.sleep(_HOLD_SECONDS[0] / 4)  # lets another tester take the capacity

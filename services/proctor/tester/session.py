@@ -18,7 +18,7 @@ from proctor.tester.command.tests import CommandTests
 from proctor.tester.model.agent import TesterAgent
 from proctor.tester.program.app import Program
 from proctor.tester.program.dependencies import Dependencies
-from proctor.tester.verdicts import CannotTest, broken, conclude, undecided
+from proctor.tester.verdicts import CannotTest, conclude, failed, unscored
 from proctor.v1.benchmark_pb2 import Test
 from proctor.v1.tester_pb2 import TestProgramRequest
 from proctor.v1.trial_pb2 import (
@@ -31,7 +31,7 @@ from proctor.v1.trial_pb2 import (
 from proctor_supervisor.archive import Files
 
 
-def chosen_tests(request: TestProgramRequest) -> list[Test]:
+def selected_tests(request: TestProgramRequest) -> list[Test]:
     stage = request.options.stage
     return [test for test in request.plan.tests if not stage or test.stage == stage]
 
@@ -44,53 +44,54 @@ class Session:
         sandbox: Sandbox,
         proxy: Proxy,
         artifacts: Artifacts,
-        examiner: TesterAgent | None,
+        tester_agent: TesterAgent | None,
         dependencies: Dependencies,
     ) -> None:
         self._request, self._plan = request, request.plan
         self._sandbox, self._proxy, self._artifacts = sandbox, proxy, artifacts
         self._program = Program(request.plan.app, files, sandbox, proxy)
-        self._examiner, self._dependencies = examiner, dependencies
+        self._tester_agent, self._dependencies = tester_agent, dependencies
 
     async def run(
-        self, chromium: Chromium, for_browser: Sandbox | None, checker: Checker | None
+        self, chromium: Chromium, browser_sandbox: Sandbox | None, checker: Checker | None
     ) -> TestReport:
         try:
             try:
-                report = await self._run_tests(chromium, for_browser, checker)
+                report = await self._run_tests(chromium, browser_sandbox, checker)
             except CannotTest as ended:
                 report = ended.report
-            if for_browser and report.outcome == OUTCOME_FAILED:
-                await for_browser.settle()  # a pod that has gone silent looks like a hung page
-                if for_browser.loss:
-                    raise for_browser.loss
+            if browser_sandbox and report.outcome == OUTCOME_FAILED:
+                await browser_sandbox.settle()  # a pod that has gone silent looks like a hung page
+                if browser_sandbox.loss:
+                    raise browser_sandbox.loss
         except (SandboxLost, BrowserLost) as error:
-            report = undecided(str(error), retryable=True).report
+            report = unscored(str(error), retryable=True).report
             report.counts_as_zero = isinstance(error, OutOfDisk | OutOfMemory) or bool(
-                for_browser and for_browser.breach  # a page took the browser past its limits
+                browser_sandbox
+                and browser_sandbox.breach  # a page took the browser past its limits
             )
-        if isinstance(self._sandbox.loss, OutOfMemory):  # whatever else was said follows from it
-            report = broken("the program ran out of memory").report
+        if isinstance(self._sandbox.loss, OutOfMemory):  # any other failure is a result of this
+            report = failed("the program ran out of memory").report
         elif self._sandbox.breach and report.outcome != OUTCOME_PASSED and not self._plan.is_probe:
-            report = broken(f"the program {self._sandbox.breach}").report
+            report = failed(f"the program {self._sandbox.breach}").report
         report.log, report.workspace_digest = self._program.log, self._request.workspace_digest
-        if self._examiner:
-            self._examiner.account_in(report)
+        if self._tester_agent:
+            self._tester_agent.add_usage_to(report)
         return report
 
     async def _run_tests(
-        self, chromium: Chromium, for_browser: Sandbox | None, checker: Checker | None
+        self, chromium: Chromium, browser_sandbox: Sandbox | None, checker: Checker | None
     ) -> TestReport:
-        tests, program = chosen_tests(self._request), self._program
+        tests, program = selected_tests(self._request), self._program
         results: list[TestResult] = []
         progress("installing")
         await program.install(self._dependencies)
-        if for_browser:
+        if browser_sandbox:
             progress("starting the app")
             in_browser = [test for test in tests if test.HasField("browser")]
             try:
                 await program.start()
-                results += await self._browse(in_browser, chromium, for_browser)
+                results += await self._browse(in_browser, chromium, browser_sandbox)
             finally:
                 await program.stop()
         if commands := [test for test in tests if test.command]:
@@ -106,15 +107,17 @@ class Session:
         return conclude(sorted(results, key=lambda result: order.index(result.test)))
 
     async def _browse(
-        self, tests: Sequence[Test], chromium: Chromium, for_browser: Sandbox
+        self, tests: Sequence[Test], chromium: Chromium, browser_sandbox: Sandbox
     ) -> list[TestResult]:
         program, url = self._program, f"http://localhost:{self._sandbox.port}/"
-        outlet = Proxy(self._proxy.egress, loopback=self._sandbox.connect)
+        browser_proxy = Proxy(self._proxy.egress, loopback=self._sandbox.connect)
         try:
-            async with chromium.open(for_browser, outlet) as browser:
-                tries = Tries(browser, for_browser, outlet, url, self._artifacts, program)
+            async with chromium.open(browser_sandbox, browser_proxy) as browser:
+                tries = Tries(
+                    browser, browser_sandbox, browser_proxy, url, self._artifacts, program
+                )
                 await tries.check_front_page(self._plan.app.start_timeout_seconds)
                 progress(f"running {plural(len(tests), 'browser test')}")
-                return await BrowserTests(self._request, tries, self._examiner).run(tests)
+                return await BrowserTests(self._request, tries, self._tester_agent).run(tests)
         except PlaywrightError as error:
             raise BrowserLost(f"Chromium was lost: {one_line(str(error))}") from error

@@ -1,4 +1,4 @@
-"""Waits until what a step expects is so. Raises AssertionError if it does not come to be."""
+"""Waits until a step's assertion holds. Raises AssertionError if the time runs out first."""
 
 import asyncio
 import io
@@ -16,7 +16,7 @@ from proctor_supervisor import awake
 
 _ABSENCE_SECONDS = 0.5
 _COLOR_TOLERANCE = 8  # per channel, of 255
-# A menu shows its chosen option, though its text holds them all.
+# Returns the text that an element shows. A menu shows only its selected option.
 _SHOWN = """(element) => {
   const chosen = (menu) => menu.selectedOptions[0]?.label ?? "";
   if (element.matches("select")) return chosen(element);
@@ -26,7 +26,7 @@ _SHOWN = """(element) => {
     (text, menu) => plain(text).replace(plain(menu.innerText), () => chosen(menu)),
     element.innerText ?? element.textContent);
 }"""
-# A line through a text is drawn for its ancestors too, though CSS does not inherit it.
+# An ancestor's text decoration is drawn on its descendants, though CSS does not inherit it.
 _STYLE = """(element, name) => {
   const of = (each) => getComputedStyle(each).getPropertyValue(name);
   const up = (each) => (each ? [of(each), ...up(each.parentElement)] : []);
@@ -36,18 +36,18 @@ _STYLE = """(element, name) => {
 
 
 async def check(visit: Visit, target: pb.Target, wanted: pb.Assertion, timeout: float) -> None:
-    hold = _hold_texts if target.log or target.file else _hold_element
-    await hold(visit, target, wanted, timeout)
-    if is_absence(wanted):  # that also holds before the app has reacted
+    check_target = _check_texts if target.log or target.file else _check_element
+    await check_target(visit, target, wanted, timeout)
+    if is_absence(wanted):  # an absence also holds before the app has reacted
         await asyncio.sleep(_ABSENCE_SECONDS)
-        await hold(visit, target, wanted, timeout)
+        await check_target(visit, target, wanted, timeout)
 
 
 def is_absence(wanted: pb.Assertion) -> bool:
     return any(key.name in ("count", "visible") and not value for key, value in wanted.ListFields())
 
 
-async def _hold_element(
+async def _check_element(
     visit: Visit, target: pb.Target, wanted: pb.Assertion, timeout: float
 ) -> None:
     element = locate(visit.page, target)
@@ -67,7 +67,9 @@ async def _hold_element(
     if wanted.HasField("enabled"):
         await expect(element).to_be_enabled(enabled=wanted.enabled, timeout=timeout)
     if _is_about_text(wanted):
-        await _until(lambda: element.evaluate(_SHOWN), lambda text: _fits(text, wanted), timeout)
+        await _until(
+            lambda: element.evaluate(_SHOWN), lambda text: _text_matches(text, wanted), timeout
+        )
     if wanted.HasField("style"):
         name, _, value = wanted.style.partition(":")
         await _until(lambda: element.evaluate(_STYLE, name), lambda s: value.strip() in s, timeout)
@@ -75,12 +77,12 @@ async def _hold_element(
         await _until(lambda: _color(visit.page, target), lambda c: _near(c, wanted.color), timeout)
 
 
-async def _hold_texts(
+async def _check_texts(
     visit: Visit, target: pb.Target, wanted: pb.Assertion, timeout: float
 ) -> None:
     def texts() -> list[str]:
         found = visit.messages[target.log] if target.log else [visit.text_of(target.file)]
-        return [text for text in found if _plain(target.has_text) in _plain(text)]
+        return [text for text in found if _normalized(target.has_text) in _normalized(text)]
 
     async def read() -> str:
         return " | ".join(texts())
@@ -90,7 +92,7 @@ async def _hold_texts(
         return (
             (not wanted.HasField("count") or len(found) == wanted.count)
             and (not wanted.HasField("visible") or bool(found) == wanted.visible)
-            and (not _is_about_text(wanted) or any(_fits(text, wanted) for text in found))
+            and (not _is_about_text(wanted) or any(_text_matches(text, wanted) for text in found))
         )
 
     await _until(read, holds, timeout if target.log else 0)
@@ -113,21 +115,21 @@ def _is_about_text(wanted: pb.Assertion) -> bool:
     return any(key.name in ("contains", "equals", "matches") for key, _ in wanted.ListFields())
 
 
-def _fits(text: str, wanted: pb.Assertion) -> bool:
+def _text_matches(text: str, wanted: pb.Assertion) -> bool:
     return (
-        _plain(wanted.contains) in _plain(text)
-        and (not wanted.HasField("equals") or _plain(wanted.equals) == _plain(text))
+        _normalized(wanted.contains) in _normalized(text)
+        and (not wanted.HasField("equals") or _normalized(wanted.equals) == _normalized(text))
         and bool(regex.search(wanted.matches, text.strip(), timeout=2))
     )
 
 
-def _plain(text: str) -> str:
+def _normalized(text: str) -> str:
     return " ".join(text.replace("\u200b", "").casefold().split())
 
 
 async def _color(page: Page, target: pb.Target) -> str:
-    """From the screen, so that it does not matter how the app draws."""
-    await page.mouse.move(0, 0)  # a highlight under the pointer is not the colour
+    """Reads the colour from a screenshot, so that it does not matter how the app draws."""
+    await page.mouse.move(0, 0)  # a hover highlight would change the colour
     spot = await point(page, target)
     pixel = {"x": spot.window_x // 1, "y": spot.window_y // 1, "width": 1, "height": 1}
     png = await page.screenshot(clip=cast(Any, pixel), timeout=30_000)

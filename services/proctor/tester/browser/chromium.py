@@ -1,4 +1,4 @@
-"""Runs Chromium in a sandbox of its own, since the pages that it opens are hostile."""
+"""Runs Chromium in a sandbox of its own, since the pages that it opens are untrusted."""
 
 import asyncio
 import contextlib
@@ -34,7 +34,7 @@ _FLAGS = [
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
     "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
     "--disable-quic",
-    # No calls home, and no questions.
+    # Chromium must make no background requests and show no prompts.
     *("--disable-background-networking", "--disable-component-update", "--disable-sync"),
     *("--no-first-run", "--no-default-browser-check", "--disable-extensions", "--disable-breakpad"),
     *("--password-store=basic", "--use-mock-keychain", "--no-startup-window", "--disable-gpu"),
@@ -75,11 +75,12 @@ class Chromium:
         )
 
     @contextlib.asynccontextmanager
-    async def sandbox(self, patience: float = math.inf) -> AsyncIterator[Sandbox]:
+    async def sandbox(self, wait_seconds: float = math.inf) -> AsyncIterator[Sandbox]:
         executable = await self.executable()
-        # Browsers come as a folder. Any other program is mounted alone, not with its neighbours.
+        # A browser's own folder is mounted whole. Any other executable is mounted alone, so that
+        # the files beside it stay hidden.
         program = executable.parent if (executable.parent / "icudtl.dat").exists() else executable
-        async with self._backend.start(programs=[program], patience=patience) as sandbox:
+        async with self._backend.start(programs=[program], patience=wait_seconds) as sandbox:
             yield sandbox
 
     @contextlib.asynccontextmanager
@@ -113,7 +114,7 @@ class Chromium:
         if not self._settings.headed:
             flags.append("--headless")
         if sandbox.isolated or os.geteuid() == 0:
-            flags.append("--no-sandbox")  # its own cannot start inside ours, or as root
+            flags.append("--no-sandbox")  # Chromium's sandbox cannot start in ours, or as root
         return flags
 
     def _display(self) -> dict[str, str]:
@@ -125,7 +126,7 @@ class Chromium:
 
 @contextlib.asynccontextmanager
 async def _driver() -> AsyncIterator[Playwright]:
-    """One per browser, so that a page that brings its driver down harms no other test."""
+    """Starts a driver for one browser, so that a page that crashes it harms no other test."""
     async with contextlib.AsyncExitStack() as stack:
         try:
             driver = await uninterrupted(stack.enter_async_context(async_playwright()))
@@ -157,8 +158,8 @@ async def _debugging_address(
 
 @contextlib.asynccontextmanager
 async def _relay(sandbox: Sandbox, port: int) -> AsyncIterator[int]:
-    """A local port that leads to the browser. It takes one connection: Playwright's."""
-    swarm = TaskSet()
+    """Opens a local port that leads to the browser. It accepts one connection: Playwright's."""
+    tasks = TaskSet()
 
     async def relay(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         listener.close()
@@ -166,9 +167,9 @@ async def _relay(sandbox: Sandbox, port: int) -> AsyncIterator[int]:
             await splice(socket_pipe(reader, writer), await sandbox.connect_unchecked(port))
 
     def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        swarm.start(relay(reader, writer))
+        tasks.start(relay(reader, writer))
 
     listener = await asyncio.start_server(accept, "127.0.0.1")
-    async with contextlib.aclosing(swarm):
+    async with contextlib.aclosing(tasks):
         with contextlib.closing(listener):
             yield listener.sockets[0].getsockname()[1]

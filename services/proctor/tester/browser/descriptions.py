@@ -1,4 +1,4 @@
-"""Says steps, and why they failed, in words."""
+"""Describes browser steps, and their failures, in plain words."""
 
 import json
 import re
@@ -10,6 +10,9 @@ NOT_SHOWN = "no such element is shown"
 UNUSABLE = "it cannot be used"
 AMBIGUOUS = "more than one element fits"
 BAD_SELECTOR = "that is not a CSS selector"
+_FOUND, _FOUND_NOTHING = "found ", "found nothing"
+_STATE_FACTS = {"visible", "checked", "enabled"}
+_TEXT_FACTS = {"contains", "equals", "matches", "selected", "style", "value"}
 
 
 def describe(step: pb.BrowserStep) -> str:
@@ -17,8 +20,9 @@ def describe(step: pb.BrowserStep) -> str:
     if step.action == pb.ACTION_RELOAD:
         return verb
     if step.action == pb.ACTION_DIALOGS:
-        answer = f" with {json.dumps(list(step.answers), ensure_ascii=False)}" * bool(step.answers)
-        return f"{'dismiss' if step.dismiss else 'accept'} dialogs{answer}"
+        answers = json.dumps(list(step.answers), ensure_ascii=False)
+        words = "dismiss dialogs" if step.dismiss else "accept dialogs"
+        return f"{words} with {answers}" if step.answers else words
     target = _describe_target(step.target)
     match step.action:
         case pb.ACTION_FILL:
@@ -26,13 +30,39 @@ def describe(step: pb.BrowserStep) -> str:
         case pb.ACTION_DRAG:
             return f"drag {target} to {_describe_target(step.to)}"
         case pb.ACTION_DOWNLOAD | pb.ACTION_UPLOAD:
-            return f'{verb} "{step.file}" by {target}'
+            return f'{verb} "{step.file}" by clicking {target}'
         case pb.ACTION_SELECT | pb.ACTION_PRESS | pb.ACTION_TYPE:
             return f'{verb} "{step.value}" in {target}'
         case pb.ACTION_EXPECT:
-            facts = (_describe_fact(key.name, value) for key, value in step.assertion.ListFields())
-            return f"expect {target} to {' and '.join(facts)}"
+            return f"expect {_describe_expectation(step)}"
     return f"{verb} {target}"
+
+
+def describe_failure(step: pb.BrowserStep, cause: str) -> str:
+    """Returns a sentence such as `expected no "Speakers", but found 2`."""
+    if step.action != pb.ACTION_EXPECT:
+        return f"could not {one_line(describe(step))}: {cause}"
+    facts = {key.name for key, _ in step.assertion.ListFields()}
+    if cause.startswith(_FOUND) and cause != _FOUND_NOTHING:
+        actual = cause.removeprefix(_FOUND)
+        if facts <= _TEXT_FACTS:
+            cause = f'found "{actual}"'
+        elif facts <= _STATE_FACTS and not (step.target.log or step.target.file):
+            cause = f"it is {actual}"
+    elif cause[:1].isupper():  # Playwright's own message, which does not continue the sentence
+        cause = f"got an error: {cause}"
+    return f"expected {one_line(_describe_expectation(step))}, but {cause}"
+
+
+def _describe_expectation(step: pb.BrowserStep) -> str:
+    target, facts = _describe_target(step.target), step.assertion.ListFields()
+    if [key.name for key, _ in facts] != ["count"]:
+        phrases = (_describe_fact(key.name, value) for key, value in facts)
+        return f"{target} to {' and '.join(phrases)}"
+    count = step.assertion.count
+    if count == 0 and not step.target.file:
+        return f"no {target}"
+    return f"{count} {'match' if count == 1 else 'matches'} for {target}"
 
 
 def _describe_target(target: pb.Target) -> str:
@@ -57,7 +87,7 @@ def _describe_fact(key: str, value: object) -> str:
     if isinstance(value, bool):
         return f"be {key}" if value else f"not be {key}"
     phrases = {
-        "count": f"number {value}",
+        "count": "appear once" if value == 1 else f"appear {value} times",
         "contains": f'contain "{value}"',
         "value": f'have the value "{value}"',
         "equals": f'read "{value}"',
@@ -69,8 +99,8 @@ def _describe_fact(key: str, value: object) -> str:
     return phrases[key]
 
 
-def gist(error: Exception) -> str:
-    """Playwright's message, without its call log."""
+def summarize_error(error: Exception) -> str:
+    """Returns the cause of a step's error in a few words, without Playwright's call log."""
     message, _, log = str(error).partition("Call log:")
     if "strict mode violation" in message:
         return AMBIGUOUS
@@ -82,5 +112,6 @@ def gist(error: Exception) -> str:
         found = "locator resolved to" in log
         return UNUSABLE if found else NOT_SHOWN
     if actual := re.search(r"Actual value: (.*)", message, re.S):
-        return one_line(f"found {actual[1].partition('Error:')[0].strip() or 'nothing'}", limit=200)
+        value = actual[1].partition("Error:")[0].strip()
+        return one_line(_FOUND + value, limit=200) if value else _FOUND_NOTHING
     return one_line(message, limit=200)

@@ -1,4 +1,4 @@
-"""Finds a script's targets on a page."""
+"""Finds a browser script's targets on a page."""
 
 import re
 from typing import Any, NamedTuple, cast
@@ -7,7 +7,7 @@ from playwright.async_api import Locator, Page
 
 from proctor.v1 import benchmark_pb2 as pb
 
-# A point in an element, from the corner of its padding box, and in the window.
+# Returns a point in an element, relative to its padding box and then to the window.
 _POINT = """(element, [across, down]) => {
   element.scrollIntoView({block: "nearest", inline: "nearest", behavior: "instant"});
   const box = () => element.getBoundingClientRect();
@@ -30,7 +30,7 @@ class Point(NamedTuple):
 
 
 def locate(page: Page, target: pb.Target) -> Locator:
-    """Only what can be seen counts, as for a person."""
+    """Matches only visible elements, since a person could use no others."""
     scope = locate(page, target.within) if target.HasField("within") else page
     if target.role:
         name = whole(target.name) if target.name else None
@@ -50,20 +50,23 @@ def locate(page: Page, target: pb.Target) -> Locator:
 
 
 def is_option(target: pb.Target) -> bool:
-    """Those of a closed menu have no size, and are on offer all the same."""
+    """The options of a closed menu have no size, but they still count as visible."""
     return target.role == "option" or bool(re.search(r"(^|[\s>])option\b[^\s>]*$", target.css))
 
 
 async def point(page: Page, target: pb.Target) -> Point:
-    """Scrolls it into view."""
+    """Scrolls the target's point into view, and returns its position."""
     found = await locate(page, target).evaluate(_POINT, list(target.at) or [0.5, 0.5])
     try:
         return Point(*map(float, found))
     except (TypeError, ValueError) as error:
-        raise AssertionError("the page hides where it is") from error
+        raise AssertionError("the page does not give the element's position") from error
 
 
 def whole(text: str) -> re.Pattern[str]:
-    """So that "Done" does not find "Not done". Coded escapes survive Playwright's selectors."""
+    """Matches the whole text, so that "Done" does not find "Not done".
+
+    Punctuation is written as hex escapes, because those survive Playwright's selector syntax.
+    """
     words = (re.sub(r"[ -/:-@\[-`{-~]", lambda m: f"\\x{ord(m[0]):02x}", w) for w in text.split())
     return re.compile(r"^\s*" + r"\s+".join(words) + r"\s*$", re.IGNORECASE)

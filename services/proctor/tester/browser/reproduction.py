@@ -1,4 +1,4 @@
-"""Writes a failure down as a benchmark of one test, which a person can run."""
+"""Writes a failure as a benchmark with one test, so that a person can reproduce it."""
 
 import io
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ _PAGE_SHOWS = BrowserStep(
 
 def as_benchmark(test: Test, result: TestResult, steps: Sequence[BrowserStep], app: App) -> str:
     if not steps or steps[-1].action != ACTION_EXPECT:
-        steps = [*steps, _PAGE_SHOWS]  # a script must expect something
+        steps = [*steps, _PAGE_SHOWS]  # a browser script must have an assertion
     only_test = {
         "name": result.name,
         "stage": "base",

@@ -1,4 +1,4 @@
-"""Carries out a script's steps with Playwright."""
+"""Carries out a browser script's steps with Playwright."""
 
 import contextlib
 from collections.abc import AsyncIterator
@@ -12,21 +12,21 @@ from proctor.tester.browser.visit import Visit
 from proctor.v1 import benchmark_pb2 as pb
 
 
-class NothingFollowed(AssertionError):
-    """The click itself went through."""
+class NoEventAfterClick(AssertionError):
+    """The click succeeded, but no download or file chooser followed."""
 
 
-async def perform(visit: Visit, step: pb.BrowserStep, patience_ms: float) -> None:
-    """Raises AssertionError or Playwright's Error if the page does not go along."""
+async def perform(visit: Visit, step: pb.BrowserStep, timeout_ms: float) -> None:
+    """Raises AssertionError or Playwright's Error if the step fails."""
     page = visit.page
-    page.set_default_timeout(patience_ms)
+    page.set_default_timeout(timeout_ms)
     if step.action == pb.ACTION_EXPECT:
-        return await assertions.check(visit, step.target, step.assertion, patience_ms)
+        return await assertions.check(visit, step.target, step.assertion, timeout_ms)
     visit.forget_messages()
     match step.action:
         case pb.ACTION_RELOAD:
-            await page.reload(timeout=max(patience_ms, 30_000))
-            await visit.shows_something(patience_ms / 1000)
+            await page.reload(timeout=max(timeout_ms, 30_000))
+            await visit.shows_something(timeout_ms / 1000)
         case pb.ACTION_DIALOGS:
             visit.dialog_answers = None if step.dismiss else list(step.answers)
         case pb.ACTION_DRAG:
@@ -91,5 +91,5 @@ async def _awaiting(event: Any, otherwise: str) -> AsyncIterator[Any]:
             yield arrival
     except Error as error:
         if "waiting for event" in str(error):
-            raise NothingFollowed(otherwise) from error
+            raise NoEventAfterClick(otherwise) from error
         raise

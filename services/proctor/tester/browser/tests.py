@@ -1,4 +1,4 @@
-"""Decides each browser test by the cheapest means that can be trusted on this program."""
+"""Runs each browser test by the cheapest method that can be trusted on this program."""
 
 import asyncio
 import contextlib
@@ -9,7 +9,7 @@ from proctor import changes
 from proctor.display import plural
 from proctor.rpc.steps import progress
 from proctor.tasks import together
-from proctor.tester.browser.tries import CONFIRMING_TRIES, Case, Tries, is_on_any_interface
+from proctor.tester.browser.tries import CONFIRMING_TRIES, Case, Tries, is_independent_of_interface
 from proctor.tester.model.agent import TesterAgent
 from proctor.tester.verdicts import PAUSED
 from proctor.v1.benchmark_pb2 import STAGE_FEATURE, Test
@@ -29,35 +29,44 @@ from proctor_supervisor import awake
 T = TypeVar("T")
 _DIED = "crashed while it was tested"
 _NO_MODEL = "it has no script, and no model to carry out its check; name one with --tester"
-_MAY_NOT_FIT = "its script was written for another interface; with --tester, a model takes over"
+_MAY_NOT_FIT = (
+    "its browser script was written for another program's interface; "
+    "name a model with --tester to carry out the check instead"
+)
 
 
 class BrowserTests:
     def __init__(
-        self, request: TestProgramRequest, tries: Tries, examiner: TesterAgent | None
+        self, request: TestProgramRequest, tries: Tries, tester_agent: TesterAgent | None
     ) -> None:
-        self._request, self._tries, self._examiner = request, tries, examiner
+        self._request, self._tries, self._tester_agent = request, tries, tester_agent
         self._program = tries.program
         fingerprint = changes.fingerprint(self._program.files)
         self._scripts_fit = fingerprint in request.plan.scripted_fingerprints
-        self._places = asyncio.Semaphore(request.options.max_concurrent_tests or 1)
+        self._slots = asyncio.Semaphore(request.options.max_concurrent_tests or 1)
 
     async def run(self, tests: Sequence[Test]) -> list[TestResult]:
-        firsts = await together(self._in_turn(self._without_model(Case(test))) for test in tests)
-        found = [(Case(test), first) for test, first in zip(tests, firsts, strict=True) if first]
+        first_results = await together(
+            self._in_slot(self._without_model(Case(test))) for test in tests
+        )
+        found = [
+            (Case(test), first) for test, first in zip(tests, first_results, strict=True) if first
+        ]
         await self._program.check_alive(_DIED)
-        if left := [test for test, first in zip(tests, firsts, strict=True) if not first]:
-            found += await self._by_model(left)
+        if remaining := [
+            test for test, first in zip(tests, first_results, strict=True) if not first
+        ]:
+            found += await self._by_model(remaining)
             await self._program.check_alive(_DIED)
         return [await self._confirmed(case, first) for case, first in found]
 
     async def _without_model(self, case: Case) -> TestResult | None:
-        """None leaves it to the model."""
+        """Tries a replay or the browser script. Returns None if the tester agent must take over."""
         test = case.test.browser
         is_final = bool(test.script) and (self._scripts_fit or test.exact)
-        model_may_take_over = bool(self._examiner and test.check) and not is_final
+        model_may_take_over = bool(self._tester_agent and test.check) and not is_final
         if model_may_take_over and test.per_control:
-            return None  # no script knows the controls that this program has added
+            return None  # no browser script knows the controls that this program has added
         if not is_final and (recording := self._request.recordings.get(case.test.name)):
             replay = await self._tries.play(case, recording.steps, METHOD_REPLAY, confirming=False)
             if replay.outcome == OUTCOME_PASSED:
@@ -71,42 +80,45 @@ class BrowserTests:
         return None if model_may_take_over and result.outcome != OUTCOME_PASSED else result
 
     async def _by_model(self, tests: Sequence[Test]) -> list[tuple[Case, TestResult]]:
-        examiner = self._examiner
-        assert examiner
-        hindrance, is_the_pages = "", False
+        tester_agent = self._tester_agent
+        assert tester_agent
+        problem, page_may_be_at_fault = "", False
         if states := list(dict.fromkeys(filter(None, (t.browser.per_control for t in tests)))):
             progress("discovering the controls")
-            if await self._tries.discover(states, examiner):
-                hindrance = await self._tries.discover(states, examiner)
-                is_the_pages = examiner.can_go_on
+            if await self._tries.discover(states, tester_agent):
+                problem = await self._tries.discover(states, tester_agent)
+                page_may_be_at_fault = tester_agent.can_continue
 
-        async def examine(case: Case) -> tuple[Case, TestResult]:
-            if hindrance and case.test.browser.per_control:
-                result = case.result(METHOD_MODEL, f"in discovery, {hindrance}")
-                result.counts_as_zero = is_the_pages
+        async def run_with_model(case: Case) -> tuple[Case, TestResult]:
+            if problem and case.test.browser.per_control:
+                result = case.result(METHOD_MODEL, f"while looking for the controls, {problem}")
+                result.counts_as_zero = page_may_be_at_fault
                 return case, result
-            return case, await self._in_turn(self._examine(case, examiner))
+            return case, await self._in_slot(self._run_with_model(case, tester_agent))
 
-        # With no control found, the test as a whole must show that one is missing.
+        # If no control was found, the test runs once, so that it can show that one is missing.
         cases = [
             Case(test, control)
             for test in tests
-            for control in examiner.controls_of(test.browser.per_control) or [""]
+            for control in tester_agent.controls_of(test.browser.per_control) or [""]
         ]
-        progress(f"the tester carries out {plural(len(cases), 'check')}")
-        return await together(map(examine, cases))
+        progress(f"the tester is carrying out {plural(len(cases), 'check')}")
+        return await together(map(run_with_model, cases))
 
-    async def _examine(
-        self, case: Case, examiner: TesterAgent, suspicion: TestResult | None = None
+    async def _run_with_model(
+        self, case: Case, tester_agent: TesterAgent, suspicion: TestResult | None = None
     ) -> TestResult:
-        result = await self._tries.examine(case, examiner, suspicion)
-        if result.outcome == OUTCOME_UNSCORED and examiner.can_go_on:
-            return await self._tries.examine(case, examiner, suspicion)
+        result = await self._tries.run_with_model(case, tester_agent, suspicion)
+        if result.outcome == OUTCOME_UNSCORED and tester_agent.can_continue:
+            return await self._tries.run_with_model(case, tester_agent, suspicion)
         return result
 
     async def _confirmed(self, case: Case, first: TestResult) -> TestResult:
-        """A busy machine, what another test left on the server, or a model's mistake can fail a
-        sound program. So a failure counts once it recurs alone, on an app that has just started."""
+        """Counts a failure only if it recurs when the test runs alone on a restarted app.
+
+        A correct program can fail because of a busy machine, state that another test left on the
+        server, or a model's mistake.
+        """
         if first.outcome != OUTCOME_FAILED:
             return first
         test = case.test.browser
@@ -120,34 +132,38 @@ class BrowserTests:
             second.reason = f"passed on a second try, after: {first.reason}"
         elif second.outcome == OUTCOME_UNSCORED and second.method == METHOD_MODEL:
             second.reason += f" (while it checked this failure: {first.reason})"
-        elif second.outcome == OUTCOME_FAILED and not (is_final or is_on_any_interface(second)):
+        elif second.outcome == OUTCOME_FAILED and not (
+            is_final or is_independent_of_interface(second)
+        ):
             second.outcome, second.reason = OUTCOME_UNSCORED, f"{_MAY_NOT_FIT} ({second.reason})"
         return second
 
     async def _repeated(self, case: Case, first: TestResult) -> TestResult:
-        """Playwright's time limits run on through a pause, so a failure that met one is void."""
+        """Repeats a failed test. Playwright's timeouts keep running while Proctor is paused, so a
+        failure during a pause does not count."""
         for _ in range(CONFIRMING_TRIES):
             await self._program.start()
             watch = awake.Stopwatch()
-            if self._examiner and first.method == METHOD_MODEL:
-                result = await self._second_opinion(case, self._examiner, first)
+            if self._tester_agent and first.method == METHOD_MODEL:
+                result = await self._second_opinion(case, self._tester_agent, first)
             else:
                 script = case.test.browser.script
                 result = await self._tries.play(case, script, METHOD_SCRIPT, confirming=True)
             if result.outcome == OUTCOME_PASSED or not watch.was_interrupted:
                 await self._program.check_alive(_DIED)
                 return result
-        result.outcome, result.counts_as_zero = OUTCOME_UNSCORED, True  # a page can starve us
+        # A page can cause a pause by starving the tester of CPU, so this counts as zero.
+        result.outcome, result.counts_as_zero = OUTCOME_UNSCORED, True
         result.reason = f"{PAUSED} ({result.reason})"
         return result
 
     async def _second_opinion(
-        self, case: Case, examiner: TesterAgent, first: TestResult
+        self, case: Case, tester_agent: TesterAgent, first: TestResult
     ) -> TestResult:
-        result = await self._examine(case, examiner, suspicion=first)
-        if result.outcome == OUTCOME_PASSED:  # one against one
+        result = await self._run_with_model(case, tester_agent, suspicion=first)
+        if result.outcome == OUTCOME_PASSED:  # the two opinions differ, so a third decides
             await self._program.start()
-            result = await self._examine(case, examiner, suspicion=first)
+            result = await self._run_with_model(case, tester_agent, suspicion=first)
         if result.outcome == OUTCOME_FAILED and result.recording.steps:
             await self._program.start()
             again = await self._tries.play(case, result.recording.steps, METHOD_REPLAY, False)
@@ -156,7 +172,7 @@ class BrowserTests:
                 result.reason = f"its steps pass when they are replayed: {result.reason}"
         return result
 
-    async def _in_turn(self, job: Coroutine[Any, Any, T]) -> T:
+    async def _in_slot(self, job: Coroutine[Any, Any, T]) -> T:
         with contextlib.closing(job):
-            async with self._places:
+            async with self._slots:
                 return await job

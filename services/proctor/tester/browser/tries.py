@@ -1,4 +1,4 @@
-"""One try at one browser test, in a fresh context, and when a failure is the program's."""
+"""Runs one try of a browser test in a fresh context, and decides who caused a failure."""
 
 import contextlib
 from collections.abc import AsyncIterator, Sequence
@@ -12,13 +12,13 @@ from proctor.gateway.proxy import Proxy
 from proctor.rpc.artifacts import Artifacts
 from proctor.sandboxes.sandbox import Sandbox
 from proctor.tester.browser import steps
-from proctor.tester.browser.descriptions import describe, gist
+from proctor.tester.browser.descriptions import describe, describe_failure, summarize_error
 from proctor.tester.browser.reproduction import as_benchmark
 from proctor.tester.browser.visit import BrowserLost, Visit, visiting
 from proctor.tester.model.agent import TesterAgent
 from proctor.tester.model.browser_tools import BrowserTools
 from proctor.tester.program.app import Program
-from proctor.tester.verdicts import PAUSED, broken, undecided
+from proctor.tester.verdicts import PAUSED, failed, unscored
 from proctor.v1.benchmark_pb2 import BrowserStep, Test
 from proctor.v1.trial_pb2 import (
     METHOD_MODEL,
@@ -30,7 +30,7 @@ from proctor.v1.trial_pb2 import (
 )
 from proctor_supervisor import awake
 
-CONFIRMING_TRIES = 3  # only one that no pause interrupts can confirm a failure
+CONFIRMING_TRIES = 3  # a try that a pause interrupts cannot confirm a failure
 _STEP_SECONDS = 5
 _RENDER_SECONDS = 20
 _CRASHES = "its page crashes the browser's tab"
@@ -39,7 +39,7 @@ _DOES_NOT_COMPILE = "the program does not compile"
 
 @dataclass(frozen=True)
 class Case:
-    """A browser test, or its part for one control."""
+    """A browser test, or the part of one that covers a single control."""
 
     test: Test
     control: str = ""
@@ -66,7 +66,7 @@ class Tries:
     program: Program
 
     async def check_front_page(self, seconds: float) -> None:
-        """A page that shows nothing is broken, whatever its interface was meant to be."""
+        """Fails a program whose front page is broken or blank, whatever its design."""
         # A dev server may prepare its dependencies on the first visit, and reload in the middle.
         for confirming in (False, *[True] * CONFIRMING_TRIES):
             watch = awake.Stopwatch()
@@ -78,10 +78,10 @@ class Tries:
                 if confirming and not watch.was_interrupted:
                     evidence = await visit.evidence(self.artifacts)
                     fault = _CRASHES if visit.crashed else fault
-                    if hindrance := self._hindrance(visit.code_hosts):
-                        raise undecided(f"{fault}, and {hindrance}", evidence, counts_as_zero=True)
-                    raise broken(f"the program does not start: {fault}", evidence)
-        raise undecided(PAUSED, retryable=True, counts_as_zero=True)
+                    if problem := self._blocked_scripts(visit.code_hosts):
+                        raise unscored(f"{fault}, and {problem}", evidence, counts_as_zero=True)
+                    raise failed(f"the program does not start: {fault}", evidence)
+        raise unscored(PAUSED, retryable=True, counts_as_zero=True)
 
     async def play(
         self, case: Case, script: Sequence[BrowserStep], method: Method.ValueType, confirming: bool
@@ -97,38 +97,40 @@ class Tries:
                         result.steps.append(one_line(describe(step)))
                         await steps.perform(visit, step, _STEP_SECONDS * 1000)
             except TimeoutError:
-                _fail(result, f"the test's {limit:g} s ran out")
+                _fail(result, done, f"the test reached its time limit of {limit:g} s")
             except (AssertionError, Error) as error:
-                _fail(result, gist(error))
+                _fail(result, done, summarize_error(error))
         return result
 
-    async def examine(
-        self, case: Case, examiner: TesterAgent, suspicion: TestResult | None = None
+    async def run_with_model(
+        self, case: Case, tester_agent: TesterAgent, suspicion: TestResult | None = None
     ) -> TestResult:
-        """By a model. With a `suspicion`, it checks what another has found."""
+        """Has the tester agent carry out the case. A `suspicion` is a failure to double-check."""
         result = case.result(METHOD_MODEL)
         done: list[BrowserStep] = []
         async with self._trying(case, result, done, confirming=bool(suspicion)) as visit:
             try:
                 await self._open(visit)
             except (AssertionError, Error) as error:
-                _fail(result, gist(error))
+                _fail(result, done, summarize_error(error))
             else:
-                hands = BrowserTools(visit, self.artifacts, _STEP_SECONDS, result, done)
-                await examiner.carry_out(case.test.browser, case.control, suspicion, hands)
-                # A page can lead a model astray. It cannot bring down its provider.
-                result.counts_as_zero = result.outcome == OUTCOME_UNSCORED and examiner.can_go_on
+                tools = BrowserTools(visit, self.artifacts, _STEP_SECONDS, result, done)
+                await tester_agent.carry_out(case.test.browser, case.control, suspicion, tools)
+                # A page can mislead the model, but it cannot cause a provider's outage.
+                result.counts_as_zero = (
+                    result.outcome == OUTCOME_UNSCORED and tester_agent.can_continue
+                )
         return result
 
-    async def discover(self, states: Sequence[str], examiner: TesterAgent) -> str:
-        """Returns what kept it from an end, if anything did."""
+    async def discover(self, states: Sequence[str], tester_agent: TesterAgent) -> str:
+        """Has the tester agent find the controls. Returns why it did not finish, or ""."""
         async with visiting(self.browser, self.sandbox, traced=False) as visit:
-            with contextlib.suppress(AssertionError, Error):  # the model will see that
+            with contextlib.suppress(AssertionError, Error):  # the model will see the broken page
                 await self._open(visit)
-            hands = BrowserTools(visit, self.artifacts, _STEP_SECONDS, TestResult(), [])
-            hindrance = await examiner.discover(states, hands)
+            tools = BrowserTools(visit, self.artifacts, _STEP_SECONDS, TestResult(), [])
+            problem = await tester_agent.discover(states, tools)
         self._check_browser()
-        return hindrance
+        return problem
 
     @contextlib.asynccontextmanager
     async def _trying(
@@ -161,7 +163,7 @@ class Tries:
         try:
             response = await visit.page.goto(self.url, timeout=seconds * 1000)
         except Error as error:
-            return f"its page does not load: {gist(error)}"
+            return f"its page does not load: {summarize_error(error)}"
         if response and not response.ok:
             return f"its page answers {response.status} {response.status_text}"
         shown = await visit.shows_something(2)
@@ -172,18 +174,21 @@ class Tries:
         return "" if shown else with_cause("its page stays blank", "".join(visit.uncaught))
 
     async def _assign_fault(self, visit: Visit, result: TestResult) -> None:
-        if hindrance := self._hindrance(await visit.needed_hosts()):
-            result.outcome, result.reason = OUTCOME_UNSCORED, f"{hindrance} ({result.reason})"
+        if problem := self._blocked_scripts(await visit.needed_hosts()):
+            result.outcome, result.reason = OUTCOME_UNSCORED, f"{problem} ({result.reason})"
             result.counts_as_zero = True
         elif message := await visit.compile_error():
             result.reason = f"{_DOES_NOT_COMPILE}: {message}"
 
-    def _hindrance(self, needed: set[str]) -> str:
-        """Whether we kept code from the page, without which it cannot be judged."""
+    def _blocked_scripts(self, needed: set[str]) -> str:
+        """Names the `needed` hosts that the proxy refused, or returns "".
+
+        A page cannot be judged without its code. Raises CannotTest if one of the hosts is down.
+        """
         if down := needed & self.proxy.unreachable:
             is_verified = any(is_listed(host, self.proxy.egress) for host in down)
             reason = f"the page needs {', '.join(sorted(down))}, which is down"
-            raise undecided(reason, retryable=True, counts_as_zero=not is_verified)
+            raise unscored(reason, retryable=True, counts_as_zero=not is_verified)
         refused = needed & self.proxy.refused
         return f"the page's scripts at {refusal(refused)}" if refused else ""
 
@@ -192,9 +197,13 @@ class Tries:
             raise BrowserLost("Chromium crashed")
 
 
-def is_on_any_interface(failure: TestResult) -> bool:
+def is_independent_of_interface(failure: TestResult) -> bool:
     return failure.reason.startswith((_CRASHES, _DOES_NOT_COMPILE))
 
 
-def _fail(result: TestResult, cause: str) -> None:
-    result.outcome, result.reason = OUTCOME_FAILED, f"{result.steps[-1]}: {cause}"
+def _fail(result: TestResult, steps_begun: Sequence[BrowserStep], cause: str) -> None:
+    result.outcome = OUTCOME_FAILED
+    if steps_begun:
+        result.reason = describe_failure(steps_begun[-1], cause)
+    else:
+        result.reason = f"could not open the page: {cause}"

@@ -32,7 +32,7 @@ _MAX_CONSOLE_LINES = 200
 _MAX_TRACE_BYTES = 64 << 20
 _MAX_FILE_BYTES = 16 << 20
 _PAGE_SETUP = Path(__file__).with_name("page-setup.js").read_text()
-_TOOLS_CHATTER = re.compile(r"^\[(vite|HMR|webpack)|React DevTools|^Failed to load resource")
+_DEV_TOOL_NOISE = re.compile(r"^\[(vite|HMR|webpack)|React DevTools|^Failed to load resource")
 _OVERLAY = """() => {
   const vite = document.querySelector("vite-error-overlay")?.shadowRoot?.querySelector(".message");
   const webpack = document.querySelector("iframe#webpack-dev-server-client-overlay");
@@ -54,8 +54,9 @@ class Visit:
     def __init__(self, page: Page, sandbox: Sandbox, traced: bool) -> None:
         """`sandbox` is the browser's."""
         self.page, self._sandbox = page, sandbox
-        self.messages: dict[str, list[str]] = {"console": [], "dialogs": []}  # since an action
-        self.dialog_answers: list[str] | None = []  # None dismisses
+        # These are the messages since the last action.
+        self.messages: dict[str, list[str]] = {"console": [], "dialogs": []}
+        self.dialog_answers: list[str] | None = []  # None dismisses every dialog
         self._files: dict[str, FilePayload] = {}
         self._traced = traced
         self.console: list[str] = []
@@ -99,15 +100,18 @@ class Visit:
         return True
 
     async def compile_error(self) -> str:
-        """What the dev server's error overlay says, if one covers the page."""
-        async with briefly():
+        """Returns the text of the dev server's error overlay, or "" if there is none."""
+        async with best_effort():
             return one_line(str(await self.page.evaluate(_OVERLAY)))
         return ""
 
     async def needed_hosts(self) -> set[str]:
-        """Where the page gets code that it cannot do without, unlike a visitor counter."""
+        """Returns the hosts of the page's essential scripts.
+
+        An async script, such as a visitor counter, is optional unless the page has thrown an error.
+        """
         if not self.uncaught:
-            async with briefly():
+            async with best_effort():
                 optional = await self.page.evaluate(_OPTIONAL_SCRIPTS)
                 return _hosts(self._scripts.difference(map(str, optional)))
         return self.code_hosts
@@ -118,11 +122,11 @@ class Visit:
 
     async def evidence(self, artifacts: Artifacts) -> Evidence:
         screenshot = trace = b""
-        async with briefly():
+        async with best_effort():
             screenshot = await self.page.screenshot(timeout=0)
         if self._traced:
             with private_folder() as folder:
-                async with briefly():
+                async with best_effort():
                     await self.page.context.tracing.stop(path=folder / "trace.zip")
                     if (folder / "trace.zip").stat().st_size <= _MAX_TRACE_BYTES:
                         trace = (folder / "trace.zip").read_bytes()
@@ -138,7 +142,7 @@ class Visit:
 
     def _note_message(self, message: ConsoleMessage) -> None:
         self._note(f"{message.type}: {message.text}")
-        if not _TOOLS_CHATTER.search(message.text[:200]):
+        if not _DEV_TOOL_NOISE.search(message.text[:200]):
             self._add("console", message.text)
 
     def _add(self, log: str, text: str) -> None:
@@ -154,7 +158,7 @@ class Visit:
             self._scripts.add(request.url)
 
     async def _answer(self, dialog: Dialog) -> None:
-        words = dialog.message + f" [{dialog.default_value}]" * bool(dialog.default_value)
+        words = dialog.message + (f" [{dialog.default_value}]" if dialog.default_value else "")
         self._note(f"{dialog.type}: {words}")
         self._add("dialogs", words)
         with contextlib.suppress(Error):
@@ -188,13 +192,13 @@ async def visiting(browser: Browser, sandbox: Sandbox, *, traced: bool) -> Async
         await context.add_init_script(_PAGE_SETUP)
         yield Visit(await context.new_page(), sandbox, traced)
     finally:
-        async with briefly():
+        async with best_effort():
             await context.close()
 
 
 @contextlib.asynccontextmanager
-async def briefly() -> AsyncIterator[None]:
-    """For what a looping page could hang for ever, and what we can do without."""
+async def best_effort() -> AsyncIterator[None]:
+    """Limits the time of an optional call, which a looping page could hang. Ignores failure."""
     with contextlib.suppress(Error, TimeoutError):
         async with awake.timeout(_BRIEF_SECONDS):
             yield

@@ -1,4 +1,4 @@
-"""The sandbox in which a test's command runs. An isolated test's runs nothing of the program."""
+"""The sandbox where a test's command runs. For an isolated test, the program runs elsewhere."""
 
 from pathlib import Path, PurePosixPath
 
@@ -16,7 +16,7 @@ class Checker:
         self.sandbox, self.proxy = sandbox, proxy
 
     async def connect(self, program: Sandbox, files: Files, folder: str) -> Relay:
-        """Gives it $RUN, $PORT and $SOURCE, which lead to the program in `folder`."""
+        """Sets the checker's $RUN, $PORT and $SOURCE, which lead to the program in `folder`."""
         sandbox, relay = self.sandbox, Relay(program, folder)
         launcher = _RUN.format(port=await sandbox.listen(relay.serve_command))
         tools = {

@@ -1,4 +1,4 @@
-"""What protection there is for a command test that runs in the program's sandbox."""
+"""Protects a command test that runs in the program's sandbox from the program."""
 
 import re
 from collections.abc import Iterable
@@ -31,7 +31,8 @@ _SETTINGS_FILES = {
 
 class Guard:
     def __init__(self, sandbox: Sandbox, scripts: Iterable[str]) -> None:
-        """`scripts` are the benchmark's own, with its install. What they set up is kept."""
+        """`scripts` are the benchmark's shell scripts and install command. The settings files that
+        they write are kept."""
         self._sandbox, self._scripts = sandbox, "\n".join(scripts)
         self._preparation: list[str] = []
         self.environment: dict[str, str] = {}
@@ -51,7 +52,7 @@ class Guard:
         self._preparation = ["python3", "-I", "-S", str(folder / _PACKAGE / "prepare.py"), *planted]
 
     async def prepare(self) -> bool:
-        """Undoes what the install or an earlier test has planted. Says whether it could."""
+        """Removes what the install or an earlier test has planted. Returns whether that worked."""
         return (await self._sandbox.run(self._preparation, timeout=120)).exit_code == 0
 
     def _files(self) -> Files:

@@ -14,7 +14,7 @@ from proctor_supervisor import awake
 from proctor_supervisor.pipes import Pipe, splice
 
 _USAGE = b"usage: $RUN [--timeout SECONDS] COMMAND [ARGUMENT...]\n"
-_START_SECONDS = 1  # for a $RUN that was started just before a connection to reach us
+_START_SECONDS = 1  # how long a connection waits for a $RUN that was started just before it
 
 
 class Relay:
@@ -26,14 +26,17 @@ class Relay:
         self.timed_out = False
 
     async def end_test(self) -> None:
-        """Ends what a checker has left. Raises SandboxLost, which it took for a failing program."""
+        """Stops the commands and connections that a checker has left open.
+
+        Raises SandboxLost if the sandbox was lost, since the checker mistakes that for a failure.
+        """
         await stop(self._serving)
         await self._sandbox.settle()
         if self._loss or self._sandbox.lost_a_command:
             raise self._loss or SandboxLost("the sandbox was lost: a command was cut off")
 
     async def serve_command(self, pipe: Pipe) -> None:
-        """Runs the command of one $RUN, for as long as that lives."""
+        """Runs the command of one $RUN process, and stops it if that process ends."""
         client = _Client(pipe)
         with self._serve(pipe):
             if (command := await client.receive()) is not None:
@@ -41,7 +44,10 @@ class Relay:
                     await client.wait_until_gone()
 
     async def serve_port(self, pipe: Pipe) -> None:
-        """The checker's connection is open already, so it waits for a server that is starting."""
+        """Forwards a connection to the program's port.
+
+        The checker has already connected and will not retry, so this waits for a starting server.
+        """
         earliest_end = awake.now() + _START_SECONDS
         with self._serve(pipe):
             while self._running or awake.now() < earliest_end:

@@ -11,7 +11,7 @@ from proctor.tester.command.checker import Checker
 from proctor.tester.command.guard import Guard
 from proctor.tester.program.app import Program
 from proctor.tester.program.missing_tools import fetches_packages, missing_tool, needed_hosts
-from proctor.tester.verdicts import undecided
+from proctor.tester.verdicts import unscored
 from proctor.v1.benchmark_pb2 import Test
 from proctor.v1.trial_pb2 import (
     METHOD_COMMAND,
@@ -27,8 +27,8 @@ from proctor_supervisor.archive import Files
 _Execute = Callable[[Test], Awaitable[tuple[Execution, bool]]]
 
 _UNGUARDED = "the program's sandbox could not be made ready for a test"
-_MOST_RUNS = 4
-_PAUSE_SECONDS = 1  # a shorter one is within what a checker's own time limits must allow for
+_MAX_RUNS = 4
+_PAUSE_SECONDS = 1  # a checker's own time limits must allow for a shorter pause
 
 
 class CommandTests:
@@ -40,7 +40,7 @@ class CommandTests:
         self._is_probe = is_probe
 
     async def run(self, tests: Sequence[Test], checker: Checker | None) -> list[TestResult]:
-        """Isolated tests come first, since the others bring the tests' files to the program."""
+        """Runs isolated tests first, since the others expose the tests' files to the program."""
         results = []
         if checker:
             results += await self._run_isolated([t for t in tests if t.isolated], checker)
@@ -69,7 +69,7 @@ class CommandTests:
 
         async def execute(test: Test) -> tuple[Execution, bool]:
             if not await guard.prepare():
-                raise undecided(_UNGUARDED, counts_as_zero=True)
+                raise unscored(_UNGUARDED, counts_as_zero=True)
             execution = await self._sandbox.run(
                 _argv(test),
                 folder=self._program.folder,
@@ -84,9 +84,9 @@ class CommandTests:
         sandbox.environment["TESTS"] = str(await sandbox.share("tests", self._files))
 
     async def _test(self, test: Test, checker: Checker, execute: _Execute) -> TestResult:
-        """A time-out is confirmed, and a run is repeated if a pause may have spoilt it."""
+        """Runs the test. Repeats it after its first timeout, or if a pause may have spoilt it."""
         has_timed_out = False
-        for _ in range(_MOST_RUNS):
+        for _ in range(_MAX_RUNS):
             paused = awake.paused_seconds()
             self._proxy.forget()
             checker.proxy.forget()
@@ -121,17 +121,19 @@ class CommandTests:
             result.outcome, result.counts_as_zero = OUTCOME_UNSCORED, not outage.is_verified
             result.reason = f"it failed during an outage: {outage}"
             return result
-        if doubt := await self._doubt(test, checker, execution, failure):
-            # The program may have brought any of these about, and must gain nothing by that.
-            result.outcome, result.reason, result.counts_as_zero = OUTCOME_UNSCORED, doubt, True
+        if fault := await self._infrastructure_fault(test, checker, execution, failure):
+            # The program may have caused this, and must gain nothing by doing so.
+            result.outcome, result.reason, result.counts_as_zero = OUTCOME_UNSCORED, fault, True
             return result
         result.outcome, result.reason = OUTCOME_FAILED, failure
         if refused := ", ".join(sorted(self._proxy.refused)):
             result.reason += f" (it was refused {refused}, which is not in PROCTOR_ALLOWED_HOSTS)"
         return result
 
-    async def _doubt(self, test: Test, checker: Checker, execution: Execution, failure: str) -> str:
-        """Says why a failure may be the test's own."""
+    async def _infrastructure_fault(
+        self, test: Test, checker: Checker, execution: Execution, failure: str
+    ) -> str:
+        """Returns why the failure may not be the program's fault, or ""."""
         scripts = _scripts(test, self._files)
         hosts = needed_hosts(self._proxy.refused, scripts, self._files)
         if fetches_packages(scripts) and find_refusal(self._proxy, str(execution.stdout)):

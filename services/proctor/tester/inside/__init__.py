@@ -1,1 +1,1 @@
-"""Code that the tester copies into sandboxes. It runs on their Python, and imports none of ours."""
+"""Code that the tester copies into sandboxes. It runs on their Python, without Proctor."""

@@ -23,7 +23,7 @@ def frame(kind: bytes, data: bytes = b"") -> bytes:
 
 
 def take_frame(received: bytearray) -> "tuple[bytes, bytes] | None":
-    """Removes the first frame, if all of it has come."""
+    """Removes and returns the first frame, or returns None if it is incomplete."""
     end = HEAD_BYTES + int.from_bytes(received[1:HEAD_BYTES], "big")
     if len(received) < end:
         return None

@@ -1,1 +1,1 @@
-"""A model carries out a check in the browser. It proposes steps; Playwright supplies the facts."""
+"""The tester agent: a model proposes browser steps, and Playwright reports what happens."""

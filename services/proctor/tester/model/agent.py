@@ -1,4 +1,4 @@
-"""The tester's model, for one program: its loop, its limits and its bill."""
+"""The tester agent for one program: its loop of model calls, its limits and its spend."""
 
 import asyncio
 import json
@@ -60,93 +60,97 @@ class TesterAgent:
         self._provider, self._artifacts = provider, artifacts
         self._spends: list[Spend] = []
         self._calls = 0
-        self._met_outage, self._is_out_of_budget = False, request.out_of_budget
+        self._had_outage, self._is_out_of_budget = False, request.out_of_budget
         self._states: list[StateMap] = []
         self._discovery_transcript = ""
 
     @property
-    def can_go_on(self) -> bool:
-        return not (self._met_outage or self._is_out_of_budget)
+    def can_continue(self) -> bool:
+        return not (self._had_outage or self._is_out_of_budget)
 
     def controls_of(self, state: str) -> list[str]:
         return next((list(each.controls) for each in self._states if each.state == state), [])
 
-    async def discover(self, states: Sequence[str], hands: BrowserTools) -> str:
-        """Returns what kept it from an end, if anything did."""
+    async def discover(self, states: Sequence[str], tools: BrowserTools) -> str:
+        """Finds the controls that change `states`. Returns why it did not finish, or ""."""
 
         def report(arguments: Any) -> None:
             self._states = _read_states(arguments, states)
 
-        talk = _Talk(_prompt("discovery", states=states, most=_MAX_CONTROLS), "report", report)
-        hindrance = await self._converse(talk, hands)
-        self._discovery_transcript = await self._keep(talk)
-        return hindrance
+        episode = _Episode(
+            _prompt("discovery", states=states, most=_MAX_CONTROLS), "report", report
+        )
+        problem = await self._converse(episode, tools)
+        self._discovery_transcript = await self._store_transcript(episode)
+        return problem
 
     async def carry_out(
-        self, test: BrowserTest, control: str, suspicion: TestResult | None, hands: BrowserTools
+        self, test: BrowserTest, control: str, suspicion: TestResult | None, tools: BrowserTools
     ) -> None:
-        """Fills in `hands.result`."""
+        """Carries out the test's check, and fills in `tools.result`."""
         found = json.dumps([json_format.MessageToDict(each) for each in self._states])
         task = _prompt(
             "check",
             test=test,
-            control=control and hands.fenced(control),
-            found=self._states and hands.fenced(found),
-            suspicion=suspicion and hands.fenced("\n".join([*suspicion.steps, suspicion.reason])),
+            control=control and tools.delimited(control),
+            found=self._states and tools.delimited(found),
+            suspicion=suspicion
+            and tools.delimited("\n".join([*suspicion.steps, suspicion.reason])),
         )
-        talk, result = _Talk(task, "finish", hands.finish), hands.result
-        if hindrance := await self._converse(talk, hands):
-            result.outcome, result.reason = OUTCOME_UNSCORED, hindrance
-        result.transcript_digest = await self._keep(talk)
-        # No replay knows of a control that a change has added. Nor is a disputed pass a pattern.
-        is_a_pattern = result.outcome == OUTCOME_PASSED and not (test.per_control or suspicion)
-        if hands.is_replayable and (is_a_pattern or result.outcome == OUTCOME_FAILED):
-            result.recording.CopyFrom(Recording(steps=hands.script, model_calls=talk.calls))
+        episode, result = _Episode(task, "finish", tools.finish), tools.result
+        if problem := await self._converse(episode, tools):
+            result.outcome, result.reason = OUTCOME_UNSCORED, problem
+        result.transcript_digest = await self._store_transcript(episode)
+        # A pass is not recorded if the test is per control, since a replay would miss controls that
+        # a change adds. Nor is it recorded if another tester agent reported a failure.
+        is_reusable_pass = result.outcome == OUTCOME_PASSED and not (test.per_control or suspicion)
+        if tools.is_replayable and (is_reusable_pass or result.outcome == OUTCOME_FAILED):
+            result.recording.CopyFrom(Recording(steps=tools.script, model_calls=episode.calls))
 
-    def account_in(self, report: TestReport) -> None:
+    def add_usage_to(self, report: TestReport) -> None:
         report.spend.CopyFrom(total(self._spends))
         report.model_calls, report.transcript_digest = self._calls, self._discovery_transcript
         replays = [result for result in report.results if result.method == METHOD_REPLAY]
         report.model_calls_saved = sum(result.recording.model_calls for result in replays)
         report.discovered.extend(self._states)
-        report.retryable |= self._met_outage and report.outcome == OUTCOME_UNSCORED
+        report.retryable |= self._had_outage and report.outcome == OUTCOME_UNSCORED
 
-    async def _converse(self, talk: "_Talk", hands: BrowserTools) -> str:
-        """Returns why it did not come to an end, if so."""
+    async def _converse(self, episode: "_Episode", tools: BrowserTools) -> str:
+        """Runs the loop within its time limit. Returns why it did not finish, or ""."""
         try:
-            async with awake.timeout(self._limits.timeout_seconds, talk.clock.now):
-                await self._loop(talk, hands)
+            async with awake.timeout(self._limits.timeout_seconds, episode.clock.now):
+                await self._loop(episode, tools)
         except TimeoutError:
             return f"the tester ran out of its {self._limits.timeout_seconds:g} s"
         except NoVerdict as cause:
             return one_line(f"the tester {cause}", limit=600)
         return ""
 
-    async def _loop(self, talk: "_Talk", hands: BrowserTools) -> None:
-        model, tools = self._request.options.tester, definitions(talk.last_tool)
-        chat = Conversation(self._provider, model, _prompt("system"), tools)
-        chat.say(f"{talk.task}\n\n{await hands.observe()}")
+    async def _loop(self, episode: "_Episode", tools: BrowserTools) -> None:
+        model, schemas = self._request.options.tester, definitions(episode.last_tool)
+        chat = Conversation(self._provider, model, _prompt("system"), schemas)
+        chat.say(f"{episode.task}\n\n{await tools.observe()}")
         for steps_left in reversed(range(self._limits.max_steps)):
-            if not (calls := chat.hear(await self._ask(chat, talk))):
-                chat.say(f"Use the tools. Only `{talk.last_tool}` ends this.")
+            if not (calls := chat.hear(await self._ask(chat, episode))):
+                chat.say(f"Use the tools. Only `{episode.last_tool}` ends this.")
                 continue
-            results = await hands.use(calls, {talk.last_tool: talk.end})
-            if hands.is_done:
+            results = await tools.use(calls, {episode.last_tool: episode.end})
+            if tools.is_done:
                 return
             if steps_left <= _WARN_AT_STEPS_LEFT:
                 results[-1].text += f"\n\nYou have {plural(steps_left, 'turn')} left."
             chat.answer(results)
         raise NoVerdict(f"ran out of its {plural(self._limits.max_steps, 'step')}")
 
-    async def _ask(self, chat: Conversation, talk: "_Talk") -> Completion:
+    async def _ask(self, chat: Conversation, episode: "_Episode") -> Completion:
         if self._is_out_of_budget:
             raise NoVerdict("stopped: the run's budget is spent")
-        if talk.cost >= self._limits.max_cost_usd:
+        if episode.cost >= self._limits.max_cost_usd:
             raise NoVerdict(f"ran out of its {dollars(self._limits.max_cost_usd)}")
         try:
-            done = await complete(chat.request, self._request.prices, _CALL_SECONDS, talk.clock)
+            done = await complete(chat.request, self._request.prices, _CALL_SECONDS, episode.clock)
         except asyncio.CancelledError:
-            self._spends.append(Spend())  # it may have cost something
+            self._spends.append(Spend())  # the cancelled call's cost is unknown
             raise
         if isinstance(done.failure, BudgetSpent):
             self._is_out_of_budget = True
@@ -154,23 +158,23 @@ class TesterAgent:
         spend = done.all_spend
         self._spends.append(spend)
         charge(total(self._spends).known_cost_usd)
-        talk.cost += spend.known_cost_usd
-        talk.transcript.add(chat.request.body, done.events, spend, str(done.failure or ""))
+        episode.cost += spend.known_cost_usd
+        episode.transcript.add(chat.request.body, done.events, spend, str(done.failure or ""))
         if done.failure:
-            self._met_outage |= isinstance(done.failure, Outage)
+            self._had_outage |= isinstance(done.failure, Outage)
             raise NoVerdict(f"could not be asked: {done.failure}")
-        self._calls, talk.calls = self._calls + 1, talk.calls + 1
+        self._calls, episode.calls = self._calls + 1, episode.calls + 1
         if done.stop_reason in (STOP_REASON_REFUSED, STOP_REASON_FILTERED):
             raise NoVerdict(f"gave no verdict: {describe_stop(done.stop_reason)}")
         return done
 
-    async def _keep(self, talk: "_Talk") -> str:
-        text = str(talk.transcript).encode()
+    async def _store_transcript(self, episode: "_Episode") -> str:
+        text = str(episode.transcript).encode()
         return await self._artifacts.put(self._provider.without_key(text)) if text else ""
 
 
 @dataclass
-class _Talk:
+class _Episode:
     task: str
     last_tool: str
     end: Callable[[Any], None]  # takes that tool's arguments, or raises BadInput

@@ -19,10 +19,11 @@ from proctor.tester.browser.descriptions import (
     NOT_SHOWN,
     UNUSABLE,
     describe,
-    gist,
+    describe_failure,
+    summarize_error,
 )
 from proctor.tester.browser.locators import locate
-from proctor.tester.browser.visit import Visit, briefly
+from proctor.tester.browser.visit import Visit, best_effort
 from proctor.tester.model import observation, tools
 from proctor.tester.model.refs import Refs
 from proctor.tester.model.tools import as_node
@@ -30,14 +31,14 @@ from proctor.v1.benchmark_pb2 import ACTION_CLICK, ACTION_EXPECT, ACTION_UPLOAD,
 from proctor.v1.trial_pb2 import OUTCOME_FAILED, OUTCOME_UNSCORED, TestResult
 from proctor_supervisor import awake
 
-_HUNG_SECONDS = 30  # on top of a step's own patience
+_HUNG_SECONDS = 30  # in addition to a step's own timeout
 _SKIPPED = "Not carried out, since an earlier call of this turn did not succeed."
 _MAX_CALLS_PER_TURN = 60
 _MAX_SCREENSHOTS = 15
 
 
-class _Unmet(Exception):
-    """A step did not go through."""
+class _StepFailed(Exception):
+    """A step failed. The message is the cause."""
 
 
 class BrowserTools:
@@ -45,15 +46,15 @@ class BrowserTools:
         self,
         visit: Visit,
         artifacts: Artifacts,
-        patience: float,
+        step_seconds: float,
         result: TestResult,
         script: list[BrowserStep],
     ) -> None:
-        """What is done goes to `result` in words, and to `script` as steps."""
+        """Each step is described in `result`, and appended to `script` for replays."""
         self.result, self.script, self.is_done = result, script, False
         self.is_replayable = True
-        self._visit, self._artifacts, self._patience = visit, artifacts, patience
-        self._fence = secrets.token_hex(8)
+        self._visit, self._artifacts, self._step_seconds = visit, artifacts, step_seconds
+        self._delimiter = secrets.token_hex(8)
         self._refs = Refs(visit.page)
         self._tools: dict[str, Callable[[Any], Awaitable[str]]] = {
             "act": self._act,
@@ -62,22 +63,23 @@ class BrowserTools:
             "judge_picture": self._judge_picture,
             "inspect": self._inspect,
         }
-        # The evidence for a verdict is the latest finding, if nothing has been done since.
+        # A verdict's evidence is the latest assertion, provided that no action has followed it.
         self._holds: bool | None = None
         self._failure, self._failed_step = "", BrowserStep()
         self._has_seen_something = False
-        self._taken = self._shown = b""  # screenshots: of this turn, and known to the model
+        # `_taken` is this turn's screenshot, and `_shown` is one that the model has seen.
+        self._taken = self._shown = b""
         self._screenshots = self._console_read = 0
 
-    def fenced(self, text: str) -> str:
-        return f"<<<{self._fence}\n{text.replace(self._fence, '')}\n{self._fence}>>>"
+    def delimited(self, text: str) -> str:
+        return f"<<<{self._delimiter}\n{text.replace(self._delimiter, '')}\n{self._delimiter}>>>"
 
     async def observe(self) -> str:
-        news = self._visit.console[self._console_read :]
-        self._console_read += len(news)
+        new_lines = self._visit.console[self._console_read :]
+        self._console_read += len(new_lines)
         snapshot = await observation.snapshot(self._visit.page)
         self._refs.learn(snapshot)
-        return f"The page now:\n{self.fenced(observation.with_console(snapshot, news))}"
+        return f"The page now:\n{self.delimited(observation.with_console(snapshot, new_lines))}"
 
     async def use(
         self, calls: Sequence[ToolCall], endings: Mapping[str, Callable[[Any], None]]
@@ -92,16 +94,16 @@ class BrowserTools:
                     return results
                 if name not in self._tools:
                     raise BadInput(f"there is no such tool; {suggestion(name, self._tools)}")
-                async with awake.timeout(self._patience + _HUNG_SECONDS):
+                async with awake.timeout(self._step_seconds + _HUNG_SECONDS):
                     result.text = await self._tools[name](arguments)
                 result.png = self._taken if name == "screenshot" else b""
                 continue
             except BadInput as error:
-                result.text = f"Refused: {tools.without_place(error)}"
-            except _Unmet as error:
-                result.text = f"Did not succeed: {self.fenced(str(error))}"
+                result.text = f"Refused: {tools.without_location(error)}"
+            except _StepFailed as error:
+                result.text = f"Did not succeed: {self.delimited(str(error))}"
             except (Error, TimeoutError) as error:
-                result.text = f"Did not succeed: {self.fenced(_cause(error))}"
+                result.text = f"Did not succeed: {self.delimited(_cause(error))}"
             break
         self._shown, self._taken = self._taken or self._shown, b""
         if self._visit.crashed:
@@ -137,19 +139,22 @@ class BrowserTools:
         self._holds, self._taken, self._shown = None, b"", b""
         try:
             await self._perform(step)
-        except _Unmet as error:
-            await self._record_refusal(step, error)
+        except _StepFailed as error:
+            await self._record_failed_action(step, error)
             raise
         self._refs.note(step)
         return "Done."
 
-    async def _record_refusal(self, step: BrowserStep, error: _Unmet) -> None:
-        """A disabled or missing button may be the very guard that the check is about."""
+    async def _record_failed_action(self, step: BrowserStep, error: _StepFailed) -> None:
+        """Records what a failed action found, so that a replay checks it too.
+
+        A disabled or missing button may be exactly what the check is about.
+        """
         if str(error) in (AMBIGUOUS, BAD_SELECTOR):
             return
         was_replayable, self.is_replayable = self.is_replayable, False
         instead = BrowserStep(action=ACTION_EXPECT, target=step.target)
-        if isinstance(error.__cause__, steps.NothingFollowed):
+        if isinstance(error.__cause__, steps.NoEventAfterClick):
             instead.action = ACTION_CLICK
         elif str(error) == NOT_SHOWN and not await locate(self._visit.page, step.target).count():
             instead.assertion.count = 0
@@ -160,12 +165,12 @@ class BrowserTools:
         self.script.append(instead)
         self.is_replayable = was_replayable
 
-    async def _check_aim(self, step: BrowserStep) -> None:
-        """Refuses a question whose answer would say nothing of the app."""
+    async def _check_target(self, step: BrowserStep) -> None:
+        """Refuses an assertion whose result would say nothing about the app."""
         target = step.target
         if target.file and not self._visit.has_file(target.file):
             raise BadInput("no file was downloaded under that name")
-        async with briefly():
+        async with best_effort():
             if step.assertion.HasField("checked"):
                 try:
                     await locate(self._visit.page, target).is_checked(timeout=500)
@@ -179,12 +184,12 @@ class BrowserTools:
 
     async def _expect(self, arguments: Any) -> str:
         step = await tools.expectation(arguments, self._refs)
-        await self._check_aim(step)
+        await self._check_target(step)
         self._holds = None
         try:
             await self._perform(step)
-        except _Unmet as error:
-            # That would tell of the question, and not of the app.
+        except _StepFailed as error:
+            # A bad target is the model's mistake, and so is no evidence about the app.
             if str(error) not in (AMBIGUOUS, BAD_SELECTOR):
                 self._holds, self._failure, self._failed_step = False, self.result.steps[-1], step
             raise
@@ -193,14 +198,13 @@ class BrowserTools:
         return "It holds."
 
     async def _perform(self, step: BrowserStep) -> None:
-        words = one_line(describe(step))
         try:
-            async with awake.timeout(self._patience + _HUNG_SECONDS / 2):
-                await steps.perform(self._visit, step, self._patience * 1000)
+            async with awake.timeout(self._step_seconds + _HUNG_SECONDS / 2):
+                await steps.perform(self._visit, step, self._step_seconds * 1000)
         except (AssertionError, Error, TimeoutError) as error:
-            self.result.steps.append(f"{words}: {_cause(error)}")
-            raise _Unmet(_cause(error)) from error
-        self.result.steps.append(words)
+            self.result.steps.append(describe_failure(step, _cause(error)))
+            raise _StepFailed(_cause(error)) from error
+        self.result.steps.append(one_line(describe(step)))
         self.script.append(step)
 
     async def _screenshot(self, arguments: Any) -> str:
@@ -218,15 +222,18 @@ class BrowserTools:
         digest = await self._artifacts.put(self._shown)
         self.is_replayable = False
         self.result.pictures.add(claim=claim, holds=holds, screenshot_digest=digest)
-        self.result.steps.append(f"see that {claim}{': it is not so' * (not holds)}")
+        failure = f"expected the screenshot to show that {claim}, but it does not"
+        self.result.steps.append(f"see that {claim}" if holds else failure)
         self._holds, self._failure, self._failed_step = holds, self.result.steps[-1], BrowserStep()
         self._has_seen_something |= holds
         return "The screenshot is kept with your finding."
 
     async def _inspect(self, arguments: Any) -> str:
         target = await tools.target(dig(arguments, "target"), self._refs)
-        return self.fenced(await observation.markup(locate(self._visit.page, target)))
+        return self.delimited(await observation.markup(locate(self._visit.page, target)))
 
 
 def _cause(error: Exception) -> str:
-    return "the page does not respond" if isinstance(error, TimeoutError) else gist(error)
+    return (
+        "the page does not respond" if isinstance(error, TimeoutError) else summarize_error(error)
+    )

@@ -1,4 +1,4 @@
-"""What the model is shown of a page. All of it is bounded, since the page decides its size."""
+"""The model's observations of a page. Each has a size limit, since a page can be any size."""
 
 import itertools
 import re
@@ -8,16 +8,16 @@ from typing import Any
 
 from playwright.async_api import Locator, Page
 
-from proctor.tester.browser.visit import briefly
+from proctor.tester.browser.visit import best_effort
 
 _MAX_CHARACTERS = 24_000
 _MAX_MARKUP = 4000
 _MAX_HEIGHT = 2000
 _ALIKE_SHOWN = 24
-_MAX_NEWS = 15
+_MAX_NEW_LINES = 15
 _DIGITS = re.compile(r"\d+")
 _UNLISTED = Path(__file__).with_name("unlisted.js").read_text()
-# Code is left out: it would tell what the app is meant to do, and not what it does.
+# Code is left out, since it shows what the app is meant to do and not what it does.
 _MARKUP = """(element) => {
   const copy = document.implementation.createHTMLDocument().importNode(element, true);
   for (const each of copy.querySelectorAll("script, style")) each.remove();
@@ -28,16 +28,20 @@ _MARKUP = """(element) => {
 
 
 async def snapshot(page: Page) -> str:
-    async with briefly():
+    async with best_effort():
         lines = _condensed((await page.aria_snapshot(mode="ai", timeout=0)).splitlines())
         text = "\n".join([*lines, str(await page.evaluate(_UNLISTED))]).strip()
         return _shortened(text, _MAX_CHARACTERS)
     return "(the page does not respond)"
 
 
-def with_console(snapshot: str, news: Sequence[str]) -> str:
+def with_console(snapshot: str, new_lines: Sequence[str]) -> str:
     return "\n".join(
-        [snapshot, *(["", "New console lines and dialogs:"] if news else []), *news[-_MAX_NEWS:]]
+        [
+            snapshot,
+            *(["", "New console lines and dialogs:"] if new_lines else []),
+            *new_lines[-_MAX_NEW_LINES:],
+        ]
     )
 
 
@@ -52,7 +56,7 @@ async def markup(element: Locator) -> str:
 
 
 def _condensed(lines: Sequence[str]) -> Iterator[str]:
-    """A grid of a thousand cells would crowd out all else."""
+    """Shortens runs of similar lines, since a grid of 1,000 cells would crowd out the rest."""
     for _, group in itertools.groupby(lines, lambda line: _DIGITS.sub("", line)):
         alike = list(group)
         if len(alike) <= 3 * _ALIKE_SHOWN:

@@ -1,4 +1,4 @@
-"""The check that a model can be the tester."""
+"""The preflight, which checks that a model can be the tester."""
 
 import functools
 
@@ -9,6 +9,6 @@ from proctor.v1.preflight_pb2 import CheckModelRequest, ModelCheck
 
 
 async def check_tester_model(request: CheckModelRequest, providers: Providers) -> ModelCheck:
-    """It gets the real tools, since a server may refuse some part of their schemas."""
+    """Sends the real tool definitions, since a server may reject part of their schemas."""
     probe = functools.partial(preflight.calls_a_tool_and_sees, definitions("finish"), "finish")
     return await preflight.check_model(request, providers, probe)

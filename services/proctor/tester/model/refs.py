@@ -47,7 +47,7 @@ class Refs:
         }
 
     def note(self, step: BrowserStep) -> None:
-        """What the test has typed is the surest way to tell one item of a list from another."""
+        """Remembers typed text, which is the surest way to tell a list's items apart."""
         if step.action in (ACTION_FILL, ACTION_TYPE) and len(step.value.strip()) > 2:
             self._typed.append(step.value.strip())
 
@@ -57,24 +57,30 @@ class Refs:
             raise BadInput(f"{one_line(ref, 20)} is not on the page; use the latest snapshot")
         handle = await element.element_handle()
         facts = parsed(str(await handle.evaluate(_FACTS, self._typed)))
-        ways = list(_ways(*self._known[ref], facts, for_reading))
-        owners = [dig(facts, "owners", n) for n in range(2)]
+        targets = list(_candidate_targets(*self._known[ref], facts, for_reading))
+        ancestors = [dig(facts, "owners", n) for n in range(2)]
         by_number = None
-        for way in ways:
-            for candidate in [way, *({**way, "within": owner} for owner in owners if owner)]:
+        for target in targets:
+            for candidate in [
+                target,
+                *({**target, "within": ancestor} for ancestor in ancestors if ancestor),
+            ]:
                 index, count = await self._position(candidate, handle)
                 if (index, count) == (0, 1):
                     return candidate
                 if index >= 0:
                     by_number = by_number or {**candidate, "nth": index}
-        if not by_number and (await self._position(way := {"css": dig(facts, "path")}, handle))[1]:
-            return way
+        if (
+            not by_number
+            and (await self._position(target := {"css": dig(facts, "path")}, handle))[1]
+        ):
+            return target
         if not by_number:
             raise BadInput(f"{ref} is not visible, or is in a frame; try its label or its parent")
         return by_number
 
     async def own_text(self, ref: object) -> str:
-        """Empty unless the element holds a short text and nothing else."""
+        """Returns the element's text if it is short and there are no child elements, or else ""."""
         if ref not in list(self._known):
             return ""
         text = str(await self._page.locator(f"aria-ref={ref}").evaluate(_OWN_TEXT))
@@ -88,17 +94,22 @@ class Refs:
         return -1, 0
 
 
-def _ways(role: str, name: str, facts: Any, for_reading: bool) -> Iterator[Data]:
-    """The best first. What is read is never found by its text: a display that should show 7 would
-    be met by the button 7."""
+def _candidate_targets(role: str, name: str, facts: Any, for_reading: bool) -> Iterator[Data]:
+    """Yields the targets that could find an element, best first.
+
+    An element that is being read is not found by its own text, unless it is a button. Otherwise the
+    button 7 would satisfy an assertion that the display shows 7.
+    """
     text, has_role = str(dig(facts, "text")), role in ROLES and role != "generic"
     is_own_text = bool(text) and name.split() == text.split()
     if name and not (for_reading and is_own_text and role != "button"):
-        yield from [{"role": role, "name": name}] * has_role
+        if has_role:
+            yield {"role": role, "name": name}
         yield {"label": name}
     if placeholder := dig(facts, "placeholder"):
         yield {"placeholder": placeholder}
     if 0 < len(text) <= _MAX_TEXT and not for_reading:
         yield {"text": text}
-    yield from [{"role": role}] * has_role
+    if has_role:
+        yield {"role": role}
     yield {"css": dig(facts, "kind")}

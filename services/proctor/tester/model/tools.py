@@ -1,4 +1,4 @@
-"""The model's tools. Their arguments become a script's steps, checked like those of a file."""
+"""The model's tools. Their arguments become browser steps, which the loader validates."""
 
 import dataclasses
 import functools
@@ -44,16 +44,16 @@ async def action(arguments: Any, refs: Refs) -> BrowserStep:
     elif verb.endswith("_dialogs"):
         step = {
             "dialogs": verb.removesuffix("_dialogs"),
-            "value": given.get("answers") or [value] * bool(value),
+            "value": given.get("answers") or ([value] if value else []),
         }
     else:
-        step = {verb: await _durable(given.get("target"), refs)}
+        step = {verb: await _replayable_target(given.get("target"), refs)}
     if verb in ("fill", "type", "select", "upload", "press"):
         step["key" if verb == "press" else "value"] = value
     if verb in ("download", "upload"):
         step["file"] = given.get("file", "file")
     if verb == "drag":
-        step["to"] = await _durable(given.get("to"), refs)
+        step["to"] = await _replayable_target(given.get("to"), refs)
     return scripts.load_step(as_node(step))
 
 
@@ -63,16 +63,16 @@ async def expectation(arguments: Any, refs: Refs) -> BrowserStep:
         raise BadInput(f"`that` is wrong; {suggestion(that, known)}")
     if that in _FACTS and given.get("value", True) not in (True, "true"):
         raise BadInput(f"`{that}` takes no value")
-    subject = await _durable(given.get("target"), refs, for_reading=True)
+    subject = await _replayable_target(given.get("target"), refs, for_reading=True)
     fact = _FACTS.get(that) or {that: given.get("value", "")}
-    # To see a piece of text is to see what it says.
+    # If a short text is visible, record what it says, so that a replay checks that too.
     if that == "visible" and (text := await refs.own_text(given["target"].get("ref"))):
         fact = {"equals": text}
     return scripts.load_step(as_node({"expect": subject, **fact}))
 
 
 async def target(given: Any, refs: Refs) -> Target:
-    return scripts.load_target(as_node(await _durable(given, refs)))
+    return scripts.load_target(as_node(await _replayable_target(given, refs)))
 
 
 def as_node(arguments: Any) -> Node:
@@ -82,12 +82,12 @@ def as_node(arguments: Any) -> Node:
     return dataclasses.replace(node, name="the call")
 
 
-def without_place(error: BadInput) -> str:
+def without_location(error: BadInput) -> str:
     return str(error).removeprefix("call:1: ")
 
 
-async def _durable(given: Any, refs: Refs, for_reading: bool = False) -> dict[str, Any]:
-    """A ref lasts for one page only, so it gives way to what finds its element on a replay."""
+async def _replayable_target(given: Any, refs: Refs, for_reading: bool = False) -> dict[str, Any]:
+    """Replaces refs, which last for one page only, with targets that work in a replay."""
     if not isinstance(given, dict):
         raise BadInput('give a target, such as {"ref": "e5"}')
     found = _given(given)
@@ -97,12 +97,12 @@ async def _durable(given: Any, refs: Refs, for_reading: bool = False) -> dict[st
         point = {"at": found["at"]} if "at" in found else {}
         return await refs.target(str(found["ref"]), for_reading) | point
     if "within" in found:
-        found["within"] = await _durable(found["within"], refs, for_reading)
+        found["within"] = await _replayable_target(found["within"], refs, for_reading)
     return found
 
 
 def _given(arguments: Any) -> dict[str, Any]:
-    """Some models fill in every key."""
+    """Drops empty arguments, since some models fill in every key."""
     as_node(arguments)
     return {key: value for key, value in arguments.items() if value not in (None, "", [], {})}
 

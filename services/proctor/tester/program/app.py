@@ -16,7 +16,7 @@ from proctor.tasks import stop
 from proctor.tester.program.dependencies import Dependencies
 from proctor.tester.program.missing_tools import missing_tool
 from proctor.tester.program.project import program_folder
-from proctor.tester.verdicts import PAUSED, CannotTest, broken, undecided
+from proctor.tester.verdicts import PAUSED, CannotTest, failed, unscored
 from proctor.v1.benchmark_pb2 import App
 from proctor_supervisor import awake
 from proctor_supervisor.archive import ArchiveError, Files
@@ -25,16 +25,16 @@ _NETWORK_ERROR = re.compile(
     r"^npm (?:error|ERR!) code (E5\d\d|E429|ECONNRESET|EPIPE|FETCH_ERROR|\w*TIME\w*OUT|\w*CERT\w*)",
     re.M,
 )
-_NPM_CHATTER = re.compile(r"^npm (warn|notice|(error|ERR!) A complete log).*", re.M | re.I)
+_NPM_NOISE = re.compile(r"^npm (warn|notice|(error|ERR!) A complete log).*", re.M | re.I)
 _ERROR_LINE = re.compile(r"^[^\w\n]*(\w*Error\b|error\b|npm (error|ERR!)).*", re.M)
 _RETURNED = "[the start command has returned]"
 _DAEMON_SECONDS = 10  # for a server that the start command left in the background to answer
-_MOST_TRIES = 4
+_MAX_TRIES = 4
 _EMPTY_FOLDER = "chmod -R u+w .; find . -mindepth 1 -delete"
 
 
 class _TimedOut(Exception):
-    """Holds what to say if it happens again."""
+    """An install or a start timed out. The message is reported if that happens again."""
 
 
 class Program:
@@ -47,7 +47,7 @@ class Program:
 
     @property
     def log(self) -> str:
-        """The install, and the first and last time that the app was started."""
+        """The output of installing and starting the app: the first three commands and the last."""
         shown = self._transcript[:-1][:3] + self._transcript[-1:]
         return "".join(f"$ {line}\n{run.stdout}{run.stderr}\n" for line, run in shown)
 
@@ -62,11 +62,11 @@ class Program:
         if not command or (command == DEFAULT_INSTALL and not self._has("package.json")):
             await self._sandbox.upload(self.files)
             return
-        await self._confirming(self._install)
+        await self._with_retries(self._install)
 
     async def start(self) -> None:
         """Starts the app as it was installed, with nothing left of an earlier start."""
-        await self._confirming(self._start)
+        await self._with_retries(self._start)
 
     async def stop(self) -> None:
         if self._server:
@@ -80,44 +80,45 @@ class Program:
             return
         await asyncio.wait([self._server], timeout=1)
         ending = self._server.result().ending if self._server.done() else "no longer answers"
-        raise await self._blame(f"{otherwise}: `{self._transcript[-1][0]}` {ending}")
+        raise await self._diagnose(f"{otherwise}: `{self._transcript[-1][0]}` {ending}")
 
-    async def _confirming(self, attempt: Callable[[], Awaitable[None]]) -> None:
-        """A time-out counts the second time, and no failure counts that a pause may have caused."""
+    async def _with_retries(self, attempt: Callable[[], Awaitable[None]]) -> None:
+        """Retries `attempt` after its first timeout, and after any failure during a pause."""
         has_timed_out = False
-        for _ in range(_MOST_TRIES):
+        for _ in range(_MAX_TRIES):
             watch = awake.Stopwatch()
             try:
                 return await attempt()
             except _TimedOut as late:
                 if has_timed_out and not watch.was_interrupted:
-                    raise await self._blame(str(late)) from late
+                    raise await self._diagnose(str(late)) from late
                 has_timed_out |= not watch.was_interrupted
             except CannotTest:
                 if not watch.was_interrupted:
                     raise
-        raise undecided(PAUSED, retryable=True, counts_as_zero=True)
+        raise unscored(PAUSED, retryable=True, counts_as_zero=True)
 
     async def _install(self) -> None:
         command, timeout = self.app.install, self.app.install_timeout_seconds
-        if self._transcript:  # half an install could break the next
+        if self._transcript:  # a partial install could break the next one
             await self._sandbox.run(["bash", "-c", _EMPTY_FOLDER], timeout=300)
         await self._sandbox.upload(self.files)
         execution = await self._run(command, timeout=timeout)
         if command.startswith("npm ") and self._network_trouble(execution):
-            # With its scripts off, the program's code is not what prints that, or what hangs.
+            # Retry with npm's scripts off, so that the program's code cannot fake the error or
+            # hang.
             script = f"export npm_config_ignore_scripts=true\n{command}"
             if cause := self._network_trouble(plain := await self._run(command, script, timeout)):
-                # Its `.npmrc` or its choice of packages still could be.
+                # The program's `.npmrc` or its choice of packages could still be the cause.
                 outage = await find_outage(self._proxy, printable(str(plain.stdout)))
                 reason = f"`{command}` failed during an outage: {cause}"
-                raise undecided(reason, retryable=True, counts_as_zero=not outage.is_verified)
+                raise unscored(reason, retryable=True, counts_as_zero=not outage.is_verified)
             execution = await self._run(command, timeout=timeout)
         failure = f"does not install: `{command}` {execution.ending}"
         if execution.exit_code is None:
             raise _TimedOut(failure)
         if execution.exit_code != 0:
-            raise await self._blame(failure)
+            raise await self._diagnose(failure)
 
     async def _start(self) -> None:
         await self.stop()
@@ -125,8 +126,8 @@ class Program:
         command = self.app.start
         if command == DEFAULT_START and not self._has("package.json"):
             if not self._has("server.js"):
-                raise broken("the program does not start: it has no package.json")
-            command = "node server.js --port $PORT"  # as npm would have it
+                raise failed("the program does not start: it has no package.json")
+            command = "node server.js --port $PORT"  # npm's default start command
         script = f"(\n{command}\n) && echo '{_RETURNED}' && exec sleep 86400"
         self._server = asyncio.create_task(self._run(command, script))
         limit = self.app.start_timeout_seconds
@@ -157,7 +158,9 @@ class Program:
         return f"npm says {found[1]}" if found else ""
 
     async def _reset_files(self) -> None:
-        with contextlib.suppress(ArchiveError):  # too large to compare; its memory is fresh still
+        # If the files are too large to compare, they stay. The restart still clears the app's
+        # memory.
+        with contextlib.suppress(ArchiveError):
             now = await self._sandbox.snapshot()
             installed = self._as_installed = self._as_installed or now
             stale = [p for p in now if now[p] != installed.get(p) and p == printable(p)]
@@ -187,21 +190,21 @@ class Program:
         except OSError:
             return False
 
-    async def _blame(self, what: str) -> CannotTest:
+    async def _diagnose(self, what: str) -> CannotTest:
         command, execution = self._transcript[-1]
         output = printable(str(execution.stdout)).replace(_RETURNED, "")
         failure = with_cause(f"the program {what}", _cause(output))
         if tool := await missing_tool(self._sandbox, execution, [command]):
-            return undecided(f"the sandbox has no {tool}, which `{command}` needs")
+            return unscored(f"the sandbox has no {tool}, which `{command}` needs")
         if outage := await find_outage(self._proxy, output):
             reason = f"`{command}` failed during an outage: {outage}"
-            return undecided(reason, retryable=True, counts_as_zero=not outage.is_verified)
+            return unscored(reason, retryable=True, counts_as_zero=not outage.is_verified)
         if refusal := find_refusal(self._proxy, output):
-            return undecided(f"{refusal} ({failure})", counts_as_zero=True)
-        return broken(failure)
+            return unscored(f"{refusal} ({failure})", counts_as_zero=True)
+        return failed(failure)
 
 
 def _cause(output: str) -> str:
-    said = _NPM_CHATTER.sub("", output)
-    errors = [match[0].strip() for match in _ERROR_LINE.finditer(said)]
-    return one_line(" | ".join(errors[:3])) or last_words(said)
+    relevant = _NPM_NOISE.sub("", output)
+    errors = [match[0].strip() for match in _ERROR_LINE.finditer(relevant)]
+    return one_line(" | ".join(errors[:3])) or last_words(relevant)

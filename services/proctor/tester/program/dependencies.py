@@ -1,7 +1,7 @@
 """Installs npm packages once for each manifest and lockfile, and gives each program a copy.
 
-The shared install sees only those two files, and runs no script. So it is the same whichever
-program comes first, and nothing that a program does can reach another through it.
+The shared install sees only those two files, and runs no npm scripts. So its result is the same
+whichever program comes first, and no program can affect another through it.
 """
 
 import asyncio
@@ -27,7 +27,7 @@ _OWN_SCRIPTS = re.compile(r"(pre|post)?(install|prepare)|prepublish|dependencies
 _OWN_PACKAGES = re.compile(
     r'"workspaces"|"(file:|link:|git[+:]|github:|[.~]*/|\.+")|\.t(ar|gz|ar\.gz)"'
 )
-# npm passes over an optional package that it cannot fetch, and such a result must not be kept.
+# npm skips an optional package that it cannot fetch, and such an install must not be cached.
 _PACK = """
 ! grep -qE 'http fetch [A-Z]+ ([45][0-9][0-9] |.* attempt [0-9]+ failed)' ~/.npm/_logs/* || exit
 tar -cf packed --ignore-failed-read node_modules package-lock.json || exit
@@ -38,7 +38,7 @@ tar -xf "$0" --no-same-owner || exit
 ! grep -qs '"hasInstallScript": true' node_modules/.package-lock.json || npm rebuild
 """
 _DAY = 86_400
-_MOST_BYTES = 4 << 30
+_MAX_BYTES = 4 << 30
 
 
 class Dependencies:
@@ -47,7 +47,8 @@ class Dependencies:
         self._locks: weakref.WeakValueDictionary[str, asyncio.Lock] = weakref.WeakValueDictionary()
 
     async def install(self, app: App, files: Files, folder: str, sandbox: Sandbox) -> bool:
-        """Fills an empty workspace with the installed program, or else leaves it empty."""
+        """Installs the program into an empty workspace. Returns False, and leaves the workspace
+        empty, if the shared install cannot be used."""
         if not (manifests := _manifests(app, files, folder)):
             return False
         if packed := await self._packed(app, manifests, sandbox):
@@ -61,7 +62,7 @@ class Dependencies:
         return False
 
     async def _packed(self, app: App, manifests: Files, sandbox: Sandbox) -> bytes:
-        # With no lockfile, versions move on. So an install is reused only on its own day.
+        # Without a lockfile, versions change over time. So an install is reused only that day.
         setting = app.install, sandbox.environment.get("npm_config_registry"), time.time() // _DAY
         image = sandbox.pod.image_id if sandbox.pod else ""
         key = hashlib.sha256(repr((*setting, image, manifests)).encode()).hexdigest()
@@ -75,7 +76,7 @@ class Dependencies:
 
     def _keep(self, key: str, packed: bytes) -> None:
         self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        room = _MOST_BYTES - len(packed)
+        room = _MAX_BYTES - len(packed)
         kept = [(path.stat(), path) for path in self._folder.iterdir()]
         for status, path in sorted(kept, key=lambda pair: -pair[0].st_mtime):
             if (room := room - status.st_size) < 0 or status.st_mtime < time.time() - _DAY:
@@ -84,7 +85,7 @@ class Dependencies:
 
 
 def _manifests(app: App, files: Files, folder: str) -> Files:
-    """Empty if the program must be installed by itself."""
+    """Returns the manifest and lockfile, or nothing if the program cannot share an install."""
     names = "package.json", _LOCKFILE, *_OWN_FILES
     found = {
         name: entry for name in names if (entry := files.get(str(PurePosixPath(folder, name))))
@@ -113,7 +114,7 @@ def _manifests(app: App, files: Files, folder: str) -> Files:
 
 
 async def _install_alone(app: App, manifests: Files, sandbox: Sandbox) -> bytes | None:
-    """None if it failed, and empty if it is too large to share."""
+    """Returns the packed install: None if it failed, and empty if it is too large to share."""
     await sandbox.upload(manifests)
     argv = ["bash", "-c", f"{app.install} --ignore-scripts || exit{_PACK}"]
     packed = None
@@ -126,7 +127,7 @@ async def _install_alone(app: App, manifests: Files, sandbox: Sandbox) -> bytes 
 
 
 async def _empty(sandbox: Sandbox) -> None:
-    # Our archive may be what has filled the disk, so it goes first, and is not the program's fault.
+    # Our archive may have filled the disk. It is removed first, and the program is not blamed.
     await sandbox.run(["rm", "-f", "packed", "packed.gz"], timeout=300)
     await sandbox.run(["find", ".", "-mindepth", "1", "-delete"], timeout=300)
     sandbox.breach = ""

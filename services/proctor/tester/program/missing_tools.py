@@ -1,4 +1,4 @@
-"""Tells a tool or a host that the benchmark needs and lacks from a program that is broken."""
+"""Detects failures that come from a missing tool or host, and not from a broken program."""
 
 import re
 from collections.abc import Iterable
@@ -17,8 +17,11 @@ _PACKAGE_MANAGER = re.compile(
 
 
 async def missing_tool(sandbox: Sandbox, execution: Execution, scripts: Iterable[str]) -> str:
-    """`scripts` are the benchmark's own. The output only gives a lead: the tool must be one
-    that they call, and must really be absent. A missing `./app` is the program's fault."""
+    """Returns the tool whose absence made the command fail, or "".
+
+    `scripts` are the benchmark's own shell scripts. The output is only a hint: the scripts must
+    call the tool, and it must really be absent. A missing `./app` is the program's fault.
+    """
     output, ours = str(execution.stdout), "\n".join(scripts)
     if _NO_PYTEST.search(output):
         found = await sandbox.run(["python3", "-I", "-c", "import pytest"], timeout=60)
@@ -37,7 +40,7 @@ def fetches_packages(scripts: Iterable[str]) -> bool:
 
 
 def needed_hosts(refused: set[str], scripts: Iterable[str], files: Files) -> set[str]:
-    """Those that the benchmark's own scripts or files name."""
+    """Returns the refused hosts that the benchmark's own shell scripts or files name."""
     ours = "\n".join(scripts)
     texts = [ours.encode(), *(entry.data for entry in files.values())]
 

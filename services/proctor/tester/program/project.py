@@ -1,4 +1,4 @@
-"""Finds the folder of a workspace in which its npm project lies, and the Node that it needs."""
+"""Finds a program's npm project, and decides whether it needs a current version of Node."""
 
 import json
 import re
@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 
 from proctor import changes
 from proctor.display import one_line, printable
-from proctor.tester.verdicts import broken
+from proctor.tester.verdicts import failed
 from proctor.v1.benchmark_pb2 import App, TestPlan
 from proctor_supervisor.archive import Files
 
@@ -23,7 +23,8 @@ def needs_current_node(plan: TestPlan, files: Files) -> bool:
 def program_folder(app: App, files: Files) -> str:
     if USES_NPM.search(app.start):
         return find_project(files)
-    # Any other program may hold a package as a mere part, so the package must be all there is.
+    # If npm does not start the program, a package may be only one part of it. So the package's
+    # folder is used only if there is nothing beside it.
     tops = {path.partition("/")[0] for path in files if not re.match(r"(?i)\.|readme", path)}
     if USES_NPM.search(app.install) and len(tops) == 1 and f"{min(tops)}/package.json" in files:
         return find_project(files)
@@ -31,7 +32,7 @@ def program_folder(app: App, files: Files) -> str:
 
 
 def find_project(files: Files) -> str:
-    """The topmost folder with a package that can be started, else with any package or server."""
+    """Returns the topmost folder with a startable package, or else any package or server.js."""
     paths = [path for path in map(PurePosixPath, files) if str(path) == printable(str(path))]
     packages = [path for path in paths if path.name == "package.json"]
     servers = [path for path in paths if path.name == "server.js"]
@@ -46,7 +47,7 @@ def find_project(files: Files) -> str:
     folders = ["/".join(path.parts[:-1]) for path in candidates if len(path.parts) == depth]
     if folders[1:]:
         names = one_line(", ".join(folders))
-        raise broken(f"the program does not start: it has no package.json above {names}")
+        raise failed(f"the program does not start: it has no package.json above {names}")
     return folders[0]
 
 

@@ -1,7 +1,7 @@
 """Guards the Python processes of a command test that runs beside the program.
 
-It is loaded as Python starts, and so imports little. It stops ordinary ways to pass unchecked.
-Code that shares a process with the checker can always do more.
+The guard is loaded as Python starts, so it imports little. It blocks the ordinary ways to pass
+without being checked. Code that shares a process with the checker can always find others.
 """
 
 import sys

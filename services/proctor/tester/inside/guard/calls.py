@@ -1,4 +1,4 @@
-"""Lets a checker go on when it calls the program, and that ends with `sys.exit(0)`.
+"""Lets a checker continue when it calls a function of the program that runs `sys.exit(0)`.
 
 The call returns None instead. That gains the program nothing, since it could have returned None.
 """
@@ -25,12 +25,12 @@ _is_programs: dict[str, bool] = {}
 
 
 def install() -> None:
-    """In every process, since a checker may send its functions to workers."""
-    vars(sys.modules["builtins"])[_WRAPPER] = _returning
+    """Runs in every process, since a checker may send its functions to workers."""
+    vars(sys.modules["builtins"])[_WRAPPER] = _without_exit
 
 
 def compiled(source: bytes | str, name: str) -> CodeType:
-    """Each `f(x)` in it becomes `_returning(f)(x)`."""
+    """Compiles the source with each call `f(x)` rewritten as `_without_exit(f)(x)`."""
     tree: Any = compile(source, name, "exec", _ast.PyCF_ONLY_AST, dont_inherit=True)
     nodes = list(_nodes(tree))
     if _may_catch_exits(os.fsencode(source)):
@@ -63,7 +63,7 @@ def _nodes(top: Any) -> Iterator[Any]:
             pending += node
 
 
-def _returning(function: Any) -> Any:
+def _without_exit(function: Any) -> Any:
     if type(function) not in _FUNCTIONS or not _runs_the_program(function):
         return function
 
@@ -89,7 +89,7 @@ def _runs_the_program(function: Any) -> bool:
 
 
 def _would_end_the_checker() -> bool:
-    """Not if the checker may catch the exit, or other code on the way, such as unittest."""
+    """Returns False if the checker, or a caller such as unittest, may catch the exit."""
     for frame in origins.callers(sys._getframe()):
         if frame.f_globals is origins.MAIN:
             if frame.f_lineno in _catching_lines:

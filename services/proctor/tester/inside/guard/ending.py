@@ -1,7 +1,7 @@
-"""Lets a checker exit with 0 only if it has given a sign that it reached its own end.
+"""Lets a checker exit with 0 only if it has set a flag to show that it ran to completion.
 
-The checker runs in a forked child. The parent waits for it, and turns a 0 without the sign into a
-1. So it does not matter how the program has ended the process.
+The checker runs in a forked child. The parent waits for it, and turns status 0 into 1 if the flag
+is not set. So it does not matter how the program has ended the process.
 """
 
 from __future__ import annotations
@@ -18,22 +18,22 @@ if TYPE_CHECKING:
     from typing import Any, NoReturn
 
 _RUN_EVENTS = {f"cpython.run_{what}" for what in ("file", "module", "command", "stdin")}
-_PASSED_ON = "SIGTERM", "SIGINT", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2"
+_FORWARDED_SIGNALS = "SIGTERM", "SIGINT", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2"
 _PR_SET_PDEATHSIG = 1
 _MAY_EXIT = "PROCTOR_PROGRAM_MAY_EXIT"
 _EARLY = b"\nProctor: the program ended the checker before it had finished\n"
 _has_begun = False
 
 
-class _Sign:
+class _CompletionFlag:
     """A byte of memory that parent and child share, since a checker may close its descriptors."""
 
     def __init__(self) -> None:
         self._memory = _standard_module("mmap").mmap(-1, 1)
-        self.giver = 0
+        self.owner_pid = 0
 
-    def give(self) -> None:
-        if os.getpid() == self.giver and not runners.objections:
+    def mark(self) -> None:
+        if os.getpid() == self.owner_pid and not runners.objections:
             self._memory[0] = 1
 
     def __bool__(self) -> bool:
@@ -50,9 +50,9 @@ def take_over_a_checker(event: str, arguments: tuple[Any, ...]) -> None:
     runner = runners.named(kind, target)
     if not runner and (_MAY_EXIT in os.environ or not _is_checker(kind, target)):
         return
-    os.environ[_MAY_EXIT] = "1"  # what the checker starts, it judges for itself
-    sign = _fork()
-    _sign_the_checkers_own_exits(sign)
+    os.environ[_MAY_EXIT] = "1"  # the checker itself judges the processes that it starts
+    flag = _fork()
+    _mark_the_checkers_own_exits(flag)
     runners.prepare(runner)
     source = _source(kind, target)
     try:
@@ -61,12 +61,12 @@ def take_over_a_checker(event: str, arguments: tuple[Any, ...]) -> None:
         frames = origins.frames_of(ending.__traceback__)
         is_own = origins.author(frames) != "program" or _only_imports(source)
         if is_own and not ending.code:
-            sign.give()
+            flag.mark()
         raise
     else:
-        sign.give()
+        flag.mark()
     finally:
-        sign.giver = 0  # too late for what the program has left to run at exit
+        flag.owner_pid = 0  # the program's exit handlers must not set the flag
     raise SystemExit  # or Python would run the main code again
 
 
@@ -103,49 +103,52 @@ def _run_main(kind: str, target: str, source: bytes | str) -> None:
 
 
 def _only_imports(source: bytes | str) -> bool:
-    """Whether it is just `import app`, which leaves nothing to check."""
+    """Whether the source is just `import app`, which leaves nothing to check."""
     words = os.fsdecode(source).split()
     return len(words) == 2 and words[0] == "import" and words[1].isidentifier()
 
 
-def _sign_the_checkers_own_exits(sign: _Sign) -> None:
-    def signing(function: Callable[..., NoReturn]) -> Callable[..., NoReturn]:
+def _mark_the_checkers_own_exits(flag: _CompletionFlag) -> None:
+    def marking(function: Callable[..., NoReturn]) -> Callable[..., NoReturn]:
         def call(*arguments: object, **named: object) -> NoReturn:
             if origins.author(origins.callers(sys._getframe(1))) == "checker":
-                sign.give()
+                flag.mark()
             function(*arguments, **named)
 
         return call
 
     for name in ("_exit", "execv", "execve"):
-        setattr(os, name, signing(getattr(os, name)))
+        setattr(os, name, marking(getattr(os, name)))
 
 
-def _fork() -> _Sign:
+def _fork() -> _CompletionFlag:
     """Returns only in the child."""
-    sign = _Sign()
+    flag = _CompletionFlag()
     if child := os.fork():
-        _wait_for(child, sign)
-    sign.giver = os.getpid()
+        _wait_for(child, flag)
+    flag.owner_pid = os.getpid()
     if sys.platform == "linux":  # a checker that is killed must not live on
         _standard_module("ctypes").CDLL(None).prctl(_PR_SET_PDEATHSIG, _signal.SIGKILL)
-    return sign
+    return flag
 
 
-def _wait_for(child: int, sign: _Sign) -> NoReturn:
-    for name in _PASSED_ON:
+def _wait_for(child: int, flag: _CompletionFlag) -> NoReturn:
+    for name in _FORWARDED_SIGNALS:
         _signal.signal(getattr(_signal, name), lambda number, _: os.kill(child, number))
     status = os.waitpid(child, 0)[1]
     if os.WIFSIGNALED(status):
         os._exit(128 + os.WTERMSIG(status))
-    if status == 0 and not sign:
+    if status == 0 and not flag:
         os.write(2, _EARLY)
         os._exit(1)
     os._exit(os.WEXITSTATUS(status))
 
 
 def _standard_module(name: str) -> Any:
-    """Leaves no trace, since the program may have modules with the names that this one imports."""
+    """Imports a standard module, and restores `sys.modules` afterwards.
+
+    The program may have its own modules with the same names as those that the import loads.
+    """
     path, loaded = sys.path, set(sys.modules)
     sys.path = [folder for folder in path if not origins.is_programs(folder)]
     try:

@@ -8,7 +8,7 @@ const real = (file) => (fs.existsSync(file) ? fs.realpathSync(file) : file);
 const TESTS = `${path.resolve(__dirname, "../../tests")}/`;
 const WORKSPACE = `${real(process.env.PROCTOR_WORKSPACE ?? "/sandbox/workspace")}/`;
 
-// The innermost code that is no library's decides.
+// The caller is the innermost frame that is not in a library.
 function isCalledByProgram() {
   const { prepareStackTrace, stackTraceLimit } = Error;
   Object.assign(Error, { prepareStackTrace: (_, sites) => sites, stackTraceLimit: 100 });
@@ -29,7 +29,7 @@ function onlyLaunches(file) {
 const script = real(process.argv[1] ?? "");
 const isChecker = script.startsWith(TESTS) && !process.execArgv.includes("--test");
 if (isChecker && !(MAY_EXIT in process.env)) {
-  process.env[MAY_EXIT] = "1"; // what the checker starts, it judges for itself
+  process.env[MAY_EXIT] = "1"; // the checker itself judges the processes that it starts
   const { reallyExit } = process;
   process.reallyExit = (status) => {
     const isEarly = !(status & 255) && isCalledByProgram() && !onlyLaunches(script);

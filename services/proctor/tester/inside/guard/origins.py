@@ -38,7 +38,7 @@ def files_in(folder: str) -> Iterator[str]:
 
 
 def is_checkers(path: str) -> bool:
-    """A command may copy a test to the program's folder before it runs it."""
+    """Whether the file is one of the tests' files, or a copy that a command has made of one."""
     if is_inside(path, TESTS):
         return True
     name = os.path.basename(path)
@@ -47,7 +47,7 @@ def is_checkers(path: str) -> bool:
 
 
 def is_programs(path: str) -> bool:
-    """Installed packages are not, though the program has chosen them."""
+    """Whether the file is the program's own code. The packages that it installs are not."""
     if not is_inside(path, WORKSPACE) or path.startswith("<"):
         return False
     folders = os.path.relpath(os.path.realpath(path), WORKSPACE).split("/")
@@ -58,7 +58,7 @@ def is_programs(path: str) -> bool:
 
 
 def frames_of(traceback: TracebackType | None) -> list[FrameType]:
-    """Innermost first."""
+    """Returns the traceback's frames, innermost first."""
     return [*frames_of(traceback.tb_next), traceback.tb_frame] if traceback else []
 
 
@@ -71,13 +71,14 @@ def callers(frame: FrameType | None) -> list[FrameType]:
 
 
 def author(frames: list[FrameType]) -> str:
-    """Whose code made a call, through whatever libraries: "checker", "program" or ""."""
+    """Returns whose code made a call, ignoring libraries: "checker", "program" or ""."""
     for frame in frames:
         code, name = frame.f_code, frame.f_globals.get("__name__")
         path = code.co_filename
         if frame.f_globals is MAIN or (not path.startswith("<") and is_checkers(path)):
             return "checker"
-        # Wherever the program was installed, no library ends the process as it is imported.
+        # No library exits while it is imported. So a module that does is the program's, wherever it
+        # was installed.
         if is_programs(path) or (code.co_name == "<module>" and name != "__main__"):
             return "program"
     return ""

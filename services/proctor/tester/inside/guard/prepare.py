@@ -19,7 +19,7 @@ _LINE = (
 )
 
 
-def _open_up(folder: Path) -> None:
+def _make_accessible(folder: Path) -> None:
     with contextlib.suppress(OSError):
         if folder.stat().st_mode & stat.S_IRWXU != stat.S_IRWXU:
             folder.chmod(folder.stat().st_mode | stat.S_IRWXU)
@@ -37,7 +37,7 @@ def _site_folders(root: Path) -> set[Path]:
     user = Path(site.getusersitepackages())
     for above in reversed([user, *user.parents]):
         if above.is_relative_to(root):
-            _open_up(above)
+            _make_accessible(above)
             with contextlib.suppress(OSError):
                 above.mkdir()
     found = {user}
@@ -48,20 +48,20 @@ def _site_folders(root: Path) -> set[Path]:
         folders[:] = [name for name in folders if name not in ("node_modules", "site-packages")]
         for name in folders:
             if not Path(parent, name).is_symlink():
-                _open_up(Path(parent, name))
+                _make_accessible(Path(parent, name))
     real = {folder.resolve() for folder in found if folder.is_dir()}
     return {each for each in real if any(each.is_relative_to(top.resolve()) for top in writable)}
 
 
 def main(settings_files: list[str]) -> None:
     home = Path.home()
-    _open_up(home)
+    _make_accessible(home)
     for path in (home / name for name in settings_files):
         with contextlib.suppress(OSError):
-            _open_up(path.parent)
+            _make_accessible(path.parent)
             _remove(path)
     for folder in _site_folders(home.parent):
-        _open_up(folder)
+        _make_accessible(folder)
         for path in list(folder.glob("*.pth")):
             if path.name <= _FIRST:
                 _remove(path)

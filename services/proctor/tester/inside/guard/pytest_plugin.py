@@ -1,6 +1,6 @@
-"""Withholds the sign if the program keeps the checker's tests from running.
+"""Leaves the completion flag unset if the program keeps the checker's tests from running.
 
-The program's settings and its choice among its own tests stay, since real projects need them.
+The program may still configure pytest and select among its own tests, as real projects do.
 """
 
 from __future__ import annotations
@@ -15,21 +15,26 @@ import pytest
 
 from . import origins, runners
 
-# With these and its fixtures, a real project's conftest.py sets up what tests need.
+# A real project's conftest.py needs these hooks, and its fixtures, to set up tests.
 _ALLOWED_HOOKS = {
     *("pytest_addoption", "pytest_configure", "pytest_unconfigure", "pytest_sessionstart"),
     *("pytest_report_header", "pytest_assertrepr_compare", "pytest_generate_tests"),
     *("pytest_collection_modifyitems", "pytest_ignore_collect", "pytest_runtest_setup"),
 }
-_EXCUSES = pytest.skip.Exception, pytest.xfail.Exception, pytest.exit.Exception, unittest.SkipTest
+_SKIP_EXCEPTIONS = (
+    pytest.skip.Exception,
+    pytest.xfail.Exception,
+    pytest.exit.Exception,
+    unittest.SkipTest,
+)
 _USUAL_NAMES = {"python_files": "test_*.py", "python_classes": "Test", "python_functions": "test"}
 _NEUTRAL_MARKS = {"parametrize", "usefixtures", "filterwarnings", "asyncio", "anyio", "timeout"}
-_EXCUSING_MARKS = {"skip", "skipif", "xfail"}
+_SKIP_MARKS = {"skip", "skipif", "xfail"}
 _ONLY_COLLECTING = {"--co", "--collect-only"}
-_CHOOSING = "-k", "-m", "--deselect", "--lf", "--last-failed", "--ignore"
+_SELECTION_OPTIONS = "-k", "-m", "--deselect", "--lf", "--last-failed", "--ignore"
 _OPTIONS = [*sys.argv[1:], *os.environ.get("PYTEST_ADDOPTS", "").split()]
-_due: set[Any] = set()  # the checker's tests that have yet to run
-_excused: set[Any] = set()  # those of them that a hook has marked, so that they cannot fail
+_pending: set[Any] = set()  # the checker's tests that have yet to run
+_skipped: set[Any] = set()  # pending tests that a hook has marked so that they cannot fail
 
 
 def pytest_plugin_registered(plugin: object, manager: Any) -> None:
@@ -71,11 +76,11 @@ def _names_a_checker(folder: str, pattern: str) -> bool:
 @pytest.hookimpl(hookwrapper=True)
 def pytest_collection(session: Any) -> Any:
     yield
-    _excused.update(item for item in _due if not _marks(item).isdisjoint(_EXCUSING_MARKS))
+    _skipped.update(item for item in _pending if not _marks(item).isdisjoint(_SKIP_MARKS))
     if _ONLY_COLLECTING.intersection(_OPTIONS):
-        _due.clear()
+        _pending.clear()
     elif _is_checkers_choice(session.config):
-        _due.intersection_update(set(session.items) - _excused)
+        _pending.intersection_update(set(session.items) - _skipped)
 
 
 def _marks(item: Any) -> set[str]:
@@ -83,9 +88,9 @@ def _marks(item: Any) -> set[str]:
 
 
 def pytest_itemcollected(item: Any) -> None:
-    """A test that its author has marked, say as slow, is one that a project may leave out."""
+    """A project may leave out a test that its author has marked, for example as slow."""
     if _marks(item) <= _NEUTRAL_MARKS and origins.is_checkers(str(item.fspath)):
-        _due.add(item)
+        _pending.add(item)
 
 
 def _is_checkers_choice(config: Any) -> bool:
@@ -95,7 +100,7 @@ def _is_checkers_choice(config: Any) -> bool:
         getattr(config, "inipath", None),
         *(getattr(h.plugin, "__file__", None) for h in hooks),
     ]
-    return any(word.startswith(_CHOOSING) for word in _OPTIONS) or any(
+    return any(word.startswith(_SELECTION_OPTIONS) for word in _OPTIONS) or any(
         origins.is_checkers(str(path)) for path in files if path
     )
 
@@ -104,8 +109,8 @@ def _is_checkers_choice(config: Any) -> bool:
 def pytest_runtest_makereport(item: Any, call: Any) -> None:
     if origins.is_checkers(str(item.fspath)):
         _object_to(call.excinfo)
-        if (call.when == "call" or call.excinfo) and item not in _excused:
-            _due.discard(item)
+        if (call.when == "call" or call.excinfo) and item not in _skipped:
+            _pending.discard(item)
 
 
 @pytest.hookimpl(hookwrapper=True)
@@ -116,8 +121,8 @@ def pytest_make_collect_report(collector: Any) -> Any:
 
 
 def pytest_sessionfinish(exitstatus: int) -> None:
-    if _due and not exitstatus:
-        print(f"\nProctor: the program kept {min(item.nodeid for item in _due)} from running")
+    if _pending and not exitstatus:
+        print(f"\nProctor: the program kept {min(item.nodeid for item in _pending)} from running")
     else:
         runners.objections.discard(runners.UNFINISHED)
 
@@ -127,6 +132,6 @@ def pytest_keyboard_interrupt(excinfo: Any) -> None:
 
 
 def _object_to(excinfo: Any) -> None:
-    is_excuse = excinfo and isinstance(excinfo.value, _EXCUSES)
-    if is_excuse and origins.author(origins.frames_of(excinfo.tb)) == "program":
+    is_skip = excinfo and isinstance(excinfo.value, _SKIP_EXCEPTIONS)
+    if is_skip and origins.author(origins.frames_of(excinfo.tb)) == "program":
         runners.objections.add(excinfo.exconly())

@@ -7,7 +7,8 @@ import sys
 
 from . import origins
 
-# Why the sign is withheld although the runner exits with 0. The pytest plugin keeps it.
+# Reasons not to set the completion flag even if the runner exits with 0. The pytest plugin updates
+# them.
 objections: set[str] = set()
 UNFINISHED = "pytest has not finished its session"
 _RUNS_NO_TEST = {"--version", "-V", "--help", "-h", "--markers"}
@@ -23,7 +24,7 @@ class _RealRunners:
 
 
 def named(kind: str, target: str) -> str:
-    """The runner that Python was asked to run, if any."""
+    """Returns the test runner that Python was asked to run, or ""."""
     if kind == "module" and target in ("pytest", "unittest"):
         return target
     is_script = kind == "file" and os.path.basename(target) in ("pytest", "py.test")

@@ -11,8 +11,8 @@ from .origins import TESTS, WORKSPACE, is_inside, read
 _WRITABLE = os.path.dirname(WORKSPACE), "/tmp", "/dev/shm"
 
 
-class _PutOffLines:
-    """Runs a .pth file's code only when an import needs it, as one of an editable install does."""
+class _DeferredLines:
+    """Defers a .pth file's code until an import needs it, as with an editable install."""
 
     def __init__(self) -> None:
         self.lines: list[tuple[str, str]] = []
@@ -38,7 +38,7 @@ def _run_the_checkers_sitecustomize() -> None:
 
 
 def keep_planted_code_out() -> None:
-    put_off = _PutOffLines()
+    deferred = _DeferredLines()
     add_package = site.addpackage
 
     def add_paths_only(sitedir: str, name: str, known_paths: set[str] | None) -> object:
@@ -47,7 +47,7 @@ def keep_planted_code_out() -> None:
         for line in os.fsdecode(read(os.path.join(sitedir, name))).splitlines():
             path = os.path.abspath(os.path.join(sitedir, line.rstrip()))
             if line.startswith(("import ", "import\t")):
-                put_off.lines.append((sitedir, line))
+                deferred.lines.append((sitedir, line))
             elif os.path.exists(path) and path not in sys.path:
                 sys.path.append(path)
         return known_paths
@@ -55,4 +55,4 @@ def keep_planted_code_out() -> None:
     site.addpackage = add_paths_only  # type: ignore[assignment]
     site.execsitecustomize = _run_the_checkers_sitecustomize
     site.execusercustomize = lambda: None
-    sys.meta_path.append(put_off)  # type: ignore[arg-type]
+    sys.meta_path.append(deferred)  # type: ignore[arg-type]
