@@ -7,7 +7,7 @@ from pathlib import Path
 from proctor.sandboxes.sandbox import Sandbox
 from proctor_supervisor.archive import Entry, Files
 
-_CODE = Path(__file__).with_name("inside") / "guard"
+_CODE = Path(__file__).parents[1] / "inside" / "guard"
 _PACKAGE = "proctor_guard"
 _LOADER = f"""import sys
 if sys.version_info >= (3, 8):
