@@ -1,4 +1,4 @@
-"""Completes a command line. The shells' scripts only ask here, so they are never out of date."""
+"""Shell completion. The shell scripts get every candidate from here, so they never go stale."""
 
 import enum
 import itertools
@@ -16,7 +16,7 @@ def script(shell: str) -> str:
 
 
 def candidates(root: Any, words: Sequence[str]) -> list[str]:
-    """`words` follow `proctor`, and end with the one that is being typed."""
+    """`words` are the arguments after `proctor`. The last one is still being typed."""
     *earlier, typed = words or [""]
     command = root.commands.get(earlier[0], root) if earlier else root
     flags = {flag: each for each in command.params for flag in each.opts if flag.startswith("-")}

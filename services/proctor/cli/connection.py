@@ -1,4 +1,4 @@
-"""Reaches the services: on a server, or hosted in this process."""
+"""Connects to the services, on a server or embedded in this process."""
 
 import contextlib
 import os
@@ -7,21 +7,21 @@ import sys
 from collections.abc import AsyncIterator, Collection
 
 from proctor import host
-from proctor.cli.options import Choices
+from proctor.cli.options import RunOptions
 from proctor.client import AsyncClient
 from proctor.errors import BadInput
 from proctor.kinds import kind_named
 from proctor.rpc.channels import open_channel
 from proctor.settings import SERVICES, Settings
 
-FOR_REPORTS = "scheduler", "reporter"
+REPORT_SERVICES = "scheduler", "reporter"
 
 
 @contextlib.asynccontextmanager
 async def connect(
     server: str | None, services: Collection[str], settings: Settings | None = None
 ) -> AsyncIterator[AsyncClient]:
-    """`services` are those to host if there is no server."""
+    """Yields a client. If there is no server, `services` are hosted in this process."""
     settings = settings or Settings()
     async with contextlib.AsyncExitStack() as stack:
         if server:
@@ -41,8 +41,8 @@ def checked_address(address: str, option: str) -> str:
     return address
 
 
-def own_settings(chosen: Choices) -> Settings:
-    server, sandbox, headed = chosen.server, chosen.sandbox, chosen.headed
+def embedded_settings(run_options: RunOptions) -> Settings:
+    server, sandbox, headed = run_options.server, run_options.sandbox, run_options.headed
     if server and (sandbox or headed):
         option = "--sandbox" if sandbox else "--headed"
         raise BadInput(f"{option} is for embedded services; a server has its own settings")
@@ -53,5 +53,5 @@ def own_settings(chosen: Choices) -> Settings:
 
 
 def services_for(kind: str) -> list[str]:
-    """Without the tester, a run needs no sandbox unless one of its agents does."""
+    """Leaves out the tester service where possible, because that service needs a sandbox."""
     return [name for name in SERVICES if name != "tester" or kind_named(kind).tests_programs]

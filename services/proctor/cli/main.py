@@ -1,4 +1,4 @@
-"""The entry point: the list of commands, and how an error ends one."""
+"""The entry point. It registers the commands, and turns errors into exit statuses."""
 
 import enum
 import errno
@@ -33,7 +33,7 @@ from proctor.cli.commands import (
     validate,
     watch,
 )
-from proctor.cli.process import BAD_INPUT, INCOMPLETE, complain
+from proctor.cli.process import BAD_INPUT, INCOMPLETE, print_stderr
 from proctor.errors import BadInput, NotReady, ProctorError
 
 app = typer.Typer(
@@ -111,7 +111,7 @@ def _before_any_command(
 
 
 def main() -> None:
-    os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")  # its fork handlers can hang us
+    os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")  # gRPC's fork handlers can hang
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     gc.set_threshold(50_000)  # imports make many objects and no garbage
     signal.signal(signal.SIGINT, lambda *_: sys.exit(INCOMPLETE))
@@ -127,12 +127,12 @@ def main() -> None:
     try:
         app(prog_name="proctor")
     except ProctorError as error:
-        complain(str(error))
+        print_stderr(str(error))
         sys.exit(BAD_INPUT if isinstance(error, BadInput | NotReady) else INCOMPLETE)
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT):
             raise
-        complain(f"the disk is full: {error}")
+        print_stderr(f"the disk is full: {error}")
         sys.exit(INCOMPLETE)
     finally:
-        gc.freeze()  # nor is there a point in collecting at exit
+        gc.freeze()  # skips the garbage collection at exit, which only wastes time

@@ -34,7 +34,7 @@ Sandbox = Annotated[
 ]
 Encoding = Annotated[
     str | None,
-    Option(metavar="NAME", help="Of files that are not Unicode, such as windows-1251."),
+    Option(metavar="NAME", help="The encoding of non-Unicode files, such as windows-1251."),
 ]
 PlaywrightOutDir = Annotated[
     Path | None,
@@ -51,8 +51,8 @@ LayoutOption = Annotated[Layout, Option("--format", help="How to print it.")]
 
 
 @dataclass(frozen=True)
-class Choices:
-    """The options of the commands that start a run. Each command takes some, by `taking`."""
+class RunOptions:
+    """The options of commands that start a run. A command picks its own with `with_options`."""
 
     judge: Annotated[
         str | None,
@@ -65,18 +65,20 @@ class Choices:
         ),
     ] = False
     notes: Annotated[
-        str | None, Option(metavar="TEXT", help="Something for the reports to repeat.")
+        str | None, Option(metavar="TEXT", help="A note to include in the reports.")
     ] = None
     tags: Annotated[
         list[str] | None,
-        Option("--tag", metavar="TAG", help="Only a suite's cases with it; may be repeated."),
+        Option(
+            "--tag", metavar="TAG", help="Run only a suite's cases with this tag; may be repeated."
+        ),
     ] = None
     extenders: Annotated[
         list[str] | None,
         Option(
             "--extender",
             metavar="AGENT",
-            help="Who adds the feature; may be repeated. Default: claude-code and codex, "
+            help="An agent that adds the feature; may be repeated. Default: claude-code and codex, "
             "or a reference's stored changes.",
         ),
     ] = None
@@ -86,11 +88,20 @@ class Choices:
     repeat: Annotated[int, Option(min=1, max=1000, metavar="N", help="Trials per agent.")] = 1
     concurrency: Annotated[
         int | None,
-        Option(min=1, max=10_000, metavar="N", help="Steps at once. Default: 4; suites, 8."),
+        Option(
+            min=1,
+            max=10_000,
+            metavar="N",
+            help="Steps to run at once. Default: 4, or 8 for suites.",
+        ),
     ] = None
     timeout: Annotated[
         float | None,
-        Option(min=0.001, metavar="SECONDS", help="An agent's time. Default: 1800; suites, 300."),
+        Option(
+            min=0.001,
+            metavar="SECONDS",
+            help="An agent's time limit. Default: 1800, or 300 for suites.",
+        ),
     ] = None
     budget: Annotated[
         float | None, Option(min=1e-9, metavar="USD", help="Stop once this much is spent.")
@@ -108,7 +119,12 @@ class Choices:
     port: Annotated[
         int | None,
         Option(
-            "--port", "-p", min=1024, max=65535, metavar="PORT", help="The app's. Default: 3000."
+            "--port",
+            "-p",
+            min=1024,
+            max=65535,
+            metavar="PORT",
+            help="The app's port. Default: 3000.",
         ),
     ] = None
     max_concurrent_tests: Annotated[
@@ -139,7 +155,7 @@ class Choices:
         bool, Option("--dry-run", help="Show what would run and what it might cost, and stop.")
     ] = False
     detach: Annotated[
-        bool, Option("--detach", help="Print the run's id and leave. Needs a server.")
+        bool, Option("--detach", help="Print the run's id and exit. Needs a server.")
     ] = False
     encoding: Encoding = None
     sandbox: Sandbox = None
@@ -154,22 +170,25 @@ SCORING = "budget", "prices", "fail_under", "baseline", "dry_run", "detach"
 Command = Callable[..., None]
 
 
-def taking(*names: str) -> Callable[[Command], Command]:
-    """Gives a command these options, and those that all take, in its first parameter."""
+def with_options(*names: str) -> Callable[[Command], Command]:
+    """Adds the named options, and --sandbox, --server and --json, to a command.
+
+    The command receives their values as a `RunOptions` in its first parameter.
+    """
     shared = [
         parameter.replace(kind=parameter.KEYWORD_ONLY)
-        for name, parameter in inspect.signature(Choices).parameters.items()
+        for name, parameter in inspect.signature(RunOptions).parameters.items()
         if name in (*names, "sandbox", "server", "json")
     ]
 
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
-        def with_choices(**given: Any) -> None:
-            command(Choices(**{each.name: given.pop(each.name) for each in shared}), **given)
+        def wrapper(**given: Any) -> None:
+            command(RunOptions(**{each.name: given.pop(each.name) for each in shared}), **given)
 
         _, *own = inspect.signature(command).parameters.values()
-        with_choices.__signature__ = inspect.Signature([*own, *shared])  # type: ignore[attr-defined]
-        with_choices.__annotations__ = {each.name: each.annotation for each in (*own, *shared)}
-        return with_choices
+        wrapper.__signature__ = inspect.Signature([*own, *shared])  # type: ignore[attr-defined]
+        wrapper.__annotations__ = {each.name: each.annotation for each in (*own, *shared)}
+        return wrapper
 
     return decorate

@@ -1,4 +1,4 @@
-"""Exit statuses, signals and files: the command as a process."""
+"""Exit statuses, signal handling, and writing to files and standard error."""
 
 import os
 import signal
@@ -13,12 +13,12 @@ from proctor.errors import BadInput
 DONE, FAILED, BAD_INPUT, INCOMPLETE = range(4)
 
 
-def complain(message: str) -> None:
+def print_stderr(message: str) -> None:
     print(f"proctor: {printable(message)}", file=sys.stderr)
 
 
 def execute(command: Coroutine[Any, Any, int]) -> NoReturn:
-    """Runs a command, and exits with its status. A signal cancels it; Ctrl-C again quits."""
+    """Runs a command, and exits with its status. A signal cancels it; a second Ctrl-C quits."""
     import asyncio
 
     async def supervised() -> int:
@@ -30,11 +30,11 @@ def execute(command: Coroutine[Any, Any, int]) -> NoReturn:
             if not interrupted:
                 task.cancel()
             elif number == signal.SIGINT:
-                os._exit(INCOMPLETE)  # sandboxes and browsers end when we do
+                os._exit(INCOMPLETE)  # sandboxes and browsers end with this process
             interrupted = True
 
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+            if signal.getsignal(number) != signal.SIG_IGN:  # nohup, for one, ignores SIGHUP
                 asyncio.get_running_loop().add_signal_handler(number, interrupt, number)
         try:
             return await task

@@ -1,4 +1,4 @@
-"""Puts a run together from the command line, and starts it."""
+"""Builds a run's spec from the command line, and starts the run."""
 
 import contextlib
 import shutil
@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import NoReturn
 
 from proctor import host, sandboxes
-from proctor.cli import following, process
-from proctor.cli.connection import connect, own_settings, services_for
-from proctor.cli.options import Choices
+from proctor.cli import process
+from proctor.cli.connection import connect, embedded_settings, services_for
+from proctor.cli.following import check_options, follow_and_report
+from proctor.cli.options import RunOptions
 from proctor.cli.output import dry_run
 from proctor.client.inputs import Inputs
 from proctor.display import printable
@@ -24,83 +25,93 @@ from proctor.v1.run_pb2 import Extension, RunMode, RunSpec, TestOptions
 
 @contextlib.contextmanager
 def reading_files(encoding: str | None) -> Iterator[None]:
-    """For files beside the benchmark, such as agent files. No report tells how those were read."""
+    """Sets the encoding for files outside the benchmark, such as agent files.
+
+    A guessed encoding is printed here, because no report mentions these files.
+    """
     with decoding(encoding or "") as decoded:
         yield
     for note in decoded.guesses.values():
-        process.complain(note)
+        process.print_stderr(note)
 
 
 class Submission:
     def __init__(
-        self, benchmark: str, chosen: Choices, agents: Sequence[str] = (), mode: str = "evaluate"
+        self,
+        benchmark: str,
+        run_options: RunOptions,
+        agents: Sequence[str] = (),
+        mode: str = "evaluate",
     ) -> None:
-        self._chosen, self._settings = chosen, own_settings(chosen)
+        self._chosen, self._settings = run_options, embedded_settings(run_options)
         self.inputs = Inputs()
-        with reading_files(chosen.encoding):
+        with reading_files(run_options.encoding):
             self.spec = self._spec(benchmark, agents, mode)
 
     def _spec(self, benchmark: str, agents: Sequence[str], mode: str) -> RunSpec:
-        chosen, inputs = self._chosen, self.inputs
+        run_options, inputs = self._chosen, self.inputs
         source = inputs.benchmark(
-            benchmark, has_server=bool(chosen.server), encoding=chosen.encoding or ""
+            benchmark, has_server=bool(run_options.server), encoding=run_options.encoding or ""
         )
         spec = RunSpec(
             benchmark=source,
             mode=RunMode.Value(f"RUN_MODE_{mode.upper()}"),
             agents=inputs.agents(agents),
             extension=Extension(
-                extenders=inputs.agents(chosen.extenders or []), attempts=chosen.attempts or 0
+                extenders=inputs.agents(run_options.extenders or []),
+                attempts=run_options.attempts or 0,
             ),
             testing=TestOptions(
-                tester=agent_files.model(chosen.tester) if chosen.tester else None,
-                port=chosen.port or 0,
-                max_concurrent_tests=chosen.max_concurrent_tests,
+                tester=agent_files.model(run_options.tester) if run_options.tester else None,
+                port=run_options.port or 0,
+                max_concurrent_tests=run_options.max_concurrent_tests,
             ),
-            judge=agent_files.model(chosen.judge) if chosen.judge else None,
+            judge=agent_files.model(run_options.judge) if run_options.judge else None,
             left_out=inputs.left_out,
-            tags=map(printable, chosen.tags or []),
-            self_report=chosen.self_report,
-            notes=printable(chosen.notes or ""),
-            repeats=chosen.repeat,
-            concurrency=chosen.concurrency or 0,
-            timeout_seconds=chosen.timeout or 0,
-            budget_usd=chosen.budget or 0,
-            prices=agent_files.prices(chosen.prices) if chosen.prices else None,
+            tags=map(printable, run_options.tags or []),
+            self_report=run_options.self_report,
+            notes=printable(run_options.notes or ""),
+            repeats=run_options.repeat,
+            concurrency=run_options.concurrency or 0,
+            timeout_seconds=run_options.timeout or 0,
+            budget_usd=run_options.budget or 0,
+            prices=agent_files.prices(run_options.prices) if run_options.prices else None,
         )
-        if chosen.baseline is not None:
-            spec.baseline.CopyFrom(inputs.results(chosen.baseline, source.name))
+        if run_options.baseline is not None:
+            spec.baseline.CopyFrom(inputs.results(run_options.baseline, source.name))
         return spec
 
-    def take(self, program: Path) -> None:
+    def add_program(self, program: Path) -> None:
         self.spec.agents.append(self.inputs.existing(program))
         self.spec.left_out[:] = self.inputs.left_out
 
     def execute(self) -> NoReturn:
-        chosen = self._chosen
-        following.check(chosen)
+        run_options = self._chosen
+        check_options(run_options)
         self.warn()
 
         async def command() -> int:
-            async with connect(chosen.server, await self.services(), self._settings) as client:
+            async with connect(run_options.server, await self.services(), self._settings) as client:
                 await self.inputs.upload(client.artifacts)
-                if not chosen.dry_run:
-                    return await following.see_through(client, client.create_run(self.spec), chosen)
+                if not run_options.dry_run:
+                    return await follow_and_report(
+                        client, client.create_run(self.spec), run_options
+                    )
                 plan = await client.plan_run(self.spec)
-            print(as_json(plan) if chosen.json else dry_run.describe(plan), end="")
+            print(as_json(plan) if run_options.json else dry_run.describe(plan), end="")
             return process.DONE
 
         process.execute(command())
 
     def warn(self) -> None:
-        """The report repeats these, but by then the run is paid for."""
+        """Prints warnings up front. The report has them too, but only after money is spent."""
         for warning in self.inputs.loaded.warnings if self.inputs.loaded else []:
-            process.complain(warning)
+            process.print_stderr(warning)
         if self.spec.left_out:
-            process.complain(describe_left_out(self.spec.left_out))
+            process.print_stderr(describe_left_out(self.spec.left_out))
 
     async def services(self) -> list[str]:
-        """Those to host if there is no server. Raises NotReady if they lack a program."""
+        """Lists the services to embed. Raises NotReady if a required program is missing."""
         loaded = self.inputs.loaded
         if self._chosen.server or self._chosen.dry_run or not loaded:
             return ["scheduler"]
@@ -113,7 +124,7 @@ class Submission:
                 raise NotReady("npm is missing. Run: sudo apt-get install nodejs npm")
         has_coding_agent = any(agent.HasField("bundled") for agent in agents)
         if outline.may_need_tester_model and has_coding_agent and not self._chosen.tester:
-            process.complain(
+            process.print_stderr(
                 "with no --tester, an app with an interface of its own will be UNSCORED; "
                 "`proctor retry latest --tester MODEL` can test it afterwards"
             )

@@ -1,4 +1,4 @@
-"""Builds a command by asking, and prints it."""
+"""Builds a `proctor run` command from the user's answers to questions, and prints it."""
 
 import contextlib
 import math
@@ -21,7 +21,7 @@ from proctor.loader import agents as agent_files
 from proctor.v1.benchmark_pb2 import Benchmark
 
 _OWN, _DONE = "a file or folder of my own", "no more"
-_ASKED_FOR = {
+_QUESTIONS = {
     "a model": "Which model? (PROVIDER:MODEL, such as openai:gpt-6-luna)",
     "a web service": "At which URL?",
     "a Python function": "Which? (python:MODULE:FUNCTION)",
@@ -41,7 +41,8 @@ def main() -> None:
 def _build() -> list[str]:
     name = _ask(questionary.select, "Which benchmark?", choices=[*loader.bundled(), _OWN])
     if name == _OWN:
-        name = os.path.expanduser(_ask(questionary.path, "Where is it?", validate=_valid(_load)))  # noqa: PTH111
+        path = _ask(questionary.path, "Where is it?", validate=_validator(_load))
+        name = os.path.expanduser(path)  # noqa: PTH111
     benchmark = _load(name)
     kind = kind_named(benchmark.kind_name)
     outline = kind.commands().outline(benchmark)
@@ -65,33 +66,37 @@ def _agents(role: str, benchmark: Benchmark, default: str = "") -> list[str]:
     ready = [f"reference:{each.name}" for each in benchmark.references if role == "agent"]
     kind = kind_named(benchmark.kind_name)
     ready += agent_files.bundled() if kind.tests_programs else []
-    # Only a script can leave files for the extenders.
-    others = list(_ASKED_FOR)[-1:] if kind.has_extenders else list(_ASKED_FOR)
-    chosen: list[str] = []
+    # Only a script agent can leave files for the extenders.
+    others = list(_QUESTIONS)[-1:] if kind.has_extenders else list(_QUESTIONS)
+    defaults = [default] if default else []
+    selected: list[str] = []
     while True:
-        enough = [_DONE] if chosen else [default] * bool(default)
-        choices = [*enough, *(each for each in ready if each not in chosen), *others]
-        question = f"Another {role}?" if chosen else f"Which {role}?"
-        if (answer := _ask(questionary.select, question, choices=choices)) in enough:
-            return chosen
-        if answer in _ASKED_FOR:
+        final_choices = [_DONE] if selected else defaults
+        choices = [*final_choices, *(each for each in ready if each not in selected), *others]
+        question = f"Another {role}?" if selected else f"Which {role}?"
+        if (answer := _ask(questionary.select, question, choices=choices)) in final_choices:
+            return selected
+        if answer in _QUESTIONS:
             is_model = answer == "a model"
-            check = _valid(agent_files.model if is_model else lambda text: Inputs().agents([text]))
-            answer = _ask(questionary.text, _ASKED_FOR[answer], validate=check)
-        chosen += [answer] * (answer not in chosen)
+            check = _validator(
+                agent_files.model if is_model else lambda text: Inputs().agents([text])
+            )
+            answer = _ask(questionary.text, _QUESTIONS[answer], validate=check)
+        if answer not in selected:
+            selected.append(answer)
 
 
 def _option(
     flag: str, question: str, read: Callable[[str], object], needed: bool = False
 ) -> list[str]:
-    check = _valid(read, may_be_empty=not needed)
+    check = _validator(read, may_be_empty=not needed)
     hint = None if needed else "(Enter to skip)"
     answer = _ask(questionary.text, question, instruction=hint, validate=check)
     return [flag, answer] if answer else []
 
 
 def _ask(kind: Callable[..., questionary.Question], question: str, **options: Any) -> Any:
-    """On standard error, so that the command is all that a pipe gets."""
+    """Asks on standard error, so that standard output holds only the finished command."""
     try:
         answer = kind(question, output=create_output(sys.stderr), **options).unsafe_ask()
     except (KeyboardInterrupt, EOFError):
@@ -99,7 +104,7 @@ def _ask(kind: Callable[..., questionary.Question], question: str, **options: An
     return answer.strip() if isinstance(answer, str) else answer
 
 
-def _valid(
+def _validator(
     read: Callable[[str], object], may_be_empty: bool = False
 ) -> Callable[[str], bool | str]:
     def check(text: str) -> bool | str:

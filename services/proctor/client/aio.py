@@ -35,11 +35,14 @@ T = TypeVar("T")
 
 
 FormatName = Literal["text", "markdown", "html", "json", "csv", "junit", "sheet"]
-Place = str | os.PathLike[str]
+StrPath = str | os.PathLike[str]
 
 
 class AsyncClient:
-    """Once it has reached the server, it waits `patience` seconds for one that goes away."""
+    """An asynchronous client of a Proctor server.
+
+    After its first successful call, it retries for `patience` seconds if the server is unavailable.
+    """
 
     def __init__(
         self,
@@ -49,7 +52,7 @@ class AsyncClient:
         name: str = "the server",
         patience: float = 120,
     ) -> None:
-        """The defaults are PROCTOR_SERVER, or else 127.0.0.1:50051, and PROCTOR_TOKEN."""
+        """`server` defaults to PROCTOR_SERVER or 127.0.0.1:50051, and `token` to PROCTOR_TOKEN."""
         if isinstance(server, str):
             address = server or os.environ.get("PROCTOR_SERVER") or DEFAULT_ADDRESS
             settings = Settings()
@@ -57,8 +60,8 @@ class AsyncClient:
         self._channel = server
         self._scheduler = SchedulerServiceStub(server)
         self._reporter = ReporterServiceStub(server)
-        self._name, self._full_patience = name, patience
-        self._patience = 0.0
+        self._name, self._max_retry_seconds = name, patience
+        self._retry_seconds = 0.0
         self.artifacts = Artifacts(server, name=name)
 
     async def __aenter__(self) -> Self:
@@ -70,9 +73,9 @@ class AsyncClient:
     async def aclose(self) -> None:
         await self._channel.close()
 
-    async def upload(self, benchmark: Place, *, encoding: str = "") -> BenchmarkSource:
-        """Takes a folder or a file. A bundled benchmark's name needs no upload, and gets none."""
-        from proctor.client.inputs import Inputs  # with the loader, which a service spares
+    async def upload(self, benchmark: StrPath, *, encoding: str = "") -> BenchmarkSource:
+        """Uploads a benchmark's folder or file. For a bundled name, nothing is uploaded."""
+        from proctor.client.inputs import Inputs  # spares services the loader's import
 
         inputs = Inputs()
         source = await asyncio.to_thread(
@@ -84,15 +87,18 @@ class AsyncClient:
     async def start(
         self,
         /,
-        benchmark: Place | BenchmarkSource,
-        agents: Place | Sequence[Place] = (),
+        benchmark: StrPath | BenchmarkSource,
+        agents: StrPath | Sequence[StrPath] = (),
         *,
         judge: str = "",
-        baseline: Place = "",
+        baseline: StrPath = "",
         encoding: str = "",
         **settings: Any,
     ) -> Run:
-        """All is named as on the command line. `settings` are more fields of RunSpec."""
+        """Starts a run. Benchmarks, agents and models are named as on the command line.
+
+        `settings` are further fields of RunSpec.
+        """
         from proctor.client.inputs import Inputs
         from proctor.loader.agents import model
 
@@ -135,7 +141,7 @@ class AsyncClient:
         return await self._call(lambda: self._scheduler.CancelRun(request))
 
     async def delete_run(self, run_id: str) -> pb.DeleteRunResponse:
-        # By its whole id, or a repeated call for `latest` would take the next run too.
+        # Resolve the id first. Otherwise a retried call for `latest` would delete a second run.
         request = pb.DeleteRunRequest(run_id=(await self.get_run(run_id)).id)
         return await self._call(lambda: self._scheduler.DeleteRun(request))
 
@@ -157,24 +163,24 @@ class AsyncClient:
         """Yields each event once, in order, until the run ends. Reconnects by itself."""
         run = await self.get_run(run_id)
         request = pb.WatchRunInBatchesRequest(run_id=run.id, after_sequence=after_sequence)
-        patience = Patience(self._patience)
+        deadline = Patience(self._retry_seconds)
         while True:
             call = self._scheduler.WatchRunInBatches(request)
             try:
                 with calling(self._name):
                     async for batch in call:
                         request.after_sequence = batch.events[-1].sequence
-                        patience = Patience(self._patience)
+                        deadline = Patience(self._retry_seconds)
                         for event in batch.events:
                             yield event
                 return
             except Unavailable as error:
-                await patience.wait_or_raise(error)
+                await deadline.wait_or_raise(error)
             finally:
                 call.cancel()
 
     async def result(self, run_id: str, *, with_trials: bool = True) -> Report:
-        """The run as it stands."""
+        """Returns the run's results so far, without waiting for the run to end."""
         request = GetReportRequest(run_id=run_id, without_trials=not with_trials)
 
         async def gather() -> Report:
@@ -194,7 +200,7 @@ class AsyncClient:
     async def report_chunks(
         self, run_id: str, format: FormatName, width: int = 0
     ) -> AsyncIterator[bytes]:
-        """For a report that is too large to hold. Once it has begun, it cannot reconnect."""
+        """Streams a report too large for memory. It cannot reconnect after the first chunk."""
         request = RenderReportRequest(run_id=run_id, format=format_named(format), width=width)
 
         async def begin() -> tuple[bytes, Any]:
@@ -214,7 +220,7 @@ class AsyncClient:
         format: FormatName | None = None,
         width: int = 0,
     ) -> CompareRunsResponse:
-        """With no `before`, it compares the agents of one run."""
+        """Compares two runs, or the agents within `after` if `before` is None."""
         from proctor.client.inputs import Inputs
 
         inputs = Inputs()
@@ -261,8 +267,8 @@ class AsyncClient:
             with calling(self._name):
                 return await call()
 
-        answer = await retry_unavailable(once, self._patience)
-        self._patience = self._full_patience
+        answer = await retry_unavailable(once, self._retry_seconds)
+        self._retry_seconds = self._max_retry_seconds
         return answer
 
 

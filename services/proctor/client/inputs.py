@@ -1,4 +1,4 @@
-"""Reads what the user named: benchmarks, agents and folders. All is checked before any work."""
+"""Reads and checks the benchmarks, agents and folders that the user named, before a run starts."""
 
 import contextlib
 import hashlib
@@ -30,8 +30,8 @@ from proctor_supervisor import archive
 @dataclass
 class Inputs:
     uploads: list[bytes] = field(default_factory=list)
-    loaded: Benchmark | None = None  # unless only the server knows it
-    left_out: list[str] = field(default_factory=list)  # of the user's programs
+    loaded: Benchmark | None = None  # None if only the server has the benchmark
+    left_out: list[str] = field(default_factory=list)  # paths skipped in the user's programs
 
     def benchmark(self, given: str, *, has_server: bool, encoding: str = "") -> BenchmarkSource:
         if path := _benchmark_path(given):
@@ -72,11 +72,14 @@ class Inputs:
         )
 
     def results(self, given: str, benchmark: str = "") -> Results:
-        """A run's id, or a file that `--json` printed. `benchmark` picks one of a series."""
+        """Takes a run's id, or a file that `--json` printed.
+
+        If the file holds the runs of a folder of benchmarks, `benchmark` selects one.
+        """
         if not given:
             raise BadInput("name a run, or a file that `--json` printed")
         path = agent_files.user_path(given)
-        if not (os.path.exists(path) or re.search(r"[./]", given)):  # noqa: PTH110 (it takes any name)
+        if not (os.path.exists(path) or re.search(r"[./]", given)):  # noqa: PTH110 (never raises)
             return Results(run_id=printable(given))
         report = _read_report(path, benchmark)
         return Results(run_id=report.run.id, report_digest=self._upload(report.SerializeToString()))
@@ -117,13 +120,13 @@ def _text(path: Path) -> str:
 
 
 def members_of(given: str) -> list[str]:
-    """The benchmarks, if this names a folder of them."""
+    """Returns the benchmarks in the folder of benchmarks that `given` names, or an empty list."""
     own = [str(path) for path in loader.members(agent_files.user_path(given))] if given else []
     return own or loader.groups().get(given.rstrip("/"), [])
 
 
 def version_of(given: str) -> BenchmarkSource:
-    """A path has the digest that it would be uploaded under. A name has none."""
+    """Identifies a benchmark without uploading it. A path gets its digest; a name gets none."""
     if not (path := _benchmark_path(given)):
         return BenchmarkSource(name=printable(given))
     folder = loader.read(path)
@@ -133,7 +136,7 @@ def version_of(given: str) -> BenchmarkSource:
 
 def _benchmark_path(given: str) -> Path | None:
     path = agent_files.user_path(given)
-    is_path = bool(given) and os.path.exists(path)  # noqa: PTH110 (it takes any name)
+    is_path = bool(given) and os.path.exists(path)  # noqa: PTH110 (never raises)
     return (
         path if is_path and (given not in loader.bundled() or (path / MANIFEST).exists()) else None
     )
@@ -145,7 +148,7 @@ def read_program(folder: Path) -> supplied.Supplied:
 
 
 def read_changed_program(folder: Path, before: archive.Files) -> supplied.Supplied:
-    """As a snapshot would take it after an extender's work."""
+    """Reads the same files as a sandbox's snapshot would after an extender's work."""
     with _reading(folder):
         return supplied.from_changed_folder(folder, before)
 
@@ -159,4 +162,4 @@ def _reading(folder: Path) -> Iterator[None]:
     try:
         yield
     except archive.ArchiveError as error:
-        raise BadInput(f"cannot take the program in {folder}: {error}") from error
+        raise BadInput(f"cannot read the program in {folder}: {error}") from error

@@ -39,7 +39,7 @@ def _iterating(
 
 
 class Client:
-    """It has the methods of AsyncClient, and works inside a notebook's event loop too."""
+    """A blocking client with AsyncClient's methods. It also works in a notebook's event loop."""
 
     def __init__(
         self, server: str = "", *, token: str | None = None, patience: float = 120
@@ -82,7 +82,7 @@ def _wait_for(job: Coroutine[Any, Any, T]) -> T:
     try:
         return future.result()
     finally:
-        future.cancel()  # after Ctrl-C
+        future.cancel()  # stops the job if Ctrl-C interrupted the wait
 
 
 @functools.cache

@@ -41,11 +41,15 @@ def _load(folder: Folder) -> Benchmark:
 
 
 def read(path: Path, encoding: str = "") -> Folder:
-    """Takes a benchmark's folder, its YAML file, or a case file. Only what belongs to a benchmark
-    is read, so notes or reports beside it are not uploaded, and do not change its digest."""
+    """Reads a benchmark from its folder, its YAML file, or a case file.
+
+    Only the benchmark's own files are read, so notes or reports beside them are not uploaded, and
+    do not change its digest.
+    """
     top, file = (path, path / MANIFEST) if path.is_dir() else (path.parent, path)
     if not file.is_file():
-        hint = ". `proctor init evolvability DIR` adds one" * (top / "initial-prompt.txt").exists()
+        has_prompt = (top / "initial-prompt.txt").exists()
+        hint = ". `proctor init evolvability DIR` adds one" if has_prompt else ""
         raise BadInput(f"{path} is not a benchmark: it has no {MANIFEST}{hint}")
     if file.suffix.lower() not in CASE_FILES:
         kinds = " ".join(CASE_FILES)
@@ -67,7 +71,7 @@ def read(path: Path, encoding: str = "") -> Folder:
             manifest = json.dumps(keys, ensure_ascii=False).encode()
             folder.files = {MANIFEST: archive.Entry(manifest), stored: archive.Entry(data)}
     except (archive.ArchiveError, OSError) as error:
-        raise BadInput(f"cannot take the benchmark in {top}: {error}") from error
+        raise BadInput(f"cannot read the benchmark in {top}: {error}") from error
     return folder
 
 
@@ -77,14 +81,14 @@ def bundled() -> dict[str, Path]:
 
 
 def groups() -> dict[str, list[str]]:
-    """The bundled folders of benchmarks."""
+    """Maps each bundled folder of benchmarks to the names of the benchmarks in it."""
     folders = sorted(bundled_folder().iterdir())
     return {top.name: [each.name for each in found] for top in folders if (found := members(top))}
 
 
 def members(folder: Path) -> list[Path]:
-    """The benchmarks in a folder that is not one itself."""
-    if os.path.exists(folder / MANIFEST) or not os.path.isdir(folder):  # noqa: PTH110, PTH112 (any name)
+    """Returns the benchmarks in `folder`, or nothing if `folder` is itself a benchmark."""
+    if os.path.exists(folder / MANIFEST) or not os.path.isdir(folder):  # noqa: PTH110, PTH112 (never raise)
         return []
     return sorted(manifest.parent for manifest in folder.glob(f"*/{MANIFEST}"))
 
@@ -112,7 +116,7 @@ def _parts(root: Node, is_whole_folder: bool) -> list[str]:
     named = [
         fields[key].path() for key in format.path_keys if key in fields and fields[key].is_text
     ]
-    # A lone file of cases may lie anywhere, and its neighbours are not its own.
+    # A lone case file can be in any folder, so a references/ beside it does not belong to it.
     return [*format.paths, *named, *(["references"] if is_whole_folder or format.paths else [])]
 
 
@@ -120,14 +124,14 @@ def _read_part(top: Path, part: str, left_out: list[str]) -> archive.Files:
     source = top / part
     if not source.is_dir():
         return {part: archive.Entry(limits.read_file(source))} if source.is_file() else {}
-    # Tests may bring their own packages; a stored program is installed.
-    litter = snapshot.NEVER_SOURCE - ({"node_modules"} if part == "tests" else set())
+    # Tests may ship their own node_modules. A stored program's packages are installed instead.
+    ignored = snapshot.NEVER_SOURCE - ({"node_modules"} if part == "tests" else set())
 
     def skip(folder: str, names: Collection[str]) -> set[str]:
         if part != "tests":
-            found = sorted(litter.intersection(names))
+            found = sorted(ignored.intersection(names))
             left_out.extend(printable(str(Path(part, folder, name))) for name in found)
-        return litter
+        return ignored
 
     files = archive.read_folder(source, skip)
     return {f"{part}/{name}": entry for name, entry in files.items()}

@@ -1,4 +1,4 @@
-"""What makes an agent, a model or a price wrong, whether it came from a file or over gRPC.
+"""Validates agents, models and prices, whether they came from a file or over gRPC.
 
 Each error's `field` is the key of an agent file that is at fault.
 """
@@ -45,11 +45,11 @@ def check_model(model: Model) -> None:
     if not isinstance(options := _json(model.options_json or "{}", "options"), dict):
         raise BadInput("a model's options must be a JSON object", field="options")
     for key in options.keys() & _RESERVED_OPTIONS:
-        raise BadInput(f"'{key}' is Proctor's to set", field="options")
+        raise BadInput(f"Proctor sets '{key}' itself; remove it from the options", field="options")
 
 
 def check_bash(script: bytes) -> None:
-    """Refuses what bash would stumble over, since the agent would be blamed."""
+    """Rejects a file that bash cannot run, because the agent would be blamed for the failure."""
     first_line = script.partition(b"\n")[0]
     if b"\0" in first_line:
         raise BadInput("this is not a bash script; save it as UTF-8 text")
@@ -62,7 +62,7 @@ def check_bash(script: bytes) -> None:
 
 
 def public_url(url: str) -> str:
-    """Without a password or a query, which may hold secrets."""
+    """Strips the credentials, query and fragment from a URL, because they may hold secrets."""
     return re.sub(r"(?<=://)[^/]*@|[?#].*", "", url)
 
 

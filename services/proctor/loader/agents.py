@@ -1,4 +1,4 @@
-"""Loads agents, from how the user names them or from their YAML files, and prices."""
+"""Loads agents from command-line arguments or agent files, and loads price files."""
 
 import json
 import os
@@ -28,7 +28,7 @@ from proctor_supervisor import archive
 
 Upload = Callable[[bytes], str]  # returns the digest
 PROVIDER_NAME = r"[A-Za-z][A-Za-z0-9_-]*"
-OTHER_FORMS = "reference", "http", "https", "python"  # what else may stand before a colon
+OTHER_FORMS = "reference", "http", "https", "python"  # prefixes that are not providers
 _FORMS = (
     "An agent is claude-code, codex, mini-swe-agent, a bash script, a .yaml file, PROVIDER:MODEL, "
     "a URL, python:MODULE:FUNCTION or reference[:NAME]."
@@ -48,7 +48,7 @@ _KEYS = {
 def load(given: str, upload: Upload) -> Agent:
     if _is_agent_file(given):
         return _from_file(user_path(given), upload)
-    return _from_words(given, Path(), upload)
+    return _from_argument(given, Path(), upload)
 
 
 def bundled() -> dict[str, Path]:
@@ -57,15 +57,15 @@ def bundled() -> dict[str, Path]:
 
 def load_bundled(given: str, upload: Upload, providers: Collection[str] = ()) -> Agent:
     """Takes NAME, NAME:MODEL or NAME:PROVIDER:MODEL."""
-    name, _, chosen = given.partition(":")
+    name, _, model_name = given.partition(":")
     if name not in (known := bundled()):
         raise BadInput(f"there is no agent '{one_line(name)}'; {suggestion(name, known)}")
     agent = _from_file(known[name], upload)
     model = agent.script.model
-    provider, colon, rest = chosen.partition(":")
+    provider, colon, rest = model_name.partition(":")
     if colon and provider in providers:  # a model's own name may have a colon too
-        model.provider, chosen = provider, rest
-    agent.name, model.name = one_line(given), chosen.strip() or model.name
+        model.provider, model_name = provider, rest
+    agent.name, model.name = one_line(given), model_name.strip() or model.name
     return agent
 
 
@@ -77,7 +77,9 @@ def model(given: str) -> Model:
     if not agent.HasField("model"):
         raise BadInput(f"{given} must name a model, as in 'agent: PROVIDER:MODEL'")
     if agent.system_prompt:
-        raise BadInput(f"{given} has a system_prompt, but a judge or a tester gets Proctor's own")
+        raise BadInput(
+            f"{given} has a system_prompt, but a judge or a tester uses Proctor's own prompt"
+        )
     return agent.model
 
 
@@ -104,7 +106,7 @@ def _named_model(given: str) -> Model:
     return Model(provider=provider, name=name.strip())
 
 
-def _from_words(given: str, base: Path, upload: Upload) -> Agent:
+def _from_argument(given: str, base: Path, upload: Upload) -> Agent:
     name = printable(given)
     kind, _, rest = name.partition(":")
     if kind == "reference":
@@ -122,7 +124,7 @@ def _from_words(given: str, base: Path, upload: Upload) -> Agent:
     path = base / user_path(given)
     if re.fullmatch(r"[\w.-]+:\d+(/.*)?", name) and kind not in endpoints.named():
         raise BadInput(f"a URL starts with http:// or https://, as in http://{name}")
-    # Which providers there are is for the server to say.
+    # The provider's name is not checked here, because only the server knows its providers.
     if ":" in name and re.fullmatch(PROVIDER_NAME, kind) and not os.path.exists(path):  # noqa: PTH110
         return Agent(name=name, model=_named_model(given))
     script = ScriptAgent(script_digest=upload(_script(path)))
@@ -143,7 +145,7 @@ def _from_file(path: Path, upload: Upload) -> Agent:
     root = yaml_nodes.read(path, "agent file")
     fields = root.fields({"agent", "name"}.union(*_KEYS.values()), required=["agent"])
     try:
-        agent = _from_words(fields["agent"].text().strip(), path.parent, upload)
+        agent = _from_argument(fields["agent"].text().strip(), path.parent, upload)
     except BadInput as error:
         raise fields["agent"].error(str(error)) from error
     kind = str(agent.WhichOneof("kind"))
@@ -193,7 +195,7 @@ def _add_script(script: ScriptAgent, fields: Fields, base: Path, upload: Upload)
                 files[name] = archive.Entry(source.read_bytes(), kind)
         except (OSError, archive.ArchiveError) as error:
             raise item.error(
-                f"cannot take {source}: {getattr(error, 'strerror', error)}"
+                f"cannot read {source}: {getattr(error, 'strerror', error)}"
             ) from error
     if files:
         script.files_digest = upload(archive.pack(files))

@@ -1,4 +1,4 @@
-"""Turns a user's file into text, and says so when that took a guess."""
+"""Decodes a user's file into text, and records a note if the encoding had to be guessed."""
 
 import codecs
 import contextlib
@@ -13,7 +13,7 @@ from proctor.errors import BadInput
 from proctor.loader import limits
 
 _WESTERN = "Windows-1252"
-# One for each script. A guess among the Latin ones would often misread a Western file.
+# One encoding per writing system. With several Latin ones, a Western file would often be misread.
 _CANDIDATES = (
     *(_WESTERN, "cp1251", "cp1253", "cp1255", "cp1256", "cp874"),
     *("cp932", "cp949", "gb18030", "big5"),
@@ -22,7 +22,7 @@ _CANDIDATES = (
 
 @dataclass
 class Decoding:
-    encoding: str = ""  # of the files that are not Unicode, if the user named it
+    encoding: str = ""  # the user's --encoding, for files that are not Unicode
     guesses: dict[str, str] = field(default_factory=dict)  # a note for each file
 
 
@@ -31,7 +31,7 @@ _current: ContextVar[Decoding] = ContextVar("decoding")
 
 @contextlib.contextmanager
 def decoding(encoding: str = "") -> Iterator[Decoding]:
-    """Applies to all the files that are read within it."""
+    """Sets the encoding for non-Unicode files that are decoded inside the `with` block."""
     try:
         b"a".decode(encoding or "ascii", "ignore")
     except (LookupError, ValueError) as error:
@@ -47,7 +47,7 @@ def decoding(encoding: str = "") -> Iterator[Decoding]:
 
 
 def decode(data: bytes, file: str) -> str:
-    """The text, with any line ending as a newline."""
+    """Returns the text, with every line ending converted to a newline."""
     limits.check_size(len(data), file)
     current = _current.get(None) or Decoding()
     if encoding := _unicode_form(data) or current.encoding:

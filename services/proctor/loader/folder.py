@@ -17,13 +17,13 @@ PREMADE = "premade-pre-refactor"
 @dataclass
 class Folder:
     name: str
-    origin: str  # what to call it in a message
+    origin: str  # the folder's name in error messages
     files: Files
     manifest_name: str = MANIFEST  # as the user named it
-    encoding: str = ""  # of its files that are not Unicode, if the user named it
-    # What the loaded benchmark refers to by digest.
+    encoding: str = ""  # the user's --encoding, for files that are not Unicode
+    # The data that the loaded benchmark refers to, by digest.
     artifacts: dict[str, bytes] = field(default_factory=dict)
-    left_out: list[str] = field(default_factory=list)  # of its stored programs
+    left_out: list[str] = field(default_factory=list)  # paths skipped in its stored programs
 
     def label(self, path: str) -> str:
         return str(PurePath(self.origin, self.manifest_name if path == MANIFEST else path))
@@ -44,7 +44,7 @@ class Folder:
         }
 
     def program(self, path: str) -> Files:
-        """The stored program in this folder, if there is one."""
+        """Returns the files of the stored program under `path`, or none if there is no program."""
         taken = supplied.from_files(self.under(path))
         self.left_out += [printable(f"{path}/{name}") for name in taken.left_out]
         return taken.files

@@ -1,4 +1,4 @@
-"""JSON and JSON Lines as nodes. Numbers stay text, and objects know their line."""
+"""Parses JSON and JSON Lines into nodes. Numbers stay text, and objects keep their line number."""
 
 import bisect
 import json
@@ -17,7 +17,7 @@ _CONSTANTS = {None: "", True: "true", False: "false"}
 
 def parse(data: bytes, file: str) -> Node:
     text = decode(data, file)
-    if sum(map(text.count, ",:[\n")) > limits.MAX_VALUES:  # then see how many are outside strings
+    if sum(map(text.count, ",:[\n")) > limits.MAX_VALUES:  # recount, ignoring strings
         limits.check_count(sum(map(_STRING.sub("", text).count, ",:[\n")), file)
     breaks = [found.start() for found in re.finditer("\n", text)]
     decoder: Any = json.JSONDecoder(
@@ -25,12 +25,12 @@ def parse(data: bytes, file: str) -> Node:
     )
     parse_object = decoder.parse_object
 
-    def located(place: tuple[str, int], *rest: object) -> tuple[Raw, int]:
-        pairs, end = parse_object(place, *rest)
-        line = bisect.bisect_left(breaks, place[1]) + 1
+    def parse_with_line(text_and_offset: tuple[str, int], *rest: object) -> tuple[Raw, int]:
+        pairs, end = parse_object(text_and_offset, *rest)
+        line = bisect.bisect_left(breaks, text_and_offset[1]) + 1
         return Raw.mapping([(key, _raw(value, line)) for key, value in pairs], line), end
 
-    decoder.parse_object = located
+    decoder.parse_object = parse_with_line
     decoder.scan_once = json.scanner.py_make_scanner(decoder)  # type: ignore[attr-defined]
     documents: list[Raw] = []
     position = 0

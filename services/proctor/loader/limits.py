@@ -1,4 +1,4 @@
-"""What the loader refuses before it costs much memory or time."""
+"""Size limits, which reject a file before it uses much memory or time."""
 
 import re
 from pathlib import Path
@@ -7,15 +7,15 @@ from proctor.errors import BadInput
 
 MAX_CASES = 200_000
 MAX_FILE_BYTES = 64 << 20
-MAX_YAML_BYTES = 8 << 20  # its parser is by far the slowest
-MAX_VALUES = 4_000_000  # in a file: cells, or keys and items with aliases spelled out
+MAX_YAML_BYTES = 8 << 20  # the YAML parser is by far the slowest
+MAX_VALUES = 4_000_000  # in a file: cells, or keys and items with aliases expanded
 MAX_DEPTH = 40
 MAX_REPEATS = 100_000
 
 
 def check_size(size: int, file: str, most: int = MAX_FILE_BYTES) -> None:
     if size > most:
-        advice = "; put so many cases in a CSV or JSONL file" * (size <= MAX_FILE_BYTES)
+        advice = "; put so many cases in a CSV or JSONL file" if size <= MAX_FILE_BYTES else ""
         raise BadInput(f"{file}: this is over the limit of {most >> 20} MiB{advice}")
 
 
@@ -24,8 +24,8 @@ def check_count(values: int, file: str) -> None:
         raise BadInput(f"{file}: this is over the limit of {MAX_VALUES:,} values or cells")
 
 
-def too_many_cases(place: str) -> BadInput:
-    return BadInput(f"{place}: a suite can have at most {MAX_CASES:,} cases; split it")
+def too_many_cases(location: str) -> BadInput:
+    return BadInput(f"{location}: a suite can have at most {MAX_CASES:,} cases; split it")
 
 
 def read_file(path: Path) -> bytes:
@@ -34,7 +34,7 @@ def read_file(path: Path) -> bytes:
 
 
 def repeats_in(pattern: str) -> int:
-    """How long a regex is with its counts spelled out, which is what compiling it does."""
+    """Returns a regex's length with counts such as {100} expanded, as compiling expands them."""
     sizes, last = [0], 1
     for token, count in re.findall(
         r"(\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|\{\s*(\d{1,18})[\d,\s]*\}|\S)", pattern

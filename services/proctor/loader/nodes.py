@@ -1,4 +1,4 @@
-"""Values that know their line, and whose scalars are the text that was typed."""
+"""Parsed values that keep their line number for errors. Scalars stay the text that was typed."""
 
 import contextlib
 import json
@@ -19,7 +19,7 @@ _FLAGS = {"true": True, "yes": True, "false": False, "no": False}
 
 @dataclass(slots=True)
 class Raw:
-    """A value of any file format."""
+    """A parsed value, in the same form for every file format."""
 
     id: str
     value: Any
@@ -43,7 +43,7 @@ class Raw:
 class Node:
     raw: Raw
     file: str
-    name: str  # what to call it in a message
+    name: str  # the value's name in error messages
 
     def error(self, message: str) -> BadInput:
         return BadInput(f"{self.file}:{self.line}: {message}")
@@ -69,7 +69,7 @@ class Node:
         return self.raw.line
 
     def holding(self, text: str, name: str) -> "Node":
-        """A part of this value, for its own checks."""
+        """Returns a node for `text` at this node's line, so that a part can be validated alone."""
         return Node(Raw.scalar(text, self.line), self.file, name)
 
     def holding_all(self, items: list["Node"]) -> "Node":
@@ -77,7 +77,7 @@ class Node:
 
     def text(self, *, may_be_empty: bool = False) -> str:
         if self.raw.id != "scalar":
-            raise self.error(f"{self.name} must be text; if it is, put it in quotes")
+            raise self.error(f"{self.name} must be text; if it is meant as text, put it in quotes")
         value: str = self.raw.value
         if not may_be_empty and not value.strip().strip("\u200b\u00ad\ufeff"):
             raise self.error(f"{self.name} is empty")
@@ -148,7 +148,7 @@ class Node:
         return path
 
     def data(self) -> Any:
-        """As JSON, for what is passed on. Only here are unquoted numbers and flags not text."""
+        """Converts to JSON data. Only here do unquoted numbers, booleans and null get types."""
         if self.is_mapping:
             return {key: value.data() for key, value in self.fields(None).items()}
         if self.is_list:
@@ -166,7 +166,7 @@ class Node:
         return [Node(item, self.file, f"an item of {self.name}") for item in self.raw.value]
 
     def fields(self, known: Collection[str] | None, required: Collection[str] = ()) -> "Fields":
-        """`known` is None where the keys cannot be judged yet."""
+        """Returns a mapping's entries. A key outside `known` is an error, unless that is None."""
         found = dict(self._entries(known))
         for key in required:
             if key not in found:
@@ -174,21 +174,21 @@ class Node:
         return found
 
     def _entries(self, known: Collection[str] | None) -> Iterator[tuple[str, "Node"]]:
-        """Merged entries come first, so that a mapping's own win."""
+        """Yields entries merged with `<<` first, so that the mapping's own entries win."""
         if self.raw.id != "mapping":
             raise self.error(f"{self.name} must be a set of 'key: value' lines")
         own: Fields = {}
         for raw_key, raw_value in self.raw.value:
-            place = Node(raw_key, self.file, "a key")
-            key = place.text()
+            key_node = Node(raw_key, self.file, "a key")
+            key = key_node.text()
             value = Node(raw_value, self.file, f"'{key}'")
             if key == "<<":
                 for merged in reversed(value.items() if value.is_list else [value]):
                     yield from merged._entries(known)
             elif key in own:
-                raise place.error(f"'{key}' is given twice")
+                raise key_node.error(f"'{key}' is given twice")
             elif known is not None and key not in known:
-                raise place.error(f"unknown key '{one_line(key)}'; {suggestion(key, known)}")
+                raise key_node.error(f"unknown key '{one_line(key)}'; {suggestion(key, known)}")
             else:
                 own[key] = value
         yield from own.items()
@@ -198,6 +198,6 @@ Fields = dict[str, Node]
 
 
 def each(node: Node | None) -> Iterator[Node]:
-    """A list's items; or a lone value, as a list of one."""
+    """Yields a list's items, or a lone value as if it were a list of one."""
     if node and not node.is_empty:
         yield from node.items() if node.is_list else [node]

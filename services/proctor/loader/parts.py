@@ -13,7 +13,7 @@ from proctor.settings import MAX_ARGUMENT_BYTES
 from proctor_supervisor import archive
 
 _TEST_FILE = re.compile(r"""\$\{?TESTS\}?"?/(?P<path>\w[\w./-]*)(?=$|[\s;|&)"])""")
-_USES_RUN = re.compile(r"[^=]*\$\{?RUN\b")  # and sets no variable before
+_USES_RUN = re.compile(r"[^=]*\$\{?RUN\b")  # $RUN, with no variable assigned before it
 
 
 def prompt(folder: Folder, path: str) -> str:
@@ -40,7 +40,7 @@ def test_files(folder: Folder) -> archive.Files:
 
 
 def command(node: Node, files: archive.Files) -> str:
-    """A test that cannot run would fail every program."""
+    """Checks the test files that a command names: a test that cannot run fails every program."""
     command = node.text()
     for found in _TEST_FILE.finditer(command):
         path = posixpath.normpath(found["path"])
@@ -53,7 +53,10 @@ def command(node: Node, files: archive.Files) -> str:
 
 
 def is_isolated(fields: Fields, command_key: str, key: str) -> bool:
-    """Where $RUN is not set, `$RUN program` would run beside the tests' files unnoticed."""
+    """Reads the isolation flag, and rejects a command that uses $RUN without it.
+
+    $RUN would be unset, so `$RUN program` would silently run the program beside the tests' files.
+    """
     isolated = key in fields and fields[key].flag()
     if not isolated and _USES_RUN.match(fields[command_key].text()):
         raise fields[command_key].error(f"$RUN is set only with '{key}: true'")

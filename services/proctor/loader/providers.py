@@ -1,4 +1,4 @@
-"""Loads the providers that there are: those known by name, and those in PROCTOR_PROVIDERS."""
+"""Loads the built-in providers, and those in the file that PROCTOR_PROVIDERS names."""
 
 import os
 import re
@@ -41,7 +41,7 @@ def _endpoint(name: str, node: Node) -> Endpoint:
         url = url.removesuffix("/v1")
     variable = fields["key_variable"].text().strip() if "key_variable" in fields else ""
     if variable and not re.fullmatch(r"[A-Za-z_]\w*", variable, re.ASCII):
-        # It may be the key itself, so it is not repeated.
+        # The value may be the API key itself, so the error does not quote it.
         raise fields["key_variable"].error("'key_variable' is the name of a variable, like MY_KEY")
     setting = f"the base_url of {name} in {_VARIABLE}"
     return Endpoint(name, api.NAME, url, setting, variable, needs_key=bool(variable))

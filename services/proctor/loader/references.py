@@ -15,7 +15,7 @@ def names(folder: Folder) -> list[str]:
 
 def load(folder: Folder, name: str) -> tuple[Reference, archive.Files]:
     top = f"references/{name}"
-    # A reference that is only changes has them against the premade program.
+    # If a reference has no program of its own, its stored changes apply to the premade program.
     if not (program := folder.program(f"{top}/program") or folder.program(PREMADE)):
         raise BadInput(f"{folder.label(top)}: a reference needs its files in program/")
     reference = Reference(

@@ -1,4 +1,4 @@
-"""Loads a browser test's script, and writes one back."""
+"""Loads browser scripts, and converts their steps back to data."""
 
 import re
 from collections.abc import Iterator
@@ -13,8 +13,8 @@ from proctor.v1 import benchmark_pb2 as pb
 _ACTIONS = {
     name.removeprefix("ACTION_").lower(): action for name, action in pb.Action.items() if action
 }
-# For each verb, the keys that it needs beside it, and those that it may have.
-_NEEDED = {
+# The key that each verb requires. `_OPTIONAL` has the keys that a verb may also take.
+_REQUIRED = {
     **dict.fromkeys(("fill", "type", "select"), "value"),
     **dict.fromkeys(("download", "upload"), "file"),
     "press": "key",
@@ -25,7 +25,7 @@ _TEXT_ASSERTIONS = "contains", "equals", "value", "selected"
 _ASSERTIONS = *_FLAG_ASSERTIONS, *_TEXT_ASSERTIONS, "count", "matches", "color", "style"
 _OPTIONAL = {"expect": _ASSERTIONS, "dialogs": ("value",), "upload": ("value",)}
 _FOR_TEXTS = {"visible", "count", "contains", "equals", "matches"}
-_FINDERS = "role", "label", "text", "placeholder", "css", "log", "file"
+_LOCATORS = "role", "label", "text", "placeholder", "css", "log", "file"
 _KEY = re.compile(
     r"((Shift|Control|Alt|Meta|ControlOrMeta)\+)*([ -~]|Key[A-Z]|Digit\d|F([1-9]|1[0-2])|Enter|Tab|"
     r"Escape|Space|Backspace|Delete|Insert|Home|End|Page(Up|Down)|Arrow(Up|Down|Left|Right))"
@@ -53,7 +53,7 @@ def load(node: Node) -> list[pb.BrowserStep]:
 
 
 def as_data(step: pb.BrowserStep) -> dict[str, Any]:
-    """What `load_step` would read as this step."""
+    """Returns the data that `load_step` would load as this step."""
     data = json_format.MessageToDict(step, preserving_proto_field_name=True)
     verb = data.pop("action").removeprefix("ACTION_").lower()
     if verb == "dialogs":
@@ -62,22 +62,22 @@ def as_data(step: pb.BrowserStep) -> dict[str, Any]:
     else:
         subject = data.pop("target", True)
     if verb in ("fill", "press"):
-        data[_NEEDED[verb]] = data.pop("value", "")
+        data[_REQUIRED[verb]] = data.pop("value", "")
     return {verb: subject, **data.pop("assertion", {}), **data}
 
 
 def _flattened(node: Node) -> Iterator[Node]:
-    """A list in a list is an alias that stands for several steps."""
+    """Flattens nested lists, which come from YAML aliases that stand for several steps."""
     for item in node.items():
         yield from _flattened(item) if item.is_list else [item]
 
 
 def load_step(node: Node) -> pb.BrowserStep:
-    keys = node.fields({*_ACTIONS, *_ASSERTIONS, *_NEEDED.values()})
+    keys = node.fields({*_ACTIONS, *_ASSERTIONS, *_REQUIRED.values()})
     if len(verbs := [key for key in keys if key in _ACTIONS]) != 1:
         raise node.error(f"a step needs exactly one of: {', '.join(_ACTIONS)}")
     verb = verbs[0]
-    needed = [_NEEDED[verb]] if verb in _NEEDED else []
+    needed = [_REQUIRED[verb]] if verb in _REQUIRED else []
     fields = node.fields(None, required=needed)
     for key in fields.keys() - {verb, *needed, *_OPTIONAL.get(verb, ())}:
         raise fields[key].error(f"'{key}' does not go with '{verb}'")
@@ -97,7 +97,7 @@ def load_step(node: Node) -> pb.BrowserStep:
     elif "value" in fields:
         step.value = fields["value"].text(may_be_empty=verb != "select")
     if "key" in fields:
-        step.value = _formed(fields["key"], _KEY, "key", "Enter, a or Control+A")
+        step.value = _matching_text(fields["key"], _KEY, "key", "Enter, a or Control+A")
     if "file" in fields:
         step.file = one_line(fields["file"].text())
     if "to" in fields:
@@ -106,14 +106,16 @@ def load_step(node: Node) -> pb.BrowserStep:
 
 
 def load_target(node: Node, may_be_text: bool = False) -> pb.Target:
-    fields = node.fields((*_FINDERS, "name", "has_text", "within", "nth", "at"))
-    if sum(key in fields for key in _FINDERS) != 1:
-        raise node.error(f"a target needs exactly one of: {', '.join(_FINDERS)}")
+    fields = node.fields((*_LOCATORS, "name", "has_text", "within", "nth", "at"))
+    if sum(key in fields for key in _LOCATORS) != 1:
+        raise node.error(f"a target needs exactly one of: {', '.join(_LOCATORS)}")
     if "name" in fields and "role" not in fields:
         raise fields["name"].error("'name' goes with 'role'")
     for key in fields.keys() & {"log", "file"}:
         if not may_be_text or fields.keys() - {key, "has_text"}:
-            raise node.error(f"'{key}' is no element; it goes only with 'expect' and 'has_text'")
+            raise node.error(
+                f"'{key}' is not an element; it goes only with 'expect' and 'has_text'"
+            )
     target = pb.Target()
     for key, value in fields.items():
         if key == "within":
@@ -145,13 +147,13 @@ def _assertion(fields: Fields, target: pb.Target) -> pb.Assertion:
         elif key == "matches":
             assertion.matches = node.pattern()
         elif key == "color":
-            assertion.color = _formed(node, _COLOR, "colour", '"#ff8000", in quotes').lower()
+            assertion.color = _matching_text(node, _COLOR, "colour", '"#ff8000", in quotes').lower()
         elif key == "style":
-            assertion.style = _formed(node, _STYLE, "style", '"font-weight: 700"')
+            assertion.style = _matching_text(node, _STYLE, "style", '"font-weight: 700"')
     return assertion if assertion.ListFields() else pb.Assertion(visible=True)
 
 
-def _formed(node: Node, form: re.Pattern[str], what: str, example: str) -> str:
+def _matching_text(node: Node, form: re.Pattern[str], what: str, example: str) -> str:
     if not form.fullmatch(text := node.text(may_be_empty=True)):
         raise node.error(f"there is no {what} '{one_line(text)}'; write it like {example}")
     return text

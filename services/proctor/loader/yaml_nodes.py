@@ -1,4 +1,4 @@
-"""YAML as nodes."""
+"""Parses YAML into nodes."""
 
 import functools
 import itertools
@@ -16,10 +16,10 @@ from proctor.loader.encoding import decode
 from proctor.loader.nodes import Node, Raw
 
 
-@functools.lru_cache(maxsize=2)  # a file is read, checked and then run
+@functools.lru_cache(maxsize=2)  # the same text is parsed to read, check and run it
 def _compose(text: str) -> Any:
-    with warnings.catch_warnings(action="ignore"):  # of an anchor used twice, which is valid
-        # The default type keeps formatting, by putting marks of its own into folded text.
+    with warnings.catch_warnings(action="ignore"):  # a reused anchor is valid, but causes a warning
+        # The default round-trip loader would insert its own markers into folded text.
         return YAML(typ="safe", pure=True).compose(text)
 
 
@@ -63,29 +63,29 @@ def _syntax_error(error: Any, text: str, file: str) -> BadInput:
 
 
 def _check_size(root: Any, file: str) -> None:
-    """Aliases can make a small file endless."""
+    """Limits the size with aliases expanded, because they can make a small file endless."""
     known: dict[tuple[int, int], tuple[int, int]] = {}
 
     def measure(node: Any, depth: int) -> tuple[int, int]:
-        """Its values and its characters."""
+        """Returns the number of values and the number of characters under `node`."""
         if node.id == "scalar":
             return 1, len(node.value)
         if (key := (id(node), depth)) not in known:
-            place = f"{file}:{node.start_mark.line + 1}: with its aliases spelled out"
+            location = f"{file}:{node.start_mark.line + 1}: with its aliases spelled out"
             if depth >= limits.MAX_DEPTH:
-                raise BadInput(f"{place}, the file is over {limits.MAX_DEPTH} levels deep")
+                raise BadInput(f"{location}, the file is over {limits.MAX_DEPTH} levels deep")
             parts = node.value if node.id == "sequence" else itertools.chain(*node.value)
             sizes = [measure(part, depth + 1) for part in parts]
             known[key] = 1 + sum(size[0] for size in sizes), sum(size[1] for size in sizes)
-            limits.check_count(known[key][0], place)
-            limits.check_size(known[key][1], place)
+            limits.check_count(known[key][0], location)
+            limits.check_size(known[key][1], location)
         return known[key]
 
     measure(root, 0)
 
 
 def _raw(node: Any, line: int = 0) -> Raw:
-    """`line` is its key's, since a value that is left out has no line of its own."""
+    """`line` is the line of the node's key. It is used for an empty value, which has no line."""
     own_line = node.start_mark.line + 1
     if node.id == "mapping":
         pairs = [(_raw(key), _raw(value, key.start_mark.line + 1)) for key, value in node.value]

@@ -1,1 +1,1 @@
-"""The reporter: presents runs."""
+"""The reporter service, which renders reports, comparisons and leaderboards."""

@@ -1,11 +1,11 @@
-"""Where the marks of the HTML report's charts go. Positions are percentages of the plot."""
+"""Lays out the HTML report's charts. Positions are percentages of the plot."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from proctor.messages import dollars
-from proctor.reporter.tables import Show, ranked, seconds, span
+from proctor.reporter.tables import Formatter, ranked, seconds, span
 from proctor.v1.reporter_pb2 import Report
 from proctor.v1.trial_pb2 import Summary
 
@@ -15,12 +15,12 @@ _COLOURS = 6
 @dataclass(frozen=True)
 class Axis:
     top: float
-    show: Show
+    show: Formatter
     steps: int = 4
 
     @classmethod
-    def up_to(cls, largest: float, show: Show) -> "Axis":
-        """It starts at zero, and has round ticks."""
+    def up_to(cls, largest: float, show: Formatter) -> "Axis":
+        """Returns an axis from zero to at least `largest`, with ticks at round numbers."""
         rough = (largest or 1) / 4
         power = 10 ** math.floor(math.log10(rough))
         step = next(n * power for n in (1, 2, 5, 10) if n * power >= rough)
@@ -55,16 +55,16 @@ class Row:
 
 @dataclass(frozen=True)
 class Chart:
-    """A row per agent. With a second axis, the rows share one plot."""
+    """A chart with a row per agent. If it has a `y_axis`, the rows share one scatter plot."""
 
     title: str
     caption: str
     axis: Axis
     rows: list[Row]
-    upright: Axis | None = None
+    y_axis: Axis | None = None
 
 
-def charts(report: Report, show_score: Show) -> list[Chart]:
+def charts(report: Report, show_score: Formatter) -> list[Chart]:
     """Returns the charts that every benchmark kind has."""
     agents, scores = scored_agents(report), Axis(report.run.max_score or 1, show_score, steps=5)
     return [_scores(agents, scores), _against_cost(agents, scores), _latency(agents)]
@@ -87,7 +87,8 @@ def _scores(agents: Sequence[tuple[Summary, int]], axis: Axis) -> Chart:
         words = f"{mean} ({span(each, 'mean_score_interval', axis.show)})"
         rows.append(Row(each.agent, colour, words, marks, ends if interval.high else None))
     caption = "The mean, and its 95% interval."
-    caption += " A ring counts UNSCORED as 0." * any(row.marks[1:] for row in rows)
+    if any(row.marks[1:] for row in rows):
+        caption += " A ring counts UNSCORED as 0."
     return Chart("Score", caption, axis, rows)
 
 
@@ -105,7 +106,7 @@ def _against_cost(agents: Sequence[tuple[Summary, int]], scores: Axis) -> Chart:
             mark = Mark(axis.at(cost), words, y=scores.at(each.mean_score))
             rows.append(Row(each.agent, colour, words, [mark]))
     caption = "The agent's own cost per trial. Up and to the left is better."
-    return Chart("Score against cost", caption, axis, rows, upright=scores)
+    return Chart("Score against cost", caption, axis, rows, y_axis=scores)
 
 
 def _latency(agents: Sequence[tuple[Summary, int]]) -> Chart:

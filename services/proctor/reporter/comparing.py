@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from proctor.display import plural
 from proctor.kinds import kind_named
 from proctor.messages import finding_name, state_name
-from proctor.reporter.notes import on_zeros
-from proctor.reporter.tables import but
+from proctor.reporter.notes import counted_as_zero_notes
+from proctor.reporter.tables import failure_clause
 from proctor.reporter.views import view_of
 from proctor.stats import differences, pairing
 from proctor.stats.counting import counted, counts, with_attempts
@@ -46,7 +46,9 @@ def compare(before: Report, after: Report, pair: tuple[str, str]) -> pb.Comparis
     if score and not score.sign:
         found.detectable_difference = abs(score.difference) or top / 20
         trials = min(sum(map(len, side.values())) for side in (old, new))
-        found.more_trials = _about(trials * (score.growth_to_show(found.detectable_difference) - 1))
+        found.more_trials = _round_up(
+            trials * (score.growth_to_show(found.detectable_difference) - 1)
+        )
     flips = sorted(_flips(old, new, has_cases), key=lambda flip: not flip.regressed)
     found.regressed = sum(flip.regressed for flip in flips)
     found.improved = len(flips) - found.regressed
@@ -59,11 +61,11 @@ def shared_cases(
     before: Report,
     after: Report,
     pair: tuple[str, str],
-    chosen: Callable[[Sequence[Trial]], list[Trial]] = counted,
+    select: Callable[[Sequence[Trial]], list[Trial]] = counted,
 ) -> tuple[Cases, Cases]:
-    """The chosen trials of each side, by the case's later id."""
+    """Returns each side's selected trials of the shared cases, by the case's id in `after`."""
     old, new = (
-        pairing.by_case(chosen(report.trials), agent)
+        pairing.by_case(select(report.trials), agent)
         for report, agent in zip((before, after), pair, strict=True)
     )
     earlier = pairing.earlier_ids(kind_named(after.run.kind), before.trials, after.trials)
@@ -81,18 +83,18 @@ def caveats(before: Report, after: Report) -> Iterator[str]:
             yield f"Run {run.id} is {state_name(run)}."
         if unscored := count_unscored(report.trials):
             yield f"Run {run.id} has {unscored} UNSCORED, which could change the verdict."
-        yield from (f"Run {run.id}: {note}" for note in on_zeros(report.trials))
+        yield from (f"Run {run.id}: {note}" for note in counted_as_zero_notes(report.trials))
         if alone := len({trial.case_id for trial in report.trials}) - shared:
             yield f"Left out: {plural(alone, 'case')} that only run {run.id} has in this wording."
 
 
 def count_unscored(trials: Sequence[Trial]) -> int:
-    """Trials, and the attempts of the others."""
+    """Counts the UNSCORED trials, and the UNSCORED attempts of the other trials."""
     return sum(each.outcome == OUTCOME_UNSCORED for each in with_attempts(trials))
 
 
 def count_left_out(trials: Sequence[Trial]) -> int:
-    """Those of them that do not count as zero."""
+    """Counts the UNSCORED results that are left out of means, instead of counting as zero."""
     return sum(not counts(each) for each in with_attempts(trials))
 
 
@@ -150,26 +152,26 @@ def _conclusion(found: pb.Comparison, before: Report, after: Report, has_cases: 
     if found.depends_on_unscored:
         return (
             f"Cannot tell whether {subject} is better or worse than {other}: {figures}, but only "
-            "with what is UNSCORED left out. `proctor retry` repeats that."
+            "with the UNSCORED results left out. Run `proctor retry` to repeat them."
         )
     if score.finding != pb.FINDING_CANNOT_TELL:
         if score.finding == pb.FINDING_BETTER:
-            figures += but({subject: _hidden_failure(after, subject)})
+            figures += failure_clause({subject: _hidden_failure(after, subject)})
         else:
-            figures += but({earlier: _hidden_failure(before, found.before_agent)})
+            figures += failure_clause({earlier: _hidden_failure(before, found.before_agent)})
         return f"{subject} is {finding_name(score.finding)} than {other}: {figures}."
-    more = f"{found.more_trials:,} more trial{'s' * (found.more_trials > 1)} each"
+    more = f"{found.more_trials:,} more trial{'s' if found.more_trials > 1 else ''} each"
     needed = f"To show a difference of {show(found.detectable_difference)} would take about"
-    if not score.HasField("interval"):  # nothing is known yet of how the results scatter
+    if not score.HasField("interval"):  # the variance is still unknown
         needed = "That is too little data; it would take at least"
     return (
         f"Cannot tell whether {subject} is better or worse than {other}: {figures}. "
-        f"{needed} {more}{', on new cases' * has_cases}."
+        f"{needed} {more}{', on new cases' if has_cases else ''}."
     )
 
 
-def _about(count: float) -> int:
-    """Rounded up to two significant digits."""
+def _round_up(count: float) -> int:
+    """Rounds up to two significant digits."""
     step = int(10 ** max(0, len(str(int(count))) - 2))
     return min(math.ceil(count / step) * step, 10**9)
 

@@ -1,4 +1,4 @@
-"""What a run, a comparison and a leaderboard say, before a format lays it out."""
+"""The content of a run's report, a comparison and a leaderboard, independent of the format."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -8,7 +8,7 @@ from proctor.messages import dollars, finding_name, outcome_name, percent
 from proctor.reporter import tables
 from proctor.reporter.tables import (
     UNKNOWN,
-    Show,
+    Formatter,
     Table,
     has_intervals,
     known,
@@ -72,11 +72,11 @@ def of_comparison(found: CompareRunsResponse, after: Run) -> Document:
     )
 
 
-def of_leaderboard(board: Leaderboard, show: Show) -> Document:
+def of_leaderboard(board: Leaderboard, show: Formatter) -> Document:
     ranks = [standing.rank for standing in board.standings]
     rows = [
         [
-            f"{each.rank}{'=' * (ranks.count(each.rank) > 1)}" if each.rank else UNKNOWN,
+            f"{each.rank}{'=' if ranks.count(each.rank) > 1 else ''}" if each.rank else UNKNOWN,
             each.agent,
             with_worst(each, "mean_score", tables.left_out(each), show),
             span(each, "mean_score_interval", show),
@@ -88,7 +88,9 @@ def of_leaderboard(board: Leaderboard, show: Show) -> Document:
     ]
     figures = ["Score", "95% interval", "Trials", "p50 latency", "Cost per trial"]
     leaders = [standing.agent for standing in board.standings if standing.rank == 1]
-    caveat = tables.but({each.agent: each.failure for each in board.standings if each.rank == 1})
+    caveat = tables.failure_clause(
+        {each.agent: each.failure for each in board.standings if each.rank == 1}
+    )
     answer = f"{leaders[0]} ranks first{caveat}." if leaders else "No agent has a rank."
     if leaders[1:]:
         names = f"{', '.join(leaders[:-1])} and {leaders[-1]}"
@@ -105,11 +107,11 @@ def of_leaderboard(board: Leaderboard, show: Show) -> Document:
     return Document(f"Leaderboard of {', '.join(board.benchmarks)}", [answer], notes, [table])
 
 
-def _intervals(report: Report, show: Show) -> Table:
-    """If no agent has enough data, a note says so instead."""
+def _intervals(report: Report, show: Formatter) -> Table:
+    """The table is empty if no agent has enough data for an interval. A note then says so."""
     rows = []
     for each in ranked(report) if has_intervals(report) else []:
-        parts = [("attempts", each.attempts)] * bool(each.extenders)
+        parts = [("attempts", each.attempts)] if each.extenders else []
         parts += [(f"attempts by {one.agent}", one) for one in each.extenders if each.extenders[1:]]
         figures = [
             ("mean score", each, "mean_score", "mean_score_interval", show),
@@ -138,11 +140,11 @@ def _intervals(report: Report, show: Show) -> Table:
     return Table("How sure the figures are", columns, rows, set(columns[2:]))
 
 
-def _differences(title: str, comparisons: Sequence[Comparison], show: Show) -> Table:
+def _differences(title: str, comparisons: Sequence[Comparison], show: Formatter) -> Table:
     are_many = len(comparisons) > len({each.after_agent for each in comparisons})
     rows = [
         [
-            f"{each.after_agent}{f' against {each.before_agent}' * are_many}",
+            f"{each.after_agent} against {each.before_agent}" if are_many else each.after_agent,
             name,
             *(known(difference, side, shown) for side in ("before", "after")),
             known(difference, "difference", signed(shown)),
@@ -172,11 +174,11 @@ def _flips_of(comparison: Comparison) -> Iterator[Block]:
         rechecks = ", ".join(map(outcome_name, flip.rechecks))
         yield [
             f"{names[1]}, {flip.case_id}: {change}",
-            *[f"  Input: {shortened(flip.input)}"] * bool(flip.input),
+            *([f"  Input: {shortened(flip.input)}"] if flip.input else []),
             f"  {before}: {shortened(flip.before_answer)}",
             f"  {after}: {shortened(flip.after_answer)}",
             f"  The failure: {flip.reason}",
-            *[f"  Rechecks: {rechecks}"] * bool(rechecks),
+            *([f"  Rechecks: {rechecks}"] if rechecks else []),
         ]
     if more := comparison.regressed + comparison.improved - len(comparison.flips):
         yield [f"{names[1]}: {plural(more, 'more case')} flipped"]

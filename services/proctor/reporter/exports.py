@@ -1,4 +1,4 @@
-"""Reports for other programs: CSV and JUnit XML."""
+"""Reports for other programs: CSV, JSON and JUnit XML."""
 
 import csv
 import io
@@ -35,11 +35,11 @@ def as_csv(report: Report) -> str:
 
 
 def as_json_parts(report: Report) -> Iterator[str]:
-    """A trial at a time, on a line of its own, so that a large run is never all in memory."""
+    """Yields one trial per line, so that a large run's JSON is never all in memory."""
     yield as_json(without_trials(report)).replace('\n  "trials": [],', "").removesuffix("\n}\n")
     yield ',\n  "trials": ['
     for index, trial in enumerate(report.trials):
-        yield f"{',' * bool(index)}\n    {as_json(trial, indent=None).rstrip()}"
+        yield f"{',' if index else ''}\n    {as_json(trial, indent=None).rstrip()}"
     yield "\n  ]\n}\n"
 
 
@@ -56,7 +56,7 @@ def as_junit(report: Report) -> str:
         cases += [(name, part.outcome, explanation(part)) for name, part in parts]
     for name, cases in suites.items():
         _add_suite(root, name, cases, report)
-    if report.run.state != RUN_STATE_COMPLETED:  # or a run that was cut short would look green
+    if report.run.state != RUN_STATE_COMPLETED:  # an unfinished run must not look green
         _add_suite(
             root, "proctor", [("the run completed", OUTCOME_UNSCORED, report.notes[0])], report
         )

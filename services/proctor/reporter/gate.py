@@ -1,4 +1,4 @@
-"""Holds a run against its baseline."""
+"""The CI gate, which decides whether a run has regressed from its baseline."""
 
 from collections.abc import Iterator
 
@@ -26,9 +26,9 @@ def decide(baseline: Report, report: Report) -> Gate:
         elif comparison.depends_on_unscored and comparison.score.difference < 0:
             findings.append((OUTCOME_UNSCORED, comparison.conclusion))
         elif _may_be_a_drop(comparison, report):
-            advice = "The score fell far; --repeat on both sides would settle it."
+            advice = "The score fell sharply. To find out, use --repeat in both runs."
             findings.append((OUTCOME_UNSCORED, f"{comparison.conclusion} {advice}"))
-        findings += _on_cases(baseline, report, pair)
+        findings += _case_findings(baseline, report, pair)
     covered = {comparison.after_agent for comparison in gate.comparisons}
     findings += [
         (OUTCOME_UNSCORED, f"{agent.name} is not in the baseline.")
@@ -46,12 +46,15 @@ def decide(baseline: Report, report: Report) -> Gate:
 
 
 def _may_be_a_drop(comparison: Comparison, report: Report) -> bool:
-    """A single task can lose half its score and still pass, with too few trials to show it."""
+    """Whether a single-task benchmark's score fell by over a tenth of the maximum.
+
+    Such a task can lose half its score and still pass, with too few trials to prove the drop.
+    """
     is_one_task = not kind_named(report.run.kind).has_cases
     return is_one_task and comparison.score.difference < -report.run.max_score / 10
 
 
-def _on_cases(baseline: Report, report: Report, pair: tuple[str, str]) -> Iterator[Finding]:
+def _case_findings(baseline: Report, report: Report, pair: tuple[str, str]) -> Iterator[Finding]:
     old = pairing.by_case(counted(baseline.trials), pair[0])
     earlier = pairing.earlier_ids(kind_named(report.run.kind), baseline.trials, report.trials)
     lasting, undecided, unknown = [], [], []

@@ -1,4 +1,4 @@
-"""A diff's lines, each with its kind and its coloured parts."""
+"""Syntax highlighting for diffs."""
 
 import functools
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""The report as one HTML file that needs nothing else."""
+"""Renders the report as one self-contained HTML file."""
 
 import base64
 import functools
@@ -23,7 +23,7 @@ _SCRIPT = (_TEMPLATES / "report.js").read_text()
 
 
 def artifacts_shown(report: Report) -> list[str]:
-    """The digests of what the page embeds, the most useful first."""
+    """Returns the digests of the artifacts that the page embeds, the most useful first."""
     attempts = [attempt for trial in report.trials for attempt in trial.attempts]
     parts: list[Trial | Attempt] = [*report.trials, *attempts]
     evidence: list[Evidence] = [part.tests.evidence for part in parts]
@@ -54,7 +54,7 @@ def render(report: Report, artifacts: Mapping[str, bytes]) -> Iterator[str]:
             charts=[
                 each for each in (*charts(report, view.score), *view.charts(report)) if each.rows
             ],
-            # What did not pass is what a reader looks for.
+            # Trials that did not pass come first, because a reader looks for those.
             trials=sorted(
                 report.trials, key=lambda t: (t.outcome == OUTCOME_PASSED, t.case_number, t.number)
             ),
@@ -85,7 +85,7 @@ def _environment(kind: Kind) -> jinja2.Environment:
     environment.globals |= {
         "common": tables,
         "script": _SCRIPT,
-        # The page's policy lets this one script run, and no other.
+        # The page's Content-Security-Policy allows only the script with this digest.
         "script_digest": _base64(hashlib.sha256(_SCRIPT.encode()).digest()),
     }
     return environment
@@ -96,6 +96,6 @@ def _base64(data: bytes) -> str:
 
 
 def _diff_lines(diff: bytes) -> object:
-    from proctor.reporter.highlighting import diff_lines  # with its lexers, which a suite spares
+    from proctor.reporter.highlighting import diff_lines  # a suite's report needs no lexers
 
     return diff_lines(diff)

@@ -1,4 +1,4 @@
-"""What a reader must know to trust a run's figures."""
+"""A report's notes: the caveats that a reader needs in order to trust a run's figures."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -55,7 +55,9 @@ def notes(report: Report) -> Iterator[str]:
         yield f"Only the cases tagged {' or '.join(run.spec.tags)} were run."
     if run.source_run_id:
         reused = "answers" if run.spec.mode == RUN_MODE_RESCORE else "scored results"
-        yield f"It reuses the {reused} of run {run.source_run_id}, with their latency and cost."
+        yield (
+            f"This run reuses the {reused} of run {run.source_run_id}, with their latency and cost."
+        )
     if any(trial.HasField("judge_spend") for trial in trials):
         yield f"The judge was {run.spec.judge.provider}:{run.spec.judge.name}."
     stored = [agent.name for agent in run.spec.agents if agent.HasField("reference")]
@@ -66,12 +68,12 @@ def notes(report: Report) -> Iterator[str]:
     parts: list[Trial | Attempt] = [*trials, *attempts]
     if left_out := _how_many([part for part in parts if not counts(part)]):
         yield f"UNSCORED: {left_out}. That is not the agent's fault, and is in no mean."
-    yield from on_zeros(trials)
-    yield from _on_stops(trials, attempts)
-    yield from _on_certainty(report)
-    yield from _on_tester(report)
-    yield from _on_costs(report)
-    yield from _on_preflight(run.preflight)
+    yield from counted_as_zero_notes(trials)
+    yield from _stop_notes(trials, attempts)
+    yield from _certainty_notes(report)
+    yield from _tester_notes(report)
+    yield from _cost_notes(report)
+    yield from _preflight_notes(run.preflight)
     if flaky := sum(
         bool(t.reason) and t.outcome == OUTCOME_PASSED for p in parts for t in p.tests.results
     ):
@@ -80,10 +82,10 @@ def notes(report: Report) -> Iterator[str]:
     if "none" in backends | {trial.sandbox for trial in trials}:
         yield "There was no isolation (--sandbox none): agents could have read the tests."
     pods = [pod for part in parts for pod in (part.build.pod, part.tests.pod)]
-    yield from _on_pods([pod for pod in (*pods, *(trial.pod for trial in trials)) if pod.image])
+    yield from _pod_notes([pod for pod in (*pods, *(trial.pod for trial in trials)) if pod.image])
 
 
-def on_zeros(trials: Sequence[Trial]) -> Iterator[str]:
+def counted_as_zero_notes(trials: Sequence[Trial]) -> Iterator[str]:
     if not (zeros := [each for each in with_attempts(trials) if each.counts_as_zero]):
         return
     causes = Counter(one_line(each.reason, limit=200) for each in zeros)
@@ -101,22 +103,22 @@ def _how_many(parts: Sequence[Trial | Attempt]) -> str:
     return " and ".join(plural(nouns[noun], noun) for noun in ("trial", "attempt") if nouns[noun])
 
 
-def _on_stops(trials: Sequence[Trial], attempts: Sequence[Attempt]) -> Iterator[str]:
+def _stop_notes(trials: Sequence[Trial], attempts: Sequence[Attempt]) -> Iterator[str]:
     for noun, parts in ("trial", trials), ("attempt", attempts):
         stops = Counter((part.agent, reason) for part in parts if (reason := stop_reason_of(part)))
         for (agent, reason), count in sorted(stops.items()):
             yield f"In {plural(count, noun)} of {agent}, {describe_stop(reason)}."
 
 
-def _on_preflight(checks: Sequence[ModelCheck]) -> Iterator[str]:
+def _preflight_notes(checks: Sequence[ModelCheck]) -> Iterator[str]:
     for check in checks:
-        if check.reason and check.outcome != OUTCOME_FAILED:  # the run's own reason says that
+        if check.reason and check.outcome != OUTCOME_FAILED:  # run.reason reports a failed check
             yield f"In the preflight check of {describe_check(check)}: {check.reason}."
     if spent := sum(check.spend.known_cost_usd for check in checks):
-        yield f"Checking the models before the run cost {dollars(spent)}, which is in no trial."
+        yield f"Checking the models before the run cost {dollars(spent)}, charged to no trial."
 
 
-def _on_certainty(report: Report) -> Iterator[str]:
+def _certainty_notes(report: Report) -> Iterator[str]:
     if any(each.HasField("mean_score") for each in report.summaries) and not has_intervals(report):
         units = "cases" if kind_named(report.run.kind).has_cases else "trials per agent (--repeat)"
         yield f"Too little data for 95% intervals: they take {FEWEST_UNITS} scored {units}."
@@ -126,19 +128,22 @@ def _on_certainty(report: Report) -> Iterator[str]:
             yield one_line(f"Flaky for {summary.agent}: {', '.join(named)}.", limit=2000)
 
 
-def _on_tester(report: Report) -> Iterator[str]:
+def _tester_notes(report: Report) -> Iterator[str]:
     if not (model := report.run.spec.testing.tester).name:
         return
     calls = sum(summary.tester_calls for summary in report.summaries)
     saved = sum(summary.tester_calls_saved for summary in report.summaries)
     words = f"The tester, {model.provider}:{model.name}, was called {plural(calls, 'time')}."
-    yield words + f" Replays saved {plural(saved, 'call')}." * bool(saved)
+    yield f"{words} Replays saved {plural(saved, 'call')}." if saved else words
     parts: list[Trial | Attempt] = [*report.trials, *(a for t in report.trials for a in t.attempts)]
     if pictured := sum(bool(result.pictures) for part in parts for result in part.tests.results):
-        yield f"In {plural(pictured, 'test')}, it judged screenshots. The HTML report shows them."
+        yield (
+            f"In {plural(pictured, 'test')}, the tester judged screenshots. "
+            "The HTML report shows them."
+        )
 
 
-def _on_pods(pods: Sequence[Pod]) -> Iterator[str]:
+def _pod_notes(pods: Sequence[Pod]) -> Iterator[str]:
     kinds = dict.fromkeys(map(_describe_pod, pods))
     yield from (f"Sandboxes were pods of {kind}." for kind in kinds)
     if len(kinds) > 1 or len({pod.image_id for pod in pods}) > 1:
@@ -156,7 +161,7 @@ def _describe_pod(pod: Pod) -> str:
     return f"{pod.image}{runtime} (requests: {requests}; limits: {limits})"
 
 
-def _on_costs(report: Report) -> Iterator[str]:
+def _cost_notes(report: Report) -> Iterator[str]:
     unpriced = [trial for trial in report.trials if not trial.HasField("cost_usd")]
     others = [
         spend

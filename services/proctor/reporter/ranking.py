@@ -10,7 +10,7 @@ from proctor.errors import NotFound
 from proctor.kinds import kind_named
 from proctor.messages import state_name
 from proctor.reporter.comparing import count_unscored
-from proctor.reporter.notes import on_zeros
+from proctor.reporter.notes import counted_as_zero_notes
 from proctor.reporter.views import view_of
 from proctor.stats import differences, intervals, pairing
 from proctor.stats.counting import counts, with_attempts, with_zeros
@@ -30,7 +30,7 @@ from proctor.v1.trial_pb2 import OUTCOME_UNSCORED, Trial
 def choose_runs(
     newest_first: Sequence[Run], wanted: BenchmarkSource
 ) -> tuple[list[Run], list[str]]:
-    """The runs of one version that can be ranked, and notes on the rest."""
+    """Returns the rankable runs of one version of a benchmark, and notes on the runs left out."""
     related = [
         run
         for run in newest_first
@@ -66,14 +66,16 @@ def _is_a_version(stored: BenchmarkSource, wanted: BenchmarkSource) -> bool:
 
 
 def rank(reports: Sequence[Report]) -> Leaderboard:
-    """The newest report comes first."""
+    """Builds a leaderboard from `reports`, which must be ordered newest first."""
     tops = {report.run.spec.benchmark.digest: report.run.max_score for report in reports}
     names = {each.run.spec.benchmark.digest: each.run.spec.benchmark.name for each in reports}
     board = Leaderboard(benchmarks=names.values(), notes=_notes(reports))
     board.max_score = 1 if len(tops) > 1 else max(tops.values())
     entries = _entries(reports, board)
     for entry in entries:
-        board.notes.extend(f"{entry.name}: {note}" for note in on_zeros(entry.all_trials))
+        board.notes.extend(
+            f"{entry.name}: {note}" for note in counted_as_zero_notes(entry.all_trials)
+        )
         if missing := [name for digest, name in names.items() if digest not in entry.scored_on]:
             board.notes.append(
                 f"{entry.name} has no rank: it has no score on {', '.join(missing)}."
@@ -99,7 +101,7 @@ def rank(reports: Sequence[Report]) -> Leaderboard:
 
 @dataclasses.dataclass
 class _Entry:
-    """One agent's trials by benchmark, and what each benchmark's scores are multiplied by."""
+    """One agent's trials by benchmark, and the factor that scales each benchmark's scores."""
 
     name: str
     run_ids: list[str] = dataclasses.field(default_factory=list)
@@ -118,7 +120,7 @@ class _Entry:
         return {benchmark for benchmark, trials in self.trials.items() if any(map(counts, trials))}
 
     def sample(self, figure: str) -> Sample:
-        """Each benchmark weighs the same."""
+        """Returns a sample of `figure` in which each benchmark has the same weight."""
         whole = Sample({}, {})
         for benchmark, trials in self.trials.items():
             taken = with_zeros(trials) if figure == "score" else trials
@@ -161,7 +163,7 @@ class _Entry:
 
 
 def _entries(reports: Sequence[Report], board: Leaderboard) -> list[_Entry]:
-    """An edited script or prompt is another agent, though it has kept its name."""
+    """Groups trials by agent. An edited script or prompt makes a new agent, even under one name."""
     entries: dict[bytes, _Entry] = {}
     for report in reports:
         run, benchmark = report.run, report.run.spec.benchmark.digest
@@ -176,7 +178,8 @@ def _entries(reports: Sequence[Report], board: Leaderboard) -> list[_Entry]:
             own += [trial for trial in report.trials if trial.agent == agent.name]
     uses = Counter(entry.name for entry in entries.values())
     for entry in entries.values():
-        entry.name += f" (as in run {entry.run_ids[0]})" * (uses[entry.name] > 1)
+        if uses[entry.name] > 1:
+            entry.name += f" (as in run {entry.run_ids[0]})"
     return list(entries.values())
 
 

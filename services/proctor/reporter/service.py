@@ -37,13 +37,13 @@ _PART_BYTES = 1 << 20
 class Reporter(ReporterServiceServicer):
     def __init__(self, scheduler: AsyncClient) -> None:
         self._scheduler = scheduler
-        self._latest = pb.Report()  # a run is often wanted in several forms, one after the other
+        self._latest = pb.Report()  # cached: a run is often requested in several formats in a row
 
     async def RenderReport(
         self, request: pb.RenderReportRequest, context: Context
     ) -> AsyncIterator[pb.RenderReportResponse]:
         report = await self._report(request.run_id)
-        pieces = iter(await self._rendering(report, request))
+        pieces = iter(await self._render(report, request))
         while data := await asyncio.to_thread(_next_part, pieces):
             for chunk in chunks(data):
                 yield pb.RenderReportResponse(chunk=chunk)
@@ -86,7 +86,7 @@ class Reporter(ReporterServiceServicer):
                     for side in (before, after)
                 ),
             )
-            found.rendered = _laid_out(documents.of_comparison(found, after.run), request)
+            found.rendered = _render_document(documents.of_comparison(found, after.run), request)
             return found
 
         return await asyncio.to_thread(respond)
@@ -107,22 +107,22 @@ class Reporter(ReporterServiceServicer):
         )
         board.notes.extend(remarks)
         show = percent if board.benchmarks[1:] else view_of(runs[0]).score
-        rendered = _laid_out(documents.of_leaderboard(board, show), request)
+        rendered = _render_document(documents.of_leaderboard(board, show), request)
         return pb.RankAgentsResponse(leaderboard=board, rendered=rendered)
 
-    async def _rendering(self, report: pb.Report, request: pb.RenderReportRequest) -> Iterable[str]:
+    async def _render(self, report: pb.Report, request: pb.RenderReportRequest) -> Iterable[str]:
         match request.format:
             case pb.REPORT_FORMAT_UNSPECIFIED | pb.REPORT_FORMAT_TEXT:
                 document = await asyncio.to_thread(documents.of_run, report)
                 return text.plain_parts(document, _width(request))
             case pb.REPORT_FORMAT_MARKDOWN:
-                return _later(lambda: text.markdown(documents.of_run(report)))
+                return _lazily(lambda: text.markdown(documents.of_run(report)))
             case pb.REPORT_FORMAT_JSON:
                 return exports.as_json_parts(report)
             case pb.REPORT_FORMAT_CSV:
-                return _later(lambda: exports.as_csv(report))
+                return _lazily(lambda: exports.as_csv(report))
             case pb.REPORT_FORMAT_JUNIT:
-                return _later(lambda: exports.as_junit(report))
+                return _lazily(lambda: exports.as_junit(report))
             case pb.REPORT_FORMAT_HTML:
                 return html.render(report, await self._artifacts(report))
             case pb.REPORT_FORMAT_SHEET:
@@ -137,7 +137,7 @@ class Reporter(ReporterServiceServicer):
         baseline = None
         if run.spec.HasField("baseline"):
             baseline = await self._results(run.spec.baseline, "spec.baseline")
-        await asyncio.to_thread(_conclude, report, baseline)
+        await asyncio.to_thread(_complete_report, report, baseline)
         self._latest = report
         return report
 
@@ -159,7 +159,10 @@ class Reporter(ReporterServiceServicer):
         raise BadInput(f"artifact {named.report_digest} is not a Report", field=field)
 
     async def _artifacts(self, report: pb.Report) -> dict[str, bytes]:
-        """As many as fit in a file that can be sent on. The page names the rest."""
+        """Fetches as many artifacts as fit in a file small enough to share.
+
+        The page lists the others by digest.
+        """
         found: dict[str, bytes] = {}
         room = _MAX_EMBEDDED_BYTES
         for digest in html.artifacts_shown(report):
@@ -171,7 +174,7 @@ class Reporter(ReporterServiceServicer):
         return found
 
 
-def _conclude(report: pb.Report, baseline: pb.Report | None) -> None:
+def _complete_report(report: pb.Report, baseline: pb.Report | None) -> None:
     run = report.run
     agents = [agent.name for agent in run.spec.agents]
     control = next((agent.name for agent in run.spec.agents if agent.control), "")
@@ -188,11 +191,13 @@ def _conclude(report: pb.Report, baseline: pb.Report | None) -> None:
         report.notes.extend(caveats(baseline, report))
 
 
-def _laid_out(document: Document, request: pb.CompareRunsRequest | pb.RankAgentsRequest) -> str:
+def _render_document(
+    document: Document, request: pb.CompareRunsRequest | pb.RankAgentsRequest
+) -> str:
     if request.format == pb.REPORT_FORMAT_MARKDOWN:
         return text.markdown(document)
     if request.format not in (pb.REPORT_FORMAT_UNSPECIFIED, pb.REPORT_FORMAT_TEXT):
-        raise BadInput("this comes as text or as Markdown", field="format")
+        raise BadInput("the format must be text or Markdown", field="format")
     return text.plain(document, _width(request)) if request.format else ""
 
 
@@ -200,7 +205,7 @@ def _width(request: pb.RenderReportRequest | pb.CompareRunsRequest | pb.RankAgen
     return min(max(request.width or 100, 40), 1000)
 
 
-def _later(render: Callable[[], str]) -> Iterator[str]:
+def _lazily(render: Callable[[], str]) -> Iterator[str]:
     yield render()
 
 

@@ -1,4 +1,4 @@
-"""What the views of all kinds share."""
+"""Tables and formatting helpers that the views of all benchmark kinds share."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -15,7 +15,7 @@ from proctor.v1.trial_pb2 import Attempt, AttemptSummary, Summary, TestResult, T
 
 UNKNOWN = "-"
 Verdicts = list[tuple[str, Trial | Attempt | TestResult]]
-Show = Callable[[float], str]
+Formatter = Callable[[float], str]
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ def title(report: Report) -> str:
 
 
 def winner(
-    report: Report, show: Show, hidden_failure: Callable[[Sequence[Trial]], str] = lambda _: ""
+    report: Report, show: Formatter, hidden_failure: Callable[[Sequence[Trial]], str] = lambda _: ""
 ) -> str:
     controls = [agent.name for agent in report.run.spec.agents if agent.control]
     scored = [s for s in ranked(report) if s.HasField("mean_score") and s.agent not in controls]
@@ -41,9 +41,9 @@ def winner(
     if highest.mean_score > best:
         return (
             f"It is open who scores highest: {highest.agent} has {show(highest.mean_score)} with "
-            f"what is UNSCORED left out, but falls behind {scored[0].agent} with that as 0."
+            f"the UNSCORED results left out, but falls behind {scored[0].agent} if they count as 0."
         )
-    leaders = [summary.agent for summary in scored if _merit(summary) == _merit(scored[0])]
+    leaders = [summary.agent for summary in scored if _sort_key(summary) == _sort_key(scored[0])]
     verb = "tie at" if leaders[1:] else "scores highest:" if scored[1:] else "scores"
     has_gaps = report.run.state != RUN_STATE_COMPLETED or any(
         summary.unscored or summary.attempts.unscored for summary in report.summaries
@@ -53,27 +53,27 @@ def winner(
         agent: hidden_failure([trial for trial in report.trials if trial.agent == agent])
         for agent in leaders
     }
-    return f"{' and '.join(leaders)} {verb} {show(best)}{gaps}{but(failures)}."
+    return f"{' and '.join(leaders)} {verb} {show(best)}{gaps}{failure_clause(failures)}."
 
 
-def but(failures: Mapping[str, str]) -> str:
-    """Ends a sentence that puts these agents first."""
+def failure_clause(failures: Mapping[str, str]) -> str:
+    """Returns a clause like ", but A failed twice" for a sentence that names the best agents."""
     clauses = [f"{agent} {failure}" for agent, failure in failures.items() if failure]
     return f", but {' and '.join(clauses)}" if clauses else ""
 
 
 def ranked(report: Report) -> list[Summary]:
-    return sorted(report.summaries, key=_merit, reverse=True)
+    return sorted(report.summaries, key=_sort_key, reverse=True)
 
 
-def _merit(summary: Summary) -> tuple[bool, float, float]:
-    """What is UNSCORED is taken as zero here, so that leaving it out lifts nobody over another."""
+def _sort_key(summary: Summary) -> tuple[bool, float, float]:
+    """Counts UNSCORED results as zero, so that no agent ranks higher by having them left out."""
     assured = round(summary.mean_score_if_unscored_were_zero, 9)
     return summary.HasField("mean_score"), assured, summary.mean_score
 
 
 def in_means(summary: Summary | AttemptSummary) -> int:
-    """How many of its results its means and pass rate are over."""
+    """Returns the number of results that the summary's means and pass rate are based on."""
     scored = summary.passed + summary.failed
     return scored + summary.counted_as_zero if scored else 0
 
@@ -86,11 +86,11 @@ def trial_label(report: Report, trial: Trial) -> str:
     return trial.agent + (f" #{trial.repeat}" if report.run.spec.repeats > 1 else "")
 
 
-def known(message: Message, name: str, show: Show = figure) -> str:
+def known(message: Message, name: str, show: Formatter = figure) -> str:
     return show(getattr(message, name)) if message.HasField(name) else UNKNOWN
 
 
-def span(message: Message, name: str, show: Show) -> str:
+def span(message: Message, name: str, show: Formatter) -> str:
     if not message.HasField(name):
         return "too little data"
     interval = getattr(message, name)
@@ -101,8 +101,8 @@ def has_intervals(report: Report) -> bool:
     return any(summary.HasField("mean_score_interval") for summary in report.summaries)
 
 
-def signed(show: Show) -> Show:
-    return lambda number: "+" * (number > 0) + "-" * (number < 0) + show(abs(number))
+def signed(show: Formatter) -> Formatter:
+    return lambda number: ("+" if number > 0 else "-" if number < 0 else "") + show(abs(number))
 
 
 def seconds(latency: float) -> str:
@@ -114,7 +114,7 @@ def shortened(text: str) -> str:
 
 
 def with_worst(
-    summary: Summary | AttemptSummary | Standing, name: str, unscored: int, show: Show = figure
+    summary: Summary | AttemptSummary | Standing, name: str, unscored: int, show: Formatter = figure
 ) -> str:
     worst = known(summary, f"{name}_if_unscored_were_zero", show)
     return known(summary, name, show) + (f" ({worst} with UNSCORED as 0)" if unscored else "")
@@ -122,7 +122,7 @@ def with_worst(
 
 def cost(paid: Summary | Spend | Trial) -> str:
     if paid.HasField("cost_usd"):
-        return dollars(paid.cost_usd) + " (estimated)" * paid.estimated
+        return dollars(paid.cost_usd) + (" (estimated)" if paid.estimated else "")
     part = 0 if isinstance(paid, Trial) else paid.known_cost_usd
     return f"unknown, over {dollars(part)}" if part else "unknown"
 
@@ -132,7 +132,7 @@ def stop_reason_of(part: Trial | Attempt) -> StopReason.ValueType:
 
 
 def explanation(part: Trial | Attempt | TestResult) -> str:
-    """Why it did not pass, and why its model stopped early, as far as these apply."""
+    """Says why `part` did not pass and why its model stopped early, where either applies."""
     stop = "" if isinstance(part, TestResult) else describe_stop(stop_reason_of(part))
     if stop in part.reason:
         return part.reason
@@ -140,7 +140,7 @@ def explanation(part: Trial | Attempt | TestResult) -> str:
 
 
 def other_costs(report: Report) -> Table:
-    """What was spent on an agent, and not by it."""
+    """Lists what evaluating each agent cost, apart from the agent's own cost."""
     rows = [
         [summary.agent, "judge", cost(summary.judge_spend)]
         for summary in ranked(report)

@@ -27,7 +27,7 @@ def plain(document: Document, width: int) -> str:
 
 
 def plain_parts(document: Document, width: int) -> Iterator[str]:
-    """A case at a time, so that a large run's text is never all in memory."""
+    """Yields one case at a time, so that a large run's text is never all in memory."""
 
     def wrapped(text: str) -> str:
         indent = " " * (len(text) - len(text.lstrip(" ")))
@@ -48,7 +48,7 @@ def plain_parts(document: Document, width: int) -> Iterator[str]:
 
 
 def markdown(document: Document) -> str:
-    """The most important comes first, so that a long one can lose its end."""
+    """Puts the most important parts first, because a long report is cut off at the end."""
     headline, *answers = map(_escaped, document.answers)
     blocks = [f"## {_escaped(document.title)}", f"**{headline}**", *answers]
     blocks += [f"> {_escaped(note)}" for note in document.notes]
@@ -75,7 +75,7 @@ def _markdown_table(table: tables.Table) -> str:
 
 def _markdown_block(block: Block) -> str:
     heading, *lines = block
-    items = (f"{'  ' * line.startswith('    ')}- {_escaped(line)}" for line in lines)
+    items = (f"{'  ' if line.startswith('    ') else ''}- {_escaped(line)}" for line in lines)
     return "\n".join([f"#### {_escaped(heading)}", *items])
 
 
@@ -84,8 +84,8 @@ def _plain_table(table: tables.Table, width: int) -> str:
     cells = zip(table.columns, *table.rows, strict=True)
     is_tight = sum(max(map(len, column)) + 3 for column in cells) - 3 > width
     for column in table.columns:
-        # Headings give way before names do.
-        heading = "\n".join(one_line(column).rsplit(" ", is_tight))
+        # In a narrow table, wrap the headings so that names need not wrap.
+        heading = "\n".join(one_line(column).rsplit(" ", 1 if is_tight else 0))
         justify: rich.console.JustifyMethod = "right" if column in table.numeric else "left"
         layout.add_column(Text(heading), justify=justify, overflow="fold")
     for row in table.rows:
@@ -96,7 +96,7 @@ def _plain_table(table: tables.Table, width: int) -> str:
 
 
 def _escaped(text: str) -> str:
-    """Escaped colons and dots keep addresses from turning into links."""
+    """Escapes Markdown. Colons and dots are escaped too, so that addresses do not become links."""
     line = _MARKDOWN_SIGN.sub(
         lambda sign: sign[0] if _is_decimal_point(sign) else f"\\{sign[0]}", one_line(text, 2000)
     )

@@ -1,4 +1,4 @@
-"""Tries each thing that a run needs, the way that a run uses it."""
+"""Checks each prerequisite of a run, by using it as a run would."""
 
 import asyncio
 import shutil
@@ -24,14 +24,14 @@ class Check:
 
 
 async def check_all(settings: Settings) -> list[Check]:
-    sandboxes.backend(settings)  # a wrong name is bad input, not a finding
+    sandboxes.backend(settings)  # an unknown backend is bad input, not a failed check
     checks = []
     for name, check in _CHECKS.items():
         try:
             checks.append(Check(name, True, await check(settings)))
         except ProctorError as error:
-            told_before = any(each.detail == str(error) for each in checks)
-            checks.append(Check(name, False, "needs the above" if told_before else str(error)))
+            is_repeat = any(each.detail == str(error) for each in checks)
+            checks.append(Check(name, False, "needs the above" if is_repeat else str(error)))
     return checks
 
 
@@ -39,10 +39,10 @@ async def _store(settings: Settings) -> str:
     async with connect(None, ["scheduler"], settings) as client:
         await client.artifacts.put(b"")
     database = "PostgreSQL" if settings.database_url else ""
-    places = dict.fromkeys(
-        place or str(settings.home) for place in (database, settings.artifacts_url)
+    locations = dict.fromkeys(
+        location or str(settings.home) for location in (database, settings.artifacts_url)
     )
-    return " and ".join(places)
+    return " and ".join(locations)
 
 
 async def _git(settings: Settings) -> str:

@@ -1,1 +1,1 @@
-"""A file for each command. Each imports what it needs only when it runs."""
+"""One module per command. A command delays its slow imports until it runs."""

@@ -10,14 +10,14 @@ from proctor.cli import options, process
 def compare(
     first: Annotated[
         str,
-        typer.Argument(
-            metavar="RUN_OR_FILE", help="What to measure from: a run, or a --json file."
-        ),
+        typer.Argument(metavar="RUN_OR_FILE", help="The baseline: a run, or a --json file."),
     ],
     second: Annotated[
         str | None,
         typer.Argument(
-            metavar="RUN_OR_FILE", help="Default: compare the first run's agents with its first."
+            metavar="RUN_OR_FILE",
+            help="The run to compare with it. If omitted, the first run's other agents are "
+            "compared with its first agent.",
         ),
     ] = None,
     layout: options.LayoutOption = options.Layout.text,
@@ -31,14 +31,14 @@ def compare(
     proctor compare main.json branch.json --format markdown
     proctor compare latest    # the agents of one run
     """
-    from proctor.cli.connection import FOR_REPORTS, connect
+    from proctor.cli.connection import REPORT_SERVICES, connect
     from proctor.cli.output.results import text_width
     from proctor.messages import as_json
 
     before, after = (None, first) if second is None else (first, second)
 
     async def command() -> int:
-        async with connect(server, FOR_REPORTS) as client:
+        async with connect(server, REPORT_SERVICES) as client:
             found = await client.compare(
                 before, after, None if json else layout.value, text_width()
             )

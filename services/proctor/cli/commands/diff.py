@@ -27,7 +27,7 @@ def diff(
     after = read_changed_program(after_dir, before.files)
     left_out = [f"{before_dir}/{path}" for path in before.left_out]
     if left_out := left_out + [f"{after_dir}/{path}" for path in after.left_out]:
-        process.complain(describe_left_out(left_out))
+        process.print_stderr(describe_left_out(left_out))
     change, _ = changes.measure(before.files, after.files)
     if json:
         print(as_json(change), end="")

@@ -12,14 +12,14 @@ def doctor(
         list[str] | None,
         Option("--agent", metavar="AGENT", help="Call this agent's model; may be repeated."),
     ] = None,
-    judge: Annotated[str | None, Option(metavar="MODEL", help="Try it as a judge.")] = None,
-    tester: Annotated[str | None, Option(metavar="MODEL", help="Try it as a tester.")] = None,
+    judge: Annotated[str | None, Option(metavar="MODEL", help="A judge model to try.")] = None,
+    tester: Annotated[str | None, Option(metavar="MODEL", help="A tester model to try.")] = None,
     sandbox: options.Sandbox = None,
     json: options.Json = False,
 ) -> None:
-    """Check that this machine can run benchmarks, and say how to mend what cannot.
+    """Check that this machine can run benchmarks, and say how to fix any problem.
 
-    Each model that you name gets one small call, which is paid for, as it does before a run.
+    Each model that you name gets one small, paid call, as in the preflight before a run.
 
     \b
     proctor doctor

@@ -1,11 +1,13 @@
 """`proctor existing`"""
 
 from proctor.cli import options
-from proctor.cli.options import EXTENDING, SCORING, TESTING, Choices, taking
+from proctor.cli.options import EXTENDING, SCORING, TESTING, RunOptions, with_options
 
 
-@taking("encoding", *EXTENDING, *TESTING, *SCORING)
-def existing(chosen: Choices, benchmark: options.Benchmark, code_dir: options.CodeDir) -> None:
+@with_options("encoding", *EXTENDING, *TESTING, *SCORING)
+def existing(
+    run_options: RunOptions, benchmark: options.Benchmark, code_dir: options.CodeDir
+) -> None:
     """Score code that already exists, by how easily it is extended.
 
     \b
@@ -13,6 +15,6 @@ def existing(chosen: Choices, benchmark: options.Benchmark, code_dir: options.Co
     """
     from proctor.cli.submission import Submission
 
-    submission = Submission(benchmark, chosen)
-    submission.take(code_dir)
+    submission = Submission(benchmark, run_options)
+    submission.add_program(code_dir)
     submission.execute()

@@ -6,18 +6,19 @@ from typing import Annotated
 import typer
 
 from proctor.cli import options
-from proctor.cli.options import JUDGING, SCORING, Choices, taking
+from proctor.cli.options import JUDGING, SCORING, RunOptions, with_options
 
 
-@taking("encoding", *JUDGING, *SCORING)
+@with_options("encoding", *JUDGING, *SCORING)
 def grade(
-    chosen: Choices,
+    run_options: RunOptions,
     benchmark: options.Benchmark,
     response_files: Annotated[
-        list[Path], typer.Argument(metavar="RESPONSE_FILE", help="One or more, as text.")
+        list[Path], typer.Argument(metavar="RESPONSE_FILE", help="One or more text files.")
     ],
     system_prompt: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="The chat's own, whose tokens count.")
+        Path | None,
+        typer.Option(metavar="FILE", help="The chat's system prompt. Its tokens count too."),
     ] = None,
 ) -> None:
     """Score a response that was pasted from any chat, on a rubric.
@@ -27,8 +28,8 @@ def grade(
     """
     from proctor.cli.submission import Submission, reading_files
 
-    submission = Submission(benchmark, chosen)
-    with reading_files(chosen.encoding):
+    submission = Submission(benchmark, run_options)
+    with reading_files(run_options.encoding):
         submission.spec.agents.extend(
             submission.inputs.pasted(path, system_prompt) for path in response_files
         )

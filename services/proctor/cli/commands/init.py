@@ -21,7 +21,9 @@ def init(
     folder: Annotated[Path, typer.Argument(metavar="DIR")],
     json: options.Json = False,
 ) -> None:
-    """Write a small benchmark to start from. Beside a challenge's prompts, only its benchmark.yaml.
+    """Write a small benchmark to start from.
+
+    If DIR already holds a challenge's prompts, only its benchmark.yaml is written.
 
     \b
     proctor init suite my-suite

@@ -15,12 +15,12 @@ def leaderboard(
     proctor leaderboard support-agent
     proctor leaderboard evolvability --format markdown
     """
-    from proctor.cli.connection import FOR_REPORTS, connect
+    from proctor.cli.connection import REPORT_SERVICES, connect
     from proctor.cli.output.results import text_width
     from proctor.messages import as_json
 
     async def command() -> int:
-        async with connect(server, FOR_REPORTS) as client:
+        async with connect(server, REPORT_SERVICES) as client:
             found = await client.leaderboard(benchmark, format=layout.value, width=text_width())
         print(as_json(found.leaderboard) if json else found.rendered, end="")
         return process.DONE

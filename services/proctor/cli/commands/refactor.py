@@ -5,15 +5,16 @@ from typing import Annotated
 import typer
 
 from proctor.cli import options
-from proctor.cli.options import EXTENDING, SCORING, TESTING, Choices, taking
+from proctor.cli.options import EXTENDING, SCORING, TESTING, RunOptions, with_options
 
 
-@taking("encoding", *EXTENDING, *TESTING, *SCORING)
+@with_options("encoding", *EXTENDING, *TESTING, *SCORING)
 def refactor(
-    chosen: Choices,
+    run_options: RunOptions,
     benchmark: options.Benchmark,
     agents: Annotated[
-        list[str], typer.Option("--agent", metavar="AGENT", help="Who refactors; may be repeated.")
+        list[str],
+        typer.Option("--agent", metavar="AGENT", help="An agent that refactors; may be repeated."),
     ],
 ) -> None:
     """Let agents refactor the premade program, and show their gain over it.
@@ -24,4 +25,4 @@ def refactor(
     """
     from proctor.cli.submission import Submission
 
-    Submission(benchmark, chosen, agents, mode="refactor").execute()
+    Submission(benchmark, run_options, agents, mode="refactor").execute()

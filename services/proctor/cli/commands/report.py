@@ -23,7 +23,7 @@ class Format(enum.StrEnum):
 def report(
     run: options.RunId,
     format: Annotated[
-        Format | None, typer.Option(help="Default: by the output file's ending, else text.")
+        Format | None, typer.Option(help="Default: from the output file's extension, or else text.")
     ] = None,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write it to a file.")
@@ -38,27 +38,27 @@ def report(
     proctor report latest -o report.html
     proctor report latest --format markdown
     """
-    from proctor.cli.connection import FOR_REPORTS, connect
+    from proctor.cli.connection import REPORT_SERVICES, connect
     from proctor.cli.output.evidence import save_evidence
     from proctor.cli.output.results import print_report
 
     if json and format not in (None, Format.json):
         raise BadInput(f"--json and --format {format} contradict each other")
-    ending = output.suffix.removeprefix(".").lower() if output else ""
-    by_ending = {
+    extension = output.suffix.removeprefix(".").lower() if output else ""
+    by_extension = {
         "md": Format.markdown,
         "xml": Format.junit,
         "yaml": Format.sheet,
         **Format.__members__,
-    }.get(ending)
-    chosen = Format.json if json else format or by_ending or Format.text
+    }.get(extension)
+    selected = Format.json if json else format or by_extension or Format.text
 
     async def command() -> int:
-        async with connect(server, FOR_REPORTS) as client:
+        async with connect(server, REPORT_SERVICES) as client:
             if output:
-                process.write_file(output, (await client.report(run, chosen.value)).encode())
+                process.write_file(output, (await client.report(run, selected.value)).encode())
             else:
-                await print_report(client, run, chosen.value)
+                await print_report(client, run, selected.value)
             if playwright_out_dir:
                 await save_evidence(client, await client.get_run(run), playwright_out_dir)
         return process.DONE

@@ -6,18 +6,19 @@ from typing import Annotated
 import typer
 
 from proctor.cli import options, process
-from proctor.cli.options import Choices, taking
+from proctor.cli.options import RunOptions, with_options
 from proctor.kinds import kind_named
 
 
-@taking("judge", "budget", "fail_under", "detach", "encoding")
+@with_options("judge", "budget", "fail_under", "detach", "encoding")
 def rescore(
-    chosen: Choices,
+    run_options: RunOptions,
     run: options.RunId,
     benchmark: Annotated[
         str | None,
         typer.Argument(
-            metavar="BENCHMARK", help="The edited benchmark. Default: the run's, as it is now."
+            metavar="BENCHMARK",
+            help="The edited benchmark. Default: the run's benchmark, as it is now.",
         ),
     ] = None,
     sheet: Annotated[
@@ -31,21 +32,21 @@ def rescore(
     proctor rescore latest --sheet sheet.yaml
     proctor rescore latest cases.csv --judge anthropic:claude-haiku-5-5
     """
-    from proctor.cli.connection import connect, own_settings, services_for
-    from proctor.cli.following import check, see_through
+    from proctor.cli.connection import connect, embedded_settings, services_for
+    from proctor.cli.following import check_options, follow_and_report
     from proctor.cli.submission import reading_files
     from proctor.client.inputs import Inputs
     from proctor.kinds.rubric.load import sheets
     from proctor.loader.agents import model
     from proctor.v1.scheduler_pb2 import RescoreRunRequest
 
-    server, settings, inputs = chosen.server, own_settings(chosen), Inputs()
-    check(chosen)
-    with reading_files(chosen.encoding):
+    server, settings, inputs = run_options.server, embedded_settings(run_options), Inputs()
+    check_options(run_options)
+    with reading_files(run_options.encoding):
         request = RescoreRunRequest(
-            judge=model(chosen.judge) if chosen.judge else None,
+            judge=model(run_options.judge) if run_options.judge else None,
             sheet=sheets.load(sheet) if sheet else None,
-            budget_usd=chosen.budget or 0,
+            budget_usd=run_options.budget or 0,
         )
 
     async def command() -> int:
@@ -53,9 +54,9 @@ def rescore(
             source = await client.get_run(run)
         async with connect(server, services_for(source.kind), settings) as client:
             request.run_id, path = source.id, source.spec.benchmark.path
-            # On a server, the path is someone else's word, and we upload nothing on that.
+            # A path that comes from a server is untrusted, so it must not pick a file to upload.
             edited = benchmark or (path if path and not server and Path(path).exists() else "")
-            encoding = chosen.encoding or source.spec.benchmark.encoding
+            encoding = run_options.encoding or source.spec.benchmark.encoding
             request.benchmark.CopyFrom(source.spec.benchmark)
             request.benchmark.encoding = encoding
             if edited:
@@ -63,9 +64,9 @@ def rescore(
                 request.benchmark.CopyFrom(read)
                 await inputs.upload(client.artifacts)
             what = "cases" if kind_named(source.kind).has_cases else "benchmark"
-            process.complain(
+            process.print_stderr(
                 f"using the {what} in {edited or 'the run; name a file to use another'}"
             )
-            return await see_through(client, client.rescore_run(request), chosen)
+            return await follow_and_report(client, client.rescore_run(request), run_options)
 
     process.execute(command())

@@ -1,29 +1,29 @@
 """`proctor retry`"""
 
 from proctor.cli import options, process
-from proctor.cli.options import Choices, taking
+from proctor.cli.options import RunOptions, with_options
 
 
-@taking("judge", "tester", "budget", "fail_under", "detach")
-def retry(chosen: Choices, run: options.RunId) -> None:
+@with_options("judge", "tester", "budget", "fail_under", "detach")
+def retry(run_options: RunOptions, run: options.RunId) -> None:
     """Repeat only what is UNSCORED or unfinished, as a new run that reuses the rest.
 
-    A run has one judge, so another --judge judges all the answers again.
+    A run has only one judge, so with a different --judge, all the answers are judged again.
 
     \b
     proctor retry latest --budget 5
     """
-    from proctor.cli.connection import connect, own_settings, services_for
-    from proctor.cli.following import check, see_through
+    from proctor.cli.connection import connect, embedded_settings, services_for
+    from proctor.cli.following import check_options, follow_and_report
     from proctor.loader.agents import model
     from proctor.v1.scheduler_pb2 import RetryRunRequest
 
-    server, settings = chosen.server, own_settings(chosen)
-    check(chosen)
+    server, settings = run_options.server, embedded_settings(run_options)
+    check_options(run_options)
     request = RetryRunRequest(
-        judge=model(chosen.judge) if chosen.judge else None,
-        tester=model(chosen.tester) if chosen.tester else None,
-        budget_usd=chosen.budget or 0,
+        judge=model(run_options.judge) if run_options.judge else None,
+        tester=model(run_options.tester) if run_options.tester else None,
+        budget_usd=run_options.budget or 0,
     )
 
     async def command() -> int:
@@ -31,6 +31,6 @@ def retry(chosen: Choices, run: options.RunId) -> None:
             source = await client.get_run(run)
         request.run_id = source.id
         async with connect(server, services_for(source.kind), settings) as client:
-            return await see_through(client, client.retry_run(request), chosen)
+            return await follow_and_report(client, client.retry_run(request), run_options)
 
     process.execute(command())

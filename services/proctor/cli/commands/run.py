@@ -5,12 +5,12 @@ from typing import Annotated
 import typer
 
 from proctor.cli import options
-from proctor.cli.options import EXTENDING, JUDGING, SCORING, TESTING, Choices, taking
+from proctor.cli.options import EXTENDING, JUDGING, SCORING, TESTING, RunOptions, with_options
 
 
-@taking(*JUDGING, "tags", "encoding", *EXTENDING, *TESTING, *SCORING)
+@with_options(*JUDGING, "tags", "encoding", *EXTENDING, *TESTING, *SCORING)
 def run(
-    chosen: Choices,
+    run_options: RunOptions,
     benchmark: options.Benchmark,
     script: Annotated[
         str | None, typer.Argument(metavar="SCRIPT", help="Short for --agent SCRIPT.")
@@ -44,5 +44,5 @@ def run(
 
     named, members = [*filter(None, [script]), *(agents or [])], members_of(benchmark)
     if members:
-        series.execute([Submission(member, chosen, named) for member in members], chosen)
-    Submission(benchmark, chosen, named).execute()
+        series.execute([Submission(member, run_options, named) for member in members], run_options)
+    Submission(benchmark, run_options, named).execute()

@@ -13,7 +13,7 @@ def _peer(service: str) -> object:
     return typer.Option(
         envvar=f"PROCTOR_{service.upper()}",
         metavar="HOST:PORT",
-        help=f"Where the {service} is, if not here.",
+        help=f"The {service}'s address, if it runs elsewhere.",
     )
 
 
@@ -25,7 +25,9 @@ def serve(
             help="scheduler, runner, tester, scorer or reporter. Default: all five.",
         ),
     ] = None,
-    listen: Annotated[str, typer.Option(metavar="HOST:PORT", help="Where.")] = "127.0.0.1:50051",
+    listen: Annotated[
+        str, typer.Option(metavar="HOST:PORT", help="The address to listen on.")
+    ] = "127.0.0.1:50051",
     scheduler: Annotated[str | None, _peer("scheduler")] = None,
     runner: Annotated[str | None, _peer("runner")] = None,
     tester: Annotated[str | None, _peer("tester")] = None,
@@ -40,10 +42,12 @@ def serve(
     ] = None,
     allow_unauthenticated: Annotated[
         bool,
-        typer.Option("--allow-unauthenticated", help="Listen beyond loopback with no tokens."),
+        typer.Option(
+            "--allow-unauthenticated", help="Listen beyond loopback without access tokens."
+        ),
     ] = False,
 ) -> None:
-    """Host all the services, or some.
+    """Start a server that hosts all the services, or only those named.
 
     \b
     proctor serve

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from proctor.cli import options
-from proctor.cli.options import TESTING, Choices, taking
+from proctor.cli.options import TESTING, RunOptions, with_options
 
 
 class TestStage(enum.StrEnum):
@@ -14,9 +14,9 @@ class TestStage(enum.StrEnum):
     all = "all"
 
 
-@taking("encoding", *TESTING)
+@with_options("encoding", *TESTING)
 def test(
-    chosen: Choices,
+    run_options: RunOptions,
     benchmark: options.Benchmark,
     code_dir: options.CodeDir,
     stage: Annotated[TestStage, typer.Option(help="Which tests to run.")] = TestStage.all,
@@ -29,8 +29,8 @@ def test(
     from proctor.cli.submission import Submission
     from proctor.v1.benchmark_pb2 import STAGE_BASE
 
-    submission = Submission(benchmark, chosen, mode="test")
-    submission.take(code_dir)
+    submission = Submission(benchmark, run_options, mode="test")
+    submission.add_program(code_dir)
     if stage is TestStage.base:
         submission.spec.testing.stage = STAGE_BASE
     submission.execute()

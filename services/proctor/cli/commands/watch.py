@@ -9,12 +9,12 @@ def watch(run: options.RunId, server: options.Server = None, json: options.Json 
     \b
     proctor watch latest
     """
-    from proctor.cli.connection import FOR_REPORTS, connect
+    from proctor.cli.connection import REPORT_SERVICES, connect
     from proctor.cli.output import progress, results
 
     async def command() -> int:
-        async with connect(server, FOR_REPORTS) as client:
+        async with connect(server, REPORT_SERVICES) as client:
             ended = await progress.show(client, await client.get_run(run))
-            return await results.present(client, ended, options.Choices(json=json))
+            return await results.print_result(client, ended, options.RunOptions(json=json))
 
     process.execute(command())

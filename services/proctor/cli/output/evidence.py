@@ -1,4 +1,4 @@
-"""Saves what the browser saw, and for each failure what it takes to repeat it."""
+"""Saves the evidence of browser tests, and the files that reproduce each failure."""
 
 import re
 from collections.abc import Mapping
@@ -25,29 +25,31 @@ def prepare_folder(folder: Path) -> None:
         raise BadInput(f"cannot make the folder {folder}: {error.strerror}") from error
 
 
-async def save_evidence(client: AsyncClient, run: Run, top: Path) -> None:
+async def save_evidence(client: AsyncClient, run: Run, root: Path) -> None:
     async for trial in client.trials(run.id):
-        own = top / f"trial-{trial.number}-{file_name(trial.agent)}"
-        own = top if run.spec.mode == RUN_MODE_TEST and run.trial_count == 1 else own
-        await _save_report(client, trial.tests, own)
+        trial_folder = root / f"trial-{trial.number}-{file_name(trial.agent)}"
+        trial_folder = (
+            root if run.spec.mode == RUN_MODE_TEST and run.trial_count == 1 else trial_folder
+        )
+        await _save_report(client, trial.tests, trial_folder)
         for number, attempt in enumerate(trial.attempts, start=1):
-            await _save_report(client, attempt.tests, own / f"attempt-{number}")
+            await _save_report(client, attempt.tests, trial_folder / f"attempt-{number}")
 
 
 def file_name(text: str) -> str:
     return re.sub(r"\W+", "-", text).strip("-")[:60]
 
 
-async def _save_report(client: AsyncClient, report: TestReport, top: Path) -> None:
-    await _save(client, report.evidence, top / "front-page")
+async def _save_report(client: AsyncClient, report: TestReport, root: Path) -> None:
+    await _save(client, report.evidence, root / "front-page")
     for number, result in enumerate(report.results, start=1):
-        folder = top / f"{number:02}-{file_name(result.name)}"
+        folder = root / f"{number:02}-{file_name(result.name)}"
         await _save(client, result.evidence, folder)
         pictures = enumerate(result.pictures, start=1)
         digests = {f"picture-{n}.png": picture.screenshot_digest for n, picture in pictures}
         await _fetch(client, {**digests, "transcript.txt": result.transcript_digest}, folder)
     if any(result.evidence.script for result in report.results):
-        await _save_program(client, report.workspace_digest, top / "program")
+        await _save_program(client, report.workspace_digest, root / "program")
 
 
 async def _save(client: AsyncClient, evidence: Evidence, folder: Path) -> None:
@@ -70,7 +72,7 @@ async def _fetch(client: AsyncClient, digests: Mapping[str, str], folder: Path) 
 
 
 async def _save_program(client: AsyncClient, digest: str, folder: Path) -> None:
-    """Into a new folder only: what lies there may be the user's, or hold an agent's links."""
+    """Never writes into an existing folder, which may hold the user's files or an agent's links."""
     files = await client.artifacts.get_files(digest)
     try:
         if not folder.exists():
@@ -79,6 +81,6 @@ async def _save_program(client: AsyncClient, digest: str, folder: Path) -> None:
         elif snapshot.counted(snapshot.take(folder, files), files) != snapshot.counted(
             files, files
         ):
-            process.complain(f"{folder} holds another program, so the tested one was not saved")
+            process.print_stderr(f"{folder} holds another program, so the tested one was not saved")
     except (OSError, archive.ArchiveError) as error:
-        process.complain(f"cannot save the program in {folder}: {error}")
+        process.print_stderr(f"cannot save the program in {folder}: {error}")

@@ -1,4 +1,4 @@
-"""A run's progress in a terminal: its news, and below them what is going on."""
+"""A run's live progress in a terminal: a line per event, above the steps that are running."""
 
 import asyncio
 import contextlib
@@ -18,25 +18,25 @@ from proctor.messages import dollars, outcome_name
 
 _COLOURS = {"PASSED": "green", "FAILED": "red", "UNSCORED": "yellow"}
 _STEPS_SHOWN = 8
-_QUIET_FROM_TRIALS = 200  # then only what did not pass gets a line
+_QUIET_FROM_TRIALS = 200  # from this many trials on, a PASSED result gets no line
 
 
 @contextlib.contextmanager
 def live_display(tally: Tally) -> Iterator[Callable[[str, str, str], None]]:
     console, spinner = Console(stderr=True, soft_wrap=True), Spinner("dots")
-    unsaid: list[Text] = []
+    pending: list[Text] = []
 
-    def say(time: str, outcome: str, words: str) -> None:
+    def print_line(time: str, outcome: str, words: str) -> None:
         if outcome != "PASSED" or tally.run.trial_count < _QUIET_FROM_TRIALS:
             mark = (f"{outcome} ", f"bold {_COLOURS[outcome]}") if outcome else ""
-            if not unsaid:  # each print draws the display anew, so lines go out together
+            if not pending:  # each print redraws the display, so lines are batched
                 asyncio.get_running_loop().call_later(0.1, flush)
-            unsaid.append(Text.assemble((time, "dim"), mark, (words, "" if outcome else "dim")))
+            pending.append(Text.assemble((time, "dim"), mark, (words, "" if outcome else "dim")))
 
     def flush() -> None:
-        if unsaid:
-            console.print(Text("\n").join(unsaid))
-            unsaid.clear()
+        if pending:
+            console.print(Text("\n").join(pending))
+            pending.clear()
 
     with Live(
         get_renderable=lambda: _status(tally, spinner),
@@ -45,7 +45,7 @@ def live_display(tally: Tally) -> Iterator[Callable[[str, str, str], None]]:
         redirect_stdout=False,
     ):
         try:
-            yield say
+            yield print_line
         finally:
             flush()
 
@@ -54,13 +54,13 @@ def _status(tally: Tally, spinner: Spinner) -> RenderableType:
     steps = Table.grid(padding=(0, 1))
     steps.add_column(width=1)
     steps.add_column(no_wrap=True, overflow="ellipsis", max_width=70)
-    for step in itertools.islice(list(tally.busy.values()), _STEPS_SHOWN):
+    for step in itertools.islice(list(tally.running_steps.values()), _STEPS_SHOWN):
         steps.add_row(spinner, Text(one_line(f"{step.title}: {step.message}"), "dim"))
     counts = [
         (f"{count:,} {outcome_name(outcome)}  ", _COLOURS[outcome_name(outcome)])
         for outcome, count in sorted(tally.outcomes.items())
     ]
-    spent = f"{'over ' * tally.has_unknown_costs}{dollars(tally.spent)} spent"
+    spent = f"{'over ' if tally.has_unknown_costs else ''}{dollars(tally.spent)} spent"
     if tally.has_unknown_costs and not tally.spent:
         spent = "cost unknown"
     left = "" if (seconds := tally.seconds_left) is None else f"  about {clock(seconds)} left"

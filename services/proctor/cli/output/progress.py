@@ -13,24 +13,24 @@ from proctor.messages import describe_charge, dollars, outcome_name
 from proctor.v1.run_pb2 import Run, RunEvent, StepEvent
 from proctor.v1.trial_pb2 import OUTCOME_PASSED, Attempt, Outcome
 
-Say = Callable[[str, str, str], None]  # the time, an outcome if there is one, and the words
+PrintLine = Callable[[str, str, str], None]  # takes the time, the outcome or "", and the text
 
 
 async def show(client: AsyncClient, run: Run) -> Run:
     """Returns the run once it has ended."""
     tally = Tally(run)
     with contextlib.ExitStack() as stack:
-        say: Say = _say_plainly
+        print_line: PrintLine = _print_plain_line
         if is_live := sys.stderr.isatty() and os.environ.get("TERM") != "dumb":
-            from proctor.cli.output.live import live_display  # with rich, which a pipe spares
+            from proctor.cli.output.live import live_display  # only a terminal needs rich
 
-            say = stack.enter_context(live_display(tally))
+            print_line = stack.enter_context(live_display(tally))
         async for event in client.watch(run.id):
             tally.add(event)
-            outcome, words = _news(event, tally)
+            outcome, words = _describe_event(event, tally)
             if words and not (is_live and event.HasField("step_progressed")):
                 elapsed = clock(event.time.seconds - run.create_time.seconds)
-                say(
+                print_line(
                     f"{elapsed:>6}  ",
                     outcome_name(outcome) if outcome else "",
                     one_line(words, 500),
@@ -38,11 +38,11 @@ async def show(client: AsyncClient, run: Run) -> Run:
     return tally.run
 
 
-def _say_plainly(time: str, outcome: str, words: str) -> None:
-    sys.stderr.write(f"{time}{outcome}{' ' * bool(outcome)}{words}\n")
+def _print_plain_line(time: str, outcome: str, words: str) -> None:
+    sys.stderr.write(f"{time}{outcome}{' ' if outcome else ''}{words}\n")
 
 
-def _news(event: RunEvent, tally: Tally) -> tuple[Outcome.ValueType | None, str]:
+def _describe_event(event: RunEvent, tally: Tally) -> tuple[Outcome.ValueType | None, str]:
     run = tally.run
     match kind := event.WhichOneof("kind"):
         case "run_started":
@@ -53,8 +53,8 @@ def _news(event: RunEvent, tally: Tally) -> tuple[Outcome.ValueType | None, str]
         case "step_progressed" | "step_finished":
             return None, _step(getattr(event, kind))
         case "attempt_finished":
-            news = event.attempt_finished
-            return news.attempt.outcome, f"{news.title}: {_points(news.attempt)}"
+            finished = event.attempt_finished
+            return finished.attempt.outcome, f"{finished.title}: {_points(finished.attempt)}"
         case "trial_finished":
             spent = f", {dollars(tally.spent)} spent" if tally.spent else ""
             count = f"({tally.finished} of {plural(run.trial_count, 'trial')}{spent})"

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from proctor.cli import process
-from proctor.cli.options import Choices
+from proctor.cli.options import RunOptions
 from proctor.cli.output.evidence import file_name, save_evidence
 from proctor.client import AsyncClient
 from proctor.client.aio import FormatName
@@ -25,17 +25,17 @@ from proctor.v1.run_pb2 import (
 )
 from proctor.v1.trial_pb2 import OUTCOME_FAILED, OUTCOME_UNSCORED
 
-_MOST_TRIALS_SAVED = 2000  # a larger page takes a while, and is made only on request
+_MAX_TRIALS_SAVED = 2000  # a larger HTML report is slow, so it is made only on request
 
 
-async def present(client: AsyncClient, run: Run, chosen: Choices) -> int:
-    if chosen.json:
+async def print_result(client: AsyncClient, run: Run, run_options: RunOptions) -> int:
+    if run_options.json:
         await print_report(client, run.id, "json")
     check_configured(run)
-    if not chosen.json:
+    if not run_options.json:
         print(file=sys.stderr, flush=True)
         await print_report(client, run.id, "text")
-    return await conclude(client, run, chosen)
+    return await save_outputs_and_get_status(client, run, run_options)
 
 
 def check_configured(run: Run) -> None:
@@ -53,21 +53,25 @@ async def print_report(client: AsyncClient, run_id: str, format: FormatName) -> 
     sys.stdout.flush()
 
 
-async def conclude(client: AsyncClient, run: Run, chosen: Choices) -> int:
+async def save_outputs_and_get_status(
+    client: AsyncClient, run: Run, run_options: RunOptions
+) -> int:
     where = f"proctor report {run.id} -o report.html"
     try:
-        if run.trial_count <= _MOST_TRIALS_SAVED:
-            process.write_file(saved_page(run.id), (await client.report(run.id, "html")).encode())
-            where = printable(str(saved_page(run.id)))
-        print(f"HTML report: {where}", file=sys.stderr if chosen.json else sys.stdout)
+        if run.trial_count <= _MAX_TRIALS_SAVED:
+            process.write_file(
+                html_report_path(run.id), (await client.report(run.id, "html")).encode()
+            )
+            where = printable(str(html_report_path(run.id)))
+        print(f"HTML report: {where}", file=sys.stderr if run_options.json else sys.stdout)
     except BadInput as error:
-        process.complain(str(error))  # the result stands all the same
-    if chosen.playwright_out_dir:
-        await save_evidence(client, run, chosen.playwright_out_dir)
-    return _exit_status(await client.result(run.id, with_trials=False), chosen.fail_under)
+        process.print_stderr(str(error))  # a failure to save does not change the result
+    if run_options.playwright_out_dir:
+        await save_evidence(client, run, run_options.playwright_out_dir)
+    return _exit_status(await client.result(run.id, with_trials=False), run_options.fail_under)
 
 
-def saved_page(run_id: str) -> Path:
+def html_report_path(run_id: str) -> Path:
     return home_folder() / "reports" / f"{file_name(run_id)}.html"
 
 
@@ -78,7 +82,7 @@ def text_width() -> int:
 def _exit_status(report: Report, fail_under: float | None) -> int:
     run, summaries, gate = report.run, report.summaries, report.gate
     for reason in gate.reasons:
-        process.complain(f"the gate is {outcome_name(gate.outcome)}: {reason}")
+        process.print_stderr(f"the gate is {outcome_name(gate.outcome)}: {reason}")
     controls = [agent.name for agent in run.spec.agents if agent.control]
     below = [
         summary
@@ -87,9 +91,9 @@ def _exit_status(report: Report, fail_under: float | None) -> int:
         if summary.agent not in controls and round(summary.mean_score, 9) < fail_under
     ]
     for summary in below:
-        process.complain(f"{summary.agent} scores {summary.mean_score:g}, under {fail_under:g}")
+        process.print_stderr(f"{summary.agent} scores {summary.mean_score:g}, under {fail_under:g}")
     if fail_under is not None and fail_under > run.max_score:
-        process.complain(f"scores go up to {run.max_score:g}, so none can reach {fail_under:g}")
+        process.print_stderr(f"scores go up to {run.max_score:g}, so none can reach {fail_under:g}")
     is_a_test = run.spec.mode in (RUN_MODE_TEST, RUN_MODE_VALIDATE)
     if (
         below
