@@ -1,4 +1,4 @@
-"""The registry of benchmark kinds. Shared code asks a kind here, and imports none of its files."""
+"""The registry of benchmark kinds. Shared code looks kinds up here, and never imports one."""
 
 from proctor.display import one_line
 from proctor.errors import NotReady
@@ -8,11 +8,11 @@ from proctor.kinds.rubric import Rubric
 from proctor.kinds.suite import Suite
 
 KINDS: dict[str, Kind] = {kind.name: kind for kind in (Evolvability(), Suite(), Rubric())}
-# The kind of a lone file of cases, and of a benchmark.yaml that has `cases` and no `kind`.
+# The kind assumed for a standalone case file, and for a benchmark.yaml with `cases` but no `kind`.
 KIND_OF_CASE_FILES = Suite.name
 
 
 def kind_named(name: str) -> Kind:
-    if name not in KINDS:  # a later version may have stored it
+    if name not in KINDS:  # a newer version of Proctor may have stored the run
         raise NotReady(f"this Proctor does not know the kind '{one_line(name)}'; upgrade it")
     return KINDS[name]

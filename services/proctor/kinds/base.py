@@ -1,7 +1,7 @@
 """What Proctor needs from a benchmark kind.
 
-A kind imports each of its parts only when it is asked for that part. So `proctor --help` stays
-quick, and a service loads no other service's code.
+A kind imports each of its parts lazily. This keeps `proctor --help` quick, and keeps a service from
+loading another service's code.
 """
 
 from __future__ import annotations
@@ -22,14 +22,14 @@ if TYPE_CHECKING:
 
 
 class Kind(abc.ABC):
-    name: ClassVar[str]  # as `kind` in benchmark.yaml has it
+    name: ClassVar[str]  # the value of `kind` in benchmark.yaml
     folder: ClassVar[Path]  # holds `starter/` and `templates/trial.html`
-    # A benchmark has many cases, not a single task. The repeats of a case then count as one
-    # observation, and two runs are compared case by case.
+    # True if a benchmark has many cases rather than a single task. The repeats of a case then count
+    # as one observation, and two runs are compared case by case.
     has_cases: ClassVar[bool] = False
-    # Agents write programs, which the tester runs in sandboxes.
+    # True if agents write programs, which the tester runs in sandboxes.
     tests_programs: ClassVar[bool] = False
-    # Further agents, the extenders, work on each program.
+    # True if further agents, the extenders, work on each program.
     has_extenders: ClassVar[bool] = False
 
     @abc.abstractmethod
@@ -49,13 +49,13 @@ class Kind(abc.ABC):
         """Returns what the `proctor` command needs to know."""
 
     def scorer_methods(self, scorer: ScorerContext) -> dict[str, Callable[..., object]]:
-        """Returns the methods of ScorerService that this kind implements, by their names."""
+        """Returns the ScorerService methods that this kind implements, keyed by method name."""
         return {}
 
     def add_to_summary(self, summary: Summary, counted: Sequence[Trial], max_score: float) -> None:
-        """Adds figures that only this kind has to an agent's summary."""
+        """Adds this kind's own figures to an agent's summary."""
         return
 
     def drop_details(self, trial: Trial) -> None:
-        """Clears those of this kind's fields that events and summaries do not need."""
+        """Clears the kind-specific fields of a trial that events and summaries do not need."""
         return

@@ -23,7 +23,7 @@ class ListedTest:
 class Outline:
     """What one benchmark contains, and what a run of it needs."""
 
-    counts: dict[str, int]  # by a singular noun, such as {"case": 25}
+    counts: dict[str, int]  # keyed by a singular noun, such as {"case": 25}
     tests: list[ListedTest]
     remarks: list[str] = field(default_factory=list)  # sentences for `proctor validate` to print
     has_programs_to_validate: bool = False
@@ -41,7 +41,7 @@ class Commands(abc.ABC):
 
     @abc.abstractmethod
     def progress_line(self, trial: Trial) -> str:
-        """Describes a finished trial, which comes from an event and so lacks its long texts."""
+        """Describes a finished trial. The trial comes from an event, so it lacks its long texts."""
 
     @abc.abstractmethod
     def first_command(self, folder: Path, file_count: int) -> list[str]:

@@ -52,5 +52,5 @@ class Evolvability(Kind):
     def scorer_methods(self, scorer: ScorerContext) -> dict[str, Callable[..., object]]:
         from proctor.kinds.evolvability.score import EvolvabilityScorer
 
-        own = EvolvabilityScorer(scorer)
-        return {"ScoreAttempt": own.score_attempt, "ScoreProgram": own.score_program}
+        methods = EvolvabilityScorer(scorer)
+        return {"ScoreAttempt": methods.score_attempt, "ScoreProgram": methods.score_program}

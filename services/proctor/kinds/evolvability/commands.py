@@ -47,7 +47,7 @@ class EvolvabilityCommands(Commands):
                     test.name,
                     stage_name(test.stage),
                     test.command or test.browser.check,
-                    _how(test),
+                    _how_tested(test),
                 )
                 for test in plan.tests
             ],
@@ -61,7 +61,7 @@ class EvolvabilityCommands(Commands):
 
     def progress_line(self, trial: Trial) -> str:
         if trial.specimen:
-            return f"{trial.agent}, {trial.case_id}: {trial.reason or 'as it should be'}"
+            return f"{trial.agent}, {trial.case_id}: {trial.reason or 'as expected'}"
         return (
             f"{trial.agent}: score {figure(trial.score)}"
             if trial.HasField("score")
@@ -81,14 +81,14 @@ class EvolvabilityCommands(Commands):
         return {MANIFEST: _FROM_PROMPTS.format(*blocks).encode()}
 
 
-def _how(test: Test) -> str:
+def _how_tested(test: Test) -> str:
     browser = test.browser
     if test.command:
         return "as a command"
     if browser.script and browser.exact:
-        return "by its script, which is final on any program"
+        return "by its browser script, whose verdict is final on any program"
     if not browser.check:
-        return "by its script. It has no check, so on other interfaces it is UNSCORED"
+        return "by its browser script. It has no check, so on other interfaces it is UNSCORED"
     model = "by the --tester model"
     if browser.per_control:
         model += f", once for each control that changes {browser.per_control}, discovered afresh"

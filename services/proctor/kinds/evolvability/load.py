@@ -35,7 +35,7 @@ def load(fields: Fields, folder: Folder) -> pb.Benchmark:
         max_points=fields["max_points"].whole_number(least=1) if "max_points" in fields else 300,
         test_plan=plan,
     )
-    # With no feature it cannot be scored, so a lone file of tests needs no prompts.
+    # A benchmark with no feature test cannot be scored, so a file of base tests needs no prompts.
     if "initial-prompt.txt" in folder.files or any(t.stage == pb.STAGE_FEATURE for t in tests):
         challenge.initial_prompt = parts.prompt(folder, "initial-prompt.txt")
         challenge.update_prompt = parts.prompt(folder, "update-prompt.txt")

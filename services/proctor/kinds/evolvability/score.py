@@ -25,7 +25,7 @@ from proctor.v1.trial_pb2 import (
 )
 
 Verdict = tuple[Outcome.ValueType, str]
-_MAX_FILES_LISTED = 500  # the diff has them all
+_MAX_FILES_LISTED = 500  # the stored diff still covers every file
 
 
 class EvolvabilityScorer:
@@ -53,8 +53,8 @@ class EvolvabilityScorer:
 
 def score_attempt(attempt: Attempt, max_points: int) -> None:
     attempt.outcome, attempt.reason = _attempt_verdict(attempt)
-    # An extender's own trouble is not the program's, so only the tests can mark an attempt.
-    attempt.counts_as_zero = attempt.outcome == OUTCOME_UNSCORED and _is_marked(attempt.tests)
+    # The program is not to blame if an extender breaks, so only the tests can force a zero.
+    attempt.counts_as_zero = attempt.outcome == OUTCOME_UNSCORED and _counts_as_zero(attempt.tests)
     if attempt.HasField("change"):
         attempt.lines_changed = attempt.change.lines_changed
         attempt.lines_charged = charged(attempt.change)
@@ -84,13 +84,13 @@ def score_program(trial: Trial, test_only: bool, refactored: bool = False) -> No
     else:
         trial.counts_as_zero = (
             trial.build.counts_as_zero
-            or _is_marked(trial.tests)
+            or _counts_as_zero(trial.tests)
             or any(attempt.counts_as_zero for attempt in trial.attempts)
         )
     trial.score_if_unscored_were_zero = sum(scored) / len(trial.attempts) if scored else 0
 
 
-def _is_marked(tests: TestReport) -> bool:
+def _counts_as_zero(tests: TestReport) -> bool:
     return tests.outcome == OUTCOME_UNSCORED and tests.counts_as_zero
 
 
@@ -118,7 +118,7 @@ def _program_verdict(trial: Trial, refactored: bool) -> Verdict:
 
 
 def _specimen_verdict(trial: Trial) -> Verdict:
-    """PASSED if the tests said what is known to be true."""
+    """Returns PASSED if the tests gave the verdict that is known to be correct for the program."""
     tests = trial.tests
     if trial.specimen == SPECIMEN_BUGGY and tests.outcome != OUTCOME_UNSCORED:
         caught = tests.outcome == OUTCOME_FAILED
@@ -126,17 +126,17 @@ def _specimen_verdict(trial: Trial) -> Verdict:
     if trial.specimen != SPECIMEN_UNCHANGED:
         return tests.outcome, tests.reason
     failed = {result.test for result in tests.results if result.outcome == OUTCOME_FAILED}
-    open_questions = []
+    undecided = []
     for result in tests.results:
         if result.stage != STAGE_FEATURE and result.outcome == OUTCOME_FAILED:
             return OUTCOME_FAILED, f"'{result.name}' failed: {result.reason}"
         if result.test not in failed and result.outcome == OUTCOME_UNSCORED:
-            open_questions.append(result)
+            undecided.append(result)
     for result in tests.results:
-        is_settled = result.test not in failed | {each.test for each in open_questions}
-        if result.stage == STAGE_FEATURE and is_settled:
+        has_passed = result.test not in failed | {each.test for each in undecided}
+        if result.stage == STAGE_FEATURE and has_passed:
             return OUTCOME_FAILED, f"'{result.test}' passes without the feature"
-    for result in open_questions:
+    for result in undecided:
         return OUTCOME_UNSCORED, f"'{result.name}' has no verdict: {result.reason}"
     return OUTCOME_PASSED, ""
 

@@ -46,8 +46,11 @@ class Rubric(Kind):
     def scorer_methods(self, scorer: ScorerContext) -> dict[str, Callable[..., object]]:
         from proctor.kinds.rubric.score import RubricScorer
 
-        own = RubricScorer(scorer)
-        return {"MeasureResponse": own.measure_response, "ScoreResponse": own.score_response}
+        methods = RubricScorer(scorer)
+        return {
+            "MeasureResponse": methods.measure_response,
+            "ScoreResponse": methods.score_response,
+        }
 
     def add_to_summary(self, summary: Summary, counted: Sequence[Trial], max_score: float) -> None:
         from proctor.kinds.rubric.results import add_dimensions

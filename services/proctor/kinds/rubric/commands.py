@@ -42,4 +42,4 @@ def _how_decided(criterion: Criterion) -> str:
     if criterion.measure:
         return f"by counting {criterion.measure}"
     probes = ", ".join([*criterion.probes, *criterion.refuted_by])
-    return f"by probing {probes}, and else by the judge" if probes else "by the judge"
+    return f"by probing {probes}, or else by the judge" if probes else "by the judge"

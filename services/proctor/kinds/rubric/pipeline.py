@@ -47,16 +47,16 @@ class RubricPipeline(Pipeline):
         if spec.tags or spec.extension.ListFields() or spec.testing.HasField("tester"):
             raise BadInput("a rubric has no tags, extenders or tester", field="spec")
         self._agents = {agent.name: agent for agent in spec.agents}
-        self._written: dict[str, str] = {}
+        self._stored_responses: dict[str, str] = {}
         for agent in spec.agents:
             if agent.HasField("reference"):
-                self._written[agent.name] = reference_of(agent, benchmark).response
+                self._stored_responses[agent.name] = reference_of(agent, benchmark).response
             elif agent.HasField("pasted"):
-                self._written[agent.name] = _pasted(agent, artifacts)
+                self._stored_responses[agent.name] = _pasted(agent, artifacts)
         self._self_report = _self_report_prompt(self._rubric) if spec.self_report else ""
 
     def agents_to_check(self) -> list[Agent]:
-        return [agent for name, agent in self._agents.items() if name not in self._written]
+        return [agent for name, agent in self._agents.items() if name not in self._stored_responses]
 
     def trials(self) -> Iterator[Trial]:
         return one_task(self._name, self._spec)
@@ -74,7 +74,7 @@ class RubricPipeline(Pipeline):
                 self_report_prompt=self._self_report,
             ),
         )
-        if trial.outcome:  # there is nothing to grade
+        if trial.outcome:  # the scorer found nothing to grade
             return trial
         if rubric.probe_command:
             trial.tests.CopyFrom(await self._probe(trial.rubric.workspace_digest, subject, journal))
@@ -89,7 +89,7 @@ class RubricPipeline(Pipeline):
                 step=journal.calls.step_id("score", trial.number),
             ),
         )
-        # A model can dodge only through the code that it wrote, by breaking the probe.
+        # A model can avoid a verdict only by writing code that breaks the probe.
         was_probed = trial.rubric.observations or not rubric.probe_command
         if was_probed and self._agents[trial.agent].HasField("model"):
             trial.counts_as_zero = False
@@ -114,11 +114,11 @@ class RubricPipeline(Pipeline):
                 raise BadInput(f"there is no criterion '{mark.criterion}'; {hint}", field="sheet")
 
     async def _respond(self, trial: Trial, subject: Subject, journal: Journal) -> Answer:
-        if trial.agent in self._written:
-            return Answer(outcome=OUTCOME_PASSED, text=self._written[trial.agent])
+        if trial.agent in self._stored_responses:
+            return Answer(outcome=OUTCOME_PASSED, text=self._stored_responses[trial.agent])
         spec, agent = self._spec, self._agents[trial.agent]
         prompt = self._rubric.task + self._self_report
-        subject = _filed_under(subject, prompt.encode())
+        subject = _keyed_by_input(subject, prompt.encode())
         step, seconds = f"{subject.path}/agent", spec.timeout_seconds
         if spec.mode == RUN_MODE_RESCORE and not journal.has(step):
             return Answer(outcome=OUTCOME_UNSCORED, reason=_NOT_STORED)
@@ -156,12 +156,12 @@ class RubricPipeline(Pipeline):
             isolated=rubric.probe_isolated,
             timeout_seconds=rubric.probe_timeout_seconds,
         )
-        subject = _filed_under(subject, request.SerializeToString(deterministic=True))
+        subject = _keyed_by_input(subject, request.SerializeToString(deterministic=True))
         return await journal.test_program(subject, request)
 
 
-def _filed_under(subject: Subject, given: bytes) -> Subject:
-    """A rescore reuses a step only if it would be given the same again."""
+def _keyed_by_input(subject: Subject, given: bytes) -> Subject:
+    """Adds a hash of a step's input to its path, so a rescore reuses it only for the same input."""
     path = f"{subject.path}/{hashlib.sha256(given).hexdigest()[:16]}"
     return dataclasses.replace(subject, path=path)
 

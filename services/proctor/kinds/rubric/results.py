@@ -1,4 +1,4 @@
-"""What several services do with the rubric result of a trial."""
+"""Helpers for a trial's rubric result, shared by several services."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""Puts an expectation into words."""
+"""Describes an expectation in words."""
 
 from proctor.display import one_line
 from proctor.messages import dollars
@@ -18,7 +18,8 @@ def describe_expectation(expectation: Expectation) -> str:
         case "max_cost_usd":
             return f"costs at most {dollars(expectation.max_cost_usd)}"
         case "judge":
-            return f"judge{' denies' * expectation.negated}: {one_line(expectation.judge)}"
+            verb = "judge denies" if expectation.negated else "judge"
+            return f"{verb}: {one_line(expectation.judge)}"
         case "final_number":
             verb = "does not give" if expectation.negated else "gives"
             return f"{verb} {expectation.final_number} as its result"

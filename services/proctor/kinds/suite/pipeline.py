@@ -94,7 +94,8 @@ class SuitePipeline(Pipeline):
                 context=self._context if _needs_judge(case) else "",
             )
         )
-        if self._agents[trial.agent].HasField("model"):  # it has no program that could dodge
+        # A model runs no code of its own, so it cannot have avoided a verdict on purpose.
+        if self._agents[trial.agent].HasField("model"):
             trial.counts_as_zero = trial.lacks_cost = False
         return trial
 
@@ -108,7 +109,7 @@ class SuitePipeline(Pipeline):
         if is_long and any(map(needs_sandbox, self._agents.values())):
             raise BadInput(
                 f"the input of '{case.id}' is over {MAX_ARGUMENT_BYTES >> 10} KiB, "
-                "which a script cannot take as an argument",
+                "which a script agent cannot take as an argument",
                 field="spec.agents",
             )
 
@@ -149,7 +150,7 @@ def _digest(value: object) -> str:
 
 
 def _question_keys(benchmark: Benchmark) -> list[str]:
-    """An answer is filed under its question, so it is found again after the cases are edited."""
+    """Keys each case by its question, so that a stored answer is found after cases are edited."""
     seen: Counter[str] = Counter()
     keys = []
     for case in benchmark.suite.cases:

@@ -67,11 +67,14 @@ class EvolvabilityPipeline(Pipeline):
             raise BadInput(f"the benchmark has no {PREMADE}/ to refactor", field="spec.benchmark")
         if not any(agent.control for agent in self._spec.agents):
             if any(agent.name == _CONTROL for agent in self._spec.agents):
-                raise BadInput(f"'{_CONTROL}' is the control's name", field="spec.agents")
+                raise BadInput(
+                    f"the name '{_CONTROL}' is reserved for the control; rename that agent",
+                    field="spec.agents",
+                )
             self._spec.agents.add(name=_CONTROL, control=True).existing.workspace_digest = premade
 
     async def _build(self, trial: Trial, subject: Subject, journal: Journal) -> str:
-        """Returns the program's snapshot, or "" if there is none to test."""
+        """Returns the digest of the program's snapshot, or "" if there is no program to test."""
         agent = self._agents[trial.agent]
         if agent.HasField("existing"):
             return agent.existing.workspace_digest
@@ -105,7 +108,7 @@ class EvolvabilityPipeline(Pipeline):
             attempt.stored_change = planned.stored_change.name
         build = await journal.run_agent(subject, request)
         attempt.build.CopyFrom(build)
-        # An extender that exits badly is still tested on what it left.
+        # Even if the extender exited with an error, the files that it left are tested.
         if build.workspace_digest and build.outcome != OUTCOME_UNSCORED:
             all_tests = self._tests(build.workspace_digest, STAGE_UNSPECIFIED)
             add_recordings(all_tests, base)

@@ -1,4 +1,4 @@
-"""Which attempts each program of an evolvability run gets. A run that makes no sense is refused."""
+"""Plans the attempts on each program of an evolvability run, and rejects invalid runs."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ _DEFAULT_ATTEMPTS = 3
 
 @dataclass(frozen=True)
 class PlannedAttempt:
-    position: int  # among all the attempts on its program, from 1
+    position: int  # among all the attempts on the same program, counted from 1
     extender: Agent
     number: int
     stored_change: StoredChange | None
@@ -33,7 +33,7 @@ class PlannedAttempt:
 def plan_attempts(
     benchmark: Benchmark, spec: RunSpec, artifacts: ArtifactStore
 ) -> dict[str, list[PlannedAttempt]]:
-    """By the name of the agent whose program they extend."""
+    """Returns the planned attempts, keyed by the name of the agent whose program they extend."""
     for agent in (*spec.agents, *spec.extension.extenders):
         if agent.WhichOneof("kind") not in ("script", "reference", "existing"):
             raise BadInput(
@@ -41,7 +41,9 @@ def plan_attempts(
                 field="spec.agents",
             )
     if any(extender.HasField("existing") for extender in spec.extension.extenders):
-        raise BadInput("an existing program cannot extend", field="spec.extension.extenders")
+        raise BadInput(
+            "an existing program cannot be an extender", field="spec.extension.extenders"
+        )
     for agent in spec.agents:
         if agent.HasField("reference"):
             reference_of(agent, benchmark)
@@ -68,10 +70,10 @@ def _extenders(
 ) -> dict[str, Sequence[Agent]]:
     if named := spec.extension.extenders:
         return {agent.name: named for agent in spec.agents}
-    own = {agent.name: _own_changes(agent, benchmark, artifacts) for agent in spec.agents}
+    own = {agent.name: _stored_extender(agent, benchmark, artifacts) for agent in spec.agents}
     defaults = spec.extension.default_extenders
     if not all(own.values()):
-        # A gain means nothing unless the same extenders worked on both sides.
+        # A gain means nothing unless the control and the refactored program get the same extenders.
         if spec.mode == RUN_MODE_REFACTOR:
             own = dict.fromkeys(own)
         if not defaults:
@@ -80,7 +82,7 @@ def _extenders(
     return {name: [stored] if stored else defaults for name, stored in own.items()}
 
 
-def _own_changes(agent: Agent, benchmark: Benchmark, artifacts: ArtifactStore) -> Agent | None:
+def _stored_extender(agent: Agent, benchmark: Benchmark, artifacts: ArtifactStore) -> Agent | None:
     name = ""
     if agent.HasField("reference"):
         name = reference_of(agent, benchmark).name
@@ -91,7 +93,7 @@ def _own_changes(agent: Agent, benchmark: Benchmark, artifacts: ArtifactStore) -
             each
             for each in benchmark.references
             if each.fingerprint == found
-            # A fingerprint leaves out source that is named like build output.
+            # Equal fingerprints are not enough: they omit source that is named like build output.
             if not changes.differs(artifacts.get_files(each.workspace_digest, "spec"), files)
         ]
         same.sort(key=lambda each: sum(change.planted_bug for change in each.changes))

@@ -1,4 +1,4 @@
-"""The pipeline that holds a challenge's tests against programs whose right verdict is known."""
+"""Validates a challenge's tests by running them on programs whose correct verdict is known."""
 
 import dataclasses
 import functools
@@ -36,12 +36,12 @@ class ValidationPipeline(Pipeline):
                 "the benchmark has no test with 'stage: feature'", field="spec.benchmark"
             )
         if spec.testing.HasField("tester"):
-            with_words = [test.browser for test in self._plan.tests if test.browser.check]
-            if not with_words:
+            with_checks = [test.browser for test in self._plan.tests if test.browser.check]
+            if not with_checks:
                 raise BadInput("the benchmark has no 'check' for a tester", field="spec.testing")
-            for test in with_words:
+            for test in with_checks:
                 test.ClearField("script")
-        self._programs = list(_specimens(benchmark))
+        self._programs = list(_stored_programs(benchmark))
         if not self._programs:
             raise BadInput("the benchmark has no stored program to test", field="spec.benchmark")
         del spec.agents[:]
@@ -74,7 +74,7 @@ class ValidationPipeline(Pipeline):
         return await journal.calls.score_trial("ScoreProgram", scoring)
 
     async def _try_early_exit(self, subject: Subject, journal: Journal) -> list[str]:
-        """Names the command tests that pass on a program that exits with 0 at once."""
+        """Returns the command tests that pass on a program that immediately exits with 0."""
         if not (commands := [test for test in self._plan.tests if test.command]):
             return []
         request = TestProgramRequest(
@@ -91,8 +91,8 @@ class ValidationPipeline(Pipeline):
         return [result.test for result in report.results if result.outcome == OUTCOME_PASSED]
 
 
-def _specimens(benchmark: Benchmark) -> Iterator[tuple[Trial, str]]:
-    """Each with its snapshot."""
+def _stored_programs(benchmark: Benchmark) -> Iterator[tuple[Trial, str]]:
+    """Yields a trial for each stored program, with the digest of the program's snapshot."""
     unchanged = functools.partial(Trial, case_id="unchanged", specimen=SPECIMEN_UNCHANGED)
     seen = set()
     for reference in benchmark.references:

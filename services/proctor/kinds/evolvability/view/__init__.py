@@ -1,4 +1,4 @@
-"""How an evolvability run is told."""
+"""Presents an evolvability run in reports."""
 
 from collections.abc import Iterator
 
@@ -65,12 +65,12 @@ class EvolvabilityView(View):
             parts = [(result.name, result) for result in trial.tests.results]
         else:
             parts = [(attempt_label(attempt), attempt) for attempt in trial.attempts]
-        # A trial that could not be scored from its parts must show too.
+        # List the trial itself too, if none of its tests or attempts explains its outcome.
         explained = any(part.outcome == trial.outcome for _, part in parts)
         return parts if explained else [*parts, (trial.case_id, trial)]
 
     def problems(self, report: Report) -> Iterator[tuple[str, str, str]]:
-        """Who did not pass, their outcome, and why."""
+        """Yields the label, outcome and reason of each trial, attempt or test that did not pass."""
         for trial in report.trials:
             label = trial_label(report, trial)
             for name, part in self.verdicts(report, trial):
@@ -151,7 +151,7 @@ def _extenders(report: Report) -> Table:
 
 
 def costs(report: Report) -> Table:
-    """Of every party that called a model."""
+    """Returns a table of what each party that called a model has spent."""
     rows, model = [], report.run.spec.testing.tester
     for summary in ranked(report):
         own = [trial.build.spend for trial in report.trials if trial.agent == summary.agent]
@@ -191,7 +191,7 @@ def _scores(report: Report) -> Table:
         [
             summary.agent,
             with_worst(summary, "mean_score", left_out(summary) + left_out(summary.attempts)),
-            *[known(summary, "gain", signed(figure))] * refactors,
+            *([known(summary, "gain", signed(figure))] if refactors else []),
             known(summary.attempts, "total_points"),
             _working(summary.attempts),
             _share(summary),
@@ -200,8 +200,8 @@ def _scores(report: Report) -> Table:
         for summary in ranked(report)
         if summary.trials
     ]
-    figures = ["Score", *["Gain"] * refactors, "Total points", "Attempts that work"]
-    figures += ["Trials passed", *["Cost"] * called_models]
+    figures = ["Score", *(["Gain"] if refactors else []), "Total points", "Attempts that work"]
+    figures += ["Trials passed", *(["Cost"] if called_models else [])]
     return Table("Scores", ["Agent", *figures], rows, set(figures))
 
 

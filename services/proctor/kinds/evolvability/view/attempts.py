@@ -1,4 +1,4 @@
-"""Names the extenders' attempts, and says what a reader must know about them."""
+"""Labels the extenders' attempts, and writes the report's notes about them."""
 
 from collections.abc import Iterator
 
@@ -37,7 +37,7 @@ def notes_on_attempts(report: Report) -> Iterator[str]:
             f"{plural(idle_passes, 'attempt')} passed with no line changed: the program had the "
             "feature already, or the tests missed its absence."
         )
-    yield from _on_charges(report)
+    yield from _notes_on_charges(report)
     uncharged = [attempt for attempt in attempts if charged(attempt) == attempt.lines_changed]
     if packed := sum(attempt.change.packed for attempt in uncharged):
         yield f"Very long lines make the line count too low in {plural(packed, 'attempt')}."
@@ -45,7 +45,7 @@ def notes_on_attempts(report: Report) -> Iterator[str]:
         yield f"Binary files, which count no lines, changed in {plural(binary, 'attempt')}."
 
 
-def _on_charges(report: Report) -> Iterator[str]:
+def _notes_on_charges(report: Report) -> Iterator[str]:
     for trial in report.trials:
         for attempt in (each for each in trial.attempts if charged(each) > each.lines_changed):
             files = [file for file in attempt.change.files if file.charge_reason]

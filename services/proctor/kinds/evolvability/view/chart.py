@@ -19,7 +19,7 @@ def lines_chart(report: Report) -> Chart:
         if own := [attempt for agent, attempt in counted if agent == each.agent]:
             words = f"{each.attempts.passed} of {each.attempts.attempts} work"
             rows.append(Row(each.agent, colour, words, list(_attempt_marks(own, axis))))
-    caption = "A dot for each attempt that works, and a ring for each other. Fewer is better."
+    caption = "A dot is an attempt that works, and a ring is any other. Fewer lines are better."
     verb = "charged" if any(charged(a) != a.lines_changed for _, a in counted) else "changed"
     return Chart(f"Lines {verb} per attempt", caption, axis, rows)
 

@@ -1,4 +1,4 @@
-"""How a run is told that held a challenge's tests against its stored programs."""
+"""Presents a validation run, which runs a challenge's tests on its stored programs."""
 
 from collections.abc import Iterator
 
@@ -38,9 +38,12 @@ class ValidationView(View):
         words = f"{who} caught {found.bugs_caught} of {plural(found.bugs, 'planted bug')}, with "
         words += plural(found.false_alarms, "false alarm")
         words += f" on {plural(found.sound_programs, 'sound program')}"
-        words += f" and no verdict on {found.undecided}" * bool(found.undecided)
-        if blind := found.missing_features_passed:
-            words += f". A feature test passed on {plural(blind, 'program')} without the feature"
+        if found.undecided:
+            words += f" and no verdict on {found.undecided}"
+        if undetected := found.missing_features_passed:
+            words += (
+                f". A feature test passed on {plural(undetected, 'program')} without the feature"
+            )
         if model.name:
             return f"{words}. Cost: {cost(found.spend)}."
         outcomes = [trial.outcome for trial in report.trials]
@@ -84,7 +87,11 @@ class ValidationView(View):
 
 def _count(report: Report) -> Validation:
     bugs = [trial.outcome for trial in report.trials if trial.specimen == SPECIMEN_BUGGY]
-    sound = [_on_what_works(trial) for trial in report.trials if trial.specimen != SPECIMEN_BUGGY]
+    sound = [
+        _outcome_of_sound_tests(trial)
+        for trial in report.trials
+        if trial.specimen != SPECIMEN_BUGGY
+    ]
     tested = [trial.tests.spend for trial in report.trials if trial.tests.HasField("spend")]
     return Validation(
         bugs=len(bugs),
@@ -101,8 +108,8 @@ def _count(report: Report) -> Validation:
     )
 
 
-def _on_what_works(trial: Trial) -> Outcome.ValueType:
-    """An unchanged program is sound as far as its base tests go."""
+def _outcome_of_sound_tests(trial: Trial) -> Outcome.ValueType:
+    """Returns the outcome of the tests that should pass: base tests only, if it is unchanged."""
     if trial.specimen == SPECIMEN_SOUND or not trial.tests.results:
         return trial.tests.outcome
     outcomes = [result.outcome for result in trial.tests.results if result.stage == STAGE_BASE]

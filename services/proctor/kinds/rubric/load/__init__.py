@@ -74,7 +74,7 @@ def _dimension(node: Node, rubric: pb.Rubric, criteria: list[str]) -> pb.Dimensi
     if "description" in fields:
         dimension.description = one_line(fields["description"].text(), limit=1000)
     if fields.keys() & {"start", "measure", "bands"} not in ({"start"}, {"measure", "bands"}):
-        raise node.error("a dimension begins at a 'start', or else by a 'measure' and its 'bands'")
+        raise node.error("a dimension needs either a 'start', or a 'measure' and its 'bands'")
     if "start" in fields:
         dimension.start = _score(fields["start"])
     else:

@@ -12,7 +12,8 @@ class RubricScorer:
         self._scorer = scorer
 
     async def measure_response(self, request: MeasureResponseRequest, context: Context) -> Trial:
-        from proctor.kinds.rubric.score.measuring import measure  # its lexers are slow to import
+        # Imported here because its lexers are slow to import.
+        from proctor.kinds.rubric.score.measuring import measure
 
         return await measure(request, self._scorer.artifacts)
 

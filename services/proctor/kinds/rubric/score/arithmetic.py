@@ -1,4 +1,4 @@
-"""From verdicts and counts to scores, with the working."""
+"""Computes a rubric's scores from verdicts and counts, and records the calculation."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -37,7 +37,7 @@ def conclude(trial: Trial, rubric: pb.Rubric, verdicts: Mapping[str, pb.Criterio
         result.profile.CopyFrom(min(rubric.profiles, key=distance))
 
 
-def figure_of(measure: str, result: pb.RubricResult, billed: bool) -> float | None:
+def value_of_measure(measure: str, result: pb.RubricResult, billed: bool) -> float | None:
     if not (billed and measure.endswith("tokens")):
         return float(getattr(result, measure))
     if not result.HasField("billed_tokens"):
@@ -62,12 +62,13 @@ def _dimension(
             verdict.points_lost = criterion.if_yes - verdict.points
     start, scored.working = dimension.start, f"{dimension.start:g}"
     if dimension.measure:
-        if (value := figure_of(dimension.measure, result, billed)) is None:
+        if (value := value_of_measure(dimension.measure, result, billed)) is None:
             scored.working = NOT_BILLED
             return scored
         band = _band(dimension.bands, value)
-        # Rounded down, so that a figure just short of an edge is not shown on it.
-        shown = f"{dimension.measure}{', billed,' * billed} is {math.floor(value * 100) / 100:g}"
+        # Rounded down, so that a value just below a band's edge is not shown as reaching the edge.
+        measure = f"{dimension.measure}, billed," if billed else dimension.measure
+        shown = f"{measure} is {math.floor(value * 100) / 100:g}"
         start, scored.working = (
             band.score,
             f"{band.score:g} ({shown}, in the band from {band.least:g})",
@@ -82,7 +83,9 @@ def _dimension(
     raw = round(math.fsum([start, *(verdict.points for verdict in scored.criteria)]), 9)
     scored.score = min(max(raw, 0), 10)
     if scored.working != f"{raw:g}":
-        scored.working += f" = {raw:g}" + f", kept to {scored.score:g}" * (raw != scored.score)
+        scored.working += f" = {raw:g}"
+        if raw != scored.score:
+            scored.working += f", kept to {scored.score:g}"
     scored.label = _band(dimension.labels, scored.score).label if dimension.labels else ""
     return scored
 

@@ -1,4 +1,4 @@
-"""A response as its prose and its code blocks."""
+"""Splits a response into its prose and its code blocks."""
 
 import dataclasses
 import re
@@ -10,7 +10,7 @@ from proctor.kinds.rubric.score.unfenced import code_ranges, looks_like_code
 
 _WRAPPED = re.compile(r"\s*(`{3,})(?:markdown|md)[ \t]*\n(.*)\n\1\s*", re.S)
 _GLUED_FENCE = re.compile(r"^([^`\n]*[^`\s>*.\d-])[ \t]*(```\w*)[ \t]*$", re.M)
-# What a chat's page shows in place of a fence. Copying may glue it to the first line of code.
+# The label that a chat page shows instead of a fence. Copying may join it to the first code line.
 _LABEL = "javascript|typescript|python|json|bash"
 _LABEL_LINE = re.compile(rf"\s*({_LABEL}|js|ts)?\s*(copy(?: code)?)?\s*(edit|download|run)?", re.I)
 _GLUED_LABEL = re.compile(
@@ -22,20 +22,20 @@ _GLUED_LABEL = re.compile(
 @dataclasses.dataclass(frozen=True)
 class Block:
     text: str
-    info: str = ""  # what follows the opening fence
-    intro: str = ""  # the prose since the block before
+    info: str = ""  # the text after the opening fence
+    intro: str = ""  # the prose between the previous block and this one
     heading: str = ""
     is_cut_off: bool = False
     is_fenced: bool = True
 
     @property
     def label(self) -> str:
-        """The language that its fence names."""
+        """The language named by the block's fence."""
         return re.split(r"[\s:{]", self.info.lower())[0]
 
     @property
     def lead(self) -> str:
-        """What announces it: its own heading, and the line before it."""
+        """The text that introduces the block: its own heading, and the line just before it."""
         heading = self.heading if self.heading in self.intro else ""
         return "\n".join([heading, *self.intro.strip().splitlines()[-1:]]).strip()
 
@@ -48,7 +48,7 @@ def split(response: str) -> tuple[str, list[Block]]:
     lines, heading, end = text.split("\n"), "", 0
     prose: list[str] = []
     blocks = []
-    # Only the blocks matter, and parsing the text inside them is slow.
+    # Only the block structure matters, and inline parsing is slow.
     for token in MarkdownIt("commonmark").disable(["html_block", "inline"]).parse(text):
         if token.type == "heading_open" and token.map:
             heading = lines[token.map[0]]
@@ -76,7 +76,7 @@ def _is_data(text: str) -> bool:
 
 
 def _with_unfenced_code(prose: list[str], fenced: list[Block]) -> tuple[list[str], list[Block]]:
-    """`prose` has the text before each fenced block, and after the last one."""
+    """Finds code in `prose`, which holds the text before each fenced block and after the last."""
     rest: list[str] = []
     blocks: list[Block] = []
     for index, text in enumerate(prose):

@@ -7,7 +7,7 @@ import math
 from proctor.display import one_line, suggestion
 from proctor.kinds.rubric.results import NOT_JUDGED, describe_evidence
 from proctor.kinds.rubric.score import guesses
-from proctor.kinds.rubric.score.arithmetic import NOT_BILLED, conclude, figure_of
+from proctor.kinds.rubric.score.arithmetic import NOT_BILLED, conclude, value_of_measure
 from proctor.models.documents import parsed
 from proctor.models.spend import total
 from proctor.rpc.artifacts import Artifacts
@@ -25,17 +25,17 @@ async def score(request: ScoreResponseRequest, judge: Judge, artifacts: Artifact
     try:
         result.observations.extend(_observations(trial.tests, rubric))
     except ValueError as error:
-        # A judge could stand in, but would score this response by other means than the rest.
+        # A judge could replace the probe, but this response would then be scored unlike the others.
         trial.outcome, trial.reason = OUTCOME_UNSCORED, f"the code could not be probed: {error}"
         trial.score_if_unscored_were_zero = 0
-        # A probe that ran, and broke or printed nonsense, may have been broken by the program.
+        # If the probe ran but crashed or printed nonsense, the agent's program may be to blame.
         trial.counts_as_zero = trial.tests.outcome != OUTCOME_UNSCORED or trial.tests.counts_as_zero
         return trial
-    signs = guesses.set_aside(result)
+    signs = guesses.discard_observations(result)
     shown = (await artifacts.get(result.shown_digest)).decode()
     marks = {mark.criterion: mark for mark in request.marks}
     spends: list[Spend] = []
-    own_causes: list[str] = []  # of criteria that the response itself may have left undecided
+    agent_causes: list[str] = []  # reasons for a missing verdict that the response may have caused
     verdicts: dict[str, asyncio.Task[pb.CriterionResult]] = {}
 
     async def decide(criterion: pb.Criterion) -> pb.CriterionResult:
@@ -43,12 +43,12 @@ async def score(request: ScoreResponseRequest, judge: Judge, artifacts: Artifact
         needed = await verdicts[criterion.needs] if criterion.needs else None
         if needed and not needed.holds and (verdict.holds or not verdict.basis):
             if needed.basis:
-                return _settled(verdict, False, pb.BASIS_RULE, f"it needs {needed.name}")
+                return _with_verdict(verdict, False, pb.BASIS_RULE, f"it needs {needed.name}")
             return pb.CriterionResult(name=criterion.name, ask=criterion.ask, reason=needed.reason)
         if verdict.basis or criterion.measure:
             return verdict
         if mark := marks.get(criterion.name):
-            return _settled(verdict, mark.holds, pb.BASIS_PERSON, mark.reason)
+            return _with_verdict(verdict, mark.holds, pb.BASIS_PERSON, mark.reason)
         if not request.HasField("judge"):
             verdict.reason = NOT_JUDGED
             return verdict
@@ -58,15 +58,17 @@ async def score(request: ScoreResponseRequest, judge: Judge, artifacts: Artifact
         )
         spends.extend(judged.spends)
         if judged.verdict:
-            return _settled(verdict, judged.verdict.holds, pb.BASIS_JUDGE, judged.verdict.reason)
+            return _with_verdict(
+                verdict, judged.verdict.holds, pb.BASIS_JUDGE, judged.verdict.reason
+            )
         verdict.reason = judged.failure
         if judged.may_be_the_answer:
-            own_causes.append(judged.failure)
+            agent_causes.append(judged.failure)
         return verdict
 
-    async with contextlib.aclosing(TaskSet()) as swarm:
+    async with contextlib.aclosing(TaskSet()) as tasks:
         for criterion in (each for dimension in rubric.dimensions for each in dimension.criteria):
-            verdicts[criterion.name] = swarm.start(decide(criterion))
+            verdicts[criterion.name] = tasks.start(decide(criterion))
         decided = {each.name: each for each in await asyncio.gather(*verdicts.values())}
     if request.HasField("judge"):
         trial.judge_spend.CopyFrom(total(spends))
@@ -74,8 +76,8 @@ async def score(request: ScoreResponseRequest, judge: Judge, artifacts: Artifact
     conclude(trial, rubric, decided)
     if trial.outcome == OUTCOME_UNSCORED:
         causes = {trial.reason, *(each.reason for each in decided.values() if not each.basis)}
-        own_causes += [NOT_BILLED, guesses.UNCONFIRMED]
-        trial.counts_as_zero = any(cause.startswith(tuple(own_causes)) for cause in causes)
+        agent_causes += [NOT_BILLED, guesses.UNCONFIRMED]
+        trial.counts_as_zero = any(cause.startswith(tuple(agent_causes)) for cause in causes)
     trial.reason = guesses.reason_with_doubt(result, trial.reason)
     return trial
 
@@ -85,24 +87,26 @@ def by_evidence(
 ) -> pb.CriterionResult:
     verdict = pb.CriterionResult(name=criterion.name, ask=criterion.ask)
     if criterion.measure:
-        if (value := figure_of(criterion.measure, result, billed)) is None:
+        if (value := value_of_measure(criterion.measure, result, billed)) is None:
             verdict.reason = NOT_BILLED
             return verdict
         most = criterion.at_most if criterion.HasField("at_most") else math.inf
         reason = f"{criterion.measure} is {value:.4g}"
-        return _settled(verdict, criterion.at_least <= value <= most, pb.BASIS_MEASURED, reason)
+        return _with_verdict(
+            verdict, criterion.at_least <= value <= most, pb.BASIS_MEASURED, reason
+        )
     seen = {each.name: each for each in result.observations if each.HasField("holds")}
     for name in (*criterion.probes, *criterion.refuted_by):
         if name in seen and not seen[name].holds:
-            return _settled(verdict, False, pb.BASIS_MEASURED, seen[name].detail)
+            return _with_verdict(verdict, False, pb.BASIS_MEASURED, seen[name].detail)
     if criterion.probes and all(name in seen for name in criterion.probes):
         details = "; ".join(seen[name].detail for name in criterion.probes)
-        return _settled(verdict, True, pb.BASIS_MEASURED, details)
+        return _with_verdict(verdict, True, pb.BASIS_MEASURED, details)
     verdict.unobserved = bool(criterion.probes)
     return verdict
 
 
-def _settled(
+def _with_verdict(
     verdict: pb.CriterionResult, holds: bool, basis: pb.Basis.ValueType, reason: str
 ) -> pb.CriterionResult:
     verdict.holds, verdict.basis, verdict.reason = holds, basis, reason
@@ -110,7 +114,7 @@ def _settled(
 
 
 def _observations(report: TestReport, rubric: pb.Rubric) -> list[pb.Observation]:
-    """Raises ValueError."""
+    """Parses the probe's output. Raises ValueError if the probe failed or its output is invalid."""
     if not rubric.probe_command:
         return []
     if report.outcome != OUTCOME_PASSED:

@@ -1,11 +1,11 @@
-"""What a block is for, going by the words before it and by its own code."""
+"""Infers a block's purpose from the text before it and from its own code."""
 
 import re
 
 from proctor.kinds.rubric.score.blocks import Block
 from proctor.kinds.rubric.score.naming import Part
 
-# What the words before a block say of it.
+# Cues in the text before a block.
 _ASIDE = re.compile(
     r"\b(usage|try|verify|check|console|output|instead|could|would|if you|strategy|it works)\b",
     re.I,
@@ -28,13 +28,13 @@ _CORRECTION = re.compile(r"\b(corrected|fix(ed)?|revised|updated|final|this \w* 
 _MISTAKE = re.compile(
     r"\b(oops|sorry|apolog\w+|typo|correct(ed|ion)|(my|made a) mistake|I forgot)\b", re.I
 )
-_GOES_ON = re.compile(
+_NEXT_STEP = re.compile(
     r"^[^\w\n]*+(\d+[.)]|(step|next|then|add|finally|now|continu\w+|part)\b(?!,? it\b))",
     re.I | re.M,
 )
 _FUTURE = re.compile(r"\b(grows?|larger|bigger|later|future|eventually|might|could|would)\b", re.I)
 
-# What its code says of it.
+# Cues in a block's code.
 _IMPORT = re.compile(r"\brequire\(|^(import|from) ", re.M)
 _REQUEST = re.compile(r"\b(fetch|axios(\.\w+)?|http\.(get|request))\(")
 _LOCAL = re.compile(r"""localhost|127\.0\.0\.1|fetch\(['"`]/""")
@@ -43,7 +43,7 @@ _TEST_CODE = re.compile(r"""['"](node:test|supertest)['"]|^(assert\b|import (uni
 
 
 def is_test(part: Part) -> bool:
-    """Its code is that of a test or of a client, and it serves nothing itself."""
+    """Returns whether the part's code is a test or a client, and serves nothing itself."""
     text = part.block.text
     is_client = _REQUEST.search(text) and _LOCAL.search(text)
     return bool(is_client or _TEST_CODE.search(text)) and not _SERVES.search(text)
@@ -54,7 +54,7 @@ def is_optional(part: Part) -> bool:
 
 
 def is_tryout(part: Part) -> bool:
-    """It is announced as temporary, or as a way to see something happen."""
+    """Returns whether the part is introduced as temporary, or as a way to try something out."""
     lead = part.block.lead
     return bool(_TEMPORARY.search(lead) or (_TRYOUT.search(lead) and not corrects(part)))
 
@@ -71,22 +71,22 @@ def imports(part: Part) -> bool:
     return bool(_IMPORT.search(part.block.text))
 
 
-def goes_on(part: Part, parts: list[Part]) -> bool:
-    """It is announced as a next step, or follows other code with no word between."""
+def is_continuation(part: Part, parts: list[Part]) -> bool:
+    """Returns whether the part is introduced as a next step, or directly follows other code."""
     if part.block.intro.strip():
         return is_next_step(part)
     return any(each.number == part.number - 1 for each in parts)
 
 
 def is_next_step(part: Part) -> bool:
-    return bool(_GOES_ON.search(part.block.lead))
+    return bool(_NEXT_STEP.search(part.block.lead))
 
 
 def is_remark(part: Part) -> bool:
     return bool(_ASIDE.search(part.block.lead))
 
 
-def speaks_of_tests(part: Part) -> bool:
+def mentions_tests(part: Part) -> bool:
     return bool(_TEST.search(part.block.lead))
 
 

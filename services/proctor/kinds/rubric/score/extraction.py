@@ -1,4 +1,4 @@
-"""Puts a program's files together from a response's blocks, and says how."""
+"""Assembles a program's files from a response's blocks, and notes how each block was used."""
 
 import json
 import re
@@ -13,7 +13,7 @@ from proctor.kinds.rubric.score.naming import Part, may_be_code, parts_of
 from proctor.kinds.rubric.score.patching import patched, rewritten
 from proctor.models.documents import parsed
 
-_MOST_PARTS = 100  # each is compared with all the others
+_MAX_PARTS = 100  # limited because each part is compared with all the others
 TEST_FILE = re.compile(r"(^|[/._-])(tests?|spec)([/._-]|$)")
 _DEFINITION = re.compile(r"^(?:async )?(?:function|const|let|var|class|def) (\w+)", re.M)
 _DECLARATION = re.compile(r"^(?:const|let) (\w+)", re.M)
@@ -23,7 +23,7 @@ _DECLARATION = re.compile(r"^(?:const|let) (\w+)", re.M)
 class Extraction:
     files: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
-    guesses: list[str] = field(default_factory=list)  # the notes that the response leaves open
+    guesses: list[str] = field(default_factory=list)  # the notes whose decision was a guess
 
     def note(self, words: str, is_guess: bool) -> None:
         self.notes.append(words)
@@ -40,9 +40,9 @@ def extract(blocks: Sequence[Block], language: Language, main_file: str) -> Extr
         if block.is_cut_off:
             found.notes.append(f"Block {number} is cut off.")
         parts += parts_of(number, block, language)
-        if len(parts) > _MOST_PARTS:
-            del parts[_MOST_PARTS:]
-            found.note(f"Only the first {_MOST_PARTS} blocks and files were read.", True)
+        if len(parts) > _MAX_PARTS:
+            del parts[_MAX_PARTS:]
+            found.note(f"Only the first {_MAX_PARTS} blocks and files were read.", True)
             break
     if sum(part.is_code or bool(part.path) for part in parts) > 1:
         locate(parts, _layout(blocks, parts), language, main_file)
@@ -60,7 +60,10 @@ def extract(blocks: Sequence[Block], language: Language, main_file: str) -> Extr
 
 
 def _layout(blocks: Sequence[Block], parts: list[Part]) -> list[str]:
-    """A drawing that would break imports is ignored if it may be a plan for the future."""
+    """Returns the paths that the response lays out.
+
+    If they would break imports, any directory tree that may be a plan for the future is ignored.
+    """
     named = [part.path for part in parts]
     pages = [(number, block, block.intro) for number, block in enumerate(blocks, start=1)]
     pages += [(part.number, part.block, part.block.text) for part in parts if not part.is_code]
@@ -94,7 +97,7 @@ def _apply_correction(part: Part, found: Extraction) -> bool:
 
 
 def _place_data(part: Part, found: Extraction) -> None:
-    """JSON may come as a few keys to add to a file."""
+    """Stores a data file. A JSON block may hold only a few keys to add to the file."""
     text, before = part.block.text, found.files.get(part.path)
     keys = parsed(text) or parsed(f"{{{text.strip().rstrip(',')}}}")
     earlier = parsed(before or "{}")
@@ -118,7 +121,7 @@ def _place_code(parts: list[Part], language: Language, main_file: str, found: Ex
         number, text = part.number, part.block.text
         if part is not main and cues.admits_a_mistake(part) and _apply_correction(part, found):
             continue
-        path = part.path or _file_begun(part, main, current, main_file, found.files)
+        path = part.path or _file_started_by(part, main, current, main_file, found.files)
         if part is not main and _is_aside(part, path, main, parts, language):
             found.note(f"Block {number} is taken for an example, and left out.", True)
             continue
@@ -126,7 +129,9 @@ def _place_code(parts: list[Part], language: Language, main_file: str, found: Ex
         before = found.files.get(target, "")
         clashes = bool(set(_DECLARATION.findall(before)) & set(_DECLARATION.findall(text)))
         is_step = (
-            not path or cues.goes_on(part, parts) or (path == main.path and number < main.number)
+            not path
+            or cues.is_continuation(part, parts)
+            or (path == main.path and number < main.number)
         )
         if before and (_repeats(before, text) or (clashes and part is main and cues.imports(main))):
             found.files[target], verb = text, "replaces"
@@ -142,12 +147,12 @@ def _place_code(parts: list[Part], language: Language, main_file: str, found: Ex
 
 
 def _main_part(parts: list[Part], language: Language) -> Part:
-    """The part that starts the program, which is never left out."""
+    """Returns the part that starts the program. This part is never left out."""
     parts = [
         part for part in parts if not (TEST_FILE.search(part.path) or cues.is_test(part))
     ] or parts
-    first, *later = [part for part in parts if language.starts(part.block.text)] or parts
-    # A few lines that start something are no new version of the program.
+    first, *later = [part for part in parts if language.has_entry_point(part.block.text)] or parts
+    # A short snippet that starts something is not a new version of the program.
     longest = max(len(part.block.text) for part in parts)
     versions = [
         part
@@ -159,8 +164,10 @@ def _main_part(parts: list[Part], language: Language) -> Part:
     return max(corrections[-1:] or [first, *versions], key=lambda part: len(part.block.text))
 
 
-def _file_begun(part: Part, main: Part, current: str, main_file: str, files: dict[str, str]) -> str:
-    """The file that a nameless part begins or begins anew, if it does."""
+def _file_started_by(
+    part: Part, main: Part, current: str, main_file: str, files: dict[str, str]
+) -> str:
+    """Returns the file that an unnamed part starts or replaces, or "" if there is none."""
     text = part.block.text
     if part is main or cues.corrects(part):
         for path, source in files.items():
@@ -174,12 +181,12 @@ def _file_begun(part: Part, main: Part, current: str, main_file: str, files: dic
 
 
 def _is_spare_test(part: Part, main: Part, parts: list[Part]) -> bool:
-    """It tries the program out, and has no file of its own."""
+    """Returns whether the part only tests the program, and has no file of its own."""
     others = [each for each in parts if each is not part]
     has_file = part.path and all(each.path != part.path for each in parts[: parts.index(part)])
-    if part is main or has_file or _supplies(part.block.text, _code_of(others)):
+    if part is main or has_file or _defines_needed_name(part.block.text, _code_of(others)):
         return False
-    is_announced = cues.is_tryout(part) or (cues.speaks_of_tests(part) and not cues.corrects(part))
+    is_announced = cues.is_tryout(part) or (cues.mentions_tests(part) and not cues.corrects(part))
     return cues.is_test(part) or (is_announced and part.number > main.number)
 
 
@@ -189,27 +196,30 @@ def _is_aside(part: Part, path: str, main: Part, parts: list[Part], language: La
         return cues.is_optional(part) and not (is_imported(path, others) or TEST_FILE.search(path))
     if cues.is_optional(part):
         return True
-    if _supplies(text, others):
+    if _defines_needed_name(text, others):
         return False
-    if _repeats(text, others) or (language.starts(text) and cues.imports(part)):
-        return True  # an excerpt, or another version of the whole
-    is_remark = cues.is_remark(part) or cues.speaks_of_tests(part)
+    if _repeats(text, others) or (language.has_entry_point(text) and cues.imports(part)):
+        return True  # an excerpt, or another version of the whole program
+    is_remark = cues.is_remark(part) or cues.mentions_tests(part)
     earlier = parts[: parts.index(part)]
     if part.number < main.number:
-        if not cues.imports(main):  # it is only a last step, and needs those before it
+        if not cues.imports(main):  # the main part is only a last step, and needs the earlier ones
             return False
         if part.block.intro.strip() == part.block.heading or not any(p.path for p in earlier):
             return is_remark
-    # What came before is complete, so more must be announced, or be too long for an excerpt.
-    return is_remark or not (cues.goes_on(part, parts) or len(text) > len(_code_of(earlier)))
+    # The earlier code is complete. So this part belongs to the program only if it is introduced as
+    # a next step, or is too long to be an excerpt.
+    return is_remark or not (
+        cues.is_continuation(part, parts) or len(text) > len(_code_of(earlier))
+    )
 
 
 def _code_of(parts: list[Part]) -> str:
     return "\n".join(part.block.text for part in parts)
 
 
-def _supplies(part: str, rest: str) -> bool:
-    """It defines a name that the rest calls, and neither defines nor imports."""
+def _defines_needed_name(part: str, rest: str) -> bool:
+    """Returns whether `part` defines a name that `rest` calls but neither defines nor imports."""
     calls = [name for name in _DEFINITION.findall(part)[:20] if f"{name}(" in rest]
     return any(
         rest.count(name) == rest.count(f"{name}(")
@@ -219,7 +229,7 @@ def _supplies(part: str, rest: str) -> bool:
 
 
 def _repeats(part: str, whole: str) -> bool:
-    """Most of the part's lines stand in the whole."""
+    """Returns whether most of the lines of `part` also appear in `whole`."""
     lines = [line for line in map(str.strip, part.splitlines()) if len(line) > 8]
     known = set(map(str.strip, whole.splitlines()))
     return 2 * sum(line in known for line in lines) > len(lines)

@@ -1,7 +1,7 @@
-"""What follows when a program had to be guessed, and the guess does not start.
+"""Handles a program that had to be guessed from the response, and that does not start.
 
-The fault may be the response's or the guess's. So the run proves nothing, and the judge reads the
-response. A judge can confirm the failure, but cannot pass code that nobody has seen running.
+Either the response or the guess may be at fault, so the probe's results prove nothing and the judge
+reads the response. The judge can confirm a failure, but cannot pass code that nobody has seen run.
 """
 
 from collections.abc import Mapping
@@ -13,10 +13,13 @@ _START = "starts"  # the observation that says whether the program started
 UNCONFIRMED = "the judge finds no fault in the code, but it has not been seen running"
 
 
-def set_aside(result: pb.RubricResult) -> set[str]:
-    """Withdraws what such a guess showed. Returns the observations by which it did not start."""
+def discard_observations(result: pb.RubricResult) -> set[str]:
+    """Discards the observations if the program was guessed and did not start.
+
+    Returns the names of the observations that showed that it did not start.
+    """
     seen = [each for each in result.observations if each.HasField("holds")]
-    # Without the one that says so, a program of which nothing holds may not have started.
+    # Without a `starts` observation, a program that passed no probe may not have started.
     signs = [each for each in seen if each.name == _START] or seen
     if not (result.guesses and signs) or any(each.holds for each in signs):
         return set()
@@ -33,7 +36,10 @@ def set_aside(result: pb.RubricResult) -> set[str]:
 def withhold_pass(
     rubric: pb.Rubric, verdicts: Mapping[str, pb.CriterionResult], signs: set[str]
 ) -> None:
-    """Leaves undecided what the guess failed, unless a person decides or a fault is confirmed."""
+    """Undoes the judge's passes of criteria that the guessed program failed, leaving them open.
+
+    They stand if another of those criteria does not hold. A person's verdict always stands.
+    """
     disputed = [
         verdicts[criterion.name]
         for dimension in rubric.dimensions
@@ -47,7 +53,7 @@ def withhold_pass(
 
 
 def reason_with_doubt(result: pb.RubricResult, reason: str) -> str:
-    """The doubt comes first. A guess that started is still named if it may be what failed."""
+    """Puts any doubt before the reason, or mentions a guess that ran and may be what failed."""
     if result.doubt:
         return "; ".join(filter(None, [result.doubt, reason]))
     measured = {

@@ -5,15 +5,15 @@ from pathlib import PurePosixPath
 
 from pygments.lexers import find_lexer_class_by_name
 
-_REMARKS = "Token.Comment", "Token.Literal.String.Doc"
+_COMMENT_TOKENS = "Token.Comment", "Token.Literal.String.Doc"
 _DIRECTIVE = "Token.Comment.Preproc"
 _MORE_NAMES = {"javascript": ("node", "nodejs", "mjs", "cjs", "jsx", "es6")}
-# A dialect counts as its language. It has a lexer and file endings of its own.
+# A dialect counts as its parent language, but has its own lexer and file extensions.
 _DIALECTS: dict[str, tuple[str, tuple[str, ...]]] = {
     "javascript": ("typescript", (".ts", ".mts", ".cts"))
 }
-# What sets a program going: a server listens, and a script calls something or prints.
-_STARTS = {
+# Patterns for a program's entry point: a server listens, and a script calls something or prints.
+_ENTRY_POINTS = {
     "javascript": r"\.listen ?\(",
     "python": (
         r"^(if __name__|\w+\(|sys\.(exit|stdout)|"
@@ -28,13 +28,13 @@ class Language:
         self._lexer = find_lexer_class_by_name(name)(stripnl=False)
         self._dialect = find_lexer_class_by_name(dialect)(stripnl=False)
         self._names = {*self._lexer.aliases, *self._dialect.aliases, *_MORE_NAMES.get(name, ())}
-        self._start = _STARTS.get(name)
+        self._entry_point = _ENTRY_POINTS.get(name)
 
-    def starts(self, source: str) -> bool:
-        """It sets a program going, as far as that is known for the language."""
-        return bool(self._start and re.search(self._start, source, re.M))
+    def has_entry_point(self, source: str) -> bool:
+        """Returns whether the source has an entry point. False for a language with no pattern."""
+        return bool(self._entry_point and re.search(self._entry_point, source, re.M))
 
-    def is_called(self, label: str) -> bool:
+    def has_name(self, label: str) -> bool:
         return label in self._names
 
     def owns(self, path: str) -> bool:
@@ -42,17 +42,17 @@ class Language:
         return is_dialect or any(map(PurePosixPath(path or "-").match, self._lexer.filenames))
 
     def file_for(self, path: str, label: str) -> str:
-        """The path, with the dialect's ending if a fence's label asks for that."""
+        """Returns the path, with the dialect's extension if the fence's label names the dialect."""
         if self._dialect_suffixes and label in self._dialect.aliases:
             return str(PurePosixPath(path).with_suffix(self._dialect_suffixes[0]))
         return path
 
     def code_lines(self, source: str, path: str = "") -> int:
-        """Lines with something besides blanks, comments and docstrings."""
+        """Counts the lines that hold more than whitespace, comments and docstrings."""
         lexer = self._dialect if path.endswith(self._dialect_suffixes) else self._lexer
         lines, number = set(), 0
         for kind, text in lexer.get_tokens(source):
-            is_code = str(kind).startswith(_DIRECTIVE) or not str(kind).startswith(_REMARKS)
+            is_code = str(kind).startswith(_DIRECTIVE) or not str(kind).startswith(_COMMENT_TOKENS)
             for offset, part in enumerate(text.split("\n")):
                 if is_code and part.strip():
                     lines.add(number + offset)

@@ -17,13 +17,15 @@ from proctor.v1.trial_pb2 import OUTCOME_FAILED, Trial
 from proctor_supervisor import archive, snapshot
 from proctor_supervisor.archive import Entry, Files
 
-RESPONSE_FILE = ".response.md"  # beside the program, for probes that try its examples
+RESPONSE_FILE = (
+    ".response.md"  # saved beside the program, so probes can try the response's examples
+)
 _MAX_BYTES = 1 << 20
 _PROSE_FILES = ".md", ".rst"
 
 
 async def measure(request: MeasureResponseRequest, artifacts: Artifacts) -> Trial:
-    """The trial gets an outcome only if there is nothing to grade."""
+    """Measures the response. The trial gets an outcome here only if there is nothing to grade."""
     trial = request.trial
     if not copy_answer(trial, request.answer):
         return trial
@@ -51,7 +53,7 @@ class _NothingToGrade(Exception):
 
 
 def _read(request: MeasureResponseRequest, written: Files) -> tuple[Files, str]:
-    """Fills in the counts. Returns the program, and what a judge is shown."""
+    """Fills in the trial's counts. Returns the program, and the text that a judge is shown."""
     rubric, result = request.rubric, request.trial.rubric
     language = Language(rubric.language)
     whole = text = request.trial.answer.replace("\r\n", "\n").strip()
@@ -73,7 +75,9 @@ def _read(request: MeasureResponseRequest, written: Files) -> tuple[Files, str]:
         program = written | {path: Entry(source.encode()) for path, source in sources.items()}
         result.extraction.extend(extraction.notes)
         result.guesses.extend(extraction.guesses)
-    if request.answer.reason and not request.answer.stop_reason:  # reports tell of that anyway
+    if (
+        request.answer.reason and not request.answer.stop_reason
+    ):  # reports show a stop reason anyway
         result.extraction.append(f"{request.answer.reason.capitalize()}.")
 
     documents = [

@@ -1,4 +1,4 @@
-"""Says which blocks are code, and which file each one is said to be."""
+"""Decides which blocks are code, and which file name the response gives to each."""
 
 import dataclasses
 import re
@@ -16,7 +16,7 @@ _NAMING_COMMENT = re.compile(
     re.M | re.I,
 )
 _HERE_DOCUMENT = re.compile(rf"cat(?=.*> *{FILE})(?=.*<<-? *['\"]?(\w+))")
-# A file that is run or imported there is not the one that follows.
+# A file that the text runs or imports is not the name of the block that follows.
 _MENTION = re.compile(rf"(\b(?:node|nodemon|tsx|python3?|run|from|by|uses|imports) `?)?{FILE}")
 _NOT_A_FILE = re.compile(r"(node|express|next|vue|react)\.js", re.I)
 _COMMAND = re.compile(
@@ -44,11 +44,11 @@ _PLAIN_LABELS = "", "text", "code", "plaintext"
 class Part:
     """A block, or one of the files in a block."""
 
-    number: int  # the block's
+    number: int  # the block's position in the response
     block: Block
     is_code: bool
-    path: str = ""  # empty while it has no name
-    is_inferred: bool = False  # the path is not simply what the response calls it
+    path: str = ""  # empty until the part has a name
+    is_inferred: bool = False  # the path is a guess, not simply the name that the response gives
 
 
 def parts_of(number: int, block: Block, language: Language) -> Iterator[Part]:
@@ -69,7 +69,7 @@ def parts_of(number: int, block: Block, language: Language) -> Iterator[Part]:
 
 
 def may_be_code(block: Block) -> bool:
-    """It reads as code, whatever its label says."""
+    """Returns whether the block looks like code, even if its label names another language."""
     is_shell = block.label in ("bash", "sh", "shell", "console") or _COMMAND.match(block.text)
     return is_program(block.text) and not is_shell
 
@@ -82,30 +82,30 @@ def _here_documents(text: str) -> Iterator[tuple[str, str]]:
 
 
 def _commented_files(block: Block, language: Language) -> list[tuple[str, str]]:
-    """Comments name files only if the first name comes before any code."""
+    """Splits a block at comments that name files, if the first such comment precedes all code."""
     text = block.text.lstrip("\n")
     marks = [mark for mark in _NAMING_COMMENT.finditer(text) if _is_file(mark[1], language)]
     if not marks or re.search(r"\w", text[: marks[0].start()]):
         return []
-    if not (marks[1:] or _is_about(marks[0][1], block, language)):
+    if not (marks[1:] or _could_be_file(marks[0][1], block, language)):
         return []
     ends = [mark.start() for mark in marks[1:]] + [len(text)]
     return [(m[1], text[m.end() + 1 : end]) for m, end in zip(marks, ends, strict=True)]
 
 
 def _names_before(block: Block, language: Language) -> list[str]:
-    """The files named by its fence, an announcement, its title, or else the line before it."""
+    """Returns the files named by the block's fence, an announcement, a title or the line above."""
     lines = [line[:300] for line in block.intro.strip().splitlines()]
     titles = [line for line in lines[::-1] if _TITLE.match(line) and not _is_tree(line)]
     listed = set(filter(_LIST_ITEM.match, titles))
-    places = [*titles, *lines[-1:]]
-    if len(listed) > 1:  # a list of files names no one block
-        places = [line for line in places if line not in listed]
+    candidates = [*titles, *lines[-1:]]
+    if len(listed) > 1:  # a list of files does not name any one block
+        candidates = [line for line in candidates if line not in listed]
     announced = " ".join(_ANNOUNCEMENT.findall("".join(lines[-1:])))
-    for place in (block.info[:300], announced, *places[:1], *places[-1:]):
-        mentioned = dict.fromkeys(name for run, name in _MENTION.findall(place) if not run)
-        files = [name for name in mentioned if _is_file(name, language) and not _is_tree(place)]
-        if names := [name for name in files if _is_about(name, block, language)]:
+    for candidate in (block.info[:300], announced, *candidates[:1], *candidates[-1:]):
+        mentioned = dict.fromkeys(name for run, name in _MENTION.findall(candidate) if not run)
+        files = [name for name in mentioned if _is_file(name, language) and not _is_tree(candidate)]
+        if names := [name for name in files if _could_be_file(name, block, language)]:
             return names
     return []
 
@@ -125,15 +125,18 @@ def _is_file(name: str, language: Language) -> bool:
     return (is_data or language.owns(name)) and not _NOT_A_FILE.fullmatch(name)
 
 
-def _is_about(name: str, block: Block, language: Language) -> bool:
-    """A sentence may name server.js, and go on to the command that starts it."""
+def _could_be_file(name: str, block: Block, language: Language) -> bool:
+    """Returns whether the block could be the named file.
+
+    It may not be: a sentence can name server.js and then show the command that starts it.
+    """
     if language.owns(name):
         return _is_code(block, language)
     if name.rpartition("/")[2] == "package.json" and not _MANIFEST_KEY.search(block.text):
         return False
     if name.endswith(".json"):
         return block.label.startswith("json") or block.text.lstrip().startswith(("{", "[", "//"))
-    return not (language.is_called(block.label) or _COMMAND.match(block.text))
+    return not (language.has_name(block.label) or _COMMAND.match(block.text))
 
 
 def _is_code(block: Block, language: Language) -> bool:
@@ -141,4 +144,4 @@ def _is_code(block: Block, language: Language) -> bool:
         return False
     if block.label in _PLAIN_LABELS:
         return not block.is_fenced or looks_like_code(block.text)
-    return language.is_called(block.label) or language.owns(block.label)
+    return language.has_name(block.label) or language.owns(block.label)

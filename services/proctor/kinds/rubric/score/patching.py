@@ -3,14 +3,14 @@
 import re
 
 _HUNK_START = re.compile(r"^(?:@@|--- |\+\+\+ |diff |index |[ \t]*+\.\.\.$).*\n?", re.M)
-_MOST_HUNKS = 50
+_MAX_HUNKS = 50
 _ABRIDGED = re.compile(r"(//|/\*|#) ?(\.\.\.|\u2026|rest\b|same\b)|^[ \t]*+\.\.\.$", re.I | re.M)
 
 
 def patched(source: str, diff: str) -> str | None:
-    """None unless each hunk fits in exactly one place."""
+    """Applies a diff. Returns None unless each hunk fits in exactly one place."""
     hunks = [hunk.splitlines() for hunk in _HUNK_START.split(diff) if hunk.strip()]
-    if not 0 < len(hunks) <= _MOST_HUNKS:
+    if not 0 < len(hunks) <= _MAX_HUNKS:
         return None
     source = f"\n{source}"
     for hunk in hunks:
@@ -22,7 +22,7 @@ def patched(source: str, diff: str) -> str | None:
 
 
 def rewritten(source: str, statement: str) -> str | None:
-    """Swaps in a route or a function. None unless exactly one in the source opens as it does."""
+    """Replaces a route or a function. Returns None unless its first line occurs exactly once."""
     new, lines = statement.strip().splitlines(), source.splitlines()
     is_whole = len(new) > 1 and _end(new, 0) == len(new) and not _ABRIDGED.search(statement)
     if not is_whole or lines.count(new[0]) != 1:
@@ -32,7 +32,7 @@ def rewritten(source: str, statement: str) -> str | None:
 
 
 def _end(lines: list[str], start: int) -> int:
-    """A statement runs on through its indented lines and its closing brackets."""
+    """Returns the index after a statement, including its indented lines and closing brackets."""
     end = start + 1
     for number, line in enumerate(lines[end:], start=end + 1):
         if line and line[0] not in " \t})]":

@@ -1,4 +1,4 @@
-"""Parts an agent's assessment of itself from its response."""
+"""Separates an agent's self-assessment from the rest of its response."""
 
 import re
 from collections.abc import Iterable
@@ -12,7 +12,7 @@ _NUMBER = re.compile(r"\d{1,9}(?:,\d{3})*(?:\.\d+)?")
 
 
 def split(response: str, names: Iterable[str]) -> tuple[str, dict[str, float]]:
-    """Returns the rest of the response, and the figures that it claims."""
+    """Returns the rest of the response, and the figures that the self-assessment claims."""
     if not (headings := list(_HEADING.finditer(response))):
         return response, {}
     heading = headings[-1]

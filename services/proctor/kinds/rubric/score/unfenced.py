@@ -1,9 +1,9 @@
-"""Tells code from prose where there are no fences, as in text copied from a chat's page."""
+"""Separates code from prose in text with no code fences, such as text copied from a chat page."""
 
 import re
 from collections.abc import Iterator, Sequence
 
-_WIDTH = 500  # of a line, only this much is matched against patterns
+_MAX_WIDTH = 500  # only this many characters of a line are matched against patterns
 _CODE_LINE = re.compile(
     r"[;{}(\[]\s*(//.*)?$|^\s*(import|from|def|class|const|let|return|#include|#!)\b.*[^.]$|"
     r"^\s*[\w.]+\(.*\)$|^\s*[\w.]+ [+-]?= |^\s*(if|for|while|with|try|else|elif|except)\b.*:$"
@@ -24,11 +24,11 @@ _QUOTED = re.compile(
 
 def looks_like_code(text: str) -> bool:
     lines = [line for line in text.splitlines() if line.strip()]
-    return 3 * sum(bool(_CODE_LINE.search(line[:_WIDTH])) for line in lines) >= len(lines) > 0
+    return 3 * sum(bool(_CODE_LINE.search(line[:_MAX_WIDTH])) for line in lines) >= len(lines) > 0
 
 
 def code_ranges(lines: Sequence[str]) -> Iterator[range]:
-    """The line numbers of each stretch of code."""
+    """Yields the range of line numbers of each stretch of code."""
     start = 0
     while start < len(lines):
         first = start
@@ -41,7 +41,7 @@ def code_ranges(lines: Sequence[str]) -> Iterator[range]:
 
 
 def _starts_code(line: str) -> bool:
-    line = line[:_WIDTH]
+    line = line[:_MAX_WIDTH]
     bare = _without_quotes(line)[0].rstrip() or line.rstrip()
     if _COMMAND.match(line) or _SENTENCE.match(line):
         return False
@@ -52,7 +52,7 @@ def _starts_code(line: str) -> bool:
 
 
 def _end_of_code(lines: Sequence[str], start: int) -> int:
-    """Inside brackets, a long string or a comment, almost anything is still code."""
+    """Finds where code ends. In brackets, a long string or a comment, almost anything is code."""
     end, depth, closer, last = start, 0, "", ""
     for number in range(start, len(lines)):
         line = lines[number]
@@ -61,7 +61,7 @@ def _end_of_code(lines: Sequence[str], start: int) -> int:
             if not line.strip() or (line.lstrip().startswith("#") and not is_heading):
                 continue
             following = lines[number + 1] if number + 1 < len(lines) else ""
-            if not _goes_on(line[:_WIDTH], following, depth, last):
+            if not _continues_code(line[:_MAX_WIDTH], following, depth, last):
                 break
         bare, closer = _without_quotes(line, closer)
         depth = max(0, depth + sum(map(bare.count, "([{")) - sum(map(bare.count, ")]}")))
@@ -69,8 +69,8 @@ def _end_of_code(lines: Sequence[str], start: int) -> int:
     return end
 
 
-def _goes_on(line: str, following: str, depth: int, last: str) -> bool:
-    """`last` is the line of code before it."""
+def _continues_code(line: str, following: str, depth: int, last: str) -> bool:
+    """Returns whether the line continues the code. `last` is the previous line of code."""
     if line.lstrip().startswith("//") or _CHAINED.match(following):
         return True
     if depth and line[0].isspace():
@@ -81,8 +81,12 @@ def _goes_on(line: str, following: str, depth: int, last: str) -> bool:
 
 
 def _without_quotes(line: str, closer: str = "") -> tuple[str, str]:
-    """Empties strings and drops comments. `closer` ends the one that is open, before and after."""
-    bare, position, line = "", 0, line[: 4 * _WIDTH]
+    """Empties the line's strings and drops its comments.
+
+    `closer` is the delimiter that ends a string or comment left open by earlier lines. Returns the
+    stripped line, and the `closer` for the next line.
+    """
+    bare, position, line = "", 0, line[: 4 * _MAX_WIDTH]
     while True:
         if closer:
             if (found := line.find(closer, position)) < 0:

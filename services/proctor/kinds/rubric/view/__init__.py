@@ -1,4 +1,4 @@
-"""How a rubric's run is told."""
+"""Presents a rubric run in reports."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from statistics import fmean
@@ -44,7 +44,7 @@ class RubricView(View):
         return f"{round(number, 2):g}"
 
     def cases(self, report: Report) -> list[list[str]]:
-        """Each trial's evaluation. Those that may have been misread come first."""
+        """Returns each trial's evaluation. Trials whose program may have been misread are first."""
         trials = sorted(report.trials, key=lambda trial: not trial.rubric.doubt)
         return [[title(report, trial), *evaluation(report, trial)] for trial in trials]
 
@@ -66,8 +66,8 @@ class RubricView(View):
             yield (
                 f"Proctor had to guess the program of {one_line(', '.join(labels), 500)}, and "
                 "could not get its guess to run. That may be a misreading, so it is not counted as "
-                "measured. Fence and name each file and grade the response again, or decide it on "
-                f"`proctor report {report.run.id} --format sheet`."
+                "measured. Put each file in a code fence, name it and grade the response again, "
+                f"or fill in `proctor report {report.run.id} --format sheet`."
             )
         if any(NOT_JUDGED in trial.reason for trial in report.trials):
             yield (
@@ -77,7 +77,7 @@ class RubricView(View):
 
     def notes(self, report: Report) -> Iterator[str]:
         if report.run.spec.self_report:
-            yield "Self-reports are biased, and enter no score or rank."
+            yield "Self-reports are biased, and do not affect any score or rank."
 
     def hidden_failure(self, trials: Sequence[Trial]) -> str:
         """On a rubric, a trial that fails keeps its score, so a high score can hide a failure."""

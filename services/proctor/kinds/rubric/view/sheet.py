@@ -1,4 +1,4 @@
-"""A scoring sheet: the criteria that evidence left open, for a person to decide."""
+"""Renders a scoring sheet, on which a person decides the criteria that were not measured."""
 
 import io
 import re
@@ -34,7 +34,7 @@ def render(report: Report, artifacts: Mapping[str, bytes]) -> str:
             for each in dimension.criteria
             if each.ask and each.basis != BASIS_MEASURED
         }
-        # YAML takes some characters for line ends that editors do not.
+        # YAML treats some characters as line breaks although editors do not.
         shown = LiteralScalarString(re.sub("[\u2028\u2029\ufeff]", " ", printable(text)))
         evidence = describe_evidence(result)
         responses.append({"key": key, "text": shown, "evidence": evidence, "criteria": criteria})

@@ -1,4 +1,4 @@
-"""Puts one trial's evaluation into words."""
+"""Describes one trial's evaluation in words."""
 
 import json
 import math
@@ -22,7 +22,7 @@ _BASES = {
 }
 
 
-_STRONG = 8
+_STRONG_SCORE = 8
 
 
 def title(report: Report, trial: Trial) -> str:
@@ -36,7 +36,8 @@ def points(number: float) -> str:
 
 def checked(criterion: pb.CriterionResult) -> str:
     mark = "?" if not criterion.basis else "\u2713" if criterion.holds else "\u2717"
-    remarks = [_BASES.get(criterion.basis, ""), "could not be observed" * criterion.unobserved]
+    unobserved = "could not be observed" if criterion.unobserved else ""
+    remarks = [_BASES.get(criterion.basis, ""), unobserved]
     how = f" ({', '.join(filter(None, remarks))})" if any(remarks) else ""
     return with_cause(f"{mark} {criterion.name}{how}", criterion.reason)
 
@@ -55,7 +56,7 @@ def counts(trial: Trial) -> str:
 
 
 def appraisal(report: Report, trial: Trial) -> list[tuple[str, str]]:
-    """What follows from the scores, and what it takes to repeat them."""
+    """Returns titled conclusions from the trial's scores, and the facts needed to reproduce it."""
     dimensions = trial.rubric.dimensions
     found = []
     if trial.HasField("score") and trial.rubric.key:
@@ -65,12 +66,12 @@ def appraisal(report: Report, trial: Trial) -> list[tuple[str, str]]:
             for one in dimensions
             for each in one.criteria
         ]
-        strong = [each.name for each in dimensions if each.score >= _STRONG]
+        strong = [each.name for each in dimensions if each.score >= _STRONG_SCORE]
         weak = [name for loss, name in sorted(lost, key=lambda pair: -pair[0]) if loss][:5]
-        weak = weak or [each.name for each in dimensions if each.score < _STRONG]
+        weak = weak or [each.name for each in dimensions if each.score < _STRONG_SCORE]
         found = [
             ("Overall", f"{terms} = {points(trial.score)}"),
-            ("Strengths", ", ".join(strong) or f"no dimension reaches {_STRONG}"),
+            ("Strengths", ", ".join(strong) or f"no dimension reaches {_STRONG_SCORE}"),
             ("Weaknesses", f"falls short on {', '.join(weak)}" if weak else "none found"),
             ("Ideal use", _ideal_use(trial)),
             ("Nearest", _nearest(report, trial)),
@@ -87,7 +88,7 @@ def evaluation(report: Report, trial: Trial) -> Iterator[str]:
         yield f"  {' '.join(trial.rubric.extraction)}"
     if trial.rubric.key:
         for dimension in trial.rubric.dimensions:
-            label = f" ({dimension.label})" * bool(dimension.label)
+            label = f" ({dimension.label})" if dimension.label else ""
             yield f"  {dimension.name}: {dimension.working}{label}"
             yield from (f"    {checked(criterion)}" for criterion in dimension.criteria)
     yield from (f"  {name}: {words}" for name, words in appraisal(report, trial))

@@ -8,7 +8,7 @@ from proctor.kinds.suite.load import tables
 from proctor.kinds.suite.load.cases import EXPECT_NAMES, CaseLoader
 from proctor.kinds.suite.load.records import Records
 from proctor.kinds.suite.load.templates import Templates
-from proctor.kinds.suite.load.warnings import Doubts
+from proctor.kinds.suite.load.warnings import LoadWarnings
 from proctor.loader import json_nodes, limits, references, yaml_nodes
 from proctor.loader.encoding import decode
 from proctor.loader.folder import CASE_FILES, Folder
@@ -32,8 +32,8 @@ _CASE_FILE_KEYS = (
 
 
 def load(fields: Fields, folder: Folder) -> Benchmark:
-    doubts = Doubts()
-    items, is_json = _read_cases(fields, folder, doubts)
+    warnings = LoadWarnings()
+    items, is_json = _read_cases(fields, folder, warnings)
     if items.is_mapping:
         inner = items.fields(_CASE_FILE_KEYS, ["cases"])
         fields, items = inner | fields, inner["cases"]
@@ -41,8 +41,8 @@ def load(fields: Fields, folder: Folder) -> Benchmark:
         raise limits.too_many_cases(items.file)
     threshold = fields["pass_threshold"].share() if "pass_threshold" in fields else 0.7
     templates = Templates(fields)
-    objects = Records(items.file, templates, doubts, is_table=False)
-    loader = CaseLoader(templates, threshold, doubts)
+    objects = Records(items.file, templates, warnings, is_table=False)
+    loader = CaseLoader(templates, threshold, warnings)
     cases = []
     lines: dict[str, int] = {}
     for number, item in enumerate(items.items(), start=1):
@@ -53,17 +53,17 @@ def load(fields: Fields, folder: Folder) -> Benchmark:
         cases.append(case)
     if not cases:
         raise items.error("there are no cases")
-    loader.settle_choices()
+    loader.resolve_choices()
     suite = Suite(cases=cases)
     if "context" in fields:
         path = fields["context"].path()
         suite.context = decode(folder.read(path), folder.label(path)).strip()
     stored = [_reference(folder, name) for name in references.names(folder)]
-    return Benchmark(suite=suite, references=stored, warnings=doubts.notes(cases))
+    return Benchmark(suite=suite, references=stored, warnings=warnings.notes(cases))
 
 
-def _read_cases(fields: Fields, folder: Folder, doubts: Doubts) -> tuple[Node, bool]:
-    """Also says whether they are JSON, which may be another tool's."""
+def _read_cases(fields: Fields, folder: Folder, warnings: LoadWarnings) -> tuple[Node, bool]:
+    """Returns the cases, and whether they are JSON, which may be in another tool's format."""
     if fields["cases"].is_list:
         return fields["cases"], False
     path = fields["cases"].path()
@@ -71,13 +71,15 @@ def _read_cases(fields: Fields, folder: Folder, doubts: Doubts) -> tuple[Node, b
         raise fields["cases"].error(f"'cases' must be a list, or a file: {' '.join(CASE_FILES)}")
     data, file = folder.read(path), folder.label(path)
     if suffix in _JSON_FILES:
-        return _unwrapped(json_nodes.parse(data, file), doubts), True
+        return _unwrapped(json_nodes.parse(data, file), warnings), True
     if suffix in (".yaml", ".yml"):
         return yaml_nodes.parse(data, file), False
-    return tables.parse(data, file, Records(file, Templates(fields), doubts, is_table=True)), False
+    return tables.parse(
+        data, file, Records(file, Templates(fields), warnings, is_table=True)
+    ), False
 
 
-def _unwrapped(documents: Node, doubts: Doubts) -> Node:
+def _unwrapped(documents: Node, warnings: LoadWarnings) -> Node:
     """Other tools put the list of cases under a key of their own, beside a title or a version."""
     if (
         not documents.is_list
@@ -90,7 +92,7 @@ def _unwrapped(documents: Node, doubts: Doubts) -> Node:
     if len(lists) != 1 or fields.keys() & {"input", "question", "query", *EXPECT_NAMES}:
         return documents
     for key in filter(_LIKE_A_SETTING.search, fields):
-        doubts.add(f"The key '{one_line(key, 60)}' beside the list of cases is ignored.")
+        warnings.add(f"The key '{one_line(key, 60)}' beside the list of cases is ignored.")
     return lists[0]
 
 

@@ -1,30 +1,30 @@
-"""Loads the cases of a suite. Every kind of case file comes here as the same nodes."""
+"""Loads the cases of a suite. Every format of case file has been parsed into the same nodes."""
 
 from collections.abc import Sequence
 
 from proctor.display import one_line
 from proctor.kinds.suite.load import choices, expectations, promptfoo, questions
-from proctor.kinds.suite.load.expectations import GATES
-from proctor.kinds.suite.load.templates import Templates, plain_name
-from proctor.kinds.suite.load.warnings import LIKE_AN_ANSWER, Doubts
+from proctor.kinds.suite.load.expectations import CONSTRAINTS
+from proctor.kinds.suite.load.templates import Templates, normalize_name
+from proctor.kinds.suite.load.warnings import LIKE_AN_ANSWER, LoadWarnings
 from proctor.loader.nodes import Fields, Node, each
 from proctor.v1.suite_pb2 import Case, Choice, Expectation, Question
 
 INPUT_NAMES = "input", "question", "prompt", "query", "message"
-ANSWER_NAMES = "answer", "ideal", "target"  # under these, a list means any of its items
+ANSWER_NAMES = "answer", "ideal", "target"  # under these keys, any one item of a list is accepted
 EXPECT_NAMES = "expect", "expected", "expected_output", "expected_answer", *ANSWER_NAMES
 KEYS = frozenset(
     (
         *("id", "history", "choices", "vars", "tags", "pass_threshold", "notes", "promptfoo"),
-        *(*INPUT_NAMES, *EXPECT_NAMES, *GATES),
+        *(*INPUT_NAMES, *EXPECT_NAMES, *CONSTRAINTS),
     )
 )
 
 
 class CaseLoader:
-    def __init__(self, templates: Templates, threshold: float, doubts: Doubts) -> None:
-        self._templates, self._threshold, self._doubts = templates, threshold, doubts
-        # Each case with choices that gives its answer as a bare text.
+    def __init__(self, templates: Templates, threshold: float, warnings: LoadWarnings) -> None:
+        self._templates, self._threshold, self._warnings = templates, threshold, warnings
+        # The expectation, accepted texts and options of each multiple-choice answer given as text.
         self._answers: list[tuple[Expectation, list[str], list[str]]] = []
 
     def load(self, node: Node, number: int) -> Case:
@@ -40,14 +40,14 @@ class CaseLoader:
         self._expect(case, fields, options)
         unused = {name: value for name, value in own.items() if name not in templates.variables}
         has_answer = any(map(LIKE_AN_ANSWER.search, templates.in_expect)) or bool(case.expectations)
-        self._doubts.notice_unused(unused, case, has_answer)
+        self._warnings.check_unused(unused, case, has_answer)
         for item in each(templates.expect(variables, node)):
             self._add(case, item, options, is_answer=bool(templates.in_expect))
         if "pass_threshold" in fields:
             case.pass_threshold = fields["pass_threshold"].share()
         if not case.expectations:
             raise node.error(f"the case '{case.id}' expects nothing, so any answer would pass")
-        # Beside other expectations, a number may be only one step of the working.
+        # If the case has other expectations, an expected number may be only an intermediate step.
         if sum(bool(expectation.weight) for expectation in case.expectations) > 1:
             for expectation in case.expectations:
                 expectation.is_result = False
@@ -56,7 +56,7 @@ class CaseLoader:
     def _question(
         self, node: Node, fields: Fields, variables: Fields, options: list[str]
     ) -> Question:
-        """Also adds `input` and `choices` to the variables, as the agent will see them."""
+        """Builds the question. Adds `input` and `choices`, as the agent sees them, to variables."""
         templates = self._templates
         inputs = [name for name in INPUT_NAMES if name in fields]
         if len(inputs) > 1 or not (inputs or templates.has_prompt):
@@ -66,8 +66,8 @@ class CaseLoader:
             names = {"input", inputs[0]}
             variables |= dict.fromkeys(names, node.holding(question.input, "'input'"))
             if templates.has_prompt and question.input and not names & templates.in_prompt:
-                self._doubts.add(
-                    f"The prompt does not use {{{{{inputs[0]}}}}}, so that is not sent."
+                self._warnings.add(
+                    f"The prompt does not use {{{{{inputs[0]}}}}}, so it is not sent to the agent."
                 )
         if "choices" in templates.variables and (options or "choices" not in variables):
             variables["choices"] = node.holding(choices.shown(options), "'choices'")
@@ -79,19 +79,19 @@ class CaseLoader:
         return question
 
     def _expect(self, case: Case, fields: Fields, options: list[str]) -> None:
-        # Beside `expected`, an `answer` is more likely what some agent once said.
+        # If a case also has `expected`, its `answer` is more likely some agent's earlier reply.
         expected = [name for name in fields if name.startswith("expect")] or EXPECT_NAMES
         for name, value in fields.items():
             if name in self._templates.in_expect:
-                continue  # the suite says how to check it
+                continue  # the suite's `expect` says how to check this field
             if name in expected:
                 for item in items_of(name, value):
                     self._add(case, item, options, is_answer=True)
-            elif name in GATES:
-                case.expectations.append(expectations.gate(name, value, options))
+            elif name in CONSTRAINTS:
+                case.expectations.append(expectations.constraint(name, value, options))
             elif name == "promptfoo":
                 case.expectations.extend(promptfoo.load(cell) for cell in each(value))
-                case.pass_threshold = 1  # as there, every assertion must hold
+                case.pass_threshold = 1  # as in promptfoo, every assertion must hold
 
     def _add(self, case: Case, item: Node, options: list[str], is_answer: bool) -> None:
         case.expectations.append(_loaded(item, case.question, options))
@@ -99,12 +99,12 @@ class CaseLoader:
             texts = [text.text().strip() for text in each(item)]
             self._answers.append((case.expectations[-1], texts, options))
 
-    def settle_choices(self) -> None:
+    def resolve_choices(self) -> None:
         """Once all cases are loaded, decides which choice each bare answer names."""
         answers = [(text, options) for _, texts, options in self._answers for text in texts]
-        found, note = choices.settle(answers)
+        found, note = choices.resolve_answers(answers)
         if note:
-            self._doubts.add(note)
+            self._warnings.add(note)
         remaining = iter(found)
         for expectation, texts, options in self._answers:
             if all(letters := [next(remaining) for _ in texts]):
@@ -113,7 +113,7 @@ class CaseLoader:
 
 
 def items_of(name: str, value: Node) -> list[Node]:
-    """One for each expectation that is under a key."""
+    """Returns one node for each expectation under the key `name`."""
     items = list(each(value))
     if name not in ANSWER_NAMES or len(items) < 2 or any(item.is_mapping for item in items):
         return items
@@ -123,11 +123,11 @@ def items_of(name: str, value: Node) -> list[Node]:
 def _own_variables(fields: Fields) -> Fields:
     if "vars" not in fields or fields["vars"].is_empty:
         return {}
-    return {plain_name(name): value for name, value in fields["vars"].fields(None).items()}
+    return {normalize_name(name): value for name, value in fields["vars"].fields(None).items()}
 
 
 def _loaded(item: Node, question: Question, options: Sequence[str]) -> Expectation:
-    """Options that the question lists by itself count only where a letter is expected."""
+    """Loads an expectation. Options in the question's text count only if a letter is expected."""
     is_letter = item.is_text and choices.as_letter(item.text(), ())
     if not options and (is_letter or item.is_mapping):
         options = choices.listed_in(question.input)

@@ -1,4 +1,4 @@
-"""Lists and messages, as tools write them into one cell of a table."""
+"""Parses the lists and chat messages that tools write into a single cell of a table."""
 
 import ast
 import json
@@ -16,7 +16,7 @@ _LIST_UNDER_TEXT = re.compile(
 )
 _LETTER_AND_TEXT = re.compile(rf"""['"]([A-Z])['"]: ?({_QUOTED})""")
 _LABEL = re.compile(r"(?:^|[\s,;|])\(?([A-Z])[.)]\s")
-# The first that parts a cell is taken. The last but one spares the comma in 1,000.
+# The first separator that splits a cell is used. ",\s" comes before "," to keep 1,000 whole.
 _CHOICE_SEPARATORS = r"\n", r"\|", ";", r",\s", ","
 
 
@@ -25,14 +25,14 @@ def parts(text: str, separators: str) -> list[str]:
 
 
 def listed(text: str) -> list[str]:
-    """The texts of a list that JSON, Python or NumPy wrote. Empty if the cell is no such list."""
+    """Returns the texts of a list that JSON, Python or NumPy wrote, or [] for any other cell."""
     if wrapped := _LIST_UNDER_TEXT.match(text):
         text = wrapped[1]
     return _unquoted(re.findall(_QUOTED, text)) if _LIST_OF_TEXTS.fullmatch(text) else []
 
 
 def options(text: str) -> list[str]:
-    """Empty unless there are at least two."""
+    """Returns the multiple-choice options in a cell, or [] if there are fewer than two."""
     if text.startswith("{"):
         pairs = _LETTER_AND_TEXT.findall(text)
         in_order = choices.LETTERS.startswith("".join(letter for letter, _ in pairs))
@@ -47,8 +47,10 @@ def options(text: str) -> list[str]:
 
 
 def messages(cell: Raw) -> Raw:
-    """The cell as a list of messages, if it is one that ends with a question. Any other JSON is
-    what the agent is meant to read."""
+    """Parses the cell if it is a list of chat messages that ends with the user's question.
+
+    Any other cell is returned unchanged, since other JSON is meant for the agent to read.
+    """
     found = parsed(cell.value) if cell.value.startswith("[") else None
     if not isinstance(found, list) or dig(found[-1:], 0, "role") != "user":
         return cell
@@ -59,9 +61,9 @@ def messages(cell: Raw) -> Raw:
 
 def _unquoted(literals: list[str]) -> list[str]:
     try:
-        with warnings.catch_warnings(action="ignore"):  # of escapes that Python does not know
+        with warnings.catch_warnings(action="ignore"):  # about escapes that Python does not know
             texts = list(map(ast.literal_eval, literals))
-        # JSON writes a rare character as two halves.
+        # Joins the surrogate pairs in which JSON writes rare characters.
         return [text.encode("utf-16", "surrogatepass").decode("utf-16") for text in texts]
     except (SyntaxError, ValueError):
         return []

@@ -35,7 +35,7 @@ def shown(options: Sequence[str]) -> str:
 
 
 def listed_in(question: str) -> list[str]:
-    """The options that a question lists by itself, each on a line that starts with its letter."""
+    """Returns the options in a question's own text, each on a line that starts with its letter."""
     options: list[str] = []
     for letter, text in _LABELLED.findall(question):
         if letter == "A" and text:
@@ -46,7 +46,7 @@ def listed_in(question: str) -> list[str]:
 
 
 def as_letter(text: str, options: Sequence[str]) -> str | None:
-    """B for "B" or "(b)". With no options, any letter will do."""
+    """Returns B for "B" or "(b)". If there are no options, any letter is accepted."""
     found = _LETTER.fullmatch(text.strip())
     letter = found[1].upper() if found else None
     return letter if letter and letter in LETTERS[: len(options) or None] else None
@@ -57,8 +57,10 @@ def letter_of(text: str, options: Sequence[str]) -> str | None:
 
 
 def by_text(text: str, options: Sequence[str]) -> str | None:
-    """The letter of the option that is this text. Also B for "B. Pear", and for 2 if that option
-    is "2 - poor"."""
+    """Returns the letter of the option that has this text.
+
+    It also returns B for "B. Pear", and for "2" if option B is "2 - poor".
+    """
     text = text.strip()
     labelled = _LABELLED.fullmatch(text)
     for letter, option in zip(LETTERS, options, strict=False):
@@ -70,10 +72,10 @@ def by_text(text: str, options: Sequence[str]) -> str | None:
     return LETTERS[numbers.index(text)] if all(numbers) and text in numbers else None
 
 
-def settle(answers: Sequence[tuple[str, Sequence[str]]]) -> tuple[list[str | None], str]:
-    """The letter of each answer among its options, and a note if that took a guess.
+def resolve_answers(answers: Sequence[tuple[str, Sequence[str]]]) -> tuple[list[str | None], str]:
+    """Returns the letter of each answer among its options, and a warning if that took a guess.
 
-    One case cannot tell whether A or 2 is an option's text, so this takes all of a file's.
+    One case cannot show whether "A" or "2" is an option's text, so this takes the whole file.
     """
     letters, texts = ([way(*answer) for answer in answers] for way in (as_letter, by_text))
     if all(letters):

@@ -9,7 +9,7 @@ from proctor.kinds.suite.load import choices
 from proctor.loader.nodes import Node, each
 from proctor.v1.suite_pb2 import Choice, Expectation, Texts
 
-GATES = "not", "max_latency", "max_cost"
+CONSTRAINTS = "not", "max_latency", "max_cost"
 CHECKS = "contains", "any", "equals", "regex", "judge", "final_number", "choice"
 _SETTINGS = "weight", "name", "required"
 _DECIMAL = r"(?!0\d)(?:\d{1,30}|\d{1,3}(?:,\d{3}){1,9})(?:\.\d{1,30})?|\.\d{1,30}"
@@ -24,7 +24,7 @@ def load(node: Node, options: Sequence[str]) -> Expectation:
     """`options` are the case's choices."""
     if not node.is_mapping:
         return of_answer(node, options)
-    known = (*CHECKS, *GATES, *_SETTINGS)
+    known = (*CHECKS, *CONSTRAINTS, *_SETTINGS)
     fields = node.fields(None)
     for key in fields.keys() - set(known):
         raise node.error(
@@ -32,23 +32,23 @@ def load(node: Node, options: Sequence[str]) -> Expectation:
             "(If this is text to look for, put it in quotes.)"
         )
     if len(kinds := fields.keys() - set(_SETTINGS)) != 1:
-        raise node.error(f"an expectation is exactly one of: {', '.join((*CHECKS, *GATES))}")
-    if (kind := kinds.pop()) not in GATES:
+        raise node.error(f"an expectation is exactly one of: {', '.join((*CHECKS, *CONSTRAINTS))}")
+    if (kind := kinds.pop()) not in CONSTRAINTS:
         expectation = _check(kind, fields[kind], options)
         expectation.weight = fields["weight"].number(above=0, most=1e9) if "weight" in fields else 1
         expectation.required = "required" in fields and fields["required"].flag()
     elif "weight" in fields:
-        raise fields["weight"].error(f"'{kind}' is a gate, and has no weight")
+        raise fields["weight"].error(f"'{kind}' is a constraint, and has no weight")
     elif "required" in fields and not fields["required"].flag():
-        raise fields["required"].error(f"'{kind}' is a gate, so it is always required")
+        raise fields["required"].error(f"'{kind}' is a constraint, so it is always required")
     else:
-        expectation = gate(kind, fields[kind], options)
+        expectation = constraint(kind, fields[kind], options)
     expectation.name = one_line(fields["name"].text()) if "name" in fields else ""
     return expectation
 
 
 def of_answer(node: Node, options: Sequence[str]) -> Expectation:
-    """The right answer, or a list of accepted ones, with no word on how to check it."""
+    """Loads a correct answer, or a list of accepted ones, that does not say how to check it."""
     if node.raw.unquoted and node.text() in ("null", "~"):
         raise node.error("null expects nothing; to expect that word, put it in quotes")
     texts = _texts(node) if node.is_list else [node.text()]
@@ -62,7 +62,7 @@ def of_answer(node: Node, options: Sequence[str]) -> Expectation:
     return Expectation(contains=Texts(any=texts), weight=1, is_result=is_result)
 
 
-def gate(kind: str, node: Node, options: Sequence[str]) -> Expectation:
+def constraint(kind: str, node: Node, options: Sequence[str]) -> Expectation:
     if kind == "max_latency":
         return Expectation(max_latency_seconds=node.number(above=0, most=math.inf, unit="s"))
     if kind == "max_cost":
@@ -100,7 +100,7 @@ def _texts(node: Node) -> list[str]:
 
 
 def number_in(text: str) -> str | None:
-    """The number that a text is, or that its working ends in."""
+    """Returns the number that is the whole text, or that ends a worked solution."""
     text = text.strip().replace("\u2212", "-")
     if solved := _WORKED_SOLUTION.search(text[-200:]):
         return solved[1]

@@ -14,8 +14,8 @@ _CELL = re.compile(
 _TEXT_TYPES = re.compile(r"(?P<i>i)?contains(-(?P<of>any|all))?")
 _LIST_ITEM = re.compile(r'\s*+"(?P<quoted>(?:[^"\\]|\\.|"")*+)"\s*+(?=,|$)|[^,]+', re.S)
 _OTHER_TYPES = "equals", "starts-with", "regex", "llm-rubric", "grade", "latency", "cost"
-# Taken for a bare value, these would be compared with the answer as text.
-_LACKING = re.compile(
+# Unsupported assertion types. If not rejected, they would be compared with the answer as text.
+_UNSUPPORTED = re.compile(
     r"javascript|python|ruby|fn|eval|file|package|webhook|similar|factuality|classifier|moderation|"
     r"guardrails|levenshtein|bleu|gleu|meteor|pi|human|perplexity(-score)?|rouge-.|g-eval|"
     r"(answer|conversation)-relevance|finish-reason|select-best|max-score|word-count|skill-used|"
@@ -28,7 +28,7 @@ def load(cell: Node) -> Expectation:
     found = _CELL.fullmatch(text)
     kind = found["type"] if found else ""
     if not found or not (kind in _OTHER_TYPES or _TEXT_TYPES.fullmatch(kind)):
-        if _LACKING.fullmatch(kind):
+        if _UNSUPPORTED.fullmatch(kind):
             raise cell.error(
                 f"promptfoo's '{kind}' is not supported: it runs code, or Proctor lacks it"
             )
@@ -71,7 +71,7 @@ def _assertion(kind: str, value: str, cell: Node) -> Expectation:
 
 
 def _listed(value: str) -> list[str]:
-    """Commas part the items, except in quotes. There, a quote is doubled or follows a backslash."""
+    """Splits at commas outside quotes. In quotes, a quote is doubled or follows a backslash."""
     return [
         item[0].strip()
         if item["quoted"] is None

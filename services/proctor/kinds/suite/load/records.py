@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Sequence
 
 from proctor.kinds.suite.load import cases, cells, choices, columns, expectations
-from proctor.kinds.suite.load.templates import Templates, plain_name
-from proctor.kinds.suite.load.warnings import Doubts
+from proctor.kinds.suite.load.templates import Templates, normalize_name
+from proctor.kinds.suite.load.warnings import LoadWarnings
 from proctor.loader.nodes import Fields, Node, Raw, each
 
 _LETTERED = re.compile(r"(?:(?:option|choice)_?)?([a-z])")
@@ -15,20 +15,24 @@ _CHECKS_NOTHING = frozenset(("", "id", "input", "choices", "tags"))
 class Records:
     """The rows or objects of one file."""
 
-    def __init__(self, file: str, templates: Templates, doubts: Doubts, is_table: bool) -> None:
+    def __init__(
+        self, file: str, templates: Templates, warnings: LoadWarnings, is_table: bool
+    ) -> None:
         self.templates = templates
-        self._file, self._doubts, self._is_table = file, doubts, is_table
+        self._file, self._warnings, self._is_table = file, warnings, is_table
         self._roles: dict[tuple[str, ...], list[str]] = {}
 
     def roles(self, names: Sequence[str], line: int) -> list[str]:
         if (key := tuple(names)) not in self._roles:
-            place = f"{self._file}:{line}"
-            found = self._roles[key] = columns.roles(names, place, self.templates, self._is_table)
+            location = f"{self._file}:{line}"
+            found = self._roles[key] = columns.roles(
+                names, location, self.templates, self._is_table
+            )
             if _CHECKS_NOTHING.issuperset(found) and not self.templates.has_expect:
-                raise columns.missing("expected", names, place, self._is_table)
+                raise columns.missing("expected", names, location, self._is_table)
             for name, role in zip(names, found, strict=True):
                 if role and name in columns.OTHER_ANSWER_NAMES:
-                    self._doubts.add(f"The column '{name}' was taken for the expected answer.")
+                    self._warnings.add(f"The column '{name}' was taken for the expected answer.")
         return self._roles[key]
 
     def from_object(self, node: Node) -> Node:
@@ -81,17 +85,19 @@ class Records:
         setting, _, kind = role.rpartition(" ")
         if role == "answer":
             if self._is_table and (texts := list(filter(str.strip, cells.listed(node.text())))):
-                self._doubts.add(
+                self._warnings.add(
                     f"The lists in the column {node.name} were read as accepted answers. "
                     "To look for such a text as it stands, call the column 'expected'."
                 )
                 return [_texts(texts, node.line)]
             return [item.raw for item in cases.items_of(role, _unwrapped(node))]
-        # In a column of that name, a text that is no letter is one to look for.
+        # In a column such as `expected_choice`, a value that is not a letter is text to look for.
         if role == "expect" or (role == "choice" and not _is_letter(node.raw)):
             return [item.raw for item in each(node)]
         if kind == "final_number" and self._is_table and not expectations.number_in(node.text()):
-            self._doubts.add(f"What is no plain number in {node.name} is looked for as text.")
+            self._warnings.add(
+                f"A value in {node.name} that is not a plain number is looked for as text."
+            )
             kind = "contains"
         is_split = kind == "any" and node.is_text
         pairs = [
@@ -103,8 +109,10 @@ class Records:
         return [Raw.mapping([("not", check)], node.line) if setting == "not" else check]
 
     def _other_options(self, variables: dict[str, Raw], expected: list[Raw]) -> Raw | None:
-        """Takes `options`, or the columns A, B and so on, out of the variables. Those names have
-        other uses, so they are choices only where a letter is expected."""
+        """Removes `options`, or the columns A, B and so on, from the variables and returns them.
+
+        Those names have other uses, so they count as choices only if a letter is expected.
+        """
         expected = expected or [variables[n] for n in self.templates.in_expect & variables.keys()]
         if not (variables and any(map(_is_letter, expected))):
             return None
@@ -121,13 +129,13 @@ class Records:
 
 
 def _flattened(fields: Fields) -> dict[str, Raw]:
-    """By plain names, with what LangSmith puts under `inputs` and `outputs` brought up."""
+    """Returns the fields by normalized name, flattening LangSmith's `inputs` and `outputs`."""
     nested = [key for key in ("inputs", "outputs") if key in fields and fields[key].is_mapping]
     flat = {key: value for key, value in fields.items() if key not in nested}
     for key in nested:
         flat |= fields[key].fields(None)
-    # Of `_id` and `id`, the one that is spelled plainly wins.
-    names = {key: plain_name(key) for key in flat}
+    # If two keys normalize alike, as `_id` and `id` do, the one already in normal form wins.
+    names = {key: normalize_name(key) for key in flat}
     return {name: flat.get(name, flat[key]).raw for key, name in names.items()}
 
 

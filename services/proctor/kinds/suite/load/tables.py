@@ -1,4 +1,4 @@
-"""A table of cases as nodes, however it was saved."""
+"""Parses a table of cases, from delimited text or an Excel workbook, into nodes."""
 
 import csv
 import io
@@ -9,12 +9,12 @@ from proctor.display import plural
 from proctor.errors import BadInput
 from proctor.kinds.suite.load import columns
 from proctor.kinds.suite.load.records import Records
-from proctor.kinds.suite.load.templates import Templates, plain_name
+from proctor.kinds.suite.load.templates import Templates, normalize_name
 from proctor.loader import limits
 from proctor.loader.encoding import decode
 from proctor.loader.nodes import Node, Raw
 
-Row = tuple[int, list[str]]  # its line, and its cells
+Row = tuple[int, list[str]]  # a row's line number and its cells
 _DELIMITERS = ",;\t|"
 _HEADER_WITHIN_ROWS = 30
 _SUM_LABELS = "total", "totals", "grand_total", "sum", "average"
@@ -29,7 +29,7 @@ def parse(data: bytes, file: str, records: Records) -> Node:
     rows = (_workbook_rows if is_workbook else _text_rows)(data, file, records)
     (header_line, header), *body = rows
     limits.check_count(len(header) * len(body), file)
-    names = [plain_name(cell) for cell in header]
+    names = [normalize_name(cell) for cell in header]
     roles = records.roles(names, header_line)
     cases = []
     for line, cells in body:
@@ -50,14 +50,14 @@ def parse(data: bytes, file: str, records: Records) -> Node:
 
 def _is_a_sum(cells: list[str], roles: list[str]) -> bool:
     label = next(filter(str.strip, cells))
-    if len(label) >= 30 or plain_name(label) not in _SUM_LABELS or "input" not in roles:
+    if len(label) >= 30 or normalize_name(label) not in _SUM_LABELS or "input" not in roles:
         return False
-    return plain_name(cells[roles.index("input")]) in ("", plain_name(label))
+    return normalize_name(cells[roles.index("input")]) in ("", normalize_name(label))
 
 
 def _is_header(cells: list[str], names: list[str]) -> bool:
     could_be = len(cells) == len(names) and len(cells[0]) < len(names[0]) + 20
-    return could_be and all(map(operator.eq, map(plain_name, cells), names))
+    return could_be and all(map(operator.eq, map(normalize_name, cells), names))
 
 
 def _text_rows(data: bytes, file: str, records: Records) -> list[Row]:
@@ -81,7 +81,7 @@ def _text_rows(data: bytes, file: str, records: Records) -> list[Row]:
     except BadInput:
         if delimiter != "\t":
             raise
-        # Where tabs part the cells, a quote is often just a quote.
+        # In tab-separated files, a quote is often a literal character.
         rows = list(_split(below_title, delimiter, file, True, line - 1, quoted=False))
     return [(at + line - 1, cells) for at, cells in rows]
 
@@ -128,19 +128,22 @@ def _workbook_rows(data: bytes, file: str, records: Records) -> list[Row]:
         titles = ", ".join(sheet.name for sheet, _ in tables)
         raise BadInput(f"{file}: several sheets hold cases ({titles}); keep one")
     sheet, line = tables[0]
-    names = list(map(plain_name, next(cells for at, cells in sheet.rows() if at == line)))
+    names = list(map(normalize_name, next(cells for at, cells in sheet.rows() if at == line)))
     roles = records.roles(names, line)
     used = {n for n, name in enumerate(names) if roles[n] or name in records.templates.variables}
     return list(sheet.rows(start=line, needed=used))
 
 
 def _find_header(rows: Iterator[Row], templates: Templates) -> tuple[int, int, int] | None:
-    """How much it lacks, its line, and a rank that prefers the split with more columns. A row
-    that lacks a column is taken if no other will do, so that the error can name that column."""
+    """Returns (penalty, line, -column count) for the best header row. Lower tuples are better.
+
+    The penalty is 0 for a complete header. A row that lacks a column is used if there is no better
+    one, so that the error can name the missing column.
+    """
     filled = (row for row in rows if any(cell.strip() for cell in row[1]))
     best = None
     for _, (line, cells) in zip(range(_HEADER_WITHIN_ROWS), filled, strict=False):
-        names = [plain_name(cell[:200]) for cell in cells]
+        names = [normalize_name(cell[:200]) for cell in cells]
         asks, expects = columns.has_question(names, templates), columns.has_expected(names)
         if asks and expects:
             return 0, line, -len(cells)

@@ -14,8 +14,8 @@ _PLACEHOLDER = re.compile(r"\{\{([^{}]*)\}\}")
 
 
 @functools.lru_cache(maxsize=1024)
-def plain_name(name: str) -> str:
-    """Of a column, a key or a variable: "Best Answer" is best_answer."""
+def normalize_name(name: str) -> str:
+    """Normalizes the name of a column, a key or a variable: "Best Answer" becomes best_answer."""
     plain = unicodedata.normalize("NFKC", name).casefold()
     words = "_".join(re.findall(r"[^\W_]+", plain))
     return f"__{words}" if plain.strip().startswith("__") else words
@@ -40,7 +40,7 @@ class Templates:
         return _filled_text(self._prompt.text(), variables).rstrip("\n")
 
     def expect(self, variables: Fields, case: Node) -> Node | None:
-        """A fault in a variable's value is the case's, so it gets the case's line."""
+        """Fills in the suite's `expect`. Errors point to the case, which supplies the values."""
         if not (self._expect and self.in_expect):
             return self._expect
         self._check(self.in_expect, variables, case)
@@ -57,7 +57,7 @@ class Templates:
 
 def _variables(raw: Raw) -> set[str]:
     if raw.id == "scalar":
-        return set(map(plain_name, _PLACEHOLDER.findall(raw.value)))
+        return set(map(normalize_name, _PLACEHOLDER.findall(raw.value)))
     parts = raw.value if raw.id == "sequence" else [value for _, value in raw.value]
     return set().union(*map(_variables, parts))
 
@@ -69,13 +69,13 @@ def _filled(raw: Raw, variables: Fields, line: int, is_pattern: bool = False) ->
         pairs = [(k, _filled(v, variables, line, k.value == "regex")) for k, v in raw.value]
         return Raw("mapping", pairs, line)
     if whole := _PLACEHOLDER.fullmatch(raw.value):
-        return variables[plain_name(whole[1])].raw  # which may be a list
+        return variables[normalize_name(whole[1])].raw  # the value may be a list
     return Raw.scalar(_filled_text(raw.value, variables, is_pattern), line)
 
 
 def _filled_text(template: str, variables: Fields, is_pattern: bool = False) -> str:
     def value(placeholder: re.Match[str]) -> str:
-        text = _as_text(variables[plain_name(placeholder[1])])
+        text = _as_text(variables[normalize_name(placeholder[1])])
         return regex.escape(text, literal_spaces=True) if is_pattern else text
 
     return _PLACEHOLDER.sub(value, template)

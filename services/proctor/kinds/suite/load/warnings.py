@@ -1,4 +1,4 @@
-"""What looks misread in a suite. It loads all the same, and every report repeats these notes."""
+"""Warns of likely mistakes in a suite. The suite still loads, and every report repeats them."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -21,7 +21,7 @@ LIKE_AN_ANSWER = re.compile(r"answer|label|solution|output|result|truth|gold|tar
 _LIKE_THE_TRUTH = re.compile(r"ground_truths?|(correct|golden)_answer")
 _JSON = re.compile(r"""(?s)\s*(\{\s*["'].*\}|\[\s*[\[{"'].*\]|\[[-\d.\s]+,[-\d.,\s]+\])\s*""")
 _PARAGRAPH_WORDS = 15
-_PARAGRAPH_CHARACTERS = 50  # in scripts without spaces, whose characters take three bytes
+_PARAGRAPH_CHARACTERS = 50  # for languages without spaces, whose characters take three bytes
 
 
 def _is_paragraph(text: str) -> bool:
@@ -30,13 +30,13 @@ def _is_paragraph(text: str) -> bool:
 
 
 def _too_easy(pattern: str) -> Finder:
-    """One such text among the accepted ones lets wrong answers pass."""
+    """Finds any accepted text that matches the pattern, since one lets wrong answers pass."""
     is_odd = re.compile(pattern).fullmatch
     return lambda expectation: next(filter(is_odd, expectation.contains.any), None)
 
 
 def _too_hard(is_odd: Callable[[str], object]) -> Finder:
-    """Right answers fail only if all the accepted texts are such."""
+    """Flags an expectation only if all its accepted texts are odd: only then do right ones fail."""
 
     def find(expectation: Expectation) -> str | None:
         texts = expectation.contains.any or [expectation.equals]
@@ -48,15 +48,15 @@ def _too_hard(is_odd: Callable[[str], object]) -> Finder:
 _ODD_TEXTS = {
     "one letter": (
         _too_easy(r"\s*\(?[A-Za-z][.)]?\s*"),
-        "Any answer in which that letter stands alone has it; use 'choice' or 'equals'.",
+        "Any answer in which that letter stands alone passes; use 'choice' or 'equals'.",
     ),
     "only punctuation": (
         _too_easy(r"[\s.,:;'\"()\[\]{}<>*-]+"),
-        "Almost any answer has that; use 'equals' or 'regex'.",
+        "Almost any answer contains that; use 'equals' or 'regex'.",
     ),
     "JSON": (
         _too_hard(_JSON.fullmatch),
-        "It is compared as text, so the answer must spell it just so.",
+        "It is compared as text, so the answer must write it in the same way.",
     ),
     "a whole paragraph": (
         _too_hard(_is_paragraph),
@@ -65,14 +65,14 @@ _ODD_TEXTS = {
 }
 
 
-class Doubts:
+class LoadWarnings:
     def __init__(self) -> None:
         self._notes: dict[str, None] = {}
 
     def add(self, note: str) -> None:
         self._notes[note] = None
 
-    def notice_unused(self, variables: Fields, case: Case, has_answer: bool) -> None:
+    def check_unused(self, variables: Fields, case: Case, has_answer: bool) -> None:
         for name, value in variables.items():
             if value.is_empty:
                 continue
@@ -93,19 +93,19 @@ class Doubts:
                 )
 
     def notes(self, cases: Sequence[Case]) -> list[str]:
-        return [*self._notes, *_on_inputs(cases), *_on_expectations(cases)]
+        return [*self._notes, *_input_warnings(cases), *_expectation_warnings(cases)]
 
 
 def _is_sent(value: Node, case: Case) -> bool:
     return value.is_text and value.raw.value.strip() in case.question.input
 
 
-def _on_inputs(cases: Sequence[Case]) -> Iterator[str]:
+def _input_warnings(cases: Sequence[Case]) -> Iterator[str]:
     if not any(case.question.input.strip() for case in cases):
         yield "Every input is empty, so the agent is asked nothing."
 
 
-def _on_expectations(cases: Sequence[Case]) -> Iterator[str]:
+def _expectation_warnings(cases: Sequence[Case]) -> Iterator[str]:
     for what, (find, advice) in _ODD_TEXTS.items():
         odd = {
             case.id: text

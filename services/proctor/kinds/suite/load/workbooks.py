@@ -1,4 +1,4 @@
-"""The cells of an .xlsx file, as the text that Excel shows."""
+"""Reads the cells of an .xlsx file as the text that Excel shows."""
 
 import datetime
 import io
@@ -47,11 +47,11 @@ class Sheet:
 def sheets(data: bytes, file: str) -> list[Sheet]:
     try:
         _check_unpacked(zipfile.ZipFile(io.BytesIO(data)))
-        with warnings.catch_warnings(action="ignore"):  # of styles and extensions that it skips
+        with warnings.catch_warnings(action="ignore"):  # about skipped styles and extensions
             values, formulas = (
                 openpyxl.load_workbook(io.BytesIO(data), data_only=only) for only in (True, False)
             )
-    except Exception as error:  # a damaged file raises whatever its parser meets
+    except Exception as error:  # a damaged file can make the parser raise anything
         raise BadInput(f"{file}: not a readable .xlsx file: {error}") from error
     visible = [sheet for sheet in values.worksheets if sheet.sheet_state == "visible"]
     limits.check_count(sum(sheet.max_row * sheet.max_column for sheet in visible), file)
@@ -95,4 +95,5 @@ def _shown(cell: Any, formula: Any) -> str | None:
     number = Decimal(f"{abs(value):.15g}") * (100 if found["percent"] else 1)
     with localcontext(rounding=ROUND_HALF_UP):  # as Excel rounds
         digits = f"{number:0{width}{',' if found['groups'] else ''}.{decimals}f}"
-    return f"{'-' * (value < 0)}{found['sign'] or ''}{digits}{found['percent']}"
+    minus = "-" if value < 0 else ""
+    return f"{minus}{found['sign'] or ''}{digits}{found['percent']}"

@@ -1,4 +1,4 @@
-"""Holds an answer against its case."""
+"""Scores an answer against its case's expectations."""
 
 import asyncio
 import functools
@@ -51,7 +51,8 @@ async def score_answer(request: ScoreAnswerRequest, judge: Judge) -> Trial:
         return trial
     answer.text = trial.answer  # without its reasoning
     spends: list[Spend] = []
-    outages: list[ExpectationResult] = []  # whatever else is undecided, the answer may have caused
+    # Expectations left undecided by an infrastructure fault. The answer may have caused any others.
+    outages: list[ExpectationResult] = []
 
     async def check(expectation: Expectation) -> ExpectationResult:
         if not expectation.HasField("judge"):
@@ -80,7 +81,7 @@ async def score_answer(request: ScoreAnswerRequest, judge: Judge) -> Trial:
         trial.judge_spend.CopyFrom(total(spends))
     else:
         trial.expectations.extend([await check(each) for each in case.expectations])
-    if _passes_by_silence(case, answer):
+    if _passes_by_being_empty(case, answer):
         trial.expectations.add(description="gives an answer", outcome=OUTCOME_FAILED)
         trial.expectations[-1].reason = "it is empty, and the case only says what it must not be"
     _conclude(trial, case.pass_threshold, outages)
@@ -89,8 +90,11 @@ async def score_answer(request: ScoreAnswerRequest, judge: Judge) -> Trial:
     return trial
 
 
-def _passes_by_silence(case: Case, answer: Answer) -> bool:
-    """Nothing breaks a `not`, yet nothing is no good answer. A refusal is an answer."""
+def _passes_by_being_empty(case: Case, answer: Answer) -> bool:
+    """Detects an empty answer that would pass only because it breaks no `not`.
+
+    A refusal counts as an answer, even if it has no text.
+    """
     if answer.text.strip() or answer.stop_reason == STOP_REASON_REFUSED:
         return False
     on_text = [each for each in case.expectations if each.WhichOneof("kind") not in _LIMITS]
@@ -110,7 +114,7 @@ async def _measure(expectation: Expectation, answer: Answer, question: str) -> F
             if within and not answer.spend.HasField("cost_usd"):
                 return Finding(None, _NO_COST)
             return Finding(within, f"it cost {dollars(cost)}")
-    # A thread costs more than most checks do, but a long one must not hold up the other answers.
+    # A thread costs more than most checks, but a slow check must not hold up the other answers.
     if kind == "regex" or len(answer.text) > _LONG_ANSWER:
         return await asyncio.to_thread(check_text, expectation, answer.text, question)
     return check_text(expectation, answer.text, question)
@@ -135,21 +139,27 @@ def _conclude(trial: Trial, threshold: float, outages: Sequence[ExpectationResul
     broken = [each for each in missed if not each.weight]
     weight = math.fsum(each.weight for each in results)
     met = math.fsum(each.weight for each in results if each.outcome == OUTCOME_PASSED)
-    # Rounded, or 0.1 + 0.6 would fall short of 0.7. A case of gates alone is all or nothing.
+    # Rounded, or 0.1 + 0.6 would fall short of 0.7. A case with only constraints scores 0 or 1.
     accuracy = round(met / weight, 12) if weight else float(not (broken or undecided))
     trial.score_if_unscored_were_zero = accuracy
-    # A broken gate settles other gates, but an accuracy that is unknown must show as such.
-    is_settled = broken or any(each.required for each in missed)
-    if still_open := [each for each in undecided if each.weight or not is_settled]:
-        own = [each for each in still_open if each not in outages and each.reason != _NO_COST]
+    # Once the case has failed, undecided constraints no longer matter. An undecided expectation
+    # with a weight still makes the trial UNSCORED, because the accuracy is then unknown.
+    has_failed = broken or any(each.required for each in missed)
+    if still_open := [each for each in undecided if each.weight or not has_failed]:
+        agent_caused = [
+            each for each in still_open if each not in outages and each.reason != _NO_COST
+        ]
         trial.lacks_cost = any(each.reason == _NO_COST for each in still_open)
-        first = (own or undecided)[0]
+        first = (agent_caused or undecided)[0]
         trial.outcome, trial.score_if_unscored_were_zero = OUTCOME_UNSCORED, 0
-        trial.reason, trial.counts_as_zero = f"{first.description}: {first.reason}", bool(own)
+        trial.reason, trial.counts_as_zero = (
+            f"{first.description}: {first.reason}",
+            bool(agent_caused),
+        )
         return
     trial.score = accuracy
     causes = {
-        "broke a gate": broken,
+        "broke a constraint": broken,
         "required, and not met": [each for each in missed if each.required],
         "not met": missed if accuracy < threshold else [],
     }

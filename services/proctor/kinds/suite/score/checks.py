@@ -1,4 +1,4 @@
-"""Holds the text of an answer against one expectation."""
+"""Checks the text of an answer against one expectation."""
 
 import re
 from collections.abc import Sequence
@@ -13,11 +13,12 @@ from proctor.v1.trial_pb2 import (
     Doubt,
 )
 
-_NUMBERS_IN_WORKING = 4  # fewer are likely a plain reply, such as "30 days, or 60 for members"
+# An answer with fewer numbers is likely a plain reply, such as "30 days, or 60 for members".
+_NUMBERS_IN_WORKING = 4
 
 
 class Finding(NamedTuple):
-    holds: bool | None  # None if that is not known
+    holds: bool | None  # None if the check could not decide
     reason: str = ""
     doubt: Doubt.ValueType = DOUBT_UNSPECIFIED
 
@@ -52,7 +53,7 @@ def check_text(expectation: Expectation, text: str, question: str) -> Finding:
 
 
 def _as_result(wanted: Sequence[str], is_there: bool, text: str, question: str) -> Finding:
-    """What is wanted may be in the answer only as a step on the way to another result."""
+    """Checks that the expected text is the answer's result, not just a step toward another one."""
     words = {each.strip().casefold() for each in wanted}
     if pair := next((pair for pair in yes_or_no.PAIRS if words.intersection(pair)), None):
         if said := yes_or_no.read(text, pair):
@@ -62,7 +63,7 @@ def _as_result(wanted: Sequence[str], is_there: bool, text: str, question: str) 
         return Finding(is_there)
     if not (is_there and (result := final_number.read(text, question))):
         return Finding(is_there)
-    # The second is for "1.5" and "1.5 million".
+    # The second value lets an expected "1.5" match an answer of "1.5 million".
     values = result.value, final_number.value_of(result.spelling)
     if any(final_number.value_of(each) in values for each in wanted):
         return Finding(True)

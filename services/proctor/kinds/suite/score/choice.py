@@ -1,4 +1,4 @@
-"""Reads which option an answer picks. It is never told the right one."""
+"""Reads which option an answer picks, without knowing the correct option."""
 
 import re
 import string
@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from proctor.kinds.suite.score import matching, plain
 
-Options = dict[str, str]  # by letter; a text is empty if it is not known
+Options = dict[str, str]  # each option's text by its letter; empty if the text is not known
 
 _ANNOUNCEMENT = re.compile(
     r"\\boxed\{|<answer>|final answer\b(?: is\b)?|"
@@ -17,11 +17,11 @@ _ANNOUNCEMENT = re.compile(
     re.IGNORECASE,
 )
 _HYPOTHETICAL = re.compile(r"(?i)\b(if|unless|otherwise)\b[^.\n]* would be$")
-# "I think" names no option, and nor does a sentence that starts with "A pear".
+# The "I" in "I think" and the "A" that starts "A pear" are words, not option letters.
 _IS_A_WORD = (
     r"(?:(?<![a-z] )A|(?<!ption )I) (?!(?:because|since|as|and|or|is|would be)\b)[a-z\d]|I'"
 )
-# Nor do "B-52" and "A.D."
+# The letters in "B-52" and "A.D." are not option letters either.
 _LETTER = (
     rf"(?<![A-Za-z\d'\u00b0\\-])(?<![A-Z]\.)(?!{_IS_A_WORD})"
     r"([A-Z])(?![A-Za-z\d]|[-'][A-Za-z\d]|\.[A-Z]\.)"
@@ -29,11 +29,11 @@ _LETTER = (
 _REJECTED = r"\)? is (?:not|wrong|incorrect)"
 _OPENING = r"(?i:[\s:\"'(\[{$#>-]|\\boxed|option\b|choice\b|letter\b|\u9009\u9879){0,12}"
 _LEADING = re.compile(rf"{_OPENING}(?:{_LETTER}|\b([a-z])(?=[)\]}}]|[.\"]?\s*$|\"[,}}]|</))")
-_RIVAL = re.compile(
+_ALTERNATIVE = re.compile(
     rf"[)\]]?(?:, ?| ?[/&\u3001] ?|,? (?:and|or) |\n(?=\(.\)\s*$)){_OPENING}{_LETTER}(?!\)? is\b)"
 )
 _LABELLED_LINE = re.compile(r"^[ \t*-]*(?:Option )?\(?([A-Z])[.):]", re.MULTILINE)
-_PRAISED = re.compile(
+_CALLED_CORRECT = re.compile(
     rf"{_LETTER}\)? is (?:correct|right\b(?! (?!because|since)[a-z])|"
     r"the (?:correct|right|answer|best (?:answer|option|choice)))"
 )
@@ -44,11 +44,14 @@ _LABEL = re.compile(
 )
 _SENTENCE_END = re.compile(r"\n|(?<!\b[A-Z])[.!?]\s|\u3002")
 _SHORT = 400
-_MAX_LENGTH = 20_000  # a choice stands near the start or the end
+_MAX_LENGTH = 20_000  # an answer states its choice near its start or its end
 
 
 def read(answer: str, texts: Sequence[str]) -> str | None:
-    """Its letter. None if it picks none, or several. Without texts, any letter can be an option."""
+    """Returns the letter that the answer picks, or None if it picks no option or several.
+
+    If `texts` is empty, any letter can be an option.
+    """
     if len(answer) > 2 * _MAX_LENGTH:
         answer = f"{answer[:_MAX_LENGTH]}\n{answer[-_MAX_LENGTH:]}"
     bare = [plain.as_read(text).strip(' ."') for text in texts] or [""] * 26
@@ -59,7 +62,7 @@ def read(answer: str, texts: Sequence[str]) -> str | None:
 
 
 def _with_short_labels(answer: str, options: Options) -> str:
-    """Plain, and with "B. Pear" as "(B)", so that an option's words cannot mislead."""
+    """Strips markup, and shortens "B. Pear" to "(B)" so that an option's words cannot mislead."""
     text = plain.as_read(answer).strip()
     for letter, option in options.items():
         if option and letter in text:
@@ -69,13 +72,16 @@ def _with_short_labels(answer: str, options: Options) -> str:
 
 
 def _announced(text: str, options: Options) -> set[str]:
-    """The last announcement counts, and "if you meant X, it would be C" only if it is alone."""
+    """Returns the letters in the last announcement, such as "the answer is B".
+
+    A hypothetical one, such as "if you meant X, it would be C", counts only if no other does.
+    """
     ends = [found.end() for found in _ANNOUNCEMENT.finditer(text)][:-20:-1]
     ends.sort(key=lambda end: bool(_HYPOTHETICAL.search(text[max(0, end - 150) : end])))
     for end in ends:
         rest = text[end:].lstrip(" :\n")
         statement = _SENTENCE_END.split(rest, maxsplit=1)[0]
-        # After "the answer is", a capital A is no article.
+        # After "the answer is", a capital A is an option letter, not an article.
         opening = f"option {statement}" if re.match(r"[a-z] A", text[end - 1 :]) else statement
         if picked := (
             _spelled_out(rest.partition("\n")[0], options)
@@ -87,7 +93,7 @@ def _announced(text: str, options: Options) -> set[str]:
 
 
 def _unannounced(answer: str, text: str, options: Options) -> str | None:
-    if letter := _only(set(_PRAISED.findall(text)) & options.keys()):
+    if letter := _only(set(_CALLED_CORRECT.findall(text)) & options.keys()):
         return letter
     labels = list(_LABELLED_LINE.finditer(text))
     if not _opens_with_a_review(text, labels) and (picked := _leading(text, options, True)):
@@ -104,31 +110,31 @@ def _unannounced(answer: str, text: str, options: Options) -> str | None:
 
 
 def _spelled_out(text: str, options: Options) -> set[str]:
-    """The option that the text is, word for word. It may look like a letter, as "E. coli" does."""
+    """Returns the options that equal the text, which may look like a letter, as "E. coli" does."""
     said = text.strip(' ."').casefold()
     return {letter for letter, option in options.items() if said[1:] and option.casefold() == said}
 
 
 def _opens_with_a_review(text: str, labels: list[re.Match[str]]) -> bool:
-    """It goes through the options from A, as opposed to picking one and then going through them."""
+    """Returns whether the answer starts by reviewing the options from A, without picking first."""
     if len(labels) < 2 or labels[0][1] != "A" or labels[1][1] == "A" or labels[0].start():
         return False
     return not text[: labels[1].start()].rstrip().endswith(":")
 
 
 def _leading(text: str, options: Options, may_be_a_subject: bool = False) -> set[str]:
-    """The letter that a text starts with, and its rival in "A or B"."""
+    """Returns the letter that the text starts with, or both letters of "A or B"."""
     found = _LEADING.match(text)
     if not found or (letter := (found[1] or found[2]).upper()) not in options:
         return set()
-    if rival := _RIVAL.match(text, found.end()):
-        return {letter, rival[1]} & options.keys()
+    if alternative := _ALTERNATIVE.match(text, found.end()):
+        return {letter, alternative[1]} & options.keys()
     is_subject = re.match(r" (?!because|since)[a-z=]|\) is ", text[found.end() :])
     return set() if may_be_a_subject and is_subject else {letter}
 
 
 def _named(text: str, options: Options) -> set[str]:
-    """By a label such as (B); or else by the option's words; or else by a bare letter."""
+    """Returns the options named by a label such as (B), else by their words, else by a letter."""
     mentioned = set(_MENTION.findall(text)) & options.keys()
     if labelled := {"".join(label) for label in _LABEL.findall(text)} & mentioned:
         return labelled

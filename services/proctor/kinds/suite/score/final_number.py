@@ -1,4 +1,4 @@
-"""Reads the number that an answer gives as its result. It is never told the right one."""
+"""Reads the number that an answer gives as its result, without knowing the correct number."""
 
 import re
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ _BOLD = re.compile(r"\*\*([^*\n]+)\*\*")
 _HEADING = re.compile(r"(?i)^\W*(step|part|\d+\.\s)|:\s*$")
 _NUMBERED_LIST = re.compile(r"(?s)\W*1[.)]\s.*\n\W*2[.)]\s")
 _ASIDE = re.compile(r"\([^()]*[^\W\d_]{2}[^()]*\)| because .*")
-# Citations, the power of a unit, and lines that come after a result.
+# Text whose numbers are never the result: citations, a unit's exponent, and lines such as "Note:".
 _NO_RESULT = re.compile(
     r"(?<=[\w.%\]]) ?\[\^?\d{1,2}\](?!\()|\u3010[^\u3011]{0,60}\u3011|(?<=[A-Za-z])[\u00b2\u00b3]|"
     r"(?im:^\W{0,4}(?:check|verification|confidence|note|sources?)\**:.*$)"
@@ -31,10 +31,10 @@ _CONDITION = re.compile(
     r"not|the|these|those|his|her|their|to (?!be\b)[a-z]+)\s\W?$"
 )
 _EQUALS = "=", "\u2248", " equals ", " rounds "
-_EQUATION_GOES_ON = re.compile(r"(?:[^,;:=]|,\d){0,100}=")
-# What makes two numbers a hedge or a range.
+_EQUATION_CONTINUES = re.compile(r"(?:[^,;:=]|,\d){0,100}=")
+# Text between two numbers that makes them alternatives or a range.
 _OR = re.compile(r"(?i)[^\d.\n]{0,12}\bor\b[^\w\n]{1,3}|%?-\$?")
-# What makes a number only a part of a formula.
+# Text beside a number that makes it only a part of a formula.
 _FORMULA_AFTER = re.compile(
     r" ?(\\sqrt|\\pi|[\u221a\u03c0]|\^(?!\{?\\circ)|/\d|(\\times|[x*\u00d7]) ?10\b)|e-?\d"
 )
@@ -42,7 +42,7 @@ _FORMULA_BEFORE = re.compile(r"(\\sqrt\{?|\u221a\(?|\d\^\{?|[\d}]/|\de-?|(\\time
 _NAME_OR_UNIT = re.compile(r"([a-z}]\^\{?|[A-Z_]|\b[ckm]?m|\bft)$")
 _SCALES = {"k": 10**3, "thousand": 10**3, "million": 10**6, "billion": 10**9}
 _SCALE = re.compile(r"(k|(?i: ?thousand| ?million| ?billion))\b")
-_MAX_LENGTH = 20_000  # a result stands near the start or the end
+_MAX_LENGTH = 20_000  # an answer states its result near its start or its end
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class Result:
 
 
 def value_of(text: str) -> Fraction | None:
-    """Of a text that is one number."""
+    """Returns the value of the text's only number, or None if it has none or several."""
     found = list(numbers.find(_readable(text)))
     return found[0].value if len(found) == 1 else None
 
@@ -70,7 +70,7 @@ def read(answer: str, question: str) -> Result | None:
         if not (found := _numbers(statement)) or _NUMBERED_LIST.match(rest):
             continue
         is_direct = not _WORD.search(_ROUGHLY.sub("", statement[: found[0].start]))
-        if is_direct and _is_the_point(statement, found, question):
+        if is_direct and _first_is_result(statement, found, question):
             is_last = not re.search(r"\d", rest[found[0].end :])
             return _result(statement, found[0], question, is_stated=is_last)
         # Far from the end, words such as "the answer is found in 3 steps" announce nothing.
@@ -79,13 +79,18 @@ def read(answer: str, question: str) -> Result | None:
     return _unannounced(answer, question)
 
 
-def _is_the_point(statement: str, found: list[Number], question: str) -> bool:
-    """Of its first number. The 6 is not in "6 x 7 = 42", nor in "6 pens cost $42"."""
+def _first_is_result(statement: str, found: list[Number], question: str) -> bool:
+    """Returns whether the statement's first number is its result.
+
+    The 6 is not the result in "6 x 7 = 42", nor in "6 pens cost $42".
+    """
     first, after = found[0], statement[found[0].end :]
-    if _EQUATION_GOES_ON.match(_ASIDE.sub("", after)):
+    if _EQUATION_CONTINUES.match(_ASIDE.sub("", after)):
         return False
     return (
-        len(found) == 1 or first.value not in _given(question) or bool(re.match(r" ?[,;(]", after))
+        len(found) == 1
+        or first.value not in _numbers_in_question(question)
+        or bool(re.match(r" ?[,;(]", after))
     )
 
 
@@ -98,15 +103,15 @@ def _unannounced(answer: str, question: str) -> Result | None:
         return bold
     # Some answers give the result first, and then explain it.
     opening = _first_sentence(_readable(answer).lstrip())
-    if _is_alone(opening) and not _is_alone(last) and not _NUMBERED_LIST.match(answer):
+    if _is_bare_number(opening) and not _is_bare_number(last) and not _NUMBERED_LIST.match(answer):
         return _in_sentence(opening, question)
     is_only_bold = sum(bool(_bold_numbers(line)) for line in lines) == 1
     leading = _in_bold(answer.lstrip().partition("\n")[0], opening, question)
     return leading if leading and is_only_bold else _in_sentence(last, question)
 
 
-def _is_alone(sentence: str) -> bool:
-    """It is a number, and at most its unit."""
+def _is_bare_number(sentence: str) -> bool:
+    """Returns whether the sentence is only a number, with or without a unit."""
     return bool(re.fullmatch(r"\W{0,3}\d[\d.,/]*%?( [a-z]+)?\W{0,3}", sentence))
 
 
@@ -121,8 +126,11 @@ def _bold_numbers(marked: str) -> list[str]:
 
 
 def _in_sentence(sentence: str, question: str) -> Result | None:
-    """The result of its last equation; or else its last number that is neither given nor a
-    condition, as the 7 is in "she earns $18 in 7 days"."""
+    """Returns the result of the sentence's last equation, or else its last number.
+
+    It prefers a number that is neither in the question nor a condition, such as the 7 in "she earns
+    $18 in 7 days".
+    """
     if _numbers(main := _ASIDE.sub("", sentence)):
         sentence = main
     if not (found := _numbers(sentence)):
@@ -130,7 +138,7 @@ def _in_sentence(sentence: str, question: str) -> Result | None:
     equals = max(map(sentence.rfind, _EQUALS))
     if results := [each for each in found if each.start > equals >= 0]:
         return _result(sentence, results[0], question)
-    given = _given(question)
+    given = _numbers_in_question(question)
 
     def rank(number: Number) -> tuple[bool, bool, int]:
         is_condition = _CONDITION.search(_before(sentence, number))
@@ -140,7 +148,7 @@ def _in_sentence(sentence: str, question: str) -> Result | None:
 
 
 def _result(sentence: str, number: Number, question: str, is_stated: bool = False) -> Result | None:
-    """None if it is one of two, as in "18 or 19", or only a part of a formula."""
+    """Returns None if the number is one of two, as in "18 or 19", or only a part of a formula."""
     if _FORMULA_AFTER.match(sentence, number.end) or _FORMULA_BEFORE.search(
         _before(sentence, number)
     ):
@@ -159,7 +167,7 @@ def _result(sentence: str, number: Number, question: str, is_stated: bool = Fals
 
 
 def _numbers(text: str) -> list[Number]:
-    """Without those that are part of a name or a unit, such as CO2 and m^2."""
+    """Returns the text's numbers, except those in a name or a unit, such as CO2 and m^2."""
     return [
         number
         for number in numbers.find(text)
@@ -168,7 +176,7 @@ def _numbers(text: str) -> list[Number]:
     ]
 
 
-def _given(question: str) -> set[Fraction | None]:
+def _numbers_in_question(question: str) -> set[Fraction | None]:
     return {number.value for number in numbers.find(_readable(question[-_MAX_LENGTH:]))}
 
 

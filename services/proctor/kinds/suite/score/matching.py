@@ -9,16 +9,16 @@ import regex
 from proctor.kinds.suite.score import numbers, plain
 
 REGEX_SECONDS = 2
-# Scripts without upper and lower case either have no spaces, or join particles to their words.
+# Only cased letters form words: other writing systems have no spaces, or join particles to words.
 _LETTER = r"[\p{LC}\p{M}]"
 _FIRST_WORD = regex.compile(r"\p{LC}+")
 _LAST_WORD = regex.compile(r"(?r)(?P<count>\d ?)?(?P<word>\p{LC}+)$")
 _NEGATING = r"(?i:(?<!\p{LC})(?:un|in|im|il|ir|non-?|dis))"
-# In much of Europe 1.500 is 1500, and Python 3.10 is not Python 3.1.
+# A trailing zero can matter: in much of Europe 1.500 is 1500, and Python 3.10 is not Python 3.1.
 _ZERO_MATTERS = re.compile(
     r"(?<![\d.,])[1-9]\d{0,2}\.\d\d0(?!\d)|(?:[A-Z][a-z]+|OS|version) \d+\.[1-9]0(?!\d)"
 )
-# A pattern that forbids markup would match any answer once that is removed.
+# A pattern that forbids markup would match any answer whose markup has been removed.
 _FORBIDS_MARKUP = re.compile(r"\[\^[^\]]*[*_`<]|\(\?<?![^)]*(\\\*|[`<]|\[[^\]]*\*)")
 _FENCED = re.compile(r"(?s)\A\s*```(?:\w*\n)?(.*)```\s*\Z")
 _OUTSIDE, _START, _INSIDE = range(3)
@@ -26,7 +26,8 @@ _OUTSIDE, _START, _INSIDE = range(3)
 
 def contains(answer: str, wanted: str, match_case: bool = False) -> bool:
     forms = [plain.without_markup(answer)]
-    # Markup may be just what is wanted. But with it, a number could be read without its sign.
+    # The expected text may itself be markup, so the raw answer is searched too. Plain numbers are
+    # the exception, because markup could separate a number from its sign.
     if not plain.MARKUP_CHARACTERS.isdisjoint(wanted) or not re.search(r"\d", wanted):
         forms.append(answer)
     return any(
@@ -46,7 +47,7 @@ def equals(answer: str, wanted: str, match_case: bool = False) -> bool:
 
 
 def matches(answer: str, pattern: str) -> bool:
-    """Raises TimeoutError. It lets other threads run meanwhile."""
+    """Searches with the GIL released. Raises TimeoutError if the pattern takes too long."""
     plain_pattern = unicodedata.normalize("NFC", pattern).translate(plain.PLAIN_QUOTES)
     forms = [(pattern, answer), (plain_pattern, plain.typography(answer))]
     if not _FORBIDS_MARKUP.search(pattern):
@@ -57,7 +58,7 @@ def matches(answer: str, pattern: str) -> bool:
 
 
 def _ways_to_compare(wanted: str) -> tuple[bool, ...]:
-    """Numbers are compared as typed, and then by their value."""
+    """Returns the `by_value` settings to try: numbers are compared as typed, then by value."""
     has_numbers = re.search(r"\d", wanted) and not _ZERO_MATTERS.search(wanted)
     return (False, True) if has_numbers else (False,)
 
@@ -65,7 +66,7 @@ def _ways_to_compare(wanted: str) -> tuple[bool, ...]:
 @functools.lru_cache(maxsize=8)  # a case looks for many texts in one answer
 def _comparable(text: str, match_case: bool, by_value: bool) -> str:
     text = plain.typography(text if match_case else plain.typography(text).casefold())
-    # A line break stays apart from a space for now, since no number goes on past one.
+    # Line breaks are kept distinct from spaces for now, since a number cannot span two lines.
     text = re.sub(r"\s+", lambda gap: "\n" if "\n" in gap[0] else " ", text).strip()
     return numbers.respelled(text) if by_value else text
 
@@ -78,31 +79,37 @@ def _is_in(text: str, wanted: str) -> bool:
     pattern = _word_start(wanted) + regex.escape(wanted) + _word_end(wanted)
     if not (own := list(numbers.find(wanted))):
         return bool(regex.search(pattern, line))
-    places = _places(text)
+    positions = _number_positions(text)
     return any(
-        _INSIDE not in (places[found.start()], places[found.end()])
-        and (own[0].start > 0 or places[found.start()] == _START)
+        _INSIDE not in (positions[found.start()], positions[found.end()])
+        and (own[0].start > 0 or positions[found.start()] == _START)
         for found in regex.finditer(pattern, line, overlapped=True)
     )
 
 
-def _places(text: str) -> bytearray:
-    """Where each position lies in a number. 30 is not in 130, 30.5, -$30 or 30/40."""
-    places = bytearray(len(text) + 1)
+def _number_positions(text: str) -> bytearray:
+    """Marks each position as outside, at the start of, or inside a number.
+
+    This keeps 30 from being found in 130, 30.5, -$30 or 30/40.
+    """
+    positions = bytearray(len(text) + 1)
     for start, end, *_ in numbers.find(text):
-        places[start:end] = bytes([_START]).ljust(end - start, bytes([_INSIDE]))
-    return places
+        positions[start:end] = bytes([_START]).ljust(end - start, bytes([_INSIDE]))
+    return positions
 
 
 def _word_start(wanted: str) -> str:
-    """There is no `male` in `female`, and no `valid` in `invalid`."""
+    """Returns a lookbehind that keeps `male` from matching `female`, and `valid` `invalid`."""
     if not (word := _FIRST_WORD.match(wanted)):
         return ""
     return r"(?<!\p{LC}\p{M}*)" if len(word[0]) <= 4 else f"(?<!{_NEGATING})"
 
 
 def _word_end(wanted: str) -> str:
-    """There is no `no` in `not`. But `fee` is in `fees`, and `30 min` in `30 minutes`."""
+    """Returns a pattern that keeps `no` from matching `not`.
+
+    It still lets `fee` match `fees`, and `30 min` match `30 minutes`.
+    """
     if not (last := _LAST_WORD.search(wanted)):
         return ""
     word, is_counted = last["word"], bool(last["count"])

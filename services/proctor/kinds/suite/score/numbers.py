@@ -1,4 +1,4 @@
-"""The numbers in a plain text, each with its sign and its fraction."""
+"""Finds the numbers in plain text, including their signs and fractions."""
 
 import re
 from collections.abc import Iterator
@@ -34,7 +34,7 @@ _NUMBER = regex.compile(
     """,
     regex.VERBOSE | regex.IGNORECASE,
 )
-# A leading zero makes a code. Groups are of three digits, or of two as in India.
+# Digits with a leading zero are a code, not a number. Groups have three digits, or two as in India.
 _DECIMAL = re.compile(
     r"(?!0[\d,])(\d{0,99}|\d{1,3}(,\d{3}){1,30}|\d\d?(,\d\d){1,9},\d{3})(\.\d{1,99})?"
 )
@@ -45,7 +45,7 @@ _LIST_ITEM = re.compile("[^,]+")
 class Number(NamedTuple):
     start: int
     end: int
-    spelling: str  # the same for all ways to write it
+    spelling: str  # normalized, so it is the same however the number was written
     value: Fraction | None  # None for a code, a version or a formula
 
 
@@ -66,7 +66,7 @@ def find(text: str) -> Iterator[Number]:
 
 
 def respelled(text: str) -> str:
-    """With each number in one spelling, so that 45,000.0 and 45000 are the same text."""
+    """Normalizes the spelling of each number, so that 45,000.0 and 45000 become the same text."""
     text, parts, end = with_groups_joined(text), [], 0
     for number in find(text):
         parts += [text[end : number.start], number.spelling]
@@ -75,7 +75,7 @@ def respelled(text: str) -> str:
 
 
 def with_groups_joined(text: str) -> str:
-    """Many countries write 45000 as 45 000."""
+    """Turns 45 000, as many countries write it, into 45000."""
     return _SPACED_GROUPS.sub(lambda found: found[0].replace(" ", ""), text)
 
 
@@ -94,7 +94,7 @@ def _fraction(found: regex.Match[str]) -> tuple[str, Fraction | None]:
 
 
 def _listed(found: regex.Match[str]) -> Iterator[Number]:
-    """Such as 1,2,3."""
+    """Yields the numbers of a comma-separated list, such as 1,2,3."""
     for item in _LIST_ITEM.finditer(found.string, found.start("digits"), found.end()):
         spelling, value = _decimal(item[0])
         if found["minus"] and item.start() == found.start("digits"):

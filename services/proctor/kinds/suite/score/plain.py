@@ -1,4 +1,4 @@
-"""Text without the typography and markup that a reader looks through."""
+"""Removes the typography and markup that a human reader would ignore."""
 
 import re
 import unicodedata
@@ -12,12 +12,13 @@ _PLAIN = PLAIN_QUOTES | str.maketrans(
     | dict.fromkeys("\u2044\u2215", "/")
     | dict.fromkeys("\u00ad\u200b\u200c\u200d\u200e\u200f\u2060\ufeff\ufe0f", "")
 )
-# Where plain characters would make another number: a long dash is no minus, and 1 1/2 is not 11.
+# A space goes where normalizing would change a number: a long dash is not a minus sign, and a 1
+# followed by the character for 1/2 is not 11/2.
 _BREAKS = re.compile(
     r"(?<=\D[\u2014\u2015])(?=[$\u20ac\u00a3(]?\d)|"
     r"(?<=\d)(?=[\u00b2\u00b3\u00b9\u00bc-\u00be\u2070-\u2079\u2150-\u215e])"
 )
-# In this order. The lookarounds spare 2**3, 2*3*4 and snake_case_names.
+# These are applied in order. The lookarounds leave 2**3, 2*3*4 and snake_case_names alone.
 _MARKUP = [
     (re.compile(pattern), replacement)
     for pattern, replacement in (
@@ -37,7 +38,7 @@ MARKUP_CHARACTERS = frozenset("*_`~<\\{")
 
 
 def typography(text: str) -> str:
-    """With one form of each letter, digit, quote and dash."""
+    """Normalizes each letter, digit, quote and dash to a single form."""
     if text.isascii():
         return text
     return unicodedata.normalize("NFKC", _BREAKS.sub(" ", text).translate(_PLAIN)).translate(_PLAIN)

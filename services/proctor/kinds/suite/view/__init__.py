@@ -1,4 +1,4 @@
-"""How a suite's run is told."""
+"""Presents a suite run in reports."""
 
 import itertools
 from collections.abc import Iterator
@@ -46,7 +46,7 @@ class SuiteView(View):
         return percent(accuracy)
 
     def cases(self, report: Report) -> list[list[str]]:
-        """The lines of each case, with its agents one below the other."""
+        """Returns the lines of each case, with its agents listed one below the other."""
         blocks = []
         for trials in by_case(report):
             first = trials[0]
@@ -88,21 +88,22 @@ class SuiteView(View):
         return [table for table in found if table.rows and summaries]
 
     def problems(self, report: Report) -> Iterator[tuple[str, str, str]]:
-        """Each agent's failed cases, by number and name."""
+        """Yields each agent's FAILED and UNSCORED cases, by number and name."""
         for summary, outcome in itertools.product(
             ranked(report), (OUTCOME_FAILED, OUTCOME_UNSCORED)
         ):
-            such = {
+            case_ids = {
                 trial.case_number: trial.case_id
                 for trial in report.trials
                 if (trial.agent, trial.outcome) == (summary.agent, outcome)
             }
-            if such:
-                names = ", ".join(f"{number} ({name})" for number, name in sorted(such.items()))
-                yield summary.agent, outcome_name(outcome), f"case{'s' * (len(such) > 1)} {names}"
+            if case_ids:
+                names = ", ".join(f"{number} ({name})" for number, name in sorted(case_ids.items()))
+                noun = "cases" if len(case_ids) > 1 else "case"
+                yield summary.agent, outcome_name(outcome), f"{noun} {names}"
 
     def checked(self, result: ExpectationResult) -> str:
-        weight = {0.0: " (gate)", 1.0: ""}.get(result.weight, f" (weight {result.weight:g})")
+        weight = {0.0: " (constraint)", 1.0: ""}.get(result.weight, f" (weight {result.weight:g})")
         required = " (required)" if result.required else ""
         reason = f": {result.reason}" if result.reason else ""
         return f"{_MARKS[result.outcome]} {result.description}{weight}{required}{reason}"

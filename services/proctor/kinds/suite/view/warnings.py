@@ -1,4 +1,4 @@
-"""What a suite's results show may have been misread, in its cases or in the answers."""
+"""Warns when a suite's results suggest that its cases or the answers were misread."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -22,7 +22,7 @@ _DOUBTS = {
 
 def misreadings(trials: Sequence[Trial]) -> Iterator[str]:
     answered = [trial for trial in trials if trial.expectations]
-    yield from _on_never_met(answered)
+    yield from _never_met_warnings(answered)
     doubts = Counter(
         (trial.agent, doubt)
         for trial in answered
@@ -35,15 +35,19 @@ def misreadings(trials: Sequence[Trial]) -> Iterator[str]:
         yield f"In {plural(count, 'trial')} of {agent}, there was reasoning but no answer after it."
 
 
-def _on_never_met(trials: Sequence[Trial]) -> Iterator[str]:
-    """Cases share an expectation by its words, or by its place, as a table's column has one."""
+def _never_met_warnings(trials: Sequence[Trial]) -> Iterator[str]:
+    """Warns of an expectation that fails for every case.
+
+    Expectations are matched across cases by their description, and also by their position, since
+    one column of a table gives each case an expectation in the same position.
+    """
     cases = len({trial.case_number for trial in trials})
     if cases < 2:
         return
     groups: dict[str | int, list[tuple[int, ExpectationResult]]] = defaultdict(list)
     for trial in trials:
-        for place, result in enumerate(trial.expectations, start=1):
-            for key in result.description, place:
+        for position, result in enumerate(trial.expectations, start=1):
+            for key in result.description, position:
                 groups[key].append((trial.case_number, result))
     never_met = {
         key: group[0][1].description
