@@ -1,1 +1,1 @@
-"""What runs inside a sandbox. It knows nothing of Proctor, which imports its formats."""
+"""The supervisor that runs in each sandbox. Proctor imports it, but it never imports Proctor."""

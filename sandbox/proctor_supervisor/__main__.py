@@ -1,4 +1,4 @@
-"""Serves one owner, who proves itself by the secret whose SHA-256 is given."""
+"""Serves the sandbox's owner, which authenticates with the secret whose SHA-256 is given."""
 
 import argparse
 import asyncio
@@ -41,7 +41,7 @@ async def supervise(
 
 
 async def _end_of_input() -> None:
-    """The owner closes it, and so does the owner's death."""
+    """Waits for standard input to close, which happens when the owner closes it or dies."""
     owner = asyncio.StreamReader()
     await asyncio.get_running_loop().connect_read_pipe(
         lambda: asyncio.StreamReaderProtocol(owner), sys.stdin
@@ -58,6 +58,6 @@ if __name__ == "__main__":
     parser.add_argument(
         "--limits", type=int, nargs=3, metavar=("MEMORY_MIB", "DISK_MIB", "PROCESSES")
     )
-    # A namespace's init receives only the signals that it handles, so `pkill python` misses us.
+    # A namespace's init receives only the signals that it handles, so `pkill python` is harmless.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     asyncio.run(supervise(**vars(parser.parse_args())))

@@ -1,4 +1,4 @@
-"""Folders as values: read, packed as tar, unpacked and written, never following a link."""
+"""Reads, writes, packs and unpacks folders that are held in memory. Links are never followed."""
 
 import enum
 import io
@@ -17,7 +17,7 @@ CHUNK_BYTES = 1 << 20
 
 
 class ArchiveError(Exception):
-    """A folder or an archive cannot be taken as it is."""
+    """A folder or an archive is unreadable, malformed or over a limit."""
 
 
 class Kind(enum.Enum):
@@ -35,13 +35,13 @@ class Entry:
 
 Files = dict[str, Entry]
 
-# Given a folder's path ("" at the top) and the names in it, says which to leave out.
+# Given a folder's path ("" at the top) and the names in it, returns the names to leave out.
 Skip = Callable[[str, Collection[str]], Collection[str]]
 
 
 def read_folder(root: Path, skip: Skip) -> Files:
-    """Sockets, pipes and devices are passed over."""
-    files, budget, pending = Files(), _Budget(), [""]
+    """Sockets, pipes and devices are skipped."""
+    files, limits, pending = Files(), _SizeLimits(), [""]
     try:
         while pending:
             folder = pending.pop()
@@ -51,7 +51,7 @@ def read_folder(root: Path, skip: Skip) -> Files:
             for name in names.difference(skip(folder, names)):
                 path = f"{folder}/{name}" if folder else name
                 status = (root / path).lstat()
-                budget.spend(path, status.st_size if stat.S_ISREG(status.st_mode) else 0)
+                limits.count(path, status.st_size if stat.S_ISREG(status.st_mode) else 0)
                 if stat.S_ISDIR(status.st_mode):
                     pending.append(path)
                 elif stat.S_ISLNK(status.st_mode):
@@ -94,14 +94,14 @@ def pack(files: Files) -> bytes:
 
 
 def unpack(archive: bytes) -> Files:
-    files, budget = Files(), _Budget()
+    files, limits = Files(), _SizeLimits()
     try:
         with tarfile.open(fileobj=io.BytesIO(archive), mode="r:", encoding="utf-8") as tar:
             for member in tar:
                 path = PurePosixPath(member.name)
                 if path.is_absolute() or ".." in path.parts or "\0" in member.name:
                     raise ArchiveError(f"the path {member.name!r} leads out of the folder")
-                budget.spend(member.name, member.size)
+                limits.count(member.name, member.size)
                 if path.parts:
                     files[str(path)] = _entry(tar, member)
     except (tarfile.TarError, ValueError, RecursionError, OverflowError) as error:
@@ -150,11 +150,11 @@ def _mode(entry: Entry) -> int:
 
 
 @dataclass
-class _Budget:
+class _SizeLimits:
     entries: int = 0
     size: int = 0
 
-    def spend(self, path: str, size: int) -> None:
+    def count(self, path: str, size: int) -> None:
         self.entries += 1
         self.size += abs(size)
         if self.entries > MAX_ENTRIES:

@@ -1,8 +1,8 @@
 """A clock that runs only while this process does, for time limits and latencies.
 
 A thread reads the clock ten times a second. A long gap between two readings means that the process
-was stopped, asleep or starved. Whoever reads next leaves the gap out, so a timer that fires before
-the thread has woken is right too.
+was stopped, asleep or starved. The next reading, from any thread, subtracts the gap. So a timer is
+correct even if it fires before the clock's thread has woken.
 """
 
 import asyncio
@@ -14,7 +14,7 @@ from collections.abc import AsyncIterator, Callable, Iterator
 
 _TICK_SECONDS = 0.1
 _GAP_SECONDS = 0.5
-_WITH_SLEEP = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)  # the latter on macOS
+_BOOT_CLOCK = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)  # macOS has no BOOTTIME
 
 
 class _Clock:
@@ -24,9 +24,9 @@ class _Clock:
         self._read_at = self._cpu_at_tick = self._paused = 0.0
 
     def read(self) -> tuple[float, float]:
-        """The time awake, and the time left out of it."""
+        """Returns the clock's time, and the total of the pauses that were subtracted from it."""
         with self._lock:
-            real = time.clock_gettime(_WITH_SLEEP)
+            real = time.clock_gettime(_BOOT_CLOCK)
             if not self._is_ticking:
                 threading.Thread(target=self._tick, name="awake", daemon=True).start()
                 self._is_ticking, self._cpu_at_tick = True, time.process_time()
@@ -53,7 +53,7 @@ def now() -> float:
 
 
 def paused_seconds() -> float:
-    """All that `now` has left out so far. If it grew during some work, that work met a pause."""
+    """Returns the total of all pauses so far. If it grows during some work, the work was paused."""
     return _clock.read()[1]
 
 
@@ -70,7 +70,7 @@ async def timeout(
         if (left := deadline - clock()) > 0:
             timer = loop.call_later(max(left, 0.001), check, deadline, may_extend)
         elif may_extend and left < -_GAP_SECONDS:
-            # Our own loop was blocked, so what we wait for may have come and be lying unread.
+            # The event loop was blocked, so the awaited result may have arrived but not been read.
             timer = loop.call_later(_GAP_SECONDS, check, deadline, False)
         else:
             limit.reschedule(loop.time())
@@ -87,7 +87,7 @@ async def timeout(
 
 
 class StoppableClock:
-    """Like `now`, but its owner can leave waits out too."""
+    """A clock like `now`, which can also be stopped to leave out a wait."""
 
     def __init__(self) -> None:
         self._left_out, self._stopped_at = 0.0, math.inf
@@ -106,7 +106,7 @@ class StoppableClock:
 
 
 class Stopwatch:
-    """Times one piece of work, from when it is made."""
+    """Times one piece of work, starting when the stopwatch is created."""
 
     def __init__(self) -> None:
         self._started, self._paused_before = _clock.read()
@@ -117,7 +117,7 @@ class Stopwatch:
 
     @property
     def was_interrupted(self) -> bool:
-        """Whether a pause could have broken the work, through its own timers or connections.
+        """Whether a pause was long enough to trip the work's own timers or break its connections.
 
         Brief stalls add up on a busy machine, so long work is allowed more of them.
         """

@@ -1,4 +1,4 @@
-"""Two-way byte streams, and joining them."""
+"""Two-way byte streams, and a function that joins two of them."""
 
 import asyncio
 import contextlib
@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Pipe:
-    """No bytes, read or written, mean the end of that direction. A break raises OSError."""
+    """Reading or writing b"" marks the end of that direction. A broken pipe raises OSError."""
 
     read: Callable[[], Awaitable[bytes]]
     write: Callable[[bytes], Awaitable[None]]
@@ -28,7 +28,7 @@ def socket_pipe(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> P
 
 
 async def input_pipe(resources: contextlib.ExitStack) -> tuple[int, Pipe]:
-    """A descriptor for a command's standard input, and the pipe that writes to it."""
+    """Returns a descriptor for a command's standard input, and the pipe that writes to it."""
     reading, writing = os.pipe()  # with a socket, the command could not open /dev/stdin
     resources.callback(os.close, reading)
     transport, protocol = await asyncio.get_running_loop().connect_write_pipe(
@@ -49,7 +49,7 @@ async def splice(left: Pipe, right: Pipe) -> None:
             try:
                 await sink.write(data)
             except OSError:
-                return  # its last words may still be on their way back
+                return  # the sink may still be sending data in the other direction
         with contextlib.suppress(OSError):
             await sink.write(b"")
 
@@ -58,7 +58,7 @@ async def splice(left: Pipe, right: Pipe) -> None:
             group.create_task(copy(left, right))
             group.create_task(copy(right, left))
     except* OSError:
-        pass  # the other side learns of it by being closed
+        pass  # closing both pipes tells the other side about the break
     finally:
         left.close()
         right.close()

@@ -1,4 +1,4 @@
-"""Starts commands, reads their output, and sees to it that nothing outlives them."""
+"""Starts commands, reads their output, and makes sure that no process outlives them."""
 
 import asyncio
 import contextlib
@@ -68,7 +68,7 @@ class Processes:
         command, printed = _Command(process.pid), 0
         self._exits[process.pid] = command.exited
         self._running.add(command)
-        # The watch is its own task, so that a slow reader cannot stretch the deadline.
+        # `_watch` runs as its own task, so that a slow reader cannot stretch the deadline.
         watch = asyncio.create_task(self._watch(command, timeout))
         assert process.stdout and process.stderr  # noqa: PT018
         with process.stdout, process.stderr:
@@ -98,9 +98,9 @@ class Processes:
     def kill_all(self) -> None:
         if os.getpid() == 1:
             with contextlib.suppress(ProcessLookupError):
-                os.kill(-1, signal.SIGKILL)  # from init, this is all others in its namespace
+                os.kill(-1, signal.SIGKILL)  # as init, kills the rest of the namespace
             return
-        import psutil  # only needed, and only there, where we have no namespace
+        import psutil  # needed, and available, only when there is no PID namespace
 
         killed: set[psutil.Process] = set()
         while strays := set(psutil.Process().children(recursive=True)) - killed:

@@ -35,13 +35,13 @@ class Supervisor(SupervisorServiceServicer):
         self._connection_ids = itertools.count(1)
 
     async def Execute(self, request: pb.ExecuteRequest, context: Context) -> None:  # type: ignore[override]
-        await self._admit(context)
+        await self._authenticate(context)
         with contextlib.ExitStack() as resources:
             stdin = subprocess.DEVNULL
             if request.has_input:
                 try:
                     stdin, pipe = await input_pipe(resources)
-                except OSError:  # what runs inside has used up our descriptors
+                except OSError:  # the sandbox's processes have used up our file descriptors
                     await context.write(pb.ExecuteResponse(input_connection_id=0))
                     await context.write(pb.ExecuteResponse(exit_code=127))
                     return
@@ -60,7 +60,7 @@ class Supervisor(SupervisorServiceServicer):
     async def Upload(
         self, request_iterator: AsyncIterator[pb.UploadRequest], context: Context
     ) -> pb.UploadResponse:
-        await self._admit(context)
+        await self._authenticate(context)
         requests = [request async for request in request_iterator]
         folder = self._workspace / requests[0].folder
         try:
@@ -73,7 +73,7 @@ class Supervisor(SupervisorServiceServicer):
     async def Download(
         self, request: pb.DownloadRequest, context: Context
     ) -> AsyncIterator[pb.DownloadResponse]:
-        await self._admit(context)
+        await self._authenticate(context)
         try:
             keep = [os.fsdecode(path) for path in request.keep]
             files = snapshot.take(self._workspace, keep) if self._workspace.exists() else {}
@@ -83,7 +83,7 @@ class Supervisor(SupervisorServiceServicer):
             yield pb.DownloadResponse(chunk=chunk)
 
     async def Listen(self, request: pb.ListenRequest, context: Context) -> None:  # type: ignore[override]
-        await self._admit(context)
+        await self._authenticate(context)
         arrivals: asyncio.Queue[int] = asyncio.Queue()
 
         def arrive(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
@@ -103,7 +103,7 @@ class Supervisor(SupervisorServiceServicer):
     async def Tunnel(  # type: ignore[override]
         self, request_iterator: AsyncIterator[pb.TunnelRequest], context: Context
     ) -> None:
-        await self._admit(context)
+        await self._authenticate(context)
         first = await context.read()
         inner = await _connect(first.port) if first.port else self._waiting.pop(first.connection_id)
         if inner is None:
@@ -125,7 +125,7 @@ class Supervisor(SupervisorServiceServicer):
         self._waiting[connection_id] = pipe
         return connection_id
 
-    async def _admit(self, context: Context) -> None:
+    async def _authenticate(self, context: Context) -> None:
         given = dict(context.invocation_metadata() or ()).get("secret", "")
         if not hmac.compare_digest(digest_of(str(given)), self._secret_digest):
             await context.abort(grpc.StatusCode.UNAUTHENTICATED, "only the owner may call")

@@ -1,4 +1,4 @@
-"""Starts and stops sandboxes. All that happens inside one goes through its supervisor."""
+"""Starts and stops sandboxes. All work inside a sandbox goes through its supervisor."""
 
 import contextlib
 from collections.abc import AsyncIterator, Callable
@@ -14,7 +14,7 @@ from proctor.settings import Settings
 
 
 def _kubernetes(settings: Settings) -> Backend:
-    from proctor.sandboxes.kubernetes.backend import KubernetesBackend  # takes over a second
+    from proctor.sandboxes.kubernetes.backend import KubernetesBackend  # a slow import (over 1 s)
 
     return KubernetesBackend(settings)
 
@@ -30,10 +30,12 @@ def backend(settings: Settings) -> Backend:
     if settings.sandbox not in BACKENDS:
         hint = suggestion(settings.sandbox, BACKENDS)
         raise BadInput(f"there is no sandbox backend '{settings.sandbox}'; {hint}")
-    return _Measured(BACKENDS[settings.sandbox](settings))
+    return _BackendWithMetrics(BACKENDS[settings.sandbox](settings))
 
 
-class _Measured:
+class _BackendWithMetrics:
+    """Wraps a backend, and records its start times and failed starts as metrics."""
+
     def __init__(self, inner: Backend) -> None:
         self._inner, self.name, self.on_this_machine = inner, inner.name, inner.on_this_machine
 

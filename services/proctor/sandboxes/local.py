@@ -1,4 +1,4 @@
-"""Sandboxes by bubblewrap: own namespaces, not root, no capabilities, a read-only system."""
+"""The `local` backend: bubblewrap with new namespaces, no privileges and a read-only system."""
 
 import contextlib
 import dataclasses
@@ -24,9 +24,9 @@ _ROOT = PurePosixPath("/sandbox")
 _SHARED = PurePosixPath("/opt/shared")
 _SOCKETS = "/run/sockets"
 _NOBODY = 65534
-# The kernel counts processes by user. So under root, sandboxes take turns at ids that are unused.
+# The kernel counts processes per user, so under root each sandbox takes the next of these spare ids.
 _SPARE_USERS = itertools.cycle(random.sample(range(60_578, 61_184), 600))
-_OR_NONE = "Or pass `--sandbox none` to run agents with no isolation at all."
+_NO_SANDBOX_HINT = "Or pass `--sandbox none` to run agents with no isolation at all."
 _APPARMOR = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
 _ETC = {
     "passwd": "agent:x:{user}:{user}::/sandbox/home:/bin/bash\n",
@@ -44,7 +44,7 @@ class LocalBackend:
         self._node = Node(settings)
 
     async def check(self) -> None:
-        """That one starts is all there is to check."""
+        """This backend needs no check beyond starting a sandbox."""
 
     async def require_current_node(self) -> None:
         await self._node.require_current()
@@ -74,7 +74,7 @@ class LocalBackend:
             except SandboxLost as error:
                 if "bwrap:" not in str(error):
                     raise
-                raise NotReady(f"{error}. {_remedy()} {_OR_NONE}") from error
+                raise NotReady(f"{error}. {_remedy()} {_NO_SANDBOX_HINT}") from error
             if install:
                 sandbox.environment["INSTALL_DIR"] = str(install.inside)
             yield sandbox
@@ -89,11 +89,11 @@ class LocalBackend:
         user, limits = next(_SPARE_USERS) if os.geteuid() == 0 else _NOBODY, self._limits
         namespaces = [f"--unshare-{kind}" for kind in ("pid", "net", "ipc", "uts", "cgroup-try")]
         command = [_bubblewrap(), *namespaces, "--hostname", "sandbox", "--cap-drop", "ALL"]
-        # As init, the supervisor cannot be killed from inside, and its end is the end of all.
+        # As init, the supervisor cannot be killed from inside, and its exit kills every process.
         command += ["--as-pid-1", "--die-with-parent"]
         command += ["--proc", "/proc", "--dev", "/dev"]
-        # A little over the limit, so that the supervisor's watch is what ends a disk filler.
-        size = ["--size", str(limits.disk_mib + 64 << 20)] if _can_size(command[0]) else []
+        # A little over the limit, so that the supervisor reports the breach before writes fail.
+        size = ["--size", str(limits.disk_mib + 64 << 20)] if _supports_size(command[0]) else []
         for writable in (str(_ROOT), "/tmp", "/dev/shm"):
             command += [*size, "--perms", "1777", "--tmpfs", writable]
         command += mounts.system(programs, hidden=self._private, node=node)
@@ -107,15 +107,17 @@ class LocalBackend:
             how = "--bind" if install.writable else "--ro-bind"
             command += [how, str(install.folder), str(install.inside)]
         command += ["--dir", "/run", "--bind", str(scratch.sockets), _SOCKETS]
-        command += ["--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/", *_become(user)]
+        command += ["--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/"]
+        command += _switch_user(user)
         command += [*mounts.SUPERVISOR, "--limits", *map(str, dataclasses.astuple(limits))]
         return [*command, str(_ROOT), f"unix:{_SOCKETS}/{SOCKET}"]
 
 
-def _become(user: int) -> list[str]:
+def _switch_user(user: int) -> list[str]:
     if os.geteuid() != 0:
         return ["--unshare-user", "--uid", str(user), "--gid", str(user), "--"]
-    # In a user namespace, root would still own root's files. So mount as root, then really drop.
+    # In a user namespace, root would still own root's files. So bubblewrap mounts as root, and
+    # setpriv then switches to a real unprivileged user.
     return [
         *("--cap-add", "CAP_SETUID", "--cap-add", "CAP_SETGID", "--cap-add", "CAP_SETPCAP", "--"),
         *("/usr/bin/setpriv", f"--reuid={user}", f"--regid={user}", "--clear-groups"),
@@ -125,15 +127,19 @@ def _become(user: int) -> list[str]:
 
 def _bubblewrap() -> str:
     if sys.platform != "linux":
-        raise NotReady(f"the local sandbox needs Linux: use a server that has it. {_OR_NONE}")
+        raise NotReady(
+            f"the local sandbox needs Linux: use a server that has it. {_NO_SANDBOX_HINT}"
+        )
     if not (found := shutil.which("bwrap")):
-        raise NotReady(f"bubblewrap is missing. Run: sudo apt-get install bubblewrap\n{_OR_NONE}")
+        raise NotReady(
+            f"bubblewrap is missing. Run: sudo apt-get install bubblewrap\n{_NO_SANDBOX_HINT}"
+        )
     return found
 
 
 @functools.cache
-def _can_size(bubblewrap: str) -> bool:
-    """It can from version 0.7."""
+def _supports_size(bubblewrap: str) -> bool:
+    """bubblewrap has `--size` from version 0.7."""
     return b"--size" in subprocess.run([bubblewrap, "--help"], capture_output=True).stdout
 
 

@@ -30,11 +30,11 @@ SUPERVISOR = [
 
 
 def system(programs: Sequence[Path], hidden: Sequence[Path], node: Replacement | None) -> list[str]:
-    """bubblewrap's arguments. `hidden` folders look empty if they lie inside a mounted one."""
+    """Returns bubblewrap's mount arguments. A `hidden` folder inside a mounted one looks empty."""
     arguments: list[str] = []
     mounted: list[Path] = []
     tools = {} if node else _node_tools()
-    for path in [*_SYSTEM, *_python(), *_homes_of(tools.values()), *programs]:
+    for path in [*_SYSTEM, *_python(), *_install_paths(tools.values()), *programs]:
         if not path.exists() or _is_inside(path, mounted):
             continue
         mounted.append(path)
@@ -60,7 +60,7 @@ def system(programs: Sequence[Path], hidden: Sequence[Path], node: Replacement |
 
 
 def _bind(source: Path, target: Path) -> list[str]:
-    # Left to bubblewrap, the folders above the target could be closed to all but root.
+    # If bubblewrap created the target's parent folders implicitly, only root might enter them.
     parents = [word for above in target.parents[-2::-1] for word in ("--dir", str(above))]
     return [*parents, "--ro-bind", str(source), str(target)]
 
@@ -72,19 +72,19 @@ def _python() -> Iterator[Path]:
 
 
 def _other_installs() -> Iterator[Path]:
-    """Where another copy of Proctor, with its benchmarks, could be."""
+    """Yields the folders that could hold another copy of Proctor, with its benchmarks."""
     base = {"base": sys.base_prefix, "platbase": sys.base_prefix}
     for packages in [*site.getsitepackages(), sysconfig.get_path("purelib", vars=base)]:
         yield Path(packages, "proctor")
 
 
 def _node_tools() -> dict[str, Path]:
-    """The Node that the user's shell finds, wherever a version manager keeps it."""
+    """Finds Node's commands on PATH, and follows any links that a version manager made."""
     found = {name: shutil.which(name) for name in ("node", "npm", "npx")}
     return {name: Path(path).resolve() for name, path in found.items() if path}
 
 
-def _homes_of(tools: Iterable[Path]) -> Iterator[Path]:
+def _install_paths(tools: Iterable[Path]) -> Iterator[Path]:
     for tool in tools:
         top = tool.parent.parent
         if (top / "package.json").exists():

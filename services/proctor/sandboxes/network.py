@@ -1,4 +1,4 @@
-"""Gives a sandbox its way out: a port that leads to the gateway, and the settings to use it."""
+"""Connects a sandbox to the gateway, through a local port and the proxy variables."""
 
 import asyncio
 import contextlib
@@ -27,19 +27,19 @@ _QUIET_NPM = {
 
 
 class Sandboxes:
-    """A process's sandboxes. It looks at the machine only once one is needed."""
+    """Starts a process's sandboxes. The machine is not inspected until the first is needed."""
 
     def __init__(self, settings: Settings) -> None:
         self.backend = sandboxes.backend(settings)
         self._hosts = settings.allowed_hosts
         self._egress: Egress | None = None
-        self._looking, self._checking = asyncio.Lock(), asyncio.Lock()
+        self._egress_lock, self._check_lock = asyncio.Lock(), asyncio.Lock()
         self._checked = False
-        self.in_image: set[Install] = set()  # as far as has been seen
+        self.in_image: set[Install] = set()  # the installs found in the image so far
 
     async def check(self) -> None:
         """Raises NotReady, with the cause and the remedy, if no sandbox can start."""
-        async with self._checking:
+        async with self._check_lock:
             if not self._checked:
                 async with self.with_gateway() as (sandbox, _):
                     await sandbox.run(["true"], timeout=60)
@@ -47,7 +47,7 @@ class Sandboxes:
                 self._checked = True
 
     async def egress(self) -> Egress:
-        async with self._looking:
+        async with self._egress_lock:
             self._egress = self._egress or await asyncio.to_thread(
                 Egress.of_this_machine, self._hosts
             )

@@ -1,7 +1,7 @@
-"""The Node of sandboxes on this machine.
+"""Chooses the Node.js that sandboxes on this machine use.
 
-It is the one on PATH, unless that is too old for what agents build. Then it is the Node in
-Playwright's wheel, which comes without npm, so npm is fetched once.
+They use the Node on PATH, unless it is too old for the programs that agents build. In that case
+they use the Node in Playwright's wheel. That Node comes without npm, so npm is fetched once.
 """
 
 import asyncio
@@ -26,7 +26,7 @@ _VERSIONS_COMMAND = 'echo "Node $(node -v || echo missing), npm $(npm -v || echo
 
 
 def is_current(versions: str) -> bool:
-    """Takes what _VERSIONS_COMMAND prints. The range of Node is the one that Vite 8 declares.
+    """Checks the output of _VERSIONS_COMMAND. The Node versions are those that Vite 8 supports.
 
     npm 9 cannot tell a package for glibc from one for musl, and installs both.
     """
@@ -37,10 +37,10 @@ def is_current(versions: str) -> bool:
 
 
 async def check_inside(sandbox: Sandbox) -> str:
-    """Returns the versions that a sandbox has. Raises Misconfigured if they are too old."""
+    """Returns a sandbox's Node and npm versions. Raises Misconfigured if they are too old."""
     execution = await sandbox.run(["bash", "-c", _VERSIONS_COMMAND], timeout=60)
     if execution.exit_code != 0:
-        raise SandboxLost(f"asking a sandbox for its Node {execution.ending}")
+        raise SandboxLost(f"the command that checks a sandbox's Node version {execution.ending}")
     if not is_current(versions := str(execution.stdout).strip()):
         raise Misconfigured(f"sandboxes have {versions}, but what agents build needs {_NEEDED}")
     return versions
@@ -48,7 +48,7 @@ async def check_inside(sandbox: Sandbox) -> str:
 
 @dataclass(frozen=True)
 class Replacement:
-    """What a sandbox gets in place of the Node on PATH."""
+    """The Node and npm that a sandbox gets in place of those on PATH."""
 
     node: Path
     npm: Path  # the package's folder
@@ -62,17 +62,17 @@ class Node:
     def __init__(self, settings: Settings) -> None:
         self._npm = settings.installs_folder / f"npm-{_NPM_VERSION}"
         self._versions_on_path = ""
-        self._asking, self._fetching = asyncio.Lock(), asyncio.Lock()
+        self._versions_lock, self._fetch_lock = asyncio.Lock(), asyncio.Lock()
 
     async def replacement(self) -> Replacement | None:
-        """None if the Node on PATH will do, or if nothing has needed a newer one yet."""
+        """Returns None if the Node on PATH is new enough, or if no newer one was needed yet."""
         if self._npm.exists() and await self._is_too_old():
             return Replacement(_playwrights_node(), self._npm)
         return None
 
     async def require_current(self) -> None:
-        """From now on, no sandbox gets a Node that is too old. Raises Misconfigured."""
-        async with self._fetching:
+        """Makes sure that later sandboxes get a recent Node, or raises Misconfigured."""
+        async with self._fetch_lock:
             if self._npm.exists() or not await self._is_too_old():
                 return
             try:
@@ -88,7 +88,7 @@ class Node:
         """A machine with no Node at all can still run programs in other languages."""
         if not shutil.which("node"):
             return False
-        async with self._asking:
+        async with self._versions_lock:
             if not self._versions_on_path:
                 self._versions_on_path = await _output("/bin/sh", "-c", _VERSIONS_COMMAND)
         return not is_current(self._versions_on_path)
@@ -108,7 +108,7 @@ class Node:
             try:
                 fetched.rename(self._npm)
             except OSError:
-                if not self._npm.exists():  # or else another process was quicker
+                if not self._npm.exists():  # if it exists, another process fetched it first
                     raise
 
 
@@ -118,12 +118,12 @@ def _playwrights_node() -> Path:
 
 async def _output(*argv: str | Path) -> str:
     """Raises OSError if the command fails."""
-    import anyio  # a run that needs no Node spares this
+    import anyio  # imported here, so that a run without Node does not load it
 
     name = Path(argv[0]).name
     try:
         async with asyncio.timeout(_FETCH_SECONDS):
-            # A sandbox may be of another user, who must be able to read what is written.
+            # A sandbox may run as another user, and the umask lets that user read the files.
             done = await anyio.run_process(
                 argv, stdin=subprocess.DEVNULL, cwd="/", umask=0o022, check=False
             )

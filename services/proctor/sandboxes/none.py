@@ -1,4 +1,4 @@
-"""No isolation: plain processes in a scratch folder, with a clean environment."""
+"""The `none` backend: unisolated processes in a scratch folder, with a clean environment."""
 
 import contextlib
 import math
@@ -15,7 +15,7 @@ from proctor.sandboxes.process import SOCKET, scratch_folder, supervised
 from proctor.sandboxes.sandbox import Install, Sandbox
 from proctor.settings import Settings
 
-# All these sandboxes share one network. Two on one port would test each other's apps.
+# These sandboxes share the machine's network, so two with one port would test each other's apps.
 _ports_in_use: set[int] = set()
 
 
@@ -27,7 +27,7 @@ class NoneBackend:
         self._node = Node(settings)
 
     async def check(self) -> None:
-        """That one starts is all there is to check."""
+        """This backend needs no check beyond starting a sandbox."""
 
     async def require_current_node(self) -> None:
         await self._node.require_current()
@@ -41,7 +41,7 @@ class NoneBackend:
         install: Install | None = None,
         patience: float = math.inf,
     ) -> AsyncIterator[Sandbox]:
-        port = _reserve(port)
+        port = _reserve_port(port)
         try:
             with scratch_folder() as scratch:
                 address = f"unix:{scratch.sockets / SOCKET}"
@@ -68,16 +68,18 @@ class NoneBackend:
         links.mkdir()
         for name, target in {"node": replacement.node, **npm_commands(replacement.npm)}.items():
             (links / name).symlink_to(target)
-        # Codex runs its commands in a login shell, where /etc/profile sets PATH anew.
+        # Codex runs its commands in a login shell, where /etc/profile resets PATH.
         home.mkdir()
         (home / ".profile").write_text(f"PATH={shlex.quote(str(links))}:$PATH\n")
         return f"{links}:{path}"
 
 
-def _reserve(wish: int) -> int:
-    if wish and _is_taken(wish):
-        raise NotReady(f"port {wish} is in use, and `--sandbox none` shares the machine's ports")
-    port = wish
+def _reserve_port(requested: int) -> int:
+    if requested and _is_taken(requested):
+        raise NotReady(
+            f"port {requested} is in use, and `--sandbox none` shares the machine's ports"
+        )
+    port = requested
     while not port or _is_taken(port):
         with socket.create_server(("127.0.0.1", 0)) as probe:
             port = probe.getsockname()[1]

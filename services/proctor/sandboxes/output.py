@@ -31,14 +31,14 @@ class Output:
 
 @dataclass
 class Execution:
-    """Filled in while the command runs."""
+    """One run of a command. The fields are filled in while the command runs."""
 
     stdout: Output = field(default_factory=Output)
     stderr: Output = field(default_factory=Output)
-    exit_code: int | None = None  # stays None if it runs out of time
+    exit_code: int | None = None  # stays None if the command times out
     seconds: float = 0
     out_of_memory: bool = False
-    breach: str = ""  # the limit that it was killed for going past
+    breach: str = ""  # describes the limit that the command was killed for exceeding
 
     @property
     def ending(self) -> str:

@@ -1,4 +1,4 @@
-"""What the backends share whose supervisor is a child of this process."""
+"""Runs a supervisor as a child process, for the `local` and `none` backends."""
 
 import asyncio
 import contextlib
@@ -12,14 +12,14 @@ from pathlib import Path, PurePosixPath
 from proctor import shortages
 from proctor.display import last_words, with_cause
 from proctor.rpc.channels import open_channel
-from proctor.sandboxes.sandbox import Sandbox, SandboxLost, Site
+from proctor.sandboxes.sandbox import Sandbox, SandboxInfo, SandboxLost
 from proctor.scratch import private_folder
 from proctor.tasks import uninterrupted
 from proctor_supervisor import archive, awake
 from proctor_supervisor.service import digest_of
 
 SUPERVISOR_ENVIRONMENT = {
-    "GRPC_ENABLE_FORK_SUPPORT": "0",  # its fork handlers can hang a server that starts processes
+    "GRPC_ENABLE_FORK_SUPPORT": "0",  # gRPC's fork handlers can hang a server that forks
     "GRPC_VERBOSITY": "NONE",
     "PYTHONUTF8": "1",
 }
@@ -47,7 +47,7 @@ def scratch_folder() -> Iterator[Scratch]:
         scratch = Scratch(path)
         for folder, mode in (scratch.shared, 0o755), (scratch.sockets, 0o777):
             folder.mkdir()
-            folder.chmod(mode)  # the folder above keeps other users out
+            folder.chmod(mode)  # the private parent folder keeps other users out
         yield scratch
 
 
@@ -62,7 +62,7 @@ async def supervised(
     port: int,
     isolated: bool,
 ) -> AsyncIterator[Sandbox]:
-    """Runs `argv`, which must end in a supervisor that listens in `scratch.sockets`."""
+    """Runs `argv`, which must start a supervisor that listens in `scratch.sockets`."""
 
     async def share(name: str, files: archive.Files) -> PurePosixPath:
         await asyncio.to_thread(_write_read_only, files, scratch.shared / name)
@@ -73,12 +73,12 @@ async def supervised(
         shortages.room_for_sandbox(),
         _supervisor([*argv, digest_of(secret)], scratch.path / "log"),
     ):
-        # Out of the sandbox's reach, the socket cannot be swapped for a link to another one.
+        # Move the socket out of the sandbox's reach, so that it cannot be swapped for a link.
         socket = (scratch.sockets / SOCKET).rename(scratch.path / SOCKET)
         scratch.sockets.rmdir()  # or the sandbox could fill the machine's disk through it
         async with open_channel(f"unix:{socket}") as channel:
-            site = Site(channel, secret, root, search_path, port, isolated, share)
-            async with contextlib.aclosing(Sandbox(site)) as sandbox:
+            info = SandboxInfo(channel, secret, root, search_path, port, isolated, share)
+            async with contextlib.aclosing(Sandbox(info)) as sandbox:
                 yield sandbox
 
 
@@ -92,7 +92,7 @@ async def _supervisor(argv: Sequence[str], log: Path) -> AsyncIterator[None]:
             stderr=errors,
             cwd="/",
             env=SUPERVISOR_ENVIRONMENT,
-            start_new_session=True,  # Ctrl-C is for us; we then end it in order
+            start_new_session=True,  # Ctrl-C reaches only Proctor, which then stops it cleanly
         )
     assert process.stdin and process.stdout  # noqa: PT018
     try:
@@ -107,10 +107,10 @@ async def _supervisor(argv: Sequence[str], log: Path) -> AsyncIterator[None]:
         yield
     finally:
         process.stdin.close()
-        await uninterrupted(_ended(process))
+        await uninterrupted(_wait_or_kill(process))
 
 
-async def _ended(process: asyncio.subprocess.Process) -> None:
+async def _wait_or_kill(process: asyncio.subprocess.Process) -> None:
     try:
         await asyncio.wait_for(process.wait(), timeout=5)
     except TimeoutError:

@@ -1,4 +1,4 @@
-"""A running sandbox, as its owner sees it. The same for every backend."""
+"""The interface to a running sandbox, which is the same for every backend."""
 
 import asyncio
 import contextlib
@@ -23,7 +23,7 @@ from proctor_supervisor.v1 import supervisor_pb2 as pb
 from proctor_supervisor.v1.supervisor_pb2_grpc import SupervisorServiceStub
 
 _KILLED = 128 + signal.SIGKILL, 128 + signal.SIGTERM
-_REPORT_SECONDS = 20  # for a cluster to learn what happened
+_REPORT_SECONDS = 20  # how long a cluster may take to report why a pod ended
 MAX_CONNECTIONS = 128
 
 
@@ -32,18 +32,18 @@ class SandboxLost(ProctorError):
 
 
 class OutOfMemory(SandboxLost):
-    """What ran in the sandbox took all its memory, and the supervisor died with it."""
+    """The sandbox's processes used up its memory, and the supervisor was killed with them."""
 
 
 class OutOfDisk(SandboxLost):
-    """The cluster evicted the pod for what was written in it."""
+    """The cluster evicted the pod because it used too much disk space."""
 
 
 @dataclass(frozen=True)
 class Streams:
-    """Connects a command to someone who feeds it, and reads its output as it comes."""
+    """Callbacks that supply a command's input, and receive its output as it is printed."""
 
-    read_stdin: Callable[[], Awaitable[bytes]]  # no bytes mean the end
+    read_stdin: Callable[[], Awaitable[bytes]]  # returns b"" at the end of the input
     write_stdout: Callable[[bytes], Awaitable[None]]
     write_stderr: Callable[[bytes], Awaitable[None]]
 
@@ -65,10 +65,10 @@ class Backend(Protocol):
     on_this_machine: bool
 
     async def check(self) -> None:
-        """Raises NotReady if its sandboxes would not be what they claim to be."""
+        """Raises NotReady if the sandboxes would lack the isolation that the backend promises."""
 
     async def require_current_node(self) -> None:
-        """Sees to it that later sandboxes get no outdated Node, or raises Misconfigured."""
+        """Makes sure that later sandboxes get a recent Node, or raises Misconfigured."""
 
     def start(
         self,
@@ -78,17 +78,17 @@ class Backend(Protocol):
         install: Install | None = None,
         patience: float = math.inf,
     ) -> contextlib.AbstractAsyncContextManager["Sandbox"]:
-        """Leaving the block ends everything inside.
+        """Starts a sandbox. Leaving the block kills everything inside it.
 
-        `port` is the wish for $PORT. `programs` are folders of the machine that it must see.
-        It finds `install` in $INSTALL_DIR.
-        If there is no room for `patience` seconds, it raises Full.
+        `port` is the requested $PORT. `programs` are folders on the machine that the sandbox must
+        see. The sandbox finds `install` in $INSTALL_DIR.
+        Raises Full if there is still no room for a sandbox after `retry_seconds`.
         """
 
 
 @dataclass(frozen=True)
-class Site:
-    """What a backend tells of a sandbox that it started."""
+class SandboxInfo:
+    """A backend's description of a sandbox that it started, and of how to reach it."""
 
     channel: grpc.aio.Channel
     secret: str
@@ -99,39 +99,39 @@ class Site:
     # Puts files where the sandbox can read them and not write, and returns that folder.
     share: Callable[[str, archive.Files], Awaitable[PurePosixPath]]
     pod: Pod | None = None
-    # To a second supervisor, which sees the workspace and outlives a lack of memory.
+    # Leads to a second supervisor, which sees the workspace and survives an out-of-memory kill.
     keeper: grpc.aio.Channel | None = None
-    # Says what has ended the sandbox, waiting up to so many seconds to learn it.
-    post_mortem: Callable[[float], Awaitable[SandboxLost | None]] | None = None
+    # Returns why the sandbox ended, and waits up to the given number of seconds to find out.
+    diagnose: Callable[[float], Awaitable[SandboxLost | None]] | None = None
 
 
 class Sandbox:
-    def __init__(self, site: Site) -> None:
-        self.port, self.isolated, self.share = site.port, site.isolated, site.share
+    def __init__(self, info: SandboxInfo) -> None:
+        self.port, self.isolated, self.share = info.port, info.isolated, info.share
         self.pod, self.is_sealed = (
-            site.pod,
-            site.isolated and not (site.pod and site.pod.open_network),
+            info.pod,
+            info.isolated and not (info.pod and info.pod.open_network),
         )
-        self.workspace = site.root / "workspace"
+        self.workspace = info.root / "workspace"
         self.environment = {
-            "PATH": site.search_path,
-            "HOME": str(site.root / "home"),
-            "TMPDIR": str(site.root / "tmp"),
+            "PATH": info.search_path,
+            "HOME": str(info.root / "home"),
+            "TMPDIR": str(info.root / "tmp"),
             "LANG": "C.UTF-8",
-            "PORT": str(site.port),
+            "PORT": str(info.port),
             "CI": "true",  # without it, dev servers quit when their input is closed
             "BROWSER": "none",
             "NO_COLOR": "1",
         }
-        self._stub = SupervisorServiceStub(site.channel)
-        self._keeper = SupervisorServiceStub(site.keeper) if site.keeper else self._stub
-        self._post_mortem = site.post_mortem
+        self._stub = SupervisorServiceStub(info.channel)
+        self._keeper = SupervisorServiceStub(info.keeper) if info.keeper else self._stub
+        self._diagnose = info.diagnose
         self.loss: SandboxLost | None = None
-        self.lost_a_command = False  # true at once, while `loss` may take a while to learn
-        self.breach = ""  # the limit that any of its commands went past
-        self._secret = (("secret", site.secret),)
-        self._swarm = TaskSet()
-        self._own_ports = {site.port}
+        self.lost_a_command = False  # set at once, whereas `loss` may be set much later
+        self.breach = ""  # describes the last limit that a command exceeded
+        self._secret = (("secret", info.secret),)
+        self._tasks = TaskSet()
+        self._own_ports = {info.port}
         self._keep: set[str] = set()
 
     async def run(
@@ -144,7 +144,7 @@ class Sandbox:
         into: Execution | None = None,
         streams: Streams | None = None,
     ) -> Execution:
-        """Runs a command to its end, or until cancelled. `into` lets others read along."""
+        """Runs a command to its end, or until cancelled. `into` is filled in as it runs."""
         execution = into or Execution()
         request = pb.ExecuteRequest(
             argv=argv,
@@ -159,10 +159,10 @@ class Sandbox:
             request, metadata=self._secret, timeout=(timeout and timeout + 60) or None
         )
         try:
-            async with self._or_lost(), contextlib.aclosing(TaskSet()) as feeding:
+            async with self._translate_errors(), contextlib.aclosing(TaskSet()) as feeding:
                 async for update in self._updates(call, request.has_input):
                     if streams:
-                        await self._pass_on(update, streams, feeding)
+                        await self._forward_streams(update, streams, feeding)
                     execution.stdout.add(update.stdout)
                     execution.stderr.add(update.stderr)
                     if update.HasField("exit_code"):
@@ -189,17 +189,19 @@ class Sandbox:
         await self._upload(self._stub, files, "")
 
     def keep(self, files: archive.Files) -> None:
-        """Snapshots will hold these, even those that are named like logs or build output."""
-        self._keep |= snapshot.at_risk(files)
+        """Keeps these files in snapshots, even if they are named like logs or build output."""
+        self._keep |= snapshot.possibly_generated(files)
 
     async def upload_to_keeper(self, files: archive.Files, folder: PurePosixPath) -> None:
         await self._upload(self._keeper, files, str(folder))
 
     async def snapshot(self) -> archive.Files:
-        """The program in the workspace. Raises ArchiveError if what is there cannot be taken."""
+        """Returns the program in the workspace. Raises ArchiveError if it cannot be archived."""
         packed, keep = bytearray(), frozenset(self._keep)
         request = pb.DownloadRequest(keep=map(os.fsencode, keep))
-        async with self._or_lost(grpc.StatusCode.FAILED_PRECONDITION, archive.ArchiveError):
+        async with self._translate_errors(
+            grpc.StatusCode.FAILED_PRECONDITION, archive.ArchiveError
+        ):
             call = self._keeper.Download(request, metadata=self._secret, timeout=300)
             async for part in call:
                 packed += part.chunk
@@ -217,12 +219,12 @@ class Sandbox:
         return await self.connect_unchecked(port)
 
     async def connect_unchecked(self, port: int) -> Pipe:
-        """For a port that Proctor itself has opened inside."""
+        """Connects to a port that Proctor itself has opened inside the sandbox."""
         return await self._tunnel(pb.TunnelRequest(port=port))
 
     async def listen(self, serve: Callable[[Pipe], Awaitable[None]], port: int = 0) -> int:
-        """Opens a port inside, whose connections are served out here, only so many at once."""
-        room = asyncio.Semaphore(MAX_CONNECTIONS)
+        """Opens a port in the sandbox, and serves up to MAX_CONNECTIONS of its connections here."""
+        slots = asyncio.Semaphore(MAX_CONNECTIONS)
         updates = aiter(self._stub.Listen(pb.ListenRequest(port=port), metadata=self._secret))
 
         async def take_over(connection_id: int) -> None:
@@ -230,20 +232,20 @@ class Sandbox:
                 await serve(await self._tunnel(pb.TunnelRequest(connection_id=connection_id)))
 
         async def accept() -> None:
-            with contextlib.suppress(grpc.aio.AioRpcError):  # the next command will tell
+            with contextlib.suppress(grpc.aio.AioRpcError):  # the next command reports the loss
                 async for update in updates:
-                    await room.acquire()  # the others wait inside, at the sandbox's own expense
-                    serving = self._swarm.start(take_over(update.connection_id))
-                    serving.add_done_callback(lambda _: room.release())
+                    await slots.acquire()  # the rest wait in the sandbox, and use its resources
+                    serving = self._tasks.start(take_over(update.connection_id))
+                    serving.add_done_callback(lambda _: slots.release())
 
-        async with self._or_lost():
+        async with self._translate_errors():
             port = (await anext(updates)).port
-        self._swarm.start(accept())
+        self._tasks.start(accept())
         self._own_ports.add(port)
         return port
 
     async def aclose(self) -> None:
-        await self._swarm.aclose()
+        await self._tasks.aclose()
 
     async def _updates(
         self, call: AsyncIterable[pb.ExecuteResponse], awaits_input: bool
@@ -258,16 +260,16 @@ class Sandbox:
             self.lost_a_command = True
             raise
 
-    async def _pass_on(
+    async def _forward_streams(
         self, update: pb.ExecuteResponse, streams: Streams, feeding: TaskSet
     ) -> None:
         async def feed(pipe: Pipe) -> None:
-            # A command may end before its input does. If the channel breaks, its own call tells.
+            # A command may end before its input does. The Execute call reports a broken channel.
             with contextlib.closing(pipe), contextlib.suppress(OSError):
                 while data := await streams.read_stdin():
                     await pipe.write(data)
                 await pipe.write(b"")
-                await asyncio.Event().wait()  # closing now could discard what is on its way
+                await asyncio.Event().wait()  # closing now could discard data still in transit
 
         if update.input_connection_id:
             pipe = await self._tunnel(pb.TunnelRequest(connection_id=update.input_connection_id))
@@ -280,48 +282,48 @@ class Sandbox:
     async def _upload(self, stub: SupervisorServiceStub, files: archive.Files, folder: str) -> None:
         packed = await asyncio.to_thread(archive.pack, files)
         parts = (pb.UploadRequest(chunk=chunk, folder=folder) for chunk in archive.chunks(packed))
-        async with self._or_lost():
+        async with self._translate_errors():
             await stub.Upload(parts, metadata=self._secret, timeout=300)
 
     async def _tunnel(self, first: pb.TunnelRequest) -> Pipe:
         call = self._stub.Tunnel(metadata=self._secret)
 
         async def read() -> bytes:
-            async with _or_broken():
+            async with _translate_tunnel_errors():
                 response = await call.read()
             return response.data if isinstance(response, pb.TunnelResponse) else b""
 
         async def write(data: bytes) -> None:
-            async with _or_broken():
+            async with _translate_tunnel_errors():
                 await call.write(pb.TunnelRequest(data=data))
 
-        async with self._or_lost(grpc.StatusCode.NOT_FOUND, ConnectionRefusedError):
+        async with self._translate_errors(grpc.StatusCode.NOT_FOUND, ConnectionRefusedError):
             with contextlib.suppress(asyncio.InvalidStateError):  # the read below says why
                 await call.write(first)
             await call.read()
         return Pipe(read, write, call.cancel)
 
     @contextlib.asynccontextmanager
-    async def _or_lost(
-        self, expected: grpc.StatusCode | None = None, means: type[Exception] = SandboxLost
+    async def _translate_errors(
+        self, expected: grpc.StatusCode | None = None, raises: type[Exception] = SandboxLost
     ) -> AsyncIterator[None]:
         try:
             yield
         except grpc.aio.AioRpcError as error:
             if error.code() == expected:
-                raise means(error.details()) from error
+                raise raises(error.details()) from error
             is_gone = error.code() != grpc.StatusCode.FAILED_PRECONDITION
-            loss = await self._find_loss(_REPORT_SECONDS * is_gone)
+            loss = await self._find_loss(_REPORT_SECONDS if is_gone else 0)
             raise loss or SandboxLost(f"the sandbox was lost: {error.details()}") from error
 
     async def _find_loss(self, seconds: float) -> SandboxLost | None:
-        if self._post_mortem:
-            self.loss = await self._post_mortem(seconds)
+        if self._diagnose:
+            self.loss = await self._diagnose(seconds)
         return self.loss
 
 
 @contextlib.asynccontextmanager
-async def _or_broken() -> AsyncIterator[None]:
+async def _translate_tunnel_errors() -> AsyncIterator[None]:
     try:
         yield
     except (grpc.aio.AioRpcError, asyncio.InvalidStateError) as error:

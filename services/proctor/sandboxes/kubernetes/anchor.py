@@ -1,7 +1,7 @@
-"""Has the cluster itself remove a process's pods, should that process die.
+"""Makes the cluster delete a process's pods if that process dies.
 
-The pods belong to a Job that runs nothing. The process keeps putting off the Job's deadline. Once
-it no longer does, the Job fails and is deleted, and its pods go with it, running or not.
+The pods are owned by the anchor, a Job that runs nothing. The process keeps extending the Job's
+deadline. When it stops, the Job fails and is deleted with all its pods, even those that still run.
 """
 
 import asyncio
@@ -26,22 +26,22 @@ class Anchor:
     def __init__(self, api: Api, template: Json) -> None:
         self._api, self._template = api, template
         self._holders = 0
-        self._changing = asyncio.Lock()
-        self._open = contextlib.AsyncExitStack()
+        self._lock = asyncio.Lock()
+        self._resources = contextlib.AsyncExitStack()
         self._job: Json = {}
-        self._born = 0.0
-        self._doomed: set[str] = set()
+        self._created_at = 0.0
+        self._pods_to_delete: set[str] = set()
 
     @contextlib.asynccontextmanager
     async def held(self) -> AsyncIterator[None]:
-        """The Job, and the connection to the API, last while anyone is in this block."""
+        """Keeps the Job and the API connection alive while any task is in this block."""
         self._holders += 1
         try:
-            await uninterrupted(self._raise())
+            await uninterrupted(self._ensure_job())
             yield
         finally:
             self._holders -= 1
-            await uninterrupted(self._lower())
+            await uninterrupted(self._release_job())
 
     @property
     def reference(self) -> Json:
@@ -50,31 +50,31 @@ class Anchor:
         return {**owner, "name": metadata["name"], "uid": metadata["uid"]}
 
     async def remove(self, pod: str) -> None:
-        """What cannot be deleted now is tried again with each renewal."""
+        """Deletes a pod. If that fails, each renewal of the Job tries again."""
         try:
             await self._api.delete("pods", pod)
-            self._doomed.discard(pod)
+            self._pods_to_delete.discard(pod)
         except ProctorError as error:
             log.warning("cannot delete a pod yet", pod=pod, cause=str(error))
-            self._doomed.add(pod)
+            self._pods_to_delete.add(pod)
 
-    async def _raise(self) -> None:
-        async with self._changing:
+    async def _ensure_job(self) -> None:
+        async with self._lock:
             if not self._job:
                 async with contextlib.AsyncExitStack() as stack:
                     await stack.enter_async_context(self._api.connected())
                     await self._create()
                     stack.push_async_callback(self._delete)
                     await stack.enter_async_context(background(self._keep_renewing()))
-                    self._open = stack.pop_all()
+                    self._resources = stack.pop_all()
 
-    async def _lower(self) -> None:
-        async with self._changing:
+    async def _release_job(self) -> None:
+        async with self._lock:
             if not self._holders:
-                await self._open.aclose()
+                await self._resources.aclose()
 
     async def _create(self) -> None:
-        born = time.monotonic()
+        created_at = time.monotonic()
         spec = {
             "parallelism": 0,
             "activeDeadlineSeconds": _LEASE_SECONDS,
@@ -83,7 +83,7 @@ class Anchor:
         }
         metadata = {"name": f"anchor-{secrets.token_hex(6)}", "labels": LABELS}
         job = {"apiVersion": "batch/v1", "kind": "Job", "metadata": metadata, "spec": spec}
-        self._job, self._born = await self._api.create("jobs", job), born
+        self._job, self._created_at = await self._api.create("jobs", job), created_at
 
     async def _delete(self) -> None:
         job, self._job = self._job, {}
@@ -95,12 +95,13 @@ class Anchor:
             await asyncio.sleep(_RENEW_SECONDS)
             try:
                 await self._renew()
-                await together(map(self.remove, list(self._doomed)))
+                await together(map(self.remove, list(self._pods_to_delete)))
             except ProctorError as error:
                 log.warning("cannot renew the pods' lease", cause=str(error))
 
     async def _renew(self) -> None:
-        age = round(time.monotonic() - self._born)
+        age = round(time.monotonic() - self._created_at)
         change = {"spec": {"activeDeadlineSeconds": age + _LEASE_SECONDS}}
         if not await self._api.patch("jobs", self._job["metadata"]["name"], change):
-            await self._create()  # we were away too long; its pods are lost, but new ones need one
+            # The Job has expired and its pods are lost, but new pods need an owner.
+            await self._create()

@@ -26,7 +26,7 @@ _OUTAGE_SECONDS = 30
 
 
 class Refused(NotReady):
-    """The API understood the request, and said no."""
+    """The API server rejected the request."""
 
     def __init__(self, status: int, message: str) -> None:
         super().__init__(f"Kubernetes refuses: {one_line(message, limit=600)}")
@@ -64,17 +64,17 @@ class Api:
             raise
 
     async def get(self, kind: str, name: str) -> Json | None:
-        return await _unless_gone(self._call("GET", kind, f"/{name}"))
+        return await _none_if_not_found(self._call("GET", kind, f"/{name}"))
 
     async def list(self, kind: str) -> Any:
         return (await self._call("GET", kind))["items"]
 
     async def patch(self, kind: str, name: str, change: Json) -> Json | None:
-        return await _unless_gone(self._call("PATCH", kind, f"/{name}", change))
+        return await _none_if_not_found(self._call("PATCH", kind, f"/{name}", change))
 
     async def delete(self, kind: str, name: str) -> None:
         options = {"propagationPolicy": "Background"}
-        await _unless_gone(self._call("DELETE", kind, f"/{name}", options))
+        await _none_if_not_found(self._call("DELETE", kind, f"/{name}", options))
 
     async def port_forward(self, pod: str, port: int) -> aiohttp.ClientWebSocketResponse[Any]:
         rest, settings = self._client.rest_client, self._configuration
@@ -96,19 +96,19 @@ class Api:
                 response = await self._client.call_api(*request, _request_timeout=_CALL_SECONDS)
                 status, answer = response.status, _parsed(await response.read())
             except (aiohttp.ClientError, OSError) as error:
-                trouble = one_line(str(error) or "no answer in time")
+                cause = one_line(str(error) or "no answer in time")
                 if not self._has_answered:
-                    raise NotReady(f"cannot reach Kubernetes: {trouble}") from error
+                    raise NotReady(f"cannot reach Kubernetes: {cause}") from error
             else:
-                self._has_answered, trouble = True, str(answer.get("message", status))
+                self._has_answered, cause = True, str(answer.get("message", status))
                 if status < 300:
                     return answer
                 if status == 401 and not signed_in_again:  # a token from a plugin expires
                     signed_in_again = bool(await self._configured(self._configuration))
                 elif status < 500 and status != 429:
-                    raise Refused(status, trouble)
+                    raise Refused(status, cause)
             if time.monotonic() > deadline:
-                raise SandboxLost(f"Kubernetes does not answer: {trouble}")
+                raise SandboxLost(f"Kubernetes does not answer: {cause}")
             await asyncio.sleep(1)
 
     async def _request(self, method: str, kind: str, path: str, body: Json | None = None) -> Any:
@@ -130,14 +130,14 @@ class Api:
             else:
                 file = os.environ.get("KUBECONFIG") or None
                 await loaders.load_kube_config(file, None, configuration, persist_config=False)
-        except Exception as error:  # its loaders raise whatever a broken file leads to
+        except Exception as error:  # a broken file can make the loaders raise anything
             source = "the pod's service account" if self.in_cluster else "KUBECONFIG"
             raise NotReady(f"cannot find a cluster in {source}: {one_line(str(error))}") from error
         configuration.connection_pool_maxsize = 0  # no limit: each port-forward keeps one
         return configuration
 
 
-async def _unless_gone(call: Awaitable[Json]) -> Json | None:
+async def _none_if_not_found(call: Awaitable[Json]) -> Json | None:
     try:
         return await call
     except Refused as error:

@@ -21,7 +21,7 @@ from proctor.sandboxes.kubernetes import manifests, network_check, status
 from proctor.sandboxes.kubernetes.anchor import Anchor
 from proctor.sandboxes.kubernetes.api import Api, Json, Refused
 from proctor.sandboxes.kubernetes.forward import forwarded
-from proctor.sandboxes.sandbox import Install, Sandbox, SandboxLost, Site
+from proctor.sandboxes.sandbox import Install, Sandbox, SandboxInfo, SandboxLost
 from proctor.settings import DEFAULT_PORT, PodSettings, Settings
 from proctor.tasks import uninterrupted
 from proctor_supervisor.archive import Files
@@ -54,20 +54,20 @@ class KubernetesBackend:
             while True:
                 # Workers that start together must not each hold one pod and wait for a second.
                 with contextlib.suppress(Full):
-                    return await self._try_network(patience=random.uniform(20, 40))
+                    return await self._check_network(patience=random.uniform(20, 40))
                 await asyncio.sleep(5)
 
     async def require_current_node(self) -> None:
-        """The image decides. The next pod is checked, which spares starting one for that."""
+        """Node comes from the image. Checking it in the next pod saves starting an extra pod."""
         self._needs_current_node = True
 
-    async def _try_network(self, patience: float) -> None:
+    async def _check_network(self, patience: float) -> None:
         small = dataclasses.replace(self._settings, requests=("cpu=10m", "memory=64Mi"))
         async with (
-            self._start(small) as (witness, host),
+            self._start(small) as (target, host),
             self._start(small, patience=patience) as (sandbox, _),
         ):
-            await network_check.check_enforced(sandbox, witness, host, manifests.KEEPER_PORT)
+            await network_check.check_enforced(sandbox, target, host, manifests.KEEPER_PORT)
 
     @contextlib.asynccontextmanager
     async def start(
@@ -90,7 +90,7 @@ class KubernetesBackend:
     async def _start(
         self, settings: PodSettings, port: int = 0, patience: float = math.inf
     ) -> AsyncIterator[tuple[Sandbox, str]]:
-        """Yields its address too."""
+        """Yields the sandbox and its pod's IP address."""
         name, secret = f"sandbox-{secrets.token_hex(6)}", secrets.token_hex(16)
 
         async def share(folder: str, files: Files) -> PurePosixPath:
@@ -99,10 +99,10 @@ class KubernetesBackend:
 
         async with self._anchor.held(), contextlib.AsyncExitStack() as stack:
             stack.push_async_callback(lambda: uninterrupted(self._anchor.remove(name)))
-            wait = _Wait(patience)
+            wait = _PodWait(patience)
             await self._create(name, manifests.pod_spec(settings, digest_of(secret)), wait)
             pod = await self._running(name, wait)
-            site = Site(
+            info = SandboxInfo(
                 channel=await self._connect(pod, manifests.SANDBOX_PORT, stack),
                 keeper=await self._connect(pod, manifests.KEEPER_PORT, stack),
                 secret=secret,
@@ -112,18 +112,18 @@ class KubernetesBackend:
                 isolated=True,
                 share=share,
                 pod=status.description(pod, self._settings.open_network),
-                post_mortem=lambda seconds: self._post_mortem(name, seconds),
+                diagnose=lambda seconds: self._diagnose(name, seconds),
             )
             wait.end()
             self._has_started_one = True
-            async with contextlib.aclosing(Sandbox(site)) as sandbox:
+            async with contextlib.aclosing(Sandbox(info)) as sandbox:
                 yield sandbox, status.address(pod)
 
-    async def _create(self, name: str, spec: Json, wait: "_Wait") -> None:
+    async def _create(self, name: str, spec: Json, wait: "_PodWait") -> None:
         while True:
             manifest = manifests.pod(name, spec, self._anchor.reference)
             try:
-                # Cut short, the call could still land after the deletion that follows it.
+                # If this call were cancelled, it could still create the pod after the cleanup.
                 await uninterrupted(self._api.create("pods", manifest))
                 return
             except Refused as refusal:
@@ -136,7 +136,7 @@ class KubernetesBackend:
                 else:
                     raise
 
-    async def _running(self, name: str, wait: "_Wait") -> Json:
+    async def _running(self, name: str, wait: "_PodWait") -> Json:
         while not status.address(pod := await self._starting(name)):
             cause = status.lack_of_room(pod)
             await (
@@ -147,7 +147,7 @@ class KubernetesBackend:
     async def _starting(self, name: str) -> Json:
         pod = await self._api.get("pods", name)
         if failure := status.failure_to_start(pod):
-            # After one success, it is less likely the settings than a node or the registry.
+            # Once a pod has started, the likely cause is a node or the registry, not the settings.
             raise SandboxLost(str(failure)) if self._has_started_one else failure
         assert pod
         return pod
@@ -169,7 +169,7 @@ class KubernetesBackend:
                 raise Refused(403, faults[-1])
         raise SandboxLost(with_cause("the sandbox's pod runs, but does not answer", faults[-1]))
 
-    async def _post_mortem(self, name: str, seconds: float) -> SandboxLost | None:
+    async def _diagnose(self, name: str, seconds: float) -> SandboxLost | None:
         deadline = time.monotonic() + seconds
         with contextlib.suppress(ProctorError):
             while not (loss := status.loss(await self._api.get("pods", name))):
@@ -180,33 +180,33 @@ class KubernetesBackend:
         return None
 
 
-class _Wait:
-    """Pauses between looks, the longer the later, and tells the step's followers why."""
+class _PodWait:
+    """Sleeps between polls of a pod, longer as time passes, and reports the cause as progress."""
 
     def __init__(self, patience: float) -> None:
-        self._began, self._patience = time.monotonic(), patience
-        self._told, self._placed = "", 0.0
+        self._started_at, self._retry_seconds = time.monotonic(), patience
+        self._last_message, self._scheduled_at = "", 0.0
 
     async def for_room(self, cause: str) -> None:
-        if self._seconds() > self._patience:
+        if self._seconds() > self._retry_seconds:
             raise Full(cause)
         await self._pause(f"waiting for a pod: {cause}")
 
     async def for_start(self, node: str = "") -> None:
-        self._placed = self._placed or (time.monotonic() if node else 0)
-        if node and time.monotonic() - self._placed > _START_SECONDS:
+        self._scheduled_at = self._scheduled_at or (time.monotonic() if node else 0)
+        if node and time.monotonic() - self._scheduled_at > _START_SECONDS:
             raise SandboxLost(f"a sandbox's pod did not start on {node}; see that node's events")
-        await self._pause("waiting for the pod to start" * (self._seconds() > _SLOW_SECONDS))
+        await self._pause("waiting for the pod to start" if self._seconds() > _SLOW_SECONDS else "")
 
     def end(self) -> None:
-        if self._told:
+        if self._last_message:
             progress("the pod has started")
 
-    async def _pause(self, news: str) -> None:
-        if news and news != self._told:
-            progress(news)
-            self._told = news
+    async def _pause(self, message: str) -> None:
+        if message and message != self._last_message:
+            progress(message)
+            self._last_message = message
         await asyncio.sleep(min(0.1 + self._seconds() / 20, 2))
 
     def _seconds(self) -> float:
-        return time.monotonic() - self._began
+        return time.monotonic() - self._started_at

@@ -11,12 +11,12 @@ from proctor.sandboxes.kubernetes.api import Api
 from proctor.scratch import private_folder
 from proctor.tasks import TaskSet, background
 
-_DATA = b"\0"  # each message starts with its channel; the next one carries errors
+_DATA = b"\0"  # a message's first byte is its channel: 0 for data, 1 for errors
 
 
 @contextlib.asynccontextmanager
 async def forwarded(api: Api, pod: str, port: int, faults: list[str]) -> AsyncIterator[str]:
-    """Yields a gRPC address. Why a connection failed, which gRPC cannot tell, goes to `faults`."""
+    """Yields a gRPC address. gRPC cannot say why a connection failed, so `faults` collects that."""
 
     async def relay(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         with contextlib.closing(writer):
@@ -27,10 +27,10 @@ async def forwarded(api: Api, pod: str, port: int, faults: list[str]) -> AsyncIt
                 faults.append(f"port-forward failed: {error}")
 
     def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        swarm.start(relay(reader, writer))
+        tasks.start(relay(reader, writer))
 
     with private_folder() as folder:
-        async with contextlib.aclosing(TaskSet()) as swarm:
+        async with contextlib.aclosing(TaskSet()) as tasks:
             with contextlib.closing(await asyncio.start_unix_server(accept, folder / "pod")):
                 yield f"unix:{folder}/pod"
 

@@ -1,4 +1,4 @@
-"""What a sandbox's pod looks like."""
+"""Builds the manifest of a sandbox's pod."""
 
 import re
 from collections.abc import Iterable
@@ -10,10 +10,10 @@ from proctor.sandboxes.process import SUPERVISOR_ENVIRONMENT
 from proctor.settings import PodSettings
 
 ROOT, SHARED = PurePosixPath("/sandbox"), PurePosixPath("/opt/shared")
-SANDBOX_PORT, KEEPER_PORT = 61001, 61002  # above the ports that Linux hands out
+SANDBOX_PORT, KEEPER_PORT = 61001, 61002  # above Linux's ephemeral ports
 LABELS = {"app.kubernetes.io/name": "proctor", "app.kubernetes.io/component": "sandbox"}
-# Memory has no request of its own, so all of the limit is set aside. A node that is short of it
-# would otherwise kill a command, and the agent would get the blame.
+# Memory has no request of its own, so Kubernetes reserves the whole limit. A node that is short of
+# memory would otherwise kill a command, and the agent would get the blame.
 _REQUESTS = {"cpu": "500m", "ephemeral-storage": "1Gi"}
 _LIMITS = {"cpu": "2", "memory": "2Gi", "ephemeral-storage": "8Gi"}
 _KEEPER_RESOURCES = {
@@ -96,7 +96,7 @@ def pod(name: str, spec: Json, owner: Json) -> Json:
 def _pairs(words: Iterable[str], variable: str) -> dict[str, str]:
     for word in words:
         if "=" not in word[1:]:
-            raise BadInput(f"{variable} takes NAME=VALUE pairs with commas between, not '{word}'")
+            raise BadInput(f"{variable} takes comma-separated NAME=VALUE pairs, not '{word}'")
     return dict(word.split("=", 1) for word in words)
 
 

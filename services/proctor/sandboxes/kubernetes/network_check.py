@@ -13,23 +13,29 @@ _OPT_OUT = "To run agents with an open network, set PROCTOR_POD_ALLOW_OPEN_NETWO
 
 
 def check_policies(policies: list[Json], namespace: str) -> None:
-    """The trial below covers one port. For all others, we have to read the rules."""
+    """Reads the policies' rules, because `check_enforced` tries only one port."""
     rules = [policy for policy in policies if "Egress" in policy["spec"].get("policyTypes", [])]
     for policy in rules:
-        if policy["spec"].get("egress") and _fits(policy["spec"]["podSelector"]) is not False:
+        if (
+            policy["spec"].get("egress")
+            and _matches_sandboxes(policy["spec"]["podSelector"]) is not False
+        ):
             name = policy["metadata"]["name"]
             raise NotReady(f"the NetworkPolicy '{name}' lets sandboxes connect out. {_OPT_OUT}")
-    if not any(_fits(policy["spec"]["podSelector"]) for policy in rules):
+    if not any(_matches_sandboxes(policy["spec"]["podSelector"]) for policy in rules):
         raise NotReady(
             f"no NetworkPolicy in '{namespace}' keeps sandboxes from connecting out; "
             f"apply k8s/sandboxes. {_OPT_OUT}"
         )
 
 
-async def check_enforced(sandbox: Sandbox, witness: Sandbox, host: str, port: int) -> None:
-    """`host` and `port` are the witness's. It shows that the trial works, by reaching itself."""
+async def check_enforced(sandbox: Sandbox, target: Sandbox, host: str, port: int) -> None:
+    """Checks that `sandbox` cannot connect to `target`, which listens at `host` and `port`.
+
+    The target also connects to itself, which proves that the check can detect an open network.
+    """
     open_to_itself, open_to_others = await asyncio.gather(
-        _connects(witness, host, port, 30), _connects(sandbox, host, port, _SECONDS)
+        _connects(target, host, port, 30), _connects(sandbox, host, port, _SECONDS)
     )
     if open_to_others:
         raise NotReady(
@@ -37,7 +43,9 @@ async def check_enforced(sandbox: Sandbox, witness: Sandbox, host: str, port: in
             f"Install a network plugin that does. {_OPT_OUT}"
         )
     if not open_to_itself:
-        raise NotReady(f"cannot try the sandboxes' network: a pod cannot reach itself. {_OPT_OUT}")
+        raise NotReady(
+            f"cannot check the sandboxes' network: a pod cannot reach itself. {_OPT_OUT}"
+        )
 
 
 async def _connects(sandbox: Sandbox, host: str, port: int, seconds: float) -> bool:
@@ -45,8 +53,8 @@ async def _connects(sandbox: Sandbox, host: str, port: int, seconds: float) -> b
     return execution.exit_code == 0
 
 
-def _fits(selector: Json) -> bool | None:
-    """None where it takes more than labels to say."""
+def _matches_sandboxes(selector: Json) -> bool | None:
+    """Returns whether the selector matches sandbox pods, or None if `matchExpressions` decides."""
     if not selector.get("matchLabels", {}).items() <= LABELS.items():
         return False
     return None if selector.get("matchExpressions") else True

@@ -1,4 +1,4 @@
-"""Reads a pod's status: why it waits, and what has ended it."""
+"""Reads a pod's status: why the pod is waiting, or why it has ended."""
 
 import re
 
@@ -14,7 +14,11 @@ _OWN_DISK_LIMIT = re.compile(r"local (ephemeral )?storage (usage exceeds|limit)"
 
 
 def loss(pod: Json | None) -> SandboxLost | None:
-    """The cluster's doing comes first: a container that it kills can look like any other."""
+    """Returns why the pod has ended, or None if it has not.
+
+    Evictions and deletions are checked first, because a container that the cluster kills can look
+    like one that failed by itself.
+    """
     status = pod.get("status", {}) if pod else {}
     if status.get("reason") == "DeadlineExceeded":
         return _lost("its pod reached PROCTOR_POD_DEADLINE_SECONDS")
@@ -59,13 +63,13 @@ def lack_of_room(pod: Json) -> str:
 
 
 def address(pod: Json) -> str:
-    """Empty until all of it runs."""
+    """Returns the pod's IP address, or "" until all its containers are running."""
     runs = len(_states(pod, "running")) >= len(pod["spec"]["containers"])
     return str(pod["status"].get("podIP", "")) if runs else ""
 
 
 def description(pod: Json, open_network: bool) -> Pod:
-    """From the pod, not from the settings: a cluster may have changed it."""
+    """Describes the actual pod, because a cluster may have changed what the settings asked for."""
     spec, status = (
         next(each for each in containers if each["name"] == "sandbox")
         for containers in (pod["spec"]["containers"], pod["status"]["containerStatuses"])
