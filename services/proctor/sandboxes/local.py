@@ -24,7 +24,7 @@ _ROOT = PurePosixPath("/sandbox")
 _SHARED = PurePosixPath("/opt/shared")
 _SOCKETS = "/run/sockets"
 _NOBODY = 65534
-# The kernel counts processes per user, so under root each sandbox takes the next of these spare ids.
+# The kernel counts processes per user, so under root each sandbox takes the next spare id.
 _SPARE_USERS = itertools.cycle(random.sample(range(60_578, 61_184), 600))
 _NO_SANDBOX_HINT = "Or pass `--sandbox none` to run agents with no isolation at all."
 _APPARMOR = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
