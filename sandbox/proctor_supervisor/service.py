@@ -105,7 +105,11 @@ class Supervisor(SupervisorServiceServicer):
     ) -> None:
         await self._authenticate(context)
         first = await context.read()
-        inner = await _connect(first.port) if first.port else self._waiting.pop(first.connection_id)
+        inner = (
+            await _connect(first.port)
+            if first.port
+            else self._waiting.pop(first.connection_id, None)
+        )
         if inner is None:
             await context.abort(grpc.StatusCode.NOT_FOUND, "nothing listens on that port")
 

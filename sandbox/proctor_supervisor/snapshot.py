@@ -56,7 +56,7 @@ _LOCKFILES = {
 
 
 # Names that show a folder to be build output, and not a source package that is called `build`, say.
-OUTPUT_SIGN = re.compile(
+OUTPUT_MARKER = re.compile(
     r"CACHEDIR\.TAG|CMakeCache\.txt|CMakeFiles|bdist\..*|(lib|temp)\.\w+-.*|_next|maven-status|"
     r"asset-manifest\.json|lcov.*|coverage-.*\.json|clover\.xml|\.last-run\.json|\.doctrees|"
     r".*\.(o|a|so|class|jar|whl|tar\.gz|[cm]?js\.map|css\.map)|(.*\.)?bundle\.js|"
@@ -68,12 +68,12 @@ ALWAYS_OUTPUT = {"dist", "test-results", "playwright-report"}
 
 def take(folder: Path, keep: Collection[str] = ()) -> Files:
     """Reads the program in a folder. The paths in `keep` stay, whatever they are called."""
-    return read_folder(folder, Keeping(keep))
+    return read_folder(folder, SkipGenerated(keep))
 
 
 def program(files: Files, keep: Collection[str] = ()) -> Files:
     """Returns the files that `take` would keep."""
-    return without(files, Keeping(keep))
+    return without(files, SkipGenerated(keep))
 
 
 def counted(files: Files, keep: Collection[str] = ()) -> Files:
@@ -132,7 +132,7 @@ def join(folder: str, name: str) -> str:
     return f"{folder}/{name}" if folder else name
 
 
-class Keeping:
+class SkipGenerated:
     """A Skip for generated files that are not in `keep`. Call it on parents before children."""
 
     def __init__(self, keep: Collection[str]) -> None:
@@ -143,7 +143,7 @@ class Keeping:
     def __call__(self, folder: str, names: Collection[str]) -> set[str]:
         skipped = set(names) if folder in self._generated_folders else generated(folder, names)
         if folder in self._mixed_folders:
-            skipped.update(filter(OUTPUT_SIGN.fullmatch, names))
+            skipped.update(filter(OUTPUT_MARKER.fullmatch, names))
             if "lib" in names and any(name.startswith("bdist.") for name in names):
                 skipped.add("lib")  # as setuptools leaves it
         kept = skipped.intersection(self._given[folder]) - HISTORY
@@ -157,7 +157,7 @@ class Keeping:
         given = self._given[path]
         if name not in BUILD_OUTPUT or "__init__.py" in given:
             return not _is_generated_anywhere(name)
-        is_built = name in ALWAYS_OUTPUT or any(map(OUTPUT_SIGN.fullmatch, given))
+        is_built = name in ALWAYS_OUTPUT or any(map(OUTPUT_MARKER.fullmatch, given))
         return not is_built and any(not each.startswith(".") for each in given)
 
 

@@ -29,7 +29,7 @@ def secrets_of(agent: Agent) -> Iterator[str]:
             yield re.sub(r"(?i)^(bearer|basic|token) +", "", value)
 
 
-class Censor:
+class Redactor:
     """Redacts secrets, except any that could be a plain word: that could change a score."""
 
     def __init__(self, secrets: Iterable[str]) -> None:

@@ -37,7 +37,7 @@ def raise_file_limit() -> None:
     return None
 
 
-def files_are_few() -> bool:
+def file_limit_is_low() -> bool:
     return _file_limit() < _FEW_FILES
 
 
@@ -55,7 +55,7 @@ _allowances = weakref.WeakKeyDictionary[asyncio.AbstractEventLoop, _FileAllowanc
 
 
 @contextlib.asynccontextmanager
-async def room_for_call(files: int = 1) -> AsyncIterator[None]:
+async def reserve_call_files(files: int = 1) -> AsyncIterator[None]:
     """Waits in line until `files` more files can be opened, and reserves them for the block."""
     allowance = _allowance()
     with contextlib.ExitStack() as taken:
@@ -66,7 +66,7 @@ async def room_for_call(files: int = 1) -> AsyncIterator[None]:
         yield
 
 
-def room_for_sandbox() -> contextlib.AbstractAsyncContextManager[None]:
+def reserve_sandbox_files() -> contextlib.AbstractAsyncContextManager[None]:
     return _allowance().sandboxes
 
 
@@ -75,14 +75,18 @@ def is_shortage(error: BaseException) -> bool:
     errors = [error]
     for each in errors:
         has_errno = isinstance(each, OSError) and each.errno in _ERRNOS
-        if has_errno or isinstance(each, MemoryError | socket.gaierror) or named_in(str(each)):
+        if (
+            has_errno
+            or isinstance(each, MemoryError | socket.gaierror)
+            or is_shortage_text(str(each))
+        ):
             return True
         members = each.exceptions if isinstance(each, BaseExceptionGroup) else ()
         errors += [e for e in (each.__cause__, each.__context__, *members) if e and e not in errors]
     return False
 
 
-def named_in(output: str) -> bool:
+def is_shortage_text(output: str) -> bool:
     return bool(_SHORTAGE_TEXT.search(output))
 
 

@@ -126,7 +126,7 @@ async def test_faults_change_no_score_and_leave_nothing_behind(proctor, provider
         deployment = Deployment(proctor, postgres)
         async with open_channel(deployment.front.address) as channel:
             services = Services(AsyncClient(channel), channel)
-            services.client.artifacts = Artifacts(channel, patience=60)
+            services.client.artifacts = Artifacts(channel, retry_seconds=60)
             calm = await one_round()
             assert {score[0] for run in calm for score in run} == {OUTCOME_PASSED, OUTCOME_FAILED}
             assert sum(spent) == pytest.approx(weather.answers * CALL)

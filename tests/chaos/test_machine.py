@@ -40,8 +40,8 @@ def answer(question):
 """
 
 
-def suite(proctor, count, *gates):
-    cases = [{"input": f"q{number}", "expect": ["fine", *gates]} for number in range(count)]
+def suite(proctor, count, *constraints):
+    cases = [{"input": f"q{number}", "expect": ["fine", *constraints]} for number in range(count)]
     (proctor.folder / "cases.json").write_text(json.dumps(cases))
     return "cases.json"
 

@@ -106,7 +106,7 @@ def test_test_saves_the_evidence_and_uses_the_port(proctor):
     done = proctor(
         "test", "web", "app", "-p", 4321, "-t", 1, "--playwright-out-dir", "out", status=1
     )
-    assert 'expect "Absent" to be visible' in done.stdout
+    assert 'expected "Absent" to be visible' in done.stdout
     saved = {path.name for path in (proctor.folder / "out/01-finds-it").iterdir()}
     assert saved == {"screenshot.png", "console.txt", "trace.zip", "script.yaml", "reproduce.sh"}
 

@@ -109,7 +109,7 @@ def test_from_a_coding_agent_to_a_report_with_nothing_but_keys(proctor, provider
     asked, environment = len(provider.requests), proctor.environment | {"PATH": path}
     again = subprocess.run([script], env=environment, capture_output=True, text=True)
     assert (again.returncode, len(provider.requests)) == (1, asked), again.stderr
-    assert 'with "bread" to read "starred": found plain' in " ".join(again.stdout.split())
+    assert 'with "bread" to read "starred", but found "plain"' in " ".join(again.stdout.split())
 
 
 def test_a_missing_key_is_reported_before_anything_runs(proctor, provider):

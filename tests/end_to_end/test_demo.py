@@ -35,7 +35,7 @@ def check_scores(result, agents=ATTEMPTS):
     bug = result["trials"][-1]["attempts"][2]["tests"]["results"]
     (caught,) = [test for test in bug if test["outcome"] != "OUTCOME_PASSED"]
     assert caught["name"] == "statuses stay in step"
-    assert caught["reason"].endswith("to be checked: found unchecked")
+    assert caught["reason"].endswith("to be checked, but it is unchecked")
 
 
 @pytest.mark.slow

@@ -226,7 +226,7 @@ async def test_an_empty_answer_does_not_pass_a_case_of_only_nots(provider, with_
         *[(FAILED, 0)] * 2,
         *[(PASSED, 1)] * 3,
     ]
-    assert trials[0].reason == "broke a gate: gives an answer"
+    assert trials[0].reason == "broke a constraint: gives an answer"
 
 
 @pytest.mark.parametrize(

@@ -116,7 +116,7 @@ async def test_every_ending_of_a_response_is_billed(provider, meter, stop, last_
     stream = await meter.openai.responses.create(**RESPONSE, stream=True)
     assert [event.type async for event in stream][-1] == f"response.{last_event}"
     assert (await spent(meter)).cost_usd == pytest.approx((600 * 0.75 + 400 * 0.075 + 450) / 1e6)
-    assert meter.trouble is None
+    assert meter.call_error is None
 
 
 async def test_a_response_that_fails_after_its_first_words_is_billed_and_is_an_outage(
@@ -126,7 +126,7 @@ async def test_a_response_that_fails_after_its_first_words_is_billed_and_is_an_o
     stream = await meter.openai.responses.create(**RESPONSE, stream=True)
     assert [event.type async for event in stream][-1] == "response.failed"
     assert (await spent(meter)).cost_usd > 0
-    assert (type(meter.trouble), len(provider.requests)) == (Outage, 1)
+    assert (type(meter.call_error), len(provider.requests)) == (Outage, 1)
 
 
 async def text_of(meter, api, stream):
@@ -146,7 +146,7 @@ async def test_an_error_before_any_output_is_retried_unseen(provider, meter, api
     seen = await text_of(meter, api, stream)
     assert ("llo" in seen, "Slow down" in seen, len(provider.requests)) == (True, False, 3)
     spend = await spent(meter)
-    assert (meter.trouble, spend.usage.input_tokens, spend.estimated) == (None, 1000, False)
+    assert (meter.call_error, spend.usage.input_tokens, spend.estimated) == (None, 1000, False)
 
 
 @pytest.mark.parametrize(
@@ -163,20 +163,20 @@ async def test_an_accounts_limit_stands_whatever_comes_after(provider, meter, ap
         assert refusal.message in await text_of(meter, api, stream=True)
     await text_of(meter, "chat", stream=False)
     await meter.aclose()
-    assert (type(meter.trouble), len(provider.requests)) == (AccountLimit, 2)
+    assert (type(meter.call_error), len(provider.requests)) == (AccountLimit, 2)
 
 
 async def test_a_refused_conversation_is_the_agents_own_affair(provider, meter):
     orphan = {"type": "function_call_output", "call_id": "a", "output": ""}
     with pytest.raises(openai.BadRequestError, match="No tool call found"):
         await meter.openai.responses.create(**RESPONSE | {"input": [orphan]})
-    assert (meter.trouble, "No tool call" in str(meter.rejection)) == (None, True)
+    assert (meter.call_error, "No tool call" in str(meter.rejection)) == (None, True)
 
 
 async def test_an_option_that_a_script_cannot_use_stops_the_run(provider, meter):
     with pytest.raises(openai.BadRequestError, match="max_completion_tokens"):
         await meter.openai.chat.completions.create(**CHAT, max_tokens=9)
-    assert type(meter.trouble) is Misconfigured
+    assert type(meter.call_error) is Misconfigured
 
 
 async def test_it_sends_the_same_account_headers_as_a_direct_call(provider, call, monkeypatch):
@@ -226,13 +226,13 @@ async def test_a_stream_that_breaks_reaches_the_agent_broken(provider, meter, ho
             await stream.get_final_text()
     spend = await spent(meter)
     assert (spend.usage.input_tokens, spend.estimated) == (1000, True)
-    assert isinstance(meter.trouble, Outage)
+    assert isinstance(meter.call_error, Outage)
 
 
 async def test_waits_out_a_rate_limit_and_notes_the_wait(provider, meter):
     provider.replies = [Refuse(429, headers={"retry-after": "0.3"})]
     await meter.openai.with_options(max_retries=0).chat.completions.create(**CHAT)
-    assert (meter.trouble, len(meter.calls)) == (None, 1)
+    assert (meter.call_error, len(meter.calls)) == (None, 1)
     assert meter.waited_seconds >= 0.3
 
 
@@ -241,7 +241,7 @@ async def test_an_outage_reaches_the_agent_as_it_came(provider, meter):
     with pytest.raises(anthropic.APIStatusError) as refusal:
         await meter.anthropic.messages.create(**MESSAGE)
     assert (refusal.value.status_code, refusal.value.response.headers["retry-after"]) == (529, "0")
-    assert (type(meter.trouble), meter.calls, len(provider.requests)) == (Outage, [], 5)
+    assert (type(meter.call_error), meter.calls, len(provider.requests)) == (Outage, [], 5)
 
 
 @contextlib.asynccontextmanager
@@ -260,8 +260,8 @@ async def test_a_call_that_is_cut_off_does_not_hide_anothers_outage(provider, me
     async with unfinished_call(provider, meter):
         with pytest.raises(anthropic.APIStatusError):
             await meter.anthropic.messages.create(**MESSAGE)
-    assert isinstance(meter.trouble, Outage)
-    assert meter.troubles == {MESSAGE["model"]: meter.trouble}
+    assert isinstance(meter.call_error, Outage)
+    assert meter.errors_by_model == {MESSAGE["model"]: meter.call_error}
 
 
 async def test_nor_that_another_was_filtered(provider, meter):
@@ -320,7 +320,7 @@ async def test_a_spent_budget_refuses_the_next_call(provider, tmp_path):
         await meter.openai.chat.completions.create(**CHAT)
         with pytest.raises(openai.APIStatusError, match="budget"):
             await meter.openai.chat.completions.create(**CHAT)
-    assert (type(meter.trouble), len(provider.requests)) == (BudgetSpent, 1)
+    assert (type(meter.call_error), len(provider.requests)) == (BudgetSpent, 1)
 
 
 async def test_a_stream_that_broke_counts_against_the_budget(provider, tmp_path):
@@ -370,12 +370,12 @@ async def test_a_server_that_answers_garbage_is_an_outage(provider, monkeypatch,
         async with gateway() as meter:
             with pytest.raises((openai.APIStatusError, anthropic.APIStatusError)):
                 await text_of(meter, api, stream=False)
-    assert isinstance(meter.trouble, Outage)
-    assert "the gateway failed" not in str(meter.trouble)
+    assert isinstance(meter.call_error, Outage)
+    assert "the gateway failed" not in str(meter.call_error)
 
 
 async def test_a_fault_in_the_gateway_is_not_the_agents(meter, monkeypatch):
     monkeypatch.setattr("proctor.models.replies.Reply.finish", lambda _: 1 / 0)
     with pytest.raises(openai.InternalServerError, match="the gateway failed"):
         await meter.openai.chat.completions.create(**CHAT)
-    assert isinstance(meter.trouble, Outage)
+    assert isinstance(meter.call_error, Outage)

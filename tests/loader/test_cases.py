@@ -132,7 +132,7 @@ FAULTS = [
     ("a.yaml", ONE + "    - any: []\n", "3: 'any' is empty"),
     ("a.yaml", ONE + '    - regex: "\\bword"\n', "3: '\ufffdword' is not a valid regex: in double"),
     ("a.yaml", ONE + "    - {contains: b, weight: 0}\n", "3: 'weight' must be a number above 0"),
-    ("a.yaml", ONE + "    - {not: b, weight: 2}\n", "3: 'not' is a gate"),
+    ("a.yaml", ONE + "    - {not: b, weight: 2}\n", "3: 'not' is a constraint"),
     (
         "a.yaml",
         "pass_threshold: 70\ncases: []\n",

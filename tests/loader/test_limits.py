@@ -117,4 +117,4 @@ def test_each_limit_refuses_within_the_caps(tmp_path):
     ],
 )
 def test_counts_multiply_only_where_they_nest(pattern, length):
-    assert limits.repeats_in(pattern) == length
+    assert limits.expanded_length(pattern) == length

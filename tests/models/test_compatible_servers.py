@@ -28,9 +28,9 @@ async def test_an_earlier_answer_is_sent_with_its_type(provider, call):
 async def test_an_empty_reply_goes_back_with_its_type(provider, call):
     provider.replies = [Say("")]
     chat = Conversation(*call.find(RESPONSES), "", TOOLS)
-    chat.say("Is it raining?")
-    chat.hear(await ask(chat.request))
-    chat.say("Well?")
+    chat.add_user_message("Is it raining?")
+    chat.add_reply(await ask(chat.request))
+    chat.add_user_message("Well?")
     await ask(chat.request)
     assert provider.requests[1].turns[1]["type"] == "message"
 
@@ -67,11 +67,11 @@ async def test_only_readable_arguments_go_back(
 ):
     provider.replies = [Say("", calls=[("weather", {})])]
     chat = Conversation(*call.find(model), "", TOOLS)
-    chat.say("Is it raining?")
+    chat.add_user_message("Is it raining?")
     done = await ask(chat.request)
     dig(done.events[-1], *in_reply)["arguments"] = written
-    [use] = chat.hear(done)
-    chat.answer([ToolResult(use, "Try again.")])
+    [use] = chat.add_reply(done)
+    chat.add_tool_results([ToolResult(use, "Try again.")])
     await ask(chat.request)
     assert use.arguments == read
     assert dig(provider.requests[1].turns, *in_request, "arguments") == sent

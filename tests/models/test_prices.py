@@ -30,12 +30,12 @@ def test_the_quick_way_to_a_price_gives_just_what_the_list_does():
         )
         counts = Counts(given, output, read, write, chance.randint(0, write), chance.randint(0, 2))
         seller, tokens = Seller(listed_as=provider), dataclasses.replace(counts, web_searches=0)
-        listed = prices._ask_the_list(tokens, provider, name)
+        listed = prices._look_up_price(tokens, provider, name)
         found = priced(tokens, seller, [name], {})
         assert (found.cost_usd if found.HasField("cost_usd") else None) == (
             listed and float(listed.total_price)
         )
-        if searched := prices._ask_the_list(counts, provider, name):
+        if searched := prices._look_up_price(counts, provider, name):
             known = priced(counts, seller, [name], {}).known_cost_usd
             assert known == pytest.approx(float(searched.total_price), rel=1e-15, abs=0)
         quick += bool(prices._rates(seller, [name], ()))
@@ -86,7 +86,7 @@ async def test_the_tier_that_answered_counts_and_not_the_one_asked_for(provider,
     ],
 )
 def test_a_model_is_priced_by_its_real_host(monkeypatch, name, url, listed_as, model):
-    listed = float(prices._ask_the_list(TOKENS, listed_as, model).total_price)
+    listed = float(prices._look_up_price(TOKENS, listed_as, model).total_price)
     monkeypatch.setenv("OPENAI_BASE_URL", url)
     named = endpoints.named()
     assert cost(named[name].seller, model) == cost(named["openai"].seller, model) == listed > 0

@@ -105,26 +105,26 @@ def test_a_judge_gives_a_verdict(proctor, model):
 
 async def test_a_tool_is_called_and_its_result_is_read(call, model):
     chat = Conversation(*call.find(model, **options(model, 60)), "", TOOLS)
-    chat.say("What is the weather in Oslo?")
+    chat.add_user_message("What is the weather in Oslo?")
     asked = await ask(chat)
-    [use] = chat.hear(asked)
+    [use] = chat.add_reply(asked)
     assert asked.stop_reason == STOP_REASON_TOOL_CALL
     assert (use.name, use.arguments) == ("weather", {"city": "Oslo"})
-    chat.answer([ToolResult(use, "Snow, and 17 degrees below zero.")])
+    chat.add_tool_results([ToolResult(use, "Snow, and 17 degrees below zero.")])
     told = await ask(chat)
     assert "17" in told.text
-    assert chat.hear(told) == []
+    assert chat.add_reply(told) == []
     assert sum(counts(told.spend)) > sum(counts(asked.spend))
 
 
 async def test_a_conversation_goes_on_after_a_call_that_was_cut_off(call, model):
     chat = Conversation(*call.find(model, **options(model, 17)), "", TOOLS)
-    chat.say("What is the weather in Oslo?")
+    chat.add_user_message("What is the weather in Oslo?")
     asked = await ask(chat)
-    [use] = chat.hear(asked)
+    [use] = chat.add_reply(asked)
     assert asked.stop_reason == STOP_REASON_CUT_OFF
     assert not use.arguments
-    chat.answer([ToolResult(use, "The city is missing.")])
+    chat.add_tool_results([ToolResult(use, "The city is missing.")])
     await ask(chat)
 
 

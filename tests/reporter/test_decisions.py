@@ -6,7 +6,7 @@ from proctor.errors import NotFound
 from proctor.kinds import KINDS
 from proctor.messages import outcome_name, percent
 from proctor.reporter import documents, gate, ranking, text
-from proctor.reporter.comparing import caveats, compare
+from proctor.reporter.comparison import caveats, compare
 from proctor.stats.pairing import RECHECKS, earlier_ids
 from proctor.v1 import comparison_pb2 as pb
 from proctor.v1.run_pb2 import RUN_STATE_CANCELLED, BenchmarkSource

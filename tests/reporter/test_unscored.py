@@ -8,9 +8,9 @@ from proctor.kinds.evolvability.view import EvolvabilityView
 from proctor.kinds.suite.view import SuiteView
 from proctor.messages import outcome_name
 from proctor.reporter import exports, gate, ranking
-from proctor.reporter.comparing import caveats, compare
+from proctor.reporter.comparison import caveats, compare
 from proctor.reporter.notes import notes
-from proctor.scheduler.runs.journal import in_brief
+from proctor.scheduler.runs.journal import without_details
 from proctor.scorer.answers import copy_answer
 from proctor.stats.summaries import summarize_all
 from proctor.v1 import comparison_pb2 as pb
@@ -46,7 +46,7 @@ def challenge_report(**agents):
             program(letters, lines, agent=agent, number=len(report.trials) + n) for n in range(8)
         ]
         report.trials.extend(own)
-    brief = [in_brief(KINDS["evolvability"], trial) for trial in report.trials]
+    brief = [without_details(KINDS["evolvability"], trial) for trial in report.trials]
     report.summaries.extend(summarize_all(KINDS["evolvability"], agents, brief, "", 300))
     return report
 

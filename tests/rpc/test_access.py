@@ -90,7 +90,7 @@ async def test_a_run_is_its_submitters_and_an_admins(tmp_path, provider):
             other.client.retry_run(RetryRunRequest(run_id=run.id)),
             other.client.rescore_run(RescoreRunRequest(run_id=run.id)),
         ):
-            with pytest.raises(Forbidden, match="is not of the token 'other'"):
+            with pytest.raises(Forbidden, match="was not submitted by the token 'other'"):
                 await call
         for who, name in (one, "one"), (boss, "boss"):
             assert (await who.client.retry_run(RetryRunRequest(run_id=run.id))).submitter == name

@@ -145,7 +145,7 @@ async def test_an_agent_that_dies_is_told_what_it_was_working_on(hasty):
     agent = Agent(http={"url": f"http://127.0.0.1:{port}/"})
     ended, trials = await run(hasty, "abc", agent, concurrency=1)
     assert (ended.state, verdicts(trials)) == (RUN_STATE_MISCONFIGURED, [(PASSED, False)])
-    assert ended.reason.endswith("It went away while it worked on 'b'")
+    assert ended.reason.endswith("It went down while working on 'b'")
 
 
 async def test_a_case_that_crashes_the_agent_fails_and_its_neighbours_do_not(services):
@@ -160,7 +160,7 @@ async def test_an_agent_that_stays_away_stops_the_run_and_retry_goes_on(hasty):
     async with serving(lambda _, n: (200, "fine") if n < 3 or is_up else (502, "")) as server:
         ended, trials = await run(hasty, "abcde", server.agent, concurrency=1)
         assert (ended.state, verdicts(trials)) == (RUN_STATE_MISCONFIGURED, [(PASSED, False)] * 2)
-        assert "has been away for 1 s: it answered 502" in ended.reason
+        assert "has been down for 1 s: it answered 502" in ended.reason
         is_up, server.seen[:] = True, []
         _, trials = await hasty.finish(
             await hasty.client.retry_run(RetryRunRequest(run_id=ended.id))

@@ -65,7 +65,7 @@ async def test_what_fits_is_granted_at_once_and_a_larger_call_goes_alone(bank):
 
 async def test_a_lost_workers_reservation_lapses(bank, monkeypatch):
     await bank.new_run("a", 1)
-    monkeypatch.setattr(accounts, "_LAPSE_SECONDS", -1)
+    monkeypatch.setattr(accounts, "_RESERVATION_SECONDS", -1)
     for holder in "lost", "next":
         assert (await draw(bank, holder, wanted_usd=[1])).granted == 1
 

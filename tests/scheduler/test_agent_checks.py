@@ -61,4 +61,4 @@ async def test_a_script(services, tmp_path, text):
 @pytest.mark.parametrize("role", [{"judge": UNPRICED}, {"testing": {"tester": UNPRICED}}])
 async def test_no_option_swaps_the_model_of_a_judge_or_a_tester(services, role):
     cause = await refusal(services, [Agent(model=MINI)], budget_usd=1, **role)
-    assert cause == "'model' is Proctor's to set"
+    assert cause == "Proctor sets 'model' itself; remove it from the options"

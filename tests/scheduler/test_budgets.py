@@ -48,7 +48,7 @@ def cases(count, expect="hello"):
 def assert_kept(run, budget, really_spent, call):
     has_more = run.finished_trial_count < run.trial_count
     assert run.state == (RUN_STATE_BUDGET_SPENT if has_more else RUN_STATE_COMPLETED), run.reason
-    assert run.reason.endswith("is spent; `proctor retry` goes on from here")
+    assert run.reason.endswith("is spent; run `proctor retry` to continue")
     assert budget <= really_spent <= budget + call
     assert run.spent_usd == pytest.approx(really_spent, abs=1e-5)
 

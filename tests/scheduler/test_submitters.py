@@ -5,7 +5,7 @@ import json
 import pytest
 
 from proctor.errors import BadInput, Misconfigured, NotReady
-from proctor.scheduler.storage.encryption import Seal
+from proctor.scheduler.storage.encryption import SpecCipher
 from proctor.secrecy import secrets_of
 from proctor.settings import Settings
 from proctor.v1.agent_pb2 import Agent
@@ -141,16 +141,16 @@ async def test_no_secret_is_in_anything_that_is_stored_shown_or_logged(
 
 def test_a_shared_store_needs_a_key_for_secrets_and_keys_can_be_changed():
     def seal(*keys):
-        return Seal(Settings(database_url="postgresql://", store_key=",".join(keys)))
+        return SpecCipher(Settings(database_url="postgresql://", store_key=",".join(keys)))
 
     spec = RunSpec(agents=[{"script": {"variables": {"DB_PASSWORD": "x"}}}])
-    assert seal().close(RunSpec(agents=[{"script": {"variables": {"MAX_TOKENS": "9"}}}])) is None
+    assert seal().encrypt(RunSpec(agents=[{"script": {"variables": {"MAX_TOKENS": "9"}}}])) is None
     with pytest.raises(NotReady, match="no PROCTOR_STORE_KEY"):
-        seal().close(spec)
+        seal().encrypt(spec)
     old, new = "o" * 32, "n" * 32
-    assert seal(new, old).open(seal(old).close(spec)) == spec
+    assert seal(new, old).decrypt(seal(old).encrypt(spec)) == spec
     with pytest.raises(Misconfigured, match="another PROCTOR_STORE_KEY"):
-        seal(old).open(seal(new, old).close(spec))
+        seal(old).decrypt(seal(new, old).encrypt(spec))
 
 
 @pytest.mark.parametrize(

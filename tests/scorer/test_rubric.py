@@ -10,7 +10,7 @@ from proctor.kinds.rubric.score.arithmetic import conclude
 from proctor.kinds.rubric.score.criteria import by_evidence
 from proctor.kinds.rubric.score.guesses import reason_with_doubt
 from proctor.loader.folder import Folder
-from proctor.reporter.comparing import compare
+from proctor.reporter.comparison import compare
 from proctor.v1.reporter_pb2 import Report
 from proctor.v1.rubric_pb2 import BASIS_JUDGE, BASIS_MEASURED
 from proctor.v1.trial_pb2 import OUTCOME_FAILED, OUTCOME_PASSED, OUTCOME_UNSCORED, Trial

@@ -1,4 +1,4 @@
-"""Accuracy, gates and the judge, through the real services."""
+"""Accuracy, constraints and the judge, through the real services."""
 
 import json
 import re
@@ -38,15 +38,15 @@ CASES = {
         PASSED,
         0.7,
     ),
-    "a gate": (["red", {"not": "green"}], FAILED, 1),
-    "a gate that holds": (["red", {"not": ["blue", "pink"]}, {"max_latency": 60}], PASSED, 1),
+    "a constraint": (["red", {"not": "green"}], FAILED, 1),
+    "a kept constraint": (["red", {"not": ["blue", "pink"]}, {"max_latency": 60}], PASSED, 1),
     "required": ([weighed("red", 9), {"contains": "blue", "required": True}], FAILED, 0.9),
     "required and met": ([{"contains": "red", "required": True}, weighed("x", 0.25)], PASSED, 0.8),
     "required settles it": ([{"contains": "x", "required": True}, {"max_cost": 1}], FAILED, 0),
-    "gates alone": ([{"not": {"regex": "gr.en"}}], FAILED, 0),
+    "constraints alone": ([{"not": {"regex": "gr.en"}}], FAILED, 0),
     "too slow": (["red", {"max_latency": "1e-12"}], FAILED, 1),
     "an unknown cost": (["red", {"max_cost": 1}], UNSCORED, None),
-    "a broken gate settles it": (["red", {"max_cost": 1}, {"not": "red"}], FAILED, 1),
+    "a broken constraint decides it": (["red", {"max_cost": 1}, {"not": "red"}], FAILED, 1),
 }
 
 
@@ -54,7 +54,7 @@ def result(trial):
     return trial.outcome, pytest.approx(trial.score) if trial.HasField("score") else None
 
 
-async def test_accuracy_and_gates(with_models):
+async def test_accuracy_and_constraints(with_models):
     cases = [{"id": name, "input": "red green", "expect": case[0]} for name, case in CASES.items()]
     trials = await with_models.trials(await with_models.suite(cases, [ECHO]))
     assert {t.case_id: result(t) for t in trials} == {n: case[1:] for n, case in CASES.items()}
@@ -64,8 +64,12 @@ async def test_accuracy_and_gates(with_models):
 ANSWERS = [
     ("<think>Rome?</think>Milan", {"expect": "Rome"}, 'not met: contains "Rome"'),
     ("Rome?</think> Milan", {"expect": {"equals": "Milan"}, "not": "Rome"}, ""),
-    ("<think>Rome, or", {"not": "Milan"}, "broke a gate: gives an answer"),
-    ("It is a *final* sale", {"not": "final sale"}, 'broke a gate: does not contain "final sale"'),
+    ("<think>Rome, or", {"not": "Milan"}, "broke a constraint: gives an answer"),
+    (
+        "It is a *final* sale",
+        {"not": "final sale"},
+        'broke a constraint: does not contain "final sale"',
+    ),
     ("4 and 5 make 9", {"expect": {"final_number": 9}}, ""),
     ("4 and 5 make 9", {"expect": {"final_number": 4}}, "not met: gives 4 as its result"),
     ("4 + 5\nAnswer: 9", {"answer": 4}, 'not met: contains "4"'),
@@ -263,7 +267,7 @@ async def test_an_unknown_cost_is_zero_only_if_others_are_known(with_models, fun
     assert [trial.counts_as_zero for trial in report.trials] == [False, mean < 1]
 
 
-async def test_a_broken_gate_does_not_hide_an_unknown_accuracy(provider, with_models):
+async def test_a_broken_constraint_does_not_hide_an_unknown_accuracy(provider, with_models):
     provider.otherwise = lambda _: Say("Hmm")
     cases = [{"input": "red", "expect": [{"judge": "Is kind"}, {"not": "red"}]}]
     judge = {"provider": "openai", "name": HOUSE}

@@ -98,7 +98,7 @@ FAILING = {
     "equals": ([reads("no")], "found nothing"),
     "matches": ([{"expect": OUT, "matches": "^thing"}], "found nothing"),
     "color": ([{"expect": spot(0.5, 0.5), "color": "#f0f0f0"}], "found #ffffff"),
-    "style": ([{"expect": OUT, "style": "text-decoration-line: line-through"}], "found none"),
+    "style": ([{"expect": OUT, "style": "text-decoration-line: line-through"}], 'found "none"'),
     "an old message": ([click("Loud"), click("Quiet"), {"expect": CONSOLE}], "found nothing"),
     "download": ([{"download": {"text": "Quiet"}, "file": "a"}], "no download began"),
     "upload": (
@@ -122,7 +122,10 @@ async def test_each_finding_can_fail(services, monkeypatch):
         for name, (steps, _) in FAILING.items()
     ]
     report = await services.test(page(STUDIO), tests)
-    found = {each.name: (each.outcome, each.reason.rpartition(": ")[2]) for each in report.results}
+    found = {
+        each.name: (each.outcome, each.reason.replace(", but ", ": ").rpartition(": ")[2])
+        for each in report.results
+    }
     assert found == {name: (FAILED, reason) for name, (_, reason) in FAILING.items()}
 
 

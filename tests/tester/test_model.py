@@ -173,13 +173,13 @@ async def test_a_failure_counts_only_if_a_second_tester_finds_it_too(examine, pr
     )
     assert list(outcomes(tested).values()) == [FAILED, PASSED, UNSCORED, FAILED, FAILED]
     real, mistaken, _, _, picture = tested.results
-    assert real.reason == 'The app is wrong. (expect .display to read "8": found 0)'
+    assert real.reason == 'The app is wrong. (expected .display to read "8", but found "0")'
     assert "equals: '8'" in real.evidence.script
     assert not mistaken.HasField("recording")
     assert mistaken.reason.startswith("passed on a second try, after: The app is wrong.")
     assert (await examine.artifacts.get(picture.pictures[0].screenshot_digest))[1:4] == b"PNG"
     second = next(task(each) for each in provider.requests if "Another tester" in task(each))
-    assert 'click button "7"\nexpect .display to read "8": found 7' in second
+    assert 'click button "7"\nexpected .display to read "8", but found "7"' in second
 
 
 async def test_a_failure_that_no_replay_repeats_is_unscored(examine, site):

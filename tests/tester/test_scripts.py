@@ -71,13 +71,13 @@ PASSING = {
 FAILING = {
     "whole text": ({"expect": {"text": "Done"}}, "no such element is shown"),
     "hidden": ({"expect": {"text": "Secret"}}, "no such element is shown"),
-    "visible": ({"expect": ITEM, "visible": False}, "found visible"),
+    "visible": ({"expect": ITEM, "visible": False}, "it is visible"),
     "count": ({"expect": ITEM, "count": 3}, "found 2"),
     "contains": (says("something"), "found nothing"),
-    "value": ({"expect": SIZE, "value": "l"}, "found s"),
-    "selected": ({"expect": SIZE, "selected": "Large"}, "found Small"),
-    "checked": ({"expect": AGREE, "checked": True}, "found unchecked"),
-    "enabled": ({"expect": {"text": "Off"}, "enabled": True}, "found disabled"),
+    "value": ({"expect": SIZE, "value": "l"}, 'found "s"'),
+    "selected": ({"expect": SIZE, "selected": "Large"}, 'found "Small"'),
+    "checked": ({"expect": AGREE, "checked": True}, "it is unchecked"),
+    "enabled": ({"expect": {"text": "Off"}, "enabled": True}, "it is disabled"),
     "ambiguous": (click("Drop"), "more than one element fits"),
     "unusable": (click("Off"), "it cannot be used"),
 }
@@ -103,7 +103,7 @@ async def test_every_kind_of_assertion_can_fail_and_leaves_evidence(services, im
     ]
     report = await services.test(page(FORM), tests)
     found = {
-        result.name: (result.outcome, result.reason.rpartition(": ")[2])
+        result.name: (result.outcome, result.reason.replace(", but ", ": ").rpartition(": ")[2])
         for result in report.results
     }
     assert found == {name: (FAILED, reason) for name, (_, reason) in FAILING.items()}

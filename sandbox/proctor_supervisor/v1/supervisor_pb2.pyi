@@ -50,18 +50,18 @@ class ExecuteRequest(_message.Message):
     TIMEOUT_SECONDS_FIELD_NUMBER: _builtins.int
     HAS_INPUT_FIELD_NUMBER: _builtins.int
     folder: _builtins.str
-    """Where it runs, relative to the workspace."""
+    """The working directory, relative to the workspace."""
     timeout_seconds: _builtins.float
-    """How long it may run. Zero: until the call is cancelled."""
+    """How long the command may run. Zero: until the call is cancelled."""
     has_input: _builtins.bool
-    """Its standard input is a pipe from the owner, and not empty."""
+    """The command's standard input is a pipe from the owner. Otherwise, its input is empty."""
     @_builtins.property
     def argv(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The program and its arguments."""
 
     @_builtins.property
     def environment(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
-        """Its whole environment."""
+        """The command's whole environment."""
 
     def __init__(
         self,
@@ -94,19 +94,21 @@ class ExecuteResponse(_message.Message):
     BREACH_FIELD_NUMBER: _builtins.int
     INPUT_CONNECTION_ID_FIELD_NUMBER: _builtins.int
     stdout: _builtins.bytes
-    """More of its standard output."""
+    """More of the command's standard output."""
     stderr: _builtins.bytes
-    """More of its standard error."""
+    """More of the command's standard error."""
     exit_code: _builtins.int
-    """As a shell gives it: 127 if it could not be started, 128 plus the number for a signal."""
+    """The exit status, as a shell gives it: 127 if the command could not be started, or 128 plus
+    the number of the signal that killed it.
+    """
     timed_out: _builtins.bool
-    """It was killed at its deadline."""
+    """The command was killed at its deadline."""
     out_of_memory: _builtins.bool
-    """While it ran, a process was killed at the sandbox's memory limit."""
+    """While the command ran, a process was killed at the sandbox's memory limit."""
     breach: _builtins.str
-    """It was killed for going past a limit, which these words name, such as "ran out of memory"."""
+    """The command was killed for exceeding a limit. The text names it, such as "ran out of memory"."""
     input_connection_id: _builtins.int
-    """Comes first, if it has input. The owner writes that by taking this over with Tunnel.
+    """Comes first if the command has input. The owner passes this id to Tunnel to write the input.
     Zero: the command cannot start.
     """
     def __init__(

@@ -26,7 +26,7 @@ if _version_not_supported:
 
 
 class SupervisorServiceStub:
-    """Runs inside a sandbox, for the service that started it.
+    """Runs inside a sandbox. Its only caller is the owner: the service that started the sandbox.
 
     Every call carries the owner's secret as `secret` metadata, or is UNAUTHENTICATED.
     UNAVAILABLE means that the sandbox is lost.
@@ -66,16 +66,16 @@ class SupervisorServiceStub:
 
 
 class SupervisorServiceServicer:
-    """Runs inside a sandbox, for the service that started it.
+    """Runs inside a sandbox. Its only caller is the owner: the service that started the sandbox.
 
     Every call carries the owner's secret as `secret` metadata, or is UNAUTHENTICATED.
     UNAVAILABLE means that the sandbox is lost.
     """
 
     def Execute(self, request, context):
-        """Runs a command, and streams its output and then its exit. When it ends, runs out of time or
-        the call is cancelled, its process group is killed; and so is every other process that was
-        left behind, once no command is running.
+        """Runs a command, and streams its output and then its exit status. The command's process group is
+        killed when the command ends or times out, or when the call is cancelled. Once no command is
+        running, every other leftover process is killed too.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -154,7 +154,7 @@ def add_SupervisorServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class SupervisorService:
-    """Runs inside a sandbox, for the service that started it.
+    """Runs inside a sandbox. Its only caller is the owner: the service that started the sandbox.
 
     Every call carries the owner's secret as `secret` metadata, or is UNAUTHENTICATED.
     UNAVAILABLE means that the sandbox is lost.

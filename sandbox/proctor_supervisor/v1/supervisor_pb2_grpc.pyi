@@ -13,7 +13,7 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class SupervisorServiceStub:
-    """Runs inside a sandbox, for the service that started it.
+    """Runs inside a sandbox. Its only caller is the owner: the service that started the sandbox.
 
     Every call carries the owner's secret as `secret` metadata, or is UNAUTHENTICATED.
     UNAVAILABLE means that the sandbox is lost.
@@ -21,9 +21,9 @@ class SupervisorServiceStub:
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     Execute: _aio.UnaryStreamMultiCallable[_supervisor_pb2.ExecuteRequest, _supervisor_pb2.ExecuteResponse]
-    """Runs a command, and streams its output and then its exit. When it ends, runs out of time or
-    the call is cancelled, its process group is killed; and so is every other process that was
-    left behind, once no command is running.
+    """Runs a command, and streams its output and then its exit status. The command's process group is
+    killed when the command ends or times out, or when the call is cancelled. Once no command is
+    running, every other leftover process is killed too.
     """
     Upload: _aio.StreamUnaryMultiCallable[_supervisor_pb2.UploadRequest, _supervisor_pb2.UploadResponse]
     """Unpacks a tar archive into the workspace, or into a folder that the first request names.
@@ -47,7 +47,7 @@ class SupervisorServiceStub:
     """
 
 class SupervisorServiceServicer(metaclass=_abc_1.ABCMeta):
-    """Runs inside a sandbox, for the service that started it.
+    """Runs inside a sandbox. Its only caller is the owner: the service that started the sandbox.
 
     Every call carries the owner's secret as `secret` metadata, or is UNAUTHENTICATED.
     UNAVAILABLE means that the sandbox is lost.
@@ -59,9 +59,9 @@ class SupervisorServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _supervisor_pb2.ExecuteRequest,
         context: _aio.ServicerContext[_supervisor_pb2.ExecuteRequest, _abc.AsyncIterator[_supervisor_pb2.ExecuteResponse]],
     ) -> _abc.AsyncIterator[_supervisor_pb2.ExecuteResponse]:
-        """Runs a command, and streams its output and then its exit. When it ends, runs out of time or
-        the call is cancelled, its process group is killed; and so is every other process that was
-        left behind, once no command is running.
+        """Runs a command, and streams its output and then its exit status. The command's process group is
+        killed when the command ends or times out, or when the call is cancelled. Once no command is
+        running, every other leftover process is killed too.
         """
 
     @_abc_1.abstractmethod

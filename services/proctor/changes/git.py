@@ -10,7 +10,7 @@ import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from proctor.display import last_words
+from proctor.display import output_tail
 from proctor.errors import NotReady, ProctorError
 from proctor.scratch import private_folder
 from proctor_supervisor import snapshot
@@ -119,7 +119,7 @@ def _git(folder: Path, *arguments: str, given: bytes, launcher: Sequence[str] = 
         start_new_session=True,
     )
     if done.returncode:
-        raise GitError(f"git says: {last_words(done.stderr.decode(errors='replace'))}")
+        raise GitError(f"git says: {output_tail(done.stderr.decode(errors='replace'))}")
     return done.stdout
 
 

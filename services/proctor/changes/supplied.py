@@ -88,7 +88,7 @@ def _tracked(folder: Path) -> list[str]:
 
 def from_changed_folder(folder: Path, before: Files) -> Supplied:
     """Reads a folder, and treats the files that are new since `before` as an agent's work."""
-    rules = snapshot.Keeping(before)
+    rules = snapshot.SkipGenerated(before)
     left_out: list[str] = []
 
     def skip(parent: str, names: Collection[str]) -> set[str]:
@@ -156,7 +156,7 @@ class _Rules:
     def _looks_built(self, folder: str, name: str) -> bool:
         path = join(folder, name)
         inside = list(itertools.islice(self._names_below(path), _MAX_NAMES))
-        if any(map(snapshot.OUTPUT_SIGN.fullmatch, inside)):
+        if any(map(snapshot.OUTPUT_MARKER.fullmatch, inside)):
             return True
         if "index.html" in self._names_in(path) or any(
             self._read(join(folder, manifest)) for manifest in _BUILT_BY.get(name, ())

@@ -6,7 +6,7 @@ from typing import NoReturn
 
 from proctor.cli import process
 from proctor.cli.connection import connect, embedded_settings
-from proctor.cli.following import check_options, follow
+from proctor.cli.follow import check_options, follow
 from proctor.cli.options import RunOptions
 from proctor.cli.output import dry_run, results
 from proctor.cli.output.evidence import file_name

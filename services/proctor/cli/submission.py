@@ -9,7 +9,7 @@ from typing import NoReturn
 from proctor import host, sandboxes
 from proctor.cli import process
 from proctor.cli.connection import connect, embedded_settings, services_for
-from proctor.cli.following import check_options, follow_and_report
+from proctor.cli.follow import check_options, follow_and_report
 from proctor.cli.options import RunOptions
 from proctor.cli.output import dry_run
 from proctor.client.inputs import Inputs

@@ -12,7 +12,7 @@ from proctor.display import suggestion
 from proctor.errors import BadInput, Unavailable
 from proctor.rpc.artifacts import Artifacts
 from proctor.rpc.channels import open_channel
-from proctor.rpc.retrying import Patience, retry_unavailable
+from proctor.rpc.retrying import RetryDeadline, retry_unavailable
 from proctor.rpc.status import calling
 from proctor.settings import DEFAULT_ADDRESS, Settings
 from proctor.v1 import scheduler_pb2 as pb
@@ -163,14 +163,14 @@ class AsyncClient:
         """Yields each event once, in order, until the run ends. Reconnects by itself."""
         run = await self.get_run(run_id)
         request = pb.WatchRunInBatchesRequest(run_id=run.id, after_sequence=after_sequence)
-        deadline = Patience(self._retry_seconds)
+        deadline = RetryDeadline(self._retry_seconds)
         while True:
             call = self._scheduler.WatchRunInBatches(request)
             try:
                 with calling(self._name):
                     async for batch in call:
                         request.after_sequence = batch.events[-1].sequence
-                        deadline = Patience(self._retry_seconds)
+                        deadline = RetryDeadline(self._retry_seconds)
                         for event in batch.events:
                             yield event
                 return

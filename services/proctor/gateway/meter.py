@@ -53,9 +53,9 @@ class Meter:
         self.calls: list[Spend] = []
         self.abandoned: list[Spend] = []  # tries that the provider broke off
         # The error that kept the latest call from its model. The agent may still exit with 0.
-        self.trouble: Exception | None = None
+        self.call_error: Exception | None = None
         # The same for each model, since a side call to a small model may succeed in between.
-        self.troubles: dict[str, Exception | None] = {}
+        self.errors_by_model: dict[str, Exception | None] = {}
         self.rejection: Rejected | None = None  # why the provider rejected the latest call
         self.last_answer: Reply | None = None
         self._last_ended = 0.0  # when a call last ended without being cut off
@@ -106,7 +106,7 @@ class Meter:
         try:
             near, far = socket.socketpair()
         except OSError as error:
-            self.troubles[""] = Outage(f"the gateway failed: {error}")
+            self.errors_by_model[""] = Outage(f"the gateway failed: {error}")
             client.close()
             return
         await asyncio.get_running_loop().connect_accepted_socket(self._server, far)
@@ -242,12 +242,12 @@ class Meter:
         model = str(dig(call.sent, "model"))
         # An unfinished call does not show that an earlier error is over.
         if call.is_cut_off and not error:
-            self.troubles.setdefault(model, None)
+            self.errors_by_model.setdefault(model, None)
             return
-        self.troubles[model] = error
+        self.errors_by_model[model] = error
         # An exhausted account or budget stays exhausted, even if another call succeeds later.
-        if not isinstance(self.trouble, AccountLimit | BudgetSpent):
-            self.trouble = error
+        if not isinstance(self.call_error, AccountLimit | BudgetSpent):
+            self.call_error = error
 
     async def _forward(self, call: ModelCall) -> None:
         asked_at = self._waiting[call]

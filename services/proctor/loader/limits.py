@@ -33,7 +33,7 @@ def read_file(path: Path) -> bytes:
     return path.read_bytes()
 
 
-def repeats_in(pattern: str) -> int:
+def expanded_length(pattern: str) -> int:
     """Returns a regex's length with counts such as {100} expanded, as compiling expands them."""
     sizes, last = [0], 1
     for token, count in re.findall(

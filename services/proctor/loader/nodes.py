@@ -68,11 +68,11 @@ class Node:
     def line(self) -> int:
         return self.raw.line
 
-    def holding(self, text: str, name: str) -> "Node":
+    def with_text(self, text: str, name: str) -> "Node":
         """Returns a node for `text` at this node's line, so that a part can be validated alone."""
         return Node(Raw.scalar(text, self.line), self.file, name)
 
-    def holding_all(self, items: list["Node"]) -> "Node":
+    def with_items(self, items: list["Node"]) -> "Node":
         return Node(Raw.sequence([item.raw for item in items], self.line), self.file, self.name)
 
     def text(self, *, may_be_empty: bool = False) -> str:
@@ -134,7 +134,7 @@ class Node:
         try:
             if "\b" in pattern:
                 raise regex.error("in double quotes, \\b is a backspace; use single quotes")
-            if limits.repeats_in(pattern) > limits.MAX_REPEATS:
+            if limits.expanded_length(pattern) > limits.MAX_REPEATS:
                 raise regex.error(f"its counts multiply to over {limits.MAX_REPEATS:,}")
             regex.compile(pattern)
         except (regex.error, RecursionError, OverflowError) as error:

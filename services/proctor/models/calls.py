@@ -88,7 +88,7 @@ async def complete(
         completion.abandoned.append(await reply.spend(prices))
 
     async def attempt() -> None:
-        async with shortages.room_for_call():
+        async with shortages.reserve_call_files():
             await ask()
 
     async def ask() -> None:

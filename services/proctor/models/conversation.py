@@ -24,14 +24,14 @@ class Conversation:
     def request(self) -> Request:
         return self._opening.with_options({self._api.TURNS: self._api.for_sending(self._turns)})
 
-    def say(self, text: str, pictures: Sequence[bytes] = ()) -> None:
+    def add_user_message(self, text: str, pictures: Sequence[bytes] = ()) -> None:
         self._turns.append(self._api.user_turn(storable(text), pictures))
 
-    def hear(self, completion: Completion) -> list[ToolCall]:
+    def add_reply(self, completion: Completion) -> list[ToolCall]:
         turns, calls = self._api.model_turns(completion.events[-1])
         self._turns += turns
         return calls
 
-    def answer(self, results: Sequence[ToolResult]) -> None:
+    def add_tool_results(self, results: Sequence[ToolResult]) -> None:
         results = [dataclasses.replace(each, text=storable(each.text)) for each in results]
         self._turns += self._api.result_turns(results)

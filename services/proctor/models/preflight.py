@@ -57,7 +57,7 @@ async def check_agent_model(request: CheckModelRequest, providers: Providers) ->
     return await check_model(request, providers, _calls_a_tool if is_coding else _answers)
 
 
-async def calls_a_tool_and_sees(
+async def probe_tools_and_vision(
     tools: Tools, name: str, provider: Provider, model: Model, prices: Prices
 ) -> tuple[Completion, str]:
     """Probes with a picture, then without. A tester can do most of its work without pictures."""
@@ -106,8 +106,10 @@ async def _calls_a_tool(
     png: bytes = b"",
 ) -> tuple[Completion, str]:
     chat = Conversation(provider, model, "", tools)
-    chat.say(f"{OPENING} Call the tool `{name}` now, with any arguments.", [png] if png else [])
+    chat.add_user_message(
+        f"{OPENING} Call the tool `{name}` now, with any arguments.", [png] if png else []
+    )
     done = await complete(chat.request, prices, TIMEOUT_SECONDS)
-    if done.failure or chat.hear(done):
+    if done.failure or chat.add_reply(done):
         return done, ""
     return done, "it was asked to call a tool and did not, so it may not support tools"

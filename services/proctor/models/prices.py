@@ -97,7 +97,7 @@ def missing_price(seller: Seller, request: Any, prices: Prices) -> str:
 
 def load_price_list() -> None:
     """Loads the price list in advance, so that the delay does not count as an agent's latency."""
-    _ask_the_list(Counts(0, 0), "openai", "")
+    _look_up_price(Counts(0, 0), "openai", "")
 
 
 def _by_own_price(counts: Counts, seller: Seller, names: list[str], prices: Prices) -> float | None:
@@ -142,7 +142,7 @@ class _Rates(NamedTuple):
 
     def for_tokens(self, counts: Counts) -> float | None:
         if self.is_long(counts) and not counts.is_sum:
-            listed = _ask_the_list(dataclasses.replace(counts, web_searches=0), *self.listing)
+            listed = _look_up_price(dataclasses.replace(counts, web_searches=0), *self.listing)
             return float(listed.total_price) if listed else None
         return float(self.call + sum(map(operator.mul, _disjoint(counts), self.tokens)))
 
@@ -162,7 +162,7 @@ def _rates(seller: Seller, names: list[str], tier: Tier) -> _Rates | None:
 @functools.lru_cache(maxsize=256)
 def _rates_at(seller: str, name: str, tier: Tier, minute: int) -> _Rates | None:
     ones = (1, 0), (0, 1), (0, 0, 1), (0, 0, 0, 1), (0, 0, 0, 1, 1), (0, 0, 0, 0, 0, 1)
-    bare, *found = (_ask_the_list(Counts(*one), seller, name, tier) for one in ((0, 0), *ones))
+    bare, *found = (_look_up_price(Counts(*one), seller, name, tier) for one in ((0, 0), *ones))
     if not (bare and all(found)):
         return None
     prices = vars(bare.model_price).values()
@@ -172,7 +172,7 @@ def _rates_at(seller: str, name: str, tier: Tier, minute: int) -> _Rates | None:
     return _Rates((seller, name, tier), bare.total_price, tokens, search, long_input)
 
 
-def _ask_the_list(
+def _look_up_price(
     counts: Counts, seller: str, name: str, tier: Tier = ()
 ) -> "PriceCalculation | None":
     import genai_prices

@@ -17,7 +17,7 @@ from proctor.reporter.tables import (
     shortened,
     signed,
     span,
-    with_worst,
+    with_unscored_as_zero,
 )
 from proctor.reporter.views import view_of
 from proctor.v1.comparison_pb2 import Comparison, Leaderboard
@@ -78,7 +78,7 @@ def of_leaderboard(board: Leaderboard, show: Formatter) -> Document:
         [
             f"{each.rank}{'=' if ranks.count(each.rank) > 1 else ''}" if each.rank else UNKNOWN,
             each.agent,
-            with_worst(each, "mean_score", tables.left_out(each), show),
+            with_unscored_as_zero(each, "mean_score", tables.left_out(each), show),
             span(each, "mean_score_interval", show),
             str(each.trials),
             known(each, "p50_latency_seconds", seconds),

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from proctor.display import one_line, plural
 from proctor.kinds import kind_named
 from proctor.messages import state_name
-from proctor.reporter.comparing import compare, count_unscored
+from proctor.reporter.comparison import compare, count_unscored
 from proctor.stats import pairing
 from proctor.stats.counting import counted, is_miss
 from proctor.v1.comparison_pb2 import FINDING_WORSE, Comparison, Gate

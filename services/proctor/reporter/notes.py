@@ -63,7 +63,7 @@ def notes(report: Report) -> Iterator[str]:
     stored = [agent.name for agent in run.spec.agents if agent.HasField("reference")]
     if stored and run.spec.mode != RUN_MODE_VALIDATE:
         whose = "The agents were" if len(stored) == len(run.spec.agents) else "Some agents were"
-        yield f"{whose} stored solutions, {view.references_are}: {', '.join(stored)}."
+        yield f"{whose} stored solutions, {view.reference_description}: {', '.join(stored)}."
     yield from view.notes(report)
     parts: list[Trial | Attempt] = [*trials, *attempts]
     if left_out := _how_many([part for part in parts if not counts(part)]):

@@ -9,7 +9,7 @@ from proctor.display import one_line, plural
 from proctor.errors import NotFound
 from proctor.kinds import kind_named
 from proctor.messages import state_name
-from proctor.reporter.comparing import count_unscored
+from proctor.reporter.comparison import count_unscored
 from proctor.reporter.notes import counted_as_zero_notes
 from proctor.reporter.views import view_of
 from proctor.stats import differences, intervals, pairing

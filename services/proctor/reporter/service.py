@@ -11,7 +11,7 @@ from proctor.errors import BadInput, DataLoss, NotFound
 from proctor.kinds import kind_named
 from proctor.messages import percent
 from proctor.reporter import documents, exports, gate, html, ranking, text
-from proctor.reporter.comparing import caveats, compare, count_unscored
+from proctor.reporter.comparison import caveats, compare, count_unscored
 from proctor.reporter.documents import Document
 from proctor.reporter.notes import notes
 from proctor.reporter.tables import ranked

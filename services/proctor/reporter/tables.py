@@ -72,7 +72,7 @@ def _sort_key(summary: Summary) -> tuple[bool, float, float]:
     return summary.HasField("mean_score"), assured, summary.mean_score
 
 
-def in_means(summary: Summary | AttemptSummary) -> int:
+def count_in_means(summary: Summary | AttemptSummary) -> int:
     """Returns the number of results that the summary's means and pass rate are based on."""
     scored = summary.passed + summary.failed
     return scored + summary.counted_as_zero if scored else 0
@@ -113,7 +113,7 @@ def shortened(text: str) -> str:
     return one_line(text, limit=400) or "(empty)"
 
 
-def with_worst(
+def with_unscored_as_zero(
     summary: Summary | AttemptSummary | Standing, name: str, unscored: int, show: Formatter = figure
 ) -> str:
     worst = known(summary, f"{name}_if_unscored_were_zero", show)

@@ -15,7 +15,7 @@ from proctor.v1.trial_pb2 import Trial
 class View(abc.ABC):
     """The HTML report also uses the kind's `templates/trial.html`, which can call its view."""
 
-    references_are = "not live agents"  # describes stored solutions in the note on them
+    reference_description = "not live agents"  # describes stored solutions in the note on them
 
     @abc.abstractmethod
     def headline(self, report: Report) -> str: ...

@@ -10,7 +10,7 @@ from proctor_supervisor import awake
 T = TypeVar("T")
 
 
-class Patience:
+class RetryDeadline:
     """Allows retries for `seconds`, counted from the first failure."""
 
     def __init__(self, seconds: float) -> None:
@@ -26,7 +26,7 @@ class Patience:
 
 async def retry_unavailable(call: Callable[[], Awaitable[T]], seconds: float) -> T:
     """Retries `call` for up to `seconds` while it raises Unavailable. It must be idempotent."""
-    deadline = Patience(seconds)
+    deadline = RetryDeadline(seconds)
     while True:
         try:
             return await call()

@@ -6,8 +6,8 @@ from proctor.rpc.artifacts import Artifacts
 from proctor.rpc.steps import progress
 from proctor.runner.answering.base import MAX_ANSWER_BYTES, TOO_LONG
 from proctor.runner.launches import launch_for
+from proctor.runner.runtimes import AgentRuntimes, RuntimeLost
 from proctor.runner.sandboxed import InfrastructureFault, ending
-from proctor.runner.stages import AgentRuntimes, RuntimeLost
 from proctor.sandboxes.output import Execution, Output
 from proctor.sandboxes.sandbox import Backend
 from proctor.v1.model_pb2 import STOP_REASON_UNFINISHED
@@ -64,7 +64,7 @@ async def _run(
         except ArchiveError as error:
             result.outcome = OUTCOME_FAILED
             result.reason = execution.breach or f"left a folder that cannot be saved: {error}"
-            if isinstance(stop := runtime.meter.trouble, BudgetSpent) and not execution.breach:
+            if isinstance(stop := runtime.meter.call_error, BudgetSpent) and not execution.breach:
                 result.outcome, result.reason = OUTCOME_UNSCORED, f"it was stopped: {stop}"
             return result
     if stop_reason := runtime.stop_reason(result.stdout.strip() if request.prints_answer else None):

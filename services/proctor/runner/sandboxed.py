@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from proctor import shortages
-from proctor.display import last_words, with_cause
+from proctor.display import output_tail, with_cause
 from proctor.errors import BudgetSpent, Misconfigured
 from proctor.gateway.egress import Address
 from proctor.gateway.meter import BudgetWaitAbandoned, Meter
@@ -23,7 +23,7 @@ from proctor.rpc.artifacts import Artifacts
 from proctor.runner.answering.base import PAUSED
 from proctor.sandboxes.output import Execution
 from proctor.sandboxes.sandbox import Sandbox
-from proctor.secrecy import Censor
+from proctor.secrecy import Redactor
 from proctor.tasks import background
 from proctor.v1.agent_pb2 import Agent
 from proctor.v1.model_pb2 import (
@@ -61,7 +61,7 @@ class AgentRuntime:
     sandbox: Sandbox
     proxy: Proxy
     meter: Meter
-    censor: Censor
+    censor: Redactor
     api: str  # the wire format in which the agent must call its model; empty if it declares none
     providers: Providers
     prices: Prices
@@ -93,14 +93,14 @@ class AgentRuntime:
                 execution.seconds = awake.now() - started
                 if (left := timeout - self.own_seconds(execution)) <= 0:
                     break
-                if isinstance(self.meter.trouble, BudgetSpent | AccountLimit):
+                if isinstance(self.meter.call_error, BudgetSpent | AccountLimit):
                     break  # the agent might retry for ever
                 await asyncio.wait([running], timeout=min(max(left, 0.05), 1))
             else:
                 running.result()
                 execution.seconds = min(execution.seconds, awake.now() - started)
         if running.cancelled():
-            await self.sandbox.settle()
+            await self.sandbox.sync()
         await self.meter.aclose()  # calls that the agent left unfinished count too
         for output in (execution.stdout, execution.stderr):
             output.rewrite(self.censor)
@@ -146,9 +146,9 @@ class AgentRuntime:
         """
         if execution.breach:
             return None
-        error = self.meter.trouble
+        error = self.meter.call_error
         if not (error or (execution.exit_code == 0 and delivered)):
-            error = next(filter(None, self.meter.troubles.values()), None)
+            error = next(filter(None, self.meter.errors_by_model.values()), None)
         if isinstance(error, Misconfigured):
             raise error
         if error:
@@ -201,7 +201,7 @@ class AgentRuntime:
             return InfrastructureFault(
                 f"the agent could not start in the sandbox: it {ending(execution)}"
             )
-        if not (delivered or execution.out_of_memory) and shortages.named_in(
+        if not (delivered or execution.out_of_memory) and shortages.is_shortage_text(
             _last_lines(execution)
         ):
             reason = (
@@ -213,7 +213,7 @@ class AgentRuntime:
     async def _provider_stalls(self) -> bool:
         """Asks for a short reply, since an agent can fake a stall by asking for a long one."""
         own, hello = self.agent.script.model, [{"role": "user", "content": "Say hello."}]
-        for name in [*filter(None, self.meter.troubles)][-_MAX_CONTROL_CALLS:]:
+        for name in [*filter(None, self.meter.errors_by_model)][-_MAX_CONTROL_CALLS:]:
             model = own if name == own.name else Model(name=name)
             vendor = own.provider or ("anthropic" if "claude" in name else "openai")
             with contextlib.suppress(Misconfigured):  # the provider has no such model
@@ -248,4 +248,4 @@ def _last_lines(execution: Execution) -> str:
 
 
 def ending(execution: Execution) -> str:
-    return with_cause(execution.ending, last_words(str(execution.stderr)))
+    return with_cause(execution.ending, output_tail(str(execution.stderr)))

@@ -44,7 +44,7 @@ class Runner(Worker, RunnerServiceServicer):
         self, request: pb.RunAgentRequest, context: Context
     ) -> AsyncIterator[pb.RunAgentResponse]:
         from proctor.runner.coding import run_agent  # late, since it imports the gateway
-        from proctor.runner.stages import AgentRuntimes
+        from proctor.runner.runtimes import AgentRuntimes
 
         runtimes = AgentRuntimes(*self._runtime_arguments)
         work = functools.partial(run_agent, request, runtimes, self._backend, self._artifacts)

@@ -56,7 +56,7 @@ class LocalBackend:
         port: int = 0,
         programs: Sequence[Path] = (),
         install: Install | None = None,
-        patience: float = math.inf,
+        retry_seconds: float = math.inf,
     ) -> AsyncIterator[Sandbox]:
         async with contextlib.AsyncExitStack() as stack:
             scratch = stack.enter_context(scratch_folder())

@@ -12,7 +12,7 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-from proctor.display import last_words, with_cause
+from proctor.display import output_tail, with_cause
 from proctor.errors import Misconfigured
 from proctor.sandboxes.sandbox import Sandbox, SandboxLost
 from proctor.scratch import private_folder
@@ -132,5 +132,5 @@ async def _output(*argv: str | Path) -> str:
     if done.returncode != 0:
         errors = done.stderr.decode(errors="replace")
         first = re.search(r"^npm (?:error|ERR!) (?!code|errno|syscall)(.+)", errors, re.M)
-        raise OSError(with_cause(f"{name} failed", first[1] if first else last_words(errors)))
+        raise OSError(with_cause(f"{name} failed", first[1] if first else output_tail(errors)))
     return done.stdout.decode().strip()

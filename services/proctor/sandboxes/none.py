@@ -39,7 +39,7 @@ class NoneBackend:
         port: int = 0,
         programs: Sequence[Path] = (),
         install: Install | None = None,
-        patience: float = math.inf,
+        retry_seconds: float = math.inf,
     ) -> AsyncIterator[Sandbox]:
         port = _reserve_port(port)
         try:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from proctor import shortages
-from proctor.display import last_words, with_cause
+from proctor.display import output_tail, with_cause
 from proctor.rpc.channels import open_channel
 from proctor.sandboxes.sandbox import Sandbox, SandboxInfo, SandboxLost
 from proctor.scratch import private_folder
@@ -70,7 +70,7 @@ async def supervised(
 
     secret = secrets.token_hex(16)
     async with (
-        shortages.room_for_sandbox(),
+        shortages.reserve_sandbox_files(),
         _supervisor([*argv, digest_of(secret)], scratch.path / "log"),
     ):
         # Move the socket out of the sandbox's reach, so that it cannot be swapped for a link.
@@ -102,7 +102,7 @@ async def _supervisor(argv: Sequence[str], log: Path) -> AsyncIterator[None]:
         except TimeoutError:
             greeting = b""
         if greeting != b"ready\n":
-            cause = last_words(log.read_text(errors="replace"))
+            cause = output_tail(log.read_text(errors="replace"))
             raise SandboxLost(with_cause("the sandbox did not start", cause))
         yield
     finally:

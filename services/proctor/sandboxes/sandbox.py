@@ -76,7 +76,7 @@ class Backend(Protocol):
         port: int = 0,
         programs: Sequence[Path] = (),
         install: Install | None = None,
-        patience: float = math.inf,
+        retry_seconds: float = math.inf,
     ) -> contextlib.AbstractAsyncContextManager["Sandbox"]:
         """Starts a sandbox. Leaving the block kills everything inside it.
 
@@ -180,7 +180,7 @@ class Sandbox:
             call.cancel()
         return execution
 
-    async def settle(self) -> None:
+    async def sync(self) -> None:
         """Returns once a cancelled command, and all that it started, has been killed."""
         await self.run(["true"], timeout=60)
 

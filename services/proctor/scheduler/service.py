@@ -15,7 +15,7 @@ from proctor.scheduler.dispatch.workers import Workers
 from proctor.scheduler.runs import baseline, preflight
 from proctor.scheduler.runs.engine import Engine
 from proctor.scheduler.runs.feeds import Feeds
-from proctor.scheduler.runs.journal import in_brief
+from proctor.scheduler.runs.journal import without_details
 from proctor.scheduler.runs.specs import Draft, draft
 from proctor.scheduler.spending import estimates
 from proctor.scheduler.spending.quotas import Quotas, check_owner
@@ -146,7 +146,7 @@ class Scheduler(SchedulerServiceServicer):
         ]
         kind, after = kind_named(run.kind), 0
         while trials := await self._store.trials(run.id, 500, after):
-            parts.append(SummarizeRequest(trials=(in_brief(kind, each) for each in trials)))
+            parts.append(SummarizeRequest(trials=(without_details(kind, each) for each in trials)))
             after = trials[-1].number
         return pb.SummarizeRunResponse(summaries=await self._workers.summarize(parts))
 

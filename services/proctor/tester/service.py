@@ -113,7 +113,7 @@ class Tester(Worker, TesterServiceServicer):
                             starting = self._chromium.sandbox(wait_seconds)
                             browser_sandbox = await group.enter_async_context(starting)
                         if needs_checker:
-                            clean = self._sandboxes.backend.start(patience=wait_seconds)
+                            clean = self._sandboxes.backend.start(retry_seconds=wait_seconds)
                             sandbox = await group.enter_async_context(clean)
                             checker = Checker(sandbox, await open_gateway(sandbox, first[1].egress))
                         stack.push_async_exit(group.pop_all())

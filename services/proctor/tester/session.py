@@ -61,7 +61,7 @@ class Session:
             except CannotTest as ended:
                 report = ended.report
             if browser_sandbox and report.outcome == OUTCOME_FAILED:
-                await browser_sandbox.settle()  # a pod that has gone silent looks like a hung page
+                await browser_sandbox.sync()  # a pod that has gone silent looks like a hung page
                 if browser_sandbox.loss:
                     raise browser_sandbox.loss
         except (SandboxLost, BrowserLost) as error:

@@ -32,14 +32,16 @@ class DrawRequest(_message.Message):
     run_id: _builtins.str
     """The run."""
     holder: _builtins.str
-    """Chosen by the worker. The totals are those under this id."""
+    """An id that the worker chooses. The totals below cover the model calls made under this id."""
     spent_usd: _builtins.float
-    """What its finished calls have cost."""
+    """The cost of the holder's finished calls."""
     reserved_usd: _builtins.float
-    """What is reserved for its calls in flight. This lapses unless it is repeated within a minute."""
+    """The amount reserved for the holder's calls in flight. The reservation expires unless it is
+    repeated within a minute.
+    """
     @_builtins.property
     def wanted_usd(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
-        """The most that each of its waiting calls can cost, in their order."""
+        """The most that each of the holder's waiting calls can cost, in order."""
 
     def __init__(
         self,
@@ -67,9 +69,9 @@ class DrawResponse(_message.Message):
     GRANTED_FIELD_NUMBER: _builtins.int
     REFUSAL_FIELD_NUMBER: _builtins.int
     granted: _builtins.int
-    """How many of the waiting calls may start, from the first. The others must ask again."""
+    """How many of the waiting calls may start, counted from the first. The others must ask again."""
     refusal: _builtins.str
-    """Why no more calls will be paid for, if that is so."""
+    """If no more calls will be paid for, the reason."""
     def __init__(
         self,
         *,

@@ -26,8 +26,9 @@ if _version_not_supported:
 
 
 class AccountServiceStub:
-    """Keeps one account for each run and each token. A worker reserves money there before a model call,
-    and settles afterwards. The scheduler hosts this service, and only workers call it.
+    """Keeps one account for each run and each access token. A worker reserves money before a model
+    call, and reports the actual cost afterwards. The scheduler hosts this service, and only workers
+    call it.
     """
 
     def __init__(self, channel):
@@ -44,13 +45,14 @@ class AccountServiceStub:
 
 
 class AccountServiceServicer:
-    """Keeps one account for each run and each token. A worker reserves money there before a model call,
-    and settles afterwards. The scheduler hosts this service, and only workers call it.
+    """Keeps one account for each run and each access token. A worker reserves money before a model
+    call, and reports the actual cost afterwards. The scheduler hosts this service, and only workers
+    call it.
     """
 
     def Draw(self, request, context):
-        """Settles what a worker has spent on a run, and reserves money for more calls. The figures are
-        totals, so the call is safe to repeat.
+        """Records what a worker has spent on a run, and reserves money for more calls. The figures are
+        running totals, so the call is safe to repeat.
 
         NOT_FOUND: there is no such run.
         """
@@ -75,8 +77,9 @@ def add_AccountServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class AccountService:
-    """Keeps one account for each run and each token. A worker reserves money there before a model call,
-    and settles afterwards. The scheduler hosts this service, and only workers call it.
+    """Keeps one account for each run and each access token. A worker reserves money before a model
+    call, and reports the actual cost afterwards. The scheduler hosts this service, and only workers
+    call it.
     """
 
     @staticmethod

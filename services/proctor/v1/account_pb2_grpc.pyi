@@ -13,21 +13,23 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class AccountServiceStub:
-    """Keeps one account for each run and each token. A worker reserves money there before a model call,
-    and settles afterwards. The scheduler hosts this service, and only workers call it.
+    """Keeps one account for each run and each access token. A worker reserves money before a model
+    call, and reports the actual cost afterwards. The scheduler hosts this service, and only workers
+    call it.
     """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     Draw: _aio.UnaryUnaryMultiCallable[_account_pb2.DrawRequest, _account_pb2.DrawResponse]
-    """Settles what a worker has spent on a run, and reserves money for more calls. The figures are
-    totals, so the call is safe to repeat.
+    """Records what a worker has spent on a run, and reserves money for more calls. The figures are
+    running totals, so the call is safe to repeat.
 
     NOT_FOUND: there is no such run.
     """
 
 class AccountServiceServicer(metaclass=_abc_1.ABCMeta):
-    """Keeps one account for each run and each token. A worker reserves money there before a model call,
-    and settles afterwards. The scheduler hosts this service, and only workers call it.
+    """Keeps one account for each run and each access token. A worker reserves money before a model
+    call, and reports the actual cost afterwards. The scheduler hosts this service, and only workers
+    call it.
     """
 
     @_abc_1.abstractmethod
@@ -36,8 +38,8 @@ class AccountServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _account_pb2.DrawRequest,
         context: _aio.ServicerContext[_account_pb2.DrawRequest, _abc.Awaitable[_account_pb2.DrawResponse]],
     ) -> _abc.Awaitable[_account_pb2.DrawResponse]:
-        """Settles what a worker has spent on a run, and reserves money for more calls. The figures are
-        totals, so the call is safe to repeat.
+        """Records what a worker has spent on a run, and reserves money for more calls. The figures are
+        running totals, so the call is safe to repeat.
 
         NOT_FOUND: there is no such run.
         """

@@ -37,11 +37,13 @@ class Agent(_message.Message):
     SYSTEM_PROMPT_FIELD_NUMBER: _builtins.int
     CONTROL_FIELD_NUMBER: _builtins.int
     name: _builtins.str
-    """Labels the agent in results, and is unique among a run's agents. Default: made from its kind."""
+    """Labels the agent in results, and is unique among a run's agents. Default: derived from its
+    kind.
+    """
     system_prompt: _builtins.str
-    """Instructions for it, apart from the task."""
+    """Instructions for the agent, apart from the task."""
     control: _builtins.bool
-    """It is the untouched premade program, which a refactoring run adds to compare with."""
+    """This agent is the untouched premade program, which a refactoring run adds for comparison."""
     @_builtins.property
     def script(self) -> Global___ScriptAgent:
         """A bash script."""
@@ -64,11 +66,11 @@ class Agent(_message.Message):
 
     @_builtins.property
     def python(self) -> Global___PythonAgent:
-        """A Python function. Only embedded services run one."""
+        """A Python function. Only embedded services can run this kind of agent."""
 
     @_builtins.property
     def bundled(self) -> Global___BundledAgent:
-        """A coding agent that comes with Proctor. A run shows it as the script that it stands for."""
+        """A coding agent that comes with Proctor. A run stores and shows it as a script agent."""
 
     @_builtins.property
     def pasted(self) -> Global___PastedResponse:
@@ -101,7 +103,7 @@ Global___Agent: _TypeAlias = Agent  # noqa: Y015
 
 @_typing.final
 class ScriptAgent(_message.Message):
-    """Runs as `bash SCRIPT "$PROMPT"` in a sandbox's workspace."""
+    """An agent that runs as `bash SCRIPT "$PROMPT"` in a sandbox's workspace."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -136,32 +138,35 @@ class ScriptAgent(_message.Message):
     script_digest: _builtins.str
     """The artifact that holds the script."""
     files_digest: _builtins.str
-    """The artifact that holds more files for it, as a tar archive. It finds them in $AGENT_FILES."""
+    """The artifact that holds extra files, as a tar archive. The script finds them in $AGENT_FILES."""
     install: _builtins.str
-    """A bash script that installs its programs into $INSTALL_DIR. It runs once, not for each trial."""
+    """A bash script that installs the agent's programs into $INSTALL_DIR. It runs once, not for each
+    trial.
+    """
     @_builtins.property
     def variables(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """More environment variables. A run shows their names, and not their values."""
 
     @_builtins.property
     def model(self) -> _model_pb2.Model:
-        """It gets these as $PROVIDER and $MODEL, and cannot work without that provider. The name may be
-        empty.
+        """The script gets this model as $PROVIDER and $MODEL, and cannot work without that provider. The
+        model's name may be empty.
         """
 
     @_builtins.property
     def allowed_hosts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """More hosts that it may reach. A server grants only those that it allows anyway."""
+        """More hosts that the script may reach. A server grants only hosts that it already allows."""
 
     @_builtins.property
     def apis(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The wire formats in which it calls that model with tools: `chat`, `responses` or `messages`.
-        It gets the one to use as $MODEL_API. If there are any, the run checks the model first.
+        """The wire formats in which the script can call `model` with tools: `chat`, `responses` or
+        `messages`. The script gets the format to use as $MODEL_API. If any are listed, the preflight
+        checks the model.
         """
 
     @_builtins.property
     def model_aliases(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Names for a model that the script resolves itself. No provider knows them, so none is checked."""
+        """Model names that the script resolves itself. No provider knows them, so they are not checked."""
 
     def __init__(
         self,
@@ -216,7 +221,9 @@ class ExistingProgram(_message.Message):
     workspace_digest: _builtins.str
     """The artifact that holds the program's folder, as a tar archive."""
     keep_all: _builtins.bool
-    """Keep all of its files but a repository's history, even what looks like dependencies or output."""
+    """Keep every file except a repository's history, even files that look like dependencies or
+    output.
+    """
     def __init__(
         self,
         *,
@@ -233,7 +240,7 @@ Global___ExistingProgram: _TypeAlias = ExistingProgram  # noqa: Y015
 
 @_typing.final
 class HttpAgent(_message.Message):
-    """Answers a POST."""
+    """A web agent: a service that answers a POST request."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -262,7 +269,7 @@ class HttpAgent(_message.Message):
     REQUEST_JSON_FIELD_NUMBER: _builtins.int
     ANSWER_PATH_FIELD_NUMBER: _builtins.int
     url: _builtins.str
-    """Where. Redirects are not followed."""
+    """The URL to call. Redirects are not followed."""
     request_json: _builtins.str
     """The body as JSON, with {{input}}, {{system}}, {{history}} or {{messages}} in its strings.
     Default: {"input": ...}, with "history" and "system" where there are any.
@@ -271,7 +278,9 @@ class HttpAgent(_message.Message):
     """Where the answer is in a JSON reply, such as `choices.0.text`. Default: `output`."""
     @_builtins.property
     def headers(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
-        """In a value, ${NAME} is the runner's environment variable. A run does not show the values."""
+        """The request's headers. In a value, ${NAME} is replaced by the runner's environment variable. A
+        run does not show the values.
+        """
 
     def __init__(
         self,
@@ -291,7 +300,7 @@ Global___HttpAgent: _TypeAlias = HttpAgent  # noqa: Y015
 
 @_typing.final
 class PythonAgent(_message.Message):
-    """Is called with the input, and returns the answer."""
+    """A Python function that is called with the input, and returns the answer."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -300,7 +309,7 @@ class PythonAgent(_message.Message):
     module: _builtins.str
     """The module to import."""
     function: _builtins.str
-    """The function in it, sync or async."""
+    """The name of the function in that module. It may be sync or async."""
     def __init__(
         self,
         *,
@@ -327,7 +336,7 @@ class BundledAgent(_message.Message):
     """`claude-code`, `codex` or `mini-swe-agent`, with an optional `:MODEL` or `:PROVIDER:MODEL`."""
     @_builtins.property
     def more(self) -> Global___ScriptAgent:
-        """What to add to it. Only `variables` and `allowed_hosts` count."""
+        """Settings to add to the bundled agent. Only `variables` and `allowed_hosts` are used."""
 
     def __init__(
         self,
@@ -351,7 +360,7 @@ class PastedResponse(_message.Message):
 
     TEXT_DIGEST_FIELD_NUMBER: _builtins.int
     text_digest: _builtins.str
-    """The artifact that holds its text, in UTF-8."""
+    """The artifact that holds the response's text, in UTF-8."""
     def __init__(
         self,
         *,

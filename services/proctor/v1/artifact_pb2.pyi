@@ -25,7 +25,7 @@ class Artifact(_message.Message):
     DIGEST_FIELD_NUMBER: _builtins.int
     SIZE_BYTES_FIELD_NUMBER: _builtins.int
     digest: _builtins.str
-    """Its address."""
+    """The SHA-256 of the file, which is its address."""
     size_bytes: _builtins.int
     """Its size."""
     def __init__(

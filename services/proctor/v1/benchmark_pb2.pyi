@@ -82,10 +82,12 @@ class _ActionEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Action.ValueTy
     ACTION_DOWNLOAD: _Action.ValueType  # 14
     """Clicks the target, and keeps the download as `file`."""
     ACTION_UPLOAD: _Action.ValueType  # 15
-    """Clicks the target, and chooses `file`: an earlier download, or else one that holds `value`."""
+    """Clicks the target, and uploads `file`. That is an earlier download, or else a new file that
+    contains `value`.
+    """
 
 class Action(_Action, metaclass=_ActionEnumTypeWrapper):
-    """What a step of a script does."""
+    """What a step of a browser script does."""
 
 ACTION_UNSPECIFIED: Action.ValueType  # 0
 """Not set."""
@@ -118,7 +120,9 @@ ACTION_DIALOGS: Action.ValueType  # 13
 ACTION_DOWNLOAD: Action.ValueType  # 14
 """Clicks the target, and keeps the download as `file`."""
 ACTION_UPLOAD: Action.ValueType  # 15
-"""Clicks the target, and chooses `file`: an earlier download, or else one that holds `value`."""
+"""Clicks the target, and uploads `file`. That is an earlier download, or else a new file that
+contains `value`.
+"""
 Global___Action: _TypeAlias = Action  # noqa: Y015
 
 @_typing.final
@@ -139,11 +143,11 @@ class Benchmark(_message.Message):
     name: _builtins.str
     """The name of its folder."""
     description: _builtins.str
-    """One line about it."""
+    """A one-line description."""
     default_reference: _builtins.str
-    """The one that a bare `reference` stands for, if any."""
+    """The reference that is used when `reference` is given without a name, if any."""
     kind_name: _builtins.str
-    """The name of its kind, as `kind` in `benchmark.yaml` has it, such as `suite`."""
+    """The value of `kind` in `benchmark.yaml`, such as `suite`."""
     @_builtins.property
     def evolvability(self) -> Global___Evolvability:
         """A program is scored by how few lines it takes to extend."""
@@ -162,7 +166,7 @@ class Benchmark(_message.Message):
 
     @_builtins.property
     def warnings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """What may have been misread in its files, as sentences."""
+        """Sentences that say what Proctor may have misread in the benchmark's files."""
 
     def __init__(
         self,
@@ -199,7 +203,7 @@ class Suite(_message.Message):
     """A text that model agents get in their system prompt, to answer from. The judge gets it too."""
     @_builtins.property
     def cases(self) -> _containers.RepeatedCompositeFieldContainer[_suite_pb2.Case]:
-        """At least one."""
+        """The cases. There is at least one."""
 
     def __init__(
         self,
@@ -232,11 +236,11 @@ class Evolvability(_message.Message):
     update_prompt: _builtins.str
     """What the extenders are asked to add."""
     max_points: _builtins.int
-    """A working attempt earns this, less its lines changed."""
+    """A working attempt earns this many points, minus its lines charged."""
     premade_digest: _builtins.str
     """The artifact that holds the snapshot of `premade-pre-refactor/`, if there is one."""
     refactor_prompt: _builtins.str
-    """What an agent that refactors it is asked."""
+    """The prompt for an agent that refactors the premade program."""
     @_builtins.property
     def test_plan(self) -> Global___TestPlan:
         """How programs are tested."""
@@ -283,7 +287,7 @@ class Reference(_message.Message):
     """In a rubric, the stored response."""
     @_builtins.property
     def changes(self) -> _containers.RepeatedCompositeFieldContainer[Global___StoredChange]:
-        """Independent ways to add the feature to it, by name."""
+        """Independent ways to add the feature to this program, by name."""
 
     def __init__(
         self,
@@ -315,7 +319,7 @@ class StoredChange(_message.Message):
     WORKSPACE_DIGEST_FIELD_NUMBER: _builtins.int
     PLANTED_BUG_FIELD_NUMBER: _builtins.int
     name: _builtins.str
-    """The patch file's name, without its ending."""
+    """The patch file's name, without its extension."""
     patch_digest: _builtins.str
     """The artifact that holds the patch."""
     fingerprint: _builtins.str
@@ -323,7 +327,7 @@ class StoredChange(_message.Message):
     workspace_digest: _builtins.str
     """The artifact that holds the changed program's snapshot."""
     planted_bug: _builtins.bool
-    """It has a bug on purpose, which a test must catch."""
+    """The change has a deliberate bug, which a test must catch."""
     def __init__(
         self,
         *,
@@ -343,7 +347,7 @@ Global___StoredChange: _TypeAlias = StoredChange  # noqa: Y015
 
 @_typing.final
 class TestPlan(_message.Message):
-    """All that the tester needs to know of a benchmark."""
+    """Everything that the tester service needs to know about a benchmark."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -356,7 +360,9 @@ class TestPlan(_message.Message):
     files_digest: _builtins.str
     """The artifact that holds the `tests/` folder, which command tests see as $TESTS."""
     is_probe: _builtins.bool
-    """Its command only observes the program. If that fails, it is UNSCORED, and not the program's fault."""
+    """The plan's command only observes the program. If the command fails, the result is UNSCORED, and
+    not the program's fault.
+    """
     @_builtins.property
     def app(self) -> Global___App:
         """How a program is installed and started."""
@@ -367,11 +373,11 @@ class TestPlan(_message.Message):
 
     @_builtins.property
     def scripted_fingerprints(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The programs that the scripts were written for. On these, a failing script is final."""
+        """The programs that the browser scripts were written for. On these, a failing script is final."""
 
     @_builtins.property
     def tester_limits(self) -> Global___TesterLimits:
-        """What a model may use up on one try at one test, or on discovery."""
+        """The tester model's limits for one try at one test, or for discovery."""
 
     def __init__(
         self,
@@ -393,7 +399,7 @@ Global___TestPlan: _TypeAlias = TestPlan  # noqa: Y015
 
 @_typing.final
 class TesterLimits(_message.Message):
-    """Past any of these, the tester's model gives no verdict."""
+    """The tester model gives no verdict if it exceeds any of these limits."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -401,11 +407,11 @@ class TesterLimits(_message.Message):
     TIMEOUT_SECONDS_FIELD_NUMBER: _builtins.int
     MAX_COST_USD_FIELD_NUMBER: _builtins.int
     max_steps: _builtins.int
-    """Model calls."""
+    """The most model calls."""
     timeout_seconds: _builtins.float
-    """Time."""
+    """The time limit."""
     max_cost_usd: _builtins.float
-    """Dollars, where the model's price is known."""
+    """The cost limit. It applies only if the model's price is known."""
     def __init__(
         self,
         *,
@@ -432,13 +438,13 @@ class App(_message.Message):
     INSTALL_TIMEOUT_SECONDS_FIELD_NUMBER: _builtins.int
     START_TIMEOUT_SECONDS_FIELD_NUMBER: _builtins.int
     install: _builtins.str
-    """Installs its dependencies. Empty: nothing to install."""
+    """The command that installs the program's dependencies. Empty: nothing to install."""
     start: _builtins.str
-    """Serves it on $PORT. Empty: it is not a web app."""
+    """The command that serves the program on $PORT. Empty: the program is not a web app."""
     install_timeout_seconds: _builtins.float
     """How long the install may take."""
     start_timeout_seconds: _builtins.float
-    """How long it may take until the first page shows."""
+    """How long the app may take to show its first page."""
     def __init__(
         self,
         *,
@@ -514,12 +520,16 @@ class BrowserTest(_message.Message):
     check: _builtins.str
     """The behaviour, in plain language."""
     exact: _builtins.bool
-    """The prompt fixes the interface, so a failing script is final on any program."""
+    """The prompt specifies the interface exactly, so a failing browser script is final on any
+    program.
+    """
     per_control: _builtins.str
-    """A piece of state. A model then carries out the check once for each control that changes it."""
+    """Names a piece of the app's state. The tester model carries out the check once for each control
+    that changes this state.
+    """
     @_builtins.property
     def script(self) -> _containers.RepeatedCompositeFieldContainer[Global___BrowserStep]:
-        """Steps that test it with no model. May be empty."""
+        """The browser script: steps that test the behaviour without a model. May be empty."""
 
     def __init__(
         self,
@@ -539,7 +549,7 @@ Global___BrowserTest: _TypeAlias = BrowserTest  # noqa: Y015
 
 @_typing.final
 class BrowserStep(_message.Message):
-    """One step of a script."""
+    """One step of a browser script."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -558,7 +568,7 @@ class BrowserStep(_message.Message):
     file: _builtins.str
     """The test's own name for a file."""
     dismiss: _builtins.bool
-    """For ACTION_DIALOGS."""
+    """For ACTION_DIALOGS: dismiss dialogs instead of accepting them."""
     @_builtins.property
     def target(self) -> Global___Target:
         """The element to do it to."""
@@ -573,7 +583,9 @@ class BrowserStep(_message.Message):
 
     @_builtins.property
     def answers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """One for each prompt in turn, and the last for all after it. Default: what the prompt offers."""
+        """The answers to prompt dialogs, in order. The last answer is reused for any further prompts.
+        Default: the prompt's own default.
+        """
 
     def __init__(
         self,
@@ -622,13 +634,13 @@ class Target(_message.Message):
     placeholder: _builtins.str
     """Its placeholder."""
     css: _builtins.str
-    """A CSS selector, for what has no role or text."""
+    """A CSS selector, for an element that has no role or text."""
     log: _builtins.str
-    """No element, but the messages since the last action: those of `console`, or of `dialogs`."""
+    """Instead of an element, the messages since the last action: either `console` or `dialogs`."""
     file: _builtins.str
-    """No element, but a file that was downloaded under this name."""
+    """Instead of an element, the file that was downloaded under this name."""
     name: _builtins.str
-    """Its accessible name, beside `role`."""
+    """The element's accessible name. It is used with `role`."""
     has_text: _builtins.str
     """Some part of its text."""
     nth: _builtins.int
@@ -639,7 +651,7 @@ class Target(_message.Message):
 
     @_builtins.property
     def at(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
-        """A point in it: across and down, each from 0 to 1. Default: its middle."""
+        """A point in the element, as x and y from its top left, each from 0 to 1. Default: its centre."""
 
     def __init__(
         self,
@@ -690,9 +702,9 @@ class Assertion(_message.Message):
     COLOR_FIELD_NUMBER: _builtins.int
     STYLE_FIELD_NUMBER: _builtins.int
     visible: _builtins.bool
-    """It can be seen; or no match can."""
+    """If true, the target is visible. If false, no match is visible."""
     count: _builtins.int
-    """So many matches can be seen."""
+    """Exactly this many matches are visible."""
     contains: _builtins.str
     """Its text contains this, ignoring case."""
     value: _builtins.str
@@ -704,13 +716,13 @@ class Assertion(_message.Message):
     enabled: _builtins.bool
     """It is enabled, or not."""
     equals: _builtins.str
-    """All that it shows is this, ignoring case and spacing. An input shows its value."""
+    """The target's whole text equals this, ignoring case and spacing. An input's text is its value."""
     matches: _builtins.str
-    """This pattern is found in what it shows."""
+    """This regular expression is found in the target's text."""
     color: _builtins.str
-    """On the screen, its point has this colour, as #rrggbb."""
+    """The target's point has this colour on the screen, as #rrggbb."""
     style: _builtins.str
-    """`PROPERTY: VALUE`. Its computed CSS property contains that value."""
+    """Given as `PROPERTY: VALUE`. The target's computed CSS property contains the value."""
     def __init__(
         self,
         *,

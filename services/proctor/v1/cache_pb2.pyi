@@ -50,7 +50,7 @@ class GetVerdictRequest(_message.Message):
 
     KEY_FIELD_NUMBER: _builtins.int
     key: _builtins.str
-    """The SHA-256 of all that the judge is sent, its name and address included."""
+    """The SHA-256 of everything that is sent to the judge, and of the judge's name and address."""
     def __init__(
         self,
         *,
@@ -73,7 +73,7 @@ class GetVerdictResponse(_message.Message):
     VERDICT_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def verdict(self) -> Global___Verdict:
-        """Absent if there is none."""
+        """The stored verdict. Absent if there is none."""
 
     def __init__(
         self,

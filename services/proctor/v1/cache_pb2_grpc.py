@@ -61,7 +61,7 @@ class CacheServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def PutVerdict(self, request, context):
-        """Stores a verdict, unless its key has one. Returns the one that is stored.
+        """Stores a verdict, unless the key already has one. Returns the stored verdict.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

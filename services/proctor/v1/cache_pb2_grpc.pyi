@@ -21,7 +21,7 @@ class CacheServiceStub:
     GetVerdict: _aio.UnaryUnaryMultiCallable[_cache_pb2.GetVerdictRequest, _cache_pb2.GetVerdictResponse]
     """Returns the verdict for a key, if there is one."""
     PutVerdict: _aio.UnaryUnaryMultiCallable[_cache_pb2.PutVerdictRequest, _cache_pb2.Verdict]
-    """Stores a verdict, unless its key has one. Returns the one that is stored."""
+    """Stores a verdict, unless the key already has one. Returns the stored verdict."""
 
 class CacheServiceServicer(metaclass=_abc_1.ABCMeta):
     """Keeps judges' verdicts, so that one input is judged and paid for once. The scheduler hosts this
@@ -42,6 +42,6 @@ class CacheServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _cache_pb2.PutVerdictRequest,
         context: _aio.ServicerContext[_cache_pb2.PutVerdictRequest, _abc.Awaitable[_cache_pb2.Verdict]],
     ) -> _abc.Awaitable[_cache_pb2.Verdict]:
-        """Stores a verdict, unless its key has one. Returns the one that is stored."""
+        """Stores a verdict, unless the key already has one. Returns the stored verdict."""
 
 def add_CacheServiceServicer_to_server(servicer: CacheServiceServicer, server: _aio.Server) -> None: ...

@@ -32,21 +32,21 @@ class _FindingEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Finding.Value
     FINDING_BETTER: _Finding.ValueType  # 1
     """A higher score, or a lower latency or cost."""
     FINDING_WORSE: _Finding.ValueType  # 2
-    """The reverse."""
+    """A lower score, or a higher latency or cost."""
     FINDING_CANNOT_TELL: _Finding.ValueType  # 3
-    """The interval holds zero, or there is too little data for one."""
+    """The interval includes zero, or there is too little data for an interval."""
 
 class Finding(_Finding, metaclass=_FindingEnumTypeWrapper):
-    """What a difference's interval allows one to say."""
+    """The conclusion that a difference's confidence interval supports."""
 
 FINDING_UNSPECIFIED: Finding.ValueType  # 0
 """Not set."""
 FINDING_BETTER: Finding.ValueType  # 1
 """A higher score, or a lower latency or cost."""
 FINDING_WORSE: Finding.ValueType  # 2
-"""The reverse."""
+"""A lower score, or a higher latency or cost."""
 FINDING_CANNOT_TELL: Finding.ValueType  # 3
-"""The interval holds zero, or there is too little data for one."""
+"""The interval includes zero, or there is too little data for an interval."""
 Global___Finding: _TypeAlias = Finding  # noqa: Y015
 
 @_typing.final
@@ -69,7 +69,7 @@ class Comparison(_message.Message):
     CONCLUSION_FIELD_NUMBER: _builtins.int
     DEPENDS_ON_UNSCORED_FIELD_NUMBER: _builtins.int
     before_agent: _builtins.str
-    """The agent that is measured from."""
+    """The agent that serves as the baseline."""
     after_agent: _builtins.str
     """The agent that the verdict is about."""
     more_trials: _builtins.int
@@ -77,7 +77,7 @@ class Comparison(_message.Message):
     of `detectable_difference`. In a suite, they must be of new cases.
     """
     detectable_difference: _builtins.float
-    """The difference in score that was seen, or if there was none, a twentieth of the scale."""
+    """The observed difference in score or, if there was none, a twentieth of the scale."""
     shared_cases: _builtins.int
     """How many cases have a score on both sides. Only these are compared."""
     regressed: _builtins.int
@@ -87,22 +87,22 @@ class Comparison(_message.Message):
     conclusion: _builtins.str
     """The verdict, in a sentence or two."""
     depends_on_unscored: _builtins.bool
-    """One side is better only while what is UNSCORED is left out, so the verdict is CANNOT_TELL."""
+    """One side is better only if UNSCORED results are left out, so the verdict is CANNOT_TELL."""
     @_builtins.property
     def score(self) -> Global___Difference:
-        """On the benchmark kind's own scale. Its `finding` is the verdict."""
+        """The difference in score, on the benchmark kind's own scale. Its `finding` is the verdict."""
 
     @_builtins.property
     def latency(self) -> Global___Difference:
-        """In seconds per trial."""
+        """The difference in latency, in seconds per trial."""
 
     @_builtins.property
     def cost(self) -> Global___Difference:
-        """In dollars per trial."""
+        """The difference in cost, in dollars per trial."""
 
     @_builtins.property
     def flips(self) -> _containers.RepeatedCompositeFieldContainer[Global___Flip]:
-        """The first 200 of those, with the regressed first."""
+        """The first 200 cases that regressed or improved, with the regressed cases first."""
 
     def __init__(
         self,
@@ -138,7 +138,7 @@ Global___Comparison: _TypeAlias = Comparison  # noqa: Y015
 
 @_typing.final
 class Difference(_message.Message):
-    """One figure on both sides, over the cases where both have it."""
+    """Compares one figure, over the cases that have it on both sides."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -148,16 +148,16 @@ class Difference(_message.Message):
     INTERVAL_FIELD_NUMBER: _builtins.int
     FINDING_FIELD_NUMBER: _builtins.int
     before: _builtins.float
-    """The mean before. Absent if there is no such case, like the next two."""
+    """The mean before. Absent if there is no such case, as are `after` and `difference`."""
     after: _builtins.float
     """The mean after."""
     difference: _builtins.float
-    """`after` less `before`."""
+    """`after` minus `before`."""
     finding: Global___Finding.ValueType
-    """What that comes to."""
+    """The conclusion from that interval."""
     @_builtins.property
     def interval(self) -> _interval_pb2.Interval:
-        """Of `difference`."""
+        """The confidence interval of `difference`."""
 
     def __init__(
         self,
@@ -189,7 +189,7 @@ Global___Difference: _TypeAlias = Difference  # noqa: Y015
 
 @_typing.final
 class Flip(_message.Message):
-    """A case that passes on one side only. With repeats, it passes if most of them do."""
+    """A case that passes on one side only. With repeats, a case passes if most of its repeats do."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -203,18 +203,18 @@ class Flip(_message.Message):
     case_id: _builtins.str
     """The case."""
     input: _builtins.str
-    """What was asked. Long texts lose their end, here and below."""
+    """What was asked. Long texts are truncated, in this field and those below."""
     regressed: _builtins.bool
-    """It is the first side that passes."""
+    """The case passed before, and fails after."""
     before_answer: _builtins.str
-    """An answer of the first side."""
+    """An answer from the `before` side."""
     after_answer: _builtins.str
-    """An answer of the second."""
+    """An answer from the `after` side."""
     reason: _builtins.str
     """Why the failing side failed."""
     @_builtins.property
     def rechecks(self) -> _containers.RepeatedScalarFieldContainer[_trial_pb2.Outcome.ValueType]:
-        """The outcomes of its rechecks, if a gate made any."""
+        """The outcomes of the case's rechecks, if the CI gate made any."""
 
     def __init__(
         self,
@@ -237,7 +237,7 @@ Global___Flip: _TypeAlias = Flip  # noqa: Y015
 
 @_typing.final
 class Gate(_message.Message):
-    """Whether a run is as good as its baseline."""
+    """The CI gate's verdict on whether a run is as good as its baseline."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -246,18 +246,18 @@ class Gate(_message.Message):
     BASELINE_RUN_ID_FIELD_NUMBER: _builtins.int
     COMPARISONS_FIELD_NUMBER: _builtins.int
     outcome: _trial_pb2.Outcome.ValueType
-    """FAILED on a significant drop in score, or if a case that passed keeps failing. Else UNSCORED
-    if a verdict is missing that could have failed it.
+    """FAILED on a significant drop in score, or if a case that passed keeps failing. Otherwise
+    UNSCORED if a missing verdict could have failed the gate.
     """
     baseline_run_id: _builtins.str
     """The baseline."""
     @_builtins.property
     def reasons(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Why, unless it passed."""
+        """The reason for the outcome, unless it is PASSED."""
 
     @_builtins.property
     def comparisons(self) -> _containers.RepeatedCompositeFieldContainer[Global___Comparison]:
-        """Each agent against the baseline's."""
+        """Each agent's comparison with its baseline."""
 
     def __init__(
         self,
@@ -289,11 +289,13 @@ class Leaderboard(_message.Message):
     """The top of the score's scale."""
     @_builtins.property
     def benchmarks(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The benchmarks. Of several, each weighs the same, and scores are shares of the top score."""
+        """The benchmarks. If there are several, they have equal weight, and scores are shares of the
+        maximum score.
+        """
 
     @_builtins.property
     def standings(self) -> _containers.RepeatedCompositeFieldContainer[Global___Standing]:
-        """The best first."""
+        """The agents, best first."""
 
     @_builtins.property
     def notes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
@@ -337,30 +339,30 @@ class Standing(_message.Message):
     rank: _builtins.int
     """One more than the number of agents that are significantly better. Zero if it has no score."""
     agent: _builtins.str
-    """The agent's name. Where several definitions share one, each also names its latest run."""
+    """The agent's name. If several agent definitions share a name, each also names its latest run."""
     mean_score: _builtins.float
     """The mean over scored trials and those that count as zero."""
     mean_score_if_unscored_were_zero: _builtins.float
-    """What the mean would be if all that is UNSCORED were zero."""
+    """What the mean would be if every UNSCORED result were zero."""
     trials: _builtins.int
     """How many trials it has."""
     unscored: _builtins.int
-    """How many of those, and of their attempts, are UNSCORED."""
+    """How many of those trials and their attempts are UNSCORED."""
     p50_latency_seconds: _builtins.float
     """The median over scored trials."""
     mean_cost_usd: _builtins.float
-    """The agent's own cost per trial, if that of each is known."""
+    """The agent's own cost per trial, if the cost of every trial is known."""
     failure: _builtins.str
     """Which required criteria of a rubric it failed, in words. Empty if it failed none."""
     counted_as_zero: _builtins.int
-    """How many of the UNSCORED are marked `counts_as_zero`."""
+    """How many of the UNSCORED results are marked `counts_as_zero`."""
     @_builtins.property
     def mean_score_interval(self) -> _interval_pb2.Interval:
-        """Of `mean_score`."""
+        """The confidence interval of `mean_score`."""
 
     @_builtins.property
     def tied_with(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The agents that the data cannot separate from it."""
+        """The agents that do not differ significantly from this one."""
 
     @_builtins.property
     def run_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:

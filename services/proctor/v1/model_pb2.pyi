@@ -61,7 +61,7 @@ Global___StopReason: _TypeAlias = StopReason  # noqa: Y015
 
 @_typing.final
 class Model(_message.Message):
-    """A model at a provider. Its key and address are the worker's own settings."""
+    """A model at a provider. The API key and the address come from the worker's own settings."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -70,9 +70,9 @@ class Model(_message.Message):
     OPTIONS_JSON_FIELD_NUMBER: _builtins.int
     API_FIELD_NUMBER: _builtins.int
     provider: _builtins.str
-    """One that Proctor knows by name, such as `openai` or `anthropic`, or one in PROCTOR_PROVIDERS."""
+    """A built-in provider, such as `openai` or `anthropic`, or one from PROCTOR_PROVIDERS."""
     name: _builtins.str
-    """The provider's name for it."""
+    """The provider's name for the model."""
     options_json: _builtins.str
     """A JSON object that is added to each request, such as {"temperature": 0}."""
     api: _builtins.str
@@ -146,7 +146,7 @@ Global___Price: _TypeAlias = Price  # noqa: Y015
 
 @_typing.final
 class Usage(_message.Message):
-    """Token counts. The four are disjoint."""
+    """Token counts. No token is counted in more than one field."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -180,7 +180,7 @@ Global___Usage: _TypeAlias = Usage  # noqa: Y015
 
 @_typing.final
 class Spend(_message.Message):
-    """What some model calls took. Each call is priced by itself, and then they are added up."""
+    """The tokens and cost of some model calls. Each call is priced separately, and the costs are added."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -190,14 +190,14 @@ class Spend(_message.Message):
     ESTIMATED_FIELD_NUMBER: _builtins.int
     MODELS_FIELD_NUMBER: _builtins.int
     cost_usd: _builtins.float
-    """Absent if that of any call is unknown."""
+    """The cost. Absent if the cost of any call is unknown."""
     known_cost_usd: _builtins.float
     """The cost of those calls whose cost is known."""
     estimated: _builtins.bool
     """Some tokens were counted by Proctor, since the provider reported none."""
     @_builtins.property
     def usage(self) -> Global___Usage:
-        """Absent if that of any call is unknown."""
+        """The tokens. Absent if the usage of any call is unknown."""
 
     @_builtins.property
     def models(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:

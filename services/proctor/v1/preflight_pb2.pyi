@@ -37,7 +37,7 @@ class _RoleEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Role.ValueType],
     ROLE_JUDGE: _Role.ValueType  # 3
     """It gives verdicts in JSON."""
     ROLE_TESTER: _Role.ValueType  # 4
-    """It works a browser with tools, and looks at pictures."""
+    """It operates a browser with tools, and looks at screenshots."""
 
 class Role(_Role, metaclass=_RoleEnumTypeWrapper):
     """What a run uses a model for."""
@@ -51,7 +51,7 @@ ROLE_CODING_AGENT: Role.ValueType  # 2
 ROLE_JUDGE: Role.ValueType  # 3
 """It gives verdicts in JSON."""
 ROLE_TESTER: Role.ValueType  # 4
-"""It works a browser with tools, and looks at pictures."""
+"""It operates a browser with tools, and looks at screenshots."""
 Global___Role: _TypeAlias = Role  # noqa: Y015
 
 @_typing.final
@@ -70,9 +70,9 @@ class ModelCheck(_message.Message):
     role: Global___Role.ValueType
     """What the run uses the model for."""
     outcome: _trial_pb2.Outcome.ValueType
-    """FAILED stops the run. UNSCORED means that an outage left the question open."""
+    """FAILED stops the run. UNSCORED means that an outage prevented the check."""
     reason: _builtins.str
-    """Why it did not pass; or, if it did, a warning."""
+    """Why the check did not pass or, if it passed, a warning."""
     needed_api: _builtins.str
     """The wire format that the provider asked for, if it refused the usual one."""
     @_builtins.property
@@ -85,7 +85,7 @@ class ModelCheck(_message.Message):
 
     @_builtins.property
     def spend(self) -> _model_pb2.Spend:
-        """What the call took. Absent if it was refused, or if an earlier run made it."""
+        """The call's tokens and cost. Absent if the call was refused, or if an earlier run made it."""
 
     def __init__(
         self,

@@ -77,11 +77,11 @@ class RenderReportRequest(_message.Message):
     FORMAT_FIELD_NUMBER: _builtins.int
     WIDTH_FIELD_NUMBER: _builtins.int
     run_id: _builtins.str
-    """A run's id, the start of one, or `latest`."""
+    """A run's id, a prefix of an id, or `latest`."""
     format: Global___ReportFormat.ValueType
     """Default: text."""
     width: _builtins.int
-    """The columns that text may take. Default: 100."""
+    """The width of a text report, in columns. Default: 100."""
     def __init__(
         self,
         *,
@@ -154,11 +154,11 @@ class Report(_message.Message):
 
     @_builtins.property
     def gate(self) -> _comparison_pb2.Gate:
-        """If the run has a baseline, how it holds up."""
+        """The CI gate's verdict, if the run has a baseline."""
 
     @_builtins.property
     def lead(self) -> _comparison_pb2.Comparison:
-        """Of several agents, the best against the second best."""
+        """If there are several agents, the comparison of the best with the second best."""
 
     def __init__(
         self,
@@ -181,7 +181,7 @@ Global___Report: _TypeAlias = Report  # noqa: Y015
 
 @_typing.final
 class Validation(_message.Message):
-    """Counts of stored programs, by what the tests made of them. The rest had no verdict."""
+    """Counts the stored programs by their test results."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -196,20 +196,20 @@ class Validation(_message.Message):
     bugs: _builtins.int
     """Programs with a planted bug."""
     bugs_caught: _builtins.int
-    """Those that failed a test."""
+    """Programs with a planted bug that failed a test."""
     bugs_missed: _builtins.int
-    """Those that passed."""
+    """Programs with a planted bug that passed."""
     sound_programs: _builtins.int
     """Programs that work: changed ones, and unchanged ones on their base tests."""
     false_alarms: _builtins.int
-    """Those that failed all the same."""
+    """Working programs that failed a test anyway."""
     undecided: _builtins.int
     """Programs of either kind that had no verdict."""
     missing_features_passed: _builtins.int
     """Unchanged programs that passed a test of the feature that they lack."""
     @_builtins.property
     def spend(self) -> _model_pb2.Spend:
-        """What the tester's model took."""
+        """The tester model's tokens and cost."""
 
     def __init__(
         self,
@@ -240,7 +240,7 @@ class GetReportRequest(_message.Message):
     RUN_ID_FIELD_NUMBER: _builtins.int
     WITHOUT_TRIALS_FIELD_NUMBER: _builtins.int
     run_id: _builtins.str
-    """A run's id, the start of one, or `latest`."""
+    """A run's id, a prefix of an id, or `latest`."""
     without_trials: _builtins.bool
     """Send only the first part."""
     def __init__(
@@ -270,14 +270,14 @@ class CompareRunsRequest(_message.Message):
     format: Global___ReportFormat.ValueType
     """Text or Markdown, for `rendered`. Default: none."""
     width: _builtins.int
-    """The columns that text may take. Default: 100."""
+    """The width of a text report, in columns. Default: 100."""
     @_builtins.property
     def before(self) -> _run_pb2.Results:
-        """What is measured from."""
+        """The results that serve as the baseline."""
 
     @_builtins.property
     def after(self) -> _run_pb2.Results:
-        """What the verdicts are about. Required."""
+        """The results that the verdicts are about. Required."""
 
     def __init__(
         self,
@@ -310,7 +310,7 @@ class CompareRunsResponse(_message.Message):
     before_run_id: _builtins.str
     """The first run."""
     after_run_id: _builtins.str
-    """The second."""
+    """The second run."""
     incomplete: _builtins.bool
     """A run did not complete, or something in it is UNSCORED."""
     rendered: _builtins.str
@@ -354,14 +354,16 @@ class RankAgentsRequest(_message.Message):
     format: Global___ReportFormat.ValueType
     """Text or Markdown, for `rendered`. Default: none."""
     width: _builtins.int
-    """The columns that text may take. Default: 100."""
+    """The width of a text report, in columns. Default: 100."""
     @_builtins.property
     def benchmarks(self) -> _containers.RepeatedCompositeFieldContainer[_run_pb2.BenchmarkSource]:
-        """Each is a version: that of its `digest`, or with none, that of the latest run of its `name`."""
+        """The benchmark versions to rank on. Each is identified by its `digest` or, without a digest, is
+        the version in the latest run of its `name`.
+        """
 
     @_builtins.property
     def run_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Instead, just these runs."""
+        """Rank only these runs, instead of `benchmarks`."""
 
     def __init__(
         self,

@@ -72,7 +72,8 @@ class ReporterServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def GetReport(self, request, context):
-        """Returns a run's Report in parts, which give the whole when merged. The first has all but trials.
+        """Returns a run's Report in parts, which the client merges. The first part has everything except
+        the trials.
 
         NOT_FOUND: no such run.
         """
@@ -81,8 +82,9 @@ class ReporterServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def CompareRuns(self, request, context):
-        """Compares agents of the same name, or if there are none, each agent of one run with each of the
-        other. With no `before`, it compares each agent of `after` with that run's first.
+        """Compares the agents that have the same name in both runs. If there are none, compares each
+        agent of one run with each agent of the other. Without `before`, compares each agent of `after`
+        with that run's first agent.
 
         NOT_FOUND: no such run or artifact.
         INVALID_ARGUMENT: the runs are of different kinds, or have no scores.

@@ -23,13 +23,15 @@ class ReporterServiceStub:
     UNAVAILABLE: call again.
     """
     GetReport: _aio.UnaryStreamMultiCallable[_reporter_pb2.GetReportRequest, _reporter_pb2.Report]
-    """Returns a run's Report in parts, which give the whole when merged. The first has all but trials.
+    """Returns a run's Report in parts, which the client merges. The first part has everything except
+    the trials.
 
     NOT_FOUND: no such run.
     """
     CompareRuns: _aio.UnaryUnaryMultiCallable[_reporter_pb2.CompareRunsRequest, _reporter_pb2.CompareRunsResponse]
-    """Compares agents of the same name, or if there are none, each agent of one run with each of the
-    other. With no `before`, it compares each agent of `after` with that run's first.
+    """Compares the agents that have the same name in both runs. If there are none, compares each
+    agent of one run with each agent of the other. Without `before`, compares each agent of `after`
+    with that run's first agent.
 
     NOT_FOUND: no such run or artifact.
     INVALID_ARGUMENT: the runs are of different kinds, or have no scores.
@@ -61,7 +63,8 @@ class ReporterServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _reporter_pb2.GetReportRequest,
         context: _aio.ServicerContext[_reporter_pb2.GetReportRequest, _abc.AsyncIterator[_reporter_pb2.Report]],
     ) -> _abc.AsyncIterator[_reporter_pb2.Report]:
-        """Returns a run's Report in parts, which give the whole when merged. The first has all but trials.
+        """Returns a run's Report in parts, which the client merges. The first part has everything except
+        the trials.
 
         NOT_FOUND: no such run.
         """
@@ -72,8 +75,9 @@ class ReporterServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _reporter_pb2.CompareRunsRequest,
         context: _aio.ServicerContext[_reporter_pb2.CompareRunsRequest, _abc.Awaitable[_reporter_pb2.CompareRunsResponse]],
     ) -> _abc.Awaitable[_reporter_pb2.CompareRunsResponse]:
-        """Compares agents of the same name, or if there are none, each agent of one run with each of the
-        other. With no `before`, it compares each agent of `after` with that run's first.
+        """Compares the agents that have the same name in both runs. If there are none, compares each
+        agent of one run with each agent of the other. Without `before`, compares each agent of `after`
+        with that run's first agent.
 
         NOT_FOUND: no such run or artifact.
         INVALID_ARGUMENT: the runs are of different kinds, or have no scores.

@@ -27,7 +27,7 @@ class _Basis:
 class _BasisEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Basis.ValueType], _builtins.type):
     DESCRIPTOR: _descriptor.EnumDescriptor
     BASIS_UNSPECIFIED: _Basis.ValueType  # 0
-    """Nothing has."""
+    """The criterion is undecided."""
     BASIS_MEASURED: _Basis.ValueType  # 1
     """A probe or a count."""
     BASIS_JUDGE: _Basis.ValueType  # 2
@@ -35,13 +35,13 @@ class _BasisEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Basis.ValueType
     BASIS_PERSON: _Basis.ValueType  # 3
     """A person, on a sheet."""
     BASIS_RULE: _Basis.ValueType  # 4
-    """The criterion that it needs does not hold."""
+    """The criterion named in its `needs` does not hold."""
 
 class Basis(_Basis, metaclass=_BasisEnumTypeWrapper):
     """What decided a criterion."""
 
 BASIS_UNSPECIFIED: Basis.ValueType  # 0
-"""Nothing has."""
+"""The criterion is undecided."""
 BASIS_MEASURED: Basis.ValueType  # 1
 """A probe or a count."""
 BASIS_JUDGE: Basis.ValueType  # 2
@@ -49,7 +49,7 @@ BASIS_JUDGE: Basis.ValueType  # 2
 BASIS_PERSON: Basis.ValueType  # 3
 """A person, on a sheet."""
 BASIS_RULE: Basis.ValueType  # 4
-"""The criterion that it needs does not hold."""
+"""The criterion named in its `needs` does not hold."""
 Global___Basis: _TypeAlias = Basis  # noqa: Y015
 
 @_typing.final
@@ -73,24 +73,24 @@ class Rubric(_message.Message):
     language: _builtins.str
     """The program's language, as Pygments names it."""
     main_file: _builtins.str
-    """The file name for code that has none."""
+    """The file name for code that the response does not name."""
     billed_tokens: _builtins.bool
-    """`lines_per_1000_tokens` is over the tokens that the provider billed."""
+    """The measures `total_tokens` and `lines_per_1000_tokens` use the billed tokens."""
     probe_command: _builtins.str
     """A command that runs the program. Its last line of output holds the observations."""
     probe_timeout_seconds: _builtins.float
-    """How long that may take."""
+    """How long the probe command may take."""
     files_digest: _builtins.str
-    """The artifact that holds the `tests/` folder, which it sees as $TESTS."""
+    """The artifact that holds the `tests/` folder, which the probe command sees as $TESTS."""
     probe_isolated: _builtins.bool
     """The probe runs in a sandbox of its own, like an isolated test."""
     @_builtins.property
     def dimensions(self) -> _containers.RepeatedCompositeFieldContainer[Global___Dimension]:
-        """Their weights sum to 1."""
+        """The dimensions. Their weights sum to 1."""
 
     @_builtins.property
     def profiles(self) -> _containers.RepeatedCompositeFieldContainer[Global___Profile]:
-        """Typical results, to compare one with."""
+        """Typical results, which a response is compared with."""
 
     def __init__(
         self,
@@ -116,7 +116,9 @@ Global___Rubric: _TypeAlias = Rubric  # noqa: Y015
 
 @_typing.final
 class Dimension(_message.Message):
-    """Its score is a starting value, plus its criteria's points, kept within 0 to 10."""
+    """One weighted part of a rubric. Its score is a starting value plus its criteria's points, limited
+    to between 0 and 10.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -135,20 +137,20 @@ class Dimension(_message.Message):
     weight: _builtins.float
     """Its share of the overall score."""
     start: _builtins.float
-    """The starting value, unless it has a measure."""
+    """The starting value, unless `measure` is set."""
     measure: _builtins.str
     """The figure whose band gives the starting value."""
     @_builtins.property
     def bands(self) -> _containers.RepeatedCompositeFieldContainer[Global___Band]:
-        """From the highest down."""
+        """The bands of `measure`, from the highest down."""
 
     @_builtins.property
     def criteria(self) -> _containers.RepeatedCompositeFieldContainer[Global___Criterion]:
-        """What adds to it or takes from it."""
+        """The criteria that add points or take them away."""
 
     @_builtins.property
     def labels(self) -> _containers.RepeatedCompositeFieldContainer[Global___Band]:
-        """Words for its score, from the highest down."""
+        """Labels for ranges of the score, from the highest down."""
 
     def __init__(
         self,
@@ -180,7 +182,7 @@ class Band(_message.Message):
     SCORE_FIELD_NUMBER: _builtins.int
     LABEL_FIELD_NUMBER: _builtins.int
     least: _builtins.float
-    """Its lower edge, which belongs to it."""
+    """The band's lower bound, inclusive."""
     score: _builtins.float
     """What it scores."""
     label: _builtins.str
@@ -202,7 +204,9 @@ Global___Band: _TypeAlias = Band  # noqa: Y015
 
 @_typing.final
 class Criterion(_message.Message):
-    """Something that is true of a response or not. Evidence decides it if it can, and else a judge."""
+    """A yes-or-no statement about a response. Evidence decides it if possible, and otherwise a judge
+    does.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -222,26 +226,26 @@ class Criterion(_message.Message):
     ask: _builtins.str
     """The statement that a judge is asked about."""
     measure: _builtins.str
-    """It holds if this figure is within `at_least` and `at_most`."""
+    """The criterion holds if this figure is between `at_least` and `at_most`."""
     at_least: _builtins.float
     """The lower limit."""
     at_most: _builtins.float
     """The upper limit."""
     needs: _builtins.str
-    """It does not hold unless this earlier criterion does."""
+    """The name of an earlier criterion. This criterion can hold only if that one does."""
     if_yes: _builtins.float
     """The points if it holds."""
     if_no: _builtins.float
     """The points if it does not."""
     required: _builtins.bool
-    """Without it, the trial is FAILED."""
+    """The trial is FAILED if this criterion does not hold."""
     @_builtins.property
     def probes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """It holds if all these observations do, and not if one does not."""
+        """The criterion holds if all these observations hold, and does not hold if any of them fails."""
 
     @_builtins.property
     def refuted_by(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """It does not hold if one of these does not."""
+        """The criterion does not hold if any of these observations fails."""
 
     def __init__(
         self,
@@ -308,7 +312,7 @@ class Profile(_message.Message):
     """What such a result is good for."""
     @_builtins.property
     def scores(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
-        """By dimension."""
+        """The typical score in each dimension."""
 
     def __init__(
         self,
@@ -327,7 +331,7 @@ Global___Profile: _TypeAlias = Profile  # noqa: Y015
 
 @_typing.final
 class Sheet(_message.Message):
-    """A person's verdicts."""
+    """A scoring sheet: a person's verdicts."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -439,32 +443,32 @@ class RubricResult(_message.Message):
     code_lines: _builtins.int
     """Lines in the rubric's language that hold more than blanks and comments."""
     total_tokens: _builtins.int
-    """`prompt_tokens` and `output_tokens`."""
+    """The sum of `prompt_tokens` and `output_tokens`."""
     prompt_tokens: _builtins.int
-    """Of the agent's system prompt and the task, in `o200k_base`."""
+    """The tokens in the agent's system prompt and the task, counted with `o200k_base`."""
     output_tokens: _builtins.int
-    """Of the response and its files, likewise."""
+    """The tokens in the response and its files, counted the same way."""
     prose_share: _builtins.float
-    """Of the output's tokens, those that are prose, from 0 to 1."""
+    """The share of the output's tokens that are prose, from 0 to 1."""
     lines_per_1000_tokens: _builtins.float
-    """Over `total_tokens`."""
+    """Lines of code per 1,000 of `total_tokens`."""
     billed_tokens: _builtins.int
-    """All that the provider billed."""
+    """The tokens that the provider billed, without those of a self-assessment."""
     lines_per_1000_billed_tokens: _builtins.float
-    """Over `billed_tokens`."""
+    """Lines of code per 1,000 of `billed_tokens`."""
     workspace_digest: _builtins.str
     """The artifact that holds the program's snapshot. Empty if there is no code."""
     shown_digest: _builtins.str
     """The artifact that holds the response and its files as a judge sees them."""
     key: _builtins.str
-    """Identifies that text, and says nothing of the agent."""
+    """Identifies the text in `shown_digest`, without revealing the agent."""
     doubt: _builtins.str
-    """Set if the program is a guess that did not start, and says what happened. No observation then
+    """Says what happened if the program was guessed and did not start. In that case, no observation
     counts.
     """
     @_builtins.property
     def dimensions(self) -> _containers.RepeatedCompositeFieldContainer[Global___DimensionResult]:
-        """In the rubric's order."""
+        """The result of each dimension, in the rubric's order."""
 
     @_builtins.property
     def observations(self) -> _containers.RepeatedCompositeFieldContainer[Global___Observation]:
@@ -476,8 +480,8 @@ class RubricResult(_message.Message):
 
     @_builtins.property
     def self_report(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
-        """What the agent claims of itself: by dimension, and `overall`, `tokens` and `code_lines`. It is
-        biased, and enters no score.
+        """The agent's self-assessment: a figure for each dimension, and `overall`, `tokens` and
+        `code_lines`. It is biased, and affects no score.
         """
 
     @_builtins.property
@@ -486,7 +490,9 @@ class RubricResult(_message.Message):
 
     @_builtins.property
     def guesses(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Those of `extraction` that the response leaves open. Empty if the program is no guess."""
+        """The entries of `extraction` that were guesses, because the response was ambiguous. Empty if
+        nothing was guessed.
+        """
 
     @_builtins.property
     def unmet(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
@@ -564,7 +570,7 @@ Global___Observation: _TypeAlias = Observation  # noqa: Y015
 
 @_typing.final
 class DimensionResult(_message.Message):
-    """One dimension's score, and its working."""
+    """One dimension's score, and how it was calculated."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -587,11 +593,11 @@ class DimensionResult(_message.Message):
     """The word for its score, if the rubric has one."""
     @_builtins.property
     def criteria(self) -> _containers.RepeatedCompositeFieldContainer[Global___CriterionResult]:
-        """In the rubric's order."""
+        """The result of each criterion, in the rubric's order."""
 
     @_builtins.property
     def score_interval(self) -> _interval_pb2.Interval:
-        """In a summary, of `score`."""
+        """In a summary, the confidence interval of `score`."""
 
     def __init__(
         self,
@@ -639,11 +645,11 @@ class CriterionResult(_message.Message):
     reason: _builtins.str
     """Why."""
     points: _builtins.float
-    """What it added."""
+    """The points that the criterion added."""
     points_lost: _builtins.float
-    """How many points fewer that is than it could have been."""
+    """How far `points` is below the most that the criterion could have added."""
     unobserved: _builtins.bool
-    """It has probes, but they could not observe it."""
+    """The criterion has probes, but they could not observe it."""
     def __init__(
         self,
         *,

@@ -83,8 +83,8 @@ class _RunModeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_RunMode.Value
     RUN_MODE_REFACTOR: _RunMode.ValueType  # 4
     """The agents refactor the premade program, which is also scored untouched, as a control."""
     RUN_MODE_VALIDATE: _RunMode.ValueType  # 5
-    """Prove the benchmark's tests on its stored programs; with a tester, measure that model on them.
-    It takes no agents. A trial is PASSED if the tests gave the right verdict.
+    """Check the benchmark's tests against its stored programs. With a tester, also measure that model
+    on them. This mode takes no agents. A trial is PASSED if the tests gave the right verdict.
     """
 
 class RunMode(_RunMode, metaclass=_RunModeEnumTypeWrapper):
@@ -101,14 +101,14 @@ RUN_MODE_RESCORE: RunMode.ValueType  # 3
 RUN_MODE_REFACTOR: RunMode.ValueType  # 4
 """The agents refactor the premade program, which is also scored untouched, as a control."""
 RUN_MODE_VALIDATE: RunMode.ValueType  # 5
-"""Prove the benchmark's tests on its stored programs; with a tester, measure that model on them.
-It takes no agents. A trial is PASSED if the tests gave the right verdict.
+"""Check the benchmark's tests against its stored programs. With a tester, also measure that model
+on them. This mode takes no agents. A trial is PASSED if the tests gave the right verdict.
 """
 Global___RunMode: _TypeAlias = RunMode  # noqa: Y015
 
 @_typing.final
 class Run(_message.Message):
-    """One benchmark, times its agents, times its repeats."""
+    """One evaluation of one or more agents on one benchmark."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -133,7 +133,9 @@ class Run(_message.Message):
     state: Global___RunState.ValueType
     """Where it stands."""
     reason: _builtins.str
-    """Why it ended, unless it completed. If it did, and its budget cut some trials off, it says that."""
+    """Why the run ended, if it did not complete. For a completed run, says whether the budget cut
+    some trials short.
+    """
     kind: _builtins.str
     """The benchmark's kind, as in its `benchmark.yaml`."""
     trial_count: _builtins.int
@@ -141,15 +143,17 @@ class Run(_message.Message):
     finished_trial_count: _builtins.int
     """How many of them have finished."""
     interrupted: _builtins.bool
-    """It has not ended, and no scheduler is working on it. The next server to start will."""
+    """The run has not ended, but no scheduler is working on it. The next server to start resumes it."""
     max_score: _builtins.float
     """The top of the score's scale."""
     spent_usd: _builtins.float
-    """All that this run is known to have spent, on every party. Reused results cost nothing."""
+    """Everything that this run is known to have spent, on models in every role. Reused results cost
+    nothing.
+    """
     source_run_id: _builtins.str
     """The run that this one retries or rescores."""
     submitter: _builtins.str
-    """The name of the token that started it. Empty where there are no tokens."""
+    """The name of the access token that started the run. Empty if the server uses no tokens."""
     @_builtins.property
     def spec(self) -> Global___RunSpec:
         """What was asked for, with the benchmark's digest and the defaults filled in."""
@@ -164,11 +168,13 @@ class Run(_message.Message):
 
     @_builtins.property
     def preflight(self) -> _containers.RepeatedCompositeFieldContainer[_preflight_pb2.ModelCheck]:
-        """The check of each of its models, made before its first trial. They count in `spent_usd`."""
+        """The check of each of the run's models, made before the first trial. The checks count in
+        `spent_usd`.
+        """
 
     @_builtins.property
     def warnings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """What may have been misread in the benchmark's files. Every report repeats these."""
+        """What Proctor may have misread in the benchmark's files. Every report repeats these warnings."""
 
     def __init__(
         self,
@@ -251,7 +257,7 @@ class RunSpec(_message.Message):
     mode: Global___RunMode.ValueType
     """What to do with the agents' work. Default: RUN_MODE_EVALUATE."""
     budget_usd: _builtins.float
-    """No new work starts once so many dollars are spent. Default: no limit."""
+    """No new work starts once this many dollars are spent. Default: no limit."""
     self_report: _builtins.bool
     """For a rubric, the agents also assess themselves."""
     notes: _builtins.str
@@ -278,7 +284,7 @@ class RunSpec(_message.Message):
 
     @_builtins.property
     def prices(self) -> _containers.MessageMap[_builtins.str, _model_pb2.Price]:
-        """By model name. They take the place of the prices that Proctor knows."""
+        """Prices by model name. They override the prices that Proctor knows."""
 
     @_builtins.property
     def tags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
@@ -286,16 +292,18 @@ class RunSpec(_message.Message):
 
     @_builtins.property
     def sheet(self) -> _rubric_pb2.Sheet:
-        """For a rubric, a person's verdicts. They come before the judge's. Only RescoreRun sets this."""
+        """For a rubric, a person's verdicts. They override the judge's. Only RescoreRun sets this."""
 
     @_builtins.property
     def baseline(self) -> Global___Results:
-        """Results to hold this run against. Its reports then have a gate. The scheduler keeps a copy."""
+        """The results to compare this run with. The run's reports then include the CI gate. The scheduler
+        keeps a copy of the results.
+        """
 
     @_builtins.property
     def left_out(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The paths that were left out of the user's programs, which reports name. The scheduler adds
-        those that it leaves out itself.
+        """The paths that were left out of the user's programs. Reports list them. The scheduler adds the
+        paths that it leaves out itself.
         """
 
     def __init__(
@@ -378,7 +386,7 @@ class Extension(_message.Message):
 
     @_builtins.property
     def default_extenders(self) -> _containers.RepeatedCompositeFieldContainer[_agent_pb2.Agent]:
-        """Filled in by the scheduler, where they are needed: `claude-code` and `codex`."""
+        """`claude-code` and `codex`. The scheduler fills these in if they are needed."""
 
     def __init__(
         self,
@@ -413,7 +421,9 @@ class TestOptions(_message.Message):
     """In RUN_MODE_TEST, run only this stage's tests. Default: all."""
     @_builtins.property
     def tester(self) -> _model_pb2.Model:
-        """Carries out the checks that no script can decide. Without one, those are UNSCORED."""
+        """The model that carries out the checks that no browser script can decide. Without a tester,
+        those checks are UNSCORED.
+        """
 
     def __init__(
         self,
@@ -507,7 +517,7 @@ Global___RunEvent: _TypeAlias = RunEvent  # noqa: Y015
 
 @_typing.final
 class StepEvent(_message.Message):
-    """News of one step."""
+    """The progress or the result of one step."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -521,7 +531,7 @@ class StepEvent(_message.Message):
     step: _builtins.str
     """Identifies the step in its run."""
     title: _builtins.str
-    """Says to a person whose step it is."""
+    """A label for people, which says whose step this is."""
     message: _builtins.str
     """What is going on, or how it ended."""
     outcome: _trial_pb2.Outcome.ValueType
@@ -555,7 +565,7 @@ class AttemptEvent(_message.Message):
     trial: _builtins.int
     """The trial's number."""
     title: _builtins.str
-    """Says to a person whose attempt it is."""
+    """A label for people, which says whose attempt this is."""
     @_builtins.property
     def attempt(self) -> _trial_pb2.Attempt:
         """The attempt, without its logs and details."""
@@ -584,9 +594,9 @@ class Results(_message.Message):
     RUN_ID_FIELD_NUMBER: _builtins.int
     REPORT_DIGEST_FIELD_NUMBER: _builtins.int
     run_id: _builtins.str
-    """A run's id, the start of one, or `latest`."""
+    """A run's id, a prefix of an id, or `latest`."""
     report_digest: _builtins.str
-    """Instead, the artifact that holds a Report, in protobuf's binary form."""
+    """Instead of `run_id`, the artifact that holds a Report, in protobuf's binary form."""
     def __init__(
         self,
         *,

@@ -69,11 +69,11 @@ class RunAgentRequest(_message.Message):
     timeout_seconds: _builtins.float
     """How long the agent may run."""
     port: _builtins.int
-    """Its $PORT. Zero: the sandbox chooses."""
+    """The agent's $PORT. Zero: the sandbox chooses."""
     budget_usd: _builtins.float
-    """What is left of the run's budget, for a worker that does not know `step.has_budget`."""
+    """What is left of the run's budget, for an older worker that ignores `step.has_budget`."""
     prints_answer: _builtins.bool
-    """What it prints may be its answer, so 1 MiB of that is kept."""
+    """The agent's output may be its answer, so 1 MiB of the output is kept."""
     @_builtins.property
     def step(self) -> _step_pb2.StepId:
         """Identifies the step."""
@@ -136,7 +136,7 @@ class RunAgentResponse(_message.Message):
 
     @_builtins.property
     def charge(self) -> _step_pb2.Charge:
-        """What it has cost so far."""
+        """What the step has cost so far."""
 
     def __init__(
         self,
@@ -164,7 +164,7 @@ class AskAgentsRequest(_message.Message):
     ITEMS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def items(self) -> _containers.RepeatedCompositeFieldContainer[Global___AskAgentRequest]:
-        """All that have come up since the last part."""
+        """The requests that are new since the last part."""
 
     def __init__(
         self,
@@ -188,7 +188,7 @@ class AskAgentsResponse(_message.Message):
     ITEMS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def items(self) -> _containers.RepeatedCompositeFieldContainer[Global___AskAgentResponse]:
-        """All that have ended since the last part."""
+        """The responses that have become ready since the last part."""
 
     def __init__(
         self,
@@ -243,7 +243,7 @@ class AskAgentRequest(_message.Message):
     timeout_seconds: _builtins.float
     """How long it may take."""
     budget_usd: _builtins.float
-    """What is left of the run's budget, for a worker that does not know `step.has_budget`."""
+    """What is left of the run's budget, for an older worker that ignores `step.has_budget`."""
     needs_latency: _builtins.bool
     """The case limits the latency, so an answer whose latency is unknown is of no use."""
     @_builtins.property
@@ -252,7 +252,7 @@ class AskAgentRequest(_message.Message):
 
     @_builtins.property
     def question(self) -> _suite_pb2.Question:
-        """What."""
+        """The question."""
 
     @_builtins.property
     def prices(self) -> _containers.MessageMap[_builtins.str, _model_pb2.Price]:
@@ -292,14 +292,14 @@ class AskAgentResponse(_message.Message):
     RESULT_FIELD_NUMBER: _builtins.int
     FAULT_FIELD_NUMBER: _builtins.int
     id: _builtins.int
-    """The request's."""
+    """The id of the request."""
     @_builtins.property
     def result(self) -> _trial_pb2.Answer:
         """What the agent answered, or why it did not."""
 
     @_builtins.property
     def fault(self) -> _step_pb2.StepFault:
-        """It could not be asked."""
+        """Why the agent could not be asked."""
 
     def __init__(
         self,
@@ -359,7 +359,7 @@ class AskInSandboxResponse(_message.Message):
 
     @_builtins.property
     def charge(self) -> _step_pb2.Charge:
-        """What it has cost so far."""
+        """What the step has cost so far."""
 
     def __init__(
         self,

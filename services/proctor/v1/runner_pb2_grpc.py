@@ -95,8 +95,8 @@ class RunnerServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def AskAgents(self, request_iterator, context):
-        """Puts questions to agents, all at once. Each response has its request's id. It is for agents
-        that need no sandbox.
+        """Puts questions to agents that need no sandbox, concurrently. Each response has its request's
+        id.
 
         UNAVAILABLE: send the unanswered requests again, on a new call.
         """
@@ -115,14 +115,14 @@ class RunnerServiceServicer:
     def CheckAgent(self, request, context):
         """Checks, at no cost, that an agent can be run here.
 
-        FAILED_PRECONDITION: it cannot; the message says what to mend.
+        FAILED_PRECONDITION: the check failed; the message says what to fix.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def CheckModel(self, request, context):
-        """Makes one small call to an agent's model. A model that cannot be used is a result.
+        """Makes one small call to an agent's model. An unusable model is a result, not an error.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -137,7 +137,7 @@ class RunnerServiceServicer:
 
     def ListSteps(self, request, context):
         """Lists a run's steps on this worker, for a scheduler that has taken the run over. Their grace
-        begins again.
+        period starts again.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

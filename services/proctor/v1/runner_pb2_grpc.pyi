@@ -26,8 +26,8 @@ class RunnerServiceStub:
     ABORTED: the step was cancelled.
     """
     AskAgents: _aio.StreamStreamMultiCallable[_runner_pb2.AskAgentsRequest, _runner_pb2.AskAgentsResponse]
-    """Puts questions to agents, all at once. Each response has its request's id. It is for agents
-    that need no sandbox.
+    """Puts questions to agents that need no sandbox, concurrently. Each response has its request's
+    id.
 
     UNAVAILABLE: send the unanswered requests again, on a new call.
     """
@@ -38,15 +38,15 @@ class RunnerServiceStub:
     CheckAgent: _aio.UnaryUnaryMultiCallable[_runner_pb2.CheckAgentRequest, _runner_pb2.CheckAgentResponse]
     """Checks, at no cost, that an agent can be run here.
 
-    FAILED_PRECONDITION: it cannot; the message says what to mend.
+    FAILED_PRECONDITION: the check failed; the message says what to fix.
     """
     CheckModel: _aio.UnaryUnaryMultiCallable[_preflight_pb2.CheckModelRequest, _preflight_pb2.ModelCheck]
-    """Makes one small call to an agent's model. A model that cannot be used is a result."""
+    """Makes one small call to an agent's model. An unusable model is a result, not an error."""
     GetLoad: _aio.UnaryUnaryMultiCallable[_step_pb2.GetLoadRequest, _step_pb2.Load]
     """Says how busy this worker is."""
     ListSteps: _aio.UnaryUnaryMultiCallable[_step_pb2.ListStepsRequest, _step_pb2.ListStepsResponse]
     """Lists a run's steps on this worker, for a scheduler that has taken the run over. Their grace
-    begins again.
+    period starts again.
     """
     CancelSteps: _aio.UnaryUnaryMultiCallable[_step_pb2.CancelStepsRequest, _step_pb2.CancelStepsResponse]
     """Stops a run's steps on this worker, and returns once their sandboxes are gone."""
@@ -73,8 +73,8 @@ class RunnerServiceServicer(metaclass=_abc_1.ABCMeta):
         request_iterator: _abc.AsyncIterator[_runner_pb2.AskAgentsRequest],
         context: _aio.ServicerContext[_abc.AsyncIterator[_runner_pb2.AskAgentsRequest], _abc.AsyncIterator[_runner_pb2.AskAgentsResponse]],
     ) -> _abc.AsyncIterator[_runner_pb2.AskAgentsResponse]:
-        """Puts questions to agents, all at once. Each response has its request's id. It is for agents
-        that need no sandbox.
+        """Puts questions to agents that need no sandbox, concurrently. Each response has its request's
+        id.
 
         UNAVAILABLE: send the unanswered requests again, on a new call.
         """
@@ -97,7 +97,7 @@ class RunnerServiceServicer(metaclass=_abc_1.ABCMeta):
     ) -> _abc.Awaitable[_runner_pb2.CheckAgentResponse]:
         """Checks, at no cost, that an agent can be run here.
 
-        FAILED_PRECONDITION: it cannot; the message says what to mend.
+        FAILED_PRECONDITION: the check failed; the message says what to fix.
         """
 
     @_abc_1.abstractmethod
@@ -106,7 +106,7 @@ class RunnerServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _preflight_pb2.CheckModelRequest,
         context: _aio.ServicerContext[_preflight_pb2.CheckModelRequest, _abc.Awaitable[_preflight_pb2.ModelCheck]],
     ) -> _abc.Awaitable[_preflight_pb2.ModelCheck]:
-        """Makes one small call to an agent's model. A model that cannot be used is a result."""
+        """Makes one small call to an agent's model. An unusable model is a result, not an error."""
 
     @_abc_1.abstractmethod
     def GetLoad(
@@ -123,7 +123,7 @@ class RunnerServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _aio.ServicerContext[_step_pb2.ListStepsRequest, _abc.Awaitable[_step_pb2.ListStepsResponse]],
     ) -> _abc.Awaitable[_step_pb2.ListStepsResponse]:
         """Lists a run's steps on this worker, for a scheduler that has taken the run over. Their grace
-        begins again.
+        period starts again.
         """
 
     @_abc_1.abstractmethod

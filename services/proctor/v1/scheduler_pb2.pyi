@@ -66,14 +66,14 @@ class RetryRunRequest(_message.Message):
     request_id: _builtins.str
     """As in CreateRun."""
     budget_usd: _builtins.float
-    """For what the new run spends. Default: the earlier run's budget, afresh."""
+    """The new run's budget. Default: the earlier run's budget, in full."""
     @_builtins.property
     def judge(self) -> _model_pb2.Model:
-        """Default: the earlier run's."""
+        """The judge. Default: the earlier run's."""
 
     @_builtins.property
     def tester(self) -> _model_pb2.Model:
-        """Default: the earlier run's. Verdicts that it has given are kept."""
+        """The tester model. Default: the earlier run's. The earlier tester's verdicts are kept."""
 
     def __init__(
         self,
@@ -109,10 +109,10 @@ class RescoreRunRequest(_message.Message):
     request_id: _builtins.str
     """As in CreateRun."""
     budget_usd: _builtins.float
-    """For what the new run spends. Default: the earlier run's budget, afresh."""
+    """The new run's budget. Default: the earlier run's budget, in full."""
     @_builtins.property
     def judge(self) -> _model_pb2.Model:
-        """Default: the earlier run's."""
+        """The judge. Default: the earlier run's."""
 
     @_builtins.property
     def benchmark(self) -> _run_pb2.BenchmarkSource:
@@ -120,7 +120,7 @@ class RescoreRunRequest(_message.Message):
 
     @_builtins.property
     def sheet(self) -> _rubric_pb2.Sheet:
-        """For a rubric. Default: the earlier run's."""
+        """For a rubric, the scoring sheet. Default: the earlier run's."""
 
     def __init__(
         self,
@@ -171,7 +171,7 @@ class ListRunsRequest(_message.Message):
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     page_size: _builtins.int
-    """At most so many. Default: 50; above 1000, 1000."""
+    """The most runs to return. Default: 50. A value above 1000 is treated as 1000."""
     page_token: _builtins.str
     """The `next_page_token` of the page before."""
     def __init__(
@@ -326,7 +326,9 @@ class ListTrialsRequest(_message.Message):
     run_id: _builtins.str
     """The run."""
     page_size: _builtins.int
-    """At most so many; large trials make shorter pages. Default: 50; above 1000, 1000."""
+    """The most trials to return; large trials make shorter pages. Default: 50. A value above 1000 is
+    treated as 1000.
+    """
     page_token: _builtins.str
     """The `next_page_token` of the page before."""
     def __init__(
@@ -427,7 +429,7 @@ class ListBenchmarksRequest(_message.Message):
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     page_size: _builtins.int
-    """At most so many. Default: 50; above 1000, 1000."""
+    """The most benchmarks to return. Default: 50. A value above 1000 is treated as 1000."""
     page_token: _builtins.str
     """The `next_page_token` of the page before."""
     def __init__(
@@ -488,7 +490,7 @@ class BenchmarkInfo(_message.Message):
     kind: _builtins.str
     """Its kind, as in its `benchmark.yaml`."""
     description: _builtins.str
-    """One line about it."""
+    """A one-line description."""
     group: _builtins.str
     """The folder of benchmarks that it is in, if any."""
     @_builtins.property
@@ -546,10 +548,10 @@ class RunPlan(_message.Message):
     ESTIMATES_FIELD_NUMBER: _builtins.int
     ESTIMATED_COST_USD_FIELD_NUMBER: _builtins.int
     estimated_cost_usd: _builtins.float
-    """Their sum. Absent if any is unknown."""
+    """The sum of the estimates. Absent if any of them is unknown."""
     @_builtins.property
     def run(self) -> _run_pb2.Run:
-        """It has no id, state or time."""
+        """The planned run. It has no id, state or times."""
 
     @_builtins.property
     def estimates(self) -> _containers.RepeatedCompositeFieldContainer[Global___Estimate]:
@@ -588,12 +590,16 @@ class Estimate(_message.Message):
     trials: _builtins.int
     """How many trials it would have."""
     cost_usd: _builtins.float
-    """The agent, its judge, its extenders and the tester together. Absent if no earlier run tells."""
+    """The total for the agent, its judge, its extenders and the tester. Absent if there is no earlier
+    run to estimate from.
+    """
     source_run_id: _builtins.str
-    """Of the runs of this benchmark with known costs for an agent of this name, the most alike."""
+    """The run that the estimate is based on. It is the most similar run of this benchmark that has
+    known costs for an agent of this name.
+    """
     @_builtins.property
     def differences(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """What was otherwise in that run."""
+        """How that run differs from the planned one."""
 
     def __init__(
         self,

@@ -30,7 +30,7 @@ class SchedulerServiceStub:
     """Accepts runs, carries them out, and keeps their results.
 
     Errors carry google.rpc.ErrorInfo, and google.rpc.BadRequest where a field is at fault.
-    On UNAVAILABLE, call again. A `run_id` may be an id, the start of one, or `latest`; one that
+    On UNAVAILABLE, call again. A `run_id` may be an id, a prefix of one, or `latest`; one that
     fits no run is NOT_FOUND, and one that fits several is INVALID_ARGUMENT. A missing or wrong token
     is UNAUTHENTICATED, and one whose role does not allow the call is PERMISSION_DENIED.
     """
@@ -112,7 +112,7 @@ class SchedulerServiceServicer:
     """Accepts runs, carries them out, and keeps their results.
 
     Errors carry google.rpc.ErrorInfo, and google.rpc.BadRequest where a field is at fault.
-    On UNAVAILABLE, call again. A `run_id` may be an id, the start of one, or `latest`; one that
+    On UNAVAILABLE, call again. A `run_id` may be an id, a prefix of one, or `latest`; one that
     fits no run is NOT_FOUND, and one that fits several is INVALID_ARGUMENT. A missing or wrong token
     is UNAUTHENTICATED, and one whose role does not allow the call is PERMISSION_DENIED.
     """
@@ -123,17 +123,19 @@ class SchedulerServiceServicer:
         INVALID_ARGUMENT: the spec or the uploaded benchmark is wrong; correct it.
         NOT_FOUND: no such bundled benchmark or artifact; see ListBenchmarks, or upload it.
         ALREADY_EXISTS: `request_id` was used for a different spec; choose another.
-        FAILED_PRECONDITION: a key is missing, or an agent cannot be reached or loaded; mend that.
-        RESOURCE_EXHAUSTED: the token has too many unfinished runs, or has spent its month's dollars.
+        FAILED_PRECONDITION: a key is missing, or an agent cannot be reached or loaded; fix that.
+        RESOURCE_EXHAUSTED: the token has too many unfinished runs, or has spent its monthly budget.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def RetryRun(self, request, context):
-        """Starts a new run that reuses all of an earlier one but what is UNSCORED or unfinished.
+        """Starts a new run that reuses an earlier run's results, and redoes only what is UNSCORED or
+        unfinished.
 
-        FAILED_PRECONDITION: that run is still going on; wait, or cancel it. Else as CreateRun.
+        FAILED_PRECONDITION: that run is still going on; wait, or cancel it.
+        Its other errors are those of CreateRun.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -143,7 +145,8 @@ class SchedulerServiceServicer:
         """Starts a new run that scores a suite's or a rubric's stored answers again. It calls no agent,
         so a case whose question is new is UNSCORED.
 
-        FAILED_PRECONDITION: that run is still going on; wait, or cancel it. Else as CreateRun.
+        FAILED_PRECONDITION: that run is still going on; wait, or cancel it.
+        Its other errors are those of CreateRun.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -177,14 +180,16 @@ class SchedulerServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def WatchRunInBatches(self, request, context):
-        """The same, with many events to a message. That costs both ends far less on a busy run.
+        """Like WatchRun, but with many events in each message. On a busy run, that costs the client and
+        the server far less.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def CancelRun(self, request, context):
-        """Stops a run and its work, and returns it once it has ended. One that has ended stays as it is.
+        """Stops a run and its work, and returns the run once it has ended. A run that has already ended
+        is not changed.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -216,8 +221,8 @@ class SchedulerServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def PlanRun(self, request, context):
-        """Says what CreateRun would run, and what earlier runs suggest that it would cost. It starts
-        nothing, and tries no key.
+        """Says what CreateRun would run, and estimates its cost from earlier runs. It starts nothing, and
+        checks no API key.
 
         INVALID_ARGUMENT, NOT_FOUND: as in CreateRun.
         """
@@ -314,7 +319,7 @@ class SchedulerService:
     """Accepts runs, carries them out, and keeps their results.
 
     Errors carry google.rpc.ErrorInfo, and google.rpc.BadRequest where a field is at fault.
-    On UNAVAILABLE, call again. A `run_id` may be an id, the start of one, or `latest`; one that
+    On UNAVAILABLE, call again. A `run_id` may be an id, a prefix of one, or `latest`; one that
     fits no run is NOT_FOUND, and one that fits several is INVALID_ARGUMENT. A missing or wrong token
     is UNAUTHENTICATED, and one whose role does not allow the call is PERMISSION_DENIED.
     """

@@ -17,7 +17,7 @@ class SchedulerServiceStub:
     """Accepts runs, carries them out, and keeps their results.
 
     Errors carry google.rpc.ErrorInfo, and google.rpc.BadRequest where a field is at fault.
-    On UNAVAILABLE, call again. A `run_id` may be an id, the start of one, or `latest`; one that
+    On UNAVAILABLE, call again. A `run_id` may be an id, a prefix of one, or `latest`; one that
     fits no run is NOT_FOUND, and one that fits several is INVALID_ARGUMENT. A missing or wrong token
     is UNAUTHENTICATED, and one whose role does not allow the call is PERMISSION_DENIED.
     """
@@ -29,19 +29,22 @@ class SchedulerServiceStub:
     INVALID_ARGUMENT: the spec or the uploaded benchmark is wrong; correct it.
     NOT_FOUND: no such bundled benchmark or artifact; see ListBenchmarks, or upload it.
     ALREADY_EXISTS: `request_id` was used for a different spec; choose another.
-    FAILED_PRECONDITION: a key is missing, or an agent cannot be reached or loaded; mend that.
-    RESOURCE_EXHAUSTED: the token has too many unfinished runs, or has spent its month's dollars.
+    FAILED_PRECONDITION: a key is missing, or an agent cannot be reached or loaded; fix that.
+    RESOURCE_EXHAUSTED: the token has too many unfinished runs, or has spent its monthly budget.
     """
     RetryRun: _aio.UnaryUnaryMultiCallable[_scheduler_pb2.RetryRunRequest, _run_pb2.Run]
-    """Starts a new run that reuses all of an earlier one but what is UNSCORED or unfinished.
+    """Starts a new run that reuses an earlier run's results, and redoes only what is UNSCORED or
+    unfinished.
 
-    FAILED_PRECONDITION: that run is still going on; wait, or cancel it. Else as CreateRun.
+    FAILED_PRECONDITION: that run is still going on; wait, or cancel it.
+    Its other errors are those of CreateRun.
     """
     RescoreRun: _aio.UnaryUnaryMultiCallable[_scheduler_pb2.RescoreRunRequest, _run_pb2.Run]
     """Starts a new run that scores a suite's or a rubric's stored answers again. It calls no agent,
     so a case whose question is new is UNSCORED.
 
-    FAILED_PRECONDITION: that run is still going on; wait, or cancel it. Else as CreateRun.
+    FAILED_PRECONDITION: that run is still going on; wait, or cancel it.
+    Its other errors are those of CreateRun.
     """
     GetRun: _aio.UnaryUnaryMultiCallable[_scheduler_pb2.GetRunRequest, _run_pb2.Run]
     """Returns a run as it stands."""
@@ -58,9 +61,13 @@ class SchedulerServiceStub:
     FAILED_PRECONDITION: the run is interrupted and this scheduler is embedded; start a server.
     """
     WatchRunInBatches: _aio.UnaryStreamMultiCallable[_scheduler_pb2.WatchRunInBatchesRequest, _scheduler_pb2.RunEvents]
-    """The same, with many events to a message. That costs both ends far less on a busy run."""
+    """Like WatchRun, but with many events in each message. On a busy run, that costs the client and
+    the server far less.
+    """
     CancelRun: _aio.UnaryUnaryMultiCallable[_scheduler_pb2.CancelRunRequest, _run_pb2.Run]
-    """Stops a run and its work, and returns it once it has ended. One that has ended stays as it is."""
+    """Stops a run and its work, and returns the run once it has ended. A run that has already ended
+    is not changed.
+    """
     ListTrials: _aio.UnaryUnaryMultiCallable[_scheduler_pb2.ListTrialsRequest, _scheduler_pb2.ListTrialsResponse]
     """Lists a run's finished trials, by number.
 
@@ -74,8 +81,8 @@ class SchedulerServiceStub:
     INVALID_ARGUMENT: `page_token` is not from this method; start again without it.
     """
     PlanRun: _aio.UnaryUnaryMultiCallable[_scheduler_pb2.PlanRunRequest, _scheduler_pb2.RunPlan]
-    """Says what CreateRun would run, and what earlier runs suggest that it would cost. It starts
-    nothing, and tries no key.
+    """Says what CreateRun would run, and estimates its cost from earlier runs. It starts nothing, and
+    checks no API key.
 
     INVALID_ARGUMENT, NOT_FOUND: as in CreateRun.
     """
@@ -89,7 +96,7 @@ class SchedulerServiceServicer(metaclass=_abc_1.ABCMeta):
     """Accepts runs, carries them out, and keeps their results.
 
     Errors carry google.rpc.ErrorInfo, and google.rpc.BadRequest where a field is at fault.
-    On UNAVAILABLE, call again. A `run_id` may be an id, the start of one, or `latest`; one that
+    On UNAVAILABLE, call again. A `run_id` may be an id, a prefix of one, or `latest`; one that
     fits no run is NOT_FOUND, and one that fits several is INVALID_ARGUMENT. A missing or wrong token
     is UNAUTHENTICATED, and one whose role does not allow the call is PERMISSION_DENIED.
     """
@@ -105,8 +112,8 @@ class SchedulerServiceServicer(metaclass=_abc_1.ABCMeta):
         INVALID_ARGUMENT: the spec or the uploaded benchmark is wrong; correct it.
         NOT_FOUND: no such bundled benchmark or artifact; see ListBenchmarks, or upload it.
         ALREADY_EXISTS: `request_id` was used for a different spec; choose another.
-        FAILED_PRECONDITION: a key is missing, or an agent cannot be reached or loaded; mend that.
-        RESOURCE_EXHAUSTED: the token has too many unfinished runs, or has spent its month's dollars.
+        FAILED_PRECONDITION: a key is missing, or an agent cannot be reached or loaded; fix that.
+        RESOURCE_EXHAUSTED: the token has too many unfinished runs, or has spent its monthly budget.
         """
 
     @_abc_1.abstractmethod
@@ -115,9 +122,11 @@ class SchedulerServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _scheduler_pb2.RetryRunRequest,
         context: _aio.ServicerContext[_scheduler_pb2.RetryRunRequest, _abc.Awaitable[_run_pb2.Run]],
     ) -> _abc.Awaitable[_run_pb2.Run]:
-        """Starts a new run that reuses all of an earlier one but what is UNSCORED or unfinished.
+        """Starts a new run that reuses an earlier run's results, and redoes only what is UNSCORED or
+        unfinished.
 
-        FAILED_PRECONDITION: that run is still going on; wait, or cancel it. Else as CreateRun.
+        FAILED_PRECONDITION: that run is still going on; wait, or cancel it.
+        Its other errors are those of CreateRun.
         """
 
     @_abc_1.abstractmethod
@@ -129,7 +138,8 @@ class SchedulerServiceServicer(metaclass=_abc_1.ABCMeta):
         """Starts a new run that scores a suite's or a rubric's stored answers again. It calls no agent,
         so a case whose question is new is UNSCORED.
 
-        FAILED_PRECONDITION: that run is still going on; wait, or cancel it. Else as CreateRun.
+        FAILED_PRECONDITION: that run is still going on; wait, or cancel it.
+        Its other errors are those of CreateRun.
         """
 
     @_abc_1.abstractmethod
@@ -170,7 +180,9 @@ class SchedulerServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _scheduler_pb2.WatchRunInBatchesRequest,
         context: _aio.ServicerContext[_scheduler_pb2.WatchRunInBatchesRequest, _abc.AsyncIterator[_scheduler_pb2.RunEvents]],
     ) -> _abc.AsyncIterator[_scheduler_pb2.RunEvents]:
-        """The same, with many events to a message. That costs both ends far less on a busy run."""
+        """Like WatchRun, but with many events in each message. On a busy run, that costs the client and
+        the server far less.
+        """
 
     @_abc_1.abstractmethod
     def CancelRun(
@@ -178,7 +190,9 @@ class SchedulerServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _scheduler_pb2.CancelRunRequest,
         context: _aio.ServicerContext[_scheduler_pb2.CancelRunRequest, _abc.Awaitable[_run_pb2.Run]],
     ) -> _abc.Awaitable[_run_pb2.Run]:
-        """Stops a run and its work, and returns it once it has ended. One that has ended stays as it is."""
+        """Stops a run and its work, and returns the run once it has ended. A run that has already ended
+        is not changed.
+        """
 
     @_abc_1.abstractmethod
     def ListTrials(
@@ -216,8 +230,8 @@ class SchedulerServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _scheduler_pb2.PlanRunRequest,
         context: _aio.ServicerContext[_scheduler_pb2.PlanRunRequest, _abc.Awaitable[_scheduler_pb2.RunPlan]],
     ) -> _abc.Awaitable[_scheduler_pb2.RunPlan]:
-        """Says what CreateRun would run, and what earlier runs suggest that it would cost. It starts
-        nothing, and tries no key.
+        """Says what CreateRun would run, and estimates its cost from earlier runs. It starts nothing, and
+        checks no API key.
 
         INVALID_ARGUMENT, NOT_FOUND: as in CreateRun.
         """

@@ -65,9 +65,9 @@ class ScoreProgramRequest(_message.Message):
     TEST_ONLY_FIELD_NUMBER: _builtins.int
     REFACTORED_FIELD_NUMBER: _builtins.int
     test_only: _builtins.bool
-    """It was only to be tested, so it gets an outcome and no score."""
+    """The program was only tested, so the trial gets an outcome and no score."""
     refactored: _builtins.bool
-    """The agent was given a program, so it may leave it as it is."""
+    """The agent was given a program to refactor, so it may leave the program unchanged."""
     @_builtins.property
     def trial(self) -> _trial_pb2.Trial:
         """The trial, with its build, tests and scored attempts."""
@@ -162,7 +162,7 @@ class ScoreAnswersRequest(_message.Message):
     ITEMS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def items(self) -> _containers.RepeatedCompositeFieldContainer[Global___ScoreAnswerRequest]:
-        """All that have come up since the last part."""
+        """The requests that are new since the last part."""
 
     def __init__(
         self,
@@ -186,7 +186,7 @@ class ScoreAnswersResponse(_message.Message):
     ITEMS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def items(self) -> _containers.RepeatedCompositeFieldContainer[Global___ScoreAnswerResponse]:
-        """All that have ended since the last part."""
+        """The responses that have become ready since the last part."""
 
     def __init__(
         self,
@@ -294,14 +294,14 @@ class ScoreAnswerResponse(_message.Message):
     RESULT_FIELD_NUMBER: _builtins.int
     FAULT_FIELD_NUMBER: _builtins.int
     id: _builtins.int
-    """The request's."""
+    """The id of the request."""
     @_builtins.property
     def result(self) -> _trial_pb2.Trial:
         """The trial, with its outcome and score."""
 
     @_builtins.property
     def fault(self) -> _step_pb2.StepFault:
-        """It could not be scored."""
+        """Why the answer could not be scored."""
 
     def __init__(
         self,
@@ -373,7 +373,7 @@ class MeasureResponseRequest(_message.Message):
     SYSTEM_PROMPT_FIELD_NUMBER: _builtins.int
     SELF_REPORT_PROMPT_FIELD_NUMBER: _builtins.int
     system_prompt: _builtins.str
-    """The agent's own."""
+    """The agent's own system prompt."""
     self_report_prompt: _builtins.str
     """What was added to the task to ask for a self-assessment, if anything."""
     @_builtins.property
@@ -448,7 +448,9 @@ class ScoreResponseRequest(_message.Message):
 
     @_builtins.property
     def judge(self) -> _model_pb2.Model:
-        """Decides what neither evidence nor a mark does. Without one, that stays undecided."""
+        """Decides the criteria that neither evidence nor a mark decides. Without a judge, they stay
+        undecided.
+        """
 
     @_builtins.property
     def marks(self) -> _containers.RepeatedCompositeFieldContainer[_rubric_pb2.Mark]:

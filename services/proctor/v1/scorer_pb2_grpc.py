@@ -29,7 +29,7 @@ if _version_not_supported:
 
 
 class ScorerServiceStub:
-    """Measures, and does all the arithmetic. Only the scheduler calls it. Every call is safe to repeat.
+    """Measures and scores agents' work. Only the scheduler calls it. Every call is safe to repeat.
     """
 
     def __init__(self, channel):
@@ -96,7 +96,7 @@ class ScorerServiceStub:
 
 
 class ScorerServiceServicer:
-    """Measures, and does all the arithmetic. Only the scheduler calls it. Every call is safe to repeat.
+    """Measures and scores agents' work. Only the scheduler calls it. Every call is safe to repeat.
     """
 
     def ScoreAttempt(self, request, context):
@@ -116,7 +116,7 @@ class ScorerServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def ScoreAnswers(self, request_iterator, context):
-        """Holds answers against their cases, all at once. Each response has its request's id.
+        """Checks answers against their cases, concurrently. Each response has its request's id.
 
         UNAVAILABLE: send the unanswered requests again, on a new call.
         """
@@ -141,14 +141,14 @@ class ScorerServiceServicer:
     def CheckJudge(self, request, context):
         """Checks, at no cost, that a judge can be called from here.
 
-        FAILED_PRECONDITION: it cannot; the message says what to mend.
+        FAILED_PRECONDITION: the check failed; the message says what to fix.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def CheckModel(self, request, context):
-        """Makes one small call to a judge. A model that cannot be used is a result.
+        """Makes one small call to a judge. An unusable model is a result, not an error.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -170,7 +170,7 @@ class ScorerServiceServicer:
 
     def ListSteps(self, request, context):
         """Lists a run's steps on this worker, for a scheduler that has taken the run over. Their grace
-        begins again.
+        period starts again.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -250,7 +250,7 @@ def add_ScorerServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class ScorerService:
-    """Measures, and does all the arithmetic. Only the scheduler calls it. Every call is safe to repeat.
+    """Measures and scores agents' work. Only the scheduler calls it. Every call is safe to repeat.
     """
 
     @staticmethod

@@ -16,7 +16,7 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class ScorerServiceStub:
-    """Measures, and does all the arithmetic. Only the scheduler calls it. Every call is safe to repeat."""
+    """Measures and scores agents' work. Only the scheduler calls it. Every call is safe to repeat."""
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     ScoreAttempt: _aio.UnaryUnaryMultiCallable[_scorer_pb2.ScoreAttemptRequest, _trial_pb2.Attempt]
@@ -27,7 +27,7 @@ class ScorerServiceStub:
     ScoreProgram: _aio.UnaryUnaryMultiCallable[_scorer_pb2.ScoreProgramRequest, _trial_pb2.Trial]
     """Fills in an evolvability trial's outcome and score, from its build, tests and attempts."""
     ScoreAnswers: _aio.StreamStreamMultiCallable[_scorer_pb2.ScoreAnswersRequest, _scorer_pb2.ScoreAnswersResponse]
-    """Holds answers against their cases, all at once. Each response has its request's id.
+    """Checks answers against their cases, concurrently. Each response has its request's id.
 
     UNAVAILABLE: send the unanswered requests again, on a new call.
     """
@@ -38,23 +38,23 @@ class ScorerServiceStub:
     CheckJudge: _aio.UnaryUnaryMultiCallable[_scorer_pb2.CheckJudgeRequest, _scorer_pb2.CheckJudgeResponse]
     """Checks, at no cost, that a judge can be called from here.
 
-    FAILED_PRECONDITION: it cannot; the message says what to mend.
+    FAILED_PRECONDITION: the check failed; the message says what to fix.
     """
     CheckModel: _aio.UnaryUnaryMultiCallable[_preflight_pb2.CheckModelRequest, _preflight_pb2.ModelCheck]
-    """Makes one small call to a judge. A model that cannot be used is a result."""
+    """Makes one small call to a judge. An unusable model is a result, not an error."""
     Summarize: _aio.StreamUnaryMultiCallable[_scorer_pb2.SummarizeRequest, _scorer_pb2.SummarizeResponse]
     """Sums up trials per agent."""
     GetLoad: _aio.UnaryUnaryMultiCallable[_step_pb2.GetLoadRequest, _step_pb2.Load]
     """Says how busy this worker is."""
     ListSteps: _aio.UnaryUnaryMultiCallable[_step_pb2.ListStepsRequest, _step_pb2.ListStepsResponse]
     """Lists a run's steps on this worker, for a scheduler that has taken the run over. Their grace
-    begins again.
+    period starts again.
     """
     CancelSteps: _aio.UnaryUnaryMultiCallable[_step_pb2.CancelStepsRequest, _step_pb2.CancelStepsResponse]
     """Stops a run's steps on this worker."""
 
 class ScorerServiceServicer(metaclass=_abc_1.ABCMeta):
-    """Measures, and does all the arithmetic. Only the scheduler calls it. Every call is safe to repeat."""
+    """Measures and scores agents' work. Only the scheduler calls it. Every call is safe to repeat."""
 
     @_abc_1.abstractmethod
     def ScoreAttempt(
@@ -81,7 +81,7 @@ class ScorerServiceServicer(metaclass=_abc_1.ABCMeta):
         request_iterator: _abc.AsyncIterator[_scorer_pb2.ScoreAnswersRequest],
         context: _aio.ServicerContext[_abc.AsyncIterator[_scorer_pb2.ScoreAnswersRequest], _abc.AsyncIterator[_scorer_pb2.ScoreAnswersResponse]],
     ) -> _abc.AsyncIterator[_scorer_pb2.ScoreAnswersResponse]:
-        """Holds answers against their cases, all at once. Each response has its request's id.
+        """Checks answers against their cases, concurrently. Each response has its request's id.
 
         UNAVAILABLE: send the unanswered requests again, on a new call.
         """
@@ -110,7 +110,7 @@ class ScorerServiceServicer(metaclass=_abc_1.ABCMeta):
     ) -> _abc.Awaitable[_scorer_pb2.CheckJudgeResponse]:
         """Checks, at no cost, that a judge can be called from here.
 
-        FAILED_PRECONDITION: it cannot; the message says what to mend.
+        FAILED_PRECONDITION: the check failed; the message says what to fix.
         """
 
     @_abc_1.abstractmethod
@@ -119,7 +119,7 @@ class ScorerServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _preflight_pb2.CheckModelRequest,
         context: _aio.ServicerContext[_preflight_pb2.CheckModelRequest, _abc.Awaitable[_preflight_pb2.ModelCheck]],
     ) -> _abc.Awaitable[_preflight_pb2.ModelCheck]:
-        """Makes one small call to a judge. A model that cannot be used is a result."""
+        """Makes one small call to a judge. An unusable model is a result, not an error."""
 
     @_abc_1.abstractmethod
     def Summarize(
@@ -144,7 +144,7 @@ class ScorerServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _aio.ServicerContext[_step_pb2.ListStepsRequest, _abc.Awaitable[_step_pb2.ListStepsResponse]],
     ) -> _abc.Awaitable[_step_pb2.ListStepsResponse]:
         """Lists a run's steps on this worker, for a scheduler that has taken the run over. Their grace
-        begins again.
+        period starts again.
         """
 
     @_abc_1.abstractmethod

@@ -23,8 +23,8 @@ class StepId(_message.Message):
     """Identifies a step on a worker.
 
     A step outlives its RPC. The worker keeps it for a grace period after the last caller has gone,
-    and a call with the same id attaches to it and starts nothing. Of the short steps, which travel on
-    a shared stream, it keeps only the latest once their results have been sent.
+    and a call with the same id attaches to it and starts nothing. Short steps travel on a shared
+    stream. Once their results have been sent, the worker keeps only the most recent of them.
     """
 
     DESCRIPTOR: _descriptor.Descriptor
@@ -39,7 +39,7 @@ class StepId(_message.Message):
     name: _builtins.str
     """Unique in the run."""
     try_number: _builtins.int
-    """From 1. A higher number starts the step again, if it has ended."""
+    """Counts from 1. A higher number starts the step again, if the step has ended."""
     trial: _builtins.int
     """The number of its trial, for the logs."""
     has_budget: _builtins.bool
@@ -70,7 +70,9 @@ class GetLoadRequest(_message.Message):
     WAITING_RUN_IDS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def waiting_run_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Runs that wait for room. For the next second, the worker saves each its fair turn."""
+        """The runs that are waiting for a slot. For the next second, the worker holds each run's fair
+        share of slots for it.
+        """
 
     def __init__(
         self,
@@ -95,11 +97,11 @@ class Load(_message.Message):
     RUNNING_FIELD_NUMBER: _builtins.int
     DRAINING_FIELD_NUMBER: _builtins.int
     capacity: _builtins.int
-    """How many long steps it runs at once."""
+    """How many long steps the worker can run at once."""
     running: _builtins.int
     """How many it is running."""
     draining: _builtins.bool
-    """It finishes what it has and then stops. Send it nothing new."""
+    """The worker is finishing its current steps, and will then stop. Send it no new steps."""
     def __init__(
         self,
         *,
@@ -228,8 +230,8 @@ Global___StepFault: _TypeAlias = StepFault  # noqa: Y015
 
 @_typing.final
 class Charge(_message.Message):
-    """What a long step has cost so far. It comes first on each call, and again whenever it grows, so
-    that a step whose worker is lost is still accounted for.
+    """What a long step has cost so far. It is sent first on each call, and again whenever the cost
+    grows, so that the cost is recorded even if the worker is lost.
     """
 
     DESCRIPTOR: _descriptor.Descriptor

@@ -39,7 +39,7 @@ class Case(_message.Message):
 
     @_builtins.property
     def expectations(self) -> _containers.RepeatedCompositeFieldContainer[Global___Expectation]:
-        """At least one."""
+        """The expectations. There is at least one."""
 
     @_builtins.property
     def tags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
@@ -147,24 +147,26 @@ class Expectation(_message.Message):
     judge: _builtins.str
     """A judge finds this true of the answer."""
     max_latency_seconds: _builtins.float
-    """A gate: the agent takes at most so many seconds."""
+    """A constraint: the agent takes at most this many seconds."""
     max_cost_usd: _builtins.float
-    """A gate: the answer costs at most so many dollars."""
+    """A constraint: the answer costs at most this many dollars."""
     final_number: _builtins.str
     """The answer gives this number as its result."""
     weight: _builtins.float
-    """Its share of the accuracy. Zero makes it a gate: if that breaks, the case fails."""
+    """The expectation's share of the accuracy. Zero makes it a constraint, which fails the case if it
+    is broken.
+    """
     negated: _builtins.bool
-    """It must not hold."""
+    """The expectation is met if the check does not hold."""
     match_case: _builtins.bool
-    """Upper and lower case differ, for `contains` and `equals`."""
+    """Makes `contains` and `equals` case-sensitive."""
     name: _builtins.str
-    """What reports call it. Default: made from what it checks."""
+    """The expectation's name in reports. Default: derived from what it checks."""
     required: _builtins.bool
-    """Missing it fails the case, whatever the accuracy."""
+    """The case fails if this expectation is not met, whatever the accuracy."""
     is_result: _builtins.bool
-    """For `contains`: it is a number or a word such as yes, and all that the case asks for. So an
-    answer that plainly states another result misses it.
+    """For `contains`: the text is a number or a word such as yes, and is all that the case asks for.
+    An answer that clearly states another result then does not meet the expectation.
     """
     @_builtins.property
     def contains(self) -> Global___Texts:
@@ -241,10 +243,10 @@ class Texts(_message.Message):
     ANY_FIELD_NUMBER: _builtins.int
     ALL_FIELD_NUMBER: _builtins.int
     all: _builtins.bool
-    """It takes all of them, and not just one."""
+    """The answer must contain all the texts, not just one."""
     @_builtins.property
     def any(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """At least one."""
+        """The texts. There is at least one."""
 
     def __init__(
         self,

@@ -84,13 +84,17 @@ class TestProgramRequest(_message.Message):
     workspace_digest: _builtins.str
     """The artifact that holds the program's snapshot."""
     budget_usd: _builtins.float
-    """What is left of the run's budget, for a worker that does not know `step.has_budget`."""
+    """What is left of the run's budget, for an older worker that ignores `step.has_budget`."""
     lacks_feature: _builtins.bool
-    """The program lacks the feature, so a failing feature script needs no second try."""
+    """The program lacks the feature, so a feature test whose browser script fails needs no second
+    try.
+    """
     out_of_budget: _builtins.bool
     """The run's budget is spent, so the model may not be called."""
     exit_early: _builtins.bool
-    """Each source file is first replaced by one that exits with 0 at once. If there is none, no test runs."""
+    """Before testing, replace each source file with one that exits with 0 at once. If there is no
+    source file, no test runs.
+    """
     @_builtins.property
     def step(self) -> _step_pb2.StepId:
         """Identifies the step."""
@@ -105,7 +109,9 @@ class TestProgramRequest(_message.Message):
 
     @_builtins.property
     def recordings(self) -> _containers.MessageMap[_builtins.str, _trial_pb2.Recording]:
-        """By test, what a model did to pass it, on this program or an earlier form of it."""
+        """By test name, the steps with which a model passed the test, on this program or an earlier
+        version of it.
+        """
 
     @_builtins.property
     def prices(self) -> _containers.MessageMap[_builtins.str, _model_pb2.Price]:
@@ -150,7 +156,7 @@ class TestProgramResponse(_message.Message):
 
     @_builtins.property
     def charge(self) -> _step_pb2.Charge:
-        """What it has cost so far."""
+        """What the step has cost so far."""
 
     def __init__(
         self,

@@ -87,14 +87,14 @@ class TesterServiceServicer:
     def CheckTester(self, request, context):
         """Checks, at no cost, that a model can be called from here.
 
-        FAILED_PRECONDITION: it cannot; the message says what to mend.
+        FAILED_PRECONDITION: the check failed; the message says what to fix.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def CheckModel(self, request, context):
-        """Makes one small call to a tester's model. A model that cannot be used is a result.
+        """Makes one small call to a tester's model. An unusable model is a result, not an error.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -109,7 +109,7 @@ class TesterServiceServicer:
 
     def ListSteps(self, request, context):
         """Lists a run's steps on this worker, for a scheduler that has taken the run over. Their grace
-        begins again.
+        period starts again.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

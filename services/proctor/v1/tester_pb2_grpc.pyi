@@ -28,15 +28,15 @@ class TesterServiceStub:
     CheckTester: _aio.UnaryUnaryMultiCallable[_tester_pb2.CheckTesterRequest, _tester_pb2.CheckTesterResponse]
     """Checks, at no cost, that a model can be called from here.
 
-    FAILED_PRECONDITION: it cannot; the message says what to mend.
+    FAILED_PRECONDITION: the check failed; the message says what to fix.
     """
     CheckModel: _aio.UnaryUnaryMultiCallable[_preflight_pb2.CheckModelRequest, _preflight_pb2.ModelCheck]
-    """Makes one small call to a tester's model. A model that cannot be used is a result."""
+    """Makes one small call to a tester's model. An unusable model is a result, not an error."""
     GetLoad: _aio.UnaryUnaryMultiCallable[_step_pb2.GetLoadRequest, _step_pb2.Load]
     """Says how busy this worker is."""
     ListSteps: _aio.UnaryUnaryMultiCallable[_step_pb2.ListStepsRequest, _step_pb2.ListStepsResponse]
     """Lists a run's steps on this worker, for a scheduler that has taken the run over. Their grace
-    begins again.
+    period starts again.
     """
     CancelSteps: _aio.UnaryUnaryMultiCallable[_step_pb2.CancelStepsRequest, _step_pb2.CancelStepsResponse]
     """Stops a run's steps on this worker, and returns once their sandboxes are gone."""
@@ -65,7 +65,7 @@ class TesterServiceServicer(metaclass=_abc_1.ABCMeta):
     ) -> _abc.Awaitable[_tester_pb2.CheckTesterResponse]:
         """Checks, at no cost, that a model can be called from here.
 
-        FAILED_PRECONDITION: it cannot; the message says what to mend.
+        FAILED_PRECONDITION: the check failed; the message says what to fix.
         """
 
     @_abc_1.abstractmethod
@@ -74,7 +74,7 @@ class TesterServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _preflight_pb2.CheckModelRequest,
         context: _aio.ServicerContext[_preflight_pb2.CheckModelRequest, _abc.Awaitable[_preflight_pb2.ModelCheck]],
     ) -> _abc.Awaitable[_preflight_pb2.ModelCheck]:
-        """Makes one small call to a tester's model. A model that cannot be used is a result."""
+        """Makes one small call to a tester's model. An unusable model is a result, not an error."""
 
     @_abc_1.abstractmethod
     def GetLoad(
@@ -91,7 +91,7 @@ class TesterServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _aio.ServicerContext[_step_pb2.ListStepsRequest, _abc.Awaitable[_step_pb2.ListStepsResponse]],
     ) -> _abc.Awaitable[_step_pb2.ListStepsResponse]:
         """Lists a run's steps on this worker, for a scheduler that has taken the run over. Their grace
-        begins again.
+        period starts again.
         """
 
     @_abc_1.abstractmethod

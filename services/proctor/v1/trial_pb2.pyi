@@ -36,7 +36,9 @@ class _OutcomeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Outcome.Value
     OUTCOME_FAILED: _Outcome.ValueType  # 2
     """It did not work, by the agent's fault."""
     OUTCOME_UNSCORED: _Outcome.ValueType  # 3
-    """No verdict, as by Proctor's fault or a provider's. It enters no mean, unless `counts_as_zero`."""
+    """There is no verdict, for example because Proctor or a provider failed. The result is left out
+    of means, unless `counts_as_zero` is set.
+    """
 
 class Outcome(_Outcome, metaclass=_OutcomeEnumTypeWrapper):
     """How a trial, attempt, step or test ended, and so whose fault it was."""
@@ -48,7 +50,9 @@ OUTCOME_PASSED: Outcome.ValueType  # 1
 OUTCOME_FAILED: Outcome.ValueType  # 2
 """It did not work, by the agent's fault."""
 OUTCOME_UNSCORED: Outcome.ValueType  # 3
-"""No verdict, as by Proctor's fault or a provider's. It enters no mean, unless `counts_as_zero`."""
+"""There is no verdict, for example because Proctor or a provider failed. The result is left out
+of means, unless `counts_as_zero` is set.
+"""
 Global___Outcome: _TypeAlias = Outcome  # noqa: Y015
 
 class _Doubt:
@@ -60,7 +64,7 @@ class _DoubtEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Doubt.ValueType
     DOUBT_UNSPECIFIED: _Doubt.ValueType  # 0
     """There is no known reason."""
     DOUBT_OTHER_RESULT: _Doubt.ValueType  # 1
-    """What was expected is in the answer, but the answer's result may be another."""
+    """The answer contains the expected text, but may give something else as its result."""
     DOUBT_UNREADABLE: _Doubt.ValueType  # 2
     """No single final number or choice could be read from the answer."""
 
@@ -70,7 +74,7 @@ class Doubt(_Doubt, metaclass=_DoubtEnumTypeWrapper):
 DOUBT_UNSPECIFIED: Doubt.ValueType  # 0
 """There is no known reason."""
 DOUBT_OTHER_RESULT: Doubt.ValueType  # 1
-"""What was expected is in the answer, but the answer's result may be another."""
+"""The answer contains the expected text, but may give something else as its result."""
 DOUBT_UNREADABLE: Doubt.ValueType  # 2
 """No single final number or choice could be read from the answer."""
 Global___Doubt: _TypeAlias = Doubt  # noqa: Y015
@@ -82,11 +86,11 @@ class _Method:
 class _MethodEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Method.ValueType], _builtins.type):
     DESCRIPTOR: _descriptor.EnumDescriptor
     METHOD_UNSPECIFIED: _Method.ValueType  # 0
-    """It was not."""
+    """The test was not carried out."""
     METHOD_COMMAND: _Method.ValueType  # 1
     """By its command."""
     METHOD_SCRIPT: _Method.ValueType  # 2
-    """By the benchmark's script."""
+    """By the benchmark's browser script."""
     METHOD_MODEL: _Method.ValueType  # 3
     """By a model."""
     METHOD_REPLAY: _Method.ValueType  # 4
@@ -96,11 +100,11 @@ class Method(_Method, metaclass=_MethodEnumTypeWrapper):
     """How a test was carried out."""
 
 METHOD_UNSPECIFIED: Method.ValueType  # 0
-"""It was not."""
+"""The test was not carried out."""
 METHOD_COMMAND: Method.ValueType  # 1
 """By its command."""
 METHOD_SCRIPT: Method.ValueType  # 2
-"""By the benchmark's script."""
+"""By the benchmark's browser script."""
 METHOD_MODEL: Method.ValueType  # 3
 """By a model."""
 METHOD_REPLAY: Method.ValueType  # 4
@@ -114,7 +118,7 @@ class _Specimen:
 class _SpecimenEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Specimen.ValueType], _builtins.type):
     DESCRIPTOR: _descriptor.EnumDescriptor
     SPECIMEN_UNSPECIFIED: _Specimen.ValueType  # 0
-    """Not one."""
+    """The program is not a stored program under validation."""
     SPECIMEN_UNCHANGED: _Specimen.ValueType  # 1
     """It lacks the feature: every base test must pass, and every feature test fail."""
     SPECIMEN_SOUND: _Specimen.ValueType  # 2
@@ -126,7 +130,7 @@ class Specimen(_Specimen, metaclass=_SpecimenEnumTypeWrapper):
     """A stored program whose right verdict is known."""
 
 SPECIMEN_UNSPECIFIED: Specimen.ValueType  # 0
-"""Not one."""
+"""The program is not a stored program under validation."""
 SPECIMEN_UNCHANGED: Specimen.ValueType  # 1
 """It lacks the feature: every base test must pass, and every feature test fail."""
 SPECIMEN_SOUND: Specimen.ValueType  # 2
@@ -188,11 +192,11 @@ class Trial(_message.Message):
     outcome: Global___Outcome.ValueType
     """How it ended."""
     reason: _builtins.str
-    """Why, unless it passed."""
+    """The reason for the outcome, unless it is PASSED."""
     score: _builtins.float
     """The score, on the benchmark kind's own scale."""
     score_if_unscored_were_zero: _builtins.float
-    """What the score would be if all that is UNSCORED were zero."""
+    """What the score would be if every UNSCORED result were zero."""
     answer: _builtins.str
     """What the agent answered, or printed on its standard output."""
     latency_seconds: _builtins.float
@@ -204,32 +208,32 @@ class Trial(_message.Message):
     input: _builtins.str
     """What the agent was asked, in a suite."""
     estimated: _builtins.bool
-    """`usage` and `cost_usd` rest on tokens that Proctor counted, since none were reported."""
+    """`usage` and `cost_usd` are based on tokens that Proctor counted, because none were reported."""
     abandoned_cost_usd: _builtins.float
-    """What is known to have been spent on the agent's tries that broke off."""
+    """The known cost of the agent's abandoned tries."""
     sandbox: _builtins.str
     """The sandbox backend that a suite's agent ran in, if any."""
     transcript_digest: _builtins.str
     """The artifact that holds the agent's model calls, as text. Empty if the gateway saw none."""
     specimen: Global___Specimen.ValueType
-    """In RUN_MODE_VALIDATE, what its program is."""
+    """In RUN_MODE_VALIDATE, the kind of stored program that was tested."""
     recheck: _builtins.int
-    """If it is such a try, which one, from 1."""
+    """If this trial is a recheck, its number, from 1."""
     history_digest: _builtins.str
-    """In a suite, tells apart questions with one input and different turns before it."""
+    """In a suite, distinguishes questions that have the same input but different earlier turns."""
     stop_reason: _model_pb2.StopReason.ValueType
-    """Why the model that wrote the answer stopped. Absent if it simply finished, or if that is unknown."""
+    """Why the model that wrote the answer stopped. Absent if it simply finished, or if unknown."""
     reasoning: _builtins.str
-    """Reasoning that stood in the agent's text, such as a `<think>` block. It is not in `answer`,
+    """Reasoning that appeared in the agent's text, such as a `<think>` block. It is not in `answer`,
     and is not scored.
     """
     counts_as_zero: _builtins.bool
-    """It is UNSCORED, and the agent or its program may have caused that itself. So that it gains
-    nothing by that, it enters means and ranks as a zero.
+    """The trial is UNSCORED, and the agent or its program may have caused that. It enters means and
+    ranks as a zero, so that avoiding a verdict never pays.
     """
     lacks_cost: _builtins.bool
-    """It is UNSCORED, and `max_cost` met an unknown cost. Reports and summaries count it as zero if
-    the agent passed another trial of the run with a known cost.
+    """The trial is UNSCORED, because `max_cost` could not be checked against an unknown cost. Reports
+    and summaries count it as zero if the agent passed another trial of the run with a known cost.
     """
     @_builtins.property
     def usage(self) -> _model_pb2.Usage:
@@ -253,7 +257,7 @@ class Trial(_message.Message):
 
     @_builtins.property
     def expectations(self) -> _containers.RepeatedCompositeFieldContainer[Global___ExpectationResult]:
-        """Each of the case's expectations, if there was an answer to hold them against."""
+        """The result of each of the case's expectations, if there was an answer to check."""
 
     @_builtins.property
     def models(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
@@ -261,7 +265,7 @@ class Trial(_message.Message):
 
     @_builtins.property
     def judge_spend(self) -> _model_pb2.Spend:
-        """What the judge took. A verdict from the cache takes nothing."""
+        """The judge's tokens and cost. A cached verdict costs nothing."""
 
     @_builtins.property
     def pod(self) -> Global___Pod:
@@ -273,8 +277,8 @@ class Trial(_message.Message):
 
     @_builtins.property
     def rechecks(self) -> _containers.RepeatedCompositeFieldContainer[Global___Trial]:
-        """Further tries at a case that passed in the baseline and failed here. They end at the first
-        that does not fail, and enter no figure of a summary.
+        """Extra tries of a case that passed in the baseline and failed here. They stop at the first try
+        that does not fail, and are left out of a summary's figures except `recheck_cost_usd`.
         """
 
     @_builtins.property
@@ -350,7 +354,7 @@ Global___Trial: _TypeAlias = Trial  # noqa: Y015
 
 @_typing.final
 class Pod(_message.Message):
-    """What a Kubernetes sandbox ran on. All of it can move a score."""
+    """The pod that a Kubernetes sandbox ran in. Each of these settings can affect a score."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -407,14 +411,16 @@ class Pod(_message.Message):
     runtime_class: _builtins.str
     """Its RuntimeClass; empty for the cluster's default."""
     open_network: _builtins.bool
-    """The operator let it run without proof that it cannot connect out."""
+    """The operator let the pod run without the network check, so it may have been able to connect
+    out.
+    """
     @_builtins.property
     def requests(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
-        """What was set aside for it, by resource, in Kubernetes' units."""
+        """The pod's resource requests, in Kubernetes' units."""
 
     @_builtins.property
     def limits(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
-        """What it could use at most."""
+        """The pod's resource limits."""
 
     def __init__(
         self,
@@ -455,9 +461,9 @@ class Answer(_message.Message):
     outcome: Global___Outcome.ValueType
     """PASSED if it answered at all."""
     reason: _builtins.str
-    """Why not; or, beside an answer, a remark on it."""
+    """Why the agent did not answer or, if it did, a remark on the answer."""
     retryable: _builtins.bool
-    """It is UNSCORED for a cause that may go away."""
+    """The outcome is UNSCORED for a cause that may be temporary."""
     text: _builtins.str
     """The answer."""
     latency_seconds: _builtins.float
@@ -465,7 +471,7 @@ class Answer(_message.Message):
     Unset if Proctor was paused meanwhile.
     """
     abandoned_cost_usd: _builtins.float
-    """What is known to have been spent on tries that broke off."""
+    """The known cost of abandoned tries."""
     sandbox: _builtins.str
     """The sandbox backend that it ran in, if any."""
     transcript_digest: _builtins.str
@@ -473,10 +479,10 @@ class Answer(_message.Message):
     stop_reason: _model_pb2.StopReason.ValueType
     """Why the model that wrote it stopped."""
     counts_as_zero: _builtins.bool
-    """It is UNSCORED, and the agent may have caused that itself."""
+    """The outcome is UNSCORED, and the agent may have caused that."""
     @_builtins.property
     def spend(self) -> _model_pb2.Spend:
-        """What it took."""
+        """The tokens and cost of the answer."""
 
     @_builtins.property
     def pod(self) -> Global___Pod:
@@ -523,13 +529,13 @@ class ExpectationResult(_message.Message):
     description: _builtins.str
     """The expectation, in words."""
     weight: _builtins.float
-    """Its share of the accuracy; zero for a gate."""
+    """The expectation's share of the accuracy. Zero for a constraint."""
     outcome: Global___Outcome.ValueType
     """PASSED if it was met, UNSCORED if that could not be decided."""
     reason: _builtins.str
     """The judge's reason, or what was found."""
     required: _builtins.bool
-    """Missing it fails the case, though it also has a weight."""
+    """The case fails if the expectation is not met, although the expectation also has a weight."""
     doubt: Global___Doubt.ValueType
     """Why the outcome may be wrong. The report's notes count these."""
     def __init__(
@@ -577,22 +583,26 @@ class Attempt(_message.Message):
     outcome: Global___Outcome.ValueType
     """How it ended."""
     reason: _builtins.str
-    """Why, unless it passed."""
+    """The reason for the outcome, unless it is PASSED."""
     lines_changed: _builtins.int
     """The size of the change."""
     points: _builtins.int
-    """Zero if it failed, else the benchmark's maximum less `lines_charged`, and at least zero."""
+    """Zero if the attempt failed. Otherwise, the benchmark's maximum minus `lines_charged`, but at
+    least zero.
+    """
     counts_as_zero: _builtins.bool
-    """It is UNSCORED, and the program may have caused that itself, so it enters means as a zero."""
+    """The outcome is UNSCORED, and the program may have caused that, so it enters means as a zero."""
     lines_charged: _builtins.int
-    """What the points come from. Absent in older runs, whose points came from `lines_changed`."""
+    """The line count that the points are based on. Absent in older runs, whose points came from
+    `lines_changed`.
+    """
     @_builtins.property
     def build(self) -> Global___AgentResult:
         """How the extender ran."""
 
     @_builtins.property
     def tests(self) -> Global___TestReport:
-        """The tests of what it left."""
+        """The tests of the program that the extender left."""
 
     @_builtins.property
     def change(self) -> Global___Change:
@@ -656,17 +666,17 @@ class AgentResult(_message.Message):
     STOP_REASON_FIELD_NUMBER: _builtins.int
     COUNTS_AS_ZERO_FIELD_NUMBER: _builtins.int
     outcome: Global___Outcome.ValueType
-    """PASSED if it exited with 0 in time. That says nothing of its work."""
+    """PASSED if the agent exited with 0 in time. That says nothing about the quality of its work."""
     reason: _builtins.str
-    """Why, unless it passed."""
+    """The reason for the outcome, unless it is PASSED."""
     retryable: _builtins.bool
-    """It is UNSCORED for a cause that may go away."""
+    """The outcome is UNSCORED for a cause that may be temporary."""
     workspace_digest: _builtins.str
-    """The artifact that holds the snapshot of what it left. Empty if none could be taken."""
+    """The artifact that holds the snapshot of the agent's workspace. Empty if none could be taken."""
     changed: _builtins.bool
-    """The snapshot differs from the one that it was given."""
+    """The snapshot differs from the one that the agent started with."""
     stdout: _builtins.str
-    """Its standard output. Long output loses its middle."""
+    """The agent's standard output. The middle of long output is cut out."""
     stderr: _builtins.str
     """Its standard error, likewise."""
     exit_code: _builtins.int
@@ -682,10 +692,10 @@ class AgentResult(_message.Message):
     stop_reason: _model_pb2.StopReason.ValueType
     """Why its model stopped in the last call, if it had not simply finished or called a tool."""
     counts_as_zero: _builtins.bool
-    """It is UNSCORED, and the agent may have caused that itself."""
+    """The outcome is UNSCORED, and the agent may have caused that."""
     @_builtins.property
     def spend(self) -> _model_pb2.Spend:
-        """What its model calls took."""
+        """The tokens and cost of the agent's model calls."""
 
     @_builtins.property
     def pod(self) -> Global___Pod:
@@ -753,13 +763,15 @@ class TestReport(_message.Message):
     WORKSPACE_DIGEST_FIELD_NUMBER: _builtins.int
     COUNTS_AS_ZERO_FIELD_NUMBER: _builtins.int
     outcome: Global___Outcome.ValueType
-    """FAILED if the program or any test failed; else UNSCORED if any test is; else PASSED."""
+    """FAILED if the program or any test failed. Otherwise UNSCORED if any test is UNSCORED, and
+    PASSED if none is.
+    """
     reason: _builtins.str
-    """Why, unless it passed."""
+    """The reason for the outcome, unless it is PASSED."""
     retryable: _builtins.bool
-    """It is UNSCORED for a cause that may go away."""
+    """The outcome is UNSCORED for a cause that may be temporary."""
     log: _builtins.str
-    """What the install and the app printed. Long output loses its middle."""
+    """What the install and the app printed. The middle of long output is cut out."""
     sandbox: _builtins.str
     """The sandbox backend that it ran in."""
     abandoned_cost_usd: _builtins.float
@@ -767,13 +779,13 @@ class TestReport(_message.Message):
     model_calls: _builtins.int
     """How often the model was called."""
     model_calls_saved: _builtins.int
-    """How many calls it had taken to record the tests that were replayed."""
+    """How many model calls replays saved: the calls that it took to record the replayed tests."""
     transcript_digest: _builtins.str
     """The artifact that holds discovery's model calls, as text."""
     workspace_digest: _builtins.str
     """The artifact that holds the snapshot that was tested."""
     counts_as_zero: _builtins.bool
-    """It is UNSCORED, and the program may have caused that itself."""
+    """The outcome is UNSCORED, and the program may have caused that."""
     @_builtins.property
     def results(self) -> _containers.RepeatedCompositeFieldContainer[Global___TestResult]:
         """One result per test. Empty if the program did not install or start."""
@@ -788,7 +800,7 @@ class TestReport(_message.Message):
 
     @_builtins.property
     def spend(self) -> _model_pb2.Spend:
-        """What the tester's model took, discovery included."""
+        """The tester model's tokens and cost, including discovery."""
 
     @_builtins.property
     def discovered(self) -> _containers.RepeatedCompositeFieldContainer[Global___StateMap]:
@@ -858,20 +870,20 @@ class TestResult(_message.Message):
     method: Global___Method.ValueType
     """How the verdict came about."""
     test: _builtins.str
-    """The benchmark's test. It differs from `name` where a test became one case per control."""
+    """The name of the benchmark's test. It differs from `name` if the test ran once per control."""
     transcript_digest: _builtins.str
     """The artifact that holds the model's calls, as text."""
     remark: _builtins.str
     """What the model said of its verdict."""
     counts_as_zero: _builtins.bool
-    """It is UNSCORED, and the program may have caused that itself."""
+    """The outcome is UNSCORED, and the program may have caused that."""
     @_builtins.property
     def steps(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The steps that were carried out, in words. If the test failed, the last one did."""
+        """The steps that were carried out, in words. If the test failed, it failed at the last step."""
 
     @_builtins.property
     def evidence(self) -> Global___Evidence:
-        """What the browser saw, if the script failed."""
+        """What the browser saw, if the browser script failed."""
 
     @_builtins.property
     def recording(self) -> Global___Recording:
@@ -957,7 +969,7 @@ class Change(_message.Message):
     DIFF_DIGEST_FIELD_NUMBER: _builtins.int
     LINES_CHARGED_FIELD_NUMBER: _builtins.int
     lines_changed: _builtins.int
-    """Over all hunks, the larger of each one's added and removed lines."""
+    """For each hunk, the larger of its added and removed lines, summed over all hunks."""
     tokens_changed: _builtins.int
     """The same count over words and punctuation marks."""
     packed: _builtins.bool
@@ -965,7 +977,7 @@ class Change(_message.Message):
     diff_digest: _builtins.str
     """The artifact that holds the unified diff."""
     lines_charged: _builtins.int
-    """`lines_changed`, and the lines that packed or hidden code would take. Absent in older runs."""
+    """`lines_changed`, plus the lines that packed or hidden code would take. Absent in older runs."""
     @_builtins.property
     def files(self) -> _containers.RepeatedCompositeFieldContainer[Global___FileChange]:
         """The files that differ."""
@@ -1011,7 +1023,7 @@ class FileChange(_message.Message):
     renamed_from: _builtins.str
     """Its former path, if it was renamed."""
     lines_changed: _builtins.int
-    """Over its hunks, the larger of each one's added and removed lines."""
+    """For each hunk, the larger of its added and removed lines, summed over the file's hunks."""
     tokens_changed: _builtins.int
     """The same count over words and punctuation marks."""
     lines_added: _builtins.int
@@ -1023,7 +1035,9 @@ class FileChange(_message.Message):
     packed: _builtins.bool
     """A very long line was added to it."""
     lines_charged: _builtins.int
-    """`lines_changed`, and the lines that its packed or hidden code would take. Absent in older runs."""
+    """`lines_changed`, plus the lines that the file's packed or hidden code would take. Absent in
+    older runs.
+    """
     charge_reason: _builtins.str
     """Why it is charged more than `lines_changed`, in words. Empty if it is not."""
     def __init__(
@@ -1107,25 +1121,25 @@ class Summary(_message.Message):
     cost_usd: _builtins.float
     """What all its trials cost, if the cost of each is known."""
     known_cost_usd: _builtins.float
-    """What those of its trials cost whose cost is known."""
+    """The total cost of the trials whose cost is known."""
     estimated: _builtins.bool
-    """Some of its costs rest on estimated tokens."""
+    """Some of the costs are based on estimated tokens."""
     abandoned_cost_usd: _builtins.float
-    """What is known to have been spent on its tries that broke off."""
+    """The known cost of the agent's abandoned tries."""
     tester_calls: _builtins.int
     """How often the tester's model was called for them."""
     tester_calls_saved: _builtins.int
     """How many calls replays saved."""
     gain: _builtins.float
-    """In a refactoring run, `mean_score` less the control's."""
+    """In a refactoring run, `mean_score` minus the control's."""
     pass_rate: _builtins.float
-    """The share that passed, of the trials in `mean_score`, from 0 to 1."""
+    """The share of the trials in `mean_score` that passed, from 0 to 1."""
     p50_latency_seconds: _builtins.float
     """The median over scored trials."""
     p95_latency_seconds: _builtins.float
-    """The 95th percentile, likewise."""
+    """The 95th percentile over scored trials."""
     recheck_cost_usd: _builtins.float
-    """What its rechecks are known to have cost, on every party."""
+    """The known cost of the agent's rechecks, for models in every role."""
     counted_as_zero: _builtins.int
     """How many of the UNSCORED trials are marked `counts_as_zero`."""
     @_builtins.property
@@ -1138,19 +1152,19 @@ class Summary(_message.Message):
 
     @_builtins.property
     def usage(self) -> _model_pb2.Usage:
-        """Its tokens, if those of each trial are known."""
+        """The agent's tokens, if the usage of every trial is known."""
 
     @_builtins.property
     def judge_spend(self) -> _model_pb2.Spend:
-        """What judging it took."""
+        """The judge's tokens and cost."""
 
     @_builtins.property
     def extender_spend(self) -> _model_pb2.Spend:
-        """What extending its programs took."""
+        """The extenders' tokens and cost."""
 
     @_builtins.property
     def tester_spend(self) -> _model_pb2.Spend:
-        """What testing its programs and their attempts took."""
+        """The tokens and cost of testing the agent's programs and their attempts."""
 
     @_builtins.property
     def dimensions(self) -> _containers.RepeatedCompositeFieldContainer[_rubric_pb2.DimensionResult]:
@@ -1158,23 +1172,23 @@ class Summary(_message.Message):
 
     @_builtins.property
     def pass_rate_interval(self) -> _interval_pb2.Interval:
-        """Of `pass_rate`."""
+        """The confidence interval of `pass_rate`."""
 
     @_builtins.property
     def mean_score_interval(self) -> _interval_pb2.Interval:
-        """Of `mean_score`."""
+        """The confidence interval of `mean_score`."""
 
     @_builtins.property
     def mean_latency_interval(self) -> _interval_pb2.Interval:
-        """Of `mean_latency_seconds`."""
+        """The confidence interval of `mean_latency_seconds`."""
 
     @_builtins.property
     def flaky_cases(self) -> _containers.RepeatedCompositeFieldContainer[Global___FlakyCase]:
-        """In the order of the cases."""
+        """The cases that the agent both passed and failed, in the order of the cases."""
 
     @_builtins.property
     def gain_interval(self) -> _interval_pb2.Interval:
-        """Of `gain`."""
+        """The confidence interval of `gain`."""
 
     def __init__(
         self,
@@ -1288,22 +1302,22 @@ class AttemptSummary(_message.Message):
     mean_points_if_unscored_were_zero: _builtins.float
     """What the mean would be if the UNSCORED attempts were zero."""
     pass_rate: _builtins.float
-    """The share that work, of the attempts in `mean_points`, from 0 to 1."""
+    """The share of the attempts in `mean_points` that work, from 0 to 1."""
     pass_rate_if_unscored_were_zero: _builtins.float
     """What that share would be if the UNSCORED attempts had failed."""
     counted_as_zero: _builtins.int
     """How many of the UNSCORED attempts are marked `counts_as_zero`."""
     @_builtins.property
     def spend(self) -> _model_pb2.Spend:
-        """What the extenders' model calls took."""
+        """The tokens and cost of the extenders' model calls."""
 
     @_builtins.property
     def mean_points_interval(self) -> _interval_pb2.Interval:
-        """Of `mean_points`. The attempts on one program count as one sample."""
+        """The confidence interval of `mean_points`. The attempts on one program count as one sample."""
 
     @_builtins.property
     def pass_rate_interval(self) -> _interval_pb2.Interval:
-        """Of `pass_rate`, likewise."""
+        """The confidence interval of `pass_rate`, with the same samples."""
 
     def __init__(
         self,
@@ -1352,7 +1366,7 @@ Global___AttemptSummary: _TypeAlias = AttemptSummary  # noqa: Y015
 
 @_typing.final
 class Recording(_message.Message):
-    """What a model did in a test, as a script."""
+    """What a model did in a test, as a browser script."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -1388,9 +1402,9 @@ class Picture(_message.Message):
     HOLDS_FIELD_NUMBER: _builtins.int
     SCREENSHOT_DIGEST_FIELD_NUMBER: _builtins.int
     claim: _builtins.str
-    """What should be seen."""
+    """What the screenshot should show."""
     holds: _builtins.bool
-    """It is seen."""
+    """The screenshot shows it."""
     screenshot_digest: _builtins.str
     """The artifact that holds the PNG."""
     def __init__(

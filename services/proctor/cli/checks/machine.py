@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from proctor import changes, host, sandboxes
 from proctor.cli.connection import connect
-from proctor.display import last_words
+from proctor.display import output_tail
 from proctor.errors import NotReady, ProctorError
 from proctor.models import tokens
 from proctor.sandboxes import node
@@ -86,7 +86,7 @@ async def _output(sandbox: Sandbox, command: str, remedy: str) -> str:
     execution = await sandbox.run(["bash", "-c", command], timeout=60)
     if execution.exit_code != 0:
         raise NotReady(
-            f"`{command}` {execution.ending}: {last_words(str(execution.stderr))}\n{remedy}"
+            f"`{command}` {execution.ending}: {output_tail(str(execution.stderr))}\n{remedy}"
         )
     return str(execution.stdout).strip()
 

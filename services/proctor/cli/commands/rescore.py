@@ -33,7 +33,7 @@ def rescore(
     proctor rescore latest cases.csv --judge anthropic:claude-haiku-5-5
     """
     from proctor.cli.connection import connect, embedded_settings, services_for
-    from proctor.cli.following import check_options, follow_and_report
+    from proctor.cli.follow import check_options, follow_and_report
     from proctor.cli.submission import reading_files
     from proctor.client.inputs import Inputs
     from proctor.kinds.rubric.load import sheets

@@ -14,7 +14,7 @@ def retry(run_options: RunOptions, run: options.RunId) -> None:
     proctor retry latest --budget 5
     """
     from proctor.cli.connection import connect, embedded_settings, services_for
-    from proctor.cli.following import check_options, follow_and_report
+    from proctor.cli.follow import check_options, follow_and_report
     from proctor.loader.agents import model
     from proctor.v1.scheduler_pb2 import RetryRunRequest
 

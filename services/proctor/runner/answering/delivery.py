@@ -14,7 +14,7 @@ from proctor import shortages
 from proctor.display import one_line
 from proctor.errors import Misconfigured
 from proctor.runner.answering.base import PAUSED, failed, unscored
-from proctor.runner.answering.turns import SharedExclusiveLock
+from proctor.runner.answering.lock import SharedExclusiveLock
 from proctor.v1.runner_pb2 import AskAgentRequest
 from proctor.v1.trial_pb2 import OUTCOME_FAILED, OUTCOME_PASSED, Answer
 from proctor_supervisor import awake
@@ -147,7 +147,7 @@ class Delivery:
                 await self._wait_until_up(request)
 
     async def _send_once(self, request: AskAgentRequest) -> Answer:
-        async with shortages.room_for_call():
+        async with shortages.reserve_call_files():
             watch = awake.Stopwatch()
             try:
                 answer = await self._endpoint.post(request)

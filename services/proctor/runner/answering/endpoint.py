@@ -25,7 +25,7 @@ from proctor.runner.answering.base import (
     unscored,
 )
 from proctor.runner.answering.delivery import NotSent, ReplyLost, RequestRefused
-from proctor.secrecy import Censor
+from proctor.secrecy import Redactor
 from proctor.v1.agent_pb2 import Agent
 from proctor.v1.runner_pb2 import AskAgentRequest
 from proctor.v1.trial_pb2 import Answer
@@ -75,7 +75,7 @@ class _Exchange(contextlib.AsyncExitStack):
 
 
 class HttpEndpoint:
-    def __init__(self, agent: Agent, session: aiohttp.ClientSession, censor: Censor) -> None:
+    def __init__(self, agent: Agent, session: aiohttp.ClientSession, censor: Redactor) -> None:
         self._agent, self._session, self._censor = agent, session, censor
         self._in_flight: set[_Exchange] = set()
         self._has_answered = False

@@ -19,7 +19,7 @@ from proctor.runner.answering.base import (
 )
 from proctor.runner.answering.delivery import Delivery, RequestRefused
 from proctor.runner.answering.endpoint import HttpEndpoint, NoFunds, Throttled, tracing
-from proctor.secrecy import Censor, secrets_of
+from proctor.secrecy import Redactor, secrets_of
 from proctor.settings import Settings
 from proctor.v1.agent_pb2 import Agent
 from proctor.v1.runner_pb2 import AskAgentRequest
@@ -49,7 +49,7 @@ async def prepare(agent: Agent, resources: Resources) -> Ask:
     )
     await resources.closing.enter_async_context(session)
     named = _VARIABLE.findall(" ".join(agent.http.headers.values()))
-    censor = Censor([*secrets_of(agent), *(os.environ[name].strip() for name in named)])
+    censor = Redactor([*secrets_of(agent), *(os.environ[name].strip() for name in named)])
     return _Service(agent, HttpEndpoint(agent, session, censor), resources.settings).ask
 
 
@@ -93,7 +93,7 @@ class _Service:
 
 def _connector() -> aiohttp.TCPConnector:
     # An idle connection would hold an open file that was not reserved for it.
-    if shortages.files_are_few():
+    if shortages.file_limit_is_low():
         return aiohttp.TCPConnector(limit=0, force_close=True)
     return aiohttp.TCPConnector(limit=0, keepalive_timeout=1)
 

@@ -29,7 +29,7 @@ from proctor.runner.answering.base import (
     system_prompt,
     unscored,
 )
-from proctor.runner.answering.turns import SharedExclusiveLock
+from proctor.runner.answering.lock import SharedExclusiveLock
 from proctor.v1.agent_pb2 import Agent, PythonAgent
 from proctor.v1.runner_pb2 import AskAgentRequest
 from proctor.v1.trial_pb2 import OUTCOME_PASSED, Answer
@@ -58,7 +58,7 @@ async def prepare(agent: Agent, resources: Resources) -> Ask:
         # After a shortage, try again alone: other calls may have held the missing resource.
         for acquire in (lock.shared, lock.exclusive):
             try:
-                async with acquire(), shortages.room_for_call(_FILES_PER_CALL):
+                async with acquire(), shortages.reserve_call_files(_FILES_PER_CALL):
                     watch = awake.Stopwatch()
                     answer = await ask_once(request)
             except _Shortage as shortage:

@@ -16,7 +16,7 @@ from proctor.runner.answering.base import (
     messages,
     system_prompt,
 )
-from proctor.runner.stages import AgentRuntimes, RuntimeLost
+from proctor.runner.runtimes import AgentRuntimes, RuntimeLost
 from proctor.sandboxes.output import Execution, Output
 from proctor.v1.agent_pb2 import Agent
 from proctor.v1.runner_pb2 import AskAgentRequest

@@ -54,18 +54,18 @@ class KubernetesBackend:
             while True:
                 # Workers that start together must not each hold one pod and wait for a second.
                 with contextlib.suppress(Full):
-                    return await self._check_network(patience=random.uniform(20, 40))
+                    return await self._check_network(retry_seconds=random.uniform(20, 40))
                 await asyncio.sleep(5)
 
     async def require_current_node(self) -> None:
         """Node comes from the image. Checking it in the next pod saves starting an extra pod."""
         self._needs_current_node = True
 
-    async def _check_network(self, patience: float) -> None:
+    async def _check_network(self, retry_seconds: float) -> None:
         small = dataclasses.replace(self._settings, requests=("cpu=10m", "memory=64Mi"))
         async with (
             self._start(small) as (target, host),
-            self._start(small, patience=patience) as (sandbox, _),
+            self._start(small, retry_seconds=retry_seconds) as (sandbox, _),
         ):
             await network_check.check_enforced(sandbox, target, host, manifests.KEEPER_PORT)
 
@@ -76,9 +76,9 @@ class KubernetesBackend:
         port: int = 0,
         programs: Sequence[Path] = (),
         install: Install | None = None,
-        patience: float = math.inf,
+        retry_seconds: float = math.inf,
     ) -> AsyncIterator[Sandbox]:
-        async with self._start(self._settings, port, patience) as (sandbox, _):
+        async with self._start(self._settings, port, retry_seconds) as (sandbox, _):
             if self._needs_current_node and not self._has_current_node:
                 await node.check_inside(sandbox)
                 self._has_current_node = True
@@ -88,7 +88,7 @@ class KubernetesBackend:
 
     @contextlib.asynccontextmanager
     async def _start(
-        self, settings: PodSettings, port: int = 0, patience: float = math.inf
+        self, settings: PodSettings, port: int = 0, retry_seconds: float = math.inf
     ) -> AsyncIterator[tuple[Sandbox, str]]:
         """Yields the sandbox and its pod's IP address."""
         name, secret = f"sandbox-{secrets.token_hex(6)}", secrets.token_hex(16)
@@ -99,7 +99,7 @@ class KubernetesBackend:
 
         async with self._anchor.held(), contextlib.AsyncExitStack() as stack:
             stack.push_async_callback(lambda: uninterrupted(self._anchor.remove(name)))
-            wait = _PodWait(patience)
+            wait = _PodWait(retry_seconds)
             await self._create(name, manifests.pod_spec(settings, digest_of(secret)), wait)
             pod = await self._running(name, wait)
             info = SandboxInfo(
@@ -183,8 +183,8 @@ class KubernetesBackend:
 class _PodWait:
     """Sleeps between polls of a pod, longer as time passes, and reports the cause as progress."""
 
-    def __init__(self, patience: float) -> None:
-        self._started_at, self._retry_seconds = time.monotonic(), patience
+    def __init__(self, retry_seconds: float) -> None:
+        self._started_at, self._retry_seconds = time.monotonic(), retry_seconds
         self._last_message, self._scheduled_at = "", 0.0
 
     async def for_room(self, cause: str) -> None:

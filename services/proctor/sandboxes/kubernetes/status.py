@@ -2,7 +2,7 @@
 
 import re
 
-from proctor.display import last_words, one_line, with_cause
+from proctor.display import one_line, output_tail, with_cause
 from proctor.errors import NotReady, ProctorError
 from proctor.sandboxes.kubernetes.api import Json
 from proctor.sandboxes.sandbox import OutOfDisk, OutOfMemory, SandboxLost
@@ -38,7 +38,7 @@ def loss(pod: Json | None) -> SandboxLost | None:
         return OutOfMemory("the sandbox ran out of memory")
     for name, end in ends.items():
         how = f"its container '{name}' ended with {end.get('reason')}, status {end.get('exitCode')}"
-        return _lost(with_cause(how, last_words(end.get("message", ""))))
+        return _lost(with_cause(how, output_tail(end.get("message", ""))))
     return None
 
 

@@ -28,7 +28,7 @@ _MAX_AGENTS = 100
 _HTTP_FIELDS = {"agent": ".http.url", "request": ".http.request_json", "headers": ".http"}
 
 
-def settle_numbers(spec: RunSpec, kind: type[Pipeline]) -> None:
+def apply_number_defaults(spec: RunSpec, kind: type[Pipeline]) -> None:
     # Each number's default, minimum and maximum. A value of zero selects the default.
     numbers = {
         "repeats": (1, 1, 1000),
@@ -58,7 +58,7 @@ def settle_numbers(spec: RunSpec, kind: type[Pipeline]) -> None:
             )
 
 
-def settle_agents(
+def resolve_agents(
     agents: Sequence[Agent], list_field: str, spec: RunSpec, artifacts: ArtifactStore
 ) -> None:
     if len(agents) > _MAX_AGENTS:

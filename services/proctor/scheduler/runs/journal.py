@@ -145,7 +145,7 @@ class Journal:
         )
 
     async def finish(self, trial: Trial) -> None:
-        event = RunEvent(trial_finished=in_brief(kind_named(self.run.kind), trial))
+        event = RunEvent(trial_finished=without_details(kind_named(self.run.kind), trial))
         self.budget.learn_from(trial)
         judged = sum(each.judge_spend.known_cost_usd for each in (trial, *trial.rechecks))
         await self._write(Record([event], trials=[trial], spent_usd=judged))
@@ -213,7 +213,7 @@ def recheck_path(trial: Trial) -> str:
     return f"/recheck-{trial.recheck}" if trial.recheck else ""
 
 
-def in_brief(kind: Kind, trial: Trial) -> Trial:
+def without_details(kind: Kind, trial: Trial) -> Trial:
     """A copy with the outcomes and figures, and without the logs."""
     brief = Trial()
     brief.CopyFrom(trial)
@@ -224,7 +224,7 @@ def in_brief(kind: Kind, trial: Trial) -> Trial:
     for attempt in brief.attempts:
         _drop_details(attempt)
     for recheck in brief.rechecks:
-        recheck.CopyFrom(in_brief(kind, recheck))
+        recheck.CopyFrom(without_details(kind, recheck))
     return brief
 
 

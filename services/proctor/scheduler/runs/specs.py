@@ -42,7 +42,7 @@ def draft(spec: pb.RunSpec, artifacts: ArtifactStore) -> Draft:
     spec.benchmark.name = one_line(spec.benchmark.name) or "uploaded"
     benchmark = _load(spec, artifacts)
     pipeline_type = kind_named(benchmark.kind_name).pipeline(spec.mode)
-    checks.settle_numbers(spec, pipeline_type)
+    checks.apply_number_defaults(spec, pipeline_type)
     spec.mode = spec.mode or pb.RUN_MODE_EVALUATE
     if spec.mode not in pb.RunMode.values():
         raise BadInput(f"there is no mode {spec.mode}", field="spec.mode")
@@ -50,8 +50,8 @@ def draft(spec: pb.RunSpec, artifacts: ArtifactStore) -> Draft:
         del spec.agents[:]
     elif not spec.agents:
         _add_default_agent(spec, benchmark, pipeline_type)
-    checks.settle_agents(spec.agents, "spec.agents", spec, artifacts)
-    checks.settle_agents(spec.extension.extenders, "spec.extension.extenders", spec, artifacts)
+    checks.resolve_agents(spec.agents, "spec.agents", spec, artifacts)
+    checks.resolve_agents(spec.extension.extenders, "spec.extension.extenders", spec, artifacts)
     has_pasted = any(agent.HasField("pasted") for agent in spec.agents)
     if (
         has_pasted or spec.self_report or spec.HasField("sheet")

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from playwright.async_api import Browser, Playwright, async_playwright
 
-from proctor.display import last_words, with_cause
+from proctor.display import output_tail, with_cause
 from proctor.errors import NotReady
 from proctor.gateway.egress import Egress
 from proctor.gateway.proxy import Proxy
@@ -80,7 +80,7 @@ class Chromium:
         # A browser's own folder is mounted whole. Any other executable is mounted alone, so that
         # the files beside it stay hidden.
         program = executable.parent if (executable.parent / "icudtl.dat").exists() else executable
-        async with self._backend.start(programs=[program], patience=wait_seconds) as sandbox:
+        async with self._backend.start(programs=[program], retry_seconds=wait_seconds) as sandbox:
             yield sandbox
 
     @contextlib.asynccontextmanager
@@ -153,7 +153,7 @@ async def _debugging_address(
         if (await asyncio.wait([process], timeout=0.02))[0]:
             process.result()
             break
-    raise SandboxLost(with_cause("Chromium did not start", last_words(str(execution.stderr))))
+    raise SandboxLost(with_cause("Chromium did not start", output_tail(str(execution.stderr))))
 
 
 @contextlib.asynccontextmanager

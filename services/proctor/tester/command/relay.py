@@ -31,7 +31,7 @@ class Relay:
         Raises SandboxLost if the sandbox was lost, since the checker mistakes that for a failure.
         """
         await stop(self._serving)
-        await self._sandbox.settle()
+        await self._sandbox.sync()
         if self._loss or self._sandbox.lost_a_command:
             raise self._loss or SandboxLost("the sandbox was lost: a command was cut off")
 

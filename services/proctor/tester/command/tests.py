@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 
-from proctor.display import last_words, with_cause
+from proctor.display import output_tail, with_cause
 from proctor.gateway.outages import find_outage, find_refusal, refusal
 from proctor.gateway.proxy import Proxy
 from proctor.sandboxes.output import Execution
@@ -115,7 +115,7 @@ class CommandTests:
         )
         if execution.exit_code == 0:
             return result
-        failure = with_cause(f"the command {execution.ending}", last_words(output))
+        failure = with_cause(f"the command {execution.ending}", output_tail(output))
         outages = [await find_outage(proxy, output) for proxy in {self._proxy, checker.proxy}]
         if outage := max(outages, key=lambda each: (each.is_verified, bool(each))):
             result.outcome, result.counts_as_zero = OUTCOME_UNSCORED, not outage.is_verified

@@ -129,17 +129,17 @@ class TesterAgent:
     async def _loop(self, episode: "_Episode", tools: BrowserTools) -> None:
         model, schemas = self._request.options.tester, definitions(episode.last_tool)
         chat = Conversation(self._provider, model, _prompt("system"), schemas)
-        chat.say(f"{episode.task}\n\n{await tools.observe()}")
+        chat.add_user_message(f"{episode.task}\n\n{await tools.observe()}")
         for steps_left in reversed(range(self._limits.max_steps)):
-            if not (calls := chat.hear(await self._ask(chat, episode))):
-                chat.say(f"Use the tools. Only `{episode.last_tool}` ends this.")
+            if not (calls := chat.add_reply(await self._ask(chat, episode))):
+                chat.add_user_message(f"Use the tools. Only `{episode.last_tool}` ends this.")
                 continue
             results = await tools.use(calls, {episode.last_tool: episode.end})
             if tools.is_done:
                 return
             if steps_left <= _WARN_AT_STEPS_LEFT:
                 results[-1].text += f"\n\nYou have {plural(steps_left, 'turn')} left."
-            chat.answer(results)
+            chat.add_tool_results(results)
         raise NoVerdict(f"ran out of its {plural(self._limits.max_steps, 'step')}")
 
     async def _ask(self, chat: Conversation, episode: "_Episode") -> Completion:

@@ -10,5 +10,5 @@ from proctor.v1.preflight_pb2 import CheckModelRequest, ModelCheck
 
 async def check_tester_model(request: CheckModelRequest, providers: Providers) -> ModelCheck:
     """Sends the real tool definitions, since a server may reject part of their schemas."""
-    probe = functools.partial(preflight.calls_a_tool_and_sees, definitions("finish"), "finish")
+    probe = functools.partial(preflight.probe_tools_and_vision, definitions("finish"), "finish")
     return await preflight.check_model(request, providers, probe)

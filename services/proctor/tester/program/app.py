@@ -6,7 +6,7 @@ import re
 from collections.abc import Awaitable, Callable
 from pathlib import PurePosixPath
 
-from proctor.display import last_words, one_line, printable, with_cause
+from proctor.display import one_line, output_tail, printable, with_cause
 from proctor.gateway.outages import find_outage, find_refusal
 from proctor.gateway.proxy import Proxy
 from proctor.sandboxes.output import Execution
@@ -72,7 +72,7 @@ class Program:
         if self._server:
             await stop([self._server])
             self._server = None
-            await self._sandbox.settle()
+            await self._sandbox.sync()
 
     async def check_alive(self, otherwise: str) -> None:
         assert self._server
@@ -207,4 +207,4 @@ class Program:
 def _cause(output: str) -> str:
     relevant = _NPM_NOISE.sub("", output)
     errors = [match[0].strip() for match in _ERROR_LINE.finditer(relevant)]
-    return one_line(" | ".join(errors[:3])) or last_words(relevant)
+    return one_line(" | ".join(errors[:3])) or output_tail(relevant)

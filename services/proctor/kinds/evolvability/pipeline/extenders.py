@@ -78,7 +78,7 @@ def _extenders(
             own = dict.fromkeys(own)
         if not defaults:
             defaults.extend(Agent(bundled=BundledAgent(name=name)) for name in _DEFAULT_EXTENDERS)
-        checks.settle_agents(defaults, "spec.extension.default_extenders", spec, artifacts)
+        checks.resolve_agents(defaults, "spec.extension.default_extenders", spec, artifacts)
     return {name: [stored] if stored else defaults for name, stored in own.items()}
 
 

@@ -21,15 +21,15 @@ from proctor.reporter.tables import (
     Table,
     Verdicts,
     cost,
+    count_in_means,
     explanation,
-    in_means,
     known,
     left_out,
     ranked,
     signed,
     trial_label,
     winner,
-    with_worst,
+    with_unscored_as_zero,
 )
 from proctor.reporter.views import View
 from proctor.v1.model_pb2 import Spend
@@ -138,7 +138,7 @@ def _extenders(report: Report) -> Table:
         [
             summary.agent,
             each.agent,
-            with_worst(each, "mean_points", left_out(each)),
+            with_unscored_as_zero(each, "mean_points", left_out(each)),
             known(each, "total_points"),
             _working(each),
         ]
@@ -190,7 +190,9 @@ def _scores(report: Report) -> Table:
     rows = [
         [
             summary.agent,
-            with_worst(summary, "mean_score", left_out(summary) + left_out(summary.attempts)),
+            with_unscored_as_zero(
+                summary, "mean_score", left_out(summary) + left_out(summary.attempts)
+            ),
             *([known(summary, "gain", signed(figure))] if refactors else []),
             known(summary.attempts, "total_points"),
             _working(summary.attempts),
@@ -210,8 +212,8 @@ def _working(attempts: AttemptSummary) -> str:
 
 
 def _share(counts: Summary | AttemptSummary) -> str:
-    share = f"{counts.passed} of {in_means(counts)}"
+    share = f"{counts.passed} of {count_in_means(counts)}"
     everything = counts.passed + counts.failed + counts.unscored
-    if others := everything - in_means(counts):
+    if others := everything - count_in_means(counts):
         return f"{share} (of {everything} with {others} UNSCORED)"
     return share

@@ -93,7 +93,7 @@ def _dimension(node: Node, rubric: pb.Rubric, criteria: list[str]) -> pb.Dimensi
 
 def _edges(node: Node) -> list[tuple[float, Node]]:
     edges = {
-        value.holding(key, "a band's lower edge").number(least=0, most=1e9): value
+        value.with_text(key, "a band's lower edge").number(least=0, most=1e9): value
         for key, value in node.fields(None).items()
     }
     if 0 not in edges or len(edges) < len(node.fields(None)):

@@ -15,14 +15,14 @@ from proctor.reporter.tables import (
     UNKNOWN,
     Table,
     cost,
+    count_in_means,
     explanation,
-    in_means,
     left_out,
     other_costs,
     ranked,
     trial_label,
     winner,
-    with_worst,
+    with_unscored_as_zero,
 )
 from proctor.reporter.tables import Verdicts as Verdicts
 from proctor.reporter.views import View
@@ -117,8 +117,8 @@ def _comparison(report: Report) -> Table:
             figure(fmean(getattr(each, name) for each in measured)) if measured else UNKNOWN
             for name in ("total_tokens", "code_lines", "lines_per_1000_tokens")
         ]
-        overall = with_worst(summary, "mean_score", left_out(summary), points)
-        passed = f"{summary.passed} of {in_means(summary)}"
+        overall = with_unscored_as_zero(summary, "mean_score", left_out(summary), points)
+        passed = f"{summary.passed} of {count_in_means(summary)}"
         if not summary.HasField("mean_score"):
             overall = passed = UNKNOWN
         marks = (scores.get(name, UNKNOWN) for name in names)

@@ -64,13 +64,13 @@ class CaseLoader:
         question = questions.load(fields[inputs[0]] if inputs else None, fields.get("history"))
         if inputs and templates.variables:
             names = {"input", inputs[0]}
-            variables |= dict.fromkeys(names, node.holding(question.input, "'input'"))
+            variables |= dict.fromkeys(names, node.with_text(question.input, "'input'"))
             if templates.has_prompt and question.input and not names & templates.in_prompt:
                 self._warnings.add(
                     f"The prompt does not use {{{{{inputs[0]}}}}}, so it is not sent to the agent."
                 )
         if "choices" in templates.variables and (options or "choices" not in variables):
-            variables["choices"] = node.holding(choices.shown(options), "'choices'")
+            variables["choices"] = node.with_text(choices.shown(options), "'choices'")
         if templates.has_prompt:
             question.input = templates.prompt(variables, node)
         is_placed = "choices" in templates.in_prompt
@@ -117,7 +117,7 @@ def items_of(name: str, value: Node) -> list[Node]:
     items = list(each(value))
     if name not in ANSWER_NAMES or len(items) < 2 or any(item.is_mapping for item in items):
         return items
-    return [value.holding_all([item for item in items if not item.is_empty])]
+    return [value.with_items([item for item in items if not item.is_empty])]
 
 
 def _own_variables(fields: Fields) -> Fields:

@@ -37,7 +37,7 @@ def load(cell: Node) -> Expectation:
     if kind in ("latency", "cost"):
         if negated:
             raise cell.error(f"promptfoo's 'not-{kind}' is not supported")
-        limit = cell.holding(found["limit"] or "", f"the limit in {kind}(LIMIT)").number(
+        limit = cell.with_text(found["limit"] or "", f"the limit in {kind}(LIMIT)").number(
             least=0, most=1e12
         )
         if kind == "cost":
@@ -66,7 +66,7 @@ def _assertion(kind: str, value: str, cell: Node) -> Expectation:
     if kind == "starts-with":
         return Expectation(regex=f"^{regex.escape(value, literal_spaces=True)}")
     if kind == "regex":
-        return Expectation(regex=cell.holding(value, "the pattern").pattern())
+        return Expectation(regex=cell.with_text(value, "the pattern").pattern())
     return Expectation(judge=value)
 
 

@@ -9,7 +9,7 @@ cases:
     expect:
       - monday # contains, ignoring case and spacing
       - any: [9 am, "9:00"] # one of these; a number matches whole
-      - not: sunday # a gate: breaking it fails the case
+      - not: sunday # a constraint: breaking it fails the case
       - max_latency: 10
 
   - id: follow-up

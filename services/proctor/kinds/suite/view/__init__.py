@@ -9,7 +9,7 @@ from proctor.messages import describe_stop, outcome_name, percent
 from proctor.reporter.tables import (
     Table,
     cost,
-    in_means,
+    count_in_means,
     known,
     left_out,
     other_costs,
@@ -18,7 +18,7 @@ from proctor.reporter.tables import (
     shortened,
     trial_label,
     winner,
-    with_worst,
+    with_unscored_as_zero,
 )
 from proctor.reporter.tables import Verdicts as Verdicts
 from proctor.reporter.views import View
@@ -37,7 +37,7 @@ _MARKS = {OUTCOME_PASSED: "\u2713", OUTCOME_FAILED: "\u2717", OUTCOME_UNSCORED: 
 
 
 class SuiteView(View):
-    references_are = "bundled with the benchmark"
+    reference_description = "bundled with the benchmark"
 
     def headline(self, report: Report) -> str:
         return winner(report, lambda accuracy: f"{percent(accuracy)} average accuracy")
@@ -76,7 +76,7 @@ class SuiteView(View):
             ["UNSCORED", *map(_unscored, summaries)],
             [
                 "Average accuracy",
-                *(with_worst(s, "mean_score", left_out(s), percent) for s in summaries),
+                *(with_unscored_as_zero(s, "mean_score", left_out(s), percent) for s in summaries),
             ],
             ["Average latency", *(known(s, "mean_latency_seconds", seconds) for s in summaries)],
             ["Total cost", *map(cost, summaries)],
@@ -131,7 +131,7 @@ def _unscored(summary: Summary) -> str:
 
 
 def _share(summary: Summary, count: int) -> str:
-    if not (scored := in_means(summary)):
+    if not (scored := count_in_means(summary)):
         return str(count)
     of_all = f"; {percent(count / summary.trials)} of all" if left_out(summary) else ""
     return f"{count} ({percent(count / scored)}{of_all})"

@@ -14,7 +14,7 @@ from proctor.runner.installs import Installs
 from proctor.runner.sandboxed import AgentRuntime
 from proctor.sandboxes.network import Sandboxes
 from proctor.sandboxes.sandbox import Install, OutOfDisk, SandboxLost
-from proctor.secrecy import Censor, secrets_of
+from proctor.secrecy import Redactor, secrets_of
 from proctor.settings import Settings
 from proctor.v1.agent_pb2 import Agent
 from proctor.v1.trial_pb2 import OUTCOME_UNSCORED, AgentResult, Answer
@@ -77,7 +77,7 @@ class AgentRuntimes:
                 sandbox,
                 proxy,
                 meter,
-                Censor(secrets_of(agent)),
+                Redactor(secrets_of(agent)),
                 api,
                 self._providers,
                 prices,
