@@ -11,7 +11,7 @@ from proctor.loader.agent_checks import public_url
 from proctor.loader.folder import Folder
 from proctor.messages import for_kind
 from proctor.rpc.access import caller
-from proctor.scheduler import checks
+from proctor.scheduler import checks, sources
 from proctor.scheduler.artifacts import ArtifactStore
 from proctor.scheduler.baseline import guarded_cases
 from proctor.scheduler.pipeline import Pipeline
@@ -34,6 +34,7 @@ class Draft:
 
 def draft(spec: pb.RunSpec, artifacts: ArtifactStore) -> Draft:
     """Fills in the spec's defaults."""
+    sources.store_inline_files(spec.benchmark, artifacts)
     if not spec.benchmark.digest:
         if not spec.benchmark.name:
             raise BadInput("name a benchmark", field="spec.benchmark")

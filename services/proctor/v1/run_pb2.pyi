@@ -329,22 +329,50 @@ Global___RunSpec: _TypeAlias = RunSpec  # noqa: Y015
 
 @_typing.final
 class BenchmarkSource(_message.Message):
-    """Names a bundled benchmark, or an uploaded one."""
+    """Names a bundled benchmark or an uploaded one, or holds the files of a small one."""
 
     DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class FilesEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
 
     NAME_FIELD_NUMBER: _builtins.int
     DIGEST_FIELD_NUMBER: _builtins.int
     PATH_FIELD_NUMBER: _builtins.int
     ENCODING_FIELD_NUMBER: _builtins.int
+    FILES_FIELD_NUMBER: _builtins.int
     name: _builtins.str
-    """A bundled benchmark's name; or, beside `digest`, what to call the upload."""
+    """A bundled benchmark's name; or, beside `digest` or `files`, what to call the benchmark."""
     digest: _builtins.str
     """The artifact that holds the benchmark's folder, as a tar archive."""
     path: _builtins.str
     """Where the client had an upload from. The server only keeps it."""
     encoding: _builtins.str
     """The encoding of its files that are not Unicode, such as `windows-1251`. Default: a guess."""
+    @_builtins.property
+    def files(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """In place of `digest`, the text of each file by its relative path: either one case file, such as
+        `cases.csv`, or a `benchmark.yaml` and the files that it uses. At most 1,000 files and 1 MiB,
+        paths included. The scheduler stores them as an artifact, so a run shows only their `digest`.
+        """
+
     def __init__(
         self,
         *,
@@ -352,10 +380,11 @@ class BenchmarkSource(_message.Message):
         digest: _builtins.str = ...,
         path: _builtins.str = ...,
         encoding: _builtins.str = ...,
+        files: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["digest", b"digest", "encoding", b"encoding", "name", b"name", "path", b"path"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["digest", b"digest", "encoding", b"encoding", "files", b"files", "name", b"name", "path", b"path"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
