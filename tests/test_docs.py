@@ -1,5 +1,6 @@
 """The docs' links lead somewhere, and their commands parse. Other tests run those that can be."""
 
+import ast
 import re
 import shlex
 
@@ -34,3 +35,24 @@ def test_each_printed_command_parses():
     for line in lines:
         name, *words = shlex.split(re.split(r" [>&|]", line)[0], comments=True)
         commands[name].make_context(name, words)
+
+
+def test_the_readme_lists_every_page():
+    linked = set(re.findall(r"\]\(docs/([\w-]+\.md)", prose(ROOT / "README.md")))
+    assert linked == {page.name for page in ROOT.glob("docs/*.md")}
+
+
+def test_troubleshooting_quotes_real_messages():
+    """Names, numbers and `...` stand for the parts of a message that vary."""
+    texts = "\n".join(
+        node.value
+        for path in ROOT.glob("services/proctor/**/*.py")
+        for node in ast.walk(ast.parse(path.read_text()))
+        if isinstance(node, ast.Constant) and isinstance(node.value, str)
+    )
+    cells = re.findall(r"^\| (`.*?) \|", (ROOT / "docs/troubleshooting.md").read_text(), re.M)
+    quoted = "\n".join(re.findall(r"`(.*?)`", "".join(cells)))
+    parts = re.split(r"\n|\.\.\.|(?<= )'.*?'|\b[A-Z_]{4,}\b|\d+|[:;]", quoted)
+    fixed = [part.strip(" ,") for part in parts if len(part.split()) > 2]
+    assert len(fixed) > 30
+    assert [part for part in fixed if part not in texts] == []

@@ -11,7 +11,7 @@ import pytest
 from tests.support.command import ROOT
 from tests.support.folders import write
 
-BLOCK = re.compile(r"(?:Save\sthis\sas\s`([^`]+)`:\n\n)?^```(\w+)\n(.*?)^```", re.M | re.S)
+BLOCK = re.compile(r"(?:Save\sthis\sas\s`([^`]+)`:\n\n)?^(```+)(\w+)\n(.*?)^\2$", re.M | re.S)
 
 
 def comparable(text):
@@ -23,7 +23,7 @@ def follow(text, proctor):
     """Saves each file and runs each `sh` block. A `text` block shows parts of the last output."""
     path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
     printed, compared = "", 0
-    for name, language, block in BLOCK.findall(text):
+    for name, _, language, block in BLOCK.findall(text):
         if name:
             write(proctor.folder, {name: block})
         elif language == "sh":
