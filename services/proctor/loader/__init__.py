@@ -66,13 +66,16 @@ def read(path: Path, encoding: str = "") -> Folder:
             for part in _parts(root, is_whole_folder=file.name == MANIFEST):
                 folder.files |= _read_part(top, part, folder.left_out)
         else:
-            stored = printable(file.name)
-            keys = {"kind": KIND_OF_CASE_FILES, "cases": stored}
-            manifest = json.dumps(keys, ensure_ascii=False).encode()
-            folder.files = {MANIFEST: archive.Entry(manifest), stored: archive.Entry(data)}
+            folder.files = with_manifest(printable(file.name), data)
     except (archive.ArchiveError, OSError) as error:
         raise BadInput(f"cannot read the benchmark in {top}: {error}") from error
     return folder
+
+
+def with_manifest(name: str, data: bytes) -> archive.Files:
+    """Returns the files of a benchmark that consists of this one case file."""
+    manifest = json.dumps({"kind": KIND_OF_CASE_FILES, "cases": name}, ensure_ascii=False)
+    return {MANIFEST: archive.Entry(manifest.encode()), name: archive.Entry(data)}
 
 
 def bundled() -> dict[str, Path]:

@@ -13,6 +13,7 @@ from proctor.loader.folder import Folder
 from proctor.rpc.access import caller
 from proctor.scheduler.runs import checks
 from proctor.scheduler.runs.baseline import guarded_cases
+from proctor.scheduler.runs.inline_files import store_inline_files
 from proctor.scheduler.runs.pipeline import Pipeline
 from proctor.scheduler.storage.artifacts import ArtifactStore
 from proctor.scheduler.storage.encryption import agents_of
@@ -26,13 +27,14 @@ MAX_TRIALS = 1_000_000
 
 @dataclass(frozen=True)
 class Draft:
-    run: pb.Run  # as clients see it
+    run: pb.Run  # with secrets hidden, as clients see it
     spec: pb.RunSpec  # with the secrets that it holds
     pipeline: Pipeline
 
 
 def draft(spec: pb.RunSpec, artifacts: ArtifactStore) -> Draft:
-    """Fills in the spec's defaults."""
+    """Checks the spec and fills in its defaults, and returns a run that is not yet stored."""
+    store_inline_files(spec.benchmark, artifacts)
     if not spec.benchmark.digest:
         if not spec.benchmark.name:
             raise BadInput("name a benchmark", field="spec.benchmark")
@@ -53,9 +55,8 @@ def draft(spec: pb.RunSpec, artifacts: ArtifactStore) -> Draft:
     checks.resolve_agents(spec.agents, "spec.agents", spec, artifacts)
     checks.resolve_agents(spec.extension.extenders, "spec.extension.extenders", spec, artifacts)
     has_pasted = any(agent.HasField("pasted") for agent in spec.agents)
-    if (
-        has_pasted or spec.self_report or spec.HasField("sheet")
-    ) and not pipeline_type.grades_responses:
+    needs_grading = has_pasted or spec.self_report or spec.HasField("sheet")
+    if needs_grading and not pipeline_type.grades_responses:
         raise BadInput("only a rubric takes a response, a sheet or a self-report", field="spec")
     if spec.HasField("judge"):
         checks.check_model(spec.judge, "spec.judge", spec)
@@ -74,7 +75,7 @@ def draft(spec: pb.RunSpec, artifacts: ArtifactStore) -> Draft:
         max_score=pipeline.max_score,
         warnings=benchmark.warnings,
     )
-    guarded_cases(run, pipeline.trials(), artifacts)  # refuses a baseline that could gate nothing
+    guarded_cases(run, pipeline.trials(), artifacts)  # raises if the baseline is unusable
     run.create_time.GetCurrentTime()
     _hide_secrets(run.spec)
     return Draft(run, spec, pipeline)
@@ -86,7 +87,7 @@ def pipeline_of(spec: pb.RunSpec, artifacts: ArtifactStore) -> Pipeline:
 
 
 def derived_artifacts(spec: pb.RunSpec, artifacts: ArtifactStore) -> set[str]:
-    """Those that are stored anew whenever its benchmark is loaded."""
+    """Returns the digests of the artifacts that loading the spec's benchmark stores."""
     loader.load(folder := _folder(spec, artifacts))
     return set(folder.artifacts)
 
