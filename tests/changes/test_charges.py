@@ -191,7 +191,7 @@ def test_a_bomb_is_not_unpacked_and_is_not_free():
 
 def test_too_much_in_long_lines_is_charged_by_its_length():
     (file,) = measure({}, {"a.js": "f" * 10_000_000}).files
-    assert (file.lines_charged, "too much" in file.charge_reason) == (250_001, True)
+    assert (file.lines_charged, "too large" in file.charge_reason) == (250_001, True)
 
 
 def test_every_bundled_change_is_charged_what_it_changed():

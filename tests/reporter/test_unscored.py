@@ -127,14 +127,19 @@ def test_reports_keep_zeros_apart_from_what_is_left_out():
     rows = dict(SuiteView().tables(report)[-1].rows)
     assert rows["UNSCORED"] == "3 (2 counted as 0)"
     assert rows["Passed"] == "1 (33.3%; 25% of all)"
-    assert "UNSCORED: 1 trial. That is not the agent's fault, and is in no mean." in notes(report)
+    assert (
+        "UNSCORED: 1 trial. That is not the agent's fault, and is left out of the means."
+        in notes(report)
+    )
     assert exports.as_csv(report).count(",true") == 2
 
 
 def test_leaving_out_what_is_unscored_puts_nobody_first():
     report = challenge_report(untested=("PUU", 100), honest=("PPF", 100))
     assert [summary.mean_score for summary in report.summaries] == [200, pytest.approx(400 / 3)]
-    assert EvolvabilityView().headline(report).startswith("It is open who scores highest: untested")
+    assert (
+        EvolvabilityView().headline(report).startswith("It is unclear who scores highest: untested")
+    )
     found = compare(report, report, ("honest", "untested"))
     assert (found.score.finding, found.depends_on_unscored) == (pb.FINDING_CANNOT_TELL, True)
     standings = [(each.agent, each.rank) for each in ranking.rank([report]).standings]

@@ -52,7 +52,7 @@ class Kind(abc.ABC):
         """Returns the ScorerService methods that this kind implements, keyed by method name."""
         return {}
 
-    def add_to_summary(self, summary: Summary, counted: Sequence[Trial], max_score: float) -> None:
+    def add_to_summary(self, summary: Summary, trials: Sequence[Trial], max_score: float) -> None:
         """Adds this kind's own figures to an agent's summary."""
         return
 

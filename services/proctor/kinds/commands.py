@@ -4,7 +4,9 @@ import abc
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from proctor.errors import BadInput
 from proctor.v1.benchmark_pb2 import Benchmark
+from proctor.v1.rubric_pb2 import Sheet
 from proctor.v1.trial_pb2 import Trial
 from proctor_supervisor import archive
 
@@ -51,3 +53,7 @@ class Commands(abc.ABC):
         """Returns the files that `proctor init` writes into `destination`."""
         files = archive.read_folder(starter, lambda *_: ())
         return {name: entry.data for name, entry in files.items()}
+
+    def read_sheet(self, path: Path) -> Sheet:
+        """Reads the filled-in scoring sheet that `proctor rescore --sheet` names."""
+        raise BadInput("this run's kind of benchmark has no scoring sheet")

@@ -67,7 +67,7 @@ def notes(report: Report) -> Iterator[str]:
     yield from view.notes(report)
     parts: list[Trial | Attempt] = [*trials, *attempts]
     if left_out := _how_many([part for part in parts if not counts(part)]):
-        yield f"UNSCORED: {left_out}. That is not the agent's fault, and is in no mean."
+        yield f"UNSCORED: {left_out}. That is not the agent's fault, and is left out of the means."
     yield from counted_as_zero_notes(trials)
     yield from _stop_notes(trials, attempts)
     yield from _certainty_notes(report)

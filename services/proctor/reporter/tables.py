@@ -40,7 +40,7 @@ def winner(
     best, highest = scored[0].mean_score, max(scored, key=lambda summary: summary.mean_score)
     if highest.mean_score > best:
         return (
-            f"It is open who scores highest: {highest.agent} has {show(highest.mean_score)} with "
+            f"It is unclear who scores highest: {highest.agent} has {show(highest.mean_score)} with "
             f"the UNSCORED results left out, but falls behind {scored[0].agent} if they count as 0."
         )
     leaders = [summary.agent for summary in scored if _sort_key(summary) == _sort_key(scored[0])]

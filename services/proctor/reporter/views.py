@@ -69,7 +69,9 @@ class View(abc.ABC):
 
     def sheet(self, report: Report, artifacts: Mapping[str, bytes]) -> str:
         """Returns a scoring sheet for a person to fill in."""
-        raise BadInput("only a rubric has a scoring sheet", field="format")
+        raise BadInput(
+            f"a run of the kind '{report.run.kind}' has no scoring sheet", field="format"
+        )
 
 
 def view_of(run: Run) -> View:

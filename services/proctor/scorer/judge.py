@@ -166,12 +166,12 @@ def _prompt(
     # left out of the digest, so that stored verdicts keep their keys.
     delimiter = _digest(conversation, answer, evidence, *filter(None, [context]))[:16]
     return _USER.substitute(
-        fence=delimiter,
+        delimiter=delimiter,
         conversation=conversation,
         answer=answer,
         criterion=criterion,
-        context=context and _CONTEXT.substitute(fence=delimiter, context=context),
-        evidence=evidence and _EVIDENCE.substitute(fence=delimiter, evidence=evidence),
+        context=context and _CONTEXT.substitute(delimiter=delimiter, context=context),
+        evidence=evidence and _EVIDENCE.substitute(delimiter=delimiter, evidence=evidence),
     )
 
 

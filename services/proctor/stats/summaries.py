@@ -8,7 +8,7 @@ from statistics import fmean
 from proctor.kinds.base import Kind
 from proctor.models.spend import all_spent_on, total, total_usage
 from proctor.stats import differences, intervals
-from proctor.stats.counting import counted, counts, mark_withheld_costs
+from proctor.stats.counting import counted, mark_withheld_costs
 from proctor.stats.samples import Sample, percentile, sample_of, unit_of
 from proctor.v1.trial_pb2 import (
     OUTCOME_FAILED,
@@ -24,7 +24,7 @@ from proctor.v1.trial_pb2 import (
 def summarize(kind: Kind, agent: str, trials: Sequence[Trial], max_score: float) -> Summary:
     summary = Summary(agent=agent, trials=len(trials))
     mark_withheld_costs(trials)
-    _count_outcomes(summary, trials)
+    count_outcomes(summary, trials)
     scored = counted(trials)
     if scores := _known(scored, "score"):
         interval = intervals.bounded(sample_of(kind, scored, "score"), max_score)
@@ -33,13 +33,8 @@ def summarize(kind: Kind, agent: str, trials: Sequence[Trial], max_score: float)
         summary.mean_score_if_unscored_were_zero = fmean(scores)
     _add_pass_rate(kind, summary, scored)
     _add_latency(kind, summary, scored)
-    kind.add_to_summary(summary, scored, max_score)
+    kind.add_to_summary(summary, trials, max_score)
     _add_up_costs(summary, trials)
-    if attempts := [(trial.number, attempt) for trial in trials for attempt in trial.attempts]:
-        summary.attempts.CopyFrom(_summarize_attempts("", attempts, max_score))
-        for name in dict.fromkeys(attempt.agent for _, attempt in attempts):
-            own = [pair for pair in attempts if pair[1].agent == name]
-            summary.extenders.append(_summarize_attempts(name, own, max_score))
     return summary
 
 
@@ -111,31 +106,7 @@ def _add_up_costs(summary: Summary, trials: Sequence[Trial]) -> None:
         summary.tester_calls_saved = sum(report.model_calls_saved for report in tested)
 
 
-def _summarize_attempts(
-    agent: str, by_program: Sequence[tuple[int, Attempt]], max_points: float
-) -> AttemptSummary:
-    attempts = [attempt for _, attempt in by_program]
-    spend = total(attempt.build.spend for attempt in attempts)
-    summary = AttemptSummary(agent=agent, attempts=len(attempts), spend=spend)
-    _count_outcomes(summary, attempts)
-    if summary.passed or summary.failed:
-        ended = [pair for pair in by_program if counts(pair[1])]
-        summary.total_points = sum(attempt.points for attempt in attempts)
-        summary.mean_points = summary.total_points / len(ended)
-        summary.pass_rate = summary.passed / len(ended)
-        points = Sample.of((program, each.points) for program, each in ended)
-        passes = Sample.of((program, each.outcome == OUTCOME_PASSED) for program, each in ended)
-        figures = AttemptSummary(
-            mean_points_interval=intervals.bounded(points, max_points),
-            pass_rate_interval=intervals.bounded(passes),
-        )
-        summary.MergeFrom(figures)
-    summary.mean_points_if_unscored_were_zero = summary.total_points / len(attempts)
-    summary.pass_rate_if_unscored_were_zero = summary.passed / len(attempts)
-    return summary
-
-
-def _count_outcomes(summary: Summary | AttemptSummary, ended: Sequence[Trial | Attempt]) -> None:
+def count_outcomes(summary: Summary | AttemptSummary, ended: Sequence[Trial | Attempt]) -> None:
     outcomes = [each.outcome for each in ended]
     summary.passed = outcomes.count(OUTCOME_PASSED)
     summary.failed = outcomes.count(OUTCOME_FAILED)

@@ -36,7 +36,6 @@ def rescore(
     from proctor.cli.follow import check_options, follow_and_report
     from proctor.cli.submission import reading_files
     from proctor.client.inputs import Inputs
-    from proctor.kinds.rubric.load import sheets
     from proctor.loader.agents import model
     from proctor.v1.scheduler_pb2 import RescoreRunRequest
 
@@ -45,13 +44,16 @@ def rescore(
     with reading_files(run_options.encoding):
         request = RescoreRunRequest(
             judge=model(run_options.judge) if run_options.judge else None,
-            sheet=sheets.load(sheet) if sheet else None,
             budget_usd=run_options.budget or 0,
         )
 
     async def command() -> int:
         async with connect(server, ["scheduler"], settings) as client:
             source = await client.get_run(run)
+        kind = kind_named(source.kind)
+        if sheet:
+            with reading_files(run_options.encoding):
+                request.sheet.CopyFrom(kind.commands().read_sheet(sheet))
         async with connect(server, services_for(source.kind), settings) as client:
             request.run_id, path = source.id, source.spec.benchmark.path
             # A path that comes from a server is untrusted, so it must not pick a file to upload.
@@ -63,7 +65,7 @@ def rescore(
                 read = inputs.benchmark(edited, has_server=bool(server), encoding=encoding)
                 request.benchmark.CopyFrom(read)
                 await inputs.upload(client.artifacts)
-            what = "cases" if kind_named(source.kind).has_cases else "benchmark"
+            what = "cases" if kind.has_cases else "benchmark"
             process.print_stderr(
                 f"using the {what} in {edited or 'the run; name a file to use another'}"
             )

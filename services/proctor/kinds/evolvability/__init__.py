@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,8 +15,7 @@ if TYPE_CHECKING:
     from proctor.scheduler.runs.pipeline import Pipeline
     from proctor.scorer.context import ScorerContext
     from proctor.v1.run_pb2 import RunMode
-    from proctor.v1.trial_pb2 import Summary as Summary
-    from proctor.v1.trial_pb2 import Trial as Trial
+    from proctor.v1.trial_pb2 import Summary, Trial
 
 
 class Evolvability(Kind):
@@ -54,3 +53,8 @@ class Evolvability(Kind):
 
         methods = EvolvabilityScorer(scorer)
         return {"ScoreAttempt": methods.score_attempt, "ScoreProgram": methods.score_program}
+
+    def add_to_summary(self, summary: Summary, trials: Sequence[Trial], max_score: float) -> None:
+        from proctor.kinds.evolvability.summaries import add_attempts
+
+        add_attempts(summary, trials, max_score)

@@ -52,10 +52,10 @@ class Rubric(Kind):
             "ScoreResponse": methods.score_response,
         }
 
-    def add_to_summary(self, summary: Summary, counted: Sequence[Trial], max_score: float) -> None:
+    def add_to_summary(self, summary: Summary, trials: Sequence[Trial], max_score: float) -> None:
         from proctor.kinds.rubric.results import add_dimensions
 
-        add_dimensions(summary, counted, max_score)
+        add_dimensions(summary, trials, max_score)
 
     def drop_details(self, trial: Trial) -> None:
         from proctor.kinds.rubric.results import drop_details

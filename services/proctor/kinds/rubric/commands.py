@@ -3,9 +3,8 @@
 from pathlib import Path
 
 from proctor.kinds.commands import Commands, ListedTest, Outline
-from proctor.messages import figure
 from proctor.v1.benchmark_pb2 import Benchmark
-from proctor.v1.rubric_pb2 import Criterion
+from proctor.v1.rubric_pb2 import Criterion, Sheet
 from proctor.v1.trial_pb2 import Trial
 
 
@@ -25,17 +24,16 @@ class RubricCommands(Commands):
         )
 
     def progress_line(self, trial: Trial) -> str:
-        if not trial.HasField("rubric"):
-            return (
-                f"{trial.agent}: score {figure(trial.score)}"
-                if trial.HasField("score")
-                else trial.agent
-            )
         result = f"score {trial.score:g}" if trial.HasField("score") else trial.reason
         return f"{trial.agent}: {result}"
 
     def first_command(self, folder: Path, file_count: int) -> list[str]:
         return ["run", str(folder), "--agent", "reference"]
+
+    def read_sheet(self, path: Path) -> Sheet:
+        from proctor.kinds.rubric.load import sheets
+
+        return sheets.load(path)
 
 
 def _how_decided(criterion: Criterion) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from proctor.messages import percent
 from proctor.stats import intervals
+from proctor.stats.counting import counted
 from proctor.stats.samples import Sample
 from proctor.v1.rubric_pb2 import DimensionResult, RubricResult
 from proctor.v1.trial_pb2 import Summary, Trial
@@ -24,11 +25,11 @@ def describe_evidence(result: RubricResult) -> list[str]:
     return [*seen, f"counted: {counts}, {percent(result.prose_share)} of them prose"]
 
 
-def add_dimensions(summary: Summary, counted: Sequence[Trial], max_score: float) -> None:
+def add_dimensions(summary: Summary, trials: Sequence[Trial], max_score: float) -> None:
     # A trial that crashed, or that counts as zero, gets a zero in each dimension.
     graded = [
         {each.name: each.score for each in trial.rubric.dimensions if not trial.counts_as_zero}
-        for trial in counted
+        for trial in counted(trials)
     ]
     for name in dict.fromkeys(name for scores in graded for name in scores):
         sample = Sample.of(enumerate(each.get(name, 0) for each in graded))

@@ -57,7 +57,11 @@ def draft(spec: pb.RunSpec, artifacts: ArtifactStore) -> Draft:
     has_pasted = any(agent.HasField("pasted") for agent in spec.agents)
     needs_grading = has_pasted or spec.self_report or spec.HasField("sheet")
     if needs_grading and not pipeline_type.grades_responses:
-        raise BadInput("only a rubric takes a response, a sheet or a self-report", field="spec")
+        raise BadInput(
+            f"a benchmark of the kind '{benchmark.kind_name}' takes no pasted response, "
+            "scoring sheet or self-report",
+            field="spec",
+        )
     if spec.HasField("judge"):
         checks.check_model(spec.judge, "spec.judge", spec)
     if spec.testing.HasField("tester"):
