@@ -40,8 +40,9 @@ def winner(
     best, highest = scored[0].mean_score, max(scored, key=lambda summary: summary.mean_score)
     if highest.mean_score > best:
         return (
-            f"It is unclear who scores highest: {highest.agent} has {show(highest.mean_score)} with "
-            f"the UNSCORED results left out, but falls behind {scored[0].agent} if they count as 0."
+            f"It is unclear who scores highest: {highest.agent} has {show(highest.mean_score)} "
+            f"with the UNSCORED results left out, but falls behind {scored[0].agent} if they "
+            "count as 0."
         )
     leaders = [summary.agent for summary in scored if _sort_key(summary) == _sort_key(scored[0])]
     verb = "tie at" if leaders[1:] else "scores highest:" if scored[1:] else "scores"
