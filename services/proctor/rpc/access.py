@@ -79,7 +79,9 @@ class Tokens:
         scheme, _, secret = header.partition(" ")
         if scheme.lower() != "bearer" or not (who := self._callers.get(_digest(secret))):
             fault = "that token is wrong" if header else "this server needs a token"
-            raise Denied(f"{fault}; set PROCTOR_TOKEN")
+            raise Denied(
+                f"{fault}; set PROCTOR_TOKEN, or send the header 'authorization: Bearer TOKEN'"
+            )
         if who.role not in (roles := _ROLES.get(method, frozenset({Role.SERVICE}))):
             needed = next(role for role in Role if role in roles)
             raise Forbidden(

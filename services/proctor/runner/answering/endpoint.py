@@ -117,7 +117,9 @@ class HttpEndpoint:
             raise ReplyLost(message, seconds)
         if reply.status in _WRONG_SETUP:
             raise _WrongSetup(
-                failed(message, seconds), f"{message}. Check its URL, headers and request."
+                failed(message, seconds),
+                f"{message}. Check its URL and headers. If it takes another request body, "
+                "set `request:` in an agent file.",
             )
         if reply.status > 500:  # probably from a proxy in front of the agent
             raise ReplyLost(message, seconds)

@@ -67,12 +67,14 @@ class RubricView(View):
                 f"Proctor had to guess the program of {one_line(', '.join(labels), 500)}, and "
                 "could not get its guess to run. That may be a misreading, so it is not counted as "
                 "measured. Put each file in a code fence, name it and grade the response again, "
-                f"or fill in `proctor report {report.run.id} --format sheet`."
+                f"or save a scoring sheet with `proctor report {report.run.id} --format sheet "
+                "-o sheet.yaml` and follow its first lines."
             )
         if any(NOT_JUDGED in trial.reason for trial in report.trials):
             yield (
                 f"To judge it, run `proctor rescore {report.run.id} --judge MODEL`, "
-                f"or fill in `proctor report {report.run.id} --format sheet`."
+                f"or save a scoring sheet with `proctor report {report.run.id} --format sheet "
+                "-o sheet.yaml` and follow its first lines."
             )
 
     def notes(self, report: Report) -> Iterator[str]:
