@@ -205,26 +205,33 @@ async def test_a_pass_on_a_picture_keeps_it_and_is_not_recorded(examine):
     assert (await examine.artifacts.get(result.pictures[0].screenshot_digest))[1:4] == b"PNG"
 
 
-async def test_steps_time_and_money_are_bounded(examine):
+async def test_steps_and_money_are_bounded(examine):
     dear = {"input_tokens": 10**6, "output_tokens": 0}
     tested = await examine(
         {
             "loops": lambda _: Say("", calls=[HOLDS]),
             "chats": lambda _: Say("It passes."),
-            "stalls": lambda request: Say(delay=60),
             "spends": lambda _: Say("", dear, calls=[HOLDS]),
         },
         max_steps=3,
-        timeout=5,
         max_cost=1.5,
     )
     assert [(each.outcome, each.reason.partition(" its ")[2]) for each in tested.results] == [
         *[(UNSCORED, "3 steps")] * 2,
-        (UNSCORED, "5 s"),
         (UNSCORED, "$1.50"),
     ]
-    assert not tested.spend.HasField("cost_usd")  # a call was abandoned
     assert all(each.counts_as_zero for each in (tested, *tested.results))
+
+
+async def test_time_is_bounded(examine):
+    def stalls(request):
+        return Say(delay=60) if request.turn else Say("It passes.")
+
+    tested = await examine({"stalls": stalls}, timeout=5)
+    (result,) = tested.results
+    assert (result.outcome, result.reason.partition(" its ")[2]) == (UNSCORED, "5 s")
+    assert not tested.spend.HasField("cost_usd")  # a call was abandoned
+    assert (tested.counts_as_zero, result.counts_as_zero) == (True, True)
 
 
 async def test_the_runs_budget_stops_it(examine):
