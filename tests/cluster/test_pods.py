@@ -3,6 +3,7 @@
 import asyncio
 import dataclasses
 import json
+import time
 import uuid
 
 import grpc
@@ -220,9 +221,12 @@ def test_a_full_quota_waits_visibly_and_takes_none_of_the_agents_time(laptop, na
     )
     with pytest.raises(Exception, match="timed out"):
         client.wait(3)
+    opened = time.monotonic()
     namespace.set_quota(1)
     (trial,) = json.loads(client.communicate()[0])["trials"]
-    assert (trial["outcome"], trial["latency_seconds"] < 2) == ("OUTCOME_PASSED", True)
+    assert trial["outcome"] == "OUTCOME_PASSED"
+    # The agent's clock started after the quota opened, however slow the machine is.
+    assert opened < time.monotonic() - trial["latency_seconds"]
 
 
 async def test_programs_cannot_fill_the_quota_and_wait_for_their_browsers(

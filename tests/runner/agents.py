@@ -4,6 +4,7 @@ import asyncio
 import errno
 import socket
 import sys
+import threading
 import time
 
 
@@ -32,10 +33,19 @@ def needs_more(message, database):
     return message
 
 
+class _Clock(threading.local):
+    """It moves only when `blocks` does, and only for the thread that was blocked."""
+
+    seconds = 0
+
+
+clock = _Clock()
+
+
 async def blocks(message):
-    started = time.perf_counter()
-    time.sleep(0.2)  # noqa: ASYNC251
-    return str(time.perf_counter() - started)
+    time.sleep(0.05)  # noqa: ASYNC251 (for the other calls to queue)
+    clock.seconds += 1
+    return "fine"
 
 
 def asks_claude(message):

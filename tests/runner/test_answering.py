@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import types
 
 import pytest
 from aiohttp import web
@@ -13,6 +14,8 @@ from proctor.v1.run_pb2 import RUN_STATE_MISCONFIGURED
 from proctor.v1.trial_pb2 import OUTCOME_FAILED as FAILED
 from proctor.v1.trial_pb2 import OUTCOME_PASSED as PASSED
 from proctor.v1.trial_pb2 import OUTCOME_UNSCORED as UNSCORED
+from proctor_supervisor import awake
+from tests.runner.agents import clock
 from tests.support.folders import BUILDS, files
 from tests.support.provider import KEY, Refuse, Say
 from tests.support.provider.catalogue import HOUSE
@@ -273,11 +276,13 @@ async def test_a_web_agent_that_refuses_only_its_first_case_fails_only_that(with
     check_failures(trials, {"forbidden": "answered 403"})
 
 
-async def test_an_async_agent_that_blocks_is_not_charged_for_the_other_cases(with_models):
+async def test_an_async_agent_that_blocks_is_not_charged_for_the_other_cases(
+    with_models, monkeypatch
+):
+    injected = types.SimpleNamespace(**vars(awake) | {"now": lambda: clock.seconds})
+    monkeypatch.setattr("proctor.runner.answering.python.awake", injected)
     trials = await outcomes(with_models, asking(*"abcdefgh"), python("blocks"))
-    assert sum(t.latency_seconds for t in trials.values()) < 2 * sum(
-        float(t.answer) for t in trials.values()
-    )
+    assert [trial.latency_seconds for trial in trials.values()] == [1] * 8
 
 
 async def test_a_scripts_clock_stands_while_its_provider_is_at_fault(
