@@ -24,7 +24,7 @@ def witness(proctor):
     """Counts each agent's starts from outside, and holds the second extender until released."""
     with web_server() as site:
         site.pages = {f"/{name}": (200, "text/plain", "") for name in ("build", "first", "second")}
-        visit = f"python3 -c 'import sys, urllib.request as r; r.urlopen(sys.argv[1])' {site.url}"
+        visit = f"curl -sf {site.url}"
         scripts = {
             "build.sh": f"{visit}/build; {BUILDS}",
             "first.sh": f"{visit}/first; {EXTENDS}",

@@ -22,8 +22,8 @@ def gate(proctor):
     """`agent.sh` reports its question here, and answers once /go is open."""
     with web_server() as site:
         site.otherwise, site.pages["/go"] = (200, "text/plain", ""), (404, "text/plain", "")
-        visit = f"python3 -c 'import sys, urllib.request as r; r.urlopen(sys.argv[1])' {site.url}"
-        script = f"{visit}/$1; until {visit}/go 2>/dev/null; do sleep 0.5; done; echo hello\n"
+        visit = f"curl -sf {site.url}"
+        script = f"{visit}/$1; until {visit}/go; do sleep 0.5; done; echo hello\n"
         write(proctor.folder, {"agent.sh": script})
         proctor.environment |= {"PROCTOR_ALLOWED_HOSTS": site.url, "PROCTOR_LEASE_SECONDS": "3"}
         site.script = script

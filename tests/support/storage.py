@@ -93,6 +93,7 @@ def postgres_server():
         options = "-D data -U proctor --pwfile password --auth scram-sha-256 -E UTF8 --no-sync"
         subprocess.check_output([initdb, *options.split()], cwd=folder, env={}, **_NOT_ROOT)
         argv = [initdb.with_name("postgres"), "-D", "data", "-h", "127.0.0.1", "-k", ""]
+        argv.append("-F")  # the machine does not crash, so nothing need reach the disk
         with Postgres([*argv, "-p", str(port)], port, folder, env={}, **_NOT_ROOT) as server:
             yield server
 
