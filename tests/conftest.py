@@ -16,12 +16,14 @@ for variable in [
 os.environ["PROCTOR_INSTALLS"] = os.path.abspath(f"{__file__}/../../.tools/agents")  # noqa: PTH100
 
 import contextlib
+import gc
 
 import hypothesis
 import pytest
 
 from proctor.rpc import logging
 from tests.support.command import Proctor
+from tests.support.forked import fork_server
 from tests.support.models import Caller
 from tests.support.provider import scripted_provider
 from tests.support.services import SUITE_SERVICES, embedded
@@ -33,10 +35,23 @@ hypothesis.settings.load_profile("seeded")
 logging.configure("warning")
 
 
+def pytest_configure(config):
+    gc.set_threshold(50_000)  # as the command does
+    if not hasattr(config, "workerinput"):
+        servers = contextlib.ExitStack()
+        servers.enter_context(fork_server())
+        config.add_cleanup(servers.close)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # modules and tests are no garbage
+
+
 @pytest.fixture
-def proctor(tmp_path):
+def proctor(tmp_path, request):
     """The real command, with a home of its own."""
-    with Proctor(tmp_path) as command:
+    cold = any(map(request.node.get_closest_marker, ("cold", "cluster")))
+    with Proctor(tmp_path, cold) as command:
         yield command
 
 

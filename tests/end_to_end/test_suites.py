@@ -8,6 +8,8 @@ import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
+import pytest
+
 from tests.support.command import ROOT, eventually
 from tests.support.folders import write
 from tests.support.provider import KEY, Refuse, Say, verdict
@@ -106,6 +108,7 @@ def test_a_killed_server_asks_no_recorded_question_again(provider, proctor):
     assert [request.prompt for request in provider.requests[20:]] == ["q10"]
 
 
+@pytest.mark.cold
 def test_a_judged_suite_across_processes(provider, proctor):
     provider.otherwise = lambda request: verdict("yes") if request.is_judging else Say()
     write(proctor.folder, {"cases.csv": "input,expected_judge\nHi,Greets\n"})

@@ -4,12 +4,15 @@ import re
 import shutil
 import subprocess
 import sys
+import tempfile
 import time
 import uuid
 from pathlib import Path
 
 import psutil
 import pytest
+
+from tests.support import forked
 
 ROOT = Path(__file__).parents[2]
 TODOLIST = ROOT / "benchmarks/evolvability/todolist-easy"
@@ -50,11 +53,14 @@ def alive(processes):
     return [process for process in processes if is_alive(process)]
 
 
-class Started(subprocess.Popen):
-    def __init__(self, argv, log, **options):
-        self.log = log
-        with log.open("w") as errors:
-            super().__init__(argv, stdout=subprocess.PIPE, stderr=errors, text=True, **options)
+class Started:
+    """A command's process, whose standard error goes to `log`."""
+
+    def __init__(self, process, log):
+        self._process, self.log = process, log
+
+    def __getattr__(self, name):
+        return getattr(self._process, name)
 
     def wait_for(self, pattern):
         def said():
@@ -70,8 +76,10 @@ class Started(subprocess.Popen):
 
 
 class Proctor:
-    def __init__(self, folder):
-        self.folder = folder
+    """A `cold` one starts a new Python for each command. Otherwise the fork server makes them."""
+
+    def __init__(self, folder, cold=False):
+        self.folder, self.cold = folder, cold or not forked.has_server()
         self.home = folder / "home"
         self.environment = {"PROCTOR_HOME": str(self.home)}
         self._started = []
@@ -86,13 +94,14 @@ class Proctor:
             process.communicate(timeout=30)
 
     def __call__(self, *arguments, status=0, **variables):
-        done = subprocess.run(
-            self._argv(arguments),
-            capture_output=True,
-            text=True,
-            cwd=self.folder,
-            env=os.environ | self.environment | variables,
-        )
+        with tempfile.TemporaryFile("w+") as errors:
+            process = self._launch(arguments, errors, variables)
+            try:
+                output, _ = process.communicate()
+            finally:
+                process.kill()  # if the test was interrupted
+            errors.seek(0)
+            done = subprocess.CompletedProcess(arguments, process.returncode, output, errors.read())
         assert "Traceback" not in done.stderr, done.stderr
         assert done.returncode == status, done.stdout + done.stderr
         return done
@@ -102,13 +111,8 @@ class Proctor:
 
     def start(self, *arguments, **variables):
         log = self.folder / f"process-{len(self._started)}.log"
-        process = Started(
-            self._argv(arguments),
-            log,
-            cwd=self.folder,
-            env=os.environ | self.environment | variables,
-            start_new_session=True,
-        )
+        with log.open("w") as errors:
+            process = Started(self._launch(arguments, errors, variables), log)
         self._started.append(process)
         return process
 
@@ -116,6 +120,14 @@ class Proctor:
         server = self.start("serve", *arguments, "--listen", listen, **variables)
         server.address = server.wait_for(r'"address": "(.*?)"')[1]
         return server
+
+    def _launch(self, arguments, errors, variables):
+        environment = os.environ | self.environment | variables
+        options = {"stderr": errors, "cwd": self.folder, "env": environment}
+        if not self.cold:
+            return forked.Forked([*map(str, arguments)], **options)
+        options |= {"stdout": subprocess.PIPE, "text": True, "start_new_session": True}
+        return subprocess.Popen(self._argv(arguments), **options)
 
     def _argv(self, arguments):
         return [sys.executable, "-m", "proctor", *map(str, arguments)]

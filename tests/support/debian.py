@@ -16,7 +16,7 @@ class ProctorOnDebian(Proctor):
     """It begins with nothing installed, unless `installs` is a folder that others have filled."""
 
     def __init__(self, folder, installs=None):
-        super().__init__(folder)
+        super().__init__(folder, cold=True)
         self.installs = installs or folder / "installs"
         self.environment["PROCTOR_INSTALLS"] = str(self.installs)
         if not (_PACKAGES.is_dir() and os.geteuid() == 0):
