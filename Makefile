@@ -14,11 +14,12 @@ setup: ## Install Proctor into .venv, and the system programs that it needs
 demo: $(READY) ## Score two stored programs on todolist-easy; needs no key
 	$(BIN)/proctor run todolist-easy --agent reference:tidy --agent reference:tangled
 
+# Many tests wait, so there are more workers than cores.
 test: $(READY) $(TOOLS) ## Run the tests
-	$(BIN)/pytest -m "not (slow or challenges or cluster or chaos or small_model)" --numprocesses 2 --dist loadfile --no-loadscope-reorder
+	$(BIN)/pytest -m "not (slow or challenges or cluster or chaos or small_model)" --numprocesses 4 --dist worksteal
 
 test-slow: $(READY) $(TOOLS) ## Run the longest tests
-	$(BIN)/pytest -m "(slow or chaos) and not (cluster or challenges)" --numprocesses 2 --maxschedchunk 1
+	$(BIN)/pytest -m "(slow or chaos) and not (cluster or challenges)" --numprocesses 3 --maxschedchunk 1
 
 test-challenges: $(READY) ## Prove the web challenges, and run the rest that CI has no time for
 	$(BIN)/pytest -m challenges
