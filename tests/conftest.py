@@ -22,6 +22,7 @@ import hypothesis
 import pytest
 
 from proctor.rpc import logging
+from tests.support import npm
 from tests.support.command import Proctor
 from tests.support.forked import fork_server
 from tests.support.models import Caller
@@ -45,6 +46,13 @@ def pytest_configure(config):
 
 def pytest_collection_finish():
     gc.freeze()  # modules and tests are no garbage
+
+
+@pytest.fixture(scope="session", autouse=True)
+def npm_is_asked_once():
+    with pytest.MonkeyPatch.context() as patch:
+        npm.remember_answers(patch)
+        yield
 
 
 @pytest.fixture

@@ -47,7 +47,11 @@ def system(programs: Sequence[Path], hidden: Sequence[Path], node: Replacement |
             arguments += ["--tmpfs", str(path), "--remount-ro", str(path)]
     for module in _SUPERVISOR_MODULES:
         source = _location(module)
-        arguments += _bind(source, _MODULES.joinpath(*module.split(".")[:-1], source.name))
+        target = _MODULES.joinpath(*module.split(".")[:-1], source.name)
+        arguments += _bind(source, target)
+        # A package's bytecode is inside it. Without its own, a module is compiled at each start.
+        if source.suffix == ".py" and _bytecode(source).exists():
+            arguments += _bind(_bytecode(source), _bytecode(target))
     arguments += ["--dir", str(_TOOLS)]
     if node:
         arguments += [*_bind(node.node, _TOOLS / "node"), *_bind(node.npm, _NPM)]
@@ -99,6 +103,10 @@ def _location(module: str) -> Path:
     spec = importlib.util.find_spec(module)
     assert spec
     return Path(next(iter(spec.submodule_search_locations or [str(spec.origin)]))).resolve()
+
+
+def _bytecode(source: Path) -> Path:
+    return Path(importlib.util.cache_from_source(str(source)))
 
 
 def _is_inside(path: Path, folders: Iterable[Path]) -> bool:

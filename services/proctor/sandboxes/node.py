@@ -61,7 +61,7 @@ def npm_commands(package: Path) -> dict[str, Path]:
 class Node:
     def __init__(self, settings: Settings) -> None:
         self._npm = settings.installs_folder / f"npm-{_NPM_VERSION}"
-        self._versions_on_path = ""
+        self._versions = ""
         self._versions_lock, self._fetch_lock = asyncio.Lock(), asyncio.Lock()
 
     async def replacement(self) -> Replacement | None:
@@ -79,7 +79,7 @@ class Node:
                 await self._fetch_npm()
             except OSError as error:
                 raise Misconfigured(
-                    f"the Node on PATH ({self._versions_on_path}) is too old for what agents "
+                    f"the Node on PATH ({self._versions}) is too old for what agents "
                     f"build, and Proctor could not set up a newer one: {error}\n"
                     f"Fix that, or put {_NEEDED} on PATH (see nodejs.org)."
                 ) from error
@@ -89,9 +89,9 @@ class Node:
         if not shutil.which("node"):
             return False
         async with self._versions_lock:
-            if not self._versions_on_path:
-                self._versions_on_path = await _output("/bin/sh", "-c", _VERSIONS_COMMAND)
-        return not is_current(self._versions_on_path)
+            if not self._versions:
+                self._versions = await _versions_on_path()
+        return not is_current(self._versions)
 
     async def _fetch_npm(self) -> None:
         if not (npm := shutil.which("npm")):
@@ -110,6 +110,10 @@ class Node:
             except OSError:
                 if not self._npm.exists():  # if it exists, another process fetched it first
                     raise
+
+
+async def _versions_on_path() -> str:
+    return await _output("/bin/sh", "-c", _VERSIONS_COMMAND)
 
 
 def _playwrights_node() -> Path:
