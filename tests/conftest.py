@@ -12,8 +12,11 @@ for variable in [
     if variable != "PROCTOR_CHROMIUM":
         del os.environ[variable]
 
+TOOLS = os.path.abspath(f"{__file__}/../../.tools")  # noqa: PTH100
 # The coding agents are large, so all tests share one install of each.
-os.environ["PROCTOR_INSTALLS"] = os.path.abspath(f"{__file__}/../../.tools/agents")  # noqa: PTH100
+os.environ["PROCTOR_INSTALLS"] = f"{TOOLS}/agents"
+# Each browser has its own Playwright driver, which starts sooner from compiled code.
+os.environ["NODE_COMPILE_CACHE"] = f"{TOOLS}/node-cache"
 
 import contextlib
 import gc

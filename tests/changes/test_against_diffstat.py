@@ -70,6 +70,7 @@ def generated(seed):
     return saved(before), saved(after)
 
 
+@pytest.mark.slow
 def test_generated_changes(tmp_path):
     counts = set()
     for seed in range(120):

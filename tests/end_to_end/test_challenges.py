@@ -125,6 +125,7 @@ def test_a_missing_key_is_reported_before_anything_runs(proctor, provider):
     assert (proctor.json("runs")["runs"], provider.requests) == ([], [])
 
 
+@pytest.mark.slow
 def test_refactor_shows_the_gain_over_the_premade_program(proctor):
     premade = {"premade-pre-refactor/greet.sh": "echo hello\n", "premade-pre-refactor/mess": ""}
     scripts = {
@@ -219,6 +220,7 @@ def test_a_folder_of_prompts_needs_only_its_tests(proctor):
     assert "exists already" in proctor("init", "evolvability", folder, status=2).stderr
 
 
+@pytest.mark.timeout(1200)  # it installs, starts and tests every stored program
 @pytest.mark.parametrize(
     ("name", "bugs"),
     [

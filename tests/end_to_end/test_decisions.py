@@ -28,6 +28,7 @@ def answer(question, messages):
 """
 
 
+@pytest.mark.slow
 def test_the_documented_gate_catches_a_planted_regression_and_is_quiet_on_a_rerun(proctor):
     bot = shutil.copytree(RETRIEVER, proctor.folder / "bot")
     write(proctor.folder, {"support.py": BOT})

@@ -15,6 +15,8 @@ from tests.support.command import alive, eventually, marker, sleeping
 from tests.support.folders import BUILDS, EXTENDS, GREETER, PROMPTS, write
 from tests.support.web import free_port, web_server
 
+pytestmark = pytest.mark.slow
+
 RUN = "run", "greeter", "build.sh", "--extender", "first.sh", "--extender", "second.sh"
 RUN += "--attempts", 1
 

@@ -98,6 +98,7 @@ def test_a_step_that_always_takes_its_runner_down_is_given_up_and_paid_for(proct
     )
 
 
+@pytest.mark.slow
 def test_a_full_disk_gives_a_clear_error_and_an_intact_store(proctor, provider):
     provider.otherwise = lambda _: Say("hello " * 2000)
     script = f"""

@@ -165,6 +165,7 @@ async def test_typescript_is_run_and_a_server_error_fails_the_probes(services):
     assert trials[-1].reason.startswith(f"{GUESSED} did not start: it never listens")
 
 
+@pytest.mark.slow
 def test_a_guess_that_does_not_run_is_neither_a_measured_failure_nor_a_pass(proctor, provider):
     def judge(request):
         is_faulty = "fault_seen" in request.prompt and "The program runs." in request.prompt

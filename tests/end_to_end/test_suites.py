@@ -108,6 +108,7 @@ def test_a_killed_server_asks_no_recorded_question_again(provider, proctor):
     assert [request.prompt for request in provider.requests[20:]] == ["q10"]
 
 
+@pytest.mark.slow
 @pytest.mark.cold
 def test_a_judged_suite_across_processes(provider, proctor):
     provider.otherwise = lambda request: verdict("yes") if request.is_judging else Say()

@@ -43,6 +43,7 @@ def follow(text, proctor):
     assert compared
 
 
+@pytest.mark.slow
 def test_the_tutorial(proctor):
     follow((ROOT / "docs/tutorial.md").read_text(), proctor)
     for name in "report.html", "junit.xml", "comment.md":

@@ -71,6 +71,7 @@ def binary_patch(copies):
     )
 
 
+@pytest.mark.slow
 def test_each_limit_refuses_within_the_caps(tmp_path):
     far = b'<row r="1000000"><c r="XFD1000000"><v>1</v></c></row>'
     merged = b'<mergeCells><mergeCell ref="A2:XFD1000000"/></mergeCells>'

@@ -22,6 +22,8 @@ from tests.support.provider.script import NO_QUOTA, SPEND_LIMIT
 from tests.support.services import embedded
 from tests.support.web import web_server
 
+pytestmark = pytest.mark.slow
+
 USAGES = {
     "/v1/messages": {
         "input_tokens": 700,
@@ -113,7 +115,6 @@ async def test_a_spent_budget_stops_it(hosted, provider, name):
     assert "the run's budget is spent" in attempt.reason
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(("hosted", "name"), ALL_HERE_AND_ONE_IN_A_POD, indirect=["hosted"])
 async def test_an_outage_in_the_middle_is_unscored(hosted, provider, monkeypatch, name):
     monkeypatch.setattr("proctor.scheduler.dispatch.calls.TRIES", 1)
@@ -134,7 +135,6 @@ async def test_an_accounts_limit_in_the_middle_stops_the_run(hosted, provider, n
     assert (run.state, trials, refusal.message in run.reason) == (RUN_STATE_MISCONFIGURED, [], True)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "api", "model"),
     [

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from proctor.errors import NotReady
+from proctor.sandboxes import mounts
 from proctor.sandboxes.local import LocalBackend
 from proctor.sandboxes.none import NoneBackend
 from proctor.settings import Settings
@@ -62,6 +63,13 @@ async def test_the_supervisor_cannot_be_killed_or_read_from_inside(sandbox):
     )
     assert await output(sandbox, script) == ""
     assert await output(sandbox, "echo alive") == "alive\n"
+
+
+async def test_the_supervisor_compiles_no_library_as_it_starts(sandbox):
+    importing = [*mounts.SUPERVISOR[:-2], "-v", "-c", "import grpc.aio, typing_extensions"]
+    said = str((await sandbox.run(importing, timeout=60)).stderr)
+    assert "import 'typing_extensions'" in said
+    assert not re.findall(r"code object from /opt/supervisor/\S+\.py$", said, re.M)
 
 
 async def test_a_home_inside_a_mounted_folder_is_hidden(tmp_path):

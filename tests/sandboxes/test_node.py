@@ -93,6 +93,7 @@ def test_a_coding_run_gets_a_current_node_and_fetches_npm_once(proctor, backend)
     assert "/npm" not in registry.requests
 
 
+@pytest.mark.slow
 def test_suites_and_stored_programs_fetch_nothing(proctor, empty_registry):
     assert proctor.json("run", "cases.csv", "--agent", "say.sh")["summaries"][0]["passed"] == 1
     write(proctor.folder / "greeter", {"references/plain/program/part.js": ""})
@@ -100,6 +101,7 @@ def test_suites_and_stored_programs_fetch_nothing(proctor, empty_registry):
     assert empty_registry.requests == []
 
 
+@pytest.mark.slow
 def test_a_coding_run_is_refused_if_no_current_node_can_be_had(proctor, empty_registry):
     cause = r"\(Node v18\S+, npm 9\S+\) is too old.* 404 .*\n.*put Node 20.19\+ or 22.12\+"
     assert re.search(cause, proctor(*CODING_RUN, status=2).stderr)

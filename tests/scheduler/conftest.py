@@ -5,7 +5,10 @@ import pytest
 from tests.support.services import SUITE_SERVICES, embedded
 
 
-@pytest.fixture(scope="session", params=["sqlite-and-folder", "postgres-and-s3"])
+@pytest.fixture(
+    scope="session",
+    params=["sqlite-and-folder", pytest.param("postgres-and-s3", marks=pytest.mark.slow)],
+)
 def new_storage(request):
     """Makes the settings of an empty one."""
     if request.param == "sqlite-and-folder":

@@ -158,6 +158,7 @@ async def test_a_run_keeps_the_digest_of_a_bundled_benchmark(services):
     assert "benchmark.yaml" in await services.client.artifacts.get_files(run.spec.benchmark.digest)
 
 
+@pytest.mark.slow
 async def test_a_watcher_that_stops_reading_holds_up_no_run_and_is_sent_little(
     provider, with_models, monkeypatch
 ):

@@ -15,6 +15,7 @@ from tests.support.services import embedded
 NEEDS = {"dependencies": {"is-number": "7.0.0", "es5-ext": "0.10.64"}}  # the second has a script
 
 
+@pytest.mark.slow
 async def test_a_manifest_is_installed_once_and_each_program_gets_a_copy_of_its_own(tmp_path, site):
     # npm keeps a log of each of its runs, in the sandbox's own home.
     check = """

@@ -182,6 +182,7 @@ async def test_a_failure_counts_only_if_a_second_tester_finds_it_too(examine, pr
     assert 'click button "7"\nexpected .display to read "8", but found "7"' in second
 
 
+@pytest.mark.slow
 async def test_a_failure_that_no_replay_repeats_is_unscored(examine, site):
     html = f"<div class=display></div><script src={site.url}/shown.js></script>"
 
@@ -223,6 +224,7 @@ async def test_steps_and_money_are_bounded(examine):
     assert all(each.counts_as_zero for each in (tested, *tested.results))
 
 
+@pytest.mark.slow
 async def test_time_is_bounded(examine):
     def stalls(request):
         return Say(delay=60) if request.turn else Say("It passes.")
@@ -257,6 +259,7 @@ async def test_a_wait_for_money_uses_none_of_its_time(examine, monkeypatch):
     assert (tested.outcome, tested.model_calls, len(since)) == (PASSED, 2, 2)
 
 
+@pytest.mark.slow
 async def test_after_an_outage_what_had_passed_is_replayed(examine):
     replies = [Refuse(503)]
     tested = await examine(

@@ -126,6 +126,7 @@ async def test_what_no_one_can_decide_is_unscored(services, impatient):
     assert "no script, and no model" in report.reason
 
 
+@pytest.mark.slow
 async def test_a_page_that_loops_fails_and_hangs_nothing(services, impatient, monkeypatch):
     monkeypatch.setattr("proctor.tester.browser.visit._BRIEF_SECONDS", 1)
     freezes = {

@@ -80,6 +80,7 @@ async def test_an_app_that_dies_under_test_fails(services):
     assert "crashed while it was tested" in report.reason
 
 
+@pytest.mark.slow
 async def test_a_vite_app_that_does_not_compile_fails(services):
     program = loader.read(TODOLIST).under("references/tidy/program")
     report = await services.test(program | {"src/App.jsx": "export default <div"}, HELLO)
@@ -150,6 +151,7 @@ async def test_a_program_cannot_fake_an_outage(services):
     assert (await services.test({"package.json": manifest}, HELLO)).outcome == FAILED
 
 
+@pytest.mark.slow
 async def test_a_registry_that_stalls_is_an_outage(tmp_path, monkeypatch):
     monkeypatch.setattr("proctor.scheduler.dispatch.calls.TRIES", 1)
     monkeypatch.setattr("proctor.gateway.outages._PROBE_SECONDS", 0.5)
@@ -163,6 +165,7 @@ async def test_a_registry_that_stalls_is_an_outage(tmp_path, monkeypatch):
 
 
 @pytest.mark.challenges
+@pytest.mark.timeout(1200)  # it installs over a thousand packages
 async def test_create_react_app(services):
     manifest = {
         "scripts": {"start": "react-scripts start"},

@@ -16,7 +16,7 @@ from typing import NamedTuple
 from proctor import proxies
 from proctor.errors import BadInput, NotReady
 
-_CERTIFICATE = re.compile(rb"-----BEGIN CERTIFICATE-----.+?-----END CERTIFICATE-----", re.S)
+_CERTIFICATE = re.compile(rb"-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----")
 _HOST = re.compile(r"(\*\.)?[\w.-]+|[0-9a-f:]+")
 
 
