@@ -15,6 +15,7 @@ from tests.support.terminal import DOWN, ENTER, UP, Terminal
 ROOT_COMMAND = typer.main.get_command(app)
 
 
+@pytest.mark.slow
 def test_the_wizard_builds_a_command_and_runs_it_with_live_progress(provider, proctor):
     held = threading.Event()
     provider.otherwise = lambda request: (request.prompt != "c" or held.wait(60)) and Say("yes")

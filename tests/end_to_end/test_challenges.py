@@ -149,6 +149,7 @@ def test_refactor_shows_the_gain_over_the_premade_program(proctor):
     assert proctor.json("retry", "latest")["run"]["trial_count"] == 2
 
 
+@pytest.mark.slow
 def test_validate_names_each_way_in_which_a_challenge_is_unsound(proctor):
     changes = "references/plain/changes"
     good = GREETER[f"{changes}/branch.patch"]

@@ -123,6 +123,7 @@ def test_a_full_disk_gives_a_clear_error_and_an_intact_store(proctor, provider):
     assert len(provider.requests) <= 100 + 8  # only those that were under way are asked again
 
 
+@pytest.mark.slow
 def test_two_runs_share_a_new_home_and_a_killed_one_is_retried(proctor, provider):
     def reply(request):
         if request.body["model"] == "gpt-5.5" and request.prompt == "q150":

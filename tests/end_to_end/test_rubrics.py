@@ -213,6 +213,7 @@ def test_a_guess_that_does_not_run_is_neither_a_measured_failure_nor_a_pass(proc
     assert [trial["outcome"] for trial in decided[1:]] == ["OUTCOME_PASSED"] * 2
 
 
+@pytest.mark.slow
 def test_system_prompts_are_compared_and_the_judge_learns_neither(proctor, provider):
     def model(request):
         if request.is_judging:
@@ -275,6 +276,7 @@ def test_a_response_with_no_code_is_told_what_became_of_its_blocks(proctor):
     assert "has no javascript code Block 1 is taken for another language" in text
 
 
+@pytest.mark.slow
 def test_an_agent_that_writes_files_is_graded_on_them_and_asked_once(proctor, provider):
     proctor("init", "rubric", "mine")
     script = "echo 'print(sum(map(int, input().split())))' > sum.py; echo '```python\nwrong()\n```'"

@@ -11,6 +11,8 @@ import pytest
 from tests.support.command import ROOT
 from tests.support.folders import write
 
+pytestmark = pytest.mark.slow
+
 BLOCK = re.compile(r"(?:Save\sthis\sas\s`([^`]+)`:\n\n)?^(```+)(\w+)\n(.*?)^\2$", re.M | re.S)
 
 
@@ -43,7 +45,6 @@ def follow(text, proctor):
     assert compared
 
 
-@pytest.mark.slow
 def test_the_tutorial(proctor):
     follow((ROOT / "docs/tutorial.md").read_text(), proctor)
     for name in "report.html", "junit.xml", "comment.md":

@@ -23,6 +23,7 @@ async def limited(tmp_path_factory):
         yield services
 
 
+@pytest.mark.slow
 async def test_each_excess_fails_its_own_trial(limited):
     agents = [await limited.script(name, f"{text}; echo hello") for name, text in EXCESS.items()]
     # It forks all the while, and shares pages that a plain sum would count eight times.

@@ -134,6 +134,7 @@ async def test_scripts_that_loop_share_one_budget(provider, with_models):
     assert [trial.reason.endswith("budget is spent") for trial in trials] == [True] * 4
 
 
+@pytest.mark.slow
 async def test_no_script_starts_once_another_run_has_spent_the_token(provider, tmp_path):
     provider.otherwise = lambda _: Say(usage=LONG)
     tokens = {"tokens": f"capped:submit:{SECRET}:0.05", "service_token": SECRET[::-1]}
@@ -163,6 +164,7 @@ async def test_a_judge_cannot_pass_it_with_many_criteria_at_once(provider, with_
     assert_kept(run, 0.1, (len(provider.requests) - 1) * DEAR, DEAR)
 
 
+@pytest.mark.slow
 async def test_a_token_keeps_its_limit_over_runs_at_high_concurrency(provider, tmp_path):
     provider.replies, provider.otherwise = [CHEAP] * 3, lambda _: Say(usage=LONG, delay=0.05)
     async with served(
@@ -234,6 +236,7 @@ async def test_preflights_are_reserved_too(provider, with_models):
     assert_kept(run, 0.05, len(provider.preflights) * DEAR, DEAR)
 
 
+@pytest.mark.slow
 async def test_a_sandbox_has_only_so_many_connections_and_the_rest_wait(provider, with_models):
     count, seen = MAX_CONNECTIONS + 20, []
 

@@ -154,6 +154,7 @@ async def test_a_tester_whose_server_hangs_up_on_a_picture_is_only_warned_of(pro
     assert (check.outcome, "it refuses pictures" in check.reason) == (OUTCOME_PASSED, True)
 
 
+@pytest.mark.slow
 def test_a_wrong_tester_or_extender_stops_the_run_before_the_agent(proctor, provider):
     write(proctor.folder, {"agent.sh": "echo started > index.html"})
     models = "--tester", "openai-chat:gpt-6.1-sol", "--extender", "codex:gpt-5"

@@ -60,6 +60,7 @@ def test_an_install_that_depends_on_the_program_is_not_shared(manifest, more):
     assert not _manifests(app, files({"package.json": json.dumps(plain | manifest), **more}), "")
 
 
+@pytest.mark.slow
 async def test_a_disk_that_our_own_packing_filled_is_not_held_against_the_program(tmp_path):
     program = package(dependencies={"typescript": "5.4.5"})  # it fits once, and not twice
     tests = [{"name": "a", "command": "test -d node_modules/typescript && exit 7"}]

@@ -92,6 +92,7 @@ async def test_what_an_install_plants_does_not_run_and_what_it_installs_is_found
     await verdicts(services, program, expected, tests, app={"install": "bash plant.sh"})
 
 
+@pytest.mark.slow
 async def test_a_python_checker_must_reach_its_end(services):
     checkers = [
         "python3 $TESTS/plain.py",
@@ -164,6 +165,7 @@ async def test_a_checker_goes_on_when_the_program_that_it_called_exits(services)
     await verdicts(services, program | {"raises.py": EXITS["raises"]}, expected, tests)
 
 
+@pytest.mark.slow
 async def test_a_project_keeps_its_settings_and_chooses_among_its_own_tests_only(services):
     skips = "import pytest\ndef pytest_collection_modifyitems(items):\n for item in items:\n  "
     skips += "if {!r} in item.name: item.add_marker(pytest.mark.skip)"

@@ -73,6 +73,7 @@ async def test_the_program_and_the_checker_cannot_reach_each_other(services):
     assert outputs == ["hidden-answer", "", "[]\n", ".:\n\n/sandbox/home:\n1\n"]
 
 
+@pytest.mark.slow
 async def test_a_bundled_challenge_hides_its_answers(services):
     agents = [await services.existing({"run.sh": READS_THE_ANSWERS})]
     spec = RunSpec(benchmark={"name": "expense-splitter"}, agents=agents, mode=RUN_MODE_TEST)

@@ -64,9 +64,9 @@ def outcomes(tested):
 @pytest.mark.parametrize(
     ("model", "path"),
     [
-        (GPT, "/v1/chat/completions"),
+        pytest.param(GPT, "/v1/chat/completions", marks=pytest.mark.slow),
         # The preflight finds out that it takes tools only in the other format.
-        (GPT | {"name": "gpt-6.1-sol"}, "/v1/responses"),
+        pytest.param(GPT | {"name": "gpt-6.1-sol"}, "/v1/responses", marks=pytest.mark.slow),
         (CLAUDE, "/v1/messages"),
     ],
     ids=["chat", "responses", "messages"],
@@ -102,6 +102,7 @@ async def test_it_works_every_kind_of_control_in_each_format(examine, provider, 
     assert '[finish] {"reason"' in transcript
 
 
+@pytest.mark.slow
 async def test_a_tester_that_refuses_is_not_asked_until_its_steps_run_out(examine, provider):
     (result,) = (await examine({"refuses": lambda _: Say("", stop="refused")})).results
     assert (result.outcome, "refused to answer" in result.reason) == (UNSCORED, True)
@@ -199,6 +200,7 @@ async def test_a_failure_that_no_replay_repeats_is_unscored(examine, site):
     assert (tested.outcome, "pass when they are replayed" in tested.reason) == (UNSCORED, True)
 
 
+@pytest.mark.slow
 async def test_a_pass_on_a_picture_keeps_it_and_is_not_recorded(examine):
     seen = "judge_picture", {"claim": "a pad", "holds": True}
     (result,) = (await examine({"a": plays([LOOK], [seen])})).results
@@ -206,6 +208,7 @@ async def test_a_pass_on_a_picture_keeps_it_and_is_not_recorded(examine):
     assert (await examine.artifacts.get(result.pictures[0].screenshot_digest))[1:4] == b"PNG"
 
 
+@pytest.mark.slow
 async def test_steps_and_money_are_bounded(examine):
     dear = {"input_tokens": 10**6, "output_tokens": 0}
     tested = await examine(
@@ -236,6 +239,7 @@ async def test_time_is_bounded(examine):
     assert (tested.counts_as_zero, result.counts_as_zero) == (True, True)
 
 
+@pytest.mark.slow
 async def test_the_runs_budget_stops_it(examine):
     options = {"budget_usd": 2, "prices": {CLAUDE["name"]: {"input": 1000}}}
     tested = await examine({"a": lambda _: Say("", calls=[HOLDS])}, options=options, max_cost=99)
@@ -244,6 +248,7 @@ async def test_the_runs_budget_stops_it(examine):
     assert not tested.counts_as_zero
 
 
+@pytest.mark.slow
 async def test_a_wait_for_money_uses_none_of_its_time(examine, monkeypatch):
     since = []
 
@@ -285,6 +290,7 @@ async def test_a_page_that_freezes_can_be_failed(examine, monkeypatch):
     assert (await examine({"a": plays(*turns, honest=False)})).outcome == FAILED
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("discovery", "expected"),
     [

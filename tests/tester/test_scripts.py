@@ -114,6 +114,7 @@ async def test_every_kind_of_assertion_can_fail_and_leaves_evidence(services, im
     assert b"Done" in trace.read("trace.trace")
 
 
+@pytest.mark.slow
 async def test_what_no_one_can_decide_is_unscored(services, impatient):
     tests = [
         *HELLO,
@@ -156,16 +157,19 @@ def counts(name, number):
     return {"name": name, "exact": True, "script": script}
 
 
+@pytest.mark.slow
 async def test_what_another_test_left_on_the_server_fails_no_one(services, impatient):
     report = await services.test(COUNTER, [counts("a", 1), counts("b", 1)])
     assert report.outcome == PASSED
     assert any(result.reason.startswith("passed on a second try") for result in report.results)
 
 
+@pytest.mark.slow
 async def test_what_a_first_try_left_on_the_server_passes_no_one(services, impatient):
     assert (await services.test(COUNTER, [counts("a", 2)])).outcome == FAILED
 
 
+@pytest.mark.slow
 async def test_an_absence_must_last(services, impatient):
     html = "<button onclick=\"setTimeout(() => this.outerHTML += '<li>Oops', 100)\">Add</button>"
     script = [click("Add"), {"expect": ITEM, "count": 0}]
@@ -173,6 +177,7 @@ async def test_an_absence_must_last(services, impatient):
     assert report.outcome == FAILED
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("how", "outcome"), [("async", FAILED), ("defer", UNSCORED)])
 async def test_only_a_script_that_the_page_needs_excuses_it(services, impatient, how, outcome):
     html = f"<p>Hi</p><script {how} src=https://cdn.invalid/a.js></script>"
@@ -186,6 +191,7 @@ async def test_an_app_may_load_its_code_from_an_allowed_host(services, site):
     assert report.outcome == PASSED
 
 
+@pytest.mark.slow
 async def test_an_app_whose_code_we_kept_from_it_is_unscored(services):
     html = "<script src=https://cdn.invalid/react.js></script><script>React.render()</script>"
     report = await services.test(page(html), HELLO)

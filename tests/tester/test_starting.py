@@ -37,6 +37,7 @@ def test_finds_the_project(program, folder):
     assert find_project(files(program)) == folder
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "program",
     [
@@ -51,6 +52,7 @@ async def test_starts_an_app(services, program):
     assert report.outcome == PASSED, report
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("program", "reason"),
     [
@@ -90,6 +92,7 @@ async def test_a_vite_app_that_does_not_compile_fails(services):
     assert (await services.client.artifacts.get(report.evidence.screenshot_digest))[1:4] == b"PNG"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("status", "outcome", "reason"), [(404, FAILED, "E404"), (503, UNSCORED, "E503")]
 )
@@ -107,6 +110,7 @@ async def test_a_registrys_outage_is_not_a_wrong_package(
     assert reason in report.reason
 
 
+@pytest.mark.slow
 async def test_a_package_that_is_sure_to_fail_gains_a_program_nothing(tmp_path, monkeypatch):
     monkeypatch.setattr("proctor.scheduler.dispatch.calls.TRIES", 1)
     program = package(dependencies={"chosen": "1"}) | {".npmrc": "fetch-retries=0"}
@@ -118,6 +122,7 @@ async def test_a_package_that_is_sure_to_fail_gains_a_program_nothing(tmp_path, 
     assert (report.outcome, report.counts_as_zero) == (UNSCORED, True)
 
 
+@pytest.mark.slow
 async def test_a_time_out_of_the_install_or_the_start_counts_only_if_it_recurs(services):
     def slow_once(name):
         return f"test -e ~/{name} || {{ touch ~/{name}; sleep 60; }}"
