@@ -4,7 +4,7 @@ import gc
 import os
 
 if __name__ == "__main__":
-    gc.set_threshold(50_000)  # imports make many objects and no garbage
+    gc.set_threshold(50_000)  # collect seldom: most objects come from imports, and stay
     from proctor_supervisor.server import main
 
     main()

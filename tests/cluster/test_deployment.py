@@ -13,7 +13,7 @@ import pytest
 
 from proctor.client import AsyncClient
 from proctor.rpc.channels import open_channel
-from tests.end_to_end.test_demo import check_scores
+from tests.end_to_end.test_demo import ATTEMPTS, check_scores
 from tests.end_to_end.test_grpcurl import documents
 from tests.support.cluster import Namespace, image, kubectl, kustomized
 from tests.support.command import ROOT, eventually, need
@@ -95,11 +95,12 @@ def deployed(proctor, address):
     sandboxes.wait_until_empty()
 
 
+@pytest.mark.timeout(1200)  # it tests eight programs in browsers
 def test_the_demo_scores_as_it_does_embedded(deployed):
-    """Its half with the planted bug: CI has no time for both."""
-    result = deployed.json("run", "todolist-easy", "--agent", "reference:tangled")
-    check_scores(result, ["reference:tangled"])
-    for part in (result["trials"][0]["build"], result["trials"][0]["attempts"][2]["tests"]):
+    agents = [word for name in ATTEMPTS for word in ("--agent", name)]
+    result = deployed.json("run", "todolist-easy", *agents)
+    check_scores(result)
+    for part in (result["trials"][0]["build"], result["trials"][1]["attempts"][2]["tests"]):
         assert (part["sandbox"], part["pod"]["limits"]["memory"]) == ("kubernetes", "1Gi")
         assert not part["pod"]["open_network"]
     assert "data:image/png;base64," in deployed("report", "latest", "--format", "html").stdout

@@ -23,22 +23,23 @@ ATTEMPTS = {
 }
 
 
-def check_scores(result, agents=ATTEMPTS):
+def check_scores(result):
     assert {
         trial["agent"]: [
             (each["stored_change"], each["outcome"][8:], each["lines_changed"], each["points"])
             for each in trial["attempts"]
         ]
         for trial in result["trials"]
-    } == {agent: ATTEMPTS[agent] for agent in agents}
-    assert [each["mean_score"] for each in result["summaries"]] == [802 / 3, 170][-len(agents) :]
-    bug = result["trials"][-1]["attempts"][2]["tests"]["results"]
+    } == ATTEMPTS
+    assert [each["mean_score"] for each in result["summaries"]] == [802 / 3, 170]
+    bug = result["trials"][1]["attempts"][2]["tests"]["results"]
     (caught,) = [test for test in bug if test["outcome"] != "OUTCOME_PASSED"]
     assert caught["name"] == "statuses stay in step"
     assert caught["reason"].endswith("to be checked, but it is unchecked")
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(1200)  # it tests eight programs in browsers
 def test_make_demo(proctor):
     environment = {
         k: v

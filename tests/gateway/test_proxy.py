@@ -114,7 +114,8 @@ def test_wildcards_match_subdomains_only():
 
 def test_the_registry_and_certificates_are_npms_own_without_secrets(monkeypatch, tmp_path):
     certificate = "-----BEGIN CERTIFICATE-----\nours\n-----END CERTIFICATE-----"
-    (tmp_path / "ca.pem").write_text(f"-----BEGIN PRIVATE KEY-----\nsecret\n{certificate}")
+    cut_short, key = "-----BEGIN CERTIFICATE-----\nha", "-----BEGIN PRIVATE KEY-----\nsecret"
+    (tmp_path / "ca.pem").write_text("\n".join([key, cut_short, key, certificate]))
     monkeypatch.setenv("npm_config_registry", "https://mirror.invalid:8443/npm/")
     monkeypatch.setenv("npm_config_cafile", str(tmp_path / "ca.pem"))
     egress = Egress.of_this_machine(["more.invalid"])

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import shutil
 from pathlib import Path
 
@@ -66,10 +67,12 @@ async def test_the_supervisor_cannot_be_killed_or_read_from_inside(sandbox):
 
 
 async def test_the_supervisor_compiles_no_library_as_it_starts(sandbox):
-    importing = [*mounts.SUPERVISOR[:-2], "-v", "-c", "import grpc.aio, typing_extensions"]
-    said = str((await sandbox.run(importing, timeout=60)).stderr)
-    assert "import 'typing_extensions'" in said
-    assert not re.findall(r"code object from /opt/supervisor/\S+\.py$", said, re.M)
+    python = shlex.join(mounts.SUPERVISOR).removesuffix(" -m proctor_supervisor")
+    importing = f"{python} -v -c 'import proctor_supervisor.server' 2>&1"
+    loaded = await output(sandbox, f"{importing} | grep -oP 'code object from \\K.*/supervisor/.*'")
+    libraries = [path for path in loaded.split() if "proctor_supervisor" not in path]
+    assert any("typing_extensions" in path for path in libraries)
+    assert all(".pyc" in path for path in libraries)
 
 
 async def test_a_home_inside_a_mounted_folder_is_hidden(tmp_path):

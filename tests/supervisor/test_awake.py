@@ -10,16 +10,17 @@ from proctor_supervisor import awake
 
 # It stops itself, so the pause is sure to fall inside the limit.
 STOPS_ITSELF = """
-import asyncio, os, signal
+import asyncio, os, signal, time
 from proctor_supervisor import awake
 
 async def main():
-    started = awake.now()
+    began, started = time.monotonic(), awake.now()
     async with awake.timeout(1):
         print(flush=True)
         os.kill(os.getpid(), signal.SIGSTOP)
         await asyncio.sleep(0.01)
-    print(awake.now() - started < 1 < awake.paused_seconds())
+    counted, passed = awake.now() - started, time.monotonic() - began
+    print(passed - counted > 1, awake.paused_seconds() > 1)
 
 asyncio.run(main())
 """
@@ -30,7 +31,7 @@ def test_a_pause_longer_than_the_limit_does_not_use_it_up():
         child.stdout.readline()
         time.sleep(1.6)
         child.send_signal(signal.SIGCONT)
-        assert child.stdout.read() == b"True\n"
+        assert child.stdout.read() == b"True True\n"
 
 
 async def test_a_limit_still_ends_what_takes_too_long():

@@ -7,7 +7,7 @@ from proctor.sandboxes import node
 
 
 def remember_answers(patch):
-    """npm is asked once for each PATH and each set of its variables."""
+    """npm is asked once for each value of PATH, HOME and its own variables."""
     answers, settings, versions = {}, egress._npm_settings, node._versions_on_path
 
     def key(question):

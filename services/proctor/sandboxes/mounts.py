@@ -49,7 +49,7 @@ def system(programs: Sequence[Path], hidden: Sequence[Path], node: Replacement |
         source = _location(module)
         target = _MODULES.joinpath(*module.split(".")[:-1], source.name)
         arguments += _bind(source, target)
-        # A package's bytecode is inside it. Without its own, a module is compiled at each start.
+        # Mount a single-file module's bytecode too, or it is compiled at each start.
         if source.suffix == ".py" and _bytecode(source).exists():
             arguments += _bind(_bytecode(source), _bytecode(target))
     arguments += ["--dir", str(_TOOLS)]
@@ -106,7 +106,7 @@ def _location(module: str) -> Path:
 
 
 def _bytecode(source: Path) -> Path:
-    return Path(importlib.util.cache_from_source(str(source)))
+    return source.parent / "__pycache__" / f"{source.stem}.{sys.implementation.cache_tag}.pyc"
 
 
 def _is_inside(path: Path, folders: Iterable[Path]) -> bool:
