@@ -50,7 +50,7 @@ class Installed(Proctor):
     """One version's command and Python package, with a folder and a home of their own."""
 
     def __init__(self, version, folder):
-        super().__init__(folder)
+        super().__init__(folder, cold=True)
         self.environment |= version.variables
         self.environment["PATH"] = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
         # Today's code is installed too, and would pass every test against itself.

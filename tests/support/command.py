@@ -125,6 +125,8 @@ class Proctor:
         environment = os.environ | self.environment | variables
         options = {"stderr": errors, "cwd": self.folder, "env": environment}
         if not self.cold:
+            ignored = [name for name in self.environment | variables if name.startswith("PYTHON")]
+            assert not ignored, f"a forked command would ignore {ignored}; mark the test `cold`"
             return forked.Forked([*map(str, arguments)], **options)
         options |= {"stdout": subprocess.PIPE, "text": True, "start_new_session": True}
         return subprocess.Popen(self._argv(arguments), **options)
