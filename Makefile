@@ -21,9 +21,9 @@ test: $(READY) $(TOOLS) ## Run the tests
 test-slow: $(READY) $(TOOLS) ## Run the longest tests
 	$(BIN)/pytest -m "(slow or chaos) and not (cluster or challenges)" --numprocesses 3 --maxschedchunk 1
 
-# These keep every core busy, so they do not run beside tests that have time limits.
+# These keep every core busy, so they run apart from the tests that have short time limits.
 test-challenges: $(READY) ## Prove the web challenges, Create React App and the install from git
-	$(BIN)/pytest -m challenges --numprocesses 2 --maxschedchunk 1
+	$(BIN)/pytest -m challenges --numprocesses 3 --maxschedchunk 1
 
 test-cluster: $(READY) $(TOOLS) ## Start a Kubernetes cluster, deploy Proctor there, and test it
 	scripts/cluster/test.sh
