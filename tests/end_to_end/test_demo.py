@@ -39,7 +39,6 @@ def check_scores(result):
 
 
 @pytest.mark.slow
-@pytest.mark.timeout(1200)  # it tests eight programs in browsers
 def test_make_demo(proctor):
     environment = {
         k: v
