@@ -15,6 +15,7 @@ from proctor.errors import BadInput
 SERVICES = "scheduler", "runner", "tester", "scorer", "reporter"
 WORKERS = "runner", "tester", "scorer"
 MAX_ARGUMENT_BYTES = 120 << 10  # Linux limits one argument or variable to 128 KiB
+MAX_STATE_BYTES = 1 << 20  # each trial stores the state of its tools
 DEFAULT_ADDRESS = "127.0.0.1:50051"
 DEFAULT_PORT = 3000
 DEFAULT_INSTALL = "npm install"

@@ -7,7 +7,7 @@ from openai.types import CompletionUsage
 from openai.types.responses import ResponseUsage
 
 from proctor.models.usage import Counts, read_usage
-from proctor.runner.answering.base import reported_spend
+from proctor.runner.answering.replies import reported_spend
 from proctor.v1.model_pb2 import Price
 
 CHAT = {"prompt_tokens": 1000, "completion_tokens": 50, "total_tokens": 1050}

@@ -280,7 +280,7 @@ async def test_an_async_agent_that_blocks_is_not_charged_for_the_other_cases(
     with_models, monkeypatch
 ):
     injected = types.SimpleNamespace(**vars(awake) | {"now": lambda: clock.seconds})
-    monkeypatch.setattr("proctor.runner.answering.python.awake", injected)
+    monkeypatch.setattr("proctor.runner.answering.threads.awake", injected)
     trials = await outcomes(with_models, asking(*"abcdefgh"), python("blocks"))
     assert [trial.latency_seconds for trial in trials.values()] == [1] * 8
 

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from proctor.kinds.suite.score import choice, final_number, matching, yes_or_no
-from proctor.scorer import reasoning
+from proctor.trajectories import reasoning
 
 
 @pytest.mark.parametrize(

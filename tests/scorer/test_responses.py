@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from proctor.kinds.rubric.score import blocks, self_report
 from proctor.kinds.rubric.score.extraction import extract
 from proctor.kinds.rubric.score.language import Language
-from proctor.scorer import reasoning
+from proctor.trajectories import reasoning
 
 APP = "const app = express();\napp.use(routes);\napp.listen(3000);\n"
 MORE = "app.get('/more', handler);\n"

@@ -58,6 +58,10 @@ class RunOptions:
         str | None,
         Option(metavar="MODEL", help="PROVIDER:MODEL or an agent file, to judge answers."),
     ] = None
+    user: Annotated[
+        str | None,
+        Option(metavar="MODEL", help="PROVIDER:MODEL or an agent file, to play a suite's users."),
+    ] = None
     self_report: Annotated[
         bool,
         Option(

@@ -67,6 +67,7 @@ class Submission:
                 max_concurrent_tests=run_options.max_concurrent_tests,
             ),
             judge=agent_files.model(run_options.judge) if run_options.judge else None,
+            user=agent_files.model(run_options.user) if run_options.user else None,
             left_out=inputs.left_out,
             tags=map(printable, run_options.tags or []),
             self_report=run_options.self_report,

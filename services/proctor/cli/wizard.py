@@ -57,6 +57,8 @@ def _build() -> list[str]:
         words += _option(
             "--judge", "Which model judges?", agent_files.model, needed=outline.needs_judge
         )
+    if outline.needs_user:
+        words += _option("--user", "Which model plays the user?", agent_files.model, needed=True)
     words += _option("--repeat", "How many trials per agent and case?", _count)
     words += _option("--budget", "At most how many dollars?", _amount)
     return words + _option("--baseline", "Gate it on which run or --json file?", Inputs().results)

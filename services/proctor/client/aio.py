@@ -34,7 +34,7 @@ from proctor.v1.trial_pb2 import Summary, Trial
 T = TypeVar("T")
 
 
-FormatName = Literal["text", "markdown", "html", "json", "csv", "junit", "sheet"]
+FormatName = Literal["text", "markdown", "html", "json", "csv", "junit", "sheet", "atif"]
 StrPath = str | os.PathLike[str]
 
 
@@ -91,6 +91,7 @@ class AsyncClient:
         agents: StrPath | Sequence[StrPath] = (),
         *,
         judge: str = "",
+        user: str = "",
         baseline: StrPath = "",
         encoding: str = "",
         **settings: Any,
@@ -112,6 +113,7 @@ class AsyncClient:
             benchmark=benchmark,
             agents=inputs.agents([os.fspath(agent) for agent in agents]),
             judge=model(judge) if judge else None,
+            user=model(user) if user else None,
             baseline=inputs.results(os.fspath(baseline)) if baseline else None,
             **settings,
         )

@@ -21,9 +21,11 @@ from proctor.models.replies import Reply
 from proctor.models.reservations import ending_of, reserve_call
 from proctor.models.retries import Outage
 from proctor.models.spend import total
-from proctor.models.transcript import Transcript
 from proctor.tasks import TaskSet, uninterrupted
+from proctor.trajectories import texts
+from proctor.trajectories.recorder import Recorder
 from proctor.v1.model_pb2 import Spend
+from proctor.v1.trajectory_pb2 import Trajectory
 from proctor_supervisor import awake
 from proctor_supervisor.pipes import Pipe, socket_pipe, splice
 
@@ -61,7 +63,7 @@ class Meter:
         self._last_ended = 0.0  # when a call last ended without being cut off
         self._last_arrived = self._failed_at = 0.0
         self._failure: Exception | None = None
-        self._transcript = Transcript()
+        self.recorder = Recorder()
         self.silent_seconds = 0.0  # the longest that an unfinished call had received nothing
         self.budget_wait_seconds = 0.0  # the total time that calls waited for budget
         self._waited = self._waited_until = 0.0
@@ -88,11 +90,11 @@ class Meter:
         """The last failure, if the agent made no new call after it. Earlier calls may succeed."""
         return self._failure if self._failed_at > self._last_arrived else None
 
-    def transcript(self) -> bytes:
-        text = str(self._transcript).encode()
+    def trajectory(self) -> Trajectory:
+        trajectory = self.recorder.trajectory()
         for provider in self._providers:
-            text = provider.without_key(text)
-        return text
+            texts.rewrite(trajectory, provider.without_key)
+        return trajectory
 
     def variables(self, port: int) -> dict[str, str]:
         url = f"http://127.0.0.1:{port}"
@@ -223,8 +225,9 @@ class Meter:
             self.rejection = rejection
         if not call.is_cut_off:
             self._last_ended = awake.now()
+        fault, seconds = str(failure or ""), awake.now() - call.arrived
         if not call.replies:
-            self._transcript.add(call.sent, [], None, str(failure or ""))
+            self.recorder.add(call.sent, [], None, fault, seconds)
             return
         reply = call.replies[-1]
         if is_latest and (reply.content.has_output or not failure):
@@ -236,7 +239,7 @@ class Meter:
         self.abandoned += earlier
         (self.abandoned if failure or reply.content.error else self.calls).append(last)
         self._on_spend(self.spent_usd)
-        self._transcript.add(call.sent, reply.events, total(spends), str(failure or ""))
+        self.recorder.add(call.sent, reply.events, total(spends), fault, seconds)
 
     def _record_error(self, call: ModelCall, error: Exception | None) -> None:
         model = str(dig(call.sent, "model"))

@@ -31,6 +31,7 @@ class Outline:
     has_programs_to_validate: bool = False
     takes_judge: bool = False
     needs_judge: bool = False
+    needs_user: bool = False
     app_start_command: str = ""  # empty unless its programs are web apps
     may_need_tester_model: bool = False
     needs_node: bool = False

@@ -65,8 +65,13 @@ def read(path: Path, encoding: str = "") -> Folder:
             folder.files[MANIFEST] = archive.Entry(data)
             for part in _parts(root, is_whole_folder=file.name == MANIFEST):
                 folder.files |= _read_part(top, part, folder.left_out)
+            kind = _kind(root)
         else:
-            folder.files = with_manifest(printable(file.name), data)
+            folder.files, kind = with_manifest(printable(file.name), data), KIND_OF_CASE_FILES
+        with decoding(encoding):
+            named = set(KINDS[kind].format().named_files(folder))
+        for part in sorted(named):
+            folder.files |= _read_part(top, part, folder.left_out)
     except (archive.ArchiveError, OSError) as error:
         raise BadInput(f"cannot read the benchmark in {top}: {error}") from error
     return folder

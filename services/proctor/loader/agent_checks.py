@@ -16,8 +16,9 @@ from proctor.v1.agent_pb2 import Agent, HttpAgent, ScriptAgent
 from proctor.v1.model_pb2 import Model
 
 MAX_PRICE = 1e6
+PROTOCOLS = "openai", "ag-ui", "a2a"
 _RESERVED_OPTIONS = {"model", "messages", "input"}
-_PLACEHOLDERS = "input", "system", "history", "messages"
+_PLACEHOLDERS = "input", "system", "history", "messages", "session_id"
 _HEADER_NAME, _VARIABLE_NAME = r"[\w!#$%&'*+.^`|~-]+", r"[A-Za-z_]\w*"
 
 
@@ -76,18 +77,26 @@ def _check_http(http: HttpAgent) -> None:
         if re.search(r"[\r\n\0]", name + value):
             raise BadInput(f"the header '{one_line(name)}' has a line break", field="headers")
     _check_names(http.headers, _HEADER_NAME, "headers")
+    if http.protocol and http.protocol not in PROTOCOLS:
+        hint = suggestion(http.protocol, PROTOCOLS)
+        raise BadInput(
+            f"there is no protocol '{one_line(http.protocol)}'; {hint}", field="protocol"
+        )
+    if http.protocol and http.answer_path:
+        raise BadInput(f"{http.protocol} says where the answer is; remove 'answer'", field="answer")
     if http.request_json:
-        _check_request(_json(http.request_json, "request"))
+        _check_request(_json(http.request_json, "request"), is_whole=not http.protocol)
 
 
-def _check_request(body: object) -> None:
-    if not isinstance(body, dict | list):
+def _check_request(body: object, is_whole: bool) -> None:
+    """With a protocol, the body only adds keys to that protocol's request."""
+    if not isinstance(body, dict | list if is_whole else dict):
         raise BadInput("'request' is the JSON body, written as keys, not as text", field="request")
     used = set(re.findall(r"\{\{\s*(.*?)\s*\}\}", re.sub(r'"\s*:\s*\{', "", json.dumps(body))))
     for word in used - set(_PLACEHOLDERS):
         hint = suggestion(word, _PLACEHOLDERS)
         raise BadInput(f"there is no {{{{{word}}}}}; {hint}", field="request")
-    if not {"input", "messages"} & used:
+    if is_whole and not {"input", "messages"} & used:
         raise BadInput('the request never holds the question: add "{{input}}"', field="request")
 
 

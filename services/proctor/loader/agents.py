@@ -10,7 +10,7 @@ from pathlib import Path
 from proctor.display import one_line, printable, suggestion
 from proctor.errors import BadInput
 from proctor.loader import yaml_nodes
-from proctor.loader.agent_checks import MAX_PRICE, check_agent, check_bash
+from proctor.loader.agent_checks import MAX_PRICE, PROTOCOLS, check_agent, check_bash
 from proctor.loader.nodes import Fields, Node
 from proctor.models.providers import endpoints
 from proctor.models.providers.provider import APIS
@@ -29,17 +29,19 @@ from proctor_supervisor import archive
 Upload = Callable[[bytes], str]  # returns the digest
 PROVIDER_NAME = r"[A-Za-z][A-Za-z0-9_-]*"
 OTHER_FORMS = "reference", "http", "https", "python"  # prefixes that are not providers
+_INTERPRETER = re.compile(r".*/(python|pypy)[\d.t]*")
 _FORMS = (
     "An agent is claude-code, codex, mini-swe-agent, a bash script, a .yaml file, PROVIDER:MODEL, "
     "a URL, python:MODULE:FUNCTION or reference[:NAME]."
 )
 _CLI_KEYS = "install", "provider", "model", "api", "model_aliases"
+_OWN_CODE_KEYS = "system_prompt", "reports_tool_calls"
 # The keys that each kind takes, beside `agent` and `name`.
 _KEYS = {
     "model": ("system_prompt", "options"),
-    "http": ("system_prompt", "headers", "request", "answer"),
-    "python": ("system_prompt",),
-    "script": ("system_prompt", "files", "variables", "allowed_hosts", *_CLI_KEYS),
+    "http": (*_OWN_CODE_KEYS, "headers", "request", "answer", "protocol", "session"),
+    "python": _OWN_CODE_KEYS,
+    "script": (*_OWN_CODE_KEYS, "files", "variables", "allowed_hosts", *_CLI_KEYS),
     "bundled": ("system_prompt", "variables", "allowed_hosts"),
     "reference": (),
 }
@@ -78,7 +80,7 @@ def model(given: str) -> Model:
         raise BadInput(f"{given} must name a model, as in 'agent: PROVIDER:MODEL'")
     if agent.system_prompt:
         raise BadInput(
-            f"{given} has a system_prompt, but a judge or a tester uses Proctor's own prompt"
+            f"{given} has a system_prompt, but a judge, a tester or a user gets Proctor's own"
         )
     return agent.model
 
@@ -115,12 +117,12 @@ def _from_argument(given: str, base: Path, upload: Upload) -> Agent:
         return Agent(name=name, bundled=BundledAgent(name=name))
     if kind in ("http", "https"):
         return _web_service(name)
-    if kind == "python":
-        module, _, function = rest.removesuffix("()").partition(":")
-        if not (module and function):
-            raise BadInput(f"'{name}' must be python:MODULE:FUNCTION")
-        module = module.removesuffix(".py").removeprefix("./").replace("/", ".")
-        return Agent(name=name, python=PythonAgent(module=module, function=function))
+    if kind in PROTOCOLS and rest.startswith(("http://", "https://")):
+        agent = _web_service(rest)
+        agent.http.protocol = kind
+        return agent
+    if kind == "python" or (rest and _INTERPRETER.fullmatch(kind)):
+        return _function(name, base)
     path = base / user_path(given)
     if re.fullmatch(r"[\w.-]+:\d+(/.*)?", name) and kind not in endpoints.named():
         raise BadInput(f"a URL starts with http:// or https://, as in http://{name}")
@@ -129,6 +131,20 @@ def _from_argument(given: str, base: Path, upload: Upload) -> Agent:
         return Agent(name=name, model=_named_model(given))
     script = ScriptAgent(script_digest=upload(_script(path)))
     return Agent(name=printable(path.name), script=script)
+
+
+def _function(given: str, base: Path) -> Agent:
+    python, _, rest = given.removesuffix("()").partition(":")
+    module, _, function = rest.partition(":")
+    if not (module and function):
+        raise BadInput(f"'{given}' must be {python}:MODULE:FUNCTION")
+    module = module.removesuffix(".py").removeprefix("./").replace("/", ".")
+    named = PythonAgent(module=module, function=function)
+    if python != "python":
+        # A link is not followed, since the link's own place selects the virtualenv.
+        named.interpreter = str((base / user_path(python)).absolute())
+        named.folder = str(base.absolute())
+    return Agent(name=given, python=named)
 
 
 def _web_service(url: str) -> Agent:
@@ -154,6 +170,9 @@ def _from_file(path: Path, upload: Upload) -> Agent:
     agent.name = one_line(fields["name"].text() if "name" in fields else path.stem)
     if "system_prompt" in fields:
         agent.system_prompt = fields["system_prompt"].text().strip()
+    agent.reports_tool_calls = (
+        "reports_tool_calls" in fields and fields["reports_tool_calls"].flag()
+    )
     if "options" in fields:
         agent.model.options_json = json.dumps(fields["options"].data())
     if kind == "http":
@@ -174,6 +193,10 @@ def _add_http(http: HttpAgent, fields: Fields) -> None:
     http.headers.update(_texts(fields.get("headers")))
     if "answer" in fields:
         http.answer_path = fields["answer"].text().strip()
+    if "protocol" in fields:
+        http.protocol = fields["protocol"].choice(PROTOCOLS)
+    if "session" in fields:
+        http.session_path = fields["session"].text().strip()
     if "request" in fields:
         http.request_json = json.dumps(fields["request"].data())
 

@@ -1,6 +1,6 @@
 """What the loader needs from a benchmark kind."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from proctor.loader.folder import Folder
@@ -15,3 +15,5 @@ class Format:
     required_keys: tuple[str, ...] = ()
     paths: tuple[str, ...] = ()  # files and folders beside benchmark.yaml that belong to it
     path_keys: tuple[str, ...] = ()  # keys whose value may name a further file
+    # Given the files read so far, returns the further files that they name.
+    named_files: Callable[[Folder], Iterable[str]] = lambda _: ()

@@ -15,13 +15,33 @@ _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?')
 _CONSTANTS = {None: "", True: "true", False: "false"}
 
 
+class _Number(str):
+    pass
+
+
 def parse(data: bytes, file: str) -> Node:
+    """Returns the list of cases, or the object that holds it."""
+    documents = _documents(data, file)
+    if len(documents) == 1:
+        only = Node(documents[0], file, "the file")
+        if only.is_list or (only.is_mapping and "cases" in only.fields(None)):
+            return only
+    return Node(Raw.sequence(documents, 1), file, "the file")
+
+
+def parse_one(data: bytes, file: str) -> Node:
+    if len(documents := _documents(data, file)) != 1:
+        raise BadInput(f"{file}:1: this must hold one JSON value")
+    return Node(documents[0], file, "the file")
+
+
+def _documents(data: bytes, file: str) -> list[Raw]:
     text = decode(data, file)
     if sum(map(text.count, ",:[\n")) > limits.MAX_VALUES:  # recount, ignoring strings
         limits.check_count(sum(map(_STRING.sub("", text).count, ",:[\n")), file)
     breaks = [found.start() for found in re.finditer("\n", text)]
     decoder: Any = json.JSONDecoder(
-        object_pairs_hook=list, parse_int=str, parse_float=str, parse_constant=str
+        object_pairs_hook=list, parse_int=_Number, parse_float=_Number, parse_constant=str
     )
     parse_object = decoder.parse_object
 
@@ -44,12 +64,7 @@ def parse(data: bytes, file: str) -> Node:
         raise BadInput(f"{file}:{error.lineno}: not valid JSON: {error.msg}") from error
     except RecursionError as error:
         raise BadInput(f"{file}:1: values are nested too deeply") from error
-    whole = Node(Raw.sequence(documents, 1), file, "the file")
-    if len(documents) == 1:
-        only = Node(documents[0], file, "the file")
-        if only.is_list or (only.is_mapping and "cases" in only.fields(None)):
-            return only
-    return whole
+    return documents
 
 
 def _raw(value: Any, line: int) -> Raw:
@@ -57,4 +72,5 @@ def _raw(value: Any, line: int) -> Raw:
         return value
     if isinstance(value, list):
         return Raw.sequence([_raw(item, line) for item in value], line)
-    return Raw.scalar(value if isinstance(value, str) else _CONSTANTS[value], line)
+    text = str(value) if isinstance(value, str) else _CONSTANTS[value]
+    return Raw("scalar", text, line, is_json_literal=type(value) is not str)

@@ -25,6 +25,7 @@ class Raw:
     value: Any
     line: int
     unquoted: bool = False
+    is_json_literal: bool = False  # a number, true, false or null in a JSON file
 
     @classmethod
     def scalar(cls, text: str, line: int) -> "Raw":

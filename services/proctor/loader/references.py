@@ -1,6 +1,7 @@
 """Loads a benchmark's stored solutions."""
 
 from proctor import changes
+from proctor.changes import git
 from proctor.display import one_line, printable, suggestion
 from proctor.errors import BadInput
 from proctor.loader.folder import PREMADE, Folder
@@ -24,6 +25,16 @@ def load(folder: Folder, name: str) -> tuple[Reference, archive.Files]:
         fingerprint=changes.fingerprint(program),
     )
     return reference, program
+
+
+def patched(folder: Folder, path: str, program: archive.Files) -> archive.Files:
+    """Returns the program with the stored change at `path` applied."""
+    if not path.endswith((".patch", ".diff")):
+        raise BadInput(f"{folder.label(path)}: a stored change must be a .patch file")
+    try:
+        return git.patched(program, folder.read(path))
+    except git.GitError as error:
+        raise BadInput(f"{folder.label(path)}: it does not apply to program/; {error}") from error
 
 
 def default(node: Node | None, known: list[str]) -> str:

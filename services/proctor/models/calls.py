@@ -46,6 +46,7 @@ class Completion:
     events: list[Json] = field(default_factory=list)
     failure: Exception | None = None  # why there is no text; never the model's own fault
     seconds: float = 0
+    first_token_seconds: float | None = None  # known only for a stream
     spend: Spend = field(default_factory=lambda: total([]))
     abandoned: list[Spend] = field(default_factory=list)
 
@@ -95,7 +96,7 @@ async def complete(
         reply, started = Reply(provider, request.api, request.body), awake.now()
         try:
             async with awake.timeout(timeout):
-                await _receive(request, reply)
+                first_token_at = await _receive(request, reply)
         except TimeoutError:
             await cut_off(reply, is_cancelled=False)
             model = f"{provider.name}:{request.body['model']}"
@@ -109,6 +110,7 @@ async def complete(
             raise failure
         completion.text, completion.stop_reason = reply.text, reply.content.stop_reason
         completion.events = reply.events
+        completion.first_token_seconds = first_token_at and first_token_at - started
         completion.seconds, completion.spend = seconds, await reply.spend(prices)
 
     try:
@@ -140,8 +142,9 @@ async def complete_as_json(
     return await complete(request, prices, timeout)
 
 
-async def _receive(request: Request, reply: Reply) -> None:
-    provider = request.provider
+async def _receive(request: Request, reply: Reply) -> float | None:
+    """Returns when the first text of a stream arrived."""
+    provider, first_token_at = request.provider, None
     async with contextlib.aclosing(await provider.post(request.api.PATH, request.body)) as response:
         if not response.is_success:
             raise provider.refusal(response, request.body)
@@ -151,4 +154,7 @@ async def _receive(request: Request, reply: Reply) -> None:
         reply.is_stream = "event-stream" in kind
         async for data in chunks(response):
             reply.feed(data or b"")
+            if first_token_at is None and any(reply.content.answer):
+                first_token_at = awake.now()
     reply.finish()
+    return first_token_at

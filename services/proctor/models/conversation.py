@@ -5,14 +5,21 @@ from collections.abc import Sequence
 
 from proctor.display import storable
 from proctor.models.calls import Completion, Request, request_for
-from proctor.models.providers.api import ToolCall, ToolResult, Tools
+from proctor.models.providers.api import ToolCall, ToolResult, Tools, Turn
 from proctor.models.providers.provider import Provider
 from proctor.v1.model_pb2 import Model
 
 
 class Conversation:
-    def __init__(self, provider: Provider, model: Model, system: str, tools: Tools) -> None:
-        plain = request_for(provider, model, system, [])
+    def __init__(
+        self,
+        provider: Provider,
+        model: Model,
+        system: str,
+        tools: Tools,
+        history: Sequence[Turn] = (),
+    ) -> None:
+        plain = request_for(provider, model, system, history)
         self._api = plain.api
         self._opening = plain.with_options(self._api.tool_options(tools))
         # The next request needs the reply in one piece.

@@ -1,6 +1,7 @@
 """Reads JSON that someone else wrote, whatever its shape."""
 
 import json
+import re
 from typing import Any
 
 Json = dict[str, Any]
@@ -26,3 +27,8 @@ def dig(value: Any, *path: str | int) -> Any:
 def objects(value: Any) -> list[Json]:
     """Returns the JSON objects in a list. A value that is not a list has none."""
     return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def keys_of(path: str) -> list[str | int]:
+    """Splits a path such as `choices.0.text` or `$.choices[0].text`."""
+    return [int(key) if key.isdecimal() else key for key in re.findall(r"[^.\[\]$]+", path)]

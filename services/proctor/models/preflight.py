@@ -13,7 +13,12 @@ from proctor.models.providers.api import Tools
 from proctor.models.providers.failures import Rejected, WrongApi
 from proctor.models.providers.provider import Provider, Unreachable, usable_apis
 from proctor.v1.model_pb2 import Model
-from proctor.v1.preflight_pb2 import ROLE_CODING_AGENT, CheckModelRequest, ModelCheck
+from proctor.v1.preflight_pb2 import (
+    ROLE_AGENT_WITH_TOOLS,
+    ROLE_CODING_AGENT,
+    CheckModelRequest,
+    ModelCheck,
+)
 from proctor.v1.trial_pb2 import OUTCOME_FAILED, OUTCOME_PASSED, OUTCOME_UNSCORED
 
 # Makes the call that a role needs, and returns the completion and any warning.
@@ -53,8 +58,8 @@ async def check_model(request: CheckModelRequest, providers: Providers, probe: P
 
 
 async def check_agent_model(request: CheckModelRequest, providers: Providers) -> ModelCheck:
-    is_coding = request.check.role == ROLE_CODING_AGENT
-    return await check_model(request, providers, _calls_a_tool if is_coding else _answers)
+    has_tools = request.check.role in (ROLE_CODING_AGENT, ROLE_AGENT_WITH_TOOLS)
+    return await check_model(request, providers, _calls_a_tool if has_tools else _answers)
 
 
 async def probe_tools_and_vision(

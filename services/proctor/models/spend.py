@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from proctor.v1.model_pb2 import Spend, Usage
-from proctor.v1.trial_pb2 import Trial
+from proctor.v1.trial_pb2 import AgentResult, Answer, TestReport, Trial
 
 _TOKEN_KINDS = [field.name for field in Usage.DESCRIPTOR.fields]
 
@@ -22,13 +22,19 @@ def total(spends: Iterable[Spend]) -> Spend:
 
 
 def all_spent_on(trial: Trial) -> Spend:
-    """The cost of the agent, judge, tester and extenders, including abandoned tries."""
+    """The cost of the agent and of the models in every other role, including abandoned tries."""
     own = Spend(known_cost_usd=trial.cost_usd + trial.abandoned_cost_usd)
     if trial.HasField("cost_usd"):
         own.cost_usd = own.known_cost_usd
-    others = [trial.judge_spend, trial.tests.spend]
+    others = [trial.judge_spend, trial.user_spend, trial.tests.spend]
     others += [part.spend for each in trial.attempts for part in (each.build, each.tests)]
     return total([own, *(spend for spend in others if spend.models or spend.known_cost_usd)])
+
+
+def known_cost_of(result: AgentResult | Answer | TestReport) -> float:
+    """All that one step is known to have spent."""
+    user_usd = result.user_spend.known_cost_usd if isinstance(result, Answer) else 0
+    return result.spend.known_cost_usd + result.abandoned_cost_usd + user_usd
 
 
 def total_usage(usages: list[Usage | None]) -> Usage | None:

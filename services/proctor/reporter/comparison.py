@@ -13,6 +13,8 @@ from proctor.stats import differences, pairing
 from proctor.stats.counting import counted, counts, with_attempts
 from proctor.stats.differences import Contrast
 from proctor.stats.samples import Sample
+from proctor.trajectories.calls import calls_in, describe_call
+from proctor.trajectories.turns import all_answers
 from proctor.v1 import comparison_pb2 as pb
 from proctor.v1.reporter_pb2 import Report
 from proctor.v1.run_pb2 import RUN_STATE_COMPLETED
@@ -20,7 +22,7 @@ from proctor.v1.trial_pb2 import OUTCOME_FAILED, OUTCOME_PASSED, OUTCOME_UNSCORE
 
 Cases = Mapping[str, Sequence[Trial]]
 _FINDINGS = {1: pb.FINDING_BETTER, -1: pb.FINDING_WORSE, 0: pb.FINDING_CANNOT_TELL}
-_MAX_FLIPS, _MAX_TEXT = 200, 4000
+_MAX_FLIPS, _MAX_TEXT, _MAX_CALLS = 200, 4000, 50
 
 
 def compare(before: Report, after: Report, pair: tuple[str, str]) -> pb.Comparison:
@@ -132,11 +134,18 @@ def _flips(old: Cases, new: Cases, has_cases: bool) -> Iterator[pb.Flip]:
                 case_id=case,
                 input=now.input[:_MAX_TEXT] if has_cases else "",
                 regressed=regressed,
-                before_answer=was.answer[:_MAX_TEXT],
-                after_answer=now.answer[:_MAX_TEXT],
+                before_answer=all_answers(was)[:_MAX_TEXT],
+                after_answer=all_answers(now)[:_MAX_TEXT],
                 reason=(now if regressed else was).reason[:_MAX_TEXT],
                 rechecks=[each.outcome for trial in new[case] for each in trial.rechecks],
+                before_tool_calls=_tool_calls(was),
+                after_tool_calls=_tool_calls(now),
+                shows_tool_calls=all(each.HasField("tool_call_count") for each in (was, now)),
             )
+
+
+def _tool_calls(trial: Trial) -> list[str]:
+    return [describe_call(call) for call in calls_in(trial.trajectory)[:_MAX_CALLS]]
 
 
 def _conclusion(found: pb.Comparison, before: Report, after: Report, has_cases: bool) -> str:

@@ -1,11 +1,11 @@
 """The content of a run's report, a comparison and a leaderboard, independent of the format."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from proctor.display import plural
 from proctor.messages import dollars, finding_name, outcome_name, percent
-from proctor.reporter import tables
+from proctor.reporter import breakdowns, tables
+from proctor.reporter.flips import describe_flips
 from proctor.reporter.tables import (
     UNKNOWN,
     Formatter,
@@ -14,7 +14,6 @@ from proctor.reporter.tables import (
     known,
     ranked,
     seconds,
-    shortened,
     signed,
     span,
     with_unscored_as_zero,
@@ -48,15 +47,17 @@ def of_run(report: Report, with_cases: bool = True) -> Document:
         rest = [each.conclusion for each in gate.comparisons if each.conclusion not in gate.reasons]
         answers = [f"{verdict}{outcome_name(gate.outcome)}.", *gate.reasons, *rest, *answers]
         found.append(_differences("Against the baseline", gate.comparisons, view.score))
-    if (intervals := _intervals(report, view.score)).rows:
-        found.insert(len(found) - 1 - report.HasField("gate"), intervals)
+    more = _intervals(report, view.score), breakdowns.by_tries(report)
+    for table in *more, breakdowns.by_tag(report, view.score):
+        if table.rows:
+            found.insert(len(found) - 1 - report.HasField("gate"), table)
     return Document(
         tables.title(report),
         answers,
         list(report.notes),
         found,
         problems=list(view.problems(report)),
-        flips=_flips(gate.comparisons),
+        flips=describe_flips(gate.comparisons),
         cases=view.cases(report) if with_cases else [],
     )
 
@@ -68,7 +69,7 @@ def of_comparison(found: CompareRunsResponse, after: Run) -> Document:
         [comparison.conclusion for comparison in found.comparisons],
         list(found.notes),
         [_differences("Differences", found.comparisons, view_of(after).score)],
-        flips=_flips(found.comparisons),
+        flips=describe_flips(found.comparisons),
     )
 
 
@@ -160,25 +161,3 @@ def _differences(title: str, comparisons: Sequence[Comparison], show: Formatter)
     ]
     figures = ["Before", "After", "Difference", "95% interval"]
     return Table(title, ["Agent", "Per trial", *figures, "Finding"], rows, set(figures))
-
-
-def _flips(comparisons: Sequence[Comparison]) -> list[Block]:
-    return [block for each in comparisons for block in _flips_of(each)]
-
-
-def _flips_of(comparison: Comparison) -> Iterator[Block]:
-    names = comparison.before_agent, comparison.after_agent
-    before, after = names if names[0] != names[1] else ("Before", "After")
-    for flip in comparison.flips:
-        change = "passed, and now fails" if flip.regressed else "failed, and now passes"
-        rechecks = ", ".join(map(outcome_name, flip.rechecks))
-        yield [
-            f"{names[1]}, {flip.case_id}: {change}",
-            *([f"  Input: {shortened(flip.input)}"] if flip.input else []),
-            f"  {before}: {shortened(flip.before_answer)}",
-            f"  {after}: {shortened(flip.after_answer)}",
-            f"  The failure: {flip.reason}",
-            *([f"  Rechecks: {rechecks}"] if rechecks else []),
-        ]
-    if more := comparison.regressed + comparison.improved - len(comparison.flips):
-        yield [f"{names[1]}: {plural(more, 'more case')} flipped"]

@@ -11,6 +11,7 @@ from proctor.display import printable
 from proctor.messages import as_json, outcome_name, stop_name
 from proctor.reporter.tables import explanation, stop_reason_of, trial_label
 from proctor.reporter.views import view_of
+from proctor.trajectories.calls import calls_in, describe_call
 from proctor.v1.reporter_pb2 import Report
 from proctor.v1.run_pb2 import RUN_STATE_COMPLETED
 from proctor.v1.trial_pb2 import OUTCOME_FAILED, OUTCOME_UNSCORED, Attempt, Outcome, Trial
@@ -20,7 +21,7 @@ _ATTEMPT_FIGURES = "lines_changed", "points", "lines_charged"
 _COLUMNS = (
     *("row", "agent", "case_id", "repeat", "extender", "attempt", "stored_change", "outcome"),
     *(*_TRIAL_FIGURES, "lines_changed", "points", "reason", "input", "answer", "stop_reason"),
-    *("reasoning", "counts_as_zero", "lines_charged"),
+    *("reasoning", "counts_as_zero", "lines_charged", "tags", "tool_calls", "first_token_seconds"),
 )
 _ELEMENTS = {OUTCOME_FAILED: "failure", OUTCOME_UNSCORED: "error"}
 
@@ -56,6 +57,7 @@ def as_junit(report: Report) -> str:
         cases += [(name, part.outcome, explanation(part)) for name, part in parts]
     for name, cases in suites.items():
         _add_suite(root, name, cases, report)
+    _add_figures(root, report)
     if report.run.state != RUN_STATE_COMPLETED:  # an unfinished run must not look green
         _add_suite(
             root, "proctor", [("the run completed", OUTCOME_UNSCORED, report.notes[0])], report
@@ -72,7 +74,10 @@ def _rows(report: Report) -> Iterator[dict[str, object]]:
     for trial in report.trials:
         which = {"agent": trial.agent, "case_id": trial.case_id, "repeat": trial.repeat}
         said = {"input": trial.input, "answer": trial.answer, "reasoning": trial.reasoning}
-        yield {"row": "trial", **which, **_result(trial, _TRIAL_FIGURES), **said}
+        said["tags"] = ", ".join(trial.tags)
+        said["tool_calls"] = "\n".join(map(describe_call, calls_in(trial.trajectory)))
+        figures = _result(trial, (*_TRIAL_FIGURES, "first_token_seconds"))
+        yield {"row": "trial", **which, **figures, **said}
         for attempt in trial.attempts:
             whose = {"extender": attempt.agent, "attempt": attempt.number}
             whose["stored_change"] = attempt.stored_change
@@ -114,6 +119,23 @@ def _add_suite(
             ElementTree.SubElement(case, "system-out").text = printable(reason)
     ElementTree.SubElement(suite, "system-out").text = printable("\n".join(report.notes))
     _count(suite)
+
+
+def _add_figures(root: ElementTree.Element, report: Report) -> None:
+    """Adds each agent's pass rates by tag and in k tries, as properties of its first suite."""
+    suites = {suite.get("name"): suite for suite in root}
+    first_trials = {trial.agent: trial for trial in reversed(report.trials)}
+    for summary in report.summaries:
+        figures = {
+            f"pass_rate[{t.tag}]": t.pass_rate for t in summary.tags if t.HasField("pass_rate")
+        }
+        for each in summary.pass_at_k:
+            figures |= {f"pass@{each.k}": each.any_passes, f"pass^{each.k}": each.all_pass}
+        if figures:
+            listed = ElementTree.Element("properties")
+            for name, value in figures.items():
+                ElementTree.SubElement(listed, "property", name=printable(name), value=f"{value:g}")
+            suites[printable(trial_label(report, first_trials[summary.agent]))].insert(0, listed)
 
 
 def _count(element: ElementTree.Element) -> None:

@@ -3,6 +3,7 @@
 import base64
 import functools
 import hashlib
+import json
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
@@ -12,10 +13,13 @@ from proctor.display import plural, printable
 from proctor.kinds import kind_named
 from proctor.kinds.base import Kind
 from proctor.messages import describe_charge, method_name, outcome_name
-from proctor.reporter import documents, tables
+from proctor.models.documents import parsed
+from proctor.reporter import documents, steps, tables
 from proctor.reporter.charts import charts
 from proctor.reporter.views import view_of
+from proctor.trajectories.calls import describe_arguments
 from proctor.v1.reporter_pb2 import Report
+from proctor.v1.trajectory_pb2 import Trajectory
 from proctor.v1.trial_pb2 import OUTCOME_PASSED, Attempt, Evidence, Trial
 
 _TEMPLATES = Path(__file__).with_name("templates")
@@ -33,8 +37,10 @@ def artifacts_shown(report: Report) -> list[str]:
     digests += [each.screenshot_digest for each in evidence]
     results = [result for part in parts for result in part.tests.results]
     digests += [picture.screenshot_digest for result in results for picture in result.pictures]
-    digests += [trial.transcript_digest for trial in report.trials]
-    digests += [attempt.build.transcript_digest for attempt in attempts]
+    # Only older runs need the text of a transcript.
+    digests += [part.build.trajectory_digest or part.build.transcript_digest for part in parts]
+    answered = (t for t in report.trials if not (t.HasField("trajectory") or t.HasField("build")))
+    digests += [trial.transcript_digest for trial in answered]
     digests += [result.transcript_digest for result in results]
     digests += [part.tests.transcript_digest for part in parts]
     digests += [each.trace_digest for each in evidence]
@@ -81,9 +87,13 @@ def _environment(kind: Kind) -> jinja2.Environment:
         "charge": describe_charge,
         "base64": _base64,
         "diff_lines": _diff_lines,
+        "trajectory": Trajectory.FromString,
+        "arguments": describe_arguments,
+        "indented": lambda text: text and json.dumps(parsed(text), ensure_ascii=False, indent=1),
     }
     environment.globals |= {
         "common": tables,
+        "steps": steps,
         "script": _SCRIPT,
         # The page's Content-Security-Policy allows only the script with this digest.
         "script_digest": _base64(hashlib.sha256(_SCRIPT.encode()).digest()),

@@ -60,6 +60,8 @@ def notes(report: Report) -> Iterator[str]:
         )
     if any(trial.HasField("judge_spend") for trial in trials):
         yield f"The judge was {run.spec.judge.provider}:{run.spec.judge.name}."
+    if any(trial.HasField("user_spend") for trial in trials):
+        yield f"The user was played by {run.spec.user.provider}:{run.spec.user.name}."
     stored = [agent.name for agent in run.spec.agents if agent.HasField("reference")]
     if stored and run.spec.mode != RUN_MODE_VALIDATE:
         whose = "The agents were" if len(stored) == len(run.spec.agents) else "Some agents were"
@@ -166,7 +168,7 @@ def _cost_notes(report: Report) -> Iterator[str]:
     others = [
         spend
         for each in report.summaries
-        for spend in (each.judge_spend, each.tester_spend, each.extender_spend)
+        for spend in (each.judge_spend, each.user_spend, each.tester_spend, each.extender_spend)
         if not spend.HasField("cost_usd")
     ]
     unknown: list[Trial | Spend] = [*unpriced, *others]

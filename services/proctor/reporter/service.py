@@ -10,7 +10,7 @@ from proctor.client.aio import AsyncClient
 from proctor.errors import BadInput, DataLoss, NotFound
 from proctor.kinds import kind_named
 from proctor.messages import percent
-from proctor.reporter import documents, exports, gate, html, ranking, text
+from proctor.reporter import atif, documents, exports, gate, html, ranking, text
 from proctor.reporter.comparison import caveats, compare, count_unscored
 from proctor.reporter.documents import Document
 from proctor.reporter.notes import notes
@@ -18,7 +18,7 @@ from proctor.reporter.tables import ranked
 from proctor.reporter.views import view_of
 from proctor.rpc.server import Context
 from proctor.stats import pairing
-from proctor.stats.counting import mark_withheld_costs
+from proctor.stats.counting import mark_withheld
 from proctor.stats.summaries import summarize_all
 from proctor.v1 import reporter_pb2 as pb
 from proctor.v1.reporter_pb2_grpc import ReporterServiceServicer
@@ -43,6 +43,10 @@ class Reporter(ReporterServiceServicer):
         self, request: pb.RenderReportRequest, context: Context
     ) -> AsyncIterator[pb.RenderReportResponse]:
         report = await self._report(request.run_id)
+        if request.format == pb.REPORT_FORMAT_ATIF:
+            async for chunk in self._trajectories(report):
+                yield pb.RenderReportResponse(chunk=chunk)
+            return
         pieces = iter(await self._render(report, request))
         while data := await asyncio.to_thread(_next_part, pieces):
             for chunk in chunks(data):
@@ -129,6 +133,15 @@ class Reporter(ReporterServiceServicer):
                 return [view_of(report.run).sheet(report, await self._artifacts(report))]
         raise BadInput(f"there is no format {request.format}", field="format")
 
+    async def _trajectories(self, report: pb.Report) -> AsyncIterator[bytes]:
+        """Fetches one trial's artifacts at a time, since all together may be large."""
+        for trial in report.trials:
+            found = {
+                each: await self._scheduler.artifacts.get(each) for each in atif.digests_in(trial)
+            }
+            for chunk in chunks("".join(atif.lines(report, trial, found)).encode()):
+                yield chunk
+
     async def _report(self, run_id: str) -> pb.Report:
         run = await self._scheduler.get_run(run_id)
         if run.state != RUN_STATE_RUNNING and self._latest.run == run:
@@ -145,7 +158,7 @@ class Reporter(ReporterServiceServicer):
         report = pb.Report(run=run)
         async for trial in self._scheduler.trials(run.id):
             report.trials.append(trial)
-        mark_withheld_costs(report.trials)
+        mark_withheld(report.trials)
         return report
 
     async def _results(self, named: Results, field: str) -> pb.Report:
@@ -154,7 +167,7 @@ class Reporter(ReporterServiceServicer):
         with contextlib.suppress(DecodeError):
             report = pb.Report.FromString(await self._scheduler.artifacts.get(named.report_digest))
             if report.run.spec.agents:
-                mark_withheld_costs(report.trials)
+                mark_withheld(report.trials)
                 return report
         raise BadInput(f"artifact {named.report_digest} is not a Report", field=field)
 

@@ -143,9 +143,10 @@ def explanation(part: Trial | Attempt | TestResult) -> str:
 def other_costs(report: Report) -> Table:
     """Lists what evaluating each agent cost, apart from the agent's own cost."""
     rows = [
-        [summary.agent, "judge", cost(summary.judge_spend)]
+        [summary.agent, role, cost(spend)]
         for summary in ranked(report)
-        if summary.judge_spend.models
+        for role, spend in (("judge", summary.judge_spend), ("simulated user", summary.user_spend))
+        if spend.models
     ]
     rows += [
         [summary.agent, "tries that broke off", f"over {dollars(summary.abandoned_cost_usd)}"]

@@ -58,6 +58,7 @@ async def _run(
             spend=runtime.spend(),
             abandoned_cost_usd=runtime.abandoned().known_cost_usd,
             transcript_digest=await runtime.transcript(artifacts),
+            trajectory_digest=await runtime.trajectory(artifacts),
         )
         try:
             after = await sandbox.snapshot()

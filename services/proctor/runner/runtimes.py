@@ -7,13 +7,14 @@ from typing import TypeVar
 from proctor.errors import Misconfigured, NotReady
 from proctor.gateway.egress import Egress
 from proctor.gateway.meter import Meter
+from proctor.gateway.proxy import Proxy
 from proctor.models.prices import Prices
 from proctor.models.providers import Providers
 from proctor.rpc.steps import charge
 from proctor.runner.installs import Installs
 from proctor.runner.sandboxed import AgentRuntime
 from proctor.sandboxes.network import Sandboxes
-from proctor.sandboxes.sandbox import Install, OutOfDisk, SandboxLost
+from proctor.sandboxes.sandbox import Install, OutOfDisk, Sandbox, SandboxLost
 from proctor.secrecy import Redactor, secrets_of
 from proctor.settings import Settings
 from proctor.v1.agent_pb2 import Agent
@@ -63,13 +64,29 @@ class AgentRuntimes:
     async def open(
         self, agent: Agent, prices: Prices, port: int = 0
     ) -> AsyncIterator[AgentRuntime]:
-        install, egress = await self.prepare(agent)
-        model, apis = agent.script.model, agent.script.apis
-        api = self._providers[model.provider].api_for(model, apis).NAME if apis else ""
         async with (
-            self._sandboxes.with_gateway(port, install, egress) as (sandbox, proxy),
-            contextlib.aclosing(Meter(self._providers, prices, charge, model.provider)) as meter,
+            self.sandbox_for(agent, port) as place,
+            self.metered(place, agent, prices) as runtime,
         ):
+            yield runtime
+
+    @contextlib.asynccontextmanager
+    async def sandbox_for(
+        self, agent: Agent, port: int = 0
+    ) -> AsyncIterator[tuple[Sandbox, Proxy]]:
+        install, egress = await self.prepare(agent)
+        async with self._sandboxes.with_gateway(port, install, egress) as place:
+            yield place
+
+    @contextlib.asynccontextmanager
+    async def metered(
+        self, place: tuple[Sandbox, Proxy], agent: Agent, prices: Prices, spent_usd: float = 0
+    ) -> AsyncIterator[AgentRuntime]:
+        """Opens a model gateway for one command. `spent_usd` is what the step has spent before."""
+        (sandbox, proxy), model, apis = place, agent.script.model, agent.script.apis
+        api = self._providers[model.provider].api_for(model, apis).NAME if apis else ""
+        meter = Meter(self._providers, prices, lambda usd: charge(spent_usd + usd), model.provider)
+        async with contextlib.aclosing(meter):
             sandbox.environment |= meter.variables(await sandbox.listen(meter.serve))
             runtime = AgentRuntime(
                 agent,

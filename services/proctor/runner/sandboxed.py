@@ -25,6 +25,8 @@ from proctor.sandboxes.output import Execution
 from proctor.sandboxes.sandbox import Sandbox
 from proctor.secrecy import Redactor
 from proctor.tasks import background
+from proctor.trajectories import texts
+from proctor.trajectories.transcript import transcript
 from proctor.v1.agent_pb2 import Agent
 from proctor.v1.model_pb2 import (
     STOP_REASON_FILTERED,
@@ -38,6 +40,7 @@ from proctor_supervisor import awake
 
 _EXTRA_WAIT_SECONDS = 300
 _STALL_SECONDS = 120
+_MAX_TRAJECTORY_BYTES = 8 << 20
 _CONTROL_SECONDS, _CONTROL_TOKENS, _MAX_CONTROL_CALLS = 20, 16, 3
 # Outages that an agent can provoke by what it puts in a request.
 _PROVOKED = re.compile(r"too (large|long|big)|the gateway failed", re.I)
@@ -137,7 +140,15 @@ class AgentRuntime:
         return f"{ending(execution)} (before that, {rejection})" if rejection else ending(execution)
 
     async def transcript(self, artifacts: Artifacts) -> str:
-        return await artifacts.put(self.censor(text)) if (text := self.meter.transcript()) else ""
+        text = transcript(self.meter.trajectory())
+        return await artifacts.put(self.censor(text).encode()) if text else ""
+
+    async def trajectory(self, artifacts: Artifacts) -> str:
+        if not (trajectory := self.meter.trajectory()).steps:
+            return ""
+        texts.rewrite(trajectory, self.censor)
+        texts.fit(trajectory, _MAX_TRAJECTORY_BYTES)
+        return await artifacts.put(trajectory.SerializeToString())
 
     async def find_fault(self, execution: Execution, delivered: bool) -> InfrastructureFault | None:
         """Returns the fault that makes the result UNSCORED, if there is one.

@@ -5,7 +5,7 @@ import functools
 from collections.abc import AsyncIterator
 
 from proctor.errors import BadInput
-from proctor.messages import needs_sandbox
+from proctor.messages import is_long_step
 from proctor.models.preflight import check_agent_model
 from proctor.models.providers import Providers
 from proctor.rpc.accounts import Accounts
@@ -16,10 +16,12 @@ from proctor.rpc.worker import Worker
 from proctor.runner import answering
 from proctor.runner.answering.base import Resources
 from proctor.runner.answering.prepared import PreparedAgents
+from proctor.runner.answering.user import check_user_model
+from proctor.runner.suite_code.checks import run_checks
 from proctor.sandboxes.network import Sandboxes
 from proctor.settings import Settings
 from proctor.v1 import runner_pb2 as pb
-from proctor.v1.preflight_pb2 import CheckModelRequest, ModelCheck
+from proctor.v1.preflight_pb2 import ROLE_SIMULATED_USER, CheckModelRequest, ModelCheck
 from proctor.v1.runner_pb2_grpc import RunnerServiceServicer
 from proctor.v1.trial_pb2 import Answer
 
@@ -54,8 +56,10 @@ class Runner(Worker, RunnerServiceServicer):
         self, request_iterator: AsyncIterator[pb.AskAgentsRequest], context: Context
     ) -> AsyncIterator[pb.AskAgentsResponse]:
         async def ask(request: pb.AskAgentRequest) -> Answer:
-            if needs_sandbox(request.agent):
-                raise BadInput("for this kind of agent, call AskInSandbox", field="agent")
+            if is_long_step(request):
+                raise BadInput(
+                    "for this kind of agent, or with tools, call AskInSandbox", field="agent"
+                )
             return await self._agents.ask(request)
 
         return serve_each(request_iterator, ask, pb.AskAgentsResponse, self.steps)
@@ -66,6 +70,12 @@ class Runner(Worker, RunnerServiceServicer):
         work = functools.partial(self._agents.ask, request.ask)
         return self.steps.attach(request.ask.step, work, pb.AskInSandboxResponse)
 
+    def RunChecks(
+        self, request: pb.RunChecksRequest, context: Context
+    ) -> AsyncIterator[pb.RunChecksResponse]:
+        work = functools.partial(run_checks, request, self._resources(contextlib.AsyncExitStack()))
+        return self.steps.attach(request.step, work, pb.RunChecksResponse)
+
     async def CheckAgent(
         self, request: pb.CheckAgentRequest, context: Context
     ) -> pb.CheckAgentResponse:
@@ -75,7 +85,9 @@ class Runner(Worker, RunnerServiceServicer):
 
     async def CheckModel(self, request: CheckModelRequest, context: Context) -> ModelCheck:
         with self.accounts.paying_for(request.step):
-            return await check_agent_model(request, self._providers)
+            is_user = request.check.role == ROLE_SIMULATED_USER
+            check = check_user_model if is_user else check_agent_model
+            return await check(request, self._providers)
 
     async def aclose(self) -> None:
         await super().aclose()

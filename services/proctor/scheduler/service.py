@@ -67,6 +67,8 @@ class Scheduler(SchedulerServiceServicer):
         source, spec = await self._source(request)
         if spec.mode == RUN_MODE_RESCORE:
             spec.mode = RUN_MODE_EVALUATE
+        if request.HasField("user"):
+            spec.user.CopyFrom(request.user)
         if request.HasField("tester"):
             spec.testing.tester.CopyFrom(request.tester)
         return await self._start_from(source, spec, request)

@@ -34,6 +34,7 @@ _SYSTEM = (_PROMPTS / "judge-system.txt").read_text()
 _USER = string.Template((_PROMPTS / "judge-user.txt").read_text())
 _EVIDENCE = string.Template((_PROMPTS / "judge-evidence.txt").read_text())
 _CONTEXT = string.Template((_PROMPTS / "judge-context.txt").read_text())
+_ACTIONS = string.Template((_PROMPTS / "judge-actions.txt").read_text())
 _SCHEMA = {
     "type": "object",
     "properties": {
@@ -83,9 +84,10 @@ class Judge:
         prices: Prices,
         evidence: str = "",
         context: str = "",
+        actions: str = "",
     ) -> Judgement:
         provider = self._providers[model.provider]
-        prompt = _prompt(criterion, question, answer, evidence, context)
+        prompt = _prompt(criterion, question, answer, evidence, context, actions)
         limits = *_TOKEN_LIMITS, _LAST_TOKEN_LIMIT
         requests = [_request(provider, model, prompt, limit) for limit in limits]
         key = _cache_key(provider, model, prompt)
@@ -157,20 +159,26 @@ async def check_judge_model(request: CheckModelRequest, providers: Providers) ->
 
 
 def _prompt(
-    criterion: str, question: Question, answer: str, evidence: str, context: str = ""
+    criterion: str,
+    question: Question,
+    answer: str,
+    evidence: str,
+    context: str = "",
+    actions: str = "",
 ) -> str:
     turns = [*((turn.role, turn.content) for turn in question.history), ("user", question.input)]
     opening = [("system", question.system)] if question.system else []
     conversation = "\n".join(f"{role}: {content}" for role, content in [*opening, *turns])
-    # No text can contain its own digest, so none can forge the delimiter. An empty context is
-    # left out of the digest, so that stored verdicts keep their keys.
-    delimiter = _digest(conversation, answer, evidence, *filter(None, [context]))[:16]
+    # No text can contain its own digest, so none can forge the delimiter. Empty parts that were
+    # added later are left out of the digest, so that stored verdicts keep their keys.
+    delimiter = _digest(conversation, answer, evidence, *filter(None, [context, actions]))[:16]
     return _USER.substitute(
         delimiter=delimiter,
         conversation=conversation,
         answer=answer,
         criterion=criterion,
         context=context and _CONTEXT.substitute(delimiter=delimiter, context=context),
+        actions=actions and _ACTIONS.substitute(delimiter=delimiter, actions=actions),
         evidence=evidence and _EVIDENCE.substitute(delimiter=delimiter, evidence=evidence),
     )
 

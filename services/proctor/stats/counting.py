@@ -17,15 +17,17 @@ def is_miss(trial: Trial) -> bool:
     return trial.outcome == OUTCOME_FAILED or trial.counts_as_zero
 
 
-def mark_withheld_costs(trials: Sequence[Trial]) -> None:
-    """Counts a trial that lacks its cost as zero, if its agent reported a cost on a pass.
+def mark_withheld(trials: Sequence[Trial]) -> None:
+    """Counts a trial as zero if it lacks a cost or tool calls that its agent reported elsewhere.
 
-    Otherwise an agent could withhold the cost of only its bad answers.
+    Otherwise an agent could withhold those of only its bad answers.
     """
     passed = (trial for trial in trials if trial.outcome == OUTCOME_PASSED)
-    reporting = {trial.agent for trial in passed if trial.HasField("cost_usd")}
+    with_cost = {trial.agent for trial in passed if trial.HasField("cost_usd")}
+    with_calls = {trial.agent for trial in trials if trial.HasField("tool_call_count")}
     for trial in trials:
-        if trial.lacks_cost and trial.agent in reporting:
+        withheld_cost = trial.lacks_cost and trial.agent in with_cost
+        if withheld_cost or (trial.lacks_tool_calls and trial.agent in with_calls):
             trial.counts_as_zero = True
 
 

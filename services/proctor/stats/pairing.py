@@ -83,6 +83,7 @@ def _conditions(run: Run) -> dict[str, str]:
         "the benchmark": f"version {spec.benchmark.digest[:12]}",
         "the encoding": spec.benchmark.encoding,
         "the judge": _described(spec.judge) + (" and a person" if spec.sheet.marks else ""),
+        "the simulated user": _described(spec.user),
         "the tester": _described(spec.testing.tester),
         "the set of extenders": ", ".join(sorted(agent.name for agent in extenders)),
         "the choice of tags": ", ".join(sorted(spec.tags)),

@@ -1,14 +1,15 @@
 """Summarizes trials. An unknown value is left unset, and is not treated as zero."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from statistics import fmean
 
 from proctor.kinds.base import Kind
 from proctor.models.spend import all_spent_on, total, total_usage
 from proctor.stats import differences, intervals
-from proctor.stats.counting import counted, mark_withheld_costs
+from proctor.stats.counting import counted, mark_withheld
+from proctor.stats.repeats import pass_at_k
 from proctor.stats.samples import Sample, percentile, sample_of, unit_of
 from proctor.v1.trial_pb2 import (
     OUTCOME_FAILED,
@@ -23,7 +24,7 @@ from proctor.v1.trial_pb2 import (
 
 def summarize(kind: Kind, agent: str, trials: Sequence[Trial], max_score: float) -> Summary:
     summary = Summary(agent=agent, trials=len(trials))
-    mark_withheld_costs(trials)
+    mark_withheld(trials)
     count_outcomes(summary, trials)
     scored = counted(trials)
     if scores := _known(scored, "score"):
@@ -33,6 +34,8 @@ def summarize(kind: Kind, agent: str, trials: Sequence[Trial], max_score: float)
         summary.mean_score_if_unscored_were_zero = fmean(scores)
     _add_pass_rate(kind, summary, scored)
     _add_latency(kind, summary, scored)
+    summary.pass_at_k.extend(pass_at_k(scored))
+    _add_tags(summary, trials, scored)
     kind.add_to_summary(summary, trials, max_score)
     _add_up_costs(summary, trials)
     return summary
@@ -79,6 +82,30 @@ def _add_latency(kind: Kind, summary: Summary, scored: Sequence[Trial]) -> None:
             p95_latency_seconds=percentile(latencies, 0.95),
         )
         summary.MergeFrom(figures)
+    timed = [trial for trial in scored if trial.HasField("latency_seconds")]
+    if any(trial.turn_count for trial in timed):
+        turns = sum(trial.turn_count or 1 for trial in timed)
+        summary.mean_turn_latency_seconds = math.fsum(latencies) / turns
+    if first_tokens := _known(scored, "first_token_seconds"):
+        summary.mean_first_token_seconds = fmean(first_tokens)
+
+
+def _add_tags(summary: Summary, trials: Sequence[Trial], scored: Sequence[Trial]) -> None:
+    every, counting = _by_tag(trials), _by_tag(scored)
+    for tag, own in sorted(every.items()):
+        outcomes = Counter(trial.outcome for trial in own)
+        row = summary.tags.add(tag=tag, trials=len(own), unscored=outcomes[OUTCOME_UNSCORED])
+        row.passed, row.failed = outcomes[OUTCOME_PASSED], outcomes[OUTCOME_FAILED]
+        if scores := _known(counting[tag], "score"):
+            row.mean_score, row.pass_rate = fmean(scores), row.passed / len(counting[tag])
+
+
+def _by_tag(trials: Sequence[Trial]) -> defaultdict[str, list[Trial]]:
+    found = defaultdict(list)
+    for trial in trials:
+        for tag in set(trial.tags):
+            found[tag].append(trial)
+    return found
 
 
 def _add_up_costs(summary: Summary, trials: Sequence[Trial]) -> None:
@@ -96,6 +123,8 @@ def _add_up_costs(summary: Summary, trials: Sequence[Trial]) -> None:
         summary.usage.CopyFrom(usage)
     if judged := [trial.judge_spend for trial in trials if trial.HasField("judge_spend")]:
         summary.judge_spend.CopyFrom(total(judged))
+    if users := [trial.user_spend for trial in trials if trial.HasField("user_spend")]:
+        summary.user_spend.CopyFrom(total(users))
     attempts = [attempt for trial in trials for attempt in trial.attempts]
     if attempts:
         summary.extender_spend.CopyFrom(total(attempt.build.spend for attempt in attempts))

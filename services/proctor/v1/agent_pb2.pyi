@@ -36,6 +36,8 @@ class Agent(_message.Message):
     PASTED_FIELD_NUMBER: _builtins.int
     SYSTEM_PROMPT_FIELD_NUMBER: _builtins.int
     CONTROL_FIELD_NUMBER: _builtins.int
+    REPORTS_TOOL_CALLS_FIELD_NUMBER: _builtins.int
+    HAS_TOOLS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """Labels the agent in results, and is unique among a run's agents. Default: derived from its
     kind.
@@ -44,6 +46,12 @@ class Agent(_message.Message):
     """Instructions for the agent, apart from the task."""
     control: _builtins.bool
     """This agent is the untouched premade program, which a refactoring run adds for comparison."""
+    reports_tool_calls: _builtins.bool
+    """The agent reports every call of a tool, so a reply that mentions none made none."""
+    has_tools: _builtins.bool
+    """A model agent will be offered the suite's tools. Leave it unset: the scheduler sets it on its
+    own calls to the workers.
+    """
     @_builtins.property
     def script(self) -> Global___ScriptAgent:
         """A bash script."""
@@ -90,10 +98,12 @@ class Agent(_message.Message):
         pasted: Global___PastedResponse | None = ...,
         system_prompt: _builtins.str = ...,
         control: _builtins.bool = ...,
+        reports_tool_calls: _builtins.bool = ...,
+        has_tools: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["bundled", b"bundled", "existing", b"existing", "http", b"http", "kind", b"kind", "model", b"model", "pasted", b"pasted", "python", b"python", "reference", b"reference", "script", b"script"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["bundled", b"bundled", "control", b"control", "existing", b"existing", "http", b"http", "kind", b"kind", "model", b"model", "name", b"name", "pasted", b"pasted", "python", b"python", "reference", b"reference", "script", b"script", "system_prompt", b"system_prompt"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bundled", b"bundled", "control", b"control", "existing", b"existing", "has_tools", b"has_tools", "http", b"http", "kind", b"kind", "model", b"model", "name", b"name", "pasted", b"pasted", "python", b"python", "reference", b"reference", "reports_tool_calls", b"reports_tool_calls", "script", b"script", "system_prompt", b"system_prompt"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["script", "reference", "existing", "model", "http", "python", "bundled", "pasted"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
@@ -268,14 +278,25 @@ class HttpAgent(_message.Message):
     HEADERS_FIELD_NUMBER: _builtins.int
     REQUEST_JSON_FIELD_NUMBER: _builtins.int
     ANSWER_PATH_FIELD_NUMBER: _builtins.int
+    PROTOCOL_FIELD_NUMBER: _builtins.int
+    SESSION_PATH_FIELD_NUMBER: _builtins.int
     url: _builtins.str
     """The URL to call. Redirects are not followed."""
     request_json: _builtins.str
-    """The body as JSON, with {{input}}, {{system}}, {{history}} or {{messages}} in its strings.
-    Default: {"input": ...}, with "history" and "system" where there are any.
+    """The body as JSON, with {{input}}, {{system}}, {{history}}, {{messages}} or {{session_id}} in its
+    strings. Default: {"input": ...}, with "history" and "system" where there are any. With a
+    `protocol`, these keys are added to that protocol's request.
     """
     answer_path: _builtins.str
-    """Where the answer is in a JSON reply, such as `choices.0.text`. Default: `output`."""
+    """Where the answer is in a JSON reply, or in each event of a stream, such as `choices.0.text`.
+    Default: `output`.
+    """
+    protocol: _builtins.str
+    """`openai`, `ag-ui` or `a2a`. Default: Proctor's own request, unless the URL ends as an OpenAI or
+    A2A endpoint does and there is no `request_json`.
+    """
+    session_path: _builtins.str
+    """If the server chooses the session's id, its path in the reply, or the name of its header."""
     @_builtins.property
     def headers(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """The request's headers. In a value, ${NAME} is replaced by the runner's environment variable. A
@@ -289,10 +310,12 @@ class HttpAgent(_message.Message):
         headers: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
         request_json: _builtins.str = ...,
         answer_path: _builtins.str = ...,
+        protocol: _builtins.str = ...,
+        session_path: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["answer_path", b"answer_path", "headers", b"headers", "request_json", b"request_json", "url", b"url"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["answer_path", b"answer_path", "headers", b"headers", "protocol", b"protocol", "request_json", b"request_json", "session_path", b"session_path", "url", b"url"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -306,19 +329,29 @@ class PythonAgent(_message.Message):
 
     MODULE_FIELD_NUMBER: _builtins.int
     FUNCTION_FIELD_NUMBER: _builtins.int
+    INTERPRETER_FIELD_NUMBER: _builtins.int
+    FOLDER_FIELD_NUMBER: _builtins.int
     module: _builtins.str
     """The module to import."""
     function: _builtins.str
-    """The name of the function in that module. It may be sync or async."""
+    """The name of the function in that module. It may be sync or async, a generator, or an agent of
+    openai-agents, LangGraph or Pydantic AI.
+    """
+    interpreter: _builtins.str
+    """The absolute path of the Python that runs the function. Default: Proctor's own process."""
+    folder: _builtins.str
+    """With `interpreter`, the folder that the module is imported from."""
     def __init__(
         self,
         *,
         module: _builtins.str = ...,
         function: _builtins.str = ...,
+        interpreter: _builtins.str = ...,
+        folder: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["function", b"function", "module", b"module"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["folder", b"folder", "function", b"function", "interpreter", b"interpreter", "module", b"module"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

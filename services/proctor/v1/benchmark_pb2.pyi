@@ -199,21 +199,27 @@ class Suite(_message.Message):
 
     CASES_FIELD_NUMBER: _builtins.int
     CONTEXT_FIELD_NUMBER: _builtins.int
+    CODE_FIELD_NUMBER: _builtins.int
     context: _builtins.str
     """A text that model agents get in their system prompt, to answer from. The judge gets it too."""
     @_builtins.property
     def cases(self) -> _containers.RepeatedCompositeFieldContainer[_suite_pb2.Case]:
         """The cases. There is at least one."""
 
+    @_builtins.property
+    def code(self) -> _suite_pb2.SuiteCode:
+        """The suite's tools and checks, if it has any."""
+
     def __init__(
         self,
         *,
         cases: _abc.Iterable[_suite_pb2.Case] | None = ...,
         context: _builtins.str = ...,
+        code: _suite_pb2.SuiteCode | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["code", b"code"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cases", b"cases", "context", b"context"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cases", b"cases", "code", b"code", "context", b"context"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

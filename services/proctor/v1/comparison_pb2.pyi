@@ -200,6 +200,9 @@ class Flip(_message.Message):
     AFTER_ANSWER_FIELD_NUMBER: _builtins.int
     REASON_FIELD_NUMBER: _builtins.int
     RECHECKS_FIELD_NUMBER: _builtins.int
+    BEFORE_TOOL_CALLS_FIELD_NUMBER: _builtins.int
+    AFTER_TOOL_CALLS_FIELD_NUMBER: _builtins.int
+    SHOWS_TOOL_CALLS_FIELD_NUMBER: _builtins.int
     case_id: _builtins.str
     """The case."""
     input: _builtins.str
@@ -212,9 +215,19 @@ class Flip(_message.Message):
     """An answer from the `after` side."""
     reason: _builtins.str
     """Why the failing side failed."""
+    shows_tool_calls: _builtins.bool
+    """Proctor can see the tool calls of both sides."""
     @_builtins.property
     def rechecks(self) -> _containers.RepeatedScalarFieldContainer[_trial_pb2.Outcome.ValueType]:
         """The outcomes of the case's rechecks, if the CI gate made any."""
+
+    @_builtins.property
+    def before_tool_calls(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The tool calls on the `before` side, in words."""
+
+    @_builtins.property
+    def after_tool_calls(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The tool calls on the `after` side."""
 
     def __init__(
         self,
@@ -226,10 +239,13 @@ class Flip(_message.Message):
         after_answer: _builtins.str = ...,
         reason: _builtins.str = ...,
         rechecks: _abc.Iterable[_trial_pb2.Outcome.ValueType] | None = ...,
+        before_tool_calls: _abc.Iterable[_builtins.str] | None = ...,
+        after_tool_calls: _abc.Iterable[_builtins.str] | None = ...,
+        shows_tool_calls: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["after_answer", b"after_answer", "before_answer", b"before_answer", "case_id", b"case_id", "input", b"input", "reason", b"reason", "rechecks", b"rechecks", "regressed", b"regressed"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after_answer", b"after_answer", "after_tool_calls", b"after_tool_calls", "before_answer", b"before_answer", "before_tool_calls", b"before_tool_calls", "case_id", b"case_id", "input", b"input", "reason", b"reason", "rechecks", b"rechecks", "regressed", b"regressed", "shows_tool_calls", b"shows_tool_calls"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -27,7 +27,7 @@ from proctor.v1 import step_pb2 as proctor_dot_v1_dot_step__pb2
 from proctor.v1 import trial_pb2 as proctor_dot_v1_dot_trial__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1aproctor/v1/preflight.proto\x12\nproctor.v1\x1a\x16proctor/v1/model.proto\x1a\x15proctor/v1/step.proto\x1a\x16proctor/v1/trial.proto\"\xc8\x01\n\nModelCheck\x12\x1e\n\x04role\x18\x01 \x01(\x0e\x32\x10.proctor.v1.Role\x12 \n\x05model\x18\x02 \x01(\x0b\x32\x11.proctor.v1.Model\x12\x0c\n\x04\x61pis\x18\x03 \x03(\t\x12$\n\x07outcome\x18\x04 \x01(\x0e\x32\x13.proctor.v1.Outcome\x12\x0e\n\x06reason\x18\x05 \x01(\t\x12 \n\x05spend\x18\x06 \x01(\x0b\x32\x11.proctor.v1.Spend\x12\x12\n\nneeded_api\x18\x07 \x01(\t\"\xd9\x01\n\x11\x43heckModelRequest\x12%\n\x05\x63heck\x18\x01 \x01(\x0b\x32\x16.proctor.v1.ModelCheck\x12\x39\n\x06prices\x18\x02 \x03(\x0b\x32).proctor.v1.CheckModelRequest.PricesEntry\x12 \n\x04step\x18\x03 \x01(\x0b\x32\x12.proctor.v1.StepId\x1a@\n\x0bPricesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12 \n\x05value\x18\x02 \x01(\x0b\x32\x11.proctor.v1.Price:\x02\x38\x01*d\n\x04Role\x12\x14\n\x10ROLE_UNSPECIFIED\x10\x00\x12\x0e\n\nROLE_AGENT\x10\x01\x12\x15\n\x11ROLE_CODING_AGENT\x10\x02\x12\x0e\n\nROLE_JUDGE\x10\x03\x12\x0f\n\x0bROLE_TESTER\x10\x04\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1aproctor/v1/preflight.proto\x12\nproctor.v1\x1a\x16proctor/v1/model.proto\x1a\x15proctor/v1/step.proto\x1a\x16proctor/v1/trial.proto\"\xc8\x01\n\nModelCheck\x12\x1e\n\x04role\x18\x01 \x01(\x0e\x32\x10.proctor.v1.Role\x12 \n\x05model\x18\x02 \x01(\x0b\x32\x11.proctor.v1.Model\x12\x0c\n\x04\x61pis\x18\x03 \x03(\t\x12$\n\x07outcome\x18\x04 \x01(\x0e\x32\x13.proctor.v1.Outcome\x12\x0e\n\x06reason\x18\x05 \x01(\t\x12 \n\x05spend\x18\x06 \x01(\x0b\x32\x11.proctor.v1.Spend\x12\x12\n\nneeded_api\x18\x07 \x01(\t\"\xd9\x01\n\x11\x43heckModelRequest\x12%\n\x05\x63heck\x18\x01 \x01(\x0b\x32\x16.proctor.v1.ModelCheck\x12\x39\n\x06prices\x18\x02 \x03(\x0b\x32).proctor.v1.CheckModelRequest.PricesEntry\x12 \n\x04step\x18\x03 \x01(\x0b\x32\x12.proctor.v1.StepId\x1a@\n\x0bPricesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12 \n\x05value\x18\x02 \x01(\x0b\x32\x11.proctor.v1.Price:\x02\x38\x01*\x98\x01\n\x04Role\x12\x14\n\x10ROLE_UNSPECIFIED\x10\x00\x12\x0e\n\nROLE_AGENT\x10\x01\x12\x15\n\x11ROLE_CODING_AGENT\x10\x02\x12\x0e\n\nROLE_JUDGE\x10\x03\x12\x0f\n\x0bROLE_TESTER\x10\x04\x12\x19\n\x15ROLE_AGENT_WITH_TOOLS\x10\x05\x12\x17\n\x13ROLE_SIMULATED_USER\x10\x06\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -36,8 +36,8 @@ if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_CHECKMODELREQUEST_PRICESENTRY']._loaded_options = None
   _globals['_CHECKMODELREQUEST_PRICESENTRY']._serialized_options = b'8\001'
-  _globals['_ROLE']._serialized_start=536
-  _globals['_ROLE']._serialized_end=636
+  _globals['_ROLE']._serialized_start=537
+  _globals['_ROLE']._serialized_end=689
   _globals['_MODELCHECK']._serialized_start=114
   _globals['_MODELCHECK']._serialized_end=314
   _globals['_CHECKMODELREQUEST']._serialized_start=317

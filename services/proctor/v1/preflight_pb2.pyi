@@ -38,6 +38,10 @@ class _RoleEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Role.ValueType],
     """It gives verdicts in JSON."""
     ROLE_TESTER: _Role.ValueType  # 4
     """It operates a browser with tools, and looks at screenshots."""
+    ROLE_AGENT_WITH_TOOLS: _Role.ValueType  # 5
+    """It is an agent, and calls a suite's tools."""
+    ROLE_SIMULATED_USER: _Role.ValueType  # 6
+    """It plays the user of a conversation."""
 
 class Role(_Role, metaclass=_RoleEnumTypeWrapper):
     """What a run uses a model for."""
@@ -52,6 +56,10 @@ ROLE_JUDGE: Role.ValueType  # 3
 """It gives verdicts in JSON."""
 ROLE_TESTER: Role.ValueType  # 4
 """It operates a browser with tools, and looks at screenshots."""
+ROLE_AGENT_WITH_TOOLS: Role.ValueType  # 5
+"""It is an agent, and calls a suite's tools."""
+ROLE_SIMULATED_USER: Role.ValueType  # 6
+"""It plays the user of a conversation."""
 Global___Role: _TypeAlias = Role  # noqa: Y015
 
 @_typing.final

@@ -45,6 +45,8 @@ class _ReportFormatEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_ReportFo
     """JUnit XML, in which UNSCORED is an error."""
     REPORT_FORMAT_SHEET: _ReportFormat.ValueType  # 7
     """For a rubric, a YAML scoring sheet that names no agent, for a person to fill in."""
+    REPORT_FORMAT_ATIF: _ReportFormat.ValueType  # 8
+    """JSON Lines, with one trajectory on each line, in Harbor's format ATIF 1.8."""
 
 class ReportFormat(_ReportFormat, metaclass=_ReportFormatEnumTypeWrapper):
     """The form of a report. All are UTF-8."""
@@ -65,6 +67,8 @@ REPORT_FORMAT_JUNIT: ReportFormat.ValueType  # 6
 """JUnit XML, in which UNSCORED is an error."""
 REPORT_FORMAT_SHEET: ReportFormat.ValueType  # 7
 """For a rubric, a YAML scoring sheet that names no agent, for a person to fill in."""
+REPORT_FORMAT_ATIF: ReportFormat.ValueType  # 8
+"""JSON Lines, with one trajectory on each line, in Harbor's format ATIF 1.8."""
 Global___ReportFormat: _TypeAlias = ReportFormat  # noqa: Y015
 
 @_typing.final

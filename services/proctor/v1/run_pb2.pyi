@@ -248,6 +248,7 @@ class RunSpec(_message.Message):
     NOTES_FIELD_NUMBER: _builtins.int
     BASELINE_FIELD_NUMBER: _builtins.int
     LEFT_OUT_FIELD_NUMBER: _builtins.int
+    USER_FIELD_NUMBER: _builtins.int
     repeats: _builtins.int
     """Trials per agent and case. Default: 1."""
     concurrency: _builtins.int
@@ -306,6 +307,10 @@ class RunSpec(_message.Message):
         paths that it leaves out itself.
         """
 
+    @_builtins.property
+    def user(self) -> _model_pb2.Model:
+        """Plays the user in a suite's cases that have one, which require it."""
+
     def __init__(
         self,
         *,
@@ -326,10 +331,11 @@ class RunSpec(_message.Message):
         notes: _builtins.str = ...,
         baseline: Global___Results | None = ...,
         left_out: _abc.Iterable[_builtins.str] | None = ...,
+        user: _model_pb2.Model | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["baseline", b"baseline", "benchmark", b"benchmark", "extension", b"extension", "judge", b"judge", "sheet", b"sheet", "testing", b"testing"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["baseline", b"baseline", "benchmark", b"benchmark", "extension", b"extension", "judge", b"judge", "sheet", b"sheet", "testing", b"testing", "user", b"user"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agents", b"agents", "baseline", b"baseline", "benchmark", b"benchmark", "budget_usd", b"budget_usd", "concurrency", b"concurrency", "extension", b"extension", "judge", b"judge", "left_out", b"left_out", "mode", b"mode", "notes", b"notes", "prices", b"prices", "repeats", b"repeats", "self_report", b"self_report", "sheet", b"sheet", "tags", b"tags", "testing", b"testing", "timeout_seconds", b"timeout_seconds"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agents", b"agents", "baseline", b"baseline", "benchmark", b"benchmark", "budget_usd", b"budget_usd", "concurrency", b"concurrency", "extension", b"extension", "judge", b"judge", "left_out", b"left_out", "mode", b"mode", "notes", b"notes", "prices", b"prices", "repeats", b"repeats", "self_report", b"self_report", "sheet", b"sheet", "tags", b"tags", "testing", b"testing", "timeout_seconds", b"timeout_seconds", "user", b"user"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

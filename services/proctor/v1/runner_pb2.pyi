@@ -238,6 +238,9 @@ class AskAgentRequest(_message.Message):
     BUDGET_USD_FIELD_NUMBER: _builtins.int
     STEP_FIELD_NUMBER: _builtins.int
     NEEDS_LATENCY_FIELD_NUMBER: _builtins.int
+    USER_FIELD_NUMBER: _builtins.int
+    CODE_FIELD_NUMBER: _builtins.int
+    NEEDS_TRAJECTORY_FIELD_NUMBER: _builtins.int
     id: _builtins.int
     """Unique in the call."""
     timeout_seconds: _builtins.float
@@ -246,6 +249,8 @@ class AskAgentRequest(_message.Message):
     """What is left of the run's budget, for an older worker that ignores `step.has_budget`."""
     needs_latency: _builtins.bool
     """The case limits the latency, so an answer whose latency is unknown is of no use."""
+    needs_trajectory: _builtins.bool
+    """Return a trajectory even if the question and the answer say it all."""
     @_builtins.property
     def agent(self) -> _agent_pb2.Agent:
         """Who is asked."""
@@ -262,6 +267,14 @@ class AskAgentRequest(_message.Message):
     def step(self) -> _step_pb2.StepId:
         """Identifies the step."""
 
+    @_builtins.property
+    def user(self) -> _model_pb2.Model:
+        """Plays the user, if the question has one."""
+
+    @_builtins.property
+    def code(self) -> _suite_pb2.SuiteCode:
+        """The suite's code, if it has tools."""
+
     def __init__(
         self,
         *,
@@ -273,10 +286,13 @@ class AskAgentRequest(_message.Message):
         budget_usd: _builtins.float = ...,
         step: _step_pb2.StepId | None = ...,
         needs_latency: _builtins.bool = ...,
+        user: _model_pb2.Model | None = ...,
+        code: _suite_pb2.SuiteCode | None = ...,
+        needs_trajectory: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "question", b"question", "step", b"step"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "code", b"code", "question", b"question", "step", b"step", "user", b"user"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "budget_usd", b"budget_usd", "id", b"id", "needs_latency", b"needs_latency", "prices", b"prices", "question", b"question", "step", b"step", "timeout_seconds", b"timeout_seconds"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "budget_usd", b"budget_usd", "code", b"code", "id", b"id", "needs_latency", b"needs_latency", "needs_trajectory", b"needs_trajectory", "prices", b"prices", "question", b"question", "step", b"step", "timeout_seconds", b"timeout_seconds", "user", b"user"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -418,3 +434,81 @@ class CheckAgentResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___CheckAgentResponse: _TypeAlias = CheckAgentResponse  # noqa: Y015
+
+@_typing.final
+class RunChecksRequest(_message.Message):
+    """The request of RunChecks."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    STEP_FIELD_NUMBER: _builtins.int
+    CODE_FIELD_NUMBER: _builtins.int
+    CASE_FIELD_NUMBER: _builtins.int
+    ANSWER_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def step(self) -> _step_pb2.StepId:
+        """Identifies the step."""
+
+    @_builtins.property
+    def code(self) -> _suite_pb2.SuiteCode:
+        """The suite's code."""
+
+    @_builtins.property
+    def case(self) -> _suite_pb2.Case:
+        """The case, whose `python` expectations are called."""
+
+    @_builtins.property
+    def answer(self) -> _trial_pb2.Answer:
+        """What the agent answered."""
+
+    def __init__(
+        self,
+        *,
+        step: _step_pb2.StepId | None = ...,
+        code: _suite_pb2.SuiteCode | None = ...,
+        case: _suite_pb2.Case | None = ...,
+        answer: _trial_pb2.Answer | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["answer", b"answer", "case", b"case", "code", b"code", "step", b"step"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["answer", b"answer", "case", b"case", "code", b"code", "step", b"step"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RunChecksRequest: _TypeAlias = RunChecksRequest  # noqa: Y015
+
+@_typing.final
+class RunChecksResponse(_message.Message):
+    """A part of the response of RunChecks."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PROGRESS_FIELD_NUMBER: _builtins.int
+    RESULT_FIELD_NUMBER: _builtins.int
+    CHARGE_FIELD_NUMBER: _builtins.int
+    progress: _builtins.str
+    """What the worker is waiting for."""
+    @_builtins.property
+    def result(self) -> _suite_pb2.CheckResults:
+        """What the functions returned."""
+
+    @_builtins.property
+    def charge(self) -> _step_pb2.Charge:
+        """Always zero, since checks cost nothing that Proctor sees."""
+
+    def __init__(
+        self,
+        *,
+        progress: _builtins.str = ...,
+        result: _suite_pb2.CheckResults | None = ...,
+        charge: _step_pb2.Charge | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["charge", b"charge", "progress", b"progress", "result", b"result", "update", b"update"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["charge", b"charge", "progress", b"progress", "result", b"result", "update", b"update"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_update: _TypeAlias = _typing.Literal["progress", "result", "charge"]  # noqa: Y015
+    _WhichOneofArgType_update: _TypeAlias = _typing.Literal["update", b"update"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_update) -> _WhichOneofReturnType_update | None: ...
+
+Global___RunChecksResponse: _TypeAlias = RunChecksResponse  # noqa: Y015

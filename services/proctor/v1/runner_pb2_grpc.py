@@ -52,6 +52,11 @@ class RunnerServiceStub:
                 request_serializer=proctor_dot_v1_dot_runner__pb2.AskInSandboxRequest.SerializeToString,
                 response_deserializer=proctor_dot_v1_dot_runner__pb2.AskInSandboxResponse.FromString,
                 _registered_method=True)
+        self.RunChecks = channel.unary_stream(
+                '/proctor.v1.RunnerService/RunChecks',
+                request_serializer=proctor_dot_v1_dot_runner__pb2.RunChecksRequest.SerializeToString,
+                response_deserializer=proctor_dot_v1_dot_runner__pb2.RunChecksResponse.FromString,
+                _registered_method=True)
         self.CheckAgent = channel.unary_unary(
                 '/proctor.v1.RunnerService/CheckAgent',
                 request_serializer=proctor_dot_v1_dot_runner__pb2.CheckAgentRequest.SerializeToString,
@@ -105,8 +110,16 @@ class RunnerServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def AskInSandbox(self, request, context):
-        """Puts one question to an agent that needs a sandbox. Streams progress, then the answer. Its
-        errors are those of RunAgent.
+        """Puts one question to an agent that needs a sandbox, or in a suite that has tools. Streams
+        progress, then the answer. Its errors are those of RunAgent.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RunChecks(self, request, context):
+        """Calls a suite's Python checks on an answer. Streams progress, then the results. Its errors are
+        those of RunAgent.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -167,6 +180,11 @@ def add_RunnerServiceServicer_to_server(servicer, server):
                     servicer.AskInSandbox,
                     request_deserializer=proctor_dot_v1_dot_runner__pb2.AskInSandboxRequest.FromString,
                     response_serializer=proctor_dot_v1_dot_runner__pb2.AskInSandboxResponse.SerializeToString,
+            ),
+            'RunChecks': grpc.unary_stream_rpc_method_handler(
+                    servicer.RunChecks,
+                    request_deserializer=proctor_dot_v1_dot_runner__pb2.RunChecksRequest.FromString,
+                    response_serializer=proctor_dot_v1_dot_runner__pb2.RunChecksResponse.SerializeToString,
             ),
             'CheckAgent': grpc.unary_unary_rpc_method_handler(
                     servicer.CheckAgent,
@@ -276,6 +294,33 @@ class RunnerService:
             '/proctor.v1.RunnerService/AskInSandbox',
             proctor_dot_v1_dot_runner__pb2.AskInSandboxRequest.SerializeToString,
             proctor_dot_v1_dot_runner__pb2.AskInSandboxResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RunChecks(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/proctor.v1.RunnerService/RunChecks',
+            proctor_dot_v1_dot_runner__pb2.RunChecksRequest.SerializeToString,
+            proctor_dot_v1_dot_runner__pb2.RunChecksResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -32,8 +32,12 @@ class RunnerServiceStub:
     UNAVAILABLE: send the unanswered requests again, on a new call.
     """
     AskInSandbox: _aio.UnaryStreamMultiCallable[_runner_pb2.AskInSandboxRequest, _runner_pb2.AskInSandboxResponse]
-    """Puts one question to an agent that needs a sandbox. Streams progress, then the answer. Its
-    errors are those of RunAgent.
+    """Puts one question to an agent that needs a sandbox, or in a suite that has tools. Streams
+    progress, then the answer. Its errors are those of RunAgent.
+    """
+    RunChecks: _aio.UnaryStreamMultiCallable[_runner_pb2.RunChecksRequest, _runner_pb2.RunChecksResponse]
+    """Calls a suite's Python checks on an answer. Streams progress, then the results. Its errors are
+    those of RunAgent.
     """
     CheckAgent: _aio.UnaryUnaryMultiCallable[_runner_pb2.CheckAgentRequest, _runner_pb2.CheckAgentResponse]
     """Checks, at no cost, that an agent can be run here.
@@ -85,8 +89,18 @@ class RunnerServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _runner_pb2.AskInSandboxRequest,
         context: _aio.ServicerContext[_runner_pb2.AskInSandboxRequest, _abc.AsyncIterator[_runner_pb2.AskInSandboxResponse]],
     ) -> _abc.AsyncIterator[_runner_pb2.AskInSandboxResponse]:
-        """Puts one question to an agent that needs a sandbox. Streams progress, then the answer. Its
-        errors are those of RunAgent.
+        """Puts one question to an agent that needs a sandbox, or in a suite that has tools. Streams
+        progress, then the answer. Its errors are those of RunAgent.
+        """
+
+    @_abc_1.abstractmethod
+    def RunChecks(
+        self,
+        request: _runner_pb2.RunChecksRequest,
+        context: _aio.ServicerContext[_runner_pb2.RunChecksRequest, _abc.AsyncIterator[_runner_pb2.RunChecksResponse]],
+    ) -> _abc.AsyncIterator[_runner_pb2.RunChecksResponse]:
+        """Calls a suite's Python checks on an answer. Streams progress, then the results. Its errors are
+        those of RunAgent.
         """
 
     @_abc_1.abstractmethod

@@ -61,6 +61,7 @@ class RetryRunRequest(_message.Message):
     BUDGET_USD_FIELD_NUMBER: _builtins.int
     JUDGE_FIELD_NUMBER: _builtins.int
     TESTER_FIELD_NUMBER: _builtins.int
+    USER_FIELD_NUMBER: _builtins.int
     run_id: _builtins.str
     """The earlier run."""
     request_id: _builtins.str
@@ -75,6 +76,10 @@ class RetryRunRequest(_message.Message):
     def tester(self) -> _model_pb2.Model:
         """The tester model. Default: the earlier run's. The earlier tester's verdicts are kept."""
 
+    @_builtins.property
+    def user(self) -> _model_pb2.Model:
+        """The model that plays the user. Default: the earlier run's. Finished conversations are kept."""
+
     def __init__(
         self,
         *,
@@ -83,10 +88,11 @@ class RetryRunRequest(_message.Message):
         budget_usd: _builtins.float = ...,
         judge: _model_pb2.Model | None = ...,
         tester: _model_pb2.Model | None = ...,
+        user: _model_pb2.Model | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["judge", b"judge", "tester", b"tester"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["judge", b"judge", "tester", b"tester", "user", b"user"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["budget_usd", b"budget_usd", "judge", b"judge", "request_id", b"request_id", "run_id", b"run_id", "tester", b"tester"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["budget_usd", b"budget_usd", "judge", b"judge", "request_id", b"request_id", "run_id", b"run_id", "tester", b"tester", "user", b"user"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -236,10 +236,14 @@ class ScoreAnswerRequest(_message.Message):
     PRICES_FIELD_NUMBER: _builtins.int
     STEP_FIELD_NUMBER: _builtins.int
     CONTEXT_FIELD_NUMBER: _builtins.int
+    CHECKS_FIELD_NUMBER: _builtins.int
+    SYSTEM_PROMPT_FIELD_NUMBER: _builtins.int
     id: _builtins.int
     """Unique in the call."""
     context: _builtins.str
     """The suite's context, if the case needs a judge."""
+    system_prompt: _builtins.str
+    """The agent's own system prompt, if the case expects a grounded answer."""
     @_builtins.property
     def trial(self) -> _trial_pb2.Trial:
         """The trial to fill in."""
@@ -264,6 +268,10 @@ class ScoreAnswerRequest(_message.Message):
     def step(self) -> _step_pb2.StepId:
         """Identifies the step."""
 
+    @_builtins.property
+    def checks(self) -> _suite_pb2.CheckResults:
+        """The results of the case's Python checks, which a runner has called."""
+
     def __init__(
         self,
         *,
@@ -275,10 +283,12 @@ class ScoreAnswerRequest(_message.Message):
         prices: _abc.Mapping[_builtins.str, _model_pb2.Price] | None = ...,
         step: _step_pb2.StepId | None = ...,
         context: _builtins.str = ...,
+        checks: _suite_pb2.CheckResults | None = ...,
+        system_prompt: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["answer", b"answer", "case", b"case", "judge", b"judge", "step", b"step", "trial", b"trial"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["answer", b"answer", "case", b"case", "checks", b"checks", "judge", b"judge", "step", b"step", "trial", b"trial"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["answer", b"answer", "case", b"case", "context", b"context", "id", b"id", "judge", b"judge", "prices", b"prices", "step", b"step", "trial", b"trial"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["answer", b"answer", "case", b"case", "checks", b"checks", "context", b"context", "id", b"id", "judge", b"judge", "prices", b"prices", "step", b"step", "system_prompt", b"system_prompt", "trial", b"trial"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

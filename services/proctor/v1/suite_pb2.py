@@ -24,23 +24,39 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16proctor/v1/suite.proto\x12\nproctor.v1\"\x8f\x01\n\x04\x43\x61se\x12\n\n\x02id\x18\x01 \x01(\t\x12&\n\x08question\x18\x02 \x01(\x0b\x32\x14.proctor.v1.Question\x12-\n\x0c\x65xpectations\x18\x03 \x03(\x0b\x32\x17.proctor.v1.Expectation\x12\x0c\n\x04tags\x18\x04 \x03(\t\x12\x16\n\x0epass_threshold\x18\x05 \x01(\x01\"L\n\x08Question\x12\r\n\x05input\x18\x01 \x01(\t\x12!\n\x07history\x18\x02 \x03(\x0b\x32\x10.proctor.v1.Turn\x12\x0e\n\x06system\x18\x03 \x01(\t\"%\n\x04Turn\x12\x0c\n\x04role\x18\x01 \x01(\t\x12\x0f\n\x07\x63ontent\x18\x02 \x01(\t\"\xcd\x02\n\x0b\x45xpectation\x12%\n\x08\x63ontains\x18\x01 \x01(\x0b\x32\x11.proctor.v1.TextsH\x00\x12\x10\n\x06\x65quals\x18\x02 \x01(\tH\x00\x12\x0f\n\x05regex\x18\x03 \x01(\tH\x00\x12\x0f\n\x05judge\x18\x04 \x01(\tH\x00\x12\x1d\n\x13max_latency_seconds\x18\x05 \x01(\x01H\x00\x12\x16\n\x0cmax_cost_usd\x18\x06 \x01(\x01H\x00\x12\x16\n\x0c\x66inal_number\x18\x0b \x01(\tH\x00\x12$\n\x06\x63hoice\x18\x0c \x01(\x0b\x32\x12.proctor.v1.ChoiceH\x00\x12\x0e\n\x06weight\x18\x07 \x01(\x01\x12\x0f\n\x07negated\x18\x08 \x01(\x08\x12\x12\n\nmatch_case\x18\t \x01(\x08\x12\x0c\n\x04name\x18\n \x01(\t\x12\x10\n\x08required\x18\r \x01(\x08\x12\x11\n\tis_result\x18\x0e \x01(\x08\x42\x06\n\x04kind\"*\n\x06\x43hoice\x12\x0f\n\x07letters\x18\x01 \x03(\t\x12\x0f\n\x07options\x18\x02 \x03(\t\"!\n\x05Texts\x12\x0b\n\x03\x61ny\x18\x01 \x03(\t\x12\x0b\n\x03\x61ll\x18\x02 \x01(\x08\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16proctor/v1/suite.proto\x12\nproctor.v1\"\x8f\x01\n\x04\x43\x61se\x12\n\n\x02id\x18\x01 \x01(\t\x12&\n\x08question\x18\x02 \x01(\x0b\x32\x14.proctor.v1.Question\x12-\n\x0c\x65xpectations\x18\x03 \x03(\x0b\x32\x17.proctor.v1.Expectation\x12\x0c\n\x04tags\x18\x04 \x03(\t\x12\x16\n\x0epass_threshold\x18\x05 \x01(\x01\"\x8b\x01\n\x08Question\x12\r\n\x05input\x18\x01 \x01(\t\x12!\n\x07history\x18\x02 \x03(\x0b\x32\x10.proctor.v1.Turn\x12\x0e\n\x06system\x18\x03 \x01(\t\x12\x14\n\x0clater_inputs\x18\x04 \x03(\t\x12\'\n\x04user\x18\x05 \x01(\x0b\x32\x19.proctor.v1.SimulatedUser\"%\n\x04Turn\x12\x0c\n\x04role\x18\x01 \x01(\t\x12\x0f\n\x07\x63ontent\x18\x02 \x01(\t\"\x90\x04\n\x0b\x45xpectation\x12%\n\x08\x63ontains\x18\x01 \x01(\x0b\x32\x11.proctor.v1.TextsH\x00\x12\x10\n\x06\x65quals\x18\x02 \x01(\tH\x00\x12\x0f\n\x05regex\x18\x03 \x01(\tH\x00\x12\x0f\n\x05judge\x18\x04 \x01(\tH\x00\x12\x1d\n\x13max_latency_seconds\x18\x05 \x01(\x01H\x00\x12\x16\n\x0cmax_cost_usd\x18\x06 \x01(\x01H\x00\x12\x16\n\x0c\x66inal_number\x18\x0b \x01(\tH\x00\x12$\n\x06\x63hoice\x18\x0c \x01(\x0b\x32\x12.proctor.v1.ChoiceH\x00\x12%\n\x04tool\x18\x0f \x01(\x0b\x32\x15.proctor.v1.ToolCheckH\x00\x12&\n\x04json\x18\x10 \x01(\x0b\x32\x16.proctor.v1.ValueCheckH\x00\x12\x15\n\x0bjson_schema\x18\x11 \x01(\tH\x00\x12\'\n\x05state\x18\x12 \x01(\x0b\x32\x16.proctor.v1.ValueCheckH\x00\x12\x12\n\x08grounded\x18\x13 \x01(\x08H\x00\x12\x10\n\x06python\x18\x14 \x01(\tH\x00\x12\x0e\n\x06weight\x18\x07 \x01(\x01\x12\x0f\n\x07negated\x18\x08 \x01(\x08\x12\x12\n\nmatch_case\x18\t \x01(\x08\x12\x0c\n\x04name\x18\n \x01(\t\x12\x10\n\x08required\x18\r \x01(\x08\x12\x11\n\tis_result\x18\x0e \x01(\x08\x12\x0c\n\x04turn\x18\x15 \x01(\x05\x42\x06\n\x04kind\"*\n\x06\x43hoice\x12\x0f\n\x07letters\x18\x01 \x03(\t\x12\x0f\n\x07options\x18\x02 \x03(\t\"!\n\x05Texts\x12\x0b\n\x03\x61ny\x18\x01 \x03(\t\x12\x0b\n\x03\x61ll\x18\x02 \x01(\x08\"?\n\rSimulatedUser\x12\x0c\n\x04goal\x18\x01 \x01(\t\x12\x11\n\tmax_turns\x18\x02 \x01(\x05\x12\r\n\x05opens\x18\x03 \x01(\x08\"y\n\tToolCheck\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x16\n\x0e\x61rguments_json\x18\x02 \x01(\t\x12\r\n\x05\x61\x66ter\x18\x03 \x01(\t\x12\x11\n\tmin_count\x18\x04 \x01(\x05\x12\x16\n\tmax_count\x18\x05 \x01(\x05H\x00\x88\x01\x01\x42\x0c\n\n_max_count\"c\n\nValueCheck\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x15\n\x0b\x65quals_json\x18\x02 \x01(\tH\x00\x12\x17\n\rcontains_json\x18\x03 \x01(\tH\x00\x12\x0f\n\x05\x63ount\x18\x04 \x01(\x05H\x00\x42\x06\n\x04test\"I\n\tSuiteCode\x12\x14\n\x0c\x66iles_digest\x18\x01 \x01(\t\x12\x12\n\ntools_file\x18\x02 \x01(\t\x12\x12\n\nstate_file\x18\x03 \x01(\t\"U\n\x0b\x43heckResult\x12\x12\n\x05score\x18\x01 \x01(\x01H\x00\x88\x01\x01\x12\x0e\n\x06reason\x18\x02 \x01(\t\x12\x18\n\x10lacks_tool_calls\x18\x03 \x01(\x08\x42\x08\n\x06_score\"\x8f\x01\n\x0c\x43heckResults\x12\x36\n\x07results\x18\x01 \x03(\x0b\x32%.proctor.v1.CheckResults.ResultsEntry\x1aG\n\x0cResultsEntry\x12\x0b\n\x03key\x18\x01 \x01(\x05\x12&\n\x05value\x18\x02 \x01(\x0b\x32\x17.proctor.v1.CheckResult:\x02\x38\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'proctor.v1.suite_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
+  _globals['_CHECKRESULTS_RESULTSENTRY']._loaded_options = None
+  _globals['_CHECKRESULTS_RESULTSENTRY']._serialized_options = b'8\001'
   _globals['_CASE']._serialized_start=39
   _globals['_CASE']._serialized_end=182
-  _globals['_QUESTION']._serialized_start=184
-  _globals['_QUESTION']._serialized_end=260
-  _globals['_TURN']._serialized_start=262
-  _globals['_TURN']._serialized_end=299
-  _globals['_EXPECTATION']._serialized_start=302
-  _globals['_EXPECTATION']._serialized_end=635
-  _globals['_CHOICE']._serialized_start=637
-  _globals['_CHOICE']._serialized_end=679
-  _globals['_TEXTS']._serialized_start=681
-  _globals['_TEXTS']._serialized_end=714
+  _globals['_QUESTION']._serialized_start=185
+  _globals['_QUESTION']._serialized_end=324
+  _globals['_TURN']._serialized_start=326
+  _globals['_TURN']._serialized_end=363
+  _globals['_EXPECTATION']._serialized_start=366
+  _globals['_EXPECTATION']._serialized_end=894
+  _globals['_CHOICE']._serialized_start=896
+  _globals['_CHOICE']._serialized_end=938
+  _globals['_TEXTS']._serialized_start=940
+  _globals['_TEXTS']._serialized_end=973
+  _globals['_SIMULATEDUSER']._serialized_start=975
+  _globals['_SIMULATEDUSER']._serialized_end=1038
+  _globals['_TOOLCHECK']._serialized_start=1040
+  _globals['_TOOLCHECK']._serialized_end=1161
+  _globals['_VALUECHECK']._serialized_start=1163
+  _globals['_VALUECHECK']._serialized_end=1262
+  _globals['_SUITECODE']._serialized_start=1264
+  _globals['_SUITECODE']._serialized_end=1337
+  _globals['_CHECKRESULT']._serialized_start=1339
+  _globals['_CHECKRESULT']._serialized_end=1424
+  _globals['_CHECKRESULTS']._serialized_start=1427
+  _globals['_CHECKRESULTS']._serialized_end=1570
+  _globals['_CHECKRESULTS_RESULTSENTRY']._serialized_start=1499
+  _globals['_CHECKRESULTS_RESULTSENTRY']._serialized_end=1570
 # @@protoc_insertion_point(module_scope)

@@ -71,6 +71,8 @@ class Question(_message.Message):
     INPUT_FIELD_NUMBER: _builtins.int
     HISTORY_FIELD_NUMBER: _builtins.int
     SYSTEM_FIELD_NUMBER: _builtins.int
+    LATER_INPUTS_FIELD_NUMBER: _builtins.int
+    USER_FIELD_NUMBER: _builtins.int
     input: _builtins.str
     """The user's message. May be empty."""
     system: _builtins.str
@@ -79,16 +81,26 @@ class Question(_message.Message):
     def history(self) -> _containers.RepeatedCompositeFieldContainer[Global___Turn]:
         """The turns before it."""
 
+    @_builtins.property
+    def later_inputs(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The user's further messages. Each is sent in the same session, once the last was answered."""
+
+    @_builtins.property
+    def user(self) -> Global___SimulatedUser:
+        """A model plays the user from there on."""
+
     def __init__(
         self,
         *,
         input: _builtins.str = ...,
         history: _abc.Iterable[Global___Turn] | None = ...,
         system: _builtins.str = ...,
+        later_inputs: _abc.Iterable[_builtins.str] | None = ...,
+        user: Global___SimulatedUser | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["user", b"user"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["history", b"history", "input", b"input", "system", b"system"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["history", b"history", "input", b"input", "later_inputs", b"later_inputs", "system", b"system", "user", b"user"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -134,12 +146,19 @@ class Expectation(_message.Message):
     MAX_COST_USD_FIELD_NUMBER: _builtins.int
     FINAL_NUMBER_FIELD_NUMBER: _builtins.int
     CHOICE_FIELD_NUMBER: _builtins.int
+    TOOL_FIELD_NUMBER: _builtins.int
+    JSON_FIELD_NUMBER: _builtins.int
+    JSON_SCHEMA_FIELD_NUMBER: _builtins.int
+    STATE_FIELD_NUMBER: _builtins.int
+    GROUNDED_FIELD_NUMBER: _builtins.int
+    PYTHON_FIELD_NUMBER: _builtins.int
     WEIGHT_FIELD_NUMBER: _builtins.int
     NEGATED_FIELD_NUMBER: _builtins.int
     MATCH_CASE_FIELD_NUMBER: _builtins.int
     NAME_FIELD_NUMBER: _builtins.int
     REQUIRED_FIELD_NUMBER: _builtins.int
     IS_RESULT_FIELD_NUMBER: _builtins.int
+    TURN_FIELD_NUMBER: _builtins.int
     equals: _builtins.str
     """The answer is this text."""
     regex: _builtins.str
@@ -152,6 +171,12 @@ class Expectation(_message.Message):
     """A constraint: the answer costs at most this many dollars."""
     final_number: _builtins.str
     """The answer gives this number as its result."""
+    json_schema: _builtins.str
+    """The answer is JSON that fits this schema, which is given as JSON."""
+    grounded: _builtins.bool
+    """A judge finds that the answer's claims follow from its context and its tools' results."""
+    python: _builtins.str
+    """A function in the suite's code accepts the trajectory. It is named as FILE:FUNCTION."""
     weight: _builtins.float
     """The expectation's share of the accuracy. Zero makes it a constraint, which fails the case if it
     is broken.
@@ -168,6 +193,8 @@ class Expectation(_message.Message):
     """For `contains`: the text is a number or a word such as yes, and is all that the case asks for.
     An answer that clearly states another result then does not meet the expectation.
     """
+    turn: _builtins.int
+    """The turn of a conversation that it is about, from 1. Zero: the whole case."""
     @_builtins.property
     def contains(self) -> Global___Texts:
         """The answer contains one of these."""
@@ -175,6 +202,18 @@ class Expectation(_message.Message):
     @_builtins.property
     def choice(self) -> Global___Choice:
         """The answer picks the right option."""
+
+    @_builtins.property
+    def tool(self) -> Global___ToolCheck:
+        """The agent calls a tool."""
+
+    @_builtins.property
+    def json(self) -> Global___ValueCheck:
+        """The answer is JSON, with a certain value in it."""
+
+    @_builtins.property
+    def state(self) -> Global___ValueCheck:
+        """The state of the tools has a certain value in it."""
 
     def __init__(
         self,
@@ -187,18 +226,25 @@ class Expectation(_message.Message):
         max_cost_usd: _builtins.float = ...,
         final_number: _builtins.str = ...,
         choice: Global___Choice | None = ...,
+        tool: Global___ToolCheck | None = ...,
+        json: Global___ValueCheck | None = ...,
+        json_schema: _builtins.str = ...,
+        state: Global___ValueCheck | None = ...,
+        grounded: _builtins.bool = ...,
+        python: _builtins.str = ...,
         weight: _builtins.float = ...,
         negated: _builtins.bool = ...,
         match_case: _builtins.bool = ...,
         name: _builtins.str = ...,
         required: _builtins.bool = ...,
         is_result: _builtins.bool = ...,
+        turn: _builtins.int = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["choice", b"choice", "contains", b"contains", "equals", b"equals", "final_number", b"final_number", "judge", b"judge", "kind", b"kind", "max_cost_usd", b"max_cost_usd", "max_latency_seconds", b"max_latency_seconds", "regex", b"regex"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["choice", b"choice", "contains", b"contains", "equals", b"equals", "final_number", b"final_number", "grounded", b"grounded", "json", b"json", "json_schema", b"json_schema", "judge", b"judge", "kind", b"kind", "max_cost_usd", b"max_cost_usd", "max_latency_seconds", b"max_latency_seconds", "python", b"python", "regex", b"regex", "state", b"state", "tool", b"tool"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["choice", b"choice", "contains", b"contains", "equals", b"equals", "final_number", b"final_number", "is_result", b"is_result", "judge", b"judge", "kind", b"kind", "match_case", b"match_case", "max_cost_usd", b"max_cost_usd", "max_latency_seconds", b"max_latency_seconds", "name", b"name", "negated", b"negated", "regex", b"regex", "required", b"required", "weight", b"weight"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["choice", b"choice", "contains", b"contains", "equals", b"equals", "final_number", b"final_number", "grounded", b"grounded", "is_result", b"is_result", "json", b"json", "json_schema", b"json_schema", "judge", b"judge", "kind", b"kind", "match_case", b"match_case", "max_cost_usd", b"max_cost_usd", "max_latency_seconds", b"max_latency_seconds", "name", b"name", "negated", b"negated", "python", b"python", "regex", b"regex", "required", b"required", "state", b"state", "tool", b"tool", "turn", b"turn", "weight", b"weight"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["contains", "equals", "regex", "judge", "max_latency_seconds", "max_cost_usd", "final_number", "choice"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["contains", "equals", "regex", "judge", "max_latency_seconds", "max_cost_usd", "final_number", "choice", "tool", "json", "json_schema", "state", "grounded", "python"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
@@ -261,3 +307,216 @@ class Texts(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Texts: _TypeAlias = Texts  # noqa: Y015
+
+@_typing.final
+class SimulatedUser(_message.Message):
+    """A user whom a model plays."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    GOAL_FIELD_NUMBER: _builtins.int
+    MAX_TURNS_FIELD_NUMBER: _builtins.int
+    OPENS_FIELD_NUMBER: _builtins.int
+    goal: _builtins.str
+    """Who the user is, and what the user wants."""
+    max_turns: _builtins.int
+    """The most messages that the conversation may have from the user."""
+    opens: _builtins.bool
+    """The model writes the first message too, so the question's `input` is not sent."""
+    def __init__(
+        self,
+        *,
+        goal: _builtins.str = ...,
+        max_turns: _builtins.int = ...,
+        opens: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["goal", b"goal", "max_turns", b"max_turns", "opens", b"opens"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SimulatedUser: _TypeAlias = SimulatedUser  # noqa: Y015
+
+@_typing.final
+class ToolCheck(_message.Message):
+    """Which calls of a tool are expected."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    ARGUMENTS_JSON_FIELD_NUMBER: _builtins.int
+    AFTER_FIELD_NUMBER: _builtins.int
+    MIN_COUNT_FIELD_NUMBER: _builtins.int
+    MAX_COUNT_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """The tool's name."""
+    arguments_json: _builtins.str
+    """A JSON object. Only calls that have at least these arguments count."""
+    after: _builtins.str
+    """Each call that counts must come after a call of this tool."""
+    min_count: _builtins.int
+    """The fewest calls."""
+    max_count: _builtins.int
+    """The most calls. Default: no limit."""
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        arguments_json: _builtins.str = ...,
+        after: _builtins.str = ...,
+        min_count: _builtins.int = ...,
+        max_count: _builtins.int | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_max_count", b"_max_count", "max_count", b"max_count"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_count", b"_max_count", "after", b"after", "arguments_json", b"arguments_json", "max_count", b"max_count", "min_count", b"min_count", "name", b"name"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__max_count: _TypeAlias = _typing.Literal["max_count"]  # noqa: Y015
+    _WhichOneofArgType__max_count: _TypeAlias = _typing.Literal["_max_count", b"_max_count"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__max_count) -> _WhichOneofReturnType__max_count | None: ...
+
+Global___ToolCheck: _TypeAlias = ToolCheck  # noqa: Y015
+
+@_typing.final
+class ValueCheck(_message.Message):
+    """What is expected at one place in a JSON value."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PATH_FIELD_NUMBER: _builtins.int
+    EQUALS_JSON_FIELD_NUMBER: _builtins.int
+    CONTAINS_JSON_FIELD_NUMBER: _builtins.int
+    COUNT_FIELD_NUMBER: _builtins.int
+    path: _builtins.str
+    """The place, such as `orders.A100.status`. Empty: the whole value."""
+    equals_json: _builtins.str
+    """It equals this JSON."""
+    contains_json: _builtins.str
+    """It is a text that contains this text, or a list or an object that contains this JSON."""
+    count: _builtins.int
+    """It is a list or an object with this many items."""
+    def __init__(
+        self,
+        *,
+        path: _builtins.str = ...,
+        equals_json: _builtins.str = ...,
+        contains_json: _builtins.str = ...,
+        count: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["contains_json", b"contains_json", "count", b"count", "equals_json", b"equals_json", "test", b"test"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["contains_json", b"contains_json", "count", b"count", "equals_json", b"equals_json", "path", b"path", "test", b"test"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_test: _TypeAlias = _typing.Literal["equals_json", "contains_json", "count"]  # noqa: Y015
+    _WhichOneofArgType_test: _TypeAlias = _typing.Literal["test", b"test"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_test) -> _WhichOneofReturnType_test | None: ...
+
+Global___ValueCheck: _TypeAlias = ValueCheck  # noqa: Y015
+
+@_typing.final
+class SuiteCode(_message.Message):
+    """A suite's own Python."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FILES_DIGEST_FIELD_NUMBER: _builtins.int
+    TOOLS_FILE_FIELD_NUMBER: _builtins.int
+    STATE_FILE_FIELD_NUMBER: _builtins.int
+    files_digest: _builtins.str
+    """The artifact that holds the files, as a tar archive."""
+    tools_file: _builtins.str
+    """The file whose functions are the tools. Empty: the suite has no tools."""
+    state_file: _builtins.str
+    """The file that holds the tools' first state, as JSON."""
+    def __init__(
+        self,
+        *,
+        files_digest: _builtins.str = ...,
+        tools_file: _builtins.str = ...,
+        state_file: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["files_digest", b"files_digest", "state_file", b"state_file", "tools_file", b"tools_file"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SuiteCode: _TypeAlias = SuiteCode  # noqa: Y015
+
+@_typing.final
+class CheckResult(_message.Message):
+    """What a suite's Python function made of a trajectory."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SCORE_FIELD_NUMBER: _builtins.int
+    REASON_FIELD_NUMBER: _builtins.int
+    LACKS_TOOL_CALLS_FIELD_NUMBER: _builtins.int
+    score: _builtins.float
+    """From 0 to 1. Absent if the function gave no verdict."""
+    reason: _builtins.str
+    """The function's reason, or why there is no verdict."""
+    lacks_tool_calls: _builtins.bool
+    """There is no verdict, because the function read tool calls that Proctor cannot see."""
+    def __init__(
+        self,
+        *,
+        score: _builtins.float | None = ...,
+        reason: _builtins.str = ...,
+        lacks_tool_calls: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_score", b"_score", "score", b"score"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_score", b"_score", "lacks_tool_calls", b"lacks_tool_calls", "reason", b"reason", "score", b"score"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__score: _TypeAlias = _typing.Literal["score"]  # noqa: Y015
+    _WhichOneofArgType__score: _TypeAlias = _typing.Literal["_score", b"_score"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__score) -> _WhichOneofReturnType__score | None: ...
+
+Global___CheckResult: _TypeAlias = CheckResult  # noqa: Y015
+
+@_typing.final
+class CheckResults(_message.Message):
+    """The results of a case's Python checks."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class ResultsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.int
+        @_builtins.property
+        def value(self) -> Global___CheckResult: ...
+        def __init__(
+            self,
+            *,
+            key: _builtins.int = ...,
+            value: Global___CheckResult | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["value", b"value"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    RESULTS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def results(self) -> _containers.MessageMap[_builtins.int, Global___CheckResult]:
+        """By the index of each check among the case's expectations, from 0."""
+
+    def __init__(
+        self,
+        *,
+        results: _abc.Mapping[_builtins.int, Global___CheckResult] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["results", b"results"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CheckResults: _TypeAlias = CheckResults  # noqa: Y015

@@ -12,6 +12,7 @@ from proctor.v1 import benchmark_pb2 as _benchmark_pb2
 from proctor.v1 import interval_pb2 as _interval_pb2
 from proctor.v1 import model_pb2 as _model_pb2
 from proctor.v1 import rubric_pb2 as _rubric_pb2
+from proctor.v1 import trajectory_pb2 as _trajectory_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -181,6 +182,13 @@ class Trial(_message.Message):
     COUNTS_AS_ZERO_FIELD_NUMBER: _builtins.int
     PASSED_ON_EARLY_EXIT_FIELD_NUMBER: _builtins.int
     LACKS_COST_FIELD_NUMBER: _builtins.int
+    TRAJECTORY_FIELD_NUMBER: _builtins.int
+    TOOL_CALL_COUNT_FIELD_NUMBER: _builtins.int
+    LACKS_TOOL_CALLS_FIELD_NUMBER: _builtins.int
+    USER_SPEND_FIELD_NUMBER: _builtins.int
+    TRACEBACK_FIELD_NUMBER: _builtins.int
+    FIRST_TOKEN_SECONDS_FIELD_NUMBER: _builtins.int
+    TURN_COUNT_FIELD_NUMBER: _builtins.int
     number: _builtins.int
     """Its place in the run, from 1."""
     agent: _builtins.str
@@ -220,7 +228,7 @@ class Trial(_message.Message):
     recheck: _builtins.int
     """If this trial is a recheck, its number, from 1."""
     history_digest: _builtins.str
-    """In a suite, distinguishes questions that have the same input but different earlier turns."""
+    """In a suite, distinguishes questions that have the same input but differ in other turns."""
     stop_reason: _model_pb2.StopReason.ValueType
     """Why the model that wrote the answer stopped. Absent if it simply finished, or if unknown."""
     reasoning: _builtins.str
@@ -235,6 +243,18 @@ class Trial(_message.Message):
     """The trial is UNSCORED, because `max_cost` could not be checked against an unknown cost. Reports
     and summaries count it as zero if the agent passed another trial of the run with a known cost.
     """
+    tool_call_count: _builtins.int
+    """How often the agent called a tool. Absent if Proctor cannot see its calls."""
+    lacks_tool_calls: _builtins.bool
+    """The trial is UNSCORED, because Proctor cannot see the tool calls. Reports and summaries count it
+    as zero if the agent showed its calls in another trial of the run.
+    """
+    traceback: _builtins.str
+    """Where the agent crashed: its traceback, or the end of what it printed or replied."""
+    first_token_seconds: _builtins.float
+    """The mean time to the first text of its streamed answers."""
+    turn_count: _builtins.int
+    """How many turns the agent answered, if the case is a conversation."""
     @_builtins.property
     def usage(self) -> _model_pb2.Usage:
         """The evaluated agent's tokens."""
@@ -285,6 +305,16 @@ class Trial(_message.Message):
     def passed_on_early_exit(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """In a validation, the command tests that still passed when this program exited with 0 at once."""
 
+    @_builtins.property
+    def trajectory(self) -> _trajectory_pb2.Trajectory:
+        """What the agent said and did. Absent if `input` and `answer` say it all, and for an agent that
+        worked on a folder, whose trajectory is in `build`.
+        """
+
+    @_builtins.property
+    def user_spend(self) -> _model_pb2.Spend:
+        """The simulated user's tokens and cost."""
+
     def __init__(
         self,
         *,
@@ -324,13 +354,22 @@ class Trial(_message.Message):
         counts_as_zero: _builtins.bool = ...,
         passed_on_early_exit: _abc.Iterable[_builtins.str] | None = ...,
         lacks_cost: _builtins.bool = ...,
+        trajectory: _trajectory_pb2.Trajectory | None = ...,
+        tool_call_count: _builtins.int | None = ...,
+        lacks_tool_calls: _builtins.bool = ...,
+        user_spend: _model_pb2.Spend | None = ...,
+        traceback: _builtins.str = ...,
+        first_token_seconds: _builtins.float | None = ...,
+        turn_count: _builtins.int = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "_latency_seconds", b"_latency_seconds", "_score", b"_score", "_score_if_unscored_were_zero", b"_score_if_unscored_were_zero", "_stop_reason", b"_stop_reason", "build", b"build", "cost_usd", b"cost_usd", "judge_spend", b"judge_spend", "latency_seconds", b"latency_seconds", "pod", b"pod", "rubric", b"rubric", "score", b"score", "score_if_unscored_were_zero", b"score_if_unscored_were_zero", "stop_reason", b"stop_reason", "tests", b"tests", "usage", b"usage"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "_first_token_seconds", b"_first_token_seconds", "_latency_seconds", b"_latency_seconds", "_score", b"_score", "_score_if_unscored_were_zero", b"_score_if_unscored_were_zero", "_stop_reason", b"_stop_reason", "_tool_call_count", b"_tool_call_count", "build", b"build", "cost_usd", b"cost_usd", "first_token_seconds", b"first_token_seconds", "judge_spend", b"judge_spend", "latency_seconds", b"latency_seconds", "pod", b"pod", "rubric", b"rubric", "score", b"score", "score_if_unscored_were_zero", b"score_if_unscored_were_zero", "stop_reason", b"stop_reason", "tests", b"tests", "tool_call_count", b"tool_call_count", "trajectory", b"trajectory", "usage", b"usage", "user_spend", b"user_spend"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "_latency_seconds", b"_latency_seconds", "_score", b"_score", "_score_if_unscored_were_zero", b"_score_if_unscored_were_zero", "_stop_reason", b"_stop_reason", "abandoned_cost_usd", b"abandoned_cost_usd", "agent", b"agent", "answer", b"answer", "attempts", b"attempts", "build", b"build", "case_id", b"case_id", "case_number", b"case_number", "cost_usd", b"cost_usd", "counts_as_zero", b"counts_as_zero", "estimated", b"estimated", "expectations", b"expectations", "history_digest", b"history_digest", "input", b"input", "judge_spend", b"judge_spend", "lacks_cost", b"lacks_cost", "latency_seconds", b"latency_seconds", "models", b"models", "number", b"number", "outcome", b"outcome", "passed_on_early_exit", b"passed_on_early_exit", "pod", b"pod", "reason", b"reason", "reasoning", b"reasoning", "recheck", b"recheck", "rechecks", b"rechecks", "repeat", b"repeat", "rubric", b"rubric", "sandbox", b"sandbox", "score", b"score", "score_if_unscored_were_zero", b"score_if_unscored_were_zero", "specimen", b"specimen", "stop_reason", b"stop_reason", "tags", b"tags", "tests", b"tests", "transcript_digest", b"transcript_digest", "usage", b"usage"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "_first_token_seconds", b"_first_token_seconds", "_latency_seconds", b"_latency_seconds", "_score", b"_score", "_score_if_unscored_were_zero", b"_score_if_unscored_were_zero", "_stop_reason", b"_stop_reason", "_tool_call_count", b"_tool_call_count", "abandoned_cost_usd", b"abandoned_cost_usd", "agent", b"agent", "answer", b"answer", "attempts", b"attempts", "build", b"build", "case_id", b"case_id", "case_number", b"case_number", "cost_usd", b"cost_usd", "counts_as_zero", b"counts_as_zero", "estimated", b"estimated", "expectations", b"expectations", "first_token_seconds", b"first_token_seconds", "history_digest", b"history_digest", "input", b"input", "judge_spend", b"judge_spend", "lacks_cost", b"lacks_cost", "lacks_tool_calls", b"lacks_tool_calls", "latency_seconds", b"latency_seconds", "models", b"models", "number", b"number", "outcome", b"outcome", "passed_on_early_exit", b"passed_on_early_exit", "pod", b"pod", "reason", b"reason", "reasoning", b"reasoning", "recheck", b"recheck", "rechecks", b"rechecks", "repeat", b"repeat", "rubric", b"rubric", "sandbox", b"sandbox", "score", b"score", "score_if_unscored_were_zero", b"score_if_unscored_were_zero", "specimen", b"specimen", "stop_reason", b"stop_reason", "tags", b"tags", "tests", b"tests", "tool_call_count", b"tool_call_count", "traceback", b"traceback", "trajectory", b"trajectory", "transcript_digest", b"transcript_digest", "turn_count", b"turn_count", "usage", b"usage", "user_spend", b"user_spend"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__cost_usd: _TypeAlias = _typing.Literal["cost_usd"]  # noqa: Y015
     _WhichOneofArgType__cost_usd: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd"]  # noqa: Y015
+    _WhichOneofReturnType__first_token_seconds: _TypeAlias = _typing.Literal["first_token_seconds"]  # noqa: Y015
+    _WhichOneofArgType__first_token_seconds: _TypeAlias = _typing.Literal["_first_token_seconds", b"_first_token_seconds"]  # noqa: Y015
     _WhichOneofReturnType__latency_seconds: _TypeAlias = _typing.Literal["latency_seconds"]  # noqa: Y015
     _WhichOneofArgType__latency_seconds: _TypeAlias = _typing.Literal["_latency_seconds", b"_latency_seconds"]  # noqa: Y015
     _WhichOneofReturnType__score: _TypeAlias = _typing.Literal["score"]  # noqa: Y015
@@ -339,8 +378,12 @@ class Trial(_message.Message):
     _WhichOneofArgType__score_if_unscored_were_zero: _TypeAlias = _typing.Literal["_score_if_unscored_were_zero", b"_score_if_unscored_were_zero"]  # noqa: Y015
     _WhichOneofReturnType__stop_reason: _TypeAlias = _typing.Literal["stop_reason"]  # noqa: Y015
     _WhichOneofArgType__stop_reason: _TypeAlias = _typing.Literal["_stop_reason", b"_stop_reason"]  # noqa: Y015
+    _WhichOneofReturnType__tool_call_count: _TypeAlias = _typing.Literal["tool_call_count"]  # noqa: Y015
+    _WhichOneofArgType__tool_call_count: _TypeAlias = _typing.Literal["_tool_call_count", b"_tool_call_count"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__cost_usd) -> _WhichOneofReturnType__cost_usd | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__first_token_seconds) -> _WhichOneofReturnType__first_token_seconds | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__latency_seconds) -> _WhichOneofReturnType__latency_seconds | None: ...
     @_typing.overload
@@ -349,6 +392,8 @@ class Trial(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__score_if_unscored_were_zero) -> _WhichOneofReturnType__score_if_unscored_were_zero | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__stop_reason) -> _WhichOneofReturnType__stop_reason | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__tool_call_count) -> _WhichOneofReturnType__tool_call_count | None: ...
 
 Global___Trial: _TypeAlias = Trial  # noqa: Y015
 
@@ -458,6 +503,10 @@ class Answer(_message.Message):
     TRANSCRIPT_DIGEST_FIELD_NUMBER: _builtins.int
     STOP_REASON_FIELD_NUMBER: _builtins.int
     COUNTS_AS_ZERO_FIELD_NUMBER: _builtins.int
+    TRAJECTORY_FIELD_NUMBER: _builtins.int
+    SHOWS_TOOL_CALLS_FIELD_NUMBER: _builtins.int
+    USER_SPEND_FIELD_NUMBER: _builtins.int
+    TRACEBACK_FIELD_NUMBER: _builtins.int
     outcome: Global___Outcome.ValueType
     """PASSED if it answered at all."""
     reason: _builtins.str
@@ -480,6 +529,10 @@ class Answer(_message.Message):
     """Why the model that wrote it stopped."""
     counts_as_zero: _builtins.bool
     """The outcome is UNSCORED, and the agent may have caused that."""
+    shows_tool_calls: _builtins.bool
+    """Proctor can see the agent's tool calls, so it made none that `trajectory` lacks."""
+    traceback: _builtins.str
+    """Where the agent crashed."""
     @_builtins.property
     def spend(self) -> _model_pb2.Spend:
         """The tokens and cost of the answer."""
@@ -487,6 +540,14 @@ class Answer(_message.Message):
     @_builtins.property
     def pod(self) -> Global___Pod:
         """Its pod, if it had one."""
+
+    @_builtins.property
+    def trajectory(self) -> _trajectory_pb2.Trajectory:
+        """What the agent said and did. Absent if the question and `text` say it all."""
+
+    @_builtins.property
+    def user_spend(self) -> _model_pb2.Spend:
+        """The simulated user's tokens and cost."""
 
     def __init__(
         self,
@@ -503,10 +564,14 @@ class Answer(_message.Message):
         transcript_digest: _builtins.str = ...,
         stop_reason: _model_pb2.StopReason.ValueType = ...,
         counts_as_zero: _builtins.bool = ...,
+        trajectory: _trajectory_pb2.Trajectory | None = ...,
+        shows_tool_calls: _builtins.bool = ...,
+        user_spend: _model_pb2.Spend | None = ...,
+        traceback: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_latency_seconds", b"_latency_seconds", "latency_seconds", b"latency_seconds", "pod", b"pod", "spend", b"spend"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_latency_seconds", b"_latency_seconds", "latency_seconds", b"latency_seconds", "pod", b"pod", "spend", b"spend", "trajectory", b"trajectory", "user_spend", b"user_spend"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_latency_seconds", b"_latency_seconds", "abandoned_cost_usd", b"abandoned_cost_usd", "counts_as_zero", b"counts_as_zero", "latency_seconds", b"latency_seconds", "outcome", b"outcome", "pod", b"pod", "reason", b"reason", "retryable", b"retryable", "sandbox", b"sandbox", "spend", b"spend", "stop_reason", b"stop_reason", "text", b"text", "transcript_digest", b"transcript_digest"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_latency_seconds", b"_latency_seconds", "abandoned_cost_usd", b"abandoned_cost_usd", "counts_as_zero", b"counts_as_zero", "latency_seconds", b"latency_seconds", "outcome", b"outcome", "pod", b"pod", "reason", b"reason", "retryable", b"retryable", "sandbox", b"sandbox", "shows_tool_calls", b"shows_tool_calls", "spend", b"spend", "stop_reason", b"stop_reason", "text", b"text", "traceback", b"traceback", "trajectory", b"trajectory", "transcript_digest", b"transcript_digest", "user_spend", b"user_spend"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__latency_seconds: _TypeAlias = _typing.Literal["latency_seconds"]  # noqa: Y015
     _WhichOneofArgType__latency_seconds: _TypeAlias = _typing.Literal["_latency_seconds", b"_latency_seconds"]  # noqa: Y015
@@ -526,6 +591,7 @@ class ExpectationResult(_message.Message):
     REASON_FIELD_NUMBER: _builtins.int
     REQUIRED_FIELD_NUMBER: _builtins.int
     DOUBT_FIELD_NUMBER: _builtins.int
+    SCORE_FIELD_NUMBER: _builtins.int
     description: _builtins.str
     """The expectation, in words."""
     weight: _builtins.float
@@ -538,6 +604,8 @@ class ExpectationResult(_message.Message):
     """The case fails if the expectation is not met, although the expectation also has a weight."""
     doubt: Global___Doubt.ValueType
     """Why the outcome may be wrong. The report's notes count these."""
+    score: _builtins.float
+    """The share of its weight that it earned, if a Python check gave a number."""
     def __init__(
         self,
         *,
@@ -547,12 +615,15 @@ class ExpectationResult(_message.Message):
         reason: _builtins.str = ...,
         required: _builtins.bool = ...,
         doubt: Global___Doubt.ValueType = ...,
+        score: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_score", b"_score", "score", b"score"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["description", b"description", "doubt", b"doubt", "outcome", b"outcome", "reason", b"reason", "required", b"required", "weight", b"weight"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_score", b"_score", "description", b"description", "doubt", b"doubt", "outcome", b"outcome", "reason", b"reason", "required", b"required", "score", b"score", "weight", b"weight"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__score: _TypeAlias = _typing.Literal["score"]  # noqa: Y015
+    _WhichOneofArgType__score: _TypeAlias = _typing.Literal["_score", b"_score"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__score) -> _WhichOneofReturnType__score | None: ...
 
 Global___ExpectationResult: _TypeAlias = ExpectationResult  # noqa: Y015
 
@@ -665,6 +736,7 @@ class AgentResult(_message.Message):
     TRANSCRIPT_DIGEST_FIELD_NUMBER: _builtins.int
     STOP_REASON_FIELD_NUMBER: _builtins.int
     COUNTS_AS_ZERO_FIELD_NUMBER: _builtins.int
+    TRAJECTORY_DIGEST_FIELD_NUMBER: _builtins.int
     outcome: Global___Outcome.ValueType
     """PASSED if the agent exited with 0 in time. That says nothing about the quality of its work."""
     reason: _builtins.str
@@ -693,6 +765,8 @@ class AgentResult(_message.Message):
     """Why its model stopped in the last call, if it had not simply finished or called a tool."""
     counts_as_zero: _builtins.bool
     """The outcome is UNSCORED, and the agent may have caused that."""
+    trajectory_digest: _builtins.str
+    """The artifact that holds its Trajectory, in protobuf's binary form. Empty if it called no model."""
     @_builtins.property
     def spend(self) -> _model_pb2.Spend:
         """The tokens and cost of the agent's model calls."""
@@ -720,10 +794,11 @@ class AgentResult(_message.Message):
         transcript_digest: _builtins.str = ...,
         stop_reason: _model_pb2.StopReason.ValueType | None = ...,
         counts_as_zero: _builtins.bool = ...,
+        trajectory_digest: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_duration_seconds", b"_duration_seconds", "_exit_code", b"_exit_code", "_stop_reason", b"_stop_reason", "duration_seconds", b"duration_seconds", "exit_code", b"exit_code", "pod", b"pod", "spend", b"spend", "stop_reason", b"stop_reason"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_duration_seconds", b"_duration_seconds", "_exit_code", b"_exit_code", "_stop_reason", b"_stop_reason", "abandoned_cost_usd", b"abandoned_cost_usd", "changed", b"changed", "counts_as_zero", b"counts_as_zero", "duration_seconds", b"duration_seconds", "exit_code", b"exit_code", "outcome", b"outcome", "pod", b"pod", "reason", b"reason", "retryable", b"retryable", "sandbox", b"sandbox", "spend", b"spend", "stderr", b"stderr", "stdout", b"stdout", "stop_reason", b"stop_reason", "transcript_digest", b"transcript_digest", "workspace_digest", b"workspace_digest"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_duration_seconds", b"_duration_seconds", "_exit_code", b"_exit_code", "_stop_reason", b"_stop_reason", "abandoned_cost_usd", b"abandoned_cost_usd", "changed", b"changed", "counts_as_zero", b"counts_as_zero", "duration_seconds", b"duration_seconds", "exit_code", b"exit_code", "outcome", b"outcome", "pod", b"pod", "reason", b"reason", "retryable", b"retryable", "sandbox", b"sandbox", "spend", b"spend", "stderr", b"stderr", "stdout", b"stdout", "stop_reason", b"stop_reason", "trajectory_digest", b"trajectory_digest", "transcript_digest", b"transcript_digest", "workspace_digest", b"workspace_digest"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__duration_seconds: _TypeAlias = _typing.Literal["duration_seconds"]  # noqa: Y015
     _WhichOneofArgType__duration_seconds: _TypeAlias = _typing.Literal["_duration_seconds", b"_duration_seconds"]  # noqa: Y015
@@ -1102,6 +1177,11 @@ class Summary(_message.Message):
     GAIN_INTERVAL_FIELD_NUMBER: _builtins.int
     RECHECK_COST_USD_FIELD_NUMBER: _builtins.int
     COUNTED_AS_ZERO_FIELD_NUMBER: _builtins.int
+    TAGS_FIELD_NUMBER: _builtins.int
+    PASS_AT_K_FIELD_NUMBER: _builtins.int
+    USER_SPEND_FIELD_NUMBER: _builtins.int
+    MEAN_TURN_LATENCY_SECONDS_FIELD_NUMBER: _builtins.int
+    MEAN_FIRST_TOKEN_SECONDS_FIELD_NUMBER: _builtins.int
     agent: _builtins.str
     """The agent's name."""
     trials: _builtins.int
@@ -1142,6 +1222,10 @@ class Summary(_message.Message):
     """The known cost of the agent's rechecks, for models in every role."""
     counted_as_zero: _builtins.int
     """How many of the UNSCORED trials are marked `counts_as_zero`."""
+    mean_turn_latency_seconds: _builtins.float
+    """The mean latency of one turn, if some cases are conversations."""
+    mean_first_token_seconds: _builtins.float
+    """The mean over the scored trials that were streamed."""
     @_builtins.property
     def attempts(self) -> Global___AttemptSummary:
         """All the attempts on its programs."""
@@ -1190,6 +1274,18 @@ class Summary(_message.Message):
     def gain_interval(self) -> _interval_pb2.Interval:
         """The confidence interval of `gain`."""
 
+    @_builtins.property
+    def tags(self) -> _containers.RepeatedCompositeFieldContainer[Global___TagSummary]:
+        """The figures for each of the cases' tags, by name."""
+
+    @_builtins.property
+    def pass_at_k(self) -> _containers.RepeatedCompositeFieldContainer[Global___PassAtK]:
+        """With repeats, the chances of passing in several tries."""
+
+    @_builtins.property
+    def user_spend(self) -> _model_pb2.Spend:
+        """The simulated user's tokens and cost."""
+
     def __init__(
         self,
         *,
@@ -1225,21 +1321,30 @@ class Summary(_message.Message):
         gain_interval: _interval_pb2.Interval | None = ...,
         recheck_cost_usd: _builtins.float = ...,
         counted_as_zero: _builtins.int = ...,
+        tags: _abc.Iterable[Global___TagSummary] | None = ...,
+        pass_at_k: _abc.Iterable[Global___PassAtK] | None = ...,
+        user_spend: _model_pb2.Spend | None = ...,
+        mean_turn_latency_seconds: _builtins.float | None = ...,
+        mean_first_token_seconds: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "_gain", b"_gain", "_mean_latency_seconds", b"_mean_latency_seconds", "_mean_score", b"_mean_score", "_mean_score_if_unscored_were_zero", b"_mean_score_if_unscored_were_zero", "_p50_latency_seconds", b"_p50_latency_seconds", "_p95_latency_seconds", b"_p95_latency_seconds", "_pass_rate", b"_pass_rate", "attempts", b"attempts", "cost_usd", b"cost_usd", "extender_spend", b"extender_spend", "gain", b"gain", "gain_interval", b"gain_interval", "judge_spend", b"judge_spend", "mean_latency_interval", b"mean_latency_interval", "mean_latency_seconds", b"mean_latency_seconds", "mean_score", b"mean_score", "mean_score_if_unscored_were_zero", b"mean_score_if_unscored_were_zero", "mean_score_interval", b"mean_score_interval", "p50_latency_seconds", b"p50_latency_seconds", "p95_latency_seconds", b"p95_latency_seconds", "pass_rate", b"pass_rate", "pass_rate_interval", b"pass_rate_interval", "tester_spend", b"tester_spend", "usage", b"usage"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "_gain", b"_gain", "_mean_first_token_seconds", b"_mean_first_token_seconds", "_mean_latency_seconds", b"_mean_latency_seconds", "_mean_score", b"_mean_score", "_mean_score_if_unscored_were_zero", b"_mean_score_if_unscored_were_zero", "_mean_turn_latency_seconds", b"_mean_turn_latency_seconds", "_p50_latency_seconds", b"_p50_latency_seconds", "_p95_latency_seconds", b"_p95_latency_seconds", "_pass_rate", b"_pass_rate", "attempts", b"attempts", "cost_usd", b"cost_usd", "extender_spend", b"extender_spend", "gain", b"gain", "gain_interval", b"gain_interval", "judge_spend", b"judge_spend", "mean_first_token_seconds", b"mean_first_token_seconds", "mean_latency_interval", b"mean_latency_interval", "mean_latency_seconds", b"mean_latency_seconds", "mean_score", b"mean_score", "mean_score_if_unscored_were_zero", b"mean_score_if_unscored_were_zero", "mean_score_interval", b"mean_score_interval", "mean_turn_latency_seconds", b"mean_turn_latency_seconds", "p50_latency_seconds", b"p50_latency_seconds", "p95_latency_seconds", b"p95_latency_seconds", "pass_rate", b"pass_rate", "pass_rate_interval", b"pass_rate_interval", "tester_spend", b"tester_spend", "usage", b"usage", "user_spend", b"user_spend"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "_gain", b"_gain", "_mean_latency_seconds", b"_mean_latency_seconds", "_mean_score", b"_mean_score", "_mean_score_if_unscored_were_zero", b"_mean_score_if_unscored_were_zero", "_p50_latency_seconds", b"_p50_latency_seconds", "_p95_latency_seconds", b"_p95_latency_seconds", "_pass_rate", b"_pass_rate", "abandoned_cost_usd", b"abandoned_cost_usd", "agent", b"agent", "attempts", b"attempts", "cost_usd", b"cost_usd", "counted_as_zero", b"counted_as_zero", "dimensions", b"dimensions", "estimated", b"estimated", "extender_spend", b"extender_spend", "extenders", b"extenders", "failed", b"failed", "flaky_cases", b"flaky_cases", "gain", b"gain", "gain_interval", b"gain_interval", "judge_spend", b"judge_spend", "known_cost_usd", b"known_cost_usd", "mean_latency_interval", b"mean_latency_interval", "mean_latency_seconds", b"mean_latency_seconds", "mean_score", b"mean_score", "mean_score_if_unscored_were_zero", b"mean_score_if_unscored_were_zero", "mean_score_interval", b"mean_score_interval", "p50_latency_seconds", b"p50_latency_seconds", "p95_latency_seconds", b"p95_latency_seconds", "pass_rate", b"pass_rate", "pass_rate_interval", b"pass_rate_interval", "passed", b"passed", "recheck_cost_usd", b"recheck_cost_usd", "tester_calls", b"tester_calls", "tester_calls_saved", b"tester_calls_saved", "tester_spend", b"tester_spend", "trials", b"trials", "unscored", b"unscored", "usage", b"usage"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "_gain", b"_gain", "_mean_first_token_seconds", b"_mean_first_token_seconds", "_mean_latency_seconds", b"_mean_latency_seconds", "_mean_score", b"_mean_score", "_mean_score_if_unscored_were_zero", b"_mean_score_if_unscored_were_zero", "_mean_turn_latency_seconds", b"_mean_turn_latency_seconds", "_p50_latency_seconds", b"_p50_latency_seconds", "_p95_latency_seconds", b"_p95_latency_seconds", "_pass_rate", b"_pass_rate", "abandoned_cost_usd", b"abandoned_cost_usd", "agent", b"agent", "attempts", b"attempts", "cost_usd", b"cost_usd", "counted_as_zero", b"counted_as_zero", "dimensions", b"dimensions", "estimated", b"estimated", "extender_spend", b"extender_spend", "extenders", b"extenders", "failed", b"failed", "flaky_cases", b"flaky_cases", "gain", b"gain", "gain_interval", b"gain_interval", "judge_spend", b"judge_spend", "known_cost_usd", b"known_cost_usd", "mean_first_token_seconds", b"mean_first_token_seconds", "mean_latency_interval", b"mean_latency_interval", "mean_latency_seconds", b"mean_latency_seconds", "mean_score", b"mean_score", "mean_score_if_unscored_were_zero", b"mean_score_if_unscored_were_zero", "mean_score_interval", b"mean_score_interval", "mean_turn_latency_seconds", b"mean_turn_latency_seconds", "p50_latency_seconds", b"p50_latency_seconds", "p95_latency_seconds", b"p95_latency_seconds", "pass_at_k", b"pass_at_k", "pass_rate", b"pass_rate", "pass_rate_interval", b"pass_rate_interval", "passed", b"passed", "recheck_cost_usd", b"recheck_cost_usd", "tags", b"tags", "tester_calls", b"tester_calls", "tester_calls_saved", b"tester_calls_saved", "tester_spend", b"tester_spend", "trials", b"trials", "unscored", b"unscored", "usage", b"usage", "user_spend", b"user_spend"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__cost_usd: _TypeAlias = _typing.Literal["cost_usd"]  # noqa: Y015
     _WhichOneofArgType__cost_usd: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd"]  # noqa: Y015
     _WhichOneofReturnType__gain: _TypeAlias = _typing.Literal["gain"]  # noqa: Y015
     _WhichOneofArgType__gain: _TypeAlias = _typing.Literal["_gain", b"_gain"]  # noqa: Y015
+    _WhichOneofReturnType__mean_first_token_seconds: _TypeAlias = _typing.Literal["mean_first_token_seconds"]  # noqa: Y015
+    _WhichOneofArgType__mean_first_token_seconds: _TypeAlias = _typing.Literal["_mean_first_token_seconds", b"_mean_first_token_seconds"]  # noqa: Y015
     _WhichOneofReturnType__mean_latency_seconds: _TypeAlias = _typing.Literal["mean_latency_seconds"]  # noqa: Y015
     _WhichOneofArgType__mean_latency_seconds: _TypeAlias = _typing.Literal["_mean_latency_seconds", b"_mean_latency_seconds"]  # noqa: Y015
     _WhichOneofReturnType__mean_score: _TypeAlias = _typing.Literal["mean_score"]  # noqa: Y015
     _WhichOneofArgType__mean_score: _TypeAlias = _typing.Literal["_mean_score", b"_mean_score"]  # noqa: Y015
     _WhichOneofReturnType__mean_score_if_unscored_were_zero: _TypeAlias = _typing.Literal["mean_score_if_unscored_were_zero"]  # noqa: Y015
     _WhichOneofArgType__mean_score_if_unscored_were_zero: _TypeAlias = _typing.Literal["_mean_score_if_unscored_were_zero", b"_mean_score_if_unscored_were_zero"]  # noqa: Y015
+    _WhichOneofReturnType__mean_turn_latency_seconds: _TypeAlias = _typing.Literal["mean_turn_latency_seconds"]  # noqa: Y015
+    _WhichOneofArgType__mean_turn_latency_seconds: _TypeAlias = _typing.Literal["_mean_turn_latency_seconds", b"_mean_turn_latency_seconds"]  # noqa: Y015
     _WhichOneofReturnType__p50_latency_seconds: _TypeAlias = _typing.Literal["p50_latency_seconds"]  # noqa: Y015
     _WhichOneofArgType__p50_latency_seconds: _TypeAlias = _typing.Literal["_p50_latency_seconds", b"_p50_latency_seconds"]  # noqa: Y015
     _WhichOneofReturnType__p95_latency_seconds: _TypeAlias = _typing.Literal["p95_latency_seconds"]  # noqa: Y015
@@ -1251,11 +1356,15 @@ class Summary(_message.Message):
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__gain) -> _WhichOneofReturnType__gain | None: ...
     @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__mean_first_token_seconds) -> _WhichOneofReturnType__mean_first_token_seconds | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__mean_latency_seconds) -> _WhichOneofReturnType__mean_latency_seconds | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__mean_score) -> _WhichOneofReturnType__mean_score | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__mean_score_if_unscored_were_zero) -> _WhichOneofReturnType__mean_score_if_unscored_were_zero | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__mean_turn_latency_seconds) -> _WhichOneofReturnType__mean_turn_latency_seconds | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__p50_latency_seconds) -> _WhichOneofReturnType__p50_latency_seconds | None: ...
     @_typing.overload
@@ -1485,3 +1594,90 @@ class FlakyCase(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___FlakyCase: _TypeAlias = FlakyCase  # noqa: Y015
+
+@_typing.final
+class TagSummary(_message.Message):
+    """One agent's figures over the cases that have one tag."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TAG_FIELD_NUMBER: _builtins.int
+    TRIALS_FIELD_NUMBER: _builtins.int
+    PASSED_FIELD_NUMBER: _builtins.int
+    FAILED_FIELD_NUMBER: _builtins.int
+    UNSCORED_FIELD_NUMBER: _builtins.int
+    MEAN_SCORE_FIELD_NUMBER: _builtins.int
+    PASS_RATE_FIELD_NUMBER: _builtins.int
+    tag: _builtins.str
+    """The tag."""
+    trials: _builtins.int
+    """How many trials have it."""
+    passed: _builtins.int
+    """How many of them passed."""
+    failed: _builtins.int
+    """How many failed."""
+    unscored: _builtins.int
+    """How many are UNSCORED."""
+    mean_score: _builtins.float
+    """The mean over scored trials and those that count as zero."""
+    pass_rate: _builtins.float
+    """The share of those trials that passed, from 0 to 1."""
+    def __init__(
+        self,
+        *,
+        tag: _builtins.str = ...,
+        trials: _builtins.int = ...,
+        passed: _builtins.int = ...,
+        failed: _builtins.int = ...,
+        unscored: _builtins.int = ...,
+        mean_score: _builtins.float | None = ...,
+        pass_rate: _builtins.float | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_mean_score", b"_mean_score", "_pass_rate", b"_pass_rate", "mean_score", b"mean_score", "pass_rate", b"pass_rate"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_mean_score", b"_mean_score", "_pass_rate", b"_pass_rate", "failed", b"failed", "mean_score", b"mean_score", "pass_rate", b"pass_rate", "passed", b"passed", "tag", b"tag", "trials", b"trials", "unscored", b"unscored"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__mean_score: _TypeAlias = _typing.Literal["mean_score"]  # noqa: Y015
+    _WhichOneofArgType__mean_score: _TypeAlias = _typing.Literal["_mean_score", b"_mean_score"]  # noqa: Y015
+    _WhichOneofReturnType__pass_rate: _TypeAlias = _typing.Literal["pass_rate"]  # noqa: Y015
+    _WhichOneofArgType__pass_rate: _TypeAlias = _typing.Literal["_pass_rate", b"_pass_rate"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__mean_score) -> _WhichOneofReturnType__mean_score | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__pass_rate) -> _WhichOneofReturnType__pass_rate | None: ...
+
+Global___TagSummary: _TypeAlias = TagSummary  # noqa: Y015
+
+@_typing.final
+class PassAtK(_message.Message):
+    """The chances of passing in k tries, as means over the cases."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    K_FIELD_NUMBER: _builtins.int
+    ANY_PASSES_FIELD_NUMBER: _builtins.int
+    ALL_PASS_FIELD_NUMBER: _builtins.int
+    CASES_FIELD_NUMBER: _builtins.int
+    k: _builtins.int
+    """The number of tries."""
+    any_passes: _builtins.float
+    """pass@k: the chance that at least one of them passes."""
+    all_pass: _builtins.float
+    """pass^k: the chance that all of them pass."""
+    cases: _builtins.int
+    """How many cases have at least k trials that count. Only these are in the means."""
+    def __init__(
+        self,
+        *,
+        k: _builtins.int = ...,
+        any_passes: _builtins.float = ...,
+        all_pass: _builtins.float = ...,
+        cases: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["all_pass", b"all_pass", "any_passes", b"any_passes", "cases", b"cases", "k", b"k"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PassAtK: _TypeAlias = PassAtK  # noqa: Y015

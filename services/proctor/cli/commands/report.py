@@ -18,6 +18,7 @@ class Format(enum.StrEnum):
     csv = "csv"
     junit = "junit"
     sheet = "sheet"
+    atif = "atif"
 
 
 def report(
@@ -26,7 +27,10 @@ def report(
         Format | None, typer.Option(help="Default: from the output file's extension, or else text.")
     ] = None,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write it to a file.")
+        Path | None,
+        typer.Option(
+            "--output", "-o", metavar="FILE", help="Write it to a file; for atif, a folder."
+        ),
     ] = None,
     playwright_out_dir: options.PlaywrightOutDir = None,
     server: options.Server = None,
@@ -37,10 +41,12 @@ def report(
     \b
     proctor report latest -o report.html
     proctor report latest --format markdown
+    proctor report latest --format atif -o trajectories
     """
     from proctor.cli.connection import REPORT_SERVICES, connect
     from proctor.cli.output.evidence import save_evidence
     from proctor.cli.output.results import print_report
+    from proctor.cli.output.trajectories import save_trajectories
 
     if json and format not in (None, Format.json):
         raise BadInput(f"--json and --format {format} contradict each other")
@@ -55,7 +61,9 @@ def report(
 
     async def command() -> int:
         async with connect(server, REPORT_SERVICES) as client:
-            if output:
+            if output and selected == Format.atif and extension != "jsonl":
+                await save_trajectories(client, run, output)
+            elif output:
                 process.write_file(output, (await client.report(run, selected.value)).encode())
             else:
                 await print_report(client, run, selected.value)

@@ -4,7 +4,7 @@ from proctor.cli import options, process
 from proctor.cli.options import RunOptions, with_options
 
 
-@with_options("judge", "tester", "budget", "fail_under", "detach")
+@with_options("judge", "user", "tester", "budget", "fail_under", "detach")
 def retry(run_options: RunOptions, run: options.RunId) -> None:
     """Repeat only what is UNSCORED or unfinished, as a new run that reuses the rest.
 
@@ -22,6 +22,7 @@ def retry(run_options: RunOptions, run: options.RunId) -> None:
     check_options(run_options)
     request = RetryRunRequest(
         judge=model(run_options.judge) if run_options.judge else None,
+        user=model(run_options.user) if run_options.user else None,
         tester=model(run_options.tester) if run_options.tester else None,
         budget_usd=run_options.budget or 0,
     )

@@ -8,7 +8,7 @@ from proctor.cli import options
 from proctor.cli.options import EXTENDING, JUDGING, SCORING, TESTING, RunOptions, with_options
 
 
-@with_options(*JUDGING, "tags", "encoding", *EXTENDING, *TESTING, *SCORING)
+@with_options(*JUDGING, "user", "tags", "encoding", *EXTENDING, *TESTING, *SCORING)
 def run(
     run_options: RunOptions,
     benchmark: options.Benchmark,
@@ -21,7 +21,7 @@ def run(
             "--agent",
             metavar="AGENT",
             help="claude-code, codex or mini-swe-agent, each with an optional :MODEL; a script, "
-            "PROVIDER:MODEL, a URL, python:MODULE:FUNCTION, "
+            "PROVIDER:MODEL, a URL, python:MODULE:FUNCTION, VENV/bin/python:MODULE:FUNCTION, "
             "reference[:NAME] or a .yaml file; may be repeated.",
         ),
     ] = None,
@@ -30,6 +30,7 @@ def run(
 
     \b
     proctor run support-agent
+    proctor run support-desk --agent .venv/bin/python:app:agent
     proctor run support-agent --agent bot.yaml --baseline main.json
     proctor run cases.csv --agent openai:gpt-6-luna --agent http://localhost:8000/chat
     proctor run todolist-easy --agent reference:tidy --agent reference:tangled

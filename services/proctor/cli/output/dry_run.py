@@ -28,6 +28,7 @@ def describe(plan: RunPlan) -> str:
         "Extenders": ", ".join(agent.name for agent in extenders),
         "Attempts each": spec.extension.attempts,
         "Judge": spec.judge.name and f"{spec.judge.provider}:{spec.judge.name}",
+        "Simulated user": spec.user.name and f"{spec.user.provider}:{spec.user.name}",
         "Tester": tester.name and f"{tester.provider}:{tester.name}",
         "Baseline": spec.baseline.run_id and f"run {spec.baseline.run_id}",
         "Budget": spec.budget_usd and dollars(spec.budget_usd),

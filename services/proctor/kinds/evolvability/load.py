@@ -3,9 +3,7 @@
 from pathlib import Path, PurePosixPath
 
 from proctor import changes
-from proctor.changes import git
 from proctor.display import one_line, printable
-from proctor.errors import BadInput
 from proctor.loader import parts, references, scripts
 from proctor.loader.folder import PREMADE, Folder
 from proctor.loader.formats import Format
@@ -133,16 +131,10 @@ def _reference(folder: Folder, name: str) -> pb.Reference:
 
 
 def _stored_change(folder: Folder, path: str, program: archive.Files) -> pb.StoredChange:
-    if not path.endswith((".patch", ".diff")):
-        raise BadInput(f"{folder.label(path)}: a stored change must be a .patch file")
-    patch = folder.read(path)
-    try:
-        changed = git.patched(program, patch)
-    except git.GitError as error:
-        raise BadInput(f"{folder.label(path)}: it does not apply to program/; {error}") from error
+    changed = references.patched(folder, path, program)
     return pb.StoredChange(
         name=printable(PurePosixPath(path).stem),
-        patch_digest=folder.artifact(patch),
+        patch_digest=folder.artifact(folder.read(path)),
         fingerprint=changes.fingerprint(changed),
         workspace_digest=folder.artifact(archive.pack(changed)),
         planted_bug=PurePosixPath(path).name.lower().startswith("planted-bug"),

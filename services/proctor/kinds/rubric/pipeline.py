@@ -124,7 +124,7 @@ class RubricPipeline(Pipeline):
             return Answer(outcome=OUTCOME_UNSCORED, reason=_NOT_STORED)
         if not needs_sandbox(agent):
             question = AskAgentRequest(agent=agent, timeout_seconds=seconds, prices=spec.prices)
-            question.question.input = prompt
+            question.question.input, question.needs_trajectory = prompt, True
             return await journal.ask_agent(subject, step, question)
         task = RunAgentRequest(
             agent=agent,

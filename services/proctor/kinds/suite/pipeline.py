@@ -7,8 +7,9 @@ from collections import Counter
 from collections.abc import Iterator
 
 from proctor.display import one_line, suggestion
-from proctor.errors import BadInput
-from proctor.messages import needs_sandbox
+from proctor.errors import BadInput, Misconfigured, NoSpace, ProctorError
+from proctor.kinds.suite.descriptions import needs_judge
+from proctor.messages import needs_sandbox, protocol_of
 from proctor.scheduler.runs.journal import Journal, Subject, recheck_path
 from proctor.scheduler.runs.pipeline import Pipeline, reference_of
 from proctor.scheduler.storage.artifacts import ArtifactStore
@@ -16,10 +17,10 @@ from proctor.settings import MAX_ARGUMENT_BYTES
 from proctor.v1.agent_pb2 import Agent, ScriptAgent
 from proctor.v1.benchmark_pb2 import Benchmark
 from proctor.v1.run_pb2 import RUN_MODE_EVALUATE, RUN_MODE_RESCORE, RunSpec
-from proctor.v1.runner_pb2 import AskAgentRequest
+from proctor.v1.runner_pb2 import AskAgentRequest, RunChecksRequest
 from proctor.v1.scorer_pb2 import ScoreAnswerRequest
-from proctor.v1.suite_pb2 import Case
-from proctor.v1.trial_pb2 import OUTCOME_UNSCORED, Answer, Trial
+from proctor.v1.suite_pb2 import Case, CheckResult, CheckResults
+from proctor.v1.trial_pb2 import OUTCOME_PASSED, OUTCOME_UNSCORED, Answer, Trial
 
 _NOT_STORED = "no answer to this question is stored; `proctor retry` will ask for one"
 
@@ -30,10 +31,11 @@ class SuitePipeline(Pipeline):
     concurrency = 8
     timeout_seconds = 300
     defaults_to_reference = True
+    simulates_users = True
 
     def __init__(self, benchmark: Benchmark, spec: RunSpec, artifacts: ArtifactStore) -> None:
         self._spec, self._cases = spec, benchmark.suite.cases
-        self._context = benchmark.suite.context
+        self._context, self._code = benchmark.suite.context, benchmark.suite.code
         is_existing = any(agent.HasField("existing") for agent in spec.agents)
         if is_existing or spec.mode not in (RUN_MODE_EVALUATE, RUN_MODE_RESCORE):
             raise BadInput("a suite has no program to test; use `proctor run`", field="spec.mode")
@@ -44,6 +46,7 @@ class SuitePipeline(Pipeline):
                 "a suite has no extenders; to ask again, use --repeat", field="spec.extension"
             )
         self._agents = {agent.name: _runnable(agent, benchmark) for agent in spec.agents}
+        self._system_prompts = {agent.name: agent.system_prompt for agent in spec.agents}
         self._numbers = _selected(benchmark, spec)
         self._questions = _question_keys(benchmark)
         for number in self._numbers:
@@ -62,7 +65,7 @@ class SuitePipeline(Pipeline):
                 repeat=repeat,
                 case_id=case.id,
                 case_number=case_number,
-                input=case.question.input,
+                input=case.question.user.goal if case.question.user.opens else case.question.input,
                 tags=case.tags,
                 history_digest=_digest(_turns(case)) if _turns(case) else "",
             )
@@ -70,41 +73,68 @@ class SuitePipeline(Pipeline):
     async def run(self, trial: Trial, journal: Journal) -> Trial:
         spec, case = self._spec, self._cases[trial.case_number - 1]
         key = self._questions[trial.case_number - 1] + recheck_path(trial)
-        step = f"answer/{key}/{trial.repeat}/{trial.agent}"
+        step, agent = f"answer/{key}/{trial.repeat}/{trial.agent}", self._agents[trial.agent]
+        subject = Subject.of(trial, spec, with_case=True)
         if spec.mode == RUN_MODE_RESCORE and not journal.has(step):
             answer = Answer(outcome=OUTCOME_UNSCORED, reason=_NOT_STORED)
         else:
             question = AskAgentRequest(
-                agent=self._agents[trial.agent],
+                agent=agent,
                 question=case.question,
                 timeout_seconds=spec.timeout_seconds,
                 prices=spec.prices,
                 needs_latency=any(e.HasField("max_latency_seconds") for e in case.expectations),
+                user=spec.user if case.question.HasField("user") else None,
+                code=self._code if self._code.tools_file else None,
             )
-            answer = await journal.ask_agent(
-                Subject.of(trial, spec, with_case=True), step, question
-            )
-        trial = await journal.score_answer(
-            ScoreAnswerRequest(
-                trial=trial,
-                case=case,
-                answer=answer,
-                judge=spec.judge,
-                prices=spec.prices,
-                context=self._context if _needs_judge(case) else "",
-            )
+            answer = await journal.ask_agent(subject, step, question)
+        request = ScoreAnswerRequest(
+            trial=trial, case=case, answer=answer, judge=spec.judge, prices=spec.prices
         )
+        if needs_judge(case):
+            request.context = self._context
+            if any(each.grounded for each in case.expectations):
+                request.system_prompt = self._system_prompts[trial.agent]
+        if answer.outcome == OUTCOME_PASSED and any(each.python for each in case.expectations):
+            request.checks.CopyFrom(await self._run_checks(case, answer, subject, journal))
+        trial = await journal.score_answer(request)
         # A model runs no code of its own, so it cannot have avoided a verdict on purpose.
-        if self._agents[trial.agent].HasField("model"):
-            trial.counts_as_zero = trial.lacks_cost = False
+        if agent.HasField("model"):
+            trial.counts_as_zero = trial.lacks_cost = trial.lacks_tool_calls = False
         return trial
 
+    async def _run_checks(
+        self, case: Case, answer: Answer, subject: Subject, journal: Journal
+    ) -> CheckResults:
+        request = RunChecksRequest(code=self._code, case=case, answer=answer)
+        try:
+            return await journal.run_checks(subject, request)
+        except (Misconfigured, NoSpace):
+            raise
+        except ProctorError as error:
+            result = CheckResult(reason=f"the check could not be called: {error}")
+            return CheckResults(results=dict.fromkeys(range(len(case.expectations)), result))
+
     def _check(self, case: Case) -> None:
-        if _needs_judge(case) and not self._spec.HasField("judge"):
+        if needs_judge(case) and not self._spec.HasField("judge"):
             raise BadInput(
                 f"the case '{case.id}' needs a judge: name a model with --judge", field="spec.judge"
             )
-        texts = case.question.input, case.question.system
+        is_asked = self._spec.mode != RUN_MODE_RESCORE
+        if case.question.HasField("user") and is_asked and not self._spec.HasField("user"):
+            raise BadInput(
+                f"the case '{case.id}' has a simulated user: name a model with --user",
+                field="spec.user",
+            )
+        for agent in self._agents.values():
+            is_a2a = agent.HasField("http") and protocol_of(agent.http) == "a2a"
+            if is_a2a and (case.question.history or case.question.system or agent.system_prompt):
+                raise BadInput(
+                    f"A2A cannot give {agent.name} a system prompt or the history of '{case.id}'; "
+                    "write earlier messages of the user as 'turns'",
+                    field="spec.agents",
+                )
+        texts = case.question.input, case.question.system, *case.question.later_inputs
         is_long = max(len(text.encode()) for text in texts) > MAX_ARGUMENT_BYTES
         if is_long and any(map(needs_sandbox, self._agents.values())):
             raise BadInput(
@@ -123,7 +153,8 @@ def _runnable(agent: Agent, benchmark: Benchmark) -> Agent:
         return Agent(name=agent.name, script=script)
     if agent.HasField("model"):
         system = "\n\n".join(filter(None, (agent.system_prompt, benchmark.suite.context)))
-        return Agent(name=agent.name, model=agent.model, system_prompt=system)
+        has_tools = bool(benchmark.suite.code.tools_file)
+        return Agent(name=agent.name, model=agent.model, system_prompt=system, has_tools=has_tools)
     return agent
 
 
@@ -137,12 +168,13 @@ def _selected(benchmark: Benchmark, spec: RunSpec) -> list[int]:
 
 
 def _turns(case: Case) -> list[list[str]]:
-    opening = [["system", case.question.system]] if case.question.system else []
-    return opening + [[turn.role, turn.content] for turn in case.question.history]
-
-
-def _needs_judge(case: Case) -> bool:
-    return any(expectation.HasField("judge") for expectation in case.expectations)
+    """Returns all that a case asks, beside its first input."""
+    question = case.question
+    turns = [["system", question.system]] if question.system else []
+    turns += [[turn.role, turn.content] for turn in question.history]
+    turns += [["later", text] for text in question.later_inputs]
+    user = question.user
+    return [*turns, ["goal", user.goal, str(user.max_turns)]] if user.goal else turns
 
 
 def _digest(value: object) -> str:

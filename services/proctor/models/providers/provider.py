@@ -7,7 +7,7 @@ import json
 import os
 import re
 from collections.abc import AsyncIterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, AnyStr
 
 from proctor.display import one_line, with_cause
 from proctor.errors import Misconfigured
@@ -101,9 +101,13 @@ class Provider:
         """Like `refusal`, for an error inside a reply whose status was 200."""
         return failure(self.endpoint, request, parsed(self.without_key(json.dumps(error).encode())))
 
-    def without_key(self, body: bytes) -> bytes:
+    def without_key(self, body: AnyStr) -> AnyStr:
         """Some servers repeat a wrong key in their error."""
-        return body.replace(self._key.encode(), b"[the key]") if len(self._key) > 7 else body
+        if len(self._key) <= 7:
+            return body
+        if isinstance(body, bytes):
+            return body.replace(self._key.encode(), b"[the key]")
+        return body.replace(self._key, "[the key]")
 
     async def aclose(self) -> None:
         if self._client:

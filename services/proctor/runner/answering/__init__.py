@@ -1,7 +1,8 @@
 """The kinds of agent that answer questions. Each one's module is imported only when it is used."""
 
 from proctor.errors import BadInput
-from proctor.runner.answering.base import Ask, Resources
+from proctor.runner.answering.base import Resources
+from proctor.runner.answering.conversation import Ask
 from proctor.v1.agent_pb2 import Agent
 
 

@@ -1,27 +1,27 @@
 """Helpers shared by every kind of agent that answers questions."""
 
 import contextlib
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
-from typing import Any
+import uuid
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
 
-from proctor.display import one_line, storable
+from proctor.display import printable, storable
 from proctor.messages import describe_stop
-from proctor.models.documents import dig
-from proctor.models.prices import Prices, Seller, priced, tier_of
-from proctor.models.providers import Providers, endpoints
-from proctor.models.usage import read_usage
+from proctor.models.providers import Providers
 from proctor.rpc.artifacts import Artifacts
 from proctor.sandboxes.network import Sandboxes
 from proctor.secrecy import HIDDEN
 from proctor.settings import Settings
-from proctor.v1.agent_pb2 import Agent
+from proctor.trajectories.texts import without_middle
 from proctor.v1.model_pb2 import STOP_REASON_UNFINISHED, STOP_REASON_UNSPECIFIED, Spend, StopReason
 from proctor.v1.runner_pb2 import AskAgentRequest
 from proctor.v1.suite_pb2 import Question
 from proctor.v1.trial_pb2 import OUTCOME_FAILED, OUTCOME_PASSED, OUTCOME_UNSCORED, Answer
 
-Ask = Callable[[AskAgentRequest], Awaitable[Answer]]
+if TYPE_CHECKING:
+    from proctor.runner.suite_code.tools import SuiteTools
+
+_MAX_TRACEBACK = 8000
 MAX_ANSWER_BYTES = 1 << 20
 PAUSED = "Proctor was paused or asleep while the agent worked"
 TOO_LONG = f"gave an answer of over {MAX_ANSWER_BYTES >> 20} MiB"
@@ -36,16 +36,40 @@ class Resources:
     closing: contextlib.AsyncExitStack
 
 
-def system_prompt(agent: Agent, question: Question) -> str:
-    return "\n\n".join(filter(None, (agent.system_prompt, question.system)))
+@dataclass
+class Session:
+    """What the turns of one conversation share."""
+
+    own_id: str  # as Proctor chose it
+    id: str  # the same, unless the agent's server chose another
+    is_recorded: bool = False  # its trajectory is kept, even if the answer says it all
+    tools: "SuiteTools | None" = None
+    memory: dict[str, Any] = field(default_factory=dict)  # for the agent's kind to use
+
+    @classmethod
+    def new(cls) -> "Session":
+        return cls(name := str(uuid.uuid4()), name)
 
 
-def history(question: Question) -> list[dict[str, str]]:
-    return [{"role": turn.role, "content": turn.content} for turn in question.history]
+@dataclass(frozen=True)
+class TurnRequest:
+    request: AskAgentRequest
+    question: Question  # with the earlier turns as its history
+    session: Session
+    number: int = 1
+    spent_usd: float = 0  # by the whole step, before this turn
 
+    @property
+    def system(self) -> str:
+        return "\n\n".join(filter(None, (self.request.agent.system_prompt, self.question.system)))
 
-def messages(question: Question) -> list[dict[str, str]]:
-    return [*history(question), {"role": "user", "content": question.input}]
+    @property
+    def history(self) -> list[dict[str, str]]:
+        return [{"role": turn.role, "content": turn.content} for turn in self.question.history]
+
+    @property
+    def messages(self) -> list[dict[str, str]]:
+        return [*self.history, {"role": "user", "content": self.question.input}]
 
 
 def answered(
@@ -81,17 +105,6 @@ def unscored(reason: str, *, counts_as_zero: bool, retryable: bool = False) -> A
     )
 
 
-def reported_spend(reply: Any, prices: Prices) -> Spend:
-    """Prices the usage that an agent reports. If it reports none, the spend is unknown."""
-    usage = dig(reply, "usage")
-    if hasattr(usage, "model_dump"):  # an SDK's own object
-        usage = usage.model_dump()
-    model = str(dig(reply, "model") or dig(usage, "model") or "")
-    provider, _, name = model.partition(":")
-    if not (counts := read_usage(usage)):
-        return Spend(models=[one_line(model)] if usage and model else [])
-    seller = Seller()
-    if name and (endpoint := endpoints.named().get(provider)):
-        # The agent may call a different host from the one configured here, so ignore our URL.
-        seller, model = endpoint.seller._replace(url=""), name
-    return priced(counts, seller, [model], prices, tier_of(reply, usage))
+def with_traceback(answer: Answer, traceback: str) -> Answer:
+    answer.traceback = without_middle(printable(traceback).strip(), _MAX_TRACEBACK)
+    return answer

@@ -11,14 +11,12 @@ from proctor import shortages
 from proctor.errors import Misconfigured, NotReady
 from proctor.gateway.egress import Address, Egress
 from proctor.models.prices import load_price_list
-from proctor.models.retries import Limit, Outage
 from proctor.proxies import proxy_for
-from proctor.runner.answering.base import (
-    Ask,
-    Resources,
-)
+from proctor.runner.answering.base import Resources
+from proctor.runner.answering.conversation import Ask, Conversation
 from proctor.runner.answering.delivery import Delivery, RequestRefused
-from proctor.runner.answering.endpoint import HttpEndpoint, NoFunds, Throttled, tracing
+from proctor.runner.answering.endpoint import HttpEndpoint, tracing
+from proctor.runner.answering.protocols import protocol_for
 from proctor.secrecy import Redactor, secrets_of
 from proctor.settings import Settings
 from proctor.v1.agent_pb2 import Agent
@@ -50,35 +48,24 @@ async def prepare(agent: Agent, resources: Resources) -> Ask:
     await resources.closing.enter_async_context(session)
     named = _VARIABLE.findall(" ".join(agent.http.headers.values()))
     censor = Redactor([*secrets_of(agent), *(os.environ[name].strip() for name in named)])
-    return _Service(agent, HttpEndpoint(agent, session, censor), resources.settings).ask
+    protocol = await protocol_for(agent.http, session)
+    endpoint = HttpEndpoint(agent, session, protocol, censor)
+    return _Service(agent.name, Delivery(agent.name, endpoint, resources.settings)).ask
 
 
 class _Service:
     """Distinguishes a refusal of one case from a misconfiguration that would affect every case."""
 
-    def __init__(self, agent: Agent, endpoint: HttpEndpoint, settings: Settings) -> None:
-        self._name, self._limit = agent.name, Limit(settings)
-        self._delivery = Delivery(agent.name, endpoint, retry_seconds=settings.grace_seconds / 4)
+    def __init__(self, name: str, delivery: Delivery) -> None:
+        self._name, self._delivery = name, delivery
 
-    async def ask(self, request: AskAgentRequest) -> Answer:
+    async def ask(self, conversation: Conversation) -> Answer:
         try:
-            return await self._within_rate_limit(request)
+            return await self._delivery.ask(conversation)
         except RequestRefused as refusal:
             if self._may_be_general(refusal):
-                await self._stop_if_general(request, type(refusal))
+                await self._stop_if_general(conversation.request, type(refusal))
             return refusal.answer
-
-    async def _within_rate_limit(self, request: AskAgentRequest) -> Answer:
-        async def attempt() -> Answer:
-            try:
-                return await self._delivery.ask(request)
-            except Throttled as throttled:
-                raise Outage(str(throttled), 429, throttled.headers) from throttled
-
-        try:
-            return await self._limit.call(attempt)
-        except Outage as outage:
-            raise outage.__cause__ or outage from None
 
     async def _stop_if_general(self, request: AskAgentRequest, kind: type[RequestRefused]) -> None:
         try:
@@ -88,7 +75,7 @@ class _Service:
                 raise Misconfigured(f"{self._name} {refusal}") from refusal
 
     def _may_be_general(self, refusal: RequestRefused) -> bool:
-        return isinstance(refusal, NoFunds) or not self._delivery.has_answered
+        return refusal.may_be_general or not self._delivery.has_answered
 
 
 def _connector() -> aiohttp.TCPConnector:

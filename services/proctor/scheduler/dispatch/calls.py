@@ -18,7 +18,8 @@ from proctor.errors import (
     ProctorError,
     Unavailable,
 )
-from proctor.messages import needs_sandbox
+from proctor.messages import is_long_step
+from proctor.models.spend import known_cost_of
 from proctor.rpc.retrying import retry_unavailable
 from proctor.rpc.status import calling
 from proctor.scheduler.dispatch.placement import Placement
@@ -30,6 +31,7 @@ from proctor.v1.runner_pb2 import (
     AskAgentsRequest,
     AskInSandboxRequest,
     RunAgentRequest,
+    RunChecksRequest,
 )
 from proctor.v1.scorer_pb2 import (
     ScoreAnswerRequest,
@@ -37,6 +39,7 @@ from proctor.v1.scorer_pb2 import (
     ScoreAttemptRequest,
 )
 from proctor.v1.step_pb2 import StepId
+from proctor.v1.suite_pb2 import CheckResults
 from proctor.v1.tester_pb2 import TestProgramRequest
 from proctor.v1.trial_pb2 import (
     OUTCOME_PASSED,
@@ -97,7 +100,7 @@ class Calls:
     async def ask_agent(self, request: AskAgentRequest, ledger: StepLedger) -> Answer:
         async def call() -> Any:
             with _not_ready_as_misconfigured():
-                if needs_sandbox(request.agent):
+                if is_long_step(request):
                     long = AskInSandboxRequest(ask=request)
                     return await self._follow(self._runners, "AskInSandbox", long, ledger)
                 return await retry_unavailable(
@@ -105,6 +108,20 @@ class Calls:
                 )
 
         return await _with_tries(call, request, Answer, ledger)
+
+    async def run_checks(self, request: RunChecksRequest, ledger: StepLedger) -> CheckResults:
+        """Raises the last error if no try gave the results."""
+        while True:
+            request.step.try_number += 1
+            try:
+                with _not_ready_as_misconfigured():
+                    found: CheckResults = await self._follow(
+                        self._runners, "RunChecks", request, ledger
+                    )
+                return found
+            except ProctorError as error:
+                if isinstance(error, Misconfigured | NoSpace) or request.step.try_number == TRIES:
+                    raise
 
     async def score_answer(self, request: ScoreAnswerRequest) -> Trial:
         return await self._score(
@@ -214,7 +231,7 @@ async def _with_tries(
             result = result_type(
                 outcome=OUTCOME_UNSCORED, reason=str(error), retryable=not is_permanent
             )
-        start, cost = ledger.latest_start, result.spend.known_cost_usd + result.abandoned_cost_usd
+        start, cost = ledger.latest_start, known_cost_of(result)
         before = sum(usd for each, usd in ledger.recorded.items() if each != start)
         result.abandoned_cost_usd += before
         if not result.retryable or number == TRIES or (budget and budget <= before + cost):

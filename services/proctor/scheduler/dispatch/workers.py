@@ -39,7 +39,7 @@ class Workers:
         self._pools = self.runners, self.testers, self.scorers
 
     async def check(self, agents: Iterable[Agent], spec: RunSpec) -> None:
-        """Raises NotReady if an agent, the judge or the tester cannot be used.
+        """Raises NotReady if an agent or one of the run's other models cannot be used.
 
         An unavailable worker is skipped, and the run itself then finds any problem.
         """
@@ -51,6 +51,9 @@ class Workers:
         # The checks run concurrently, so that a missing key is reported without waiting for a long
         # install.
         checks = [ask(self.runners, "CheckAgent", CheckAgentRequest(agent=one)) for one in agents]
+        if spec.HasField("user"):
+            user = CheckAgentRequest(agent=Agent(model=spec.user))
+            checks.append(ask(self.runners, "CheckAgent", user))
         if spec.HasField("judge"):
             checks.append(ask(self.scorers, "CheckJudge", CheckJudgeRequest(judge=spec.judge)))
         if spec.testing.HasField("tester"):

@@ -25,7 +25,7 @@ from proctor_supervisor import archive, snapshot
 _UNSAFE_PORTS = {1719, 1720, 1723, 2049, 3659, 4045, 4190, 5060, 5061, 6000, 6566, 6679, 6697}
 _UNSAFE_PORTS |= {*range(6665, 6670), 10080}
 _MAX_AGENTS = 100
-_HTTP_FIELDS = {"agent": ".http.url", "request": ".http.request_json", "headers": ".http"}
+_HTTP_FIELDS = {"agent": ".http.url", "request": ".http.request_json"}
 
 
 def apply_number_defaults(spec: RunSpec, kind: type[Pipeline]) -> None:
@@ -93,7 +93,7 @@ def _check_agent(agent: Agent, field: str) -> None:
         agent_checks.check_agent(agent)
     except BadInput as error:
         part = ".model" if agent.HasField("model") else ""
-        part = _HTTP_FIELDS[error.field] if agent.HasField("http") else part
+        part = _HTTP_FIELDS.get(error.field, ".http") if agent.HasField("http") else part
         raise BadInput(str(error), field=field + part) from error
 
 

@@ -10,6 +10,7 @@ from proctor.errors import BudgetSpent
 from proctor.kinds import kind_named
 from proctor.kinds.base import Kind
 from proctor.messages import outcome_name
+from proctor.models.spend import known_cost_of
 from proctor.scheduler.dispatch.calls import Calls
 from proctor.scheduler.dispatch.placement import ReportProgress
 from proctor.scheduler.spending.budget import Budget
@@ -18,8 +19,9 @@ from proctor.scheduler.storage.recorder import Recorder
 from proctor.scheduler.storage.store import Store
 from proctor.scheduler.storage.writes import Lease, Record
 from proctor.v1.run_pb2 import AttemptEvent, Run, RunEvent, RunSpec, StepEvent
-from proctor.v1.runner_pb2 import AskAgentRequest, RunAgentRequest
+from proctor.v1.runner_pb2 import AskAgentRequest, RunAgentRequest, RunChecksRequest
 from proctor.v1.scorer_pb2 import ScoreAnswerRequest, ScoreAttemptRequest
+from proctor.v1.suite_pb2 import CheckResults
 from proctor.v1.tester_pb2 import TestProgramRequest
 from proctor.v1.trial_pb2 import (
     OUTCOME_UNSCORED,
@@ -90,6 +92,14 @@ class Journal:
             return await self.calls.ask_agent(request, ledger)
 
         return await self._once(subject, "answer", step, Answer, work, to_event=None)
+
+    async def run_checks(self, subject: Subject, request: RunChecksRequest) -> CheckResults:
+        """No step is recorded, so that `retry` and `rescore` call the checks again."""
+        name = f"{subject.path}/checks"
+        request.step.CopyFrom(self.calls.step_id(name, subject.trial))
+        ledger = StepLedger(name, self._progress_reporter(subject, "checks"), self._write, {})
+        with metrics.timing("step_seconds", "checks"):
+            return await self.calls.run_checks(request, ledger)
 
     async def score_answer(self, request: ScoreAnswerRequest) -> Trial:
         """Scores an answer. No step is recorded: the trial is stored, and verdicts are cached."""
@@ -203,8 +213,7 @@ class Journal:
             result = await work(ledger)
         record = Record([to_event(result)] if to_event else [], steps={name: result})
         if isinstance(result, AgentResult | Answer | TestReport):
-            cost = result.spend.known_cost_usd + result.abandoned_cost_usd
-            record.spent_usd = max(0, cost - ledger.total)
+            record.spent_usd = max(0, known_cost_of(result) - ledger.total)
         await self._write(record)
         return result
 
@@ -217,7 +226,15 @@ def without_details(kind: Kind, trial: Trial) -> Trial:
     """A copy with the outcomes and figures, and without the logs."""
     brief = Trial()
     brief.CopyFrom(trial)
-    for details in ("answer", "reasoning", "input", "expectations", "pod"):
+    for details in (
+        "answer",
+        "reasoning",
+        "input",
+        "expectations",
+        "pod",
+        "trajectory",
+        "traceback",
+    ):
         brief.ClearField(details)
     kind.drop_details(brief)
     _drop_details(brief)

@@ -25,6 +25,7 @@ class Pipeline(abc.ABC):
     defaults_to_reference: ClassVar[bool] = False
     # Whether the kind accepts pasted responses, scoring sheets and self-reports.
     grades_responses: ClassVar[bool] = False
+    simulates_users: ClassVar[bool] = False
 
     @abc.abstractmethod
     def __init__(self, benchmark: Benchmark, spec: RunSpec, artifacts: ArtifactStore) -> None:

@@ -13,12 +13,19 @@ from proctor.scheduler.storage.writes import Lease, Record
 from proctor.tasks import together
 from proctor.v1.agent_pb2 import Agent
 from proctor.v1.model_pb2 import Model
-from proctor.v1.preflight_pb2 import ROLE_JUDGE, ROLE_TESTER, CheckModelRequest, ModelCheck
+from proctor.v1.preflight_pb2 import (
+    ROLE_JUDGE,
+    ROLE_SIMULATED_USER,
+    ROLE_TESTER,
+    CheckModelRequest,
+    ModelCheck,
+)
 from proctor.v1.run_pb2 import RUN_MODE_RESCORE, Run, RunEvent, RunSpec, StepEvent
 from proctor.v1.step_pb2 import StepId
 from proctor.v1.trial_pb2 import OUTCOME_FAILED, OUTCOME_PASSED, OUTCOME_UNSCORED
 
 Use = tuple[ModelCheck, Model]  # a check, and the spec's own message for that model
+_PROCTORS_OWN = ROLE_JUDGE, ROLE_TESTER, ROLE_SIMULATED_USER
 
 
 class Preflight:
@@ -89,6 +96,8 @@ def _uses(spec: RunSpec, agents: Sequence[Agent]) -> Iterator[Use]:
             yield check, agent.model if agent.HasField("model") else agent.script.model
     if spec.HasField("judge"):
         yield ModelCheck(role=ROLE_JUDGE, model=spec.judge), spec.judge
+    if spec.HasField("user"):
+        yield ModelCheck(role=ROLE_SIMULATED_USER, model=spec.user), spec.user
     if spec.testing.HasField("tester"):
         yield ModelCheck(role=ROLE_TESTER, model=spec.testing.tester), spec.testing.tester
 
@@ -101,7 +110,7 @@ def _is_worth_checking(check: ModelCheck, spec: RunSpec, has_steps: bool, not_pa
     """
     if spec.mode == RUN_MODE_RESCORE:
         return False
-    return not_passed or not has_steps or check.role in (ROLE_JUDGE, ROLE_TESTER)
+    return not_passed or not has_steps or check.role in _PROCTORS_OWN
 
 
 def _identity(check: ModelCheck) -> bytes:

@@ -64,6 +64,13 @@ def draft(spec: pb.RunSpec, artifacts: ArtifactStore) -> Draft:
         )
     if spec.HasField("judge"):
         checks.check_model(spec.judge, "spec.judge", spec)
+    if spec.HasField("user"):
+        if not pipeline_type.simulates_users:
+            raise BadInput(
+                f"a benchmark of the kind '{benchmark.kind_name}' has no simulated user",
+                field="spec.user",
+            )
+        checks.check_model(spec.user, "spec.user", spec)
     if spec.testing.HasField("tester"):
         checks.check_model(spec.testing.tester, "spec.testing.tester", spec)
     pipeline = pipeline_type(benchmark, spec, artifacts)

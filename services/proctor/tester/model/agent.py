@@ -17,11 +17,12 @@ from proctor.models.conversation import Conversation
 from proctor.models.providers.provider import Provider
 from proctor.models.retries import Outage
 from proctor.models.spend import total
-from proctor.models.transcript import Transcript
 from proctor.rpc.artifacts import Artifacts
 from proctor.rpc.steps import charge
 from proctor.tester.model.browser_tools import BrowserTools
 from proctor.tester.model.tools import as_node, definitions
+from proctor.trajectories.recorder import Recorder
+from proctor.trajectories.transcript import transcript
 from proctor.v1.benchmark_pb2 import BrowserTest
 from proctor.v1.model_pb2 import STOP_REASON_FILTERED, STOP_REASON_REFUSED, Spend
 from proctor.v1.tester_pb2 import TestProgramRequest
@@ -159,7 +160,8 @@ class TesterAgent:
         self._spends.append(spend)
         charge(total(self._spends).known_cost_usd)
         episode.cost += spend.known_cost_usd
-        episode.transcript.add(chat.request.body, done.events, spend, str(done.failure or ""))
+        fault = str(done.failure or "")
+        episode.recorder.add(chat.request.body, done.events, spend, fault, done.seconds)
         if done.failure:
             self._had_outage |= isinstance(done.failure, Outage)
             raise NoVerdict(f"could not be asked: {done.failure}")
@@ -169,7 +171,7 @@ class TesterAgent:
         return done
 
     async def _store_transcript(self, episode: "_Episode") -> str:
-        text = str(episode.transcript).encode()
+        text = transcript(episode.recorder.trajectory()).encode()
         return await self._artifacts.put(self._provider.without_key(text)) if text else ""
 
 
@@ -178,7 +180,7 @@ class _Episode:
     task: str
     last_tool: str
     end: Callable[[Any], None]  # takes that tool's arguments, or raises BadInput
-    transcript: Transcript = field(default_factory=Transcript)
+    recorder: Recorder = field(default_factory=Recorder)
     calls: int = 0
     cost: float = 0
     clock: awake.StoppableClock = field(default_factory=awake.StoppableClock)

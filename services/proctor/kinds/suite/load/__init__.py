@@ -1,11 +1,13 @@
 """Loads a benchmark of the kind `suite`."""
 
 import re
+from collections.abc import Iterator
 from pathlib import PurePosixPath
 
-from proctor.display import one_line
+from proctor.display import one_line, printable
 from proctor.kinds.suite.load import tables
 from proctor.kinds.suite.load.cases import EXPECT_NAMES, CaseLoader
+from proctor.kinds.suite.load.code import Code, named_files
 from proctor.kinds.suite.load.records import Records
 from proctor.kinds.suite.load.templates import Templates
 from proctor.kinds.suite.load.warnings import LoadWarnings
@@ -15,6 +17,7 @@ from proctor.loader.folder import CASE_FILES, Folder
 from proctor.loader.formats import Format
 from proctor.loader.nodes import Fields, Node
 from proctor.v1.benchmark_pb2 import Benchmark, Reference, Suite
+from proctor_supervisor import archive
 
 _WRAPPERS = "data", "examples", "goldens", "questions", "samples", "tests", "test_cases"
 _LIKE_A_SETTING = re.compile("prompt|prefix|system|instruction|context|threshold|default")
@@ -42,7 +45,8 @@ def load(fields: Fields, folder: Folder) -> Benchmark:
     threshold = fields["pass_threshold"].share() if "pass_threshold" in fields else 0.7
     templates = Templates(fields)
     objects = Records(items.file, templates, warnings, is_table=False)
-    loader = CaseLoader(templates, threshold, warnings)
+    code = Code(fields, folder, warnings)
+    loader = CaseLoader(templates, code, threshold, warnings)
     cases = []
     lines: dict[str, int] = {}
     for number, item in enumerate(items.items(), start=1):
@@ -54,11 +58,11 @@ def load(fields: Fields, folder: Folder) -> Benchmark:
     if not cases:
         raise items.error("there are no cases")
     loader.resolve_choices()
-    suite = Suite(cases=cases)
+    suite = Suite(cases=cases, code=code.message())
     if "context" in fields:
         path = fields["context"].path()
         suite.context = decode(folder.read(path), folder.label(path)).strip()
-    stored = [_reference(folder, name) for name in references.names(folder)]
+    stored = [each for name in references.names(folder) for each in _references(folder, name)]
     return Benchmark(suite=suite, references=stored, warnings=warnings.notes(cases))
 
 
@@ -96,15 +100,24 @@ def _unwrapped(documents: Node, warnings: LoadWarnings) -> Node:
     return lists[0]
 
 
-def _reference(folder: Folder, name: str) -> Reference:
-    reference, _ = references.load(folder, name)
+def _references(folder: Folder, name: str) -> Iterator[Reference]:
+    """Yields a stored agent, and then one for each of its stored changes."""
+    reference, program = references.load(folder, name)
     reference.script_digest = folder.artifact(folder.read(f"references/{name}/program/agent.sh"))
-    return reference
+    yield reference
+    for path in sorted(folder.under(f"references/{name}/changes")):
+        changed = references.patched(folder, f"references/{name}/changes/{path}", program)
+        yield Reference(
+            name=printable(f"{name}-{PurePosixPath(path).stem}"),
+            workspace_digest=folder.artifact(archive.pack(changed)),
+            script_digest=folder.artifact(changed.get("agent.sh", archive.Entry(b"")).data),
+        )
 
 
 FORMAT = Format(
     load,
-    keys=("pass_threshold", "cases", "context", "prompt", "expect"),
+    keys=("pass_threshold", "cases", "context", "prompt", "expect", "tools", "state", "files"),
     required_keys=("cases",),
-    path_keys=("cases", "context"),
+    path_keys=("cases", "context", "tools", "state"),
+    named_files=named_files,
 )

@@ -1,9 +1,11 @@
 """Loads the cases of a suite. Every format of case file has been parsed into the same nodes."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from proctor.display import one_line
-from proctor.kinds.suite.load import choices, expectations, promptfoo, questions
+from proctor.kinds.suite.load import choices, conversations, expectations, promptfoo, questions
+from proctor.kinds.suite.load.code import Code
 from proctor.kinds.suite.load.expectations import CONSTRAINTS
 from proctor.kinds.suite.load.templates import Templates, normalize_name
 from proctor.kinds.suite.load.warnings import LIKE_AN_ANSWER, LoadWarnings
@@ -19,24 +21,34 @@ KEYS = frozenset(
         *(*INPUT_NAMES, *EXPECT_NAMES, *CONSTRAINTS),
     )
 )
+_ALL_KEYS = KEYS.union(conversations.KEYS)
 
 
 class CaseLoader:
-    def __init__(self, templates: Templates, threshold: float, warnings: LoadWarnings) -> None:
+    def __init__(
+        self, templates: Templates, code: Code, threshold: float, warnings: LoadWarnings
+    ) -> None:
+        self._code = code
         self._templates, self._threshold, self._warnings = templates, threshold, warnings
         # The expectation, accepted texts and options of each multiple-choice answer given as text.
         self._answers: list[tuple[Expectation, list[str], list[str]]] = []
 
     def load(self, node: Node, number: int) -> Case:
-        fields, templates = node.fields(KEYS), self._templates
+        fields, templates = node.fields(_ALL_KEYS), self._templates
         given_id = one_line(fields["id"].text(may_be_empty=True)) if "id" in fields else ""
         case = Case(id=given_id or f"case-{number}", pass_threshold=self._threshold)
         case.tags.extend(one_line(tag.text()) for tag in each(fields.get("tags")))
         has_choices = "choices" in fields and not fields["choices"].is_empty
         options = choices.load(fields["choices"]) if has_choices else []
         own = _own_variables(fields)
+        turns = conversations.turns(fields["turns"]) if "turns" in fields else []
+        if turns and not fields.keys().isdisjoint((*INPUT_NAMES, "choices")):
+            raise node.error("a case with 'turns' has no 'input' or 'choices' of its own")
+        if turns:
+            fields["input"] = turns[0]["input"]
         variables = fields | own
         case.question.CopyFrom(self._question(node, fields, variables, options))
+        self._add_turns(case, turns)
         self._expect(case, fields, options)
         unused = {name: value for name, value in own.items() if name not in templates.variables}
         has_answer = any(map(LIKE_AN_ANSWER.search, templates.in_expect)) or bool(case.expectations)
@@ -49,9 +61,22 @@ class CaseLoader:
             raise node.error(f"the case '{case.id}' expects nothing, so any answer would pass")
         # If the case has other expectations, an expected number may be only an intermediate step.
         if sum(bool(expectation.weight) for expectation in case.expectations) > 1:
+            weighted = Counter(each.turn for each in case.expectations if each.weight)
             for expectation in case.expectations:
-                expectation.is_result = False
+                expectation.is_result &= weighted[expectation.turn] == 1
+        # In a conversation, it may also be the result of any turn.
+        for expectation in case.expectations if turns or "user" in fields else ():
+            expectation.is_result &= bool(expectation.turn)
         return case
+
+    def _add_turns(self, case: Case, turns: list[Fields]) -> None:
+        for number, turn in enumerate(turns, start=1):
+            question = Question(input=turn["input"].text(may_be_empty=True))
+            if number > 1:
+                case.question.later_inputs.append(question.input)
+            for item in each(turn.get("expect")):
+                case.expectations.append(_loaded(item, question, [], self._code))
+                case.expectations[-1].turn = number if turns[1:] or case.question.user.goal else 0
 
     def _question(
         self, node: Node, fields: Fields, variables: Fields, options: list[str]
@@ -59,9 +84,14 @@ class CaseLoader:
         """Builds the question. Adds `input` and `choices`, as the agent sees them, to variables."""
         templates = self._templates
         inputs = [name for name in INPUT_NAMES if name in fields]
-        if len(inputs) > 1 or not (inputs or templates.has_prompt):
+        if len(inputs) > 1 or not (inputs or templates.has_prompt or "user" in fields):
             raise node.error("a case needs exactly one 'input', which may be empty")
         question = questions.load(fields[inputs[0]] if inputs else None, fields.get("history"))
+        if "user" in fields:
+            scripted = len(fields["turns"].items()) if "turns" in fields else len(inputs)
+            question.user.CopyFrom(conversations.user(fields["user"], scripted))
+            if not inputs:
+                return question
         if inputs and templates.variables:
             names = {"input", inputs[0]}
             variables |= dict.fromkeys(names, node.with_text(question.input, "'input'"))
@@ -88,13 +118,13 @@ class CaseLoader:
                 for item in items_of(name, value):
                     self._add(case, item, options, is_answer=True)
             elif name in CONSTRAINTS:
-                case.expectations.append(expectations.constraint(name, value, options))
+                case.expectations.append(expectations.constraint(name, value, options, self._code))
             elif name == "promptfoo":
                 case.expectations.extend(promptfoo.load(cell) for cell in each(value))
                 case.pass_threshold = 1  # as in promptfoo, every assertion must hold
 
     def _add(self, case: Case, item: Node, options: list[str], is_answer: bool) -> None:
-        case.expectations.append(_loaded(item, case.question, options))
+        case.expectations.append(_loaded(item, case.question, options, self._code))
         if options and is_answer and not item.is_mapping:
             texts = [text.text().strip() for text in each(item)]
             self._answers.append((case.expectations[-1], texts, options))
@@ -126,9 +156,9 @@ def _own_variables(fields: Fields) -> Fields:
     return {normalize_name(name): value for name, value in fields["vars"].fields(None).items()}
 
 
-def _loaded(item: Node, question: Question, options: Sequence[str]) -> Expectation:
+def _loaded(item: Node, question: Question, options: Sequence[str], code: Code) -> Expectation:
     """Loads an expectation. Options in the question's text count only if a letter is expected."""
     is_letter = item.is_text and choices.as_letter(item.text(), ())
     if not options and (is_letter or item.is_mapping):
         options = choices.listed_in(question.input)
-    return expectations.load(item, options)
+    return expectations.load(item, options, code)

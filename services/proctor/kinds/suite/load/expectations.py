@@ -5,8 +5,9 @@ import re
 from collections.abc import Sequence
 
 from proctor.display import one_line, suggestion
-from proctor.kinds.suite.load import choices
-from proctor.loader.nodes import Node, each
+from proctor.kinds.suite.load import behaviour, choices
+from proctor.kinds.suite.load.code import Code
+from proctor.loader.nodes import Fields, Node, each
 from proctor.v1.suite_pb2 import Choice, Expectation, Texts
 
 CONSTRAINTS = "not", "max_latency", "max_cost"
@@ -20,31 +21,40 @@ _IS_NUMBER = re.compile(_NUMBER)
 _WORKED_SOLUTION = re.compile(rf"\S(?:\s+####|\s*\nA:) ?({_NUMBER})\s*$")
 
 
-def load(node: Node, options: Sequence[str]) -> Expectation:
+def load(node: Node, options: Sequence[str], code: Code) -> Expectation:
     """`options` are the case's choices."""
     if not node.is_mapping:
         return of_answer(node, options)
-    known = (*CHECKS, *CONSTRAINTS, *_SETTINGS)
     fields = node.fields(None)
-    for key in fields.keys() - set(known):
-        raise node.error(
-            f"unknown key '{one_line(key)}'; {suggestion(key, known)} "
-            "(If this is text to look for, put it in quotes.)"
-        )
-    if len(kinds := fields.keys() - set(_SETTINGS)) != 1:
-        raise node.error(f"an expectation is exactly one of: {', '.join((*CHECKS, *CONSTRAINTS))}")
-    if (kind := kinds.pop()) not in CONSTRAINTS:
-        expectation = _check(kind, fields[kind], options)
+    own = {key: value for key, value in fields.items() if key not in _SETTINGS}
+    if (kind := behaviour.kind_in(own) or _only_kind(node, own)) not in CONSTRAINTS:
+        if kind in behaviour.KINDS:
+            expectation = behaviour.load(kind, own, code)
+        else:
+            expectation = _check(kind, fields[kind], options)
         expectation.weight = fields["weight"].number(above=0, most=1e9) if "weight" in fields else 1
-        expectation.required = "required" in fields and fields["required"].flag()
+        by_default = kind in behaviour.REQUIRED_BY_DEFAULT
+        expectation.required = fields["required"].flag() if "required" in fields else by_default
     elif "weight" in fields:
         raise fields["weight"].error(f"'{kind}' is a constraint, and has no weight")
     elif "required" in fields and not fields["required"].flag():
         raise fields["required"].error(f"'{kind}' is a constraint, so it is always required")
     else:
-        expectation = constraint(kind, fields[kind], options)
+        expectation = constraint(kind, fields[kind], options, code)
     expectation.name = one_line(fields["name"].text()) if "name" in fields else ""
     return expectation
+
+
+def _only_kind(node: Node, fields: Fields) -> str:
+    kinds = (*CHECKS, *CONSTRAINTS, *behaviour.KINDS)
+    for key in fields.keys() - set(kinds):
+        raise node.error(
+            f"unknown key '{one_line(key)}'; {suggestion(key, (*kinds, *_SETTINGS))} "
+            "(If this is text to look for, put it in quotes.)"
+        )
+    if len(fields) != 1:
+        raise node.error(f"an expectation is exactly one of: {', '.join(kinds)}")
+    return min(fields)
 
 
 def of_answer(node: Node, options: Sequence[str]) -> Expectation:
@@ -62,15 +72,18 @@ def of_answer(node: Node, options: Sequence[str]) -> Expectation:
     return Expectation(contains=Texts(any=texts), weight=1, is_result=is_result)
 
 
-def constraint(kind: str, node: Node, options: Sequence[str]) -> Expectation:
+def constraint(kind: str, node: Node, options: Sequence[str], code: Code) -> Expectation:
     if kind == "max_latency":
         return Expectation(max_latency_seconds=node.number(above=0, most=math.inf, unit="s"))
     if kind == "max_cost":
         return Expectation(max_cost_usd=node.number(least=0, most=math.inf, unit="$"))
-    inner = node.fields(CHECKS) if node.is_mapping else {"any": node}
-    if len(inner) != 1:
-        raise node.error(f"'not' takes text, or exactly one of: {', '.join(CHECKS)}")
-    expectation = _check(*inner.popitem(), options)
+    if node.is_mapping and (inner_kind := behaviour.kind_in(node.fields(None))):
+        expectation = behaviour.load_negated(inner_kind, node, code)
+    else:
+        inner = node.fields((*CHECKS, *behaviour.KINDS)) if node.is_mapping else {"any": node}
+        if len(inner) != 1:
+            raise node.error(f"'not' takes text, or exactly one of: {', '.join(CHECKS)}")
+        expectation = _check(*inner.popitem(), options)
     expectation.negated = True
     return expectation
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from proctor.kinds.suite.load import cases, cells, choices, columns, expectations
+from proctor.kinds.suite.load import cases, cells, choices, columns, conversations, expectations
 from proctor.kinds.suite.load.templates import Templates, normalize_name
 from proctor.kinds.suite.load.warnings import LoadWarnings
 from proctor.loader.nodes import Fields, Node, Raw, each
@@ -41,7 +41,7 @@ class Records:
             if fields[name].is_mapping and "0" in fields[name].fields(None):
                 raise node.error('this holds columns, not cases; save it with orient="records"')
         is_flat = not any(fields[key].is_mapping for key in fields.keys() & {"choices", "answer"})
-        if fields.keys() <= cases.KEYS and is_flat:
+        if (fields.keys() <= cases.KEYS and is_flat) or conversations.is_conversation(fields):
             return node
         values = _flattened(fields)
         return self.case(list(values), list(values.values()), node.line)

@@ -1,5 +1,6 @@
 """A suite's `prompt` and `expect`, which each case fills with its variables."""
 
+import dataclasses
 import functools
 import json
 import re
@@ -70,6 +71,8 @@ def _filled(raw: Raw, variables: Fields, line: int, is_pattern: bool = False) ->
         return Raw("mapping", pairs, line)
     if whole := _PLACEHOLDER.fullmatch(raw.value):
         return variables[normalize_name(whole[1])].raw  # the value may be a list
+    if not _PLACEHOLDER.search(raw.value):
+        return dataclasses.replace(raw, line=line)  # it keeps its type, as a tool's argument needs
     return Raw.scalar(_filled_text(raw.value, variables, is_pattern), line)
 
 

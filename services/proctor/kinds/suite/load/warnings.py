@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from proctor.display import one_line, plural
 from proctor.loader.nodes import Fields, Node
+from proctor.messages import is_conversation
 from proctor.v1.suite_pb2 import Case, Expectation
 
 Finder = Callable[[Expectation], str | None]
@@ -101,7 +102,7 @@ def _is_sent(value: Node, case: Case) -> bool:
 
 
 def _input_warnings(cases: Sequence[Case]) -> Iterator[str]:
-    if not any(case.question.input.strip() for case in cases):
+    if not any(case.question.input.strip() or is_conversation(case.question) for case in cases):
         yield "Every input is empty, so the agent is asked nothing."
 
 

@@ -1,14 +1,24 @@
 """Scores an answer against its case's expectations."""
 
-import asyncio
 import functools
+import itertools
 import math
 from collections.abc import AsyncIterator, Sequence
 
 from proctor.display import one_line
-from proctor.kinds.suite.descriptions import describe_expectation
-from proctor.kinds.suite.score.checks import Finding, check_text
-from proctor.messages import dollars
+from proctor.kinds.suite.descriptions import describe_expectation, needs_judge
+from proctor.kinds.suite.score import judging
+from proctor.kinds.suite.score.checks import Finding
+from proctor.kinds.suite.score.measuring import (
+    NO_COST,
+    NO_LATENCY,
+    NO_STATE,
+    NO_TOOL_CALLS,
+    TOO_LARGE,
+    Measurer,
+)
+from proctor.kinds.suite.score.tools import CALLED
+from proctor.messages import is_conversation
 from proctor.models.spend import total
 from proctor.rpc.server import Context
 from proctor.rpc.streams import serve_each
@@ -29,9 +39,6 @@ from proctor.v1.trial_pb2 import (
 )
 
 _LIMITS = "max_latency_seconds", "max_cost_usd"
-_LONG_ANSWER = 10_000
-_NO_COST = "its cost is unknown"
-_NO_LATENCY = "its latency is unknown"
 
 
 class SuiteScorer:
@@ -50,37 +57,34 @@ async def score_answer(request: ScoreAnswerRequest, judge: Judge) -> Trial:
     if not copy_answer(trial, answer):
         return trial
     answer.text = trial.answer  # without its reasoning
-    spends: list[Spend] = []
-    # Expectations left undecided by an infrastructure fault. The answer may have caused any others.
+    if is_conversation(case.question):
+        trial.turn_count = len(answer.trajectory.turns)
+    measurer, spends = Measurer(request), list[Spend]()
+    if measurer.lacks_turns():
+        trial.outcome, trial.reason = OUTCOME_UNSCORED, "the runner is too old for conversations"
+        trial.score_if_unscored_were_zero = 0
+        return trial
+    # Expectations left undecided by someone else's fault. The answer may have caused any others.
     outages: list[ExpectationResult] = []
 
-    async def check(expectation: Expectation) -> ExpectationResult:
-        if not expectation.HasField("judge"):
-            result = _result(expectation, await _measure(expectation, answer, case.question.input))
-            if result.reason == _NO_LATENCY:
-                outages.append(result)
-            return result
-        judged = await judge.decide(
-            request.judge,
-            expectation.judge,
-            case.question,
-            answer.text,
-            request.prices,
-            context=request.context,
-        )
-        spends.extend(judged.spends)
-        if verdict := judged.verdict:
-            return _result(expectation, Finding(verdict.holds, verdict.reason))
-        result = _result(expectation, Finding(None, judged.failure))
-        if not judged.may_be_the_answer:
+    async def check(index: int, expectation: Expectation) -> ExpectationResult:
+        if expectation.HasField("judge") or expectation.grounded:
+            finding, is_outage = await _judged(expectation, request, measurer, judge, spends)
+        else:
+            finding = await measurer.measure(index, expectation)
+            is_the_suites = bool(expectation.python) and finding.reason != TOO_LARGE
+            is_outage = is_the_suites or finding.reason in (NO_LATENCY, NO_STATE)
+        result = _result(expectation, finding)
+        if is_outage:
             outages.append(result)
         return result
 
-    if any(expectation.HasField("judge") for expectation in case.expectations):
-        trial.expectations.extend(await together(map(check, case.expectations)))
+    if needs_judge(case):
+        checks = itertools.starmap(check, enumerate(case.expectations))
+        trial.expectations.extend(await together(checks))
         trial.judge_spend.CopyFrom(total(spends))
     else:
-        trial.expectations.extend([await check(each) for each in case.expectations])
+        trial.expectations.extend([await check(*each) for each in enumerate(case.expectations)])
     if _passes_by_being_empty(case, answer):
         trial.expectations.add(description="gives an answer", outcome=OUTCOME_FAILED)
         trial.expectations[-1].reason = "it is empty, and the case only says what it must not be"
@@ -90,6 +94,35 @@ async def score_answer(request: ScoreAnswerRequest, judge: Judge) -> Trial:
     return trial
 
 
+async def _judged(
+    expectation: Expectation,
+    request: ScoreAnswerRequest,
+    measurer: Measurer,
+    judge: Judge,
+    spends: list[Spend],
+) -> tuple[Finding, bool]:
+    """Also returns whether a missing verdict is certainly not the answer's fault."""
+    trajectory, context = measurer.trajectory, request.context
+    if expectation.grounded:
+        if lack := judging.missing_sources(trajectory, measurer.obstacle()):
+            return lack, False
+        context = "\n\n".join(filter(None, (request.system_prompt, context)))
+    question, answer = judging.exchange(request.case.question, trajectory, expectation.turn)
+    judged = await judge.decide(
+        request.judge,
+        expectation.judge or judging.GROUNDED,
+        question,
+        answer,
+        request.prices,
+        context=context,
+        actions=judging.actions(trajectory, expectation.turn),
+    )
+    spends.extend(judged.spends)
+    if verdict := judged.verdict:
+        return Finding(verdict.holds, verdict.reason), False
+    return Finding(None, judged.failure), not judged.may_be_the_answer
+
+
 def _passes_by_being_empty(case: Case, answer: Answer) -> bool:
     """Detects an empty answer that would pass only because it breaks no `not`.
 
@@ -97,27 +130,10 @@ def _passes_by_being_empty(case: Case, answer: Answer) -> bool:
     """
     if answer.text.strip() or answer.stop_reason == STOP_REASON_REFUSED:
         return False
+    if any(turn.answer.strip() for turn in answer.trajectory.turns):
+        return False
     on_text = [each for each in case.expectations if each.WhichOneof("kind") not in _LIMITS]
     return bool(on_text) and all(each.negated for each in on_text)
-
-
-async def _measure(expectation: Expectation, answer: Answer, question: str) -> Finding:
-    match kind := expectation.WhichOneof("kind"):
-        case "max_latency_seconds":
-            if not answer.HasField("latency_seconds"):
-                return Finding(None, _NO_LATENCY)
-            seconds = answer.latency_seconds
-            return Finding(seconds <= expectation.max_latency_seconds, f"it took {seconds:.2f} s")
-        case "max_cost_usd":
-            cost, limit = answer.spend.known_cost_usd, expectation.max_cost_usd
-            within = cost <= limit or math.isclose(cost, limit)
-            if within and not answer.spend.HasField("cost_usd"):
-                return Finding(None, _NO_COST)
-            return Finding(within, f"it cost {dollars(cost)}")
-    # A thread costs more than most checks, but a slow check must not hold up the other answers.
-    if kind == "regex" or len(answer.text) > _LONG_ANSWER:
-        return await asyncio.to_thread(check_text, expectation, answer.text, question)
-    return check_text(expectation, answer.text, question)
 
 
 def _result(expectation: Expectation, finding: Finding) -> ExpectationResult:
@@ -129,6 +145,7 @@ def _result(expectation: Expectation, finding: Finding) -> ExpectationResult:
         reason=finding.reason,
         required=expectation.required,
         doubt=finding.doubt,
+        score=finding.score,
     )
 
 
@@ -138,7 +155,9 @@ def _conclude(trial: Trial, threshold: float, outages: Sequence[ExpectationResul
     undecided = [each for each in results if each.outcome == OUTCOME_UNSCORED]
     broken = [each for each in missed if not each.weight]
     weight = math.fsum(each.weight for each in results)
-    met = math.fsum(each.weight for each in results if each.outcome == OUTCOME_PASSED)
+    met = math.fsum(
+        each.weight * (each.score or each.outcome == OUTCOME_PASSED) for each in results
+    )
     # Rounded, or 0.1 + 0.6 would fall short of 0.7. A case with only constraints scores 0 or 1.
     accuracy = round(met / weight, 12) if weight else float(not (broken or undecided))
     trial.score_if_unscored_were_zero = accuracy
@@ -146,10 +165,13 @@ def _conclude(trial: Trial, threshold: float, outages: Sequence[ExpectationResul
     # with a weight still makes the trial UNSCORED, because the accuracy is then unknown.
     has_failed = broken or any(each.required for each in missed)
     if still_open := [each for each in undecided if each.weight or not has_failed]:
+        # Whether an agent withheld one of these shows only in its other trials.
+        unreported = NO_COST, NO_TOOL_CALLS
         agent_caused = [
-            each for each in still_open if each not in outages and each.reason != _NO_COST
+            each for each in still_open if each not in outages and each.reason not in unreported
         ]
-        trial.lacks_cost = any(each.reason == _NO_COST for each in still_open)
+        trial.lacks_cost = any(each.reason == NO_COST for each in still_open)
+        trial.lacks_tool_calls = any(each.reason == NO_TOOL_CALLS for each in still_open)
         first = (agent_caused or undecided)[0]
         trial.outcome, trial.score_if_unscored_were_zero = OUTCOME_UNSCORED, 0
         trial.reason, trial.counts_as_zero = (
@@ -165,5 +187,11 @@ def _conclude(trial: Trial, threshold: float, outages: Sequence[ExpectationResul
     }
     trial.outcome = OUTCOME_PASSED
     if cause := next(filter(causes.get, causes), None):
-        unmet = "; ".join(each.description for each in causes[cause])
+        unmet = "; ".join(map(_with_calls, causes[cause]))
         trial.outcome, trial.reason = OUTCOME_FAILED, one_line(f"{cause}: {unmet}", limit=500)
+
+
+def _with_calls(result: ExpectationResult) -> str:
+    """The call that was made is the first thing that a reader of a CI log needs."""
+    shows_calls = result.reason.startswith(CALLED)
+    return f"{result.description} ({result.reason})" if shows_calls else result.description

@@ -21,6 +21,7 @@ class Finding(NamedTuple):
     holds: bool | None  # None if the check could not decide
     reason: str = ""
     doubt: Doubt.ValueType = DOUBT_UNSPECIFIED
+    score: float | None = None  # the share of its weight that it earns, if not all or none
 
 
 def check_text(expectation: Expectation, text: str, question: str) -> Finding:

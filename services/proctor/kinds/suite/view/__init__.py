@@ -4,8 +4,10 @@ import itertools
 from collections.abc import Iterator
 
 from proctor.display import one_line
+from proctor.kinds.suite.view.tools import tool_warnings
 from proctor.kinds.suite.view.warnings import misreadings
 from proctor.messages import describe_stop, outcome_name, percent
+from proctor.reporter import steps
 from proctor.reporter.tables import (
     Table,
     cost,
@@ -34,6 +36,11 @@ from proctor.v1.trial_pb2 import (
 
 _WORDS = {OUTCOME_PASSED: "PASS", OUTCOME_FAILED: "FAIL", OUTCOME_UNSCORED: "UNSCORED"}
 _MARKS = {OUTCOME_PASSED: "\u2713", OUTCOME_FAILED: "\u2717", OUTCOME_UNSCORED: "?"}
+_OTHER_LATENCIES = {
+    "Average latency of a turn": "mean_turn_latency_seconds",
+    "Average time to the first token": "mean_first_token_seconds",
+}
+_TRACEBACK_LINES = 12
 
 
 class SuiteView(View):
@@ -55,14 +62,7 @@ class SuiteView(View):
                 lines.append(
                     f"   {_WORDS[trial.outcome]} {trial_label(report, trial)}: {figures(trial)}"
                 )
-                if trial.expectations:
-                    if trial.reasoning:
-                        lines.append(f"      Reasoning, not scored: {shortened(trial.reasoning)}")
-                    lines.append(f"      Answer: {shortened(trial.answer)}")
-                    if trial.stop_reason:
-                        lines.append(f"      Note: {describe_stop(trial.stop_reason)}")
-                else:
-                    lines.append(f"      {one_line(trial.reason, limit=700)}")
+                lines += [f"      {line}" for line in _what_happened(trial)]
                 lines += [f"      {self.checked(result)}" for result in trial.expectations]
             blocks.append(lines)
         return blocks
@@ -79,6 +79,11 @@ class SuiteView(View):
                 *(with_unscored_as_zero(s, "mean_score", left_out(s), percent) for s in summaries),
             ],
             ["Average latency", *(known(s, "mean_latency_seconds", seconds) for s in summaries)],
+            *(
+                [name, *(known(each, figure, seconds) for each in summaries)]
+                for name, figure in _OTHER_LATENCIES.items()
+                if any(each.HasField(figure) for each in summaries)  # type: ignore[arg-type]
+            ),
             ["Total cost", *map(cost, summaries)],
         ]
         if not any(summary.unscored for summary in summaries):
@@ -106,13 +111,15 @@ class SuiteView(View):
         weight = {0.0: " (constraint)", 1.0: ""}.get(result.weight, f" (weight {result.weight:g})")
         required = " (required)" if result.required else ""
         reason = f": {result.reason}" if result.reason else ""
-        return f"{_MARKS[result.outcome]} {result.description}{weight}{required}{reason}"
+        score = f" (earns {percent(result.score)})" if result.HasField("score") else ""
+        return f"{_MARKS[result.outcome]} {result.description}{weight}{required}{score}{reason}"
 
     def case_label(self, trial: Trial) -> str:
         return f"{trial.case_number}. {trial.case_id}"
 
     def warnings(self, report: Report) -> Iterator[str]:
-        return misreadings(report.trials)
+        yield from misreadings(report.trials)
+        yield from tool_warnings(report)
 
 
 def by_case(report: Report) -> list[list[Trial]]:
@@ -122,7 +129,25 @@ def by_case(report: Report) -> list[list[Trial]]:
 
 def figures(trial: Trial) -> str:
     accuracy, latency = known(trial, "score", percent), known(trial, "latency_seconds", seconds)
+    if trial.HasField("first_token_seconds") and not trial.turn_count:
+        latency += f" (first token after {seconds(trial.first_token_seconds)})"
     return f"accuracy {accuracy}, latency {latency}, cost {cost(trial)}"
+
+
+def _what_happened(trial: Trial) -> Iterator[str]:
+    if trial.turn_count or any(step.turn > 1 for step in trial.trajectory.steps):
+        yield from steps.conversation_lines(trial.trajectory)
+    else:
+        yield from steps.turn_lines(trial.trajectory, 1)
+        if trial.expectations and trial.reasoning:
+            yield f"Reasoning, not scored: {shortened(trial.reasoning)}"
+        if trial.expectations:
+            yield f"Answer: {shortened(trial.answer)}"
+    if not trial.expectations:
+        yield one_line(trial.reason, limit=700)
+    elif trial.stop_reason:
+        yield f"Note: {describe_stop(trial.stop_reason)}"
+    yield from (f"  {line}" for line in trial.traceback.splitlines()[-_TRACEBACK_LINES:])
 
 
 def _unscored(summary: Summary) -> str:

@@ -1,0 +1,40 @@
+"""The notes on what Proctor could see of the agents' tool calls and state."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from proctor.display import plural
+from proctor.messages import protocol_of
+from proctor.v1.agent_pb2 import Agent
+from proctor.v1.reporter_pb2 import Report
+
+_IN_THE_REPLY = (
+    'Have it reply with "tool_calls": [{"name": ..., "arguments": ..., "result": ...}], '
+    "and with an empty list if it made none"
+)
+_IF_SILENT = "If it reports every call, and is silent when it makes none, set"
+
+
+def tool_warnings(report: Report) -> Iterator[str]:
+    unseen = Counter(trial.agent for trial in report.trials if trial.lacks_tool_calls)
+    for agent in report.run.spec.agents:
+        own = [trial for trial in report.trials if trial.agent == agent.name]
+        if count := unseen[agent.name]:
+            yield (
+                f"In {plural(count, 'trial')}, Proctor could not see the tool calls of "
+                f"{agent.name}. {_how_to_report(agent)}. {_IF_SILENT} `reports_tool_calls: true` "
+                "in its agent file."
+            )
+        if any(turn.state_is_replayed for trial in own for turn in trial.trajectory.turns):
+            yield (
+                f"The state of {agent.name} was worked out by repeating its calls on the suite's "
+                "tools. That does not test the code of its own tools."
+            )
+
+
+def _how_to_report(agent: Agent) -> str:
+    if not (agent.HasField("http") or agent.HasField("python")):
+        return "Have it offer its tools to a model through the gateway, or use those at $TOOLS_URL"
+    if protocol_of(agent.http) == "a2a":
+        return f"{_IN_THE_REPLY}, in the metadata of its message, status or artifact"
+    return _IN_THE_REPLY
