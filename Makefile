@@ -65,9 +65,11 @@ format: $(READY) $(TOOLS) ## Format the code and the protos
 protos: $(READY) ## Rewrite the generated stubs and the API reference
 	scripts/protos.sh
 
-pin: $(READY) ## Rewrite constraints.txt after a change of dependencies
+pin: $(READY) ## Rewrite the pinned versions after a change of dependencies
 	env uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 \
 		--no-header --no-annotate --quiet -o constraints.txt
+	for file in tests/frameworks/requirements/*.in; do env uv pip compile $$file --universal \
+		--python-version 3.11 --no-header --no-annotate --quiet -o $${file%.in}.txt; done
 
 $(READY): pyproject.toml constraints.txt scripts/setup.sh
 	@scripts/setup.sh

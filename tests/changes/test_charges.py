@@ -2,6 +2,7 @@
 
 import base64
 import bz2
+import csv
 import gzip
 import io
 import json
@@ -218,7 +219,8 @@ async def test_points_come_from_the_lines_charged_and_reports_say_why(services):
     report = Report(run=run, trials=[trial])
     assert "changed 1 line, but is charged 5: in a.gz, it holds" in " ".join(notes.notes(report))
     assert "Lines charged" in EvolvabilityView().tables(report)[0].columns
-    assert exports.as_csv(report).endswith(",5\r\n")
+    *_, row = csv.DictReader(exports.as_csv(report).splitlines())
+    assert row["lines_charged"] == "5"
     for older in report.trials[0].attempts[0], report.trials[0].attempts[0].change:
         older.ClearField("lines_charged")
     assert "Lines charged" not in EvolvabilityView().tables(report)[0].columns

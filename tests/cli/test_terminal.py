@@ -68,7 +68,7 @@ def test_completions_in_a_real_shell(proctor, shell, setup):
     [
         ("re", ["refactor", "retry", "rescore", "report"]),
         ("run --json e", ["evolvability", "expense-splitter", "express-cache", FILES]),
-        ("run --repeat 2 sup", ["support-agent", FILES]),
+        ("run --repeat 2 sup", ["support-agent", "support-desk", FILES]),
         ("run support-agent sup", [FILES]),
         ("report l", ["latest"]),
         ("report latest --format j", ["json", "junit"]),

@@ -1,11 +1,16 @@
 """Python agents for the tests."""
 
 import asyncio
+import dataclasses
+import datetime
 import errno
+import json
+import os
 import socket
 import sys
 import threading
 import time
+from pathlib import Path
 
 
 def behaves_as_told(message):
@@ -92,3 +97,56 @@ def tells_no_cost(_):
 def hides_a_cost(text):
     cost = {"model": "gpt-5.4-mini", "usage": {"input_tokens": 9, "output_tokens": 1}}
     return {"output": "fine", **(cost if text == "easy" else {})}
+
+
+def yields(message):
+    yield "Os"
+    if message == "breaks":
+        _inner({})
+    yield 7 if message == "number" else "lo"
+
+
+async def yields_events(message):
+    yield {"type": "tool_call", "id": "1", "name": "find", "arguments": {"what": message}}
+    await asyncio.sleep(0.05)
+    yield {"type": "tool_result", "id": "1", "result": "Oslo"}
+    yield "Oslo"
+    yield {"cost_usd": 0.5}
+
+
+def _inner(order):
+    return order["order_id"]
+
+
+@dataclasses.dataclass
+class _City:
+    city: str
+    founded: datetime.date
+
+
+def replies(message):
+    """The message is the reply, as JSON."""
+    print("what an agent prints must not get in the way")
+    if message == "record":
+        return _City("Paris", datetime.date(2000, 1, 2))
+    return json.loads(message)
+
+
+def remembers(message, history, session_id):
+    return f"{session_id} {[turn['content'][-3:] for turn in history]} {message}"
+
+
+_sessions = {}
+
+
+def ends_its_process(message, session_id):
+    """`once FILE` ends it only the first time."""
+    said = _sessions.setdefault(session_id, [])
+    said.append(message.split()[0])
+    mark = Path(message.removeprefix("once "))
+    if message == "always" or (message.startswith("once") and not mark.exists()):
+        if message != "always":
+            mark.touch()
+        print("the last words", flush=True)
+        os._exit(9)
+    return " ".join(said)

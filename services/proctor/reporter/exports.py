@@ -37,7 +37,7 @@ def as_csv(report: Report) -> str:
 
 def as_json_parts(report: Report) -> Iterator[str]:
     """Yields one trial per line, so that a large run's JSON is never all in memory."""
-    yield as_json(without_trials(report)).replace('\n  "trials": [],', "").removesuffix("\n}\n")
+    yield as_json(without_trials(report)).replace(',\n  "trials": []', "").removesuffix("\n}\n")
     yield ',\n  "trials": ['
     for index, trial in enumerate(report.trials):
         yield f"{',' if index else ''}\n    {as_json(trial, indent=None).rstrip()}"

@@ -1,9 +1,20 @@
 """A model provider that says what a test scripts, and refuses what the real ones refuse."""
 
-from tests.support.provider.script import Refuse, Request, Say, verdict
+from tests.support.provider.script import Refuse, Request, Say, user_says, verdict
 from tests.support.provider.server import KEY, scripted_provider
 
-__all__ = ["ASK", "CALL", "KEY", "MINI", "Refuse", "Request", "Say", "scripted_provider", "verdict"]
+__all__ = [
+    "ASK",
+    "CALL",
+    "KEY",
+    "MINI",
+    "Refuse",
+    "Request",
+    "Say",
+    "scripted_provider",
+    "user_says",
+    "verdict",
+]
 
 MINI = {"provider": "openai", "name": "gpt-5.4-mini"}
 CALL = (1000 * 0.75 + 100 * 4.5) / 1e6  # what a reply with the plain usage costs there

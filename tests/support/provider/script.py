@@ -71,6 +71,11 @@ class Request:
         return "You decide whether one criterion" in str(system)
 
     @property
+    def plays_the_user(self):
+        system = [self.body.get("system"), self.body.get("instructions"), self.turns[:1]]
+        return "You are playing a person" in str(system)
+
+    @property
     def is_preflight(self):
         return OPENING in str(self.turns[-1:])
 
@@ -82,3 +87,7 @@ def is_the_models(turn):
 
 def verdict(word, reason="I checked."):
     return Say(json.dumps({"reason": reason, "verdict": word}))
+
+
+def user_says(message, done=False):
+    return Say(json.dumps({"done": done, "message": message}))

@@ -10,7 +10,7 @@ import threading
 import time
 
 from tests.support.provider import rules, wire
-from tests.support.provider.script import OUTPUT_BLOCKED, Refuse, Request, Say, verdict
+from tests.support.provider.script import OUTPUT_BLOCKED, Refuse, Request, Say, user_says, verdict
 from tests.support.provider.sdk_types import request_types
 
 KEY = "sk-the-real-key-0123456789"
@@ -72,6 +72,8 @@ def capable(request):
     """What a good model says to a preflight call."""
     if request.is_judging:
         return verdict("yes")
+    if request.plays_the_user:
+        return user_says("Hello")
     return Say("", calls=[(request.tools[-1], {})]) if request.tools else Say("OK")
 
 

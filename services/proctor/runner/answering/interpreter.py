@@ -41,15 +41,10 @@ class Interpreter:
                 self._host = await self._start()
             return self._host
 
-    async def join(self, turn: TurnRequest) -> None:
-        """Raises HostEnded if the process that knew the turn's session has ended."""
-        host = turn.session.memory.setdefault("host", await self.ready())
-        if host.ending:
-            raise host.ending
-
-    async def call(self, question: str, given: Json, limit: float) -> Json:
-        assert self._host
-        host, name = self._host, uuid.uuid4().hex
+    async def call(self, turn: TurnRequest, given: Json) -> Json:
+        """Raises HostEnded, also if the process that knew the turn's session has ended since."""
+        host: hosts.Host = turn.session.memory.setdefault("host", await self.ready())
+        name, question, limit = uuid.uuid4().hex, turn.question.input, turn.request.timeout_seconds
         try:
             try:
                 async with awake.timeout(limit):

@@ -31,9 +31,9 @@ from proctor.v1.agent_pb2 import Agent
 from proctor.v1.trial_pb2 import OUTCOME_PASSED, Answer
 from proctor_supervisor import awake
 
-# Takes the question, the function's other arguments and a time limit. Its result has `seconds`,
-# and what `Function` gives or what `crash` describes. Raises TimeoutError, Blocked or Shortage.
-Call = Callable[[str, Json, float], Awaitable[Json]]
+# Takes a turn and the function's optional arguments. Its result has `seconds`, and what `Function`
+# gives or what `crash` describes. Raises TimeoutError, Blocked, Shortage or HostEnded.
+Call = Callable[[TurnRequest, Json], Awaitable[Json]]
 _BLOCKED = "another call blocks the async agent's event loop; make it a plain `def`"
 _FILES_PER_CALL = 4  # a connection, and an event loop of its own
 
@@ -52,7 +52,7 @@ async def prepare(agent: Agent, resources: Resources) -> Ask:
 
     async def ask(conversation: Conversation) -> Answer:
         # Try again alone: another call may have held the missing resource, or ended the process.
-        for acquire in (lock.shared, lock.exclusive):
+        for acquire in (lock.shared, lock.exclusive, lock.exclusive):
             try:
                 async with acquire():
                     return await conversation.run(take_turn)
@@ -66,8 +66,6 @@ async def prepare(agent: Agent, resources: Resources) -> Ask:
         return answer
 
     async def take_turn(turn: TurnRequest) -> Answer:
-        if agent.python.interpreter:
-            await interpreter.join(turn)
         async with shortages.reserve_call_files(_FILES_PER_CALL):
             watch = awake.Stopwatch()
             answer = await _ask_once(agent.name, call, turn)
@@ -82,7 +80,7 @@ async def _ask_once(name: str, call: Call, turn: TurnRequest) -> Answer:
     limit, prices = turn.request.timeout_seconds, turn.request.prices
     given = {"history": turn.history, "messages": turn.messages, "system": turn.system}
     try:
-        result = await call(turn.question.input, {**given, "session_id": turn.session.id}, limit)
+        result = await call(turn, {**given, "session_id": turn.session.id})
     except TimeoutError:
         return failed(f"gave no answer in {limit:g} s", limit)
     except Blocked as blocked:
@@ -117,8 +115,9 @@ async def _in_this_process(agent: Agent) -> Call:
     except CannotCall as error:
         raise NotReady(str(error)) from error
 
-    async def call(question: str, given: Json, limit: float) -> Json:
-        running = ThreadCall(function.bind(question, given), agent.name)
+    async def call(turn: TurnRequest, given: Json) -> Json:
+        limit = turn.request.timeout_seconds
+        running = ThreadCall(function.bind(turn.question.input, given), agent.name)
         try:
             if not await running.has_started(limit):
                 raise Blocked(running.is_blocked_by_another_agent)

@@ -32,7 +32,8 @@ _MEANINGS = {
         "error": "error",
         "other": "start open close ping heartbeat keepalive status progress metadata meta usage "
         "session state tool_calls message_start text_start text_end start_step finish_step "
-        "tool_input_start tool_input_delta reasoning_start reasoning_end",
+        "tool_input_start tool_input_delta reasoning_start reasoning_end message_metadata "
+        "source_url source_document",
     }.items()
     for name in names.split()
 }
@@ -93,7 +94,7 @@ class _Stream:
         reply.shows_tool_calls |= any(step.tool_calls for step in reply.steps)
         for key, values in self._totals.items():
             # Several figures could be running totals, or those of separate calls.
-            if values and all(value == values[0] for value in values):
+            if len(values) == 1:
                 reply.fields[key] = values[0]
         return reply
 
@@ -101,7 +102,8 @@ class _Stream:
         key, value = _text_in(data)
         if self._answer_keys and isinstance(event.data, dict):
             key, value = "output", dig(event.data, *self._answer_keys)
-        is_marker = is_final and not isinstance(event.data, dict)  # as in `event: done`, `data: ok`
+        # A closing remark, such as `event: done` with `data: ok`, is no part of the answer.
+        is_marker = is_final and (key == "message" or not isinstance(event.data, dict))
         is_last = is_final or bool(data.keys() & set(_TOTALS))
         has_fields = self._read_fields(data, is_last or key == "output")
         if value is None and not (has_fields or is_final):
