@@ -51,7 +51,9 @@ def test_the_tutorial(proctor):
         assert (proctor.folder / name).stat().st_size
 
 
-@pytest.mark.parametrize("page", ["agents", "case-files", "expectations", "rubrics", "suites"])
+@pytest.mark.parametrize(
+    "page", ["agents", "case-files", "conversations", "expectations", "rubrics", "suites", "tools"]
+)
 def test_the_opening_example_of_a_guide(proctor, page):
     opening, _, _ = (ROOT / f"docs/{page}.md").read_text().partition("\n## ")
     follow(opening, proctor)
