@@ -5,6 +5,7 @@ import contextlib
 import json
 import os
 import re
+import shutil
 import subprocess
 import threading
 from pathlib import Path
@@ -116,6 +117,16 @@ def test_support_agent_scores_as_it_does_embedded(deployed):
     assert scores() == scores(PROCTOR_SERVER="")
     runners = services.names("pods", "-l", "app.kubernetes.io/component=runner")
     assert ["answer/" in services("logs", runner) for runner in runners] == [True, True]
+
+
+def test_a_suites_tools_and_checks_run_in_pods(deployed):
+    desk = shutil.copytree(ROOT / "benchmarks/support-desk", deployed.folder / "desk")
+    settings = (desk / "benchmark.yaml").read_text().partition("cases:")[0]
+    expect = [{"state": "refunds", "count": 1}, {"python": "checks.py:says_what_it_refunded"}]
+    cases = [{"turns": ["I want a refund.", "It is A100."], "expect": expect}]
+    (desk / "benchmark.yaml").write_text(f"{settings}cases: {json.dumps(cases)}")
+    (trial,) = deployed.json("run", desk)["trials"]
+    assert (trial["score"], trial["sandbox"], trial["tool_call_count"]) == (1, "kubernetes", 2)
 
 
 def test_the_documented_grpcurl_recipes(deployed, address):

@@ -8,9 +8,11 @@ from xml.etree import ElementTree
 import pytest
 from hypothesis import given, strategies
 
+from proctor.reporter import atif, html
 from proctor.reporter.flips import describe_flips
 from proctor.stats.repeats import pass_at_k
 from proctor.v1.comparison_pb2 import Comparison
+from proctor.v1.reporter_pb2 import Report
 from proctor.v1.trial_pb2 import Trial
 from tests.support.suites import FAILED, PASSED, python, replying, run
 
@@ -84,3 +86,14 @@ async def test_what_an_agent_reports_stays_text(with_models):
     assert "<script>alert" not in await report("latest", "html")
     assert ",'=1+1" in await report("latest", "csv")
     assert json.loads(await report("latest", "atif"), parse_constant=pytest.fail)["steps"]
+
+
+@pytest.mark.parametrize("kind", ["suite", "rubric", "evolvability"])
+def test_a_transcript_from_before_trajectories_still_opens(kind):
+    build = None if kind == "suite" else {"transcript_digest": "old", "stdout": "Done"}
+    trial = Trial(number=1, agent="a", outcome=FAILED, transcript_digest="old", build=build)
+    report = Report(run={"kind": kind, "spec": {"agents": [{"name": "a"}]}}, trials=[trial])
+    assert html.artifacts_shown(report) == ["old"]
+    assert "=== Call 1" in "".join(html.render(report, {"old": b"=== Call 1"}))
+    (exported,) = atif.lines(report, trial, {})
+    assert "were not recorded" in json.loads(exported)["notes"]

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import json
 import re
 
 import pytest
@@ -20,6 +21,7 @@ from tests.support.provider import KEY, Refuse, scripted_provider
 from tests.support.provider.catalogue import DEEPSEEK, HOUSE
 from tests.support.provider.script import NO_QUOTA, SPEND_LIMIT
 from tests.support.services import embedded
+from tests.support.virtualenvs import validate_atif
 from tests.support.web import web_server
 
 pytestmark = pytest.mark.slow
@@ -102,6 +104,14 @@ async def test_it_edits_a_file_is_metered_and_never_sees_the_key(hosted, provide
     assert transcript.count("Add a farewell.") == transcript.count('Be "brief".') == 1
     order = r"--- assistant\s+I will look.\s+\[\w+\] .*sed -i.*--- tool.*API_KEY=proctor-.*All done"
     assert re.search(order, transcript, re.S), transcript
+    *_, exported = (await hosted.client.report(run.id, "atif")).splitlines()
+    (tmp_path / "attempt.json").write_text(exported)
+    assert validate_atif([tmp_path / "attempt.json"]) == ""
+    steps = json.loads(exported)["steps"]
+    assert sum(step.get("metrics", {}).get("cost_usd", 0) for step in steps) == calls
+    (edit,) = [step for step in steps if "sed -i" in str(step.get("tool_calls"))]
+    assert "API_KEY=proctor-" in edit["observation"]["results"][0]["content"]
+    assert "sed -i" in (await hosted.client.report(run.id, "html")).partition('class="call"')[2]
     stored = [path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()]
     sent = [str(each.body).encode() for each in provider.requests]
     assert not [data for data in stored + sent if KEY.encode() in data]

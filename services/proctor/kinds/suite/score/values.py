@@ -3,6 +3,7 @@
 import json
 import math
 import re
+import unicodedata
 from collections.abc import Iterator
 from typing import Any
 
@@ -38,8 +39,9 @@ def same(wanted: Any, found: Any, *, subset: bool = False) -> bool:
     if isinstance(wanted, list) and isinstance(found, list):
         pairs = zip(wanted, found, strict=False)
         return len(wanted) == len(found) and all(same(*pair, subset=subset) for pair in pairs)
-    if isinstance(wanted, str) != isinstance(found, str):
-        wanted, found = _typed(wanted), _typed(found)
+    if isinstance(wanted, str) and isinstance(found, str):
+        return unicodedata.normalize("NFC", wanted) == unicodedata.normalize("NFC", found)
+    wanted, found = _typed(wanted), _typed(found)
     if isinstance(wanted, bool) != isinstance(found, bool):
         return False
     if {type(wanted), type(found)} in ({float}, {int, float}) and max(
