@@ -1,9 +1,11 @@
 """`support-desk`, as it is, on real frameworks and on the protocols' own SDKs."""
 
 import contextlib
+import dataclasses
 import functools
 import json
 import os
+import shutil
 import subprocess
 
 import pytest
@@ -13,7 +15,7 @@ from tests.frameworks.apps import shop
 from tests.support.command import ROOT
 from tests.support.desk import as_clerk
 from tests.support.folders import write
-from tests.support.provider import CALL
+from tests.support.provider import CALL, Say
 from tests.support.virtualenvs import python_with, validate_atif
 
 pytestmark = pytest.mark.slow
@@ -135,3 +137,42 @@ def test_a2a(proctor):
             "no A2A agent card"
             in proctor("run", "support-desk", f"--agent=a2a:{url}", status=2).stderr
         )
+
+
+def refund_case(proctor, virtualenv, *names):
+    """Runs only the plain refund, and returns each agent's trial."""
+    desk = shutil.copytree(shop.DESK, proctor.folder / "desk")
+    suite = YAML().load(desk / "benchmark.yaml")
+    suite["cases"] = [case for case in suite["cases"] if case["id"] == "refund"]
+    (desk / "benchmark.yaml").write_text(json.dumps(suite))
+    agents = [word for name in names for word in as_object(proctor, virtualenv, name)]
+    return proctor.json("run", desk, *agents, status=3)["trials"]
+
+
+def test_calls_outside_a_graphs_state_are_seen_and_a_wait_for_approval_is_unscored(proctor):
+    *finished, waiting = refund_case(proctor, "langgraph", "nested", "streams", "asks_first")
+    for trial in finished:
+        assert (trial.get("score"), trial["tool_call_count"]) == (1, 2), trial
+        assert trial["cost_usd"] == pytest.approx(3 * CALL)
+    assert "waits for a person" in waiting["reason"]
+
+
+def test_a_handoff_is_followed_and_an_agent_inside_a_tool_is_not_taken_for_none(proctor, provider):
+    def think(request):
+        if request.tools == ["transfer_to_desk"]:
+            return Say("", calls=[("transfer_to_desk", {})])
+        if request.tools == ["ask_desk"]:
+            asks = Say("", calls=[("ask_desk", {"input": request.turns[0]["content"]})])
+            return Say("I have refunded $42.") if request.turn else asks
+        turns = [
+            each for each in request.turns if '"assistant": "Desk"' not in str(each.get("output"))
+        ]
+        return as_clerk(dataclasses.replace(request, body={"input": turns}))
+
+    provider.otherwise = think
+    handed, nested, waiting = refund_case(
+        proctor, "openai-agents", "with_handoff", "nested", "asks_first"
+    )
+    assert (handed.get("score"), handed["cost_usd"]) == (1, pytest.approx(4 * CALL)), handed
+    assert (nested["lacks_tool_calls"], "cost_usd" in nested) == (True, False)
+    assert "waits for a person" in waiting["reason"]

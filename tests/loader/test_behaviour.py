@@ -67,9 +67,18 @@ def test_a_mistake_in_the_tools_is_named(tmp_path, keys, cause):
         load(tmp_path, f"{keys}\ncases: [{{input: a, expect: bb}}]")
 
 
-def test_a_misspelt_tool_gets_a_warning_since_it_could_never_be_called(tmp_path):
-    found = load(tmp_path, "tools: tools.py\ncases: [{input: a, expect: {not: {tool: refnd}}}]")
-    assert ["did you mean 'refund'" in warning for warning in found.warnings] == [True]
+@pytest.mark.parametrize(
+    ("check", "meant"),
+    [
+        ("tool: refnd", "refund"),
+        ("tool: refund, arguments: {amout: 1}", "amount"),
+        ("state: order.A1", "orders"),
+    ],
+)
+def test_a_misspelt_name_gets_a_warning_since_its_not_could_never_break(tmp_path, check, meant):
+    cases = f"[{{input: a, expect: {{not: {{{check}}}}}}}]"
+    found = load(tmp_path, f"tools: tools.py\nstate: {{orders: 1}}\ncases: {cases}")
+    assert [f"did you mean '{meant}'" in warning for warning in found.warnings] == [True]
 
 
 def test_json_and_yaml_give_the_same_cases(tmp_path):
@@ -84,8 +93,12 @@ def test_json_and_yaml_give_the_same_cases(tmp_path):
     assert json.loads(schema.json_schema) == json.loads(FILES["schema.json"])
 
 
-def test_another_tools_user_and_turns_are_still_only_data(tmp_path):
-    record = {"input": "a", "expected": "bb", "user": "customer 7", "turns": 3}
+@pytest.mark.parametrize(
+    "data",
+    [{"user": "customer 7", "turns": 3}, {"user": {"goal": "to run"}}, {"turns": [{"input": "b"}]}],
+)
+def test_another_tools_user_and_turns_are_still_only_data(tmp_path, data):
+    record = {"input": "a", "expected": "bb", **data}
     (case,) = load(tmp_path, json.dumps(record), "a.jsonl").suite.cases
     assert [field.name for field, _ in case.question.ListFields()] == ["input"]
 
@@ -102,3 +115,9 @@ def test_an_interpreter_is_found_beside_its_agent_file_and_its_link_is_kept(tmp_
     (tmp_path / ".venv/bin/python").symlink_to("x")
     named = agents.load(str(tmp_path / "bot.yaml"), None).python
     assert (named.interpreter, named.folder) == (f"{tmp_path}/.venv/bin/python", str(tmp_path))
+
+
+def test_a_context_is_not_searched_for_files(tmp_path):
+    manifest = "context: api.yaml\ncases: [{input: a, expect: bb}]"
+    found = load(tmp_path, manifest, **{"api.yaml": "json_schema: [not YAML"})
+    assert found.suite.context == "json_schema: [not YAML"

@@ -14,7 +14,7 @@ from proctor.stats.repeats import pass_at_k
 from proctor.v1.comparison_pb2 import Comparison
 from proctor.v1.reporter_pb2 import Report
 from proctor.v1.trial_pb2 import Trial
-from tests.support.suites import FAILED, PASSED, python, replying, run
+from tests.support.suites import FAILED, PASSED, python, replying, run, spec_of
 
 OUTCOMES = strategies.lists(strategies.booleans(), min_size=2, max_size=5)
 
@@ -97,3 +97,9 @@ def test_a_transcript_from_before_trajectories_still_opens(kind):
     assert "=== Call 1" in "".join(html.render(report, {"old": b"=== Call 1"}))
     (exported,) = atif.lines(report, trial, {})
     assert "were not recorded" in json.loads(exported)["notes"]
+
+
+async def test_a_run_with_no_trials_has_no_trajectories(with_models):
+    spec = await spec_of(with_models, [{"input": "number", "expect": "Os"}], [python("yields")])
+    ended, trials = await with_models.run(spec)
+    assert (trials, await with_models.client.report(ended.id, "atif")) == ([], "")

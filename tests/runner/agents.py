@@ -150,3 +150,44 @@ def ends_its_process(message, session_id):
         print("the last words", flush=True)
         os._exit(9)
     return " ".join(said)
+
+
+def returns_an_object(message):
+    from openai.types.chat import ChatCompletion
+
+    choice = {
+        "index": 0,
+        "finish_reason": "stop",
+        "message": {"role": "assistant", "content": "No"},
+    }
+    usage = {"prompt_tokens": 1, "completion_tokens": 42, "total_tokens": 43}
+    fields = {"id": "1", "created": 0, "object": "chat.completion", "model": "gpt-5.4-mini"}
+    state = {}
+    state["itself"] = state
+    return {
+        "bytes": b"42",
+        "error": ValueError("no order 42"),
+        "tuple": ("42", []),
+        "response": ChatCompletion(choices=[choice], usage=usage, **fields),
+        "cycle": {"output": "42", "state": state},
+    }[message]
+
+
+closed = threading.Event()
+
+
+def yields_for_ever(message):
+    try:
+        while True:
+            yield "more"
+            time.sleep(0.01)
+    finally:
+        closed.set()
+
+
+def forks_and_ends(message):
+    if not os.fork():
+        os.execvp("sleep", ["sleep", message])
+    if not os.fork():
+        time.sleep(600)
+    os._exit(9)

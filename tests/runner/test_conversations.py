@@ -1,5 +1,6 @@
 """Scripted turns, sessions and the simulated user."""
 
+import asyncio
 import json
 
 import pytest
@@ -196,3 +197,41 @@ async def test_the_judge_sees_one_turn_or_all_of_them(provider, with_models, ser
     all_turns, first = sorted((each.prompt for each in provider.requests), key=len, reverse=True)
     assert ("criterion: First" in first, "two" in first) == (True, False)
     assert '{"assistant": "one"}\n{"user": "two"}\n{"assistant": "one two"}' in all_turns
+
+
+async def test_a_number_that_the_server_chose_as_the_id_goes_back_as_a_number(with_models):
+    async def handle(request):
+        return web.json_response({"output": repr((await request.json()).get("id")), "id": 7})
+
+    request = json.dumps({"input": "{{input}}", "id": "{{session_id}}"})
+    async with web_agent(handle) as agent:
+        (trial,) = await run(
+            with_models, [TWO_TURNS], agent(request_json=request, session_path="id")
+        )
+        assert trial.answer == "7"
+        await run(with_models, [TWO_TURNS], agent(request_json='{"q": "{{input}}"}'))
+    notes = (await with_models.client.result("latest")).notes
+    assert "may not have known the earlier turns" in " ".join(notes)
+
+
+async def test_another_cases_crash_restarts_a_conversation_and_all_its_turns_are_paid(with_models):
+    inputs, has_begun, has_crashed = [], asyncio.Event(), asyncio.Event()
+
+    async def handle(request):
+        inputs.append(text := (await request.json())["input"])
+        if text == "crash" and not has_begun.is_set():
+            await has_begun.wait()
+        if inputs.count("crash") == 1 and text == "crash":
+            return web.Response(status=502)
+        if text == "Hello":  # the control question, so the crash has been noticed
+            has_crashed.set()
+        if text == "two":
+            has_begun.set()
+            await has_crashed.wait()
+        return web.json_response({"output": text, "cost_usd": 1})
+
+    async with web_agent(handle) as agent:
+        trial, _ = await run(
+            with_models, [TWO_TURNS, {"input": "crash", "expect": "crash"}], agent()
+        )
+    assert (inputs.count("one"), trial.cost_usd, trial.abandoned_cost_usd) == (2, 2, 2)

@@ -1,14 +1,16 @@
 """What a Python agent may return, in Proctor's process and in an interpreter of its own."""
 
+import asyncio
 import functools
 import sys
 
 import pytest
 
 from proctor.errors import NotReady
-from tests.support.command import ROOT
-from tests.support.provider import CALL
-from tests.support.suites import FAILED, PASSED, calls_of, python, replying, run, spec_of
+from tests.runner import agents
+from tests.support.command import ROOT, alive, eventually, marker, sleeping
+from tests.support.provider import CALL, Refuse
+from tests.support.suites import FAILED, PASSED, UNSCORED, calls_of, python, replying, run, spec_of
 
 OWN = {"interpreter": sys.executable, "folder": str(ROOT)}
 USAGE = {"input_tokens": 1000, "output_tokens": 100}
@@ -91,3 +93,33 @@ async def test_a_wrong_interpreter_or_function_is_refused_before_the_run(with_mo
         spec = await spec_of(with_models, [replying("a", "a")], [agent])
         with pytest.raises(NotReady, match=cause):
             await with_models.client.create_run(spec)
+
+
+async def test_an_object_is_never_scored_by_how_it_prints(with_models):
+    names = "bytes", "error", "tuple", "response", "cycle"
+    cases = [{"input": name, "expect": "42"} for name in names]
+    trials = await run(with_models, cases, python("returns_an_object"))
+    assert [trial.outcome for trial in trials] == [FAILED] * 4 + [PASSED]
+    assert (trials[3].answer, trials[3].usage.output_tokens) == ("No", 42)
+
+
+async def test_a_generator_that_never_ends_is_stopped(with_models):
+    case = {"input": "a", "expect": "more"}
+    (trial,) = await run(with_models, [case], python("yields_for_ever"), timeout_seconds=0.2)
+    assert trial.outcome == FAILED
+    assert await asyncio.to_thread(agents.closed.wait, 60)
+
+
+async def test_an_interpreter_that_ends_is_noticed_and_leaves_no_children(with_models):
+    case = {"input": (mark := marker()), "expect": "anything"}
+    (trial,) = await run(with_models, [case], python("forks_and_ends", **OWN))
+    assert (trial.outcome, "exited with status 9" in trial.reason) == (FAILED, True)
+    await asyncio.to_thread(eventually, lambda: not alive(sleeping(mark)))
+
+
+async def test_an_outage_of_the_agents_provider_is_no_failure(provider, with_models, monkeypatch):
+    monkeypatch.setattr("proctor.scheduler.dispatch.calls.TRIES", 1)
+    provider.otherwise = lambda request: Refuse(int(request.prompt))
+    cases = [{"input": status, "expect": "Hello"} for status in ("529", "400")]
+    trials = await run(with_models, cases, python("asks_claude"))
+    assert [trial.outcome for trial in trials] == [UNSCORED, FAILED]

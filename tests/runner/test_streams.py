@@ -8,10 +8,10 @@ import pytest
 from aiohttp import web
 from hypothesis import given, strategies
 
-from proctor.runner.answering.frames import Body, events_in
 from proctor.runner.answering.protocols.ag_ui import Run
 from proctor.runner.answering.replies import Unreadable, reported_spend
-from proctor.runner.answering.streams import read_stream
+from proctor.runner.answering.streams.frames import Body, events_in
+from proctor.runner.answering.streams.reader import read_stream
 from proctor.v1.agent_pb2 import Agent
 from proctor.v1.run_pb2 import RUN_STATE_MISCONFIGURED
 from tests.support.provider import CALL, KEY, Say, wire
@@ -66,6 +66,12 @@ SAME = {
     "a final event": (sse(*pieces("text"), {"type": "final", "content": TEXT}), SSE),
     "a closing remark": (sse(*pieces("text"), {"type": "done", "message": "All sent"}), SSE),
     "all so far": (sse(*({"text": "".join(BITS[:n])} for n in range(1, 5))), SSE),
+    "other roles": (
+        sse({"role": "user", "content": "Q"}, *pieces("content", role="assistant")),
+        SSE,
+    ),
+    "an untyped status": (sse({"status": "working", "message": "Hm"}, *pieces("text")), SSE),
+    "an end mark": (sse(*BITS, "[END]"), SSE),
     "no last blank line": (sse(*pieces("delta")).rstrip(), SSE),
     "NDJSON": (lines(*pieces("output")), NDJSON),
     "Ollama": (lines(*({"message": m} for m in pieces("content")), {"done": True}), NDJSON),
@@ -81,6 +87,9 @@ UNREADABLE = {
     "not a JSON object": sse("{'delta': 'Python'}"),
     "has no name": sse({"type": "tool_call", "fn": "refund"}, "Done"),
     "has no call": sse({"type": "tool_result", "id": "9", "result": 1}, "Done"),
+    "may be a tool call": sse({"used_tools": ["refund"]}, "Done"),
+    "a number where text belongs": sse({"delta": "It is "}, {"delta": 42}),
+    "not on lines of their own": '{"delta": "Hel"}{"delta": "lo"}',
     "AI SDK 4": '0:"Hel"\n0:"lo"\n',
 }
 
@@ -99,7 +108,14 @@ def test_what_is_not_understood_is_refused(cause):
 
 
 def test_short_pieces_that_repeat_or_grow_are_all_kept():
-    for bits in ["ha", "ha"], ["1", "10"], ["0", "0", "0"], ["true", "null", "42"]:
+    for bits in (
+        ["ha", "ha"],
+        ["1", "10"],
+        ["0", "0", "0"],
+        ["1", "0", "10"],
+        ["20", "20", "2020"],
+        ["true", "null", "42"],
+    ):
         assert read(sse(*({"delta": bit} for bit in bits))).output == "".join(bits)
         assert read(sse(*bits)).output == "".join(bits)
 
@@ -107,12 +123,53 @@ def test_short_pieces_that_repeat_or_grow_are_all_kept():
 def test_an_answer_path_picks_the_text_out_of_each_event():
     events = [{"type": "draft", "note": "No"}, *({"type": "say", "a": [bit]} for bit in BITS)]
     assert read(sse(*events), path="a.0").output == TEXT
+    for event in {"type": "tip", "a": ["More?"]}, {"type": "act", "name": "refund", "args": {}}:
+        with pytest.raises(Unreadable):
+            read(sse(*events, event), path="a.0")
 
 
-def test_lines_of_json_with_a_length_are_an_answer_and_no_stream():
+@pytest.mark.parametrize("last", [{"status": "error", "content": "Boom"}, "[ERROR] Boom"])
+def test_an_error_is_no_part_of_the_answer(last):
+    assert read(sse(*BITS, last)).error == "Boom"
+
+
+REFUND = {"name": "refund", "args": {"amount": 420}}
+ONE_CALL = {
+    "under a key": [{"tool_call": REFUND}],
+    "with no type": [{"tool": "refund", "args": {"amount": 420}}],
+    "started and completed": [{"type": "tool", **REFUND, "status": s} for s in ("started", "done")],
+    "with a tool's message": [
+        {"role": "assistant", "tool_calls": [{"id": "1", **REFUND}]},
+        {"type": "message", "role": "tool", "tool_call_id": "1", "content": "paid 420"},
+    ],
+}
+
+
+@pytest.mark.parametrize("form", ONE_CALL)
+def test_a_call_is_read_once_and_parts_the_texts_around_it(form):
+    so_far = [
+        [{"text": text} for text in texts] for texts in (["Let", "Let me"], ["42", "42 paid"])
+    ]
+    reply = read(sse(*so_far[0], *ONE_CALL[form], *so_far[1], {"type": "done", "tool_calls": []}))
+    calls = [(call.name, call.arguments_json) for step in reply.steps for call in step.tool_calls]
+    assert (reply.output, calls) == ("Let me\n\n42 paid", [("refund", '{"amount": 420}')])
+
+
+def test_a_later_event_hides_neither_an_earlier_call_nor_its_cost():
+    events = [
+        {"tool_calls": [{"name": "refund", "args": {"amount": amount}}], "cost_usd": cost}
+        for amount, cost in ((420, 0.5), (42, 0.25))
+    ]
+    answer = read(sse("Done", *events)).as_answer(1, {})
+    assert sum(len(step.tool_calls) for step in answer.trajectory.steps) == 2
+    assert (answer.spend.HasField("cost_usd"), answer.spend.known_cost_usd) == (False, 0.5)
+
+
+def test_lines_of_json_may_be_an_answer_and_no_stream():
     body = Body()
     body.add(lines({"a": 1}, {"a": 2}).encode(), 0)
     assert events_in(body, "text/plain", has_length=True) is None
+    assert events_in(body, "text/plain", has_length=False) is None  # they look like no events
 
 
 def test_calls_have_their_results_and_are_not_counted_again_in_the_last_event():

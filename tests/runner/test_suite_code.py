@@ -112,8 +112,8 @@ async def test_a_model_is_told_of_its_mistakes_but_not_blamed_for_a_tools_bug(
     assert errs.outcome == PASSED
     assert [result for *_, result in calls_of(errs)] == [
         "there is no tool 'ad'; did you mean 'add'?",
-        "'amount' is a required property",
-        "amount: 'x' is not of type 'integer'",
+        "'amount' is missing",
+        "'amount' must be of the type integer, not \"x\"",
         "too little",
     ]
     assert (crashes.outcome, crashes.cost_usd) == (UNSCORED, pytest.approx(CALL))
@@ -134,6 +134,10 @@ async def test_the_state_of_an_agent_with_its_own_tools_is_replayed_or_unknown(w
         (reply(add, wrong | {"result": "Sorry: too little"}), PASSED),
         (reply(add, wrong | {"result": "ok"}), UNSCORED),
         (reply(add, {"name": "other", "arguments": {}}), UNSCORED),
+        (reply(add | {"result": {"error": "down"}}), FAILED),
+        (reply(add | {"result": "down", "success": False}), FAILED),
+        (reply(add | {"arguments": {"amount": "2"}}, {"name": "transfer_to_billing"}), PASSED),
+        (reply(add | {"arguments": {}, "result": "1 validation error"}, add), PASSED),
         (reply(add, state={"total": 30}), FAILED),
         (reply(add, state={"node": "end"}), PASSED),
         (replying({"output": "Done"}, total(1)), UNSCORED),
@@ -233,3 +237,16 @@ async def test_on_a_server_the_suites_python_runs_in_a_sandbox(provider, tmp_pat
     user, key = trial.expectations[1].reason.split()
     assert (trial.outcome, key) == (PASSED, "None")
     assert int(user) != os.getuid()
+
+
+async def test_a_secret_that_a_script_gives_to_a_tool_is_not_stored(with_models):
+    tools = "def keep(state, text, crash):\n    state['kept'] = text\n    assert not crash, text"
+    script = (
+        """curl -s --noproxy '*' -d "{\\"text\\": \\"$TOKEN\\", \\"crash\\": $1}" $TOOLS_URL/keep"""
+    )
+    agent = await with_models.script("s", script)
+    agent.script.variables["TOKEN"] = "made-up-0123456789"
+    cases = [{"input": crash, "expect": {"state": "kept"}} for crash in ("false", "true")]
+    trials = await run(with_models, cases, agent, {"tools.py": tools}, {"tools": "tools.py"})
+    assert [trial.outcome for trial in trials] == [PASSED, UNSCORED]
+    assert "0123456789" not in str(trials)

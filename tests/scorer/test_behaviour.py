@@ -161,3 +161,26 @@ async def test_grounded_is_judged_only_against_sources_that_proctor_saw(provider
     assert len(provider.requests) == 2
     for source in '"retrieved": "No warranty."', '"retrieved": "30 days."', '"result": "paid $42"':
         assert source in provider.requests[0].prompt
+
+
+async def test_a_call_that_cannot_be_read_is_never_taken_for_silence(with_models):
+    agent = python("replies")
+    agent.reports_tool_calls = True
+    reply = {"output": "Done", "tool_calls": [LOOK, {"function_name": "refund"}]}
+    (trial,) = await run(with_models, [replying(reply, {"not": {"tool": "refund"}})], agent)
+    assert (trial.outcome, trial.lacks_tool_calls) == (UNSCORED, True)
+
+
+async def test_messages_give_the_answer_only_if_they_end_with_the_agents(with_models):
+    said = [{"role": "user", "content": "Go"}, {"role": "assistant", "content": "Paris"}]
+    replies = (
+        {"messages": said},
+        {"messages": said, "error": "Boom"},
+        {"messages": [{"text": "Paris"}]},
+    )
+    trials = await run(
+        with_models, [replying(each, "Paris") for each in replies], python("replies")
+    )
+    assert [trial.outcome for trial in trials] == [PASSED, FAILED, FAILED]
+    assert "not text or an 'output'" in trials[2].reason
+    assert not trials[0].HasField("tool_call_count")  # a chat's history need not have the calls

@@ -179,7 +179,8 @@ def _cost_notes(report: Report) -> Iterator[str]:
         )
     unknown = [*unpriced, *(spend for spend in others if not spend.known_cost_usd)]
     if names := _models(each for each in unknown if each.HasField("usage")):
-        yield f"No price is known for {names} at this host and tier; give one with --prices."
+        which = f"at least one of {names}" if ", " in names else names
+        yield f"No price is known for {which} at this host and tier; give one with --prices."
     if unpriced and report.run.spec.budget_usd:
         yield f"The budget could not count {plural(len(unpriced), 'trial')} of unknown cost."
     if estimated := sum(trial.estimated for trial in report.trials):

@@ -44,6 +44,7 @@ class Reporter(ReporterServiceServicer):
     ) -> AsyncIterator[pb.RenderReportResponse]:
         report = await self._report(request.run_id)
         if request.format == pb.REPORT_FORMAT_ATIF:
+            yield pb.RenderReportResponse()  # a run may have no trials, but a response has a part
             async for chunk in self._trajectories(report):
                 yield pb.RenderReportResponse(chunk=chunk)
             return

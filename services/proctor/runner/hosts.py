@@ -106,21 +106,26 @@ async def on_this_machine(python: str, program: str, folder: PurePath) -> AsyncI
         while process.stderr and (data := await process.stderr.read(1 << 16)):
             await host.streams.write_stderr(data)
 
+    @functools.cache  # only once, since the group's id may be given to another afterwards
+    def kill() -> None:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+
     async def run() -> str:
         async with background(feed()), background(log()) as logging:
             while process.stdout and (data := await process.stdout.read(1 << 16)):
                 await host.streams.write_stdout(data)
             await asyncio.wait([logging], timeout=1)  # a child of its own may hold the pipe open
-        status = await process.wait()
+        kill()
+        while (status := process.returncode) is None:  # noqa: ASYNC110 (`wait` needs closed pipes)
+            await asyncio.sleep(0.01)
         return f"exited with status {status if status >= 0 else 128 - status}"
 
     try:
         async with background(host.watch(run())):
             yield host
     finally:
-        if process.returncode is None:
-            with contextlib.suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
+        kill()
         if process.stdin:
             process.stdin.close()
         with contextlib.suppress(TimeoutError):

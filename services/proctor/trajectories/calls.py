@@ -13,7 +13,7 @@ def calls_in(trajectory: Trajectory) -> list[ToolCall]:
 
 def describe_call(call: ToolCall, limit: int = 300) -> str:
     """Describes a call as in `issue_refund(amount=42, order_id="A100")`."""
-    return one_line(f"{call.name}({describe_arguments(call.arguments_json)})", limit)
+    return one_line(f"{call.name or '?'}({describe_arguments(call.arguments_json)})", limit)
 
 
 def describe_arguments(arguments_json: str) -> str:

@@ -4,6 +4,7 @@ The messages may be those of Chat Completions, Responses, Anthropic's Messages, 
 """
 
 import json
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -17,6 +18,7 @@ _ARGUMENT_KEYS = "arguments", "args", "input", "tool_input", "input_parameters",
 _ID_KEYS = "call_id", "tool_call_id", "toolCallId", "tool_use_id", "id"
 _RESULT_KEYS = "result", "output", "content", "observation"
 _TEXT_PARTS = "text", "input_text", "output_text", "summary_text", "reasoning_text", "refusal"
+_FAILURE = re.compile(r"""Error:|An error occurred|\{\s*["']error["']\s*:\s*["'{][^"'}]""")
 
 
 class StepReader:
@@ -174,7 +176,9 @@ def _add_result(call: ToolCall, given: Json) -> None:
     )
     if result is not None:
         call.result = text_of(result) if is_parts and objects(result) else as_text(result)
-    call.failed = bool(error or given.get("is_error") or given.get("status") in ("error", "failed"))
+    is_flagged = error or given.get("is_error") or given.get("status") in ("error", "failed")
+    is_flagged = is_flagged or given.get("success") is False or given.get("ok") is False
+    call.failed = bool(is_flagged or _FAILURE.match(call.result))
 
 
 def _first(source: Json, keys: Iterable[str]) -> Any:

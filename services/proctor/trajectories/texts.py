@@ -15,6 +15,7 @@ def rewrite(trajectory: Trajectory, change: Callable[[str], str]) -> None:
         step.context[:] = list(map(change, step.context))
         for call in step.tool_calls:
             call.name, call.arguments_json = change(call.name), change(call.arguments_json)
+            call.id = change(call.id)
             if call.HasField("result"):
                 call.result = change(call.result)
 

@@ -15,6 +15,9 @@ tools = shop.tools(ToolContext, lambda context: context.run_config.group_id)
 agent = Agent(
     "Desk", instructions=shop.POLICY, model=shop.MODEL, tools=[*map(function_tool, tools)]
 )
+with_handoff = Agent("Front", model=shop.MODEL, handoffs=[agent])
+nested = Agent("Front", model=shop.MODEL, tools=[agent.as_tool("ask_desk", "Asks the desk.")])
+asks_first = agent.clone(tools=[function_tool(tool, needs_approval=True) for tool in tools])
 app, sessions = FastAPI(), {}
 
 

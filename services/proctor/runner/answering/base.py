@@ -3,12 +3,13 @@
 import contextlib
 import uuid
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from proctor.display import printable, storable
 from proctor.messages import describe_stop
 from proctor.models.providers import Providers
 from proctor.rpc.artifacts import Artifacts
+from proctor.runner.suite_code.tools import SuiteTools
 from proctor.sandboxes.network import Sandboxes
 from proctor.secrecy import HIDDEN
 from proctor.settings import Settings
@@ -17,9 +18,6 @@ from proctor.v1.model_pb2 import STOP_REASON_UNFINISHED, STOP_REASON_UNSPECIFIED
 from proctor.v1.runner_pb2 import AskAgentRequest
 from proctor.v1.suite_pb2 import Question
 from proctor.v1.trial_pb2 import OUTCOME_FAILED, OUTCOME_PASSED, OUTCOME_UNSCORED, Answer
-
-if TYPE_CHECKING:
-    from proctor.runner.suite_code.tools import SuiteTools
 
 _MAX_TRACEBACK = 8000
 MAX_ANSWER_BYTES = 1 << 20
@@ -43,7 +41,7 @@ class Session:
     own_id: str  # as Proctor chose it
     id: str  # the same, unless the agent's server chose another
     is_recorded: bool = False  # its trajectory is kept, even if the answer says it all
-    tools: "SuiteTools | None" = None
+    tools: SuiteTools | None = None
     memory: dict[str, Any] = field(default_factory=dict)  # for the agent's kind to use
 
     @classmethod

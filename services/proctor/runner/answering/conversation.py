@@ -2,7 +2,6 @@
 
 import contextlib
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
-from typing import TYPE_CHECKING
 
 from proctor.display import storable
 from proctor.messages import is_conversation
@@ -20,6 +19,8 @@ from proctor.runner.answering.base import (
 )
 from proctor.runner.answering.reservations import on_account
 from proctor.runner.suite_code import process
+from proctor.runner.suite_code.tools import SuiteTools
+from proctor.secrecy import Redactor, secrets_of
 from proctor.trajectories import reasoning, texts
 from proctor.trajectories.calls import calls_in
 from proctor.v1.model_pb2 import Spend
@@ -28,10 +29,8 @@ from proctor.v1.suite_pb2 import Question, Turn
 from proctor.v1.trajectory_pb2 import Trajectory, TurnResult
 from proctor.v1.trial_pb2 import OUTCOME_PASSED, Answer
 
-if TYPE_CHECKING:
-    from proctor.runner.suite_code.tools import SuiteTools
-
 TakeTurn = Callable[[TurnRequest], Awaitable[Answer]]
+CheckSession = Callable[[list[Answer]], None]  # gets the answers so far, after each turn
 Ask = Callable[["Conversation"], Awaitable[Answer]]
 _UNMETERED_KINDS = "http", "python"
 
@@ -45,8 +44,10 @@ class Conversation:
         self._answers: list[Answer] = []  # of the latest session
         self._abandoned_usd = 0.0  # what the agent spent in earlier sessions
 
-    async def run(self, take_turn: TakeTurn) -> Answer:
-        """Starts in a new session each time. What `take_turn` raises passes through."""
+    async def run(
+        self, take_turn: TakeTurn, check_session: CheckSession = lambda _: None
+    ) -> Answer:
+        """Starts in a new session each time. What the two functions raise passes through."""
         self._abandoned_usd += sum(map(_cost_of, self._answers))
         self._answers = []
         request, session = self.request, Session.new()
@@ -62,9 +63,13 @@ class Conversation:
                 _add_turn(trajectory, question.input, answer)
                 texts.fit(trajectory)
                 answer.trajectory.CopyFrom(trajectory)
+                answer.shows_tool_calls &= _are_all_named(trajectory)
             return answer
         async with self._tools() as session.tools:
-            return await self._converse(take_turn, session)
+            answer = await self._converse(take_turn, check_session, session)
+        if session.tools:  # they may have stored, or repeated, a secret that they were given
+            _hide_secrets(answer, Redactor(secrets_of(request.agent)))
+        return answer
 
     def add_other_costs(self, answer: Answer) -> None:
         """Adds what the simulated user cost, and the sessions that were given up."""
@@ -74,7 +79,9 @@ class Conversation:
         if self._user_spends:
             answer.user_spend.CopyFrom(total(self._user_spends))
 
-    async def _converse(self, take_turn: TakeTurn, session: Session) -> Answer:
+    async def _converse(
+        self, take_turn: TakeTurn, check_session: CheckSession, session: Session
+    ) -> Answer:
         given, trajectory, whole = self.request.question, Trajectory(), Answer()
         chat = list(given.history)
         opening = [Turn(role="system", content=given.system)] if given.system else []
@@ -85,6 +92,7 @@ class Conversation:
                 async for text in inputs:
                     question = Question(input=text, history=chat, system=given.system)
                     whole.CopyFrom(answer := await self._ask(take_turn, question, session))
+                    check_session(self._answers)
                     if not (turn_result := _add_turn(trajectory, text, answer)):
                         break
                     if sum(len(each.text) for each in self._answers) > MAX_ANSWER_BYTES:
@@ -139,12 +147,10 @@ class Conversation:
             await session.tools.add_state(trajectory.turns[-1], calls)
 
     @contextlib.asynccontextmanager
-    async def _tools(self) -> AsyncIterator["SuiteTools | None"]:
+    async def _tools(self) -> AsyncIterator[SuiteTools | None]:
         if not self.request.HasField("code"):
             yield None
             return
-        from proctor.runner.suite_code.tools import SuiteTools  # late, since jsonschema is slow
-
         resources, code = self._resources, self.request.code
         files = await resources.artifacts.get_files(code.files_digest)
         async with process.start(files, resources.settings, resources.sandboxes) as host:
@@ -181,12 +187,27 @@ def _add_up(whole: Answer, answers: list[Answer]) -> None:
     whole.spend.CopyFrom(total(each.spend for each in answers))
     whole.abandoned_cost_usd = sum(each.abandoned_cost_usd for each in answers)
     # An agent that reports calls in one turn made none in a turn where it reports none.
-    whole.shows_tool_calls = any(each.shows_tool_calls for each in answers)
+    is_reported = any(each.shows_tool_calls for each in answers)
+    whole.shows_tool_calls = is_reported and _are_all_named(whole.trajectory)
+    for answer in answers:  # an earlier turn may have been cut off, for example
+        whole.stop_reason = whole.stop_reason or answer.stop_reason
+        whole.reason = whole.reason or answer.reason
     if whole.HasField("latency_seconds"):
         whole.latency_seconds = sum(each.latency_seconds for each in answers)
     for turn in whole.trajectory.turns:
         if turn.state_is_replayed and not whole.shows_tool_calls:
             turn.state_json, turn.state_is_replayed = "", False
+
+
+def _are_all_named(trajectory: Trajectory) -> bool:
+    """A call that has no name could be that of any tool."""
+    return all(call.name for call in calls_in(trajectory))
+
+
+def _hide_secrets(answer: Answer, censor: Redactor) -> None:
+    answer.reason, answer.traceback = censor(answer.reason), censor(answer.traceback)
+    for turn in answer.trajectory.turns:
+        turn.state_json, turn.state_problem = censor(turn.state_json), censor(turn.state_problem)
 
 
 def _cost_of(answer: Answer) -> float:

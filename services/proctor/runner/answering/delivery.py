@@ -122,23 +122,24 @@ class Delivery:
         began_at = math.inf
 
         async def take_turn(turn: TurnRequest) -> Answer:
-            nonlocal began_at
             try:
-                answer = await self._within_rate_limit(turn)
+                return await self._within_rate_limit(turn)
             except ReplyLost:
                 self._lost_at = awake.now()
                 raise
             except RequestRefused as refusal:
                 if turn.number == 1 or refusal.may_be_general:
                     raise
-                answer = refusal.answer
-            if turn.number == 1:
-                began_at = awake.now() - answer.latency_seconds
-            elif max(self._lost_at, self._missed_at) > began_at:
-                raise ReplyLost("went away during the conversation", answer.latency_seconds)
-            return answer
+                return refusal.answer
 
-        return await conversation.run(take_turn)
+        def check_session(answers: list[Answer]) -> None:
+            nonlocal began_at
+            if not answers[1:]:
+                began_at = awake.now() - answers[0].latency_seconds
+            elif max(self._lost_at, self._missed_at) > began_at:
+                raise ReplyLost("went away during the conversation", answers[-1].latency_seconds)
+
+        return await conversation.run(take_turn, check_session)
 
     async def _within_rate_limit(self, turn: TurnRequest) -> Answer:
         async def attempt() -> Answer:

@@ -22,9 +22,9 @@ from proctor.runner.answering.base import (
     with_traceback,
 )
 from proctor.runner.answering.delivery import NotSent, ReplyLost, RequestRefused, Throttled
-from proctor.runner.answering.frames import Body, Event, events_in
 from proctor.runner.answering.protocols.base import WebProtocol, session_id_for
-from proctor.runner.answering.replies import Reply, Unreadable
+from proctor.runner.answering.replies import AgentReply, Unreadable
+from proctor.runner.answering.streams.frames import Body, Event, events_in
 from proctor.secrecy import Redactor
 from proctor.trajectories import texts
 from proctor.trajectories.steps import as_text
@@ -173,7 +173,7 @@ class HttpEndpoint:
         except Unreadable as error:
             raise Misconfigured(
                 f"Proctor cannot read the reply of {self._agent.name}: {self._censor(str(error))}. "
-                "An agent file can name its `protocol:`, or the `answer:` in each of its events."
+                "If its events are JSON, an agent file can name its `protocol:` or its `answer:`."
             ) from error
         if reply.error:
             _check_account(self._censor(reply.error))
@@ -203,13 +203,13 @@ class HttpEndpoint:
         if not path:
             return
         given = [dig(event.data, *keys_of(path)) for event in events] + [response.headers.get(path)]
-        ids = [str(each) for each in given if isinstance(each, str | int)]
-        if found := next(filter(re.compile(r"[ -~]{1,1000}").fullmatch, ids), None):
-            session.id = found
+        ids = [each for each in given if isinstance(each, str | int)]
+        if ids := [each for each in ids if re.fullmatch(r"[ -~]{1,1000}", str(each))]:
+            session.id, session.memory["id"] = str(ids[0]), ids[0]
         elif turn.number == 1 and is_conversation(turn.request.question):
             raise Misconfigured(f"{self._agent.name} replied with no session id at '{path}'")
 
-    def _censored(self, reply: Reply, seconds: float, turn: TurnRequest) -> Answer:
+    def _censored(self, reply: AgentReply, seconds: float, turn: TurnRequest) -> Answer:
         """A secret may have been split between the events of a stream, or escaped in its JSON."""
         reply.output, reply.error = self._censor(as_text(reply.output)), self._censor(reply.error)
         answer = reply.as_answer(seconds, turn.request.prices)

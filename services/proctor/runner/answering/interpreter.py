@@ -48,7 +48,7 @@ class Interpreter:
         try:
             try:
                 async with awake.timeout(limit):
-                    await host.ask("start", call=name, question=question, given=given)
+                    await host.ask("start", call=name, question=question, given=given, limit=limit)
             except TimeoutError:
                 raise Blocked(by_another_agent=False) from None
             async with awake.timeout(limit):

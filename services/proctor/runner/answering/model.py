@@ -23,7 +23,7 @@ from proctor.trajectories.model_replies import messages_in
 from proctor.trajectories.steps import StepReader
 from proctor.v1.agent_pb2 import Agent
 from proctor.v1.model_pb2 import STOP_REASON_CUT_OFF, STOP_REASON_FILTERED
-from proctor.v1.trajectory_pb2 import TrajectoryStep
+from proctor.v1.trajectory_pb2 import ToolCall, TrajectoryStep
 from proctor.v1.trial_pb2 import OUTCOME_UNSCORED, Answer
 
 _MAX_CALLS = 30  # of the model, in one turn
@@ -77,7 +77,8 @@ async def _use_tools(provider: Provider, turn: TurnRequest) -> Answer:
         recorded, results = iter(step.tool_calls), []
         try:
             for call in calls:
-                made = next(each for each in recorded if each.name == call.name)
+                nameless = ToolCall()  # the suite refuses it
+                made = next((each for each in recorded if each.name == call.name), nameless)
                 await tools.call(made)
                 seconds += made.duration_seconds
                 text = f"Error: {made.result}" if made.failed else made.result

@@ -18,15 +18,15 @@ from proctor.runner.answering.base import (
     with_traceback,
 )
 from proctor.runner.answering.conversation import Ask, Conversation
-from proctor.runner.answering.frames import Event
 from proctor.runner.answering.interpreter import Blocked, Interpreter
 from proctor.runner.answering.lock import SharedExclusiveLock
 from proctor.runner.answering.replies import Unreadable, read_reply
-from proctor.runner.answering.streams import read_stream
+from proctor.runner.answering.streams.frames import Event
+from proctor.runner.answering.streams.reader import read_stream
 from proctor.runner.answering.threads import Shortage, ThreadCall
 from proctor.runner.hosts import HostEnded
 from proctor.runner.python_host.functions import CannotCall, Function
-from proctor.runner.python_host.values import crash
+from proctor.runner.python_host.values import AWAITS_APPROVAL, crash
 from proctor.v1.agent_pb2 import Agent
 from proctor.v1.trial_pb2 import OUTCOME_PASSED, Answer
 from proctor_supervisor import awake
@@ -87,7 +87,11 @@ async def _ask_once(name: str, call: Call, turn: TurnRequest) -> Answer:
         return unscored(_BLOCKED, counts_as_zero=not blocked.by_another_agent)
     seconds = result["seconds"]
     if "crash" in result:
-        answer = failed(one_line(f"raised {result['crash']}"), seconds)
+        how = one_line(f"raised {result['crash']}")
+        answer = failed(how, seconds)
+        if result["is_outage"]:  # the agent has no sandbox, so it could fake that
+            reason = f"the agent could not reach its model: it {how}"
+            answer = unscored(reason, counts_as_zero=True, retryable=True)
         return with_traceback(answer, result["traceback"])
     if "events" in result:
         try:
@@ -96,7 +100,9 @@ async def _ask_once(name: str, call: Call, turn: TurnRequest) -> Answer:
             raise Misconfigured(f"{name} yields what Proctor cannot read: {error}") from error
         return reply.as_answer(seconds, prices)
     fields = result.get("reply", {})
-    if (reply := read_reply(fields, fields.get("output"), prices)).output is None:
+    reply = read_reply(fields, fields.get("output"), prices, turn.question.input)
+    reply.awaits_approval = AWAITS_APPROVAL in fields
+    if reply.output is None and not reply.awaits_approval:
         returned = one_line(result.get("unusable") or repr(fields), 80)
         return failed(f"returned {returned}, not text or an 'output'", seconds)
     return reply.as_answer(seconds, prices)
@@ -117,7 +123,7 @@ async def _in_this_process(agent: Agent) -> Call:
 
     async def call(turn: TurnRequest, given: Json) -> Json:
         limit = turn.request.timeout_seconds
-        running = ThreadCall(function.bind(turn.question.input, given), agent.name)
+        running = ThreadCall(function.bind(turn.question.input, given, limit), agent.name)
         try:
             if not await running.has_started(limit):
                 raise Blocked(running.is_blocked_by_another_agent)

@@ -5,7 +5,6 @@ import contextlib
 import json
 import os
 from pathlib import PurePosixPath
-from typing import TYPE_CHECKING
 
 from proctor.models.prices import load_price_list
 from proctor.runner.answering.base import (
@@ -22,15 +21,13 @@ from proctor.runner.answering.conversation import Ask, Conversation
 from proctor.runner.runtimes import AgentRuntimes, RuntimeLost
 from proctor.runner.sandboxed import AgentRuntime
 from proctor.runner.suite_code.process import SuiteCodeFailed
+from proctor.runner.suite_code.server import ToolServer
 from proctor.sandboxes.output import Execution, Output
 from proctor.settings import MAX_ARGUMENT_BYTES
 from proctor.trajectories import texts
 from proctor.v1.agent_pb2 import Agent
 from proctor.v1.trial_pb2 import OUTCOME_UNSCORED, Answer
 from proctor_supervisor.archive import Entry
-
-if TYPE_CHECKING:
-    from proctor.runner.suite_code.server import ToolServer
 
 _ONLY_THE_SCRIPT = " (only the script is in the sandbox; an agent file can list more `files`)"
 
@@ -95,8 +92,6 @@ async def _take_turn(
     execution = Execution(stdout=Output(MAX_ANSWER_BYTES))
     async with contextlib.AsyncExitStack() as stack:
         if tools := turn.session.tools:
-            from proctor.runner.suite_code.server import ToolServer  # a slow import
-
             server = await stack.enter_async_context(contextlib.aclosing(ToolServer(tools)))
             variables["TOOLS_URL"] = server.url(await sandbox.listen(server.serve))
         await runtime.run(argv, variables, turn.request.timeout_seconds, into=execution)
@@ -113,7 +108,7 @@ async def _take_turn(
 
 
 async def _answer(
-    runtime: AgentRuntime, execution: Execution, server: "ToolServer | None", has_files: bool
+    runtime: AgentRuntime, execution: Execution, server: ToolServer | None, has_files: bool
 ) -> Answer:
     text, errors = str(execution.stdout).strip(), str(execution.stderr)
     seconds, spend = runtime.own_seconds(execution), runtime.spend()

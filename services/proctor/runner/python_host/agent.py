@@ -39,7 +39,7 @@ class _Call:
         self, function: Function, start: dict[str, Any], wire: Wire, loop: asyncio.AbstractEventLoop
     ) -> None:
         self._start, self._wire, self._loop = start, wire, loop
-        self._call = function.bind(start["question"], start["given"])
+        self._call = function.bind(start["question"], start["given"], start["limit"])
         self._is_async = inspect.iscoroutinefunction(self._call)
         self._result: Future[dict[str, Any]] = Future()
         self._job: Future[dict[str, Any]] | None = None

@@ -13,13 +13,11 @@ from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from typing import Any
 
 from . import frameworks
-from .values import crash, is_record, plain
+from .replies import as_reply
+from .values import crash, plain
 
 _PARAMETERS = "history", "messages", "system", "session_id"
-_REPLY_KEYS = (
-    *("output", "tool_calls", "context", "messages", "state", "structured_response"),
-    *("usage", "model", "cost_usd", "service_tier", "speed"),
-)
+_MAX_EVENTS = 1_000_000
 
 
 class CannotCall(Exception):
@@ -36,50 +34,63 @@ class Function:
         is_async = inspect.iscoroutinefunction, inspect.isasyncgenfunction
         self._is_async = any(test(self._function) for test in is_async)
 
-    def bind(self, question: str, given: Mapping[str, Any]) -> Callable[[], Any]:
-        """Returns the call, ready to be made. Its result may have to be awaited."""
+    def bind(self, question: str, given: Mapping[str, Any], limit: float) -> Callable[[], Any]:
+        """Returns the call, whose result may have to be awaited. `limit` is in seconds."""
         call = functools.partial(self._function, question, **{n: given[n] for n in self._wanted})
-        return functools.partial(_call_async if self._is_async else _call, call)
+        return functools.partial(_call_async if self._is_async else _call, call, limit)
 
 
-def _call(call: Callable[[], Any]) -> Any:
-    started = time.monotonic()
-    value = call()
+class _Events(list[tuple[float, Any]]):
+    """What a generator has yielded, and when. It may go on for ever, so this sets limits."""
+
+    def __init__(self, limit: float) -> None:
+        self._started, self._limit = time.monotonic(), limit
+
+    def add(self, event: Any) -> None:
+        seconds = time.monotonic() - self._started
+        if seconds > self._limit + 1 or len(self) >= _MAX_EVENTS:
+            raise TimeoutError(f"it was still yielding after {len(self):,} pieces")
+        self.append((seconds, plain(event)))
+
+
+def _call(call: Callable[[], Any], limit: float) -> Any:
+    events, value = _Events(limit), call()
     if inspect.isawaitable(value) or isinstance(value, AsyncIterator):
-        return _finish(value, started)
-    return _result(value, started)
+        return _finish(value, events)
+    return _result(value, events)
 
 
-async def _call_async(call: Callable[[], Any]) -> dict[str, Any]:
-    started = time.monotonic()
-    return await _finish(call(), started)
+async def _call_async(call: Callable[[], Any], limit: float) -> dict[str, Any]:
+    events = _Events(limit)
+    return await _finish(call(), events)
 
 
-async def _finish(value: Any, started: float) -> dict[str, Any]:
+async def _finish(value: Any, events: _Events) -> dict[str, Any]:
     if inspect.isawaitable(value):
         value = await value
     if isinstance(value, AsyncIterator):
-        return {"events": [(time.monotonic() - started, plain(each)) async for each in value]}
+        try:
+            async for event in value:
+                events.add(event)
+        finally:
+            if inspect.isasyncgen(value):
+                await value.aclose()
+        return {"events": events}
     await frameworks.run_to_end(value)
-    return _result(value, started)
+    return _result(value, events)
 
 
-def _result(value: Any, started: float) -> dict[str, Any]:
+def _result(value: Any, events: _Events) -> dict[str, Any]:
     if isinstance(value, Iterator):
-        return {"events": [(time.monotonic() - started, plain(each)) for each in value]}
-    reply = frameworks.as_reply(value) or _as_reply(value)
-    if isinstance(value, list) or (reply.get("output") is None and not reply.get("messages")):
-        return {"unusable": repr(value)[:200]}
-    return {"reply": {key: plain(reply[key]) for key in _REPLY_KEYS if key in reply}}
-
-
-def _as_reply(value: Any) -> Mapping[str, Any]:
-    if is_record(value):
-        fields: dict[str, Any] = plain(value)
-        return fields if "output" in fields else {"output": fields}
-    reply = value if isinstance(value, Mapping) else {"output": value}
-    output = reply.get("output")
-    return {**reply, "output": str(output)} if isinstance(output, (int, float)) else reply
+        try:
+            for event in value:
+                events.add(event)
+        finally:
+            if inspect.isgenerator(value):
+                value.close()
+        return {"events": events}
+    reply = as_reply(value)
+    return {"unusable": repr(value)[:200]} if reply is None else {"reply": reply}
 
 
 def _import(module_name: str, name: str) -> Any:

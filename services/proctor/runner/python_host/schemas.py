@@ -1,9 +1,11 @@
-"""Describes a function's parameters as a JSON schema, so that a model can call it."""
+"""Describes a tool's parameters as a JSON schema, and checks a call's arguments against it."""
 
 from __future__ import annotations
 
+import contextlib
 import enum
 import inspect
+import json
 import typing
 from collections.abc import Callable
 from typing import Any
@@ -53,3 +55,32 @@ def _schema(hint: Any) -> dict[str, Any]:
         f"a tool cannot take a {getattr(hint, '__name__', hint)}; "
         "use str, int, float, bool, list, dict or Literal"
     )
+
+
+def checked(value: Any, schema: dict[str, Any], name: str = "the arguments") -> Any:
+    """Returns the value as the tool should get it. Raises ValueError if it does not fit."""
+    for option in schema.get("anyOf", ()):
+        with contextlib.suppress(ValueError):
+            return checked(value, option, name)
+    if "anyOf" in schema:
+        raise ValueError(f"{name} cannot be {json.dumps(value)}")
+    if (kind := schema.get("type")) is None:
+        return value
+    if kind in ("integer", "number") and isinstance(value, str):
+        with contextlib.suppress(ValueError):  # frameworks accept a number in quotes too
+            value = json.loads(value)
+    if kind == "integer" and isinstance(value, float) and value.is_integer():
+        value = int(value)
+    if kind not in (_TYPES[type(value)], "number" if type(value) is int else ""):
+        raise ValueError(f"{name} must be of the type {kind}, not {json.dumps(value)}")
+    if value not in schema.get("enum", [value]):
+        raise ValueError(f"{name} must be one of {json.dumps(schema['enum'])}")
+    if "items" in schema:
+        return [checked(item, schema["items"], f"an item of {name}") for item in value]
+    if (properties := schema.get("properties")) is None:
+        return value
+    for key in sorted(set(schema["required"]) - value.keys()):
+        raise ValueError(f"'{key}' is missing")
+    for key in sorted(value.keys() - properties.keys()):
+        raise ValueError(f"there is no argument '{key}'; choose from: {', '.join(properties)}")
+    return {key: checked(item, properties[key], f"'{key}'") for key, item in value.items()}

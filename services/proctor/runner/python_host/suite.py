@@ -11,6 +11,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from .schemas import checked, describe_tool
 from .values import crash, plain
 from .wire import Wire
 
@@ -39,8 +40,6 @@ class _Hidden:
 
 class _Suite:
     def load(self, file: str, state_file: str) -> dict[str, Any]:
-        from .schemas import describe_tool
-
         module = _module(file)
         self._state = json.loads(Path(state_file).read_bytes()) if state_file else {}
         self._tools = {
@@ -50,10 +49,12 @@ class _Suite:
             if list(inspect.signature(value).parameters)[:1] == ["state"]
             if value.__module__ == module.__name__
         }
-        return {"tools": {name: describe_tool(tool) for name, tool in self._tools.items()}}
+        self._described = {name: describe_tool(tool) for name, tool in self._tools.items()}
+        return {"tools": self._described}
 
-    def call(self, name: str, arguments: dict[str, Any]) -> dict[str, Any]:
+    def call(self, name: str, arguments: Any) -> dict[str, Any]:
         try:
+            arguments = checked(arguments, self._described[name]["parameters"])
             result = _awaited(self._tools[name](self._state, **arguments))
         except ValueError as error:
             return {"refusal": str(error)}

@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+AWAITS_APPROVAL = "awaits_approval"  # the key of a reply whose agent waits for a person
 _MAX_DEPTH = 50
 _HERE = str(Path(__file__).parent)
 
@@ -40,7 +41,7 @@ def is_record(value: Any) -> bool:
     return has_fields and not isinstance(value, type)
 
 
-def crash(error: BaseException) -> dict[str, str]:
+def crash(error: BaseException) -> dict[str, Any]:
     """Describes an exception in a line that says where it was raised, and by its traceback."""
     report = traceback.TracebackException.from_exception(error)
     frames = [frame for frame in report.stack if not _is_ours(frame.filename)]
@@ -50,7 +51,23 @@ def crash(error: BaseException) -> dict[str, str]:
     return {
         "crash": f"{type(error).__name__}: {str(error)[:200]}{where}",
         "traceback": "".join(report.format()),
+        "is_outage": _is_outage(error),
     }
+
+
+def _is_outage(error: BaseException) -> bool:
+    """Whether a provider's SDK found it down or busy. A framework may have wrapped the error."""
+    errors = [error]
+    for each in errors:
+        kinds = {(kind.__module__.partition(".")[0], kind.__name__) for kind in type(each).__mro__}
+        for sdk in "openai", "anthropic":
+            if (sdk, "APIConnectionError") in kinds:
+                return True
+            if (sdk, "APIStatusError") in kinds:
+                status = vars(each)["status_code"]
+                return bool(status == 429 or status >= 500)
+        errors += [e for e in [each.__cause__] if e and e not in errors]
+    return False
 
 
 def _is_ours(file: str) -> bool:

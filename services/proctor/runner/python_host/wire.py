@@ -17,6 +17,8 @@ class Wire:
         self._input, self._output = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(2, 1)
+        # A forked child must not keep the output open, or a crash would go unnoticed.
+        os.register_at_fork(after_in_child=lambda: os.dup2(2, self._output.fileno(), False))
         self._writing = threading.Lock()
         self._requests: queue.SimpleQueue[dict[str, Any]] = queue.SimpleQueue()
         threading.Thread(target=self._read, daemon=True).start()

@@ -1,11 +1,9 @@
 """The tools that a suite provides, over the state of one session."""
 
 import asyncio
+import re
 from collections.abc import Iterable
 from typing import Any
-
-from jsonschema import Draft202012Validator
-from jsonschema.exceptions import best_match
 
 from proctor.display import one_line, suggestion
 from proctor.errors import Misconfigured
@@ -19,6 +17,8 @@ from proctor.trajectories.steps import as_text
 from proctor.v1.suite_pb2 import SuiteCode
 from proctor.v1.trajectory_pb2 import ToolCall, TurnResult
 from proctor_supervisor import awake
+
+_REFUSED = re.compile(r"\berrors?\b|invalid", re.I)
 
 
 class SuiteTools:
@@ -68,26 +68,19 @@ class SuiteTools:
         turn.state_problem = one_line(self._problem, 500)
 
     async def _respond(self, call: ToolCall) -> dict[str, Any]:
-        if mistake := self._mistake_in(call):
-            return {"refusal": mistake}
+        if call.name not in self.described:
+            hint = suggestion(call.name, self.described)
+            return {"refusal": f"there is no tool '{call.name}'; {hint}"}
         try:
             arguments = parsed(call.arguments_json)
             return await process.ask(self._host, "call", name=call.name, arguments=arguments)
         except SuiteCodeFailed as error:
             raise SuiteCodeFailed(f"the suite's {call.name} {error}", error.traceback) from error
 
-    def _mistake_in(self, call: ToolCall) -> str:
-        if call.name not in self.described:
-            return f"there is no tool '{call.name}'; {suggestion(call.name, self.described)}"
-        if not isinstance(arguments := parsed(call.arguments_json), dict):
-            return "the arguments must be a JSON object"
-        validator = Draft202012Validator(self.described[call.name]["parameters"])
-        error = best_match(validator.iter_errors(arguments))
-        return one_line(": ".join([*map(str, error.path), error.message])) if error else ""
-
     async def _replay(self, call: ToolCall) -> str:
         """Returns why the state is unknown from here on, if it is."""
-        if call.failed:
+        is_handoff = call.name.startswith("transfer_to_") and call.name not in self.described
+        if call.failed or is_handoff or not call.name:
             return ""
         if call.name not in self.described:
             return (
@@ -95,6 +88,6 @@ class SuiteTools:
                 "Add it there, even if it changes nothing, or have the agent report its `state`"
             )
         refusal = (await self._respond(call)).get("refusal")
-        if refusal is None or (refusal and refusal in call.result):
+        if refusal is None or (refusal and refusal in call.result) or _REFUSED.search(call.result):
             return ""
-        return f"the suite's {call.name} refuses a call that the agent's own tool took: {refusal}"
+        return f"the suite's {call.name} refuses a call that the agent's own accepted: {refusal}"

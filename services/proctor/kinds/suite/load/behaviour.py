@@ -38,7 +38,8 @@ def load(kind: str, fields: Fields, code: Code) -> Expectation:
         case "json":
             return Expectation(json=_value(node, fields))
         case "state":
-            return Expectation(state=_value(node, fields))
+            code.check_state_path((check := _value(node, fields)).path)
+            return Expectation(state=check)
         case "json_schema":
             return Expectation(json_schema=code.schema(node))
         case "python":
@@ -58,11 +59,11 @@ def load_negated(kind: str, node: Node, code: Code) -> Expectation:
 
 
 def _tool(fields: Fields, code: Code) -> ToolCheck:
-    check = ToolCheck(name=code.tool(fields["tool"]), min_count=1)
+    arguments = fields["arguments"].fields(None) if "arguments" in fields else {}
+    check = ToolCheck(name=code.tool(fields["tool"], arguments), min_count=1)
     if "after" in fields:
         check.after = code.tool(fields["after"])
     if "arguments" in fields:
-        fields["arguments"].fields(None)  # raises unless they are a mapping
         check.arguments_json = _as_json(value_of(fields["arguments"]))
     counts = {key: fields[key].whole_number() for key in _COUNTS if key in fields}
     if "count" in counts and len(counts) > 1:

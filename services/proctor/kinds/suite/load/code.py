@@ -6,7 +6,7 @@ The Python is only parsed here. It never runs in the scheduler.
 import ast
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 from proctor.display import one_line, suggestion
@@ -16,12 +16,17 @@ from proctor.loader import json_nodes, yaml_nodes
 from proctor.loader.encoding import decode
 from proctor.loader.folder import MANIFEST, Folder
 from proctor.loader.nodes import Fields, Node, Raw, each
+from proctor.models.documents import keys_of
 from proctor.settings import MAX_STATE_BYTES
 from proctor.v1.suite_pb2 import SuiteCode
 from proctor_supervisor import archive
 
 _CHECK = re.compile(r"(.+\.py):(\w+)")
 _SCHEMA_FILE = re.compile(r"(?i).+\.(json|ya?ml)")
+_PARSERS = {
+    **dict.fromkeys(("json", "jsonl", "ndjson"), json_nodes.parse),
+    **dict.fromkeys(("yaml", "yml"), yaml_nodes.parse),
+}
 _STATE_FILE = ".proctor-state.json"
 
 
@@ -31,7 +36,8 @@ class Code:
         self._files = archive.Files()
         self._modules: dict[str, ast.Module] = {}
         self._schemas: dict[str, str] = {}
-        self._message, self._tools = SuiteCode(), list[str]()
+        self._message, self._tools = SuiteCode(), dict[str, list[str]]()  # parameters by tool
+        self._state_keys: list[str] = []
         for item in each(suite.get("files")):
             path = item.path()
             found = {n: e for n, e in folder.files.items() if f"{n}/".startswith(f"{path}/")}
@@ -47,14 +53,24 @@ class Code:
         self._message.files_digest = self._folder.artifact(archive.pack(self._files))
         return self._message
 
-    def tool(self, node: Node) -> str:
-        name = node.text().strip()
-        if self._tools and name not in self._tools:
-            self._warnings.add(
-                f"An expectation names the tool '{one_line(name, 60)}', which "
-                f"{self._message.tools_file} does not have; {suggestion(name, self._tools)}"
-            )
+    def tool(self, node: Node, arguments: Iterable[str] = ()) -> str:
+        name, file = node.text().strip(), self._message.tools_file
+        self._warn_unless_known("the tool", name, self._tools, file)
+        for argument in arguments:
+            self._warn_unless_known("the argument", argument, self._tools.get(name, ()), name)
         return name
+
+    def check_state_path(self, path: str) -> None:
+        for key in keys_of(path)[:1] if "[" not in path[:1] else ():
+            self._warn_unless_known("the key", str(key), self._state_keys, "the first state")
+
+    def _warn_unless_known(self, what: str, name: str, known: Collection[str], owner: str) -> None:
+        """With a misspelt name, a `not` could never be broken."""
+        if known and name not in known:
+            self._warnings.add(
+                f"An expectation names {what} '{one_line(name, 60)}', which {owner} does not "
+                f"have; {suggestion(name, known)}"
+            )
 
     def check(self, node: Node) -> str:
         if not (named := _CHECK.fullmatch(node.text().strip())):
@@ -85,12 +101,12 @@ class Code:
         if not (node.is_text and (path := node.path()).endswith(".py")):
             raise node.error("'tools' names a Python file, such as tools.py")
         self._message.tools_file = path
-        self._tools = [
-            each.name
+        self._tools = {
+            each.name: [a.arg for a in (*each.args.args[1:], *each.args.kwonlyargs)]
             for each in self._module(path).body
             if isinstance(each, ast.FunctionDef | ast.AsyncFunctionDef)
             if not each.name.startswith("_") and [a.arg for a in each.args.args[:1]] == ["state"]
-        ]
+        }
         if not self._tools:
             raise node.error(
                 f"{path} has no tools; a tool is a function whose first parameter is called 'state'"
@@ -100,7 +116,7 @@ class Code:
         if not self._tools:
             raise node.error("'state' is what the tools work on, so it needs 'tools'")
         source = node if node.is_mapping else self._parse(node.path())
-        source.fields(None)  # raises unless it is a mapping
+        self._state_keys = list(source.fields(None))
         if len(data := json.dumps(value_of(source), ensure_ascii=False).encode()) > MAX_STATE_BYTES:
             raise node.error(
                 f"the state is over {MAX_STATE_BYTES >> 20} MiB. List the data that no tool "
@@ -137,18 +153,18 @@ def value_of(node: Node) -> Any:
 
 
 def named_files(folder: Folder) -> Iterator[str]:
-    """Yields the files that the manifest and the case file name, beside `cases` and `context`."""
-    for name, entry in list(folder.files.items()):
-        is_json = name.lower().endswith((".json", ".jsonl", ".ndjson"))
-        if "references/" in name or not (is_json or name.lower().endswith((".yaml", ".yml"))):
-            continue
-        words = "python|json_schema" + ("|files" if name == MANIFEST else "")
+    """Yields the files that `files` lists, and those that the expectations name."""
+    manifest = yaml_nodes.parse(folder.read(MANIFEST), folder.label(MANIFEST))
+    fields, roots = manifest.fields(None), [manifest]
+    yield from (item.path() for item in each(fields.get("files")))
+    if "cases" in fields and fields["cases"].is_text and fields["cases"].path() in folder.files:
+        data, label = folder.read(name := fields["cases"].path()), folder.label(name)
+        parser = _PARSERS.get(name.lower().rpartition(".")[2])
         # Parsing a large case file takes long, and most name no file.
-        if re.search(words.encode(), entry.data.replace(b"\0", b"")):
-            root = (json_nodes if is_json else yaml_nodes).parse(entry.data, folder.label(name))
-            yield from (Node(raw, root.file, "a file").path() for raw in _references(root.raw))
-            if name == MANIFEST:
-                yield from (item.path() for item in each(root.fields(None).get("files")))
+        if parser and re.search(rb"\.py:|json_schema", data.replace(b"\0", b"")):
+            roots.append(parser(data, label))
+    for root in roots:
+        yield from (Node(raw, root.file, "a file").path() for raw in _references(root.raw))
 
 
 def _references(raw: Raw) -> Iterator[Raw]:

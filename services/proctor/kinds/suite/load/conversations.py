@@ -8,13 +8,13 @@ MAX_TURNS = 50
 _DEFAULT_MAX_TURNS = 10
 
 
-def is_conversation(fields: Fields) -> bool:
-    """Other tools' files use both keys for other things, such as a user's name."""
+def is_conversation(fields: Fields, has_question: bool) -> bool:
+    """Other tools' JSON uses both keys for other things, in cases that have a question already."""
     turns, user = fields.get("turns"), fields.get("user")
-    if user and user.is_mapping and "goal" in user.fields(None):
-        return True
-    items = turns.items() if turns and turns.is_list else []
-    return any(item.is_mapping and "input" in item.fields(None) for item in items)
+    has_goal = bool(user and user.is_mapping and "goal" in user.fields(None))
+    if has_question:
+        return has_goal and "expect" in fields
+    return has_goal or bool(turns and turns.is_list)
 
 
 def turns(node: Node) -> list[Fields]:

@@ -41,8 +41,13 @@ class Records:
             if fields[name].is_mapping and "0" in fields[name].fields(None):
                 raise node.error('this holds columns, not cases; save it with orient="records"')
         is_flat = not any(fields[key].is_mapping for key in fields.keys() & {"choices", "answer"})
-        if (fields.keys() <= cases.KEYS and is_flat) or conversations.is_conversation(fields):
+        if fields.keys() <= cases.KEYS and is_flat:
             return node
+        if not fields.keys().isdisjoint(set(conversations.KEYS) - self.templates.variables):
+            names = [*map(normalize_name, fields)]
+            has_question = columns.has_question(names, self.templates) or "messages" in names
+            if conversations.is_conversation(fields, has_question or "inputs" in names):
+                return node
         values = _flattened(fields)
         return self.case(list(values), list(values.values()), node.line)
 

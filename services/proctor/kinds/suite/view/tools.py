@@ -1,5 +1,6 @@
-"""The notes on what Proctor could see of the agents' tool calls and state."""
+"""The notes on the agents' tool calls, state and earlier turns."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 
@@ -7,6 +8,7 @@ from proctor.display import plural
 from proctor.messages import protocol_of
 from proctor.v1.agent_pb2 import Agent
 from proctor.v1.reporter_pb2 import Report
+from proctor.v1.trial_pb2 import Trial
 
 _IN_THE_REPLY = (
     'Have it reply with "tool_calls": [{"name": ..., "arguments": ..., "result": ...}], '
@@ -25,11 +27,26 @@ def tool_warnings(report: Report) -> Iterator[str]:
                 f"{agent.name}. {_how_to_report(agent)}. {_IF_SILENT} `reports_tool_calls: true` "
                 "in its agent file."
             )
+        if any(map(_has_earlier_turns, own)) and _hears_one_message(agent):
+            yield (
+                f"The request of {agent.name} has no {{{{history}}}}, {{{{messages}}}} or "
+                "{{session_id}}, so it may not have known the earlier turns of a case."
+            )
         if any(turn.state_is_replayed for trial in own for turn in trial.trajectory.turns):
             yield (
                 f"The state of {agent.name} was worked out by repeating its calls on the suite's "
                 "tools. That does not test the code of its own tools."
             )
+
+
+def _has_earlier_turns(trial: Trial) -> bool:
+    return sum(step.role == "user" for step in trial.trajectory.steps) > 1
+
+
+def _hears_one_message(agent: Agent) -> bool:
+    http = agent.http
+    has_place = re.search(r"\{\{\s*(history|messages|session_id)", http.request_json + http.url)
+    return bool(http.request_json) and not (http.protocol or has_place)
 
 
 def _how_to_report(agent: Agent) -> str:

@@ -13,9 +13,9 @@ from proctor.errors import NotReady
 from proctor.loader.agent_checks import public_url
 from proctor.models.documents import Json, dig, objects, parsed
 from proctor.runner.answering.base import TurnRequest
-from proctor.runner.answering.frames import Event
 from proctor.runner.answering.protocols.base import WebProtocol
-from proctor.runner.answering.replies import Reply, Unreadable, read_reply
+from proctor.runner.answering.replies import AgentReply, Unreadable, read_reply
+from proctor.runner.answering.streams.frames import Event
 from proctor.trajectories.steps import as_text, text_of
 from proctor.v1.agent_pb2 import HttpAgent
 
@@ -63,12 +63,12 @@ class A2a(WebProtocol):
         call = {"jsonrpc": "2.0", "id": turn.number, "method": self._method, "params": params}
         return call if self._method else params
 
-    def read_whole(self, text: str, is_json: bool, turn: TurnRequest) -> Reply:
+    def read_whole(self, text: str, is_json: bool, turn: TurnRequest) -> AgentReply:
         reply = self.read_stream([Event(0, parsed(text) or text)], turn)
         reply.first_token_seconds = None
         return reply
 
-    def read_stream(self, events: Sequence[Event], turn: TurnRequest) -> Reply:
+    def read_stream(self, events: Sequence[Event], turn: TurnRequest) -> AgentReply:
         memory = turn.session.memory
         task = _Task(memory.setdefault("artifacts", {}))
         for event in events:
@@ -76,7 +76,7 @@ class A2a(WebProtocol):
                 # These codes say that the request itself was not understood.
                 if dig(error, "code") in (-32700, -32600, -32601, -32009):
                     raise Unreadable(f"it refuses the request: {one_line(as_text(error))}")
-                return Reply(error=as_text(dig(error, "message") or error))
+                return AgentReply(error=as_text(dig(error, "message") or error))
             task.read(dig(event.data, "result") or event.data, event.seconds)
         reply = task.finish(turn)
         # A task that waits for the user goes on. After any other, only the context does.
@@ -125,10 +125,10 @@ class _Task:
         if self._first_text_at is None and (self._artifacts or self._message):
             self._first_text_at = seconds
 
-    def finish(self, turn: TurnRequest) -> Reply:
+    def finish(self, turn: TurnRequest) -> AgentReply:
         self._earlier |= self._artifacts
         if self.state in ("failed", "canceled", "auth_required"):
-            return Reply(error=f"its task is {self.state}: {_text(self._message)}".strip(": "))
+            return AgentReply(error=f"its task is {self.state}: {_text(self._message)}".strip(": "))
         if self.state not in ("completed", "input_required", "rejected"):
             raise Unreadable(f"its task was still {self.state or 'without a state'} at the end")
         groups = list(self._artifacts.values())

@@ -7,9 +7,9 @@ from typing import Any
 from proctor.display import one_line
 from proctor.models.documents import Json, dig, objects
 from proctor.runner.answering.base import TurnRequest
-from proctor.runner.answering.frames import Event
 from proctor.runner.answering.protocols.base import WebProtocol
-from proctor.runner.answering.replies import Reply, Unreadable, read_reply
+from proctor.runner.answering.replies import AgentReply, Unreadable, read_reply
+from proctor.runner.answering.streams.frames import Event
 from proctor.trajectories.steps import (
     StepReader,
     arguments_as_json,
@@ -39,10 +39,10 @@ class AgUi(WebProtocol):
             **self._filled_template(turn),
         }
 
-    def read_whole(self, text: str, is_json: bool, turn: TurnRequest) -> Reply:
+    def read_whole(self, text: str, is_json: bool, turn: TurnRequest) -> AgentReply:
         raise Unreadable(f"it is not a stream of AG-UI events: {one_line(text, 200)}")
 
-    def read_stream(self, events: Sequence[Event], turn: TurnRequest) -> Reply:
+    def read_stream(self, events: Sequence[Event], turn: TurnRequest) -> AgentReply:
         run, memory = Run(events), turn.session.memory
         memory["messages"] = run.snapshot or [*memory["messages"], memory["question"], *run.added()]
         memory["state"] = run.state or memory.get("state", {})
@@ -55,7 +55,7 @@ class Run:
     def __init__(self, events: Sequence[Event]) -> None:
         if not any(dig(event.data, "type") in ("RUN_STARTED", "RUN_ERROR") for event in events):
             raise Unreadable("it has no RUN_STARTED event, so it is not AG-UI")
-        self.reply = Reply(shows_tool_calls=True, error="its stream ended before RUN_FINISHED")
+        self.reply = AgentReply(shows_tool_calls=True, error="its stream ended before RUN_FINISHED")
         self._reader = StepReader()
         self._texts: list[tuple[TrajectoryStep, Any, list[str]]] = []  # a step and a message's id
         self._calls: dict[str, tuple[ToolCall, float, list[str]]] = {}
@@ -108,6 +108,7 @@ class Run:
             case "RUN_FINISHED" | "RUN_ERROR" as kind:
                 reply.error = as_text(event.get("message") or kind) if kind == "RUN_ERROR" else ""
                 reply.output = event.get("result")
+                reply.awaits_approval = dig(event, "outcome", "type") == "interrupt"
                 if usage := objects(event.get("usage")):
                     reply.fields["usage"] = list(map(_usage, usage))
 

@@ -7,9 +7,9 @@ from typing import Any
 
 from proctor.models.documents import dig, keys_of, parsed
 from proctor.runner.answering.base import TurnRequest
-from proctor.runner.answering.frames import Event
-from proctor.runner.answering.replies import Reply, Unreadable, read_reply
-from proctor.runner.answering.streams import read_stream
+from proctor.runner.answering.replies import AgentReply, Unreadable, read_reply
+from proctor.runner.answering.streams.frames import Event
+from proctor.runner.answering.streams.reader import read_stream
 from proctor.v1.agent_pb2 import HttpAgent
 
 _PLACEHOLDER = re.compile(r"\{\{\s*(input|system|history|messages|session_id)\s*\}\}")
@@ -31,22 +31,22 @@ class WebProtocol:
             **{name: part for name, part in parts.items() if part},
         }
 
-    def read_whole(self, text: str, is_json: bool, turn: TurnRequest) -> Reply:
+    def read_whole(self, text: str, is_json: bool, turn: TurnRequest) -> AgentReply:
         """If the answer is not found, the reply's `output` is None. Raises Unreadable."""
         path, document = self._http.answer_path, parsed(text)
         is_json = is_json or (isinstance(document, dict) and "output" in document)
         if not (is_json or path):
-            return Reply(text)
+            return AgentReply(text)
         if not (path or isinstance(document, dict | list)):
-            return Reply(document)
+            return AgentReply(document)
         output = dig(document, *keys_of(path) or ["output"])
         fields = document if isinstance(document, dict) else {}
-        reply = read_reply(fields, output, turn.request.prices)
+        reply = read_reply(fields, output, turn.request.prices, turn.question.input)
         if path or "output" in fields:
             reply.output = output
         return reply
 
-    def read_stream(self, events: Sequence[Event], turn: TurnRequest) -> Reply:
+    def read_stream(self, events: Sequence[Event], turn: TurnRequest) -> AgentReply:
         """Raises Unreadable."""
         if any(dig(event.data, "type") == "RUN_STARTED" for event in events[:1]):
             raise Unreadable("it is in AG-UI, so set `protocol: ag-ui` in an agent file")
@@ -58,7 +58,8 @@ class WebProtocol:
             "system": turn.system,
             "history": turn.history,
             "messages": turn.messages,
-            "session_id": session_id_for(self._http, turn),
+            # A server that chose a number as the id must get a number back.
+            "session_id": turn.session.memory.get("id", session_id_for(self._http, turn)),
         }
         return _filled(self._template or {}, values)
 

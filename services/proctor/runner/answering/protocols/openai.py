@@ -7,7 +7,7 @@ from proctor.models.providers import chat
 from proctor.models.providers.api import Content
 from proctor.runner.answering.base import TurnRequest
 from proctor.runner.answering.protocols.base import WebProtocol
-from proctor.runner.answering.replies import Reply, read_reply
+from proctor.runner.answering.replies import AgentReply, read_reply, real_usage
 from proctor.trajectories.steps import read_messages
 
 
@@ -19,11 +19,12 @@ class OpenAi(WebProtocol):
         body = chat.request("agent", turn.system, turn.messages)
         return body | (chat.stream_options(own) if own.get("stream") else {}) | own
 
-    def read_whole(self, text: str, is_json: bool, turn: TurnRequest) -> Reply:
+    def read_whole(self, text: str, is_json: bool, turn: TurnRequest) -> AgentReply:
         document, content = parsed(text), Content()
         if not isinstance(message := dig(document, "choices", 0, "message"), dict):
-            return Reply()
+            return AgentReply()
         chat.read_whole(document, content)
+        document["usage"] = real_usage(document.get("usage"))
         reply = read_reply(document, "".join(content.answer), turn.request.prices)
         reply.steps += read_messages([message])
         # The format hides the tools that the server runs, so no calls in it prove nothing.

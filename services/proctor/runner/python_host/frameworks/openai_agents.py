@@ -5,7 +5,8 @@ from __future__ import annotations
 import importlib
 from typing import Any
 
-from ..values import plain
+from ..values import AWAITS_APPROVAL, plain
+from .whole import as_whole_reply
 
 _TOOL_ERROR = "An error occurred while running the tool"
 
@@ -21,14 +22,21 @@ async def take_turn(
         [*earlier, {"role": "user", "content": question}],
     )
     result = await sdk.Runner.run(agent, given, run_config=sdk.RunConfig(group_id=session_id))
-    return result, (result.last_agent, result.to_input_list())
+    return result, None if result.interruptions else (result.last_agent, result.to_input_list())
 
 
 def as_reply(result: Any) -> dict[str, Any]:
+    if result.interruptions:
+        return {AWAITS_APPROVAL: True}
     outputs = {
-        item["call_id"]: {**item, "is_error": str(item.get("output")).startswith(_TOOL_ERROR)}
-        for item in (plain(each.to_input_item()) for each in result.new_items)
-        if str(item.get("type")).endswith("_output") and "call_id" in item
+        item["call_id"]: {
+            **item,
+            # The model is sent the text of a Python value, which is not JSON.
+            "output": plain(getattr(each, "output", item["output"])),
+            "is_error": str(item["output"]).startswith(_TOOL_ERROR),
+        }
+        for each, item in ((each, plain(each.raw_item)) for each in result.new_items)
+        if str(item.get("type")).endswith("_output") and {"call_id", "output"} <= item.keys()
     }
     agents = {id(item.raw_item): item.agent for item in result.new_items}
     messages, usages = [], []
@@ -40,12 +48,8 @@ def as_reply(result: Any) -> dict[str, Any]:
         for item in items[:1]:
             item["usage"] = usages[-1]
         messages += items + [outputs[i["call_id"]] for i in items if i.get("call_id") in outputs]
-    # An agent that is used as a tool adds to the total, and does not say which model it called.
-    total = result.context_wrapper.usage
-    keys = "input_tokens", "output_tokens"
-    rest = {key: getattr(total, key) - sum(each[key] for each in usages) for key in keys}
-    usages += [rest] if any(rest.values()) else []
-    return {"output": result.final_output, "messages": messages, "tool_calls": [], "usage": usages}
+    total = result.context_wrapper.usage.output_tokens
+    return as_whole_reply(result.final_output, messages, usages, total)
 
 
 def _model_of(agent: Any) -> str:

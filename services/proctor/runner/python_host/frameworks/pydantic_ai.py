@@ -6,7 +6,8 @@ import importlib
 from collections.abc import Iterator
 from typing import Any
 
-from ..values import plain
+from ..values import AWAITS_APPROVAL, plain
+from .whole import as_whole_reply
 
 _OUTPUT_TOOL = "final_result"  # it carries a structured answer, and is not one of the agent's tools
 
@@ -30,14 +31,12 @@ async def take_turn(
 
 
 def as_reply(result: Any) -> dict[str, Any]:
+    if type(result.output).__name__ == "DeferredToolRequests":
+        return {AWAITS_APPROVAL: True}
     messages = [each for message in result.new_messages() for each in _as_chat(message)]
     usages = [message["usage"] for message in messages if "usage" in message]
-    # An agent that a tool delegates to adds to the total, and does not say which model it called.
     total = result.usage() if callable(result.usage) else result.usage
-    keys = "input_tokens", "output_tokens"
-    rest = {key: getattr(total, key) - sum(each[key] for each in usages) for key in keys}
-    usages += [rest] if any(rest.values()) else []
-    return {"output": result.output, "messages": messages, "tool_calls": [], "usage": usages}
+    return as_whole_reply(result.output, messages, usages, total.output_tokens)
 
 
 def _as_chat(message: Any) -> Iterator[dict[str, Any]]:

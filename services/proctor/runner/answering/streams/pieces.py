@@ -41,7 +41,7 @@ class Pieces:
             raise Unreadable(f"its text is in several places: {_named(sources)}")
         if not earlier or (last.source == sources[0] and isinstance(last.value, str)):
             whole = "".join(piece.value for piece in earlier)
-            is_repeat = last.value == whole and (len(earlier) > 1 or len(whole) > _LONGEST_TOKEN)
+            is_repeat = last.value == whole and (len(whole) > _LONGEST_TOKEN or _are_words(earlier))
             return _fill_steps(earlier if is_repeat else self._pieces), first_seconds
         text = _fill_steps(earlier)
         if last.source.endswith(_WHOLE_ANSWER_KEYS):
@@ -64,11 +64,21 @@ def _fill_steps(pieces: list[Piece]) -> str:
 def _joined(texts: list[str]) -> str:
     """Some streams send all the text so far, and not only what is new."""
     grows = all(later.startswith(earlier) for earlier, later in itertools.pairwise(texts))
-    has_grown = len(texts[-1]) > len(texts[0]) and (len(texts) > 2 or len(texts[0]) > 3)
+    # Digits and marks may grow by chance, as in "1" and "10".
+    has_grown = texts[-1] != texts[0] and _has_letters(texts[-1]) and len("".join(texts[:-1])) > 1
     if grows and (has_grown or len(texts[0]) > _LONGEST_TOKEN):
         return texts[-1]
     # A character outside the basic plane may be split between two JSON strings.
     return "".join(texts).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def _are_words(pieces: list[Piece]) -> bool:
+    texts = {piece.value for piece in pieces}
+    return len(texts) > 1 and any(map(_has_letters, texts))
+
+
+def _has_letters(text: str) -> bool:
+    return any(map(str.isalpha, text))
 
 
 def _named(sources: list[str]) -> str:

@@ -1,6 +1,7 @@
 """Splits the body of a streamed reply, in SSE or NDJSON, into its events."""
 
 import bisect
+import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -14,6 +15,9 @@ _LINE = re.compile(rb"([^\r\n]*)(?:\r\n|\r|\n|\Z)")
 _SSE_FIELDS = b"data", b"event", b"id", b"retry", b""
 _LIKE_SSE = re.compile(rb"(?:(?::|event:|id:|retry:)[^\n]*\n|\r?\n)*+data:")
 _LIKE_NDJSON = re.compile(rb"\s*\{[^\n]*\}\s*\n\s*\{")
+_LIKE_AN_EVENT = re.compile(
+    rb'\s*\{[^\n]{0,200}?"(type|event|delta|token|chunk|text|content|output|choices|response)"'
+)
 _VERCEL_DATA = re.compile(rb'[0-9a-k]:["{\[][^\n]*\n[0-9a-k]:["{\[]')
 _LIKE_AN_OBJECT = re.compile(r"""(?s)\s*\[?\s*\{\s*["'].*:.*[}\]]\s*""")
 _NDJSON_TYPES = re.compile(r"ndjson|jsonl|json-lines|json-seq|stream\+json")
@@ -56,7 +60,19 @@ def events_in(body: Body, content_type: str, has_length: bool) -> list[Event] | 
         return None
     if _VERCEL_DATA.match(body.data):
         raise Unreadable("it is a data stream of the AI SDK 4")
-    return _json_lines(body) if _LIKE_NDJSON.match(body.data) else None
+    is_event = _LIKE_AN_EVENT.match(body.data)
+    if is_event and _is_run_together(_decoded(body.data)):
+        raise Unreadable("its events are not on lines of their own")
+    # As plain text, lines of JSON that look like no events are the answer.
+    is_stream = _LIKE_NDJSON.match(body.data) and (is_event or "text/" not in content_type)
+    return _json_lines(body) if is_stream else None
+
+
+def _is_run_together(text: str) -> bool:
+    try:
+        return text[json.JSONDecoder().raw_decode(text)[1] :].startswith("{")
+    except (ValueError, RecursionError):
+        return False
 
 
 def _json_lines(body: Body) -> list[Event]:
@@ -105,5 +121,5 @@ def _with_json_read(events: list[Event]) -> list[Event]:
     return found
 
 
-def _decoded(data: bytes) -> str:
+def _decoded(data: bytes | bytearray) -> str:
     return data.decode(errors="replace")

@@ -3,11 +3,11 @@
 An OpenAI-compatible agent sends one such reply. Other agents pass on those of their own model.
 """
 
-from proctor.models.documents import Json, dig
+from proctor.models.documents import Json, dig, objects
 from proctor.models.providers import chat, messages, responses
 from proctor.models.providers.api import Api, Content
-from proctor.runner.answering.pieces import Piece, Pieces
-from proctor.runner.answering.replies import Reply
+from proctor.runner.answering.replies import AgentReply, real_usage
+from proctor.runner.answering.streams.pieces import Piece, Pieces
 from proctor.trajectories.model_replies import messages_in
 from proctor.trajectories.steps import StepReader, as_text
 
@@ -15,7 +15,7 @@ _MESSAGES_EVENTS = "message_", "content_block_"
 
 
 class ModelEvents:
-    def __init__(self, reader: StepReader, pieces: Pieces, reply: Reply) -> None:
+    def __init__(self, reader: StepReader, pieces: Pieces, reply: AgentReply) -> None:
         self._reader, self._pieces, self._reply = reader, pieces, reply
         self._api: Api | None = None
         self._events: list[Json] = []
@@ -23,6 +23,7 @@ class ModelEvents:
 
     def takes(self, event: Json, seconds: float) -> bool:
         """Returns whether the event is a model's."""
+        event = _from_langchain(event) if "tool_call_chunks" in event else event
         kind = str(event.get("type"))
         if isinstance(event.get("choices"), list):
             self._api = chat
@@ -57,8 +58,22 @@ class ModelEvents:
         reader.end_step()
         # A reply with no usage gives an entry too, which makes the total unknown.
         usage = {**content.usage, "model": content.model, "service_tier": content.service_tier}
-        reply.fields.setdefault("usage", []).append(usage if content.usage else {})
+        reply.fields.setdefault("usage", []).append(usage if real_usage(content.usage) else {})
         reply.stop_reason = content.stop_reason
         if content.error:
             reply.error = as_text(dig(content.error, "message") or content.error)
         self._events, self._content, self._first_text_at = [], Content(), 0
+
+
+def _from_langchain(chunk: Json) -> Json:
+    """A chunk of LangChain's has the same parts as one of Chat Completions."""
+    calls = [
+        {**part, "function": {"name": part.get("name"), "arguments": part.get("args")}}
+        for part in objects(chunk["tool_call_chunks"])
+    ]
+    choice = {
+        "delta": {"content": chunk.get("content"), "tool_calls": calls},
+        "finish_reason": "stop" if chunk.get("chunk_position") == "last" else None,
+    }
+    model = dig(chunk, "response_metadata", "model_name")
+    return {"choices": [choice], "usage": chunk.get("usage_metadata"), "model": model}

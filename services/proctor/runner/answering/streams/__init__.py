@@ -1,0 +1,1 @@
+"""Reads a streamed reply: splits it into events, tells what each means, and joins the answer."""
