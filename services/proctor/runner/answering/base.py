@@ -1,6 +1,7 @@
 """Helpers shared by every kind of agent that answers questions."""
 
 import contextlib
+import functools
 import uuid
 from dataclasses import dataclass, field
 from typing import Any
@@ -38,15 +39,18 @@ class Resources:
 class Session:
     """What the turns of one conversation share."""
 
-    own_id: str  # as Proctor chose it
-    id: str  # the same, unless the agent's server chose another
+    servers_id: str | int | None = None  # if the agent's server chose an id
     is_recorded: bool = False  # its trajectory is kept, even if the answer says it all
     tools: SuiteTools | None = None
     memory: dict[str, Any] = field(default_factory=dict)  # for the agent's kind to use
 
-    @classmethod
-    def new(cls) -> "Session":
-        return cls(name := str(uuid.uuid4()), name)
+    @functools.cached_property
+    def own_id(self) -> str:
+        return str(uuid.uuid4())
+
+    @property
+    def id(self) -> str:
+        return self.own_id if self.servers_id is None else str(self.servers_id)
 
 
 @dataclass(frozen=True)

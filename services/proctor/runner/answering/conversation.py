@@ -50,7 +50,7 @@ class Conversation:
         """Starts in a new session each time. What the two functions raise passes through."""
         self._abandoned_usd += sum(map(_cost_of, self._answers))
         self._answers = []
-        request, session = self.request, Session.new()
+        request, session = self.request, Session()
         question = request.question
         has_more = question.history or question.system or request.HasField("code")
         session.is_recorded = bool(

@@ -115,8 +115,8 @@ class Delivery:
         request = AskAgentRequest(timeout_seconds=like.timeout_seconds)
         request.agent.system_prompt = like.agent.system_prompt
         if self._drops_greetings and self._answered is not None:
-            return TurnRequest(request, self._answered, Session.new())
-        return TurnRequest(request, Question(input="Hello"), Session.new())
+            return TurnRequest(request, self._answered, Session())
+        return TurnRequest(request, Question(input="Hello"), Session())
 
     async def _converse(self, conversation: Conversation) -> Answer:
         began_at = math.inf

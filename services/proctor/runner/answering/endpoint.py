@@ -131,7 +131,8 @@ class HttpEndpoint:
         return with_traceback(failed(message, seconds), text if "\n" in text.strip() else "")
 
     def _request(self, turn: TurnRequest, exchange: _Exchange) -> Any:
-        given = session_id_for(self._agent.http, turn) or ""
+        known = session_id_for(self._agent.http, turn)
+        given = "" if known is None else str(known)
         headers = {
             name: _SESSION_ID.sub(lambda _: given, value)
             for name, value in self._client.headers.items()
@@ -205,7 +206,7 @@ class HttpEndpoint:
         given = [dig(event.data, *keys_of(path)) for event in events] + [response.headers.get(path)]
         ids = [each for each in given if isinstance(each, str | int)]
         if ids := [each for each in ids if re.fullmatch(r"[ -~]{1,1000}", str(each))]:
-            session.id, session.memory["id"] = str(ids[0]), ids[0]
+            session.servers_id = ids[0]
         elif turn.number == 1 and is_conversation(turn.request.question):
             raise Misconfigured(f"{self._agent.name} replied with no session id at '{path}'")
 

@@ -85,7 +85,8 @@ class A2a(WebProtocol):
             for key, value in task.ids.items()
             if key == "contextId" or task.state == "input_required"
         }
-        turn.session.id = task.ids.get("contextId", turn.session.id)
+        if re.fullmatch(r"[ -~]+", context := task.ids.get("contextId", "")):  # fit for a header
+            turn.session.servers_id = context
         return reply
 
 

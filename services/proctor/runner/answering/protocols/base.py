@@ -58,15 +58,14 @@ class WebProtocol:
             "system": turn.system,
             "history": turn.history,
             "messages": turn.messages,
-            # A server that chose a number as the id must get a number back.
-            "session_id": turn.session.memory.get("id", session_id_for(self._http, turn)),
+            "session_id": session_id_for(self._http, turn),
         }
         return _filled(self._template or {}, values)
 
 
-def session_id_for(http: HttpAgent, turn: TurnRequest) -> str | None:
-    """If the server chooses the id, there is none before its first reply."""
-    return None if http.session_path and turn.number == 1 else turn.session.id
+def session_id_for(http: HttpAgent, turn: TurnRequest) -> str | int | None:
+    """If the server chooses the id, it may be a number, and the first turn has none."""
+    return turn.session.servers_id if http.session_path else turn.session.id
 
 
 def _filled(template: Any, values: dict[str, Any]) -> Any:
