@@ -24,6 +24,16 @@ def messages_in(events: Sequence[Json]) -> list[Json]:
     return [{"role": "assistant", "content": events[0].get("content") or _blocks(events)}]
 
 
+def is_only_text(events: Sequence[Json]) -> bool:
+    """A quick test for the commonest reply. If it fails, the reply may still be only text."""
+    if len(events) != 1:
+        return False
+    if isinstance(message := dig(events[0], "choices", 0, "message"), dict):
+        return all(key in ("role", "content") for key, value in message.items() if value)
+    parts = objects(events[0].get("output") or events[0].get("content"))
+    return all(part.get("type") in ("message", "text") for part in parts)
+
+
 def _chat_message(events: Sequence[Json]) -> Json:
     if isinstance(whole := dig(events[-1], "choices", 0, "message"), dict):
         return whole

@@ -19,7 +19,7 @@ from proctor.runner.answering.base import (
 )
 from proctor.runner.answering.conversation import Ask, Conversation
 from proctor.runner.suite_code.process import SuiteCodeFailed
-from proctor.trajectories.model_replies import messages_in
+from proctor.trajectories.model_replies import is_only_text, messages_in
 from proctor.trajectories.steps import StepReader
 from proctor.v1.agent_pb2 import Agent
 from proctor.v1.model_pb2 import STOP_REASON_CUT_OFF, STOP_REASON_FILTERED
@@ -47,9 +47,11 @@ async def prepare(agent: Agent, resources: Resources) -> Ask:
 async def _ask_once(provider: Provider, turn: TurnRequest) -> Answer:
     request = request_for(provider, turn.request.agent.model, turn.system, turn.messages)
     done = await _complete(request, turn)
-    answer, step = _answer(done, request), _step(done)
-    if step.tool_calls or step.reasoning or turn.session.is_recorded:
-        answer.trajectory.steps.append(step)
+    answer = _answer(done, request)
+    if turn.session.is_recorded or not is_only_text(done.events):
+        step = _step(done)
+        if turn.session.is_recorded or step.tool_calls or step.reasoning:
+            answer.trajectory.steps.append(step)
     if done.first_token_seconds is not None:
         answer.trajectory.turns.add(first_token_seconds=done.first_token_seconds)
     return answer

@@ -54,13 +54,14 @@ class SuiteScorer:
 
 async def score_answer(request: ScoreAnswerRequest, judge: Judge) -> Trial:
     trial, answer, case = request.trial, request.answer, request.case
+    if has_turns := is_conversation(case.question):
+        trial.turn_count = len(answer.trajectory.turns)
     if not copy_answer(trial, answer):
         return trial
     answer.text = trial.answer  # without its reasoning
-    if is_conversation(case.question):
-        trial.turn_count = len(answer.trajectory.turns)
-    measurer, spends = Measurer(request), list[Spend]()
-    if measurer.lacks_turns():
+    measurer = Measurer(request)
+    spends: list[Spend] = []
+    if has_turns and not trial.turn_count:  # such a runner asks only the first turn
         trial.outcome, trial.reason = OUTCOME_UNSCORED, "the runner is too old for conversations"
         trial.score_if_unscored_were_zero = 0
         return trial

@@ -8,7 +8,7 @@ import math
 from proctor.kinds.suite.score.checks import Finding, check_text
 from proctor.kinds.suite.score.tools import check_tool
 from proctor.kinds.suite.score.values import MISSING, check_schema, check_value, json_in
-from proctor.messages import dollars, is_conversation
+from proctor.messages import dollars
 from proctor.trajectories import turns
 from proctor.v1.scorer_pb2 import ScoreAnswerRequest
 from proctor.v1.suite_pb2 import Expectation
@@ -29,10 +29,6 @@ class Measurer:
     @functools.cached_property
     def trajectory(self) -> Trajectory:
         return turns.of_answer(self._request.case.question.input, self._answer)
-
-    def lacks_turns(self) -> bool:
-        """Whether an older runner, which knows no conversations, asked only the first turn."""
-        return is_conversation(self._request.case.question) and not self._answer.trajectory.turns
 
     async def measure(self, index: int, expectation: Expectation) -> Finding:
         match expectation.WhichOneof("kind"):
@@ -61,21 +57,15 @@ class Measurer:
         return [results[expectation.turn - 1]] if expectation.turn else list(results)
 
     async def _text(self, expectation: Expectation) -> Finding:
-        said = [(self._answer.text, self._request.case.question.input)]
-        if self._answer.trajectory.turns:
-            said = [(turn.answer, turn.input) for turn in self._turns(expectation)]
+        if not self._answer.HasField("trajectory"):
+            return await _in_text(expectation, self._answer.text, self._request.case.question.input)
+        said = [(turn.answer, turn.input) for turn in self._turns(expectation)]
         # A text may be in any answer of a conversation. A result must be in the last.
         if expectation.WhichOneof("kind") not in ("contains", "regex"):
             said = said[-1:]
         elif expectation.contains.all:
             said = [("\n\n".join(text for text, _ in said), said[-1][1])]
-        findings = []
-        for text, question in said:
-            # A thread costs more than most checks, but a slow one must not hold up other answers.
-            if expectation.regex or len(text) > _LONG_ANSWER:
-                findings.append(await asyncio.to_thread(check_text, expectation, text, question))
-            else:
-                findings.append(check_text(expectation, text, question))
+        findings = [await _in_text(expectation, *each) for each in said]
         return max(findings, key=lambda each: (bool(each.holds), each.holds is None))
 
     def _latency(self, expectation: Expectation) -> Finding:
@@ -128,3 +118,10 @@ class Measurer:
         is_met = result.score > 0 and result.score >= self._request.case.pass_threshold
         partial = result.score if 0 < result.score < 1 else None
         return Finding(is_met, result.reason, score=partial)
+
+
+async def _in_text(expectation: Expectation, text: str, question: str) -> Finding:
+    # A thread costs more than most checks, but a slow check must not hold up the other answers.
+    if expectation.regex or len(text) > _LONG_ANSWER:
+        return await asyncio.to_thread(check_text, expectation, text, question)
+    return check_text(expectation, text, question)

@@ -135,10 +135,11 @@ def figures(trial: Trial) -> str:
 
 
 def _what_happened(trial: Trial) -> Iterator[str]:
-    if trial.turn_count or any(step.turn > 1 for step in trial.trajectory.steps):
+    if trial.turn_count:
         yield from steps.conversation_lines(trial.trajectory)
     else:
-        yield from steps.turn_lines(trial.trajectory, 1)
+        if trial.HasField("trajectory"):
+            yield from steps.turn_lines(trial.trajectory, 1)
         if trial.expectations and trial.reasoning:
             yield f"Reasoning, not scored: {shortened(trial.reasoning)}"
         if trial.expectations:

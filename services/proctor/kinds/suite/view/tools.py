@@ -19,8 +19,9 @@ _IF_SILENT = "If it reports every call, and is silent when it makes none, set"
 
 def tool_warnings(report: Report) -> Iterator[str]:
     unseen = Counter(trial.agent for trial in report.trials if trial.lacks_tool_calls)
+    recorded = [trial for trial in report.trials if trial.HasField("trajectory")]
     for agent in report.run.spec.agents:
-        own = [trial for trial in report.trials if trial.agent == agent.name]
+        own = [trial for trial in recorded if trial.agent == agent.name]
         if count := unseen[agent.name]:
             yield (
                 f"In {plural(count, 'trial')}, Proctor could not see the tool calls of "
