@@ -92,6 +92,9 @@ def leaves(document, path=()):
     if not isinstance(document, dict | list):
         return {path: document}
     parts = document.items() if isinstance(document, dict) else enumerate(document)
+    if path[-1:] == ("benchmarks",) and all(isinstance(each, dict) for each in document):
+        # The list is sorted by name, so a new benchmark moves those that follow it.
+        parts = ((each["name"], each) for each in document)
     found = {path: type(document)}  # an empty list is a field too
     for key, part in parts:
         found |= leaves(part, (*path, key))
