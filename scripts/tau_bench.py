@@ -1,6 +1,6 @@
 """Puts tau-bench's stored conversations through the trajectory reader and the statistics.
 
-python scripts/tau_bench.py tau-bench/historical_trajectories/gpt-4o-airline.json
+Its argument is one of the files in that repository's `historical_trajectories`.
 """
 
 import json
