@@ -47,6 +47,7 @@ async def _run(
         progress("working")
         execution = Execution(Output(MAX_ANSWER_BYTES)) if request.prints_answer else Execution()
         await runtime.run(launch.argv(folder), variables, request.timeout_seconds, into=execution)
+        trajectory = runtime.meter.trajectory()
         result = AgentResult(
             outcome=OUTCOME_PASSED,
             stdout=str(execution.stdout),
@@ -57,8 +58,8 @@ async def _run(
             pod=sandbox.pod,
             spend=runtime.spend(),
             abandoned_cost_usd=runtime.abandoned().known_cost_usd,
-            transcript_digest=await runtime.transcript(artifacts),
-            trajectory_digest=await runtime.trajectory(artifacts),
+            transcript_digest=await runtime.store_transcript(trajectory, artifacts),
+            trajectory_digest=await runtime.store_trajectory(trajectory, artifacts),
         )
         try:
             after = await sandbox.snapshot()

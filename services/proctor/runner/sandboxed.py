@@ -36,6 +36,7 @@ from proctor.v1.model_pb2 import (
     Spend,
     StopReason,
 )
+from proctor.v1.trajectory_pb2 import Trajectory
 from proctor_supervisor import awake
 
 _EXTRA_WAIT_SECONDS = 300
@@ -139,12 +140,13 @@ class AgentRuntime:
         rejection = self.meter.rejection
         return f"{ending(execution)} (before that, {rejection})" if rejection else ending(execution)
 
-    async def transcript(self, artifacts: Artifacts) -> str:
-        text = transcript(self.meter.trajectory())
+    async def store_transcript(self, trajectory: Trajectory, artifacts: Artifacts) -> str:
+        text = transcript(trajectory)
         return await artifacts.put(self.censor(text).encode()) if text else ""
 
-    async def trajectory(self, artifacts: Artifacts) -> str:
-        if not (trajectory := self.meter.trajectory()).steps:
+    async def store_trajectory(self, trajectory: Trajectory, artifacts: Artifacts) -> str:
+        """Hides its secrets and shortens it, in place."""
+        if not trajectory.steps:
             return ""
         texts.rewrite(trajectory, self.censor)
         texts.fit(trajectory, _MAX_TRAJECTORY_BYTES)

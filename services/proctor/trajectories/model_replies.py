@@ -5,12 +5,23 @@ from collections.abc import Sequence
 from typing import Any
 
 from proctor.models.documents import Json, dig, objects
-from proctor.trajectories.steps import text_of
+from proctor.trajectories.steps import StepReader, text_of
+from proctor.v1.trajectory_pb2 import TrajectoryStep
 
 _TEXTS = "content", "reasoning_content", "reasoning", "refusal"
 
 
-def messages_in(events: Sequence[Json]) -> list[Json]:
+def read_model_reply(reader: StepReader, events: Sequence[Json]) -> TrajectoryStep:
+    """Adds the reply to the reader as a step of its own, and returns that step."""
+    reader.end_step()
+    step = reader.current_step()
+    for message in _messages_in(events):
+        reader.read_reply(message)
+    reader.end_step()
+    return step
+
+
+def _messages_in(events: Sequence[Json]) -> list[Json]:
     """A reply that was not streamed is a single event."""
     if not events:
         return []

@@ -9,7 +9,7 @@ from typing import Any
 
 from proctor.display import one_line, storable
 from proctor.models.documents import Json, dig, objects
-from proctor.trajectories.model_replies import messages_in
+from proctor.trajectories.model_replies import read_model_reply
 from proctor.trajectories.steps import StepReader, role_of, text_of
 from proctor.v1.model_pb2 import Spend
 from proctor.v1.trajectory_pb2 import Trajectory
@@ -37,11 +37,7 @@ class Recorder:
             if role_of(message) != "assistant" and self._is_new(position, message):
                 reader.read(message)
         self._time_tools(arrived_at=now - seconds)
-        reader.end_step()
-        step = reader.current_step()
-        for message in messages_in(events):
-            reader.read_reply(message)
-        reader.end_step()
+        step = read_model_reply(reader, events)
         if fault:  # the agent cannot have acted on a reply that broke off
             step.error = storable(fault)
             del step.tool_calls[:]

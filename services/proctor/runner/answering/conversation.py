@@ -5,7 +5,7 @@ from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
 
 from proctor.display import storable
 from proctor.messages import is_conversation
-from proctor.models.spend import total
+from proctor.models.spend import known_cost_of, total
 from proctor.rpc.steps import charge
 from proctor.runner.answering import user
 from proctor.runner.answering.base import (
@@ -48,7 +48,7 @@ class Conversation:
         self, take_turn: TakeTurn, check_session: CheckSession = lambda _: None
     ) -> Answer:
         """Starts in a new session each time. What the two functions raise passes through."""
-        self._abandoned_usd += sum(map(_cost_of, self._answers))
+        self._abandoned_usd += sum(map(known_cost_of, self._answers))
         self._answers = []
         request, session = self.request, Session()
         question = request.question
@@ -75,7 +75,7 @@ class Conversation:
         """Adds what the simulated user cost, and the sessions that were given up."""
         answer.abandoned_cost_usd += self._abandoned_usd
         if not answer.HasField("trajectory") and is_conversation(self.request.question):
-            answer.abandoned_cost_usd += sum(map(_cost_of, self._answers))
+            answer.abandoned_cost_usd += sum(map(known_cost_of, self._answers))
         if self._user_spends:
             answer.user_spend.CopyFrom(total(self._user_spends))
 
@@ -113,7 +113,7 @@ class Conversation:
 
     async def _ask(self, take_turn: TakeTurn, question: Question, session: Session) -> Answer:
         request = self.request
-        spent = self._abandoned_usd + sum(map(_cost_of, self._answers))
+        spent = self._abandoned_usd + sum(map(known_cost_of, self._answers))
         spent += sum(each.known_cost_usd for each in self._user_spends)
         turn = TurnRequest(request, question, session, len(self._answers) + 1, spent)
         if request.agent.WhichOneof("kind") in _UNMETERED_KINDS:
@@ -122,7 +122,7 @@ class Conversation:
             answer = await take_turn(turn)
         answer.shows_tool_calls |= request.agent.reports_tool_calls
         self._answers.append(answer)
-        charge(spent + _cost_of(answer))
+        charge(spent + known_cost_of(answer))
         return answer
 
     async def _inputs(self, chat: list[Turn]) -> AsyncGenerator[str, None]:
@@ -208,7 +208,3 @@ def _hide_secrets(answer: Answer, censor: Redactor) -> None:
     answer.reason, answer.traceback = censor(answer.reason), censor(answer.traceback)
     for turn in answer.trajectory.turns:
         turn.state_json, turn.state_problem = censor(turn.state_json), censor(turn.state_problem)
-
-
-def _cost_of(answer: Answer) -> float:
-    return answer.spend.known_cost_usd + answer.abandoned_cost_usd

@@ -19,7 +19,7 @@ from proctor.runner.answering.base import (
 )
 from proctor.runner.answering.conversation import Ask, Conversation
 from proctor.runner.suite_code.process import SuiteCodeFailed
-from proctor.trajectories.model_replies import is_only_text, messages_in
+from proctor.trajectories.model_replies import is_only_text, read_model_reply
 from proctor.trajectories.steps import StepReader
 from proctor.v1.agent_pb2 import Agent
 from proctor.v1.model_pb2 import STOP_REASON_CUT_OFF, STOP_REASON_FILTERED
@@ -110,10 +110,7 @@ async def _complete(request: Request, turn: TurnRequest) -> Completion:
 
 
 def _step(done: Completion) -> TrajectoryStep:
-    reader = StepReader()
-    step = reader.current_step()
-    for message in messages_in(done.events):
-        reader.read_reply(message)
+    step = read_model_reply(StepReader(), done.events)
     step.spend.CopyFrom(done.all_spend if done.failure else done.spend)
     step.duration_seconds, step.error = done.seconds, storable(str(done.failure or ""))
     return step

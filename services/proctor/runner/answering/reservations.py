@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 
 from proctor.models import account
+from proctor.models.spend import known_cost_of
 from proctor.v1.model_pb2 import Spend
 from proctor.v1.runner_pb2 import AskAgentRequest
 from proctor.v1.trial_pb2 import OUTCOME_PASSED, Answer
@@ -18,7 +19,7 @@ async def on_account(request: AskAgentRequest, ask: Callable[[], Awaitable[Answe
         except asyncio.CancelledError:
             reservation.ending = account.Ending.STOPPED
             raise
-        cost = answer.spend.known_cost_usd + answer.abandoned_cost_usd
+        cost = known_cost_of(answer)
         reservation.spends.append(Spend(cost_usd=cost, known_cost_usd=cost))
         reservation.is_answered = answer.outcome == OUTCOME_PASSED or cost > 0
         if not reservation.is_answered and answer.latency_seconds >= request.timeout_seconds:

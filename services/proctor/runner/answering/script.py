@@ -7,6 +7,7 @@ import os
 from pathlib import PurePosixPath
 
 from proctor.models.prices import load_price_list
+from proctor.rpc.artifacts import Artifacts
 from proctor.runner.answering.base import (
     MAX_ANSWER_BYTES,
     TOO_LONG,
@@ -58,11 +59,11 @@ async def prepare(agent: Agent, resources: Resources) -> Ask:
                         # Shared files are read-only, so each turn has a folder of its own.
                         name = "agent" if turn.number == 1 else f"agent-{turn.number}"
                         folder = await sandbox.share(name, shared)
-                        answer = await _take_turn(runtime, folder, turn, has_files=bool(files))
+                        return await _take_turn(
+                            runtime, folder, turn, resources.artifacts, bool(files)
+                        )
                 except RuntimeLost as lost:
                     return lost.as_result(Answer)
-                answer.transcript_digest = await runtime.transcript(resources.artifacts)
-                return answer
 
             answer = await conversation.run(take_turn)
         answer.sandbox = resources.sandboxes.backend.name
@@ -74,7 +75,11 @@ async def prepare(agent: Agent, resources: Resources) -> Ask:
 
 
 async def _take_turn(
-    runtime: AgentRuntime, folder: PurePosixPath, turn: TurnRequest, has_files: bool
+    runtime: AgentRuntime,
+    folder: PurePosixPath,
+    turn: TurnRequest,
+    artifacts: Artifacts,
+    has_files: bool,
 ) -> Answer:
     question, sandbox = turn.question.input, runtime.sandbox
     if "\0" in question or len(question.encode()) > MAX_ARGUMENT_BYTES:
@@ -98,6 +103,7 @@ async def _take_turn(
     answer = await _answer(runtime, execution, server, has_files)
     answer.abandoned_cost_usd = runtime.abandoned().known_cost_usd
     recorder, trajectory = runtime.meter.recorder, runtime.meter.trajectory()
+    answer.transcript_digest = await runtime.store_transcript(trajectory, artifacts)
     if server:
         server.add_calls(trajectory, recorder.ended_at)
     if trajectory.steps:

@@ -8,7 +8,7 @@ from proctor.models.providers import chat, messages, responses
 from proctor.models.providers.api import Api, Content
 from proctor.runner.answering.replies import AgentReply, real_usage
 from proctor.runner.answering.streams.pieces import Piece, Pieces
-from proctor.trajectories.model_replies import messages_in
+from proctor.trajectories.model_replies import read_model_reply
 from proctor.trajectories.steps import StepReader, as_text
 
 _MESSAGES_EVENTS = "message_", "content_block_"
@@ -49,13 +49,10 @@ class ModelEvents:
         """Ends the model's current reply, if there is one."""
         if not self._events:
             return
-        content, reader, reply = self._content, self._reader, self._reply
-        reader.end_step()
-        for message in messages_in(self._events):
-            reader.read_reply(message)
+        content, reply = self._content, self._reply
+        step = read_model_reply(self._reader, self._events)
         if text := "".join(content.answer):
-            self._pieces.add(Piece(text, self._first_text_at, reader.current_step(), "model"))
-        reader.end_step()
+            self._pieces.add(Piece(text, self._first_text_at, step, "model"))
         # A reply with no usage gives an entry too, which makes the total unknown.
         usage = {**content.usage, "model": content.model, "service_tier": content.service_tier}
         reply.fields.setdefault("usage", []).append(usage if real_usage(content.usage) else {})

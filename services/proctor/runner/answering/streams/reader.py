@@ -14,7 +14,7 @@ from proctor.runner.answering.streams.model_events import ModelEvents
 from proctor.runner.answering.streams.pieces import Piece, Pieces
 from proctor.trajectories.steps import StepReader, as_text, is_empty, text_of
 
-_FIELDS = "model", "state", "session_id", "service_tier", "speed"
+_FIELDS = "model", "state", "service_tier", "speed"
 _TOTALS = "usage", "cost_usd"
 
 
