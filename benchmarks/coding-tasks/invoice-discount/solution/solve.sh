@@ -1,0 +1,2 @@
+#!/bin/bash
+cp /solution/money.py /solution/refunds.py billing/

@@ -1,0 +1,2 @@
+#!/bin/bash
+cp /solution/path.js /solution/router.js src/
