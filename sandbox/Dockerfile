@@ -1,5 +1,5 @@
-# The image of sandbox pods. It holds the supervisor and the coding agents, and no benchmark.
-# BASE must be Debian 12 or later, with Node and npm. To add tools, build on this image.
+# The image of sandboxes in pods and containers. It holds the supervisor and the coding agents, and no
+# benchmark. BASE must be Debian 12 or later, with Node and npm. To add tools, build on this image.
 ARG BASE=docker.io/library/node:22-bookworm-slim
 
 FROM $BASE
@@ -8,15 +8,14 @@ RUN apt-get update \
         fonts-dejavu-core g++ git make procps python3 python3-venv \
     && rm -rf /var/lib/apt/lists \
     && usermod --login agent --home /sandbox/home --shell /bin/bash nobody
-COPY sandbox/install-agent /usr/local/bin/
+COPY sandbox/install-agent sandbox/make-runtime /usr/local/bin/
 COPY agents /tmp/agents
-RUN install-agent /tmp/agents/*/install.sh && rm -rf /tmp/agents
-COPY constraints.txt /opt/supervisor/
-RUN python3 -m venv /opt/supervisor \
-    && /opt/supervisor/bin/pip install --no-cache-dir --constraint /opt/supervisor/constraints.txt \
-        grpcio protobuf
-COPY sandbox/proctor_supervisor /opt/supervisor/code/proctor_supervisor
-RUN echo /opt/supervisor/code > "$(echo /opt/supervisor/lib/*/site-packages)/supervisor.pth" \
-    && /opt/supervisor/bin/python -m compileall -q /opt/supervisor/code
+RUN find /tmp/agents -name install.sh -exec bash /usr/local/bin/install-agent {} + && rm -rf /tmp/agents
+COPY constraints.txt /tmp/
+RUN bash /usr/local/bin/make-runtime /tmp/constraints.txt && rm /tmp/constraints.txt
+COPY sandbox/proctor_supervisor /tmp/proctor_supervisor
+RUN mv /tmp/proctor_supervisor /opt/proctor/lib/python3* \
+    && /opt/proctor/python -m compileall -q /opt/proctor/lib/python3*/proctor_supervisor
 USER 65534:65534
-ENTRYPOINT ["/opt/supervisor/bin/python", "-m", "proctor_supervisor"]
+ENTRYPOINT ["/opt/proctor/ld.so", "--library-path", "/opt/proctor/lib", "/opt/proctor/bin/python", \
+    "-I", "-S", "-X", "utf8", "-m", "proctor_supervisor"]

@@ -6,9 +6,12 @@ case $MODEL_API in
 esac
 # It has no cost limit of its own here: the gateway keeps the budget.
 task=${SYSTEM_PROMPT:+$SYSTEM_PROMPT$'\n\n'}$1
-"$INSTALL_DIR/bin/mini" "${model[@]}" --task="$task" --yolo --exit-immediately \
+# In a task's image, the Python that it was installed with is $AGENT_PYTHON.
+python=${AGENT_PYTHON:-$INSTALL_DIR/bin/python}
+start='import site, sys; site.addsitedir(sys.argv.pop(1)); from minisweagent.run.mini import app; app()'
+"$python" -I -c "$start" "$INSTALL_DIR"/lib/python*/site-packages "${model[@]}" --task="$task" --yolo --exit-immediately \
   --cost-limit 0 --output ~/trajectory.json >&2 || exit
-"$INSTALL_DIR/bin/python" - ~/trajectory.json <<'PYTHON'
+"$python" -I - ~/trajectory.json <<'PYTHON'
 import json, sys
 
 said = []

@@ -5,6 +5,8 @@ import os
 
 if __name__ == "__main__":
     gc.set_threshold(50_000)  # collect seldom: most objects come from imports, and stay
+    # A task's image does not set these.
+    os.environ.update(GRPC_ENABLE_FORK_SUPPORT="0", GRPC_VERBOSITY="NONE")
     from proctor_supervisor.server import main
 
     main()

@@ -10,12 +10,12 @@ import re
 import signal
 import subprocess
 import sys
-from collections.abc import AsyncGenerator, Mapping, Sequence
+from collections.abc import AsyncGenerator, Sequence
 from pathlib import Path
 
-from proctor_supervisor import awake
+from proctor_supervisor import awake, users
 from proctor_supervisor.limits import Limits
-from proctor_supervisor.v1.supervisor_pb2 import ExecuteResponse
+from proctor_supervisor.v1.supervisor_pb2 import ExecuteRequest, ExecuteResponse
 
 _PR_SET_DUMPABLE, _PR_SET_CHILD_SUBREAPER = 4, 36
 _LARGEST_PIPE = 1 << 20
@@ -26,17 +26,18 @@ _MEMORY_EVENTS = "/sys/fs/cgroup/memory.events", "/sys/fs/cgroup/memory/memory.o
 
 
 class _Command:
-    def __init__(self, pid: int) -> None:
+    def __init__(self, pid: int, leaves_running: bool) -> None:
         self.pid, self.timed_out, self.breach = pid, False, ""
+        self.leaves_running = leaves_running
         self.exited: asyncio.Future[int] = asyncio.get_running_loop().create_future()
 
 
 class Processes:
     """Acts as the sandbox's init: every orphan becomes its child, and it reaps them all."""
 
-    def __init__(self, watch_memory: bool, limits: Limits | None) -> None:
-        """`watch_memory` is for a sandbox that has a cgroup of its own."""
-        self._memory_kills = _memory_kills if watch_memory else lambda: 0
+    def __init__(self, has_cgroup: bool, limits: Limits | None) -> None:
+        self._has_cgroup, self._keeps_leftovers = has_cgroup, False
+        self._memory_kills = _memory_kills if has_cgroup else lambda: 0
         self._exits: dict[int, asyncio.Future[int]] = {}
         self._running: set[_Command] = set()
         self._limits = limits
@@ -48,43 +49,40 @@ class Processes:
         asyncio.get_running_loop().add_signal_handler(signal.SIGCHLD, self._reap)
 
     async def execute(
-        self,
-        argv: Sequence[str],
-        folder: Path,
-        environment: Mapping[str, str],
-        timeout: float,
-        stdin: int = subprocess.DEVNULL,
+        self, request: ExecuteRequest, folder: Path, stdin: int = subprocess.DEVNULL
     ) -> AsyncGenerator[ExecuteResponse, None]:
-        earlier_kills = self._memory_kills()
+        earlier_kills, argv, timeout = self._memory_kills(), request.argv, request.timeout_seconds
         try:
-            launcher = self._limits.launcher if self._limits else []
-            process = _start([*launcher, *argv], folder, environment, stdin)
+            launcher = self._limits.launcher if self._limits and not self._has_cgroup else []
+            process, pipes = _start([*launcher, *argv], folder, request, stdin)
         except (OSError, ValueError) as error:
             if getattr(error, "errno", 0) in _SHORTAGES and not self._running:
                 raise  # no command can have caused it, so the sandbox counts as lost
             yield ExecuteResponse(stderr=f"cannot start {argv[0]}: {error}\n".encode())
             yield ExecuteResponse(exit_code=127)
             return
-        command, printed = _Command(process.pid), 0
+        if self._has_cgroup:
+            _prefer_as_victim(process.pid)
+        command, printed = _Command(process.pid, request.leave_running), 0
+        self._keeps_leftovers |= request.leave_running
         self._exits[process.pid] = command.exited
         self._running.add(command)
         # `_watch` runs as its own task, so that a slow reader cannot stretch the deadline.
         watch = asyncio.create_task(self._watch(command, timeout))
-        assert process.stdout and process.stderr  # noqa: PT018
-        with process.stdout, process.stderr:
-            pipes = {process.stdout.fileno(): "stdout", process.stderr.fileno(): "stderr"}
-            try:
-                async for update in _output(pipes, watch):
-                    if (printed := printed + update.ByteSize()) > _MAX_OUTPUT_BYTES:
-                        command.breach = f"printed over {_MAX_OUTPUT_BYTES >> 20} MiB"
-                        _kill_group(process.pid)
-                        break
-                    yield update
-                await asyncio.wait([watch])
-            finally:
-                process.returncode = 0  # Popen must not wait for a pid that we reap
-                if not watch.done():
+        try:
+            async for update in _output(dict(pipes), watch):
+                if (printed := printed + update.ByteSize()) > _MAX_OUTPUT_BYTES:
+                    command.breach = f"printed over {_MAX_OUTPUT_BYTES >> 20} MiB"
                     _kill_group(process.pid)
+                    break
+                yield update
+            await asyncio.wait([watch])
+        finally:
+            process.returncode = 0  # Popen must not wait for a pid that we reap
+            if not watch.done():
+                _kill_group(process.pid)
+            for pipe in pipes:
+                (_discard_output if request.leave_running else os.close)(pipe)
         if self._memory_kills() > earlier_kills:
             yield ExecuteResponse(out_of_memory=True)
         if command.breach:
@@ -119,10 +117,11 @@ class Processes:
                     each.breach = each.breach or breach
                 self.kill_all()
         command.timed_out = not command.exited.done()
-        _kill_group(command.pid)
+        if command.timed_out or not command.leaves_running:
+            _kill_group(command.pid)
         await command.exited
         self._running.remove(command)
-        if not self._running:
+        if not (self._running or self._keeps_leftovers):
             self.kill_all()
 
     def _reap(self) -> None:
@@ -134,17 +133,54 @@ class Processes:
 
 
 def _start(
-    argv: Sequence[str], folder: Path, environment: Mapping[str, str], stdin: int
-) -> subprocess.Popen[bytes]:
-    return subprocess.Popen(
-        list(argv),
-        cwd=folder,
-        env=dict(environment),
-        stdin=stdin,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        start_new_session=True,
-    )
+    argv: Sequence[str], folder: Path, request: ExecuteRequest, stdin: int
+) -> tuple[subprocess.Popen[bytes], dict[int, str]]:
+    """Returns the process, and the pipe of each of its output streams."""
+    user = users.find(request.user) if request.user else None
+    with contextlib.ExitStack() as ours, contextlib.ExitStack() as theirs:
+        pipes, ends = {}, []
+        for stream in ("stdout", "stderr"):
+            reading, writing = os.pipe()
+            ours.callback(os.close, reading)
+            theirs.callback(os.close, writing)
+            pipes[reading] = stream
+            ends.append(writing)
+        for end in (*ends, stdin):
+            if user and end != subprocess.DEVNULL:
+                os.fchown(end, user.id, user.group)  # or it could not open /dev/stderr
+        process = subprocess.Popen(
+            list(argv),
+            cwd=folder,
+            env={"HOME": user.home, **request.environment} if user else dict(request.environment),
+            stdin=stdin,
+            stdout=ends[0],
+            stderr=ends[1],
+            start_new_session=True,
+            user=user.id if user else None,
+            group=user.group if user else None,
+            extra_groups=user.groups if user else None,
+        )
+        ours.pop_all()
+    return process, pipes
+
+
+def _prefer_as_victim(pid: int) -> None:
+    """At the memory limit, the kernel then kills a command and not the supervisor."""
+    with contextlib.suppress(OSError):
+        Path(f"/proc/{pid}/oom_score_adj").write_text("1000")
+
+
+def _discard_output(pipe: int) -> None:
+    """Keeps a pipe open, or a server that was left running would die at its next log line."""
+    loop = asyncio.get_running_loop()
+
+    def read() -> None:
+        with contextlib.suppress(BlockingIOError):
+            if not os.read(pipe, _LARGEST_PIPE):
+                loop.remove_reader(pipe)
+                os.close(pipe)
+
+    loop.add_reader(pipe, read)
 
 
 def _memory_kills() -> int:

@@ -13,7 +13,7 @@ from typing import Any
 
 import grpc
 
-from proctor_supervisor import archive, snapshot
+from proctor_supervisor import archive, folders, snapshot
 from proctor_supervisor.pipes import Pipe, input_pipe, socket_pipe, splice
 from proctor_supervisor.processes import Processes
 from proctor_supervisor.v1 import supervisor_pb2 as pb
@@ -27,8 +27,10 @@ def digest_of(secret: str) -> str:
 
 
 class Supervisor(SupervisorServiceServicer):
-    def __init__(self, workspace: Path, secret_digest: str, processes: Processes) -> None:
-        self._workspace = workspace
+    def __init__(
+        self, workspace: Path, secret_digest: str, processes: Processes, user: str
+    ) -> None:
+        self._workspace, self._user = workspace, user
         self._secret_digest = secret_digest
         self._processes = processes
         self._waiting: dict[int, Pipe] = {}
@@ -46,13 +48,8 @@ class Supervisor(SupervisorServiceServicer):
                     await context.write(pb.ExecuteResponse(exit_code=127))
                     return
                 await context.write(pb.ExecuteResponse(input_connection_id=self._hold(pipe)))
-            updates = self._processes.execute(
-                request.argv,
-                self._workspace / request.folder,
-                request.environment,
-                request.timeout_seconds,
-                stdin,
-            )
+            request.user = request.user or self._user
+            updates = self._processes.execute(request, self._workspace / request.folder, stdin)
             async with contextlib.aclosing(updates):
                 async for update in updates:
                     await context.write(update)
@@ -62,11 +59,16 @@ class Supervisor(SupervisorServiceServicer):
     ) -> pb.UploadResponse:
         await self._authenticate(context)
         requests = [request async for request in request_iterator]
-        folder = self._workspace / requests[0].folder
+        first = requests[0]
+        folder, owner = self._workspace / first.folder, first.user or self._user
         try:
-            folder.mkdir(exist_ok=True)
-            archive.write_folder(archive.unpack(b"".join(each.chunk for each in requests)), folder)
-        except (archive.ArchiveError, OSError) as error:
+            files = archive.unpack(b"".join(each.chunk for each in requests))
+            if first.replace:
+                folders.empty(folder)
+            folders.write(files, folder, owner)
+            if first.replace or first.for_all:
+                folders.set_access(folder, owner, first.for_all)
+        except (archive.ArchiveError, OSError, ValueError) as error:
             await context.abort(grpc.StatusCode.FAILED_PRECONDITION, _printable(error))
         return pb.UploadResponse()
 
@@ -76,7 +78,10 @@ class Supervisor(SupervisorServiceServicer):
         await self._authenticate(context)
         try:
             keep = [os.fsdecode(path) for path in request.keep]
-            files = snapshot.take(self._workspace, keep) if self._workspace.exists() else {}
+            if request.path:
+                files = folders.read(Path(request.path), request.exclude)
+            else:
+                files = snapshot.take(self._workspace, keep) if self._workspace.exists() else {}
         except archive.ArchiveError as error:
             await context.abort(grpc.StatusCode.FAILED_PRECONDITION, _printable(error))
         for chunk in archive.chunks(archive.pack(files)):
@@ -122,6 +127,13 @@ class Supervisor(SupervisorServiceServicer):
 
         await write(b"")
         await splice(inner, Pipe(read, write, close=lambda: None))
+
+    async def Describe(self, request: pb.DescribeRequest, context: Context) -> pb.DescribeResponse:
+        await self._authenticate(context)
+        return pb.DescribeResponse(
+            image_config=os.environ.get("PROCTOR_IMAGE", ""),
+            processes=sum(1 for _ in Path("/proc").glob("[0-9]*")) - 1,
+        )
 
     def _hold(self, pipe: Pipe) -> int:
         """Keeps a connection until the owner takes it over."""

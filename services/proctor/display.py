@@ -28,10 +28,10 @@ def one_line(text: str, limit: int = 300) -> str:
     return line if len(line) <= limit else line[: limit - 3] + "..."
 
 
-def output_tail(output: str, lines: int = 3) -> str:
+def output_tail(output: str, lines: int = 3, limit: int = 300) -> str:
     """The end of a program's output, where the cause of a failure usually is."""
     non_blank = [line for line in printable(output).splitlines() if line.strip()]
-    return one_line(" | ".join(non_blank[-lines:]))
+    return one_line(" | ".join(non_blank[-lines:]), limit)
 
 
 def with_cause(what: str, cause: str) -> str:

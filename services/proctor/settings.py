@@ -36,6 +36,10 @@ def bundled_agents() -> Path:
     return _shipped("bundled_agents", "agents")
 
 
+def bundled_image() -> Path:
+    return _shipped("bundled_image", "sandbox")
+
+
 def _shipped(in_package: str, in_checkout: str) -> Path:
     installed = _PACKAGE / in_package
     return installed if installed.is_dir() else _PACKAGE.parents[1] / in_checkout
@@ -87,11 +91,23 @@ class PodSettings:
     limits: tuple[str, ...] = _words("PROCTOR_POD_LIMITS")
     deadline_seconds: int = _number("PROCTOR_POD_DEADLINE_SECONDS", 6 * 3600, int)
     open_network: bool = _switch("PROCTOR_POD_ALLOW_OPEN_NETWORK")
+    # Tasks' own images run as root, so they run only if the operator names both of these.
+    task_namespace: str = _text("PROCTOR_TASK_NAMESPACE")
+    task_repository: str = _text("PROCTOR_TASK_REPOSITORY")
+
+
+@dataclass(frozen=True)
+class ContainerSettings:
+    """The settings of the `container` sandbox backend."""
+
+    engine: str = _text("PROCTOR_CONTAINER_ENGINE")
+    image: str = _text("PROCTOR_CONTAINER_IMAGE")
+    aliases: tuple[str, ...] = _words("PROCTOR_IMAGE_ALIASES")
 
 
 @dataclass(frozen=True)
 class Limits:
-    """The resource limits of each sandbox of the `local` backend."""
+    """The resource limits of each sandbox of the `local` and `container` backends."""
 
     memory_mib: int = _number("PROCTOR_SANDBOX_MEMORY_MIB", 4096, int)
     disk_mib: int = _number("PROCTOR_SANDBOX_DISK_MIB", 4096, int)
@@ -124,11 +140,15 @@ class Settings:
     sandbox: str = "local"
     limits: Limits = field(default_factory=Limits)
     pods: PodSettings = field(default_factory=PodSettings)
+    containers: ContainerSettings = field(default_factory=ContainerSettings)
     headed: bool = False
     embedded: bool = False  # then the submitter is the operator
     allowed_hosts: tuple[str, ...] = _words("PROCTOR_ALLOWED_HOSTS")
     allowed_agents: tuple[str, ...] = _words("PROCTOR_ALLOWED_AGENTS")
     allow_installs: bool = _switch("PROCTOR_ALLOW_INSTALLS")
+    allow_images: bool = _switch("PROCTOR_ALLOW_IMAGES")
+    allow_public_network: bool = _switch("PROCTOR_ALLOW_PUBLIC_NETWORK")
+    task_variables: tuple[str, ...] = _words("PROCTOR_TASK_VARIABLES")
     chromium: str = _text("PROCTOR_CHROMIUM")
     lease_seconds: float = _number("PROCTOR_LEASE_SECONDS", 10)
     # How long a worker keeps a step for an absent scheduler, and how long a scheduler waits for an

@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n&proctor_supervisor/v1/supervisor.proto\x12\x15proctor_supervisor.v1\"\xdb\x01\n\x0e\x45xecuteRequest\x12\x0c\n\x04\x61rgv\x18\x01 \x03(\t\x12\x0e\n\x06\x66older\x18\x02 \x01(\t\x12K\n\x0b\x65nvironment\x18\x03 \x03(\x0b\x32\x36.proctor_supervisor.v1.ExecuteRequest.EnvironmentEntry\x12\x17\n\x0ftimeout_seconds\x18\x04 \x01(\x01\x12\x11\n\thas_input\x18\x05 \x01(\x08\x1a\x32\n\x10\x45nvironmentEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xb3\x01\n\x0f\x45xecuteResponse\x12\x10\n\x06stdout\x18\x01 \x01(\x0cH\x00\x12\x10\n\x06stderr\x18\x02 \x01(\x0cH\x00\x12\x13\n\texit_code\x18\x03 \x01(\x05H\x00\x12\x13\n\ttimed_out\x18\x04 \x01(\x08H\x00\x12\x17\n\rout_of_memory\x18\x05 \x01(\x08H\x00\x12\x10\n\x06\x62reach\x18\x06 \x01(\tH\x00\x12\x1d\n\x13input_connection_id\x18\x07 \x01(\x03H\x00\x42\x08\n\x06update\".\n\rUploadRequest\x12\r\n\x05\x63hunk\x18\x01 \x01(\x0c\x12\x0e\n\x06\x66older\x18\x02 \x01(\t\"\x10\n\x0eUploadResponse\"\x1f\n\x0f\x44ownloadRequest\x12\x0c\n\x04keep\x18\x01 \x03(\x0c\"!\n\x10\x44ownloadResponse\x12\r\n\x05\x63hunk\x18\x01 \x01(\x0c\"\x1d\n\rListenRequest\x12\x0c\n\x04port\x18\x01 \x01(\x05\"C\n\x0eListenResponse\x12\x0e\n\x04port\x18\x01 \x01(\x05H\x00\x12\x17\n\rconnection_id\x18\x02 \x01(\x03H\x00\x42\x08\n\x06update\"P\n\rTunnelRequest\x12\x0e\n\x04port\x18\x01 \x01(\x05H\x00\x12\x17\n\rconnection_id\x18\x02 \x01(\x03H\x00\x12\x0e\n\x04\x64\x61ta\x18\x03 \x01(\x0cH\x00\x42\x06\n\x04part\"\x1e\n\x0eTunnelResponse\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\x32\xdb\x03\n\x11SupervisorService\x12Z\n\x07\x45xecute\x12%.proctor_supervisor.v1.ExecuteRequest\x1a&.proctor_supervisor.v1.ExecuteResponse0\x01\x12W\n\x06Upload\x12$.proctor_supervisor.v1.UploadRequest\x1a%.proctor_supervisor.v1.UploadResponse(\x01\x12]\n\x08\x44ownload\x12&.proctor_supervisor.v1.DownloadRequest\x1a\'.proctor_supervisor.v1.DownloadResponse0\x01\x12W\n\x06Listen\x12$.proctor_supervisor.v1.ListenRequest\x1a%.proctor_supervisor.v1.ListenResponse0\x01\x12Y\n\x06Tunnel\x12$.proctor_supervisor.v1.TunnelRequest\x1a%.proctor_supervisor.v1.TunnelResponse(\x01\x30\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n&proctor_supervisor/v1/supervisor.proto\x12\x15proctor_supervisor.v1\"\x80\x02\n\x0e\x45xecuteRequest\x12\x0c\n\x04\x61rgv\x18\x01 \x03(\t\x12\x0e\n\x06\x66older\x18\x02 \x01(\t\x12K\n\x0b\x65nvironment\x18\x03 \x03(\x0b\x32\x36.proctor_supervisor.v1.ExecuteRequest.EnvironmentEntry\x12\x17\n\x0ftimeout_seconds\x18\x04 \x01(\x01\x12\x11\n\thas_input\x18\x05 \x01(\x08\x12\x0c\n\x04user\x18\x06 \x01(\t\x12\x15\n\rleave_running\x18\x07 \x01(\x08\x1a\x32\n\x10\x45nvironmentEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xb3\x01\n\x0f\x45xecuteResponse\x12\x10\n\x06stdout\x18\x01 \x01(\x0cH\x00\x12\x10\n\x06stderr\x18\x02 \x01(\x0cH\x00\x12\x13\n\texit_code\x18\x03 \x01(\x05H\x00\x12\x13\n\ttimed_out\x18\x04 \x01(\x08H\x00\x12\x17\n\rout_of_memory\x18\x05 \x01(\x08H\x00\x12\x10\n\x06\x62reach\x18\x06 \x01(\tH\x00\x12\x1d\n\x13input_connection_id\x18\x07 \x01(\x03H\x00\x42\x08\n\x06update\"^\n\rUploadRequest\x12\r\n\x05\x63hunk\x18\x01 \x01(\x0c\x12\x0e\n\x06\x66older\x18\x02 \x01(\t\x12\x0f\n\x07replace\x18\x03 \x01(\x08\x12\x0c\n\x04user\x18\x04 \x01(\t\x12\x0f\n\x07\x66or_all\x18\x05 \x01(\x08\"\x10\n\x0eUploadResponse\">\n\x0f\x44ownloadRequest\x12\x0c\n\x04keep\x18\x01 \x03(\x0c\x12\x0c\n\x04path\x18\x02 \x01(\t\x12\x0f\n\x07\x65xclude\x18\x03 \x03(\t\"!\n\x10\x44ownloadResponse\x12\r\n\x05\x63hunk\x18\x01 \x01(\x0c\"\x1d\n\rListenRequest\x12\x0c\n\x04port\x18\x01 \x01(\x05\"C\n\x0eListenResponse\x12\x0e\n\x04port\x18\x01 \x01(\x05H\x00\x12\x17\n\rconnection_id\x18\x02 \x01(\x03H\x00\x42\x08\n\x06update\"P\n\rTunnelRequest\x12\x0e\n\x04port\x18\x01 \x01(\x05H\x00\x12\x17\n\rconnection_id\x18\x02 \x01(\x03H\x00\x12\x0e\n\x04\x64\x61ta\x18\x03 \x01(\x0cH\x00\x42\x06\n\x04part\"\x1e\n\x0eTunnelResponse\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\"\x11\n\x0f\x44\x65scribeRequest\";\n\x10\x44\x65scribeResponse\x12\x14\n\x0cimage_config\x18\x01 \x01(\t\x12\x11\n\tprocesses\x18\x02 \x01(\x05\x32\xb8\x04\n\x11SupervisorService\x12Z\n\x07\x45xecute\x12%.proctor_supervisor.v1.ExecuteRequest\x1a&.proctor_supervisor.v1.ExecuteResponse0\x01\x12W\n\x06Upload\x12$.proctor_supervisor.v1.UploadRequest\x1a%.proctor_supervisor.v1.UploadResponse(\x01\x12]\n\x08\x44ownload\x12&.proctor_supervisor.v1.DownloadRequest\x1a\'.proctor_supervisor.v1.DownloadResponse0\x01\x12W\n\x06Listen\x12$.proctor_supervisor.v1.ListenRequest\x1a%.proctor_supervisor.v1.ListenResponse0\x01\x12Y\n\x06Tunnel\x12$.proctor_supervisor.v1.TunnelRequest\x1a%.proctor_supervisor.v1.TunnelResponse(\x01\x30\x01\x12[\n\x08\x44\x65scribe\x12&.proctor_supervisor.v1.DescribeRequest\x1a\'.proctor_supervisor.v1.DescribeResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -34,27 +34,31 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_EXECUTEREQUEST_ENVIRONMENTENTRY']._loaded_options = None
   _globals['_EXECUTEREQUEST_ENVIRONMENTENTRY']._serialized_options = b'8\001'
   _globals['_EXECUTEREQUEST']._serialized_start=66
-  _globals['_EXECUTEREQUEST']._serialized_end=285
-  _globals['_EXECUTEREQUEST_ENVIRONMENTENTRY']._serialized_start=235
-  _globals['_EXECUTEREQUEST_ENVIRONMENTENTRY']._serialized_end=285
-  _globals['_EXECUTERESPONSE']._serialized_start=288
-  _globals['_EXECUTERESPONSE']._serialized_end=467
-  _globals['_UPLOADREQUEST']._serialized_start=469
-  _globals['_UPLOADREQUEST']._serialized_end=515
-  _globals['_UPLOADRESPONSE']._serialized_start=517
-  _globals['_UPLOADRESPONSE']._serialized_end=533
-  _globals['_DOWNLOADREQUEST']._serialized_start=535
-  _globals['_DOWNLOADREQUEST']._serialized_end=566
-  _globals['_DOWNLOADRESPONSE']._serialized_start=568
-  _globals['_DOWNLOADRESPONSE']._serialized_end=601
-  _globals['_LISTENREQUEST']._serialized_start=603
-  _globals['_LISTENREQUEST']._serialized_end=632
-  _globals['_LISTENRESPONSE']._serialized_start=634
-  _globals['_LISTENRESPONSE']._serialized_end=701
-  _globals['_TUNNELREQUEST']._serialized_start=703
-  _globals['_TUNNELREQUEST']._serialized_end=783
-  _globals['_TUNNELRESPONSE']._serialized_start=785
-  _globals['_TUNNELRESPONSE']._serialized_end=815
-  _globals['_SUPERVISORSERVICE']._serialized_start=818
-  _globals['_SUPERVISORSERVICE']._serialized_end=1293
+  _globals['_EXECUTEREQUEST']._serialized_end=322
+  _globals['_EXECUTEREQUEST_ENVIRONMENTENTRY']._serialized_start=272
+  _globals['_EXECUTEREQUEST_ENVIRONMENTENTRY']._serialized_end=322
+  _globals['_EXECUTERESPONSE']._serialized_start=325
+  _globals['_EXECUTERESPONSE']._serialized_end=504
+  _globals['_UPLOADREQUEST']._serialized_start=506
+  _globals['_UPLOADREQUEST']._serialized_end=600
+  _globals['_UPLOADRESPONSE']._serialized_start=602
+  _globals['_UPLOADRESPONSE']._serialized_end=618
+  _globals['_DOWNLOADREQUEST']._serialized_start=620
+  _globals['_DOWNLOADREQUEST']._serialized_end=682
+  _globals['_DOWNLOADRESPONSE']._serialized_start=684
+  _globals['_DOWNLOADRESPONSE']._serialized_end=717
+  _globals['_LISTENREQUEST']._serialized_start=719
+  _globals['_LISTENREQUEST']._serialized_end=748
+  _globals['_LISTENRESPONSE']._serialized_start=750
+  _globals['_LISTENRESPONSE']._serialized_end=817
+  _globals['_TUNNELREQUEST']._serialized_start=819
+  _globals['_TUNNELREQUEST']._serialized_end=899
+  _globals['_TUNNELRESPONSE']._serialized_start=901
+  _globals['_TUNNELRESPONSE']._serialized_end=931
+  _globals['_DESCRIBEREQUEST']._serialized_start=933
+  _globals['_DESCRIBEREQUEST']._serialized_end=950
+  _globals['_DESCRIBERESPONSE']._serialized_start=952
+  _globals['_DESCRIBERESPONSE']._serialized_end=1011
+  _globals['_SUPERVISORSERVICE']._serialized_start=1014
+  _globals['_SUPERVISORSERVICE']._serialized_end=1582
 # @@protoc_insertion_point(module_scope)

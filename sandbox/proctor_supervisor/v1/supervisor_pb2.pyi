@@ -49,12 +49,20 @@ class ExecuteRequest(_message.Message):
     ENVIRONMENT_FIELD_NUMBER: _builtins.int
     TIMEOUT_SECONDS_FIELD_NUMBER: _builtins.int
     HAS_INPUT_FIELD_NUMBER: _builtins.int
+    USER_FIELD_NUMBER: _builtins.int
+    LEAVE_RUNNING_FIELD_NUMBER: _builtins.int
     folder: _builtins.str
     """The working directory, relative to the workspace."""
     timeout_seconds: _builtins.float
     """How long the command may run. Zero: until the call is cancelled."""
     has_input: _builtins.bool
     """The command's standard input is a pipe from the owner. Otherwise, its input is empty."""
+    user: _builtins.str
+    """USER or USER:GROUP, by name or id. It needs a supervisor that is root. Default: the sandbox's."""
+    leave_running: _builtins.bool
+    """If the command ends by itself, what it started stays. From then on, leftover processes are
+    killed only with the sandbox.
+    """
     @_builtins.property
     def argv(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The program and its arguments."""
@@ -71,10 +79,12 @@ class ExecuteRequest(_message.Message):
         environment: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
         timeout_seconds: _builtins.float = ...,
         has_input: _builtins.bool = ...,
+        user: _builtins.str = ...,
+        leave_running: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["argv", b"argv", "environment", b"environment", "folder", b"folder", "has_input", b"has_input", "timeout_seconds", b"timeout_seconds"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["argv", b"argv", "environment", b"environment", "folder", b"folder", "has_input", b"has_input", "leave_running", b"leave_running", "timeout_seconds", b"timeout_seconds", "user", b"user"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -140,19 +150,31 @@ class UploadRequest(_message.Message):
 
     CHUNK_FIELD_NUMBER: _builtins.int
     FOLDER_FIELD_NUMBER: _builtins.int
+    REPLACE_FIELD_NUMBER: _builtins.int
+    USER_FIELD_NUMBER: _builtins.int
+    FOR_ALL_FIELD_NUMBER: _builtins.int
     chunk: _builtins.bytes
     """The next bytes."""
     folder: _builtins.str
     """An absolute path, in place of the workspace."""
+    replace: _builtins.bool
+    """Empty the folder first."""
+    user: _builtins.str
+    """The owner of the new files, as in ExecuteRequest. Default: the sandbox's user."""
+    for_all: _builtins.bool
+    """Let every user write to the folder."""
     def __init__(
         self,
         *,
         chunk: _builtins.bytes = ...,
         folder: _builtins.str = ...,
+        replace: _builtins.bool = ...,
+        user: _builtins.str = ...,
+        for_all: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["chunk", b"chunk", "folder", b"folder"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["chunk", b"chunk", "folder", b"folder", "for_all", b"for_all", "replace", b"replace", "user", b"user"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -182,18 +204,30 @@ class DownloadRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     KEEP_FIELD_NUMBER: _builtins.int
+    PATH_FIELD_NUMBER: _builtins.int
+    EXCLUDE_FIELD_NUMBER: _builtins.int
+    path: _builtins.str
+    """The absolute path of a file or a folder, in place of the workspace. Paths in the archive start
+    with its name. If it does not exist, the archive is empty.
+    """
     @_builtins.property
     def keep(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]:
         """Paths that belong to the program, even if they are named like logs or build output."""
+
+    @_builtins.property
+    def exclude(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """With `path`, glob patterns of the names to leave out."""
 
     def __init__(
         self,
         *,
         keep: _abc.Iterable[_builtins.bytes] | None = ...,
+        path: _builtins.str = ...,
+        exclude: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["keep", b"keep"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["exclude", b"exclude", "keep", b"keep", "path", b"path"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -324,3 +358,46 @@ class TunnelResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___TunnelResponse: _TypeAlias = TunnelResponse  # noqa: Y015
+
+@_typing.final
+class DescribeRequest(_message.Message):
+    """The request of Describe."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DescribeRequest: _TypeAlias = DescribeRequest  # noqa: Y015
+
+@_typing.final
+class DescribeResponse(_message.Message):
+    """The response of Describe."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    IMAGE_CONFIG_FIELD_NUMBER: _builtins.int
+    PROCESSES_FIELD_NUMBER: _builtins.int
+    image_config: _builtins.str
+    """The variable PROCTOR_IMAGE, in which `proctor images` stores how the image wants to be run."""
+    processes: _builtins.int
+    """How many other processes there are."""
+    def __init__(
+        self,
+        *,
+        image_config: _builtins.str = ...,
+        processes: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["image_config", b"image_config", "processes", b"processes"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DescribeResponse: _TypeAlias = DescribeResponse  # noqa: Y015

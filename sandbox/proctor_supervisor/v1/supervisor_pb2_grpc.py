@@ -63,6 +63,11 @@ class SupervisorServiceStub:
                 request_serializer=proctor__supervisor_dot_v1_dot_supervisor__pb2.TunnelRequest.SerializeToString,
                 response_deserializer=proctor__supervisor_dot_v1_dot_supervisor__pb2.TunnelResponse.FromString,
                 _registered_method=True)
+        self.Describe = channel.unary_unary(
+                '/proctor_supervisor.v1.SupervisorService/Describe',
+                request_serializer=proctor__supervisor_dot_v1_dot_supervisor__pb2.DescribeRequest.SerializeToString,
+                response_deserializer=proctor__supervisor_dot_v1_dot_supervisor__pb2.DescribeResponse.FromString,
+                _registered_method=True)
 
 
 class SupervisorServiceServicer:
@@ -75,7 +80,7 @@ class SupervisorServiceServicer:
     def Execute(self, request, context):
         """Runs a command, and streams its output and then its exit status. The command's process group is
         killed when the command ends or times out, or when the call is cancelled. Once no command is
-        running, every other leftover process is killed too.
+        running, every other leftover process is killed too. `leave_running` changes both.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -91,7 +96,7 @@ class SupervisorServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def Download(self, request, context):
-        """Returns a snapshot of the workspace, as a tar archive.
+        """Returns a snapshot of the workspace, or a path that the request names, as a tar archive.
 
         FAILED_PRECONDITION: the workspace is too large, or cannot be read.
         """
@@ -112,6 +117,13 @@ class SupervisorServiceServicer:
         From then on, an empty message closes its direction.
 
         NOT_FOUND: nothing listens on that port, or no such connection is waiting.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Describe(self, request, context):
+        """Describes the sandbox's image, and counts its processes.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -144,6 +156,11 @@ def add_SupervisorServiceServicer_to_server(servicer, server):
                     servicer.Tunnel,
                     request_deserializer=proctor__supervisor_dot_v1_dot_supervisor__pb2.TunnelRequest.FromString,
                     response_serializer=proctor__supervisor_dot_v1_dot_supervisor__pb2.TunnelResponse.SerializeToString,
+            ),
+            'Describe': grpc.unary_unary_rpc_method_handler(
+                    servicer.Describe,
+                    request_deserializer=proctor__supervisor_dot_v1_dot_supervisor__pb2.DescribeRequest.FromString,
+                    response_serializer=proctor__supervisor_dot_v1_dot_supervisor__pb2.DescribeResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -285,6 +302,33 @@ class SupervisorService:
             '/proctor_supervisor.v1.SupervisorService/Tunnel',
             proctor__supervisor_dot_v1_dot_supervisor__pb2.TunnelRequest.SerializeToString,
             proctor__supervisor_dot_v1_dot_supervisor__pb2.TunnelResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Describe(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/proctor_supervisor.v1.SupervisorService/Describe',
+            proctor__supervisor_dot_v1_dot_supervisor__pb2.DescribeRequest.SerializeToString,
+            proctor__supervisor_dot_v1_dot_supervisor__pb2.DescribeResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -23,7 +23,7 @@ class SupervisorServiceStub:
     Execute: _aio.UnaryStreamMultiCallable[_supervisor_pb2.ExecuteRequest, _supervisor_pb2.ExecuteResponse]
     """Runs a command, and streams its output and then its exit status. The command's process group is
     killed when the command ends or times out, or when the call is cancelled. Once no command is
-    running, every other leftover process is killed too.
+    running, every other leftover process is killed too. `leave_running` changes both.
     """
     Upload: _aio.StreamUnaryMultiCallable[_supervisor_pb2.UploadRequest, _supervisor_pb2.UploadResponse]
     """Unpacks a tar archive into the workspace, or into a folder that the first request names.
@@ -31,7 +31,7 @@ class SupervisorServiceStub:
     FAILED_PRECONDITION: the archive is refused, or cannot be written.
     """
     Download: _aio.UnaryStreamMultiCallable[_supervisor_pb2.DownloadRequest, _supervisor_pb2.DownloadResponse]
-    """Returns a snapshot of the workspace, as a tar archive.
+    """Returns a snapshot of the workspace, or a path that the request names, as a tar archive.
 
     FAILED_PRECONDITION: the workspace is too large, or cannot be read.
     """
@@ -45,6 +45,8 @@ class SupervisorServiceStub:
 
     NOT_FOUND: nothing listens on that port, or no such connection is waiting.
     """
+    Describe: _aio.UnaryUnaryMultiCallable[_supervisor_pb2.DescribeRequest, _supervisor_pb2.DescribeResponse]
+    """Describes the sandbox's image, and counts its processes."""
 
 class SupervisorServiceServicer(metaclass=_abc_1.ABCMeta):
     """Runs inside a sandbox. Its only caller is the owner: the service that started the sandbox.
@@ -61,7 +63,7 @@ class SupervisorServiceServicer(metaclass=_abc_1.ABCMeta):
     ) -> _abc.AsyncIterator[_supervisor_pb2.ExecuteResponse]:
         """Runs a command, and streams its output and then its exit status. The command's process group is
         killed when the command ends or times out, or when the call is cancelled. Once no command is
-        running, every other leftover process is killed too.
+        running, every other leftover process is killed too. `leave_running` changes both.
         """
 
     @_abc_1.abstractmethod
@@ -81,7 +83,7 @@ class SupervisorServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _supervisor_pb2.DownloadRequest,
         context: _aio.ServicerContext[_supervisor_pb2.DownloadRequest, _abc.AsyncIterator[_supervisor_pb2.DownloadResponse]],
     ) -> _abc.AsyncIterator[_supervisor_pb2.DownloadResponse]:
-        """Returns a snapshot of the workspace, as a tar archive.
+        """Returns a snapshot of the workspace, or a path that the request names, as a tar archive.
 
         FAILED_PRECONDITION: the workspace is too large, or cannot be read.
         """
@@ -107,5 +109,13 @@ class SupervisorServiceServicer(metaclass=_abc_1.ABCMeta):
 
         NOT_FOUND: nothing listens on that port, or no such connection is waiting.
         """
+
+    @_abc_1.abstractmethod
+    def Describe(
+        self,
+        request: _supervisor_pb2.DescribeRequest,
+        context: _aio.ServicerContext[_supervisor_pb2.DescribeRequest, _abc.Awaitable[_supervisor_pb2.DescribeResponse]],
+    ) -> _abc.Awaitable[_supervisor_pb2.DescribeResponse]:
+        """Describes the sandbox's image, and counts its processes."""
 
 def add_SupervisorServiceServicer_to_server(servicer: SupervisorServiceServicer, server: _aio.Server) -> None: ...

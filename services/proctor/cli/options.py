@@ -29,7 +29,8 @@ Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Sandbox = Annotated[
     str | None,
     Option(
-        metavar="BACKEND", help="'local' (the default), 'kubernetes', or 'none' for no isolation."
+        metavar="BACKEND",
+        help="'local' (the default), 'container', 'kubernetes', or 'none' for no isolation.",
     ),
 ]
 Encoding = Annotated[
@@ -39,6 +40,14 @@ Encoding = Annotated[
 PlaywrightOutDir = Annotated[
     Path | None,
     Option(metavar="DIR", help="Save each failure's screenshot, trace and script here."),
+]
+TaskNames = Annotated[
+    list[str] | None,
+    Option("--task", metavar="NAME", help="Only this task, or glob pattern; may be repeated."),
+]
+SkippedTasks = Annotated[
+    list[str] | None,
+    Option("--skip-task", metavar="NAME", help="Leave out this task or pattern; may be repeated."),
 ]
 
 
@@ -73,9 +82,12 @@ class RunOptions:
     ] = None
     tags: Annotated[
         list[str] | None,
-        Option(
-            "--tag", metavar="TAG", help="Run only a suite's cases with this tag; may be repeated."
-        ),
+        Option("--tag", metavar="TAG", help="Run only the cases with this tag; may be repeated."),
+    ] = None
+    tasks: TaskNames = None
+    skipped_tasks: SkippedTasks = None
+    reward: Annotated[
+        str | None, Option(metavar="NAME", help="The named reward that is a task's score.")
     ] = None
     extenders: Annotated[
         list[str] | None,
@@ -89,7 +101,15 @@ class RunOptions:
     attempts: Annotated[
         int | None, Option(min=1, max=100, metavar="N", help="Attempts per extender. Default: 3.")
     ] = None
-    repeat: Annotated[int, Option(min=1, max=1000, metavar="N", help="Trials per agent.")] = 1
+    repeat: Annotated[
+        int | None,
+        Option(
+            min=1,
+            max=1000,
+            metavar="N",
+            help="Trials per agent. Default: 1, or 2 to validate tasks.",
+        ),
+    ] = None
     concurrency: Annotated[
         int | None,
         Option(
@@ -104,7 +124,7 @@ class RunOptions:
         Option(
             min=0.001,
             metavar="SECONDS",
-            help="An agent's time limit. Default: 1800, or 300 for suites.",
+            help="An agent's time limit. Default: 1800, 300 for suites, or a task's own.",
         ),
     ] = None
     budget: Annotated[
@@ -168,6 +188,7 @@ class RunOptions:
 
 
 JUDGING = "judge", "self_report", "notes"
+TASKS = "tasks", "skipped_tasks", "reward"
 EXTENDING = "extenders", "attempts", "repeat", "concurrency", "timeout"
 TESTING = "tester", "port", "max_concurrent_tests", "playwright_out_dir", "headed"
 SCORING = "budget", "prices", "fail_under", "baseline", "dry_run", "detach"

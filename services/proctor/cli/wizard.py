@@ -67,9 +67,9 @@ def _build() -> list[str]:
 def _agents(role: str, benchmark: Benchmark, default: str = "") -> list[str]:
     ready = [f"reference:{each.name}" for each in benchmark.references if role == "agent"]
     kind = kind_named(benchmark.kind_name)
-    ready += agent_files.bundled() if kind.tests_programs else []
+    ready += agent_files.bundled() if kind.takes_coding_agents else []
     # Only a script agent can leave files for the extenders.
-    others = list(_QUESTIONS)[-1:] if kind.has_extenders else list(_QUESTIONS)
+    others = list(_QUESTIONS)[-1:] if kind.has_extenders or kind.marker else list(_QUESTIONS)
     defaults = [default] if default else []
     selected: list[str] = []
     while True:

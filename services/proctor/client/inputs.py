@@ -18,7 +18,7 @@ from proctor.display import one_line, printable
 from proctor.errors import BadInput
 from proctor.loader import agents as agent_files
 from proctor.loader.encoding import decode
-from proctor.loader.folder import MANIFEST
+from proctor.loader.folder import Folder
 from proctor.rpc.artifacts import Artifacts
 from proctor.v1.agent_pb2 import Agent, ExistingProgram, PastedResponse
 from proctor.v1.benchmark_pb2 import Benchmark
@@ -119,6 +119,10 @@ def _text(path: Path) -> str:
         raise BadInput(f"cannot read {path}: {error.strerror}") from error
 
 
+def read_benchmark(given: str) -> Folder:
+    return loader.read(path) if (path := _benchmark_path(given)) else loader.read_bundled(given)
+
+
 def members_of(given: str) -> list[str]:
     """Returns the benchmarks in the folder of benchmarks that `given` names, or an empty list."""
     own = [str(path) for path in loader.members(agent_files.user_path(given))] if given else []
@@ -138,7 +142,7 @@ def _benchmark_path(given: str) -> Path | None:
     path = agent_files.user_path(given)
     is_path = bool(given) and os.path.exists(path)  # noqa: PTH110 (never raises)
     return (
-        path if is_path and (given not in loader.bundled() or (path / MANIFEST).exists()) else None
+        path if is_path and (given not in loader.bundled() or loader.is_benchmark(path)) else None
     )
 
 

@@ -1,6 +1,9 @@
 """Which hosts a sandbox may reach, and the certificates to trust there."""
 
+import contextlib
 import dataclasses
+import fnmatch
+import ipaddress
 import os
 import re
 import shutil
@@ -18,6 +21,13 @@ from proctor.errors import BadInput, NotReady
 
 _CERTIFICATE = re.compile(rb"-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----")
 _HOST = re.compile(r"(\*\.)?[\w.-]+|[0-9a-f:]+")
+_PRIVATE = [
+    ipaddress.IPv4Network(network)
+    for network in (
+        *("0.0.0.0/8", "10.0.0.0/8", "100.64.0.0/10", "127.0.0.0/8", "168.63.129.16/32"),
+        *("169.254.0.0/16", "172.16.0.0/12", "192.0.0.0/24", "192.168.0.0/16", "224.0.0.0/3"),
+    )
+]
 
 
 class Address(NamedTuple):
@@ -56,6 +66,8 @@ class Egress:
     registry: str = ""
     certificates: bytes = b""
     any_https_host: bool = False
+    # A task's hosts, on any port: glob patterns and CIDR ranges. They reach no private network.
+    public_hosts: tuple[str, ...] = ()
 
     @classmethod
     def of_this_machine(cls, more_hosts: Iterable[str]) -> "Egress":
@@ -75,6 +87,26 @@ class Egress:
             host.startswith("*.") and address.host.endswith(host[1:]) and port == address.port
             for host, port in self.allowed
         )
+
+    def allows_if_public(self, host: str) -> bool:
+        return any(_matches(host, pattern) for pattern in self.public_hosts)
+
+
+def is_public(ip: str) -> bool:
+    """Whether an address is outside this machine, its private networks and a cloud's metadata."""
+    address = ipaddress.ip_address(ip)
+    if isinstance(address, ipaddress.IPv6Address):
+        is_translated = address in ipaddress.ip_network("64:ff9b::/96")
+        inner = ipaddress.IPv4Address(address.packed[-4:]) if is_translated else address.ipv4_mapped
+        return is_public(str(inner)) if inner else address.is_global and not address.is_multicast
+    # Not `is_global`, since transparent proxies answer from ranges that are merely reserved.
+    return not any(address in network for network in _PRIVATE)
+
+
+def _matches(host: str, pattern: str) -> bool:
+    with contextlib.suppress(ValueError):
+        return ipaddress.ip_address(host) in ipaddress.ip_network(pattern)
+    return fnmatch.fnmatchcase(host, pattern)
 
 
 def _allowed_address(host: str) -> Address:

@@ -22,7 +22,7 @@ _ASSERTION = re.compile(r"AssertionError|^E +assert\b|^\W*(FAIL|not ok)\b|\b[Ee]
 _EXCEPTION = re.compile(r"^(E +)?[\w.]*(Error|Exception)\b")
 _CHAINED = re.compile(r"the above exception", re.I)
 _MAX_LINE = 2000
-_MAX_PROBES = 3
+_MAX_PROBES, _MAX_FRONT_PAGES = 3, 10
 _PROBE_SECONDS = 15
 
 
@@ -61,6 +61,14 @@ async def find_outage(proxy: Proxy, output: str) -> Finding:
             is_down = address in egress.allowed and front_page.startswith("answers")
             return (_Verified if is_down else Finding)(f"{address} {fault}")
     return Finding()
+
+
+async def find_server_errors(proxy: Proxy) -> set[str]:
+    """Returns the HTTPS hosts that were reached, and whose front page now gives a server error."""
+    reached = {str(each) for each in proxy.reached if each.port == 443}
+    hosts = sorted(reached - proxy.unreachable - proxy.refused)[:_MAX_FRONT_PAGES]
+    faults = await asyncio.gather(*(_probe(f"https://{host}/", proxy.egress) for host in hosts))
+    return {host for host, fault in zip(hosts, faults, strict=True) if fault.startswith("answers")}
 
 
 def find_refusal(proxy: Proxy, output: str) -> str:

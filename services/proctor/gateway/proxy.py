@@ -7,11 +7,12 @@ import asyncio
 import base64
 import contextlib
 import re
+import socket
 import urllib.parse
 from collections.abc import Awaitable, Callable
 
 from proctor.errors import Misconfigured
-from proctor.gateway.egress import Address, Egress
+from proctor.gateway.egress import Address, Egress, is_public
 from proctor.proxies import proxy_for
 from proctor_supervisor import awake
 from proctor_supervisor.pipes import Pipe, socket_pipe, splice
@@ -19,6 +20,7 @@ from proctor_supervisor.pipes import Pipe, socket_pipe, splice
 _MAX_HEAD_BYTES = 128 << 10
 _MAX_REMEMBERED = 20
 _CONNECT_SECONDS = 20
+_SERVER_ERROR = re.compile(rb"HTTP/1\.\d (429|5\d\d)")
 _HOP_BY_HOP = re.compile(rb"(proxy-[\w-]+|connection|keep-alive):", re.I)
 
 
@@ -31,10 +33,11 @@ class Proxy:
         self.unreachable: set[str] = set()
         self.advice = ""  # appended to an outage's message, if this machine's settings caused it
         self.reached: set[Address] = set()
+        self.failing: set[str] = set()  # they answered plain HTTP with a server error
 
     def forget(self) -> None:
         """Clears the records, so that one command's network failures do not affect the next."""
-        for addresses in (self.refused, self.unreachable, self.reached):
+        for addresses in (self.refused, self.unreachable, self.reached, self.failing):
             addresses.clear()
 
     async def serve(self, client: Pipe) -> None:
@@ -62,16 +65,34 @@ class Proxy:
                 await client.write(b"HTTP/1.1 200 Connection established\r\n\r\n")
             else:
                 early_data = _for_origin(head) + early_data
+                upstream = self._watched(upstream, address)
             if early_data:
                 await upstream.write(early_data)
             await splice(client, upstream)
 
+    def _watched(self, upstream: Pipe, address: Address) -> Pipe:
+        is_first = address in self.reached  # otherwise it is the sandbox's own server
+
+        async def read() -> bytes:
+            nonlocal is_first
+            data = await upstream.read()
+            if is_first and (not data or _SERVER_ERROR.match(data)):
+                _remember(self.failing, address)
+            is_first = False
+            return data
+
+        return Pipe(read, upstream.write, upstream.close)
+
     async def _connect(self, address: Address) -> Pipe:
-        if self.egress.allows(address):
+        is_listed = self.egress.allows(address)
+        if is_listed or (self.egress.allows_if_public(address.host) and not address.is_loopback):
             self.reached.add(address)
             try:
                 async with awake.timeout(_CONNECT_SECONDS):
-                    return await _dial(address)
+                    return await (_dial(address) if is_listed else _dial_public(address))
+            except _Denied:
+                _remember(self.refused, address)
+                raise
             except OSError:
                 _remember(self.unreachable, address)
                 raise
@@ -92,6 +113,27 @@ class _Denied(Exception):
 def _remember(addresses: set[str], address: Address) -> None:
     if len(addresses) < _MAX_REMEMBERED:
         addresses.add(str(address)[:300])
+
+
+async def _dial_public(address: Address) -> Pipe:
+    """Connects to the very address that was checked, so that a second look-up cannot differ."""
+    has_proxy = bool(proxy_for(f"https://{address}"))
+    try:
+        found = await asyncio.get_running_loop().getaddrinfo(*address, type=socket.SOCK_STREAM)
+    except (socket.gaierror, UnicodeError) as error:
+        if not has_proxy:
+            raise ConnectionError(f"its name was not found ({error})") from error
+        found = []  # behind a proxy, only the proxy may know the internet's names
+    ips = [str(each[4][0]) for each in found]
+    if not all(map(is_public, ips)):
+        raise _Denied("403 Forbidden", f"{address} is private, so it is not an allowed host")
+    if has_proxy:
+        return await _dial(address)
+    for ip in ips[:-1]:
+        with contextlib.suppress(OSError):
+            async with asyncio.timeout(_CONNECT_SECONDS / 4):
+                return socket_pipe(*await asyncio.open_connection(ip, address.port))
+    return socket_pipe(*await asyncio.open_connection(ips[-1], address.port))
 
 
 async def _dial(address: Address) -> Pipe:

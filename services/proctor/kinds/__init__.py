@@ -6,8 +6,9 @@ from proctor.kinds.base import Kind
 from proctor.kinds.evolvability import Evolvability
 from proctor.kinds.rubric import Rubric
 from proctor.kinds.suite import Suite
+from proctor.kinds.task import Tasks
 
-KINDS: dict[str, Kind] = {kind.name: kind for kind in (Evolvability(), Suite(), Rubric())}
+KINDS: dict[str, Kind] = {kind.name: kind for kind in (Evolvability(), Suite(), Rubric(), Tasks())}
 # The kind assumed for a standalone case file, and for a benchmark.yaml with `cases` but no `kind`.
 KIND_OF_CASE_FILES = Suite.name
 

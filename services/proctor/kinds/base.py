@@ -7,7 +7,7 @@ loading another service's code.
 from __future__ import annotations
 
 import abc
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from proctor.kinds.commands import Commands
     from proctor.loader.formats import Format
     from proctor.reporter.views import View
+    from proctor.runner.context import RunnerContext
     from proctor.scheduler.runs.pipeline import Pipeline
     from proctor.scorer.context import ScorerContext
     from proctor.v1.run_pb2 import RunMode
@@ -24,11 +25,15 @@ if TYPE_CHECKING:
 class Kind(abc.ABC):
     name: ClassVar[str]  # the value of `kind` in benchmark.yaml
     folder: ClassVar[Path]  # holds `starter/` and `templates/trial.html`
+    # A file that shows a folder, or the folder above, to be of this kind without a benchmark.yaml.
+    marker: ClassVar[str] = ""
     # True if a benchmark has many cases rather than a single task. The repeats of a case then count
     # as one observation, and two runs are compared case by case.
     has_cases: ClassVar[bool] = False
     # True if agents write programs, which the tester runs in sandboxes.
     tests_programs: ClassVar[bool] = False
+    # True if agents work on files in a sandbox, as the bundled coding agents do.
+    takes_coding_agents: ClassVar[bool] = False
     # True if further agents, the extenders, work on each program.
     has_extenders: ClassVar[bool] = False
 
@@ -47,6 +52,14 @@ class Kind(abc.ABC):
     @abc.abstractmethod
     def commands(self) -> Commands:
         """Returns what the `proctor` command needs to know."""
+
+    def has_cases_in(self, trials: Iterable[Trial]) -> bool:
+        """`has_cases`, for the statistics of the run that these trials are from."""
+        return self.has_cases
+
+    def runner_methods(self, runner: RunnerContext) -> dict[str, Callable[..., object]]:
+        """Returns the RunnerService methods that this kind implements, keyed by method name."""
+        return {}
 
     def scorer_methods(self, scorer: ScorerContext) -> dict[str, Callable[..., object]]:
         """Returns the ScorerService methods that this kind implements, keyed by method name."""

@@ -1,14 +1,17 @@
 """What the `proctor` command needs from a benchmark kind."""
 
 import abc
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from proctor.errors import BadInput
 from proctor.v1.benchmark_pb2 import Benchmark
 from proctor.v1.rubric_pb2 import Sheet
+from proctor.v1.run_pb2 import RunSpec
+from proctor.v1.task_pb2 import Environment
 from proctor.v1.trial_pb2 import Trial
-from proctor_supervisor import archive
+from proctor_supervisor import archive, snapshot
 
 
 @dataclass(frozen=True)
@@ -52,8 +55,18 @@ class Commands(abc.ABC):
 
     def starter_files(self, starter: Path, destination: Path) -> dict[str, bytes]:
         """Returns the files that `proctor init` writes into `destination`."""
-        files = archive.read_folder(starter, lambda *_: ())
+        files = archive.read_folder(starter, lambda *_: snapshot.CACHES)
         return {name: entry.data for name, entry in files.items()}
+
+    def files_from_commits(
+        self, revisions: Sequence[str], image: str
+    ) -> tuple[archive.Files, list[str]]:
+        """Returns the files that `proctor init --from-commit` writes, and remarks on them."""
+        raise BadInput("--from-commit makes a task; use `proctor init task`")
+
+    def images(self, benchmark: Benchmark, spec: RunSpec) -> list[tuple[str, Environment]]:
+        """Returns the environments that have their own image, each with its task's name."""
+        return []
 
     def read_sheet(self, path: Path) -> Sheet:
         """Reads the filled-in scoring sheet that `proctor rescore --sheet` names."""

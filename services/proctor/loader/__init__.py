@@ -27,7 +27,8 @@ def load(folder: Folder) -> Benchmark:
 
 
 def _load(folder: Folder) -> Benchmark:
-    root = yaml_nodes.parse(folder.read(MANIFEST), folder.label(MANIFEST))
+    implied = None if MANIFEST in folder.files else implied_manifest(folder.files)
+    root = yaml_nodes.parse(implied or folder.read(MANIFEST), folder.label(MANIFEST))
     kind = _kind(root)
     format = KINDS[kind].format()
     fields = root.fields({*_COMMON_KEYS, *format.keys}, format.required_keys)
@@ -47,7 +48,9 @@ def read(path: Path, encoding: str = "") -> Folder:
     do not change its digest.
     """
     top, file = (path, path / MANIFEST) if path.is_dir() else (path.parent, path)
-    if not file.is_file():
+    if any(kind.marker == path.name for kind in KINDS.values() if kind.marker) and path.is_file():
+        return read(top, encoding)
+    if not (implied := _implied_by(path)) and not file.is_file():
         has_prompt = (top / "initial-prompt.txt").exists()
         hint = ". `proctor init evolvability DIR` adds one" if has_prompt else ""
         raise BadInput(f"{path} is not a benchmark: it has no {MANIFEST}{hint}")
@@ -57,7 +60,7 @@ def read(path: Path, encoding: str = "") -> Folder:
     name = top.resolve().name if file.name == MANIFEST else file.stem
     folder = Folder(printable(name), str(top), {}, manifest_name=file.name, encoding=encoding)
     try:
-        data = limits.read_file(file)
+        data = implied or limits.read_file(file)
         is_yaml = file.suffix.lower() in (".yaml", ".yml")
         with decoding(encoding):
             root = yaml_nodes.parse(data, str(file)) if is_yaml else None
@@ -66,6 +69,7 @@ def read(path: Path, encoding: str = "") -> Folder:
             for part in _parts(root, is_whole_folder=file.name == MANIFEST):
                 folder.files |= _read_part(top, part, folder.left_out)
             kind = _kind(root)
+            folder.files |= KINDS[kind].format().read_files(top)
         else:
             folder.files, kind = with_manifest(printable(file.name), data), KIND_OF_CASE_FILES
         with decoding(encoding):
@@ -81,6 +85,24 @@ def with_manifest(name: str, data: bytes) -> archive.Files:
     """Returns the files of a benchmark that consists of this one case file."""
     manifest = json.dumps({"kind": KIND_OF_CASE_FILES, "cases": name}, ensure_ascii=False)
     return {MANIFEST: archive.Entry(manifest.encode()), name: archive.Entry(data)}
+
+
+def implied_manifest(paths: Collection[str]) -> bytes | None:
+    """Stands in for benchmark.yaml, if a kind's marker is at the top or one folder down."""
+    names = {path.rpartition("/")[2] for path in paths if path.count("/") < 2}
+    kind = next((kind for kind in KINDS.values() if kind.marker and kind.marker in names), None)
+    return f"kind: {kind.name}\n".encode() if kind else None
+
+
+def is_benchmark(folder: Path) -> bool:
+    return (folder / MANIFEST).exists() or bool(_implied_by(folder))
+
+
+def _implied_by(folder: Path) -> bytes | None:
+    if not folder.is_dir() or (folder / MANIFEST).exists():
+        return None
+    markers = [f"{top}{k.marker}" for k in KINDS.values() if k.marker for top in ("", "*/")]
+    return implied_manifest([each for each in markers if any(folder.glob(each))])
 
 
 def bundled() -> dict[str, Path]:

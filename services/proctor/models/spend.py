@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from proctor.v1.model_pb2 import Spend, Usage
+from proctor.v1.runner_pb2 import TaskRun
 from proctor.v1.trial_pb2 import AgentResult, Answer, TestReport, Trial
 
 _TOKEN_KINDS = [field.name for field in Usage.DESCRIPTOR.fields]
@@ -31,7 +32,7 @@ def all_spent_on(trial: Trial) -> Spend:
     return total([own, *(spend for spend in others if spend.models or spend.known_cost_usd)])
 
 
-def known_cost_of(result: AgentResult | Answer | TestReport) -> float:
+def known_cost_of(result: AgentResult | Answer | TestReport | TaskRun) -> float:
     """All that one step is known to have spent."""
     user_usd = result.user_spend.known_cost_usd if isinstance(result, Answer) else 0
     return result.spend.known_cost_usd + result.abandoned_cost_usd + user_usd

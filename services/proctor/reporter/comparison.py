@@ -27,7 +27,7 @@ _MAX_FLIPS, _MAX_TEXT, _MAX_CALLS = 200, 4000, 50
 
 def compare(before: Report, after: Report, pair: tuple[str, str]) -> pb.Comparison:
     old, new = shared_cases(before, after, pair)
-    top, has_cases = after.run.max_score, kind_named(after.run.kind).has_cases
+    top, has_cases = after.run.max_score, kind_named(after.run.kind).has_cases_in(after.trials)
     found = pb.Comparison(before_agent=pair[0], after_agent=pair[1], shared_cases=len(new))
 
     method = differences.paired if has_cases else differences.unpaired

@@ -49,7 +49,7 @@ def of_run(report: Report, with_cases: bool = True) -> Document:
         found.append(_differences("Against the baseline", gate.comparisons, view.score))
     more = _intervals(report, view.score), breakdowns.by_tries(report)
     for table in *more, breakdowns.by_tag(report, view.score):
-        if table.rows:
+        if table.rows and view.shows_statistics:
             found.insert(len(found) - 1 - report.HasField("gate"), table)
     return Document(
         tables.title(report),

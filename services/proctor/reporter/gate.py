@@ -50,7 +50,7 @@ def _may_be_a_drop(comparison: Comparison, report: Report) -> bool:
 
     Such a task can lose half its score and still pass, with too few trials to prove the drop.
     """
-    is_one_task = not kind_named(report.run.kind).has_cases
+    is_one_task = not kind_named(report.run.kind).has_cases_in(report.trials)
     return is_one_task and comparison.score.difference < -report.run.max_score / 10
 
 

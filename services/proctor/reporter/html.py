@@ -58,7 +58,9 @@ def render(report: Report, artifacts: Mapping[str, bytes]) -> Iterator[str]:
             view=view,
             document=documents.of_run(report, with_cases=False),
             charts=[
-                each for each in (*charts(report, view.score), *view.charts(report)) if each.rows
+                each
+                for each in (*charts(report, view.score), *view.charts(report))
+                if each.rows and view.shows_statistics
             ],
             # Trials that did not pass come first, because a reader looks for those.
             trials=sorted(

@@ -72,7 +72,8 @@ def notes(report: Report) -> Iterator[str]:
         yield f"UNSCORED: {left_out}. That is not the agent's fault, and is left out of the means."
     yield from counted_as_zero_notes(trials)
     yield from _stop_notes(trials, attempts)
-    yield from _certainty_notes(report)
+    if view.shows_statistics:
+        yield from _certainty_notes(report)
     yield from _tester_notes(report)
     yield from _cost_notes(report)
     yield from _preflight_notes(run.preflight)
@@ -122,7 +123,11 @@ def _preflight_notes(checks: Sequence[ModelCheck]) -> Iterator[str]:
 
 def _certainty_notes(report: Report) -> Iterator[str]:
     if any(each.HasField("mean_score") for each in report.summaries) and not has_intervals(report):
-        units = "cases" if kind_named(report.run.kind).has_cases else "trials per agent (--repeat)"
+        units = (
+            "cases"
+            if kind_named(report.run.kind).has_cases_in(report.trials)
+            else "trials per agent (--repeat)"
+        )
         yield f"Too little data for 95% intervals: they take {FEWEST_UNITS} scored {units}."
     for summary in report.summaries:
         if flaky := summary.flaky_cases:

@@ -82,7 +82,7 @@ def rank(reports: Sequence[Report]) -> Leaderboard:
             )
     ranked = {each.name: each.sample("score") for each in entries if each.scored_on == tops.keys()}
     zeroed = {each.name: each.sample("score_if_unscored_were_zero") for each in entries}
-    can_pair = len(tops) > 1 or kind_named(reports[0].run.kind).has_cases
+    can_pair = len(tops) > 1 or kind_named(reports[0].run.kind).has_cases_in(reports[0].trials)
     method = differences.paired if can_pair else differences.unpaired
     standings = [entry.standing(board.max_score, entry.name in ranked) for entry in entries]
     for standing in (each for each in standings if each.agent in ranked):
@@ -125,7 +125,7 @@ class _Entry:
         for benchmark, trials in self.trials.items():
             taken = with_zeros(trials) if figure == "score" else trials
             known = [trial for trial in taken if trial.HasField(figure)]  # type: ignore[arg-type]
-            has_cases = kind_named(self.runs[benchmark].kind).has_cases
+            has_cases = kind_named(self.runs[benchmark].kind).has_cases_in(trials)
             part = Sample.of(
                 (trial.case_id if has_cases else position, getattr(trial, figure))
                 for position, trial in enumerate(known)

@@ -198,7 +198,7 @@ def _complete_report(report: pb.Report, baseline: pb.Report | None) -> None:
     view_of(run).add_to_report(report)
     report.notes.extend(notes(report))
     best = [summary.agent for summary in ranked(report) if summary.HasField("mean_score")]
-    if best[1:]:
+    if best[1:] and view_of(run).shows_statistics:
         report.lead.CopyFrom(compare(report, report, (best[1], best[0])))
     if baseline:
         report.gate.CopyFrom(gate.decide(baseline, report))

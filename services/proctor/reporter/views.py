@@ -16,6 +16,7 @@ class View(abc.ABC):
     """The HTML report also uses the kind's `templates/trial.html`, which can call its view."""
 
     reference_description = "not live agents"  # describes stored solutions in the note on them
+    shows_statistics = True  # False if the agents' means, and their differences, say nothing
 
     @abc.abstractmethod
     def headline(self, report: Report) -> str: ...

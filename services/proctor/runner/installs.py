@@ -39,29 +39,46 @@ class Installs:
         if not (script := agent.script.install):
             return None
         install = Install(self._root / _digest(script))
-        if not self._sandboxes.backend.on_this_machine:
-            await self._find_in_image(agent, install)
-        elif not (marker := install.folder.with_suffix(".ready")).exists():
-            if not (self._allows_any_install or script in _bundled_steps()):
-                raise NotReady(
-                    f"{agent.name} has an install step, which would write to this server's disk; "
-                    "its operator can set PROCTOR_ALLOW_INSTALLS=true"
-                )
-            try:
-                async with _locked(install.folder.with_suffix(".lock")):
-                    if not marker.exists():
-                        await self._install(agent, install.folder)
-                        marker.touch()
-            except OSError as error:
-                raise NotReady(f"cannot install {agent.name} in {self._root}: {error}") from error
+        if await self._is_installed(install):
+            return install
+        if not self._sandboxes.backend.can_install:
+            raise NotReady(
+                f"{agent.name} is not in the sandbox image. Use the image of this version, or "
+                "build on it with `RUN install-agent FILE`, where FILE is its install step."
+            )
+        if not (self._allows_any_install or script in _bundled_steps()):
+            raise NotReady(
+                f"{agent.name} has an install step, which would write to this server's disk; "
+                "its operator can set PROCTOR_ALLOW_INSTALLS=true"
+            )
+        try:
+            async with _locked(install.folder.with_suffix(".lock")):
+                if not await self._is_installed(install):
+                    await self._install(agent, install.folder)
+        except OSError as error:
+            raise NotReady(f"cannot install {agent.name} in {self._root}: {error}") from error
         return install
+
+    async def _is_installed(self, install: Install) -> bool:
+        backend = self._sandboxes.backend
+        if backend.on_this_machine:
+            return install.folder.with_suffix(".ready").exists()
+        if install not in self._sandboxes.in_image:
+            # A container always has the folder, since a volume is mounted there.
+            path = install.inside / ".ready" if backend.can_install else install.inside
+            async with backend.start(install=install) as sandbox:
+                if (await sandbox.run(["test", "-e", str(path)], timeout=60)).exit_code != 0:
+                    return False
+            self._sandboxes.in_image.add(install)
+        return True
 
     async def _install(self, agent: Agent, folder: Path) -> None:
         progress(f"installing {agent.name}, which happens once")
-        await asyncio.to_thread(remove_tree, folder)
-        folder.mkdir()
-        # The sandbox's user must write here. The parent folder keeps other users out.
-        folder.chmod(0o777)
+        if is_here := self._sandboxes.backend.on_this_machine:
+            await asyncio.to_thread(remove_tree, folder)
+            folder.mkdir()
+            # The sandbox's user must write here. The parent folder keeps other users out.
+            folder.chmod(0o777)
         egress, variables = await self._sandboxes.egress(), {}
         # The operator's own install step may fetch from any HTTPS host. A submitter's step may
         # reach only the hosts that an agent may.
@@ -73,28 +90,23 @@ class Installs:
             egress = dataclasses.replace(egress.with_hosts(indexes), any_https_host=True)
         writable = Install(folder, writable=True)
         async with self._sandboxes.with_gateway(0, writable, egress) as (sandbox, proxy):
+            if not is_here:
+                await sandbox.run(["find", str(writable.inside), "-mindepth", "1", "-delete"])
             execution = await sandbox.run(
                 ["bash", "-ec", agent.script.install],
                 timeout=_INSTALL_SECONDS,
-                environment={**variables, "PYTHON": str(Path(sys.executable).resolve())},
+                environment={**variables, "PYTHON": self._sandboxes.python},
             )
             # Later sandboxes may run as other users.
             await sandbox.run(["bash", "-c", 'chmod -R a+rX "$INSTALL_DIR"/.'], timeout=300)
+            if execution.exit_code == 0 and not is_here:
+                await sandbox.run(["touch", str(writable.inside / ".ready")], timeout=60)
         if execution.exit_code != 0:
             refused = f" ({refusal(proxy.refused)})" if proxy.refused else ""
             how = f"{ending(execution)}{refused}{proxy.advice}"
             raise NotReady(f"cannot install {agent.name}: its install step {how}")
-
-    async def _find_in_image(self, agent: Agent, install: Install) -> None:
-        if install not in self._sandboxes.in_image:
-            async with self._sandboxes.backend.start() as sandbox:
-                found = await sandbox.run(["test", "-d", str(install.inside)], timeout=60)
-            if found.exit_code != 0:
-                raise NotReady(
-                    f"{agent.name} is not in the sandbox image. Use the image of this version, or "
-                    "build on it with `RUN install-agent FILE`, where FILE is its install step."
-                )
-            self._sandboxes.in_image.add(install)
+        if is_here:
+            folder.with_suffix(".ready").touch()
 
 
 def _digest(text: str) -> str:

@@ -1,7 +1,7 @@
 """Sets up a sandbox for an agent: its installed programs, allowed hosts and model gateway."""
 
 import contextlib
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from typing import TypeVar
 
 from proctor.errors import Misconfigured, NotReady
@@ -44,6 +44,7 @@ class RuntimeLost(SandboxLost):
 class AgentRuntimes:
     def __init__(self, settings: Settings, sandboxes: Sandboxes, providers: Providers) -> None:
         self._settings, self._sandboxes, self._providers = settings, sandboxes, providers
+        self.backend = sandboxes.backend.name
         self._installs = Installs(settings, sandboxes)
 
     async def prepare(self, agent: Agent) -> tuple[Install | None, Egress]:
@@ -80,7 +81,12 @@ class AgentRuntimes:
 
     @contextlib.asynccontextmanager
     async def metered(
-        self, place: tuple[Sandbox, Proxy], agent: Agent, prices: Prices, spent_usd: float = 0
+        self,
+        place: tuple[Sandbox, Proxy],
+        agent: Agent,
+        prices: Prices,
+        spent_usd: float = 0,
+        secrets: Iterable[str] = (),
     ) -> AsyncIterator[AgentRuntime]:
         """Opens a model gateway for one command. `spent_usd` is what the step has spent before."""
         (sandbox, proxy), model, apis = place, agent.script.model, agent.script.apis
@@ -90,11 +96,11 @@ class AgentRuntimes:
             sandbox.environment |= meter.variables(await sandbox.listen(meter.serve))
             runtime = AgentRuntime(
                 agent,
-                self._sandboxes.backend.name,
+                self.backend,
                 sandbox,
                 proxy,
                 meter,
-                Redactor(secrets_of(agent)),
+                Redactor([*secrets_of(agent), *secrets]),
                 api,
                 self._providers,
                 prices,

@@ -1,10 +1,11 @@
-"""RunnerService."""
+"""RunnerService. A benchmark kind may add methods of its own."""
 
 import contextlib
 import functools
 from collections.abc import AsyncIterator
 
 from proctor.errors import BadInput
+from proctor.kinds import KINDS
 from proctor.messages import is_long_step
 from proctor.models.preflight import check_agent_model
 from proctor.models.providers import Providers
@@ -17,16 +18,16 @@ from proctor.runner import answering
 from proctor.runner.answering.base import Resources
 from proctor.runner.answering.prepared import PreparedAgents
 from proctor.runner.answering.user import check_user_model
+from proctor.runner.context import RunnerContext
 from proctor.runner.suite_code.checks import run_checks
 from proctor.sandboxes.network import Sandboxes
 from proctor.settings import Settings
 from proctor.v1 import runner_pb2 as pb
 from proctor.v1.preflight_pb2 import ROLE_SIMULATED_USER, CheckModelRequest, ModelCheck
-from proctor.v1.runner_pb2_grpc import RunnerServiceServicer
 from proctor.v1.trial_pb2 import Answer
 
 
-class Runner(Worker, RunnerServiceServicer):
+class Runner(Worker):
     def __init__(
         self,
         settings: Settings,
@@ -41,6 +42,9 @@ class Runner(Worker, RunnerServiceServicer):
         self._providers = providers
         self._resources = functools.partial(Resources, settings, providers, sandboxes, artifacts)
         self._agents = PreparedAgents(self._resources)
+        runner = RunnerContext(settings, sandboxes, providers, artifacts, self.steps)
+        for kind in KINDS.values():
+            vars(self).update(kind.runner_methods(runner))
 
     def RunAgent(
         self, request: pb.RunAgentRequest, context: Context

@@ -9,8 +9,9 @@ from proctor.display import suggestion
 from proctor.errors import BadInput, NotReady
 from proctor.sandboxes.local import LocalBackend
 from proctor.sandboxes.none import NoneBackend
-from proctor.sandboxes.sandbox import Backend, Sandbox, SandboxLost
+from proctor.sandboxes.sandbox import Backend, ReadFolder, Sandbox, SandboxLost
 from proctor.settings import Settings
+from proctor.v1.task_pb2 import Image
 
 
 def _kubernetes(settings: Settings) -> Backend:
@@ -19,8 +20,15 @@ def _kubernetes(settings: Settings) -> Backend:
     return KubernetesBackend(settings)
 
 
+def _container(settings: Settings) -> Backend:
+    from proctor.sandboxes.container.backend import ContainerBackend
+
+    return ContainerBackend(settings)
+
+
 BACKENDS: dict[str, Callable[[Settings], Backend]] = {
     "local": LocalBackend,
+    "container": _container,
     "kubernetes": _kubernetes,
     "none": NoneBackend,
 }
@@ -38,12 +46,16 @@ class _BackendWithMetrics:
 
     def __init__(self, inner: Backend) -> None:
         self._inner, self.name, self.on_this_machine = inner, inner.name, inner.on_this_machine
+        self.can_install = inner.can_install
 
     async def check(self) -> None:
         await self._inner.check()
 
     async def require_current_node(self) -> None:
         await self._inner.require_current_node()
+
+    async def image(self, image: Image, read: ReadFolder, seconds: float) -> str:
+        return await self._inner.image(image, read, seconds)
 
     @contextlib.asynccontextmanager
     async def start(self, **options: Any) -> AsyncIterator[Sandbox]:

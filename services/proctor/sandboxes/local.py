@@ -17,8 +17,9 @@ from proctor.errors import NotReady
 from proctor.sandboxes import mounts
 from proctor.sandboxes.node import Node, Replacement
 from proctor.sandboxes.process import SOCKET, Scratch, scratch_folder, supervised
-from proctor.sandboxes.sandbox import Install, Sandbox, SandboxLost
+from proctor.sandboxes.sandbox import Install, ReadFolder, Requirements, Sandbox, SandboxLost
 from proctor.settings import DEFAULT_PORT, Settings
+from proctor.v1.task_pb2 import Image
 
 _ROOT = PurePosixPath("/sandbox")
 _SHARED = PurePosixPath("/opt/shared")
@@ -26,7 +27,10 @@ _SOCKETS = "/run/sockets"
 _NOBODY = 65534
 # The kernel counts processes per user, so under root each sandbox takes the next spare id.
 _SPARE_USERS = itertools.cycle(random.sample(range(60_578, 61_184), 600))
-_NO_SANDBOX_HINT = "Or pass `--sandbox none` to run agents with no isolation at all."
+_NO_SANDBOX_HINT = (
+    "Or pass `--sandbox container` to use Docker or Podman, or `--sandbox none` to run agents "
+    "with no isolation at all."
+)
 _APPARMOR = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
 _ETC = {
     "passwd": "agent:x:{user}:{user}::/sandbox/home:/bin/bash\n",
@@ -37,7 +41,7 @@ _ETC = {
 
 class LocalBackend:
     name = "local"
-    on_this_machine = True
+    on_this_machine = can_install = True
 
     def __init__(self, settings: Settings) -> None:
         self._private, self._limits = settings.private_folders, settings.limits
@@ -49,6 +53,9 @@ class LocalBackend:
     async def require_current_node(self) -> None:
         await self._node.require_current()
 
+    async def image(self, image: Image, read: ReadFolder, seconds: float) -> str:
+        raise NotReady("an image needs a container engine")
+
     @contextlib.asynccontextmanager
     async def start(
         self,
@@ -57,11 +64,14 @@ class LocalBackend:
         programs: Sequence[Path] = (),
         install: Install | None = None,
         retry_seconds: float = math.inf,
+        requirements: Requirements = Requirements(),
     ) -> AsyncIterator[Sandbox]:
         async with contextlib.AsyncExitStack() as stack:
             scratch = stack.enter_context(scratch_folder())
             starting = supervised(
-                self._command(scratch, programs, install, await self._node.replacement()),
+                self._command(
+                    scratch, programs, install, await self._node.replacement(), requirements
+                ),
                 scratch,
                 root=_ROOT,
                 shared=_SHARED,
@@ -85,8 +95,10 @@ class LocalBackend:
         programs: Sequence[Path],
         install: Install | None,
         node: Replacement | None,
+        requirements: Requirements,
     ) -> list[str]:
-        user, limits = next(_SPARE_USERS) if os.geteuid() == 0 else _NOBODY, self._limits
+        user = next(_SPARE_USERS) if os.geteuid() == 0 else _NOBODY
+        limits = requirements.applied_to(self._limits)
         namespaces = [f"--unshare-{kind}" for kind in ("pid", "net", "ipc", "uts", "cgroup-try")]
         command = [_bubblewrap(), *namespaces, "--hostname", "sandbox", "--cap-drop", "ALL"]
         # As init, the supervisor cannot be killed from inside, and its exit kills every process.
@@ -94,8 +106,15 @@ class LocalBackend:
         command += ["--proc", "/proc", "--dev", "/dev"]
         # A little over the limit, so that the supervisor reports the breach before writes fail.
         size = ["--size", str(limits.disk_mib + 64 << 20)] if _supports_size(command[0]) else []
-        for writable in (str(_ROOT), "/tmp", "/dev/shm"):
-            command += [*size, "--perms", "1777", "--tmpfs", writable]
+        for writable in (str(_ROOT), "/tmp", "/dev/shm", *requirements.folders):
+            command += [
+                *mounts.parents(Path(writable)),
+                *size,
+                "--perms",
+                "1777",
+                "--tmpfs",
+                writable,
+            ]
         command += mounts.system(programs, hidden=self._private, node=node)
         for name, content in _ETC.items():
             (scratch.path / name).write_text(content.format(user=user))
@@ -110,6 +129,7 @@ class LocalBackend:
         command += ["--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/"]
         command += _switch_user(user)
         command += [*mounts.SUPERVISOR, "--limits", *map(str, dataclasses.astuple(limits))]
+        command += [f"--writable={folder}" for folder in requirements.folders]
         return [*command, str(_ROOT), f"unix:{_SOCKETS}/{SOCKET}"]
 
 

@@ -63,10 +63,13 @@ def system(programs: Sequence[Path], hidden: Sequence[Path], node: Replacement |
     return arguments
 
 
+def parents(target: Path) -> list[str]:
+    """If bubblewrap created a target's parent folders implicitly, only root might enter them."""
+    return [word for above in target.parents[-2::-1] for word in ("--dir", str(above))]
+
+
 def _bind(source: Path, target: Path) -> list[str]:
-    # If bubblewrap created the target's parent folders implicitly, only root might enter them.
-    parents = [word for above in target.parents[-2::-1] for word in ("--dir", str(above))]
-    return [*parents, "--ro-bind", str(source), str(target)]
+    return [*parents(target), "--ro-bind", str(source), str(target)]
 
 
 def _python() -> Iterator[Path]:

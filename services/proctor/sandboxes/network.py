@@ -2,12 +2,18 @@
 
 import asyncio
 import contextlib
+import dataclasses
+import functools
+import math
+import sys
 from collections.abc import AsyncIterator
+from pathlib import Path
 
 from proctor import sandboxes
+from proctor.errors import Misconfigured
 from proctor.gateway.egress import Egress
 from proctor.gateway.proxy import Proxy
-from proctor.sandboxes.sandbox import Install, Sandbox
+from proctor.sandboxes.sandbox import Install, Requirements, Sandbox
 from proctor.settings import Settings
 from proctor_supervisor.archive import Entry
 
@@ -31,11 +37,32 @@ class Sandboxes:
 
     def __init__(self, settings: Settings) -> None:
         self.backend = sandboxes.backend(settings)
-        self._hosts = settings.allowed_hosts
+        self.settings, self._hosts = settings, settings.allowed_hosts
         self._egress: Egress | None = None
         self._egress_lock, self._check_lock = asyncio.Lock(), asyncio.Lock()
         self._checked = False
         self.in_image: set[Install] = set()  # the installs found in the image so far
+
+    @property
+    def python(self) -> str:
+        """A Python in the default sandbox that can make a virtual environment."""
+        return str(Path(sys.executable).resolve()) if self.backend.on_this_machine else "python3"
+
+    @functools.cached_property
+    def for_images(self) -> "Sandboxes":
+        """Starts the sandboxes of tasks that have their own image."""
+        settings, pods = self.settings, self.settings.pods
+        if settings.sandbox == "container":
+            return self
+        if settings.sandbox != "kubernetes":
+            return Sandboxes(dataclasses.replace(settings, sandbox="container"))
+        if not (pods.task_namespace and pods.task_repository):
+            raise Misconfigured(
+                "a task's own image runs as root, in a namespace of its own. To allow that, apply "
+                "k8s/tasks, and set PROCTOR_TASK_NAMESPACE and PROCTOR_TASK_REPOSITORY"
+            )
+        pods = dataclasses.replace(pods, namespace=pods.task_namespace)
+        return Sandboxes(dataclasses.replace(settings, pods=pods))
 
     async def check(self) -> None:
         """Raises NotReady, with the cause and the remedy, if no sandbox can start."""
@@ -55,10 +82,17 @@ class Sandboxes:
 
     @contextlib.asynccontextmanager
     async def with_gateway(
-        self, port: int = 0, install: Install | None = None, egress: Egress | None = None
+        self,
+        port: int = 0,
+        install: Install | None = None,
+        egress: Egress | None = None,
+        requirements: Requirements = Requirements(),
+        retry_seconds: float = math.inf,
     ) -> AsyncIterator[tuple[Sandbox, Proxy]]:
         egress = egress or await self.egress()
-        async with self.backend.start(port=port, install=install) as sandbox:
+        async with self.backend.start(
+            port=port, install=install, requirements=requirements, retry_seconds=retry_seconds
+        ) as sandbox:
             yield sandbox, await open_gateway(sandbox, egress)
 
 
@@ -66,10 +100,14 @@ async def open_gateway(sandbox: Sandbox, egress: Egress) -> Proxy:
     proxy = Proxy(egress, loopback=sandbox.connect)
     port = await sandbox.listen(proxy.serve)
     variables = sandbox.environment
-    variables |= dict.fromkeys(_PROXY_VARIABLES, f"http://127.0.0.1:{port}") | _QUIET_NPM
+    variables |= dict.fromkeys(_PROXY_VARIABLES, f"http://127.0.0.1:{port}")
     # An allowed host on the machine's loopback, such as a local registry, needs the proxy too.
     direct = {"localhost", "127.0.0.1", "::1"} - {address.host for address in egress.allowed}
+    direct |= {"0.0.0.0", "sandbox"} if sandbox.isolated else set()
     variables |= dict.fromkeys(("NO_PROXY", "no_proxy"), ",".join(sorted(direct)))
+    if sandbox.image:
+        return proxy  # it keeps its own registries and certificates, which a task may be about
+    variables |= _QUIET_NPM
     if egress.registry:
         variables["npm_config_registry"] = egress.registry
     if egress.certificates:

@@ -9,11 +9,12 @@ import sys
 from collections.abc import AsyncIterator, Sequence
 from pathlib import Path, PurePosixPath
 
-from proctor.errors import NotReady
+from proctor.errors import Misconfigured, NotReady
 from proctor.sandboxes.node import Node, npm_commands
 from proctor.sandboxes.process import SOCKET, scratch_folder, supervised
-from proctor.sandboxes.sandbox import Install, Sandbox
+from proctor.sandboxes.sandbox import Install, ReadFolder, Requirements, Sandbox
 from proctor.settings import Settings
+from proctor.v1.task_pb2 import Image
 
 # These sandboxes share the machine's network, so two with one port would test each other's apps.
 _ports_in_use: set[int] = set()
@@ -21,7 +22,7 @@ _ports_in_use: set[int] = set()
 
 class NoneBackend:
     name = "none"
-    on_this_machine = True
+    on_this_machine = can_install = True
 
     def __init__(self, settings: Settings) -> None:
         self._node = Node(settings)
@@ -32,6 +33,9 @@ class NoneBackend:
     async def require_current_node(self) -> None:
         await self._node.require_current()
 
+    async def image(self, image: Image, read: ReadFolder, seconds: float) -> str:
+        raise NotReady("an image needs a container engine")
+
     @contextlib.asynccontextmanager
     async def start(
         self,
@@ -40,7 +44,10 @@ class NoneBackend:
         programs: Sequence[Path] = (),
         install: Install | None = None,
         retry_seconds: float = math.inf,
+        requirements: Requirements = Requirements(),
     ) -> AsyncIterator[Sandbox]:
+        if requirements.folders:
+            raise Misconfigured(f"`--sandbox none` cannot give a task {requirements.folders[0]}")
         port = _reserve_port(port)
         try:
             with scratch_folder() as scratch:

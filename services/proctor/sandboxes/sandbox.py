@@ -2,6 +2,8 @@
 
 import asyncio
 import contextlib
+import dataclasses
+import itertools
 import math
 import os
 import signal
@@ -13,9 +15,12 @@ from typing import Protocol
 import grpc
 
 from proctor.display import one_line
-from proctor.errors import ProctorError
+from proctor.errors import Misconfigured, ProctorError
+from proctor.sandboxes import images
 from proctor.sandboxes.output import Execution
+from proctor.settings import Limits
 from proctor.tasks import TaskSet
+from proctor.v1.task_pb2 import Image
 from proctor.v1.trial_pb2 import Pod
 from proctor_supervisor import archive, awake, snapshot
 from proctor_supervisor.pipes import Pipe
@@ -25,6 +30,7 @@ from proctor_supervisor.v1.supervisor_pb2_grpc import SupervisorServiceStub
 _KILLED = 128 + signal.SIGKILL, 128 + signal.SIGTERM
 _REPORT_SECONDS = 20  # how long a cluster may take to report why a pod ended
 MAX_CONNECTIONS = 128
+ReadFolder = Callable[[str], Awaitable[archive.Files]]  # takes an artifact's digest
 
 
 class SandboxLost(ProctorError):
@@ -37,6 +43,33 @@ class OutOfMemory(SandboxLost):
 
 class OutOfDisk(SandboxLost):
     """The cluster evicted the pod because it used too much disk space."""
+
+
+class Killed(SandboxLost):
+    """The supervisor of a task's image ended. An agent that is root may have brought that about."""
+
+
+class Unwritable(SandboxLost):
+    """Files cannot be put into the sandbox, perhaps because of what a command did there."""
+
+
+@dataclass(frozen=True)
+class Requirements:
+    """What a task needs of its sandbox. Zero stands for the backend's default."""
+
+    image: str = ""  # as `Backend.image` returned it
+    folders: tuple[str, ...] = ()  # further writable folders of the default sandbox
+    cpus: float = 0
+    memory_mib: int = 0
+    disk_mib: int = 0
+
+    def applied_to(self, limits: Limits) -> Limits:
+        # These sandboxes keep their files in memory, so a task cannot raise that limit.
+        return dataclasses.replace(
+            limits,
+            memory_mib=self.memory_mib or limits.memory_mib,
+            disk_mib=min(self.disk_mib or limits.disk_mib, limits.disk_mib),
+        )
 
 
 @dataclass(frozen=True)
@@ -62,13 +95,17 @@ class Install:
 
 class Backend(Protocol):
     name: str
-    on_this_machine: bool
+    on_this_machine: bool  # sandboxes run the machine's own programs
+    can_install: bool  # an agent's install step can write to an Install
 
     async def check(self) -> None:
         """Raises NotReady if the sandboxes would lack the isolation that the backend promises."""
 
     async def require_current_node(self) -> None:
         """Makes sure that later sandboxes get a recent Node, or raises Misconfigured."""
+
+    async def image(self, image: Image, read: ReadFolder, seconds: float) -> str:
+        """Makes a task's image ready within `seconds`, and returns its name. Raises NotReady."""
 
     def start(
         self,
@@ -77,6 +114,7 @@ class Backend(Protocol):
         programs: Sequence[Path] = (),
         install: Install | None = None,
         retry_seconds: float = math.inf,
+        requirements: Requirements = Requirements(),
     ) -> contextlib.AbstractAsyncContextManager["Sandbox"]:
         """Starts a sandbox. Leaving the block kills everything inside it.
 
@@ -123,6 +161,9 @@ class Sandbox:
             "BROWSER": "none",
             "NO_COLOR": "1",
         }
+        # How commands run. A task changes these from one phase to the next.
+        self.folder, self.user, self.leaves_running = "", "", False
+        self.image: images.ImageConfig | None = None
         self._stub = SupervisorServiceStub(info.channel)
         self._keeper = SupervisorServiceStub(info.keeper) if info.keeper else self._stub
         self._diagnose = info.diagnose
@@ -133,6 +174,20 @@ class Sandbox:
         self._tasks = TaskSet()
         self._own_ports = {info.port}
         self._keep: set[str] = set()
+
+    def adopt(self, image: images.ImageConfig) -> None:
+        """From now on, commands run as they would in a plain container of this image."""
+        self.image, self.folder, self.user = image, image.workdir or "/", image.user or "root"
+        self.environment = {"PATH": images.SEARCH_PATH, "HOSTNAME": "sandbox", **image.variables}
+
+    async def describe(self) -> pb.DescribeResponse:
+        try:
+            async with self._translate_errors(grpc.StatusCode.UNIMPLEMENTED, NotImplementedError):
+                return await self._stub.Describe(
+                    pb.DescribeRequest(), metadata=self._secret, timeout=60
+                )
+        except NotImplementedError as error:
+            raise Misconfigured("the sandbox image is too old to run tasks") from error
 
     async def run(
         self,
@@ -148,7 +203,9 @@ class Sandbox:
         execution = into or Execution()
         request = pb.ExecuteRequest(
             argv=argv,
-            folder=folder,
+            folder=folder or self.folder,
+            user=self.user,
+            leave_running=self.leaves_running,
             environment={**self.environment, **(environment or {})},
             timeout_seconds=timeout,
             has_input=streams is not None,
@@ -186,31 +243,37 @@ class Sandbox:
 
     async def upload(self, files: archive.Files) -> None:
         self.keep(files)
-        await self._upload(self._stub, files, "")
+        await self._upload(self._stub, files, pb.UploadRequest())
 
     def keep(self, files: archive.Files) -> None:
         """Keeps these files in snapshots, even if they are named like logs or build output."""
         self._keep |= snapshot.possibly_generated(files)
 
-    async def upload_to_keeper(self, files: archive.Files, folder: PurePosixPath) -> None:
-        await self._upload(self._keeper, files, str(folder))
+    async def upload_to_keeper(
+        self, files: archive.Files, folder: PurePosixPath, owner: str = ""
+    ) -> None:
+        await self._upload(self._keeper, files, pb.UploadRequest(folder=str(folder), user=owner))
+
+    async def write(
+        self, folder: str, files: archive.Files, *, replace: bool = False, for_all: bool = False
+    ) -> None:
+        """Writes the current user's files to any folder.
+
+        `replace` empties the folder first, and `for_all` lets every user write to it.
+        """
+        request = pb.UploadRequest(folder=folder, replace=replace, for_all=for_all, user=self.user)
+        await self._upload(self._stub, files, request)
+
+    async def read(self, path: str, exclude: Sequence[str] = ()) -> archive.Files:
+        """Returns a file or a folder under its own name, or nothing. Raises ArchiveError."""
+        packed = await self._download(self._stub, pb.DownloadRequest(path=path, exclude=exclude))
+        return await asyncio.to_thread(archive.unpack, packed)
 
     async def snapshot(self) -> archive.Files:
         """Returns the program in the workspace. Raises ArchiveError if it cannot be archived."""
-        packed, keep = bytearray(), frozenset(self._keep)
-        request = pb.DownloadRequest(keep=map(os.fsencode, keep))
-        async with self._translate_errors(
-            grpc.StatusCode.FAILED_PRECONDITION, archive.ArchiveError
-        ):
-            call = self._keeper.Download(request, metadata=self._secret, timeout=300)
-            async for part in call:
-                packed += part.chunk
-                if len(packed) > archive.MAX_ARCHIVE_BYTES:
-                    call.cancel()
-                    raise archive.ArchiveError("it is over the size limit")
-        return await asyncio.to_thread(
-            lambda: snapshot.program(archive.unpack(bytes(packed)), keep)
-        )
+        keep = frozenset(self._keep)
+        packed = await self._download(self._keeper, pb.DownloadRequest(keep=map(os.fsencode, keep)))
+        return await asyncio.to_thread(lambda: snapshot.program(archive.unpack(packed), keep))
 
     async def connect(self, port: int) -> Pipe:
         """Connects to a port inside. Raises ConnectionRefusedError if nothing listens there."""
@@ -279,11 +342,26 @@ class Sandbox:
         elif update.stderr:
             await streams.write_stderr(update.stderr)
 
-    async def _upload(self, stub: SupervisorServiceStub, files: archive.Files, folder: str) -> None:
+    async def _upload(
+        self, stub: SupervisorServiceStub, files: archive.Files, first: pb.UploadRequest
+    ) -> None:
         packed = await asyncio.to_thread(archive.pack, files)
-        parts = (pb.UploadRequest(chunk=chunk, folder=folder) for chunk in archive.chunks(packed))
+        parts = (pb.UploadRequest(chunk=chunk) for chunk in archive.chunks(packed))
         async with self._translate_errors():
-            await stub.Upload(parts, metadata=self._secret, timeout=300)
+            await stub.Upload(itertools.chain([first], parts), metadata=self._secret, timeout=300)
+
+    async def _download(self, stub: SupervisorServiceStub, request: pb.DownloadRequest) -> bytes:
+        packed = bytearray()
+        async with self._translate_errors(
+            grpc.StatusCode.FAILED_PRECONDITION, archive.ArchiveError
+        ):
+            call = stub.Download(request, metadata=self._secret, timeout=300)
+            async for part in call:
+                packed += part.chunk
+                if len(packed) > archive.MAX_ARCHIVE_BYTES:
+                    call.cancel()
+                    raise archive.ArchiveError("it is over the size limit")
+        return bytes(packed)
 
     async def _tunnel(self, first: pb.TunnelRequest) -> Pipe:
         call = self._stub.Tunnel(metadata=self._secret)
@@ -314,7 +392,8 @@ class Sandbox:
                 raise raises(error.details()) from error
             is_gone = error.code() != grpc.StatusCode.FAILED_PRECONDITION
             loss = await self._find_loss(_REPORT_SECONDS if is_gone else 0)
-            raise loss or SandboxLost(f"the sandbox was lost: {error.details()}") from error
+            kind = SandboxLost if is_gone else Unwritable
+            raise loss or kind(f"the sandbox was lost: {error.details()}") from error
 
     async def _find_loss(self, seconds: float) -> SandboxLost | None:
         if self._diagnose:

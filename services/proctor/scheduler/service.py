@@ -57,7 +57,7 @@ class Scheduler(SchedulerServiceServicer):
 
     async def CreateRun(self, request: pb.CreateRunRequest, context: Context) -> Run:
         new = await self._draft(request.spec)
-        await self._workers.check(new.pipeline.agents_to_check(), new.spec)
+        await self._workers.check(new.pipeline.runner_checks(), new.spec)
         return await self._start(new, request)
 
     async def PlanRun(self, request: pb.PlanRunRequest, context: Context) -> pb.RunPlan:

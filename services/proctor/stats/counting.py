@@ -20,15 +20,21 @@ def is_miss(trial: Trial) -> bool:
 def mark_withheld(trials: Sequence[Trial]) -> None:
     """Counts a trial as zero if it lacks a cost or tool calls that its agent reported elsewhere.
 
-    Otherwise an agent could withhold those of only its bad answers.
+    Otherwise an agent could withhold those of only its bad answers. Likewise, a download that also
+    failed in a trial that passed is no excuse.
     """
-    passed = (trial for trial in trials if trial.outcome == OUTCOME_PASSED)
+    passed = [trial for trial in trials if trial.outcome == OUTCOME_PASSED]
+    harmless = {(trial.agent, each) for trial in passed for each in trial.failed_downloads}
     with_cost = {trial.agent for trial in passed if trial.HasField("cost_usd")}
     with_calls = {trial.agent for trial in trials if trial.HasField("tool_call_count")}
     for trial in trials:
         withheld_cost = trial.lacks_cost and trial.agent in with_cost
         if withheld_cost or (trial.lacks_tool_calls and trial.agent in with_calls):
             trial.counts_as_zero = True
+        elif trial.outcome == OUTCOME_UNSCORED and trial.failed_downloads:
+            trial.counts_as_zero |= all(
+                (trial.agent, d) in harmless for d in trial.failed_downloads
+            )
 
 
 def counted(trials: Sequence[Trial]) -> list[Trial]:

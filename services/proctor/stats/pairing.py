@@ -87,7 +87,9 @@ def _conditions(run: Run) -> dict[str, str]:
         "the tester": _described(spec.testing.tester),
         "the set of extenders": ", ".join(sorted(agent.name for agent in extenders)),
         "the choice of tags": ", ".join(sorted(spec.tags)),
-        "the time limit": f"{spec.timeout_seconds:g} s",
+        "the time limit": f"{spec.timeout_seconds:g} s" if spec.timeout_seconds else "",
+        "the choice of tasks": " ".join([*spec.tasks, *(f"-{n}" for n in spec.skipped_tasks)]),
+        "the reward": spec.reward,
         "the task": "refactoring" if spec.mode == RUN_MODE_REFACTOR else "building",
     }
 

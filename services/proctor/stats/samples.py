@@ -52,7 +52,7 @@ class Sample:
 
 def unit_of(kind: Kind, trial: Trial) -> Hashable:
     """The repeats of a case are one unit. With a single task, each trial is a unit."""
-    return trial.case_id if kind.has_cases else trial.number
+    return trial.case_id if kind.has_cases_in([trial]) else trial.number
 
 
 def scored(trials: Iterable[Trial]) -> list[Trial]:

@@ -10,6 +10,7 @@ from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from proctor.v1 import rubric_pb2 as _rubric_pb2
 from proctor.v1 import suite_pb2 as _suite_pb2
+from proctor.v1 import task_pb2 as _task_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -136,6 +137,7 @@ class Benchmark(_message.Message):
     EVOLVABILITY_FIELD_NUMBER: _builtins.int
     SUITE_FIELD_NUMBER: _builtins.int
     RUBRIC_FIELD_NUMBER: _builtins.int
+    TASK_FIELD_NUMBER: _builtins.int
     REFERENCES_FIELD_NUMBER: _builtins.int
     DEFAULT_REFERENCE_FIELD_NUMBER: _builtins.int
     WARNINGS_FIELD_NUMBER: _builtins.int
@@ -161,6 +163,10 @@ class Benchmark(_message.Message):
         """One coding task is scored on weighted dimensions."""
 
     @_builtins.property
+    def task(self) -> _task_pb2.TaskSet:
+        """Work in a sandbox is scored by a verifier's reward."""
+
+    @_builtins.property
     def references(self) -> _containers.RepeatedCompositeFieldContainer[Global___Reference]:
         """The stored solutions, by name."""
 
@@ -176,16 +182,17 @@ class Benchmark(_message.Message):
         evolvability: Global___Evolvability | None = ...,
         suite: Global___Suite | None = ...,
         rubric: _rubric_pb2.Rubric | None = ...,
+        task: _task_pb2.TaskSet | None = ...,
         references: _abc.Iterable[Global___Reference] | None = ...,
         default_reference: _builtins.str = ...,
         warnings: _abc.Iterable[_builtins.str] | None = ...,
         kind_name: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["evolvability", b"evolvability", "kind", b"kind", "rubric", b"rubric", "suite", b"suite"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["evolvability", b"evolvability", "kind", b"kind", "rubric", b"rubric", "suite", b"suite", "task", b"task"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["default_reference", b"default_reference", "description", b"description", "evolvability", b"evolvability", "kind", b"kind", "kind_name", b"kind_name", "name", b"name", "references", b"references", "rubric", b"rubric", "suite", b"suite", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["default_reference", b"default_reference", "description", b"description", "evolvability", b"evolvability", "kind", b"kind", "kind_name", b"kind_name", "name", b"name", "references", b"references", "rubric", b"rubric", "suite", b"suite", "task", b"task", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["evolvability", "suite", "rubric"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["evolvability", "suite", "rubric", "task"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 

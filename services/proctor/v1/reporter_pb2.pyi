@@ -197,6 +197,9 @@ class Validation(_message.Message):
     UNDECIDED_FIELD_NUMBER: _builtins.int
     SPEND_FIELD_NUMBER: _builtins.int
     MISSING_FEATURES_PASSED_FIELD_NUMBER: _builtins.int
+    TASKS_PASSING_UNTOUCHED_FIELD_NUMBER: _builtins.int
+    TASKS_FAILING_SOLVED_FIELD_NUMBER: _builtins.int
+    FLAKY_TASKS_FIELD_NUMBER: _builtins.int
     bugs: _builtins.int
     """Programs with a planted bug."""
     bugs_caught: _builtins.int
@@ -215,6 +218,18 @@ class Validation(_message.Message):
     def spend(self) -> _model_pb2.Spend:
         """The tester model's tokens and cost."""
 
+    @_builtins.property
+    def tasks_passing_untouched(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Tasks that earned a reward untouched."""
+
+    @_builtins.property
+    def tasks_failing_solved(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Tasks whose solution earned less than 1."""
+
+    @_builtins.property
+    def flaky_tasks(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Tasks whose reward differed between repeats."""
+
     def __init__(
         self,
         *,
@@ -226,10 +241,13 @@ class Validation(_message.Message):
         undecided: _builtins.int = ...,
         spend: _model_pb2.Spend | None = ...,
         missing_features_passed: _builtins.int = ...,
+        tasks_passing_untouched: _abc.Iterable[_builtins.str] | None = ...,
+        tasks_failing_solved: _abc.Iterable[_builtins.str] | None = ...,
+        flaky_tasks: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["spend", b"spend"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["bugs", b"bugs", "bugs_caught", b"bugs_caught", "bugs_missed", b"bugs_missed", "false_alarms", b"false_alarms", "missing_features_passed", b"missing_features_passed", "sound_programs", b"sound_programs", "spend", b"spend", "undecided", b"undecided"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bugs", b"bugs", "bugs_caught", b"bugs_caught", "bugs_missed", b"bugs_missed", "false_alarms", b"false_alarms", "flaky_tasks", b"flaky_tasks", "missing_features_passed", b"missing_features_passed", "sound_programs", b"sound_programs", "spend", b"spend", "tasks_failing_solved", b"tasks_failing_solved", "tasks_passing_untouched", b"tasks_passing_untouched", "undecided", b"undecided"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

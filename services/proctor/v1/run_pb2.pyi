@@ -249,12 +249,15 @@ class RunSpec(_message.Message):
     BASELINE_FIELD_NUMBER: _builtins.int
     LEFT_OUT_FIELD_NUMBER: _builtins.int
     USER_FIELD_NUMBER: _builtins.int
+    TASKS_FIELD_NUMBER: _builtins.int
+    SKIPPED_TASKS_FIELD_NUMBER: _builtins.int
+    REWARD_FIELD_NUMBER: _builtins.int
     repeats: _builtins.int
-    """Trials per agent and case. Default: 1."""
+    """Trials per agent and case. Default: 1, and 2 when tasks are validated."""
     concurrency: _builtins.int
     """How many steps may run at once. Default: 4, and 8 in a suite."""
     timeout_seconds: _builtins.float
-    """How long an agent or extender may run. Default: 1800, and 300 in a suite."""
+    """How long an agent or extender may run. Default: 1800, 300 in a suite, and a task's own limit."""
     mode: Global___RunMode.ValueType
     """What to do with the agents' work. Default: RUN_MODE_EVALUATE."""
     budget_usd: _builtins.float
@@ -263,13 +266,15 @@ class RunSpec(_message.Message):
     """For a rubric, the agents also assess themselves."""
     notes: _builtins.str
     """Anything that reports should repeat."""
+    reward: _builtins.str
+    """The named reward that is a task's score. Default: `reward`."""
     @_builtins.property
     def benchmark(self) -> Global___BenchmarkSource:
         """The benchmark. Required."""
 
     @_builtins.property
     def agents(self) -> _containers.RepeatedCompositeFieldContainer[_agent_pb2.Agent]:
-        """The agents to evaluate. Default, in a suite: its default reference."""
+        """The agents to evaluate. Default, in a suite or on tasks: the default reference."""
 
     @_builtins.property
     def extension(self) -> Global___Extension:
@@ -289,7 +294,7 @@ class RunSpec(_message.Message):
 
     @_builtins.property
     def tags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """In a suite, run only the cases that have one of these tags. Default: all."""
+        """Run only the cases or tasks that have one of these tags. Default: all."""
 
     @_builtins.property
     def sheet(self) -> _rubric_pb2.Sheet:
@@ -310,6 +315,14 @@ class RunSpec(_message.Message):
     @_builtins.property
     def user(self) -> _model_pb2.Model:
         """Plays the user in a suite's cases that have one, which require it."""
+
+    @_builtins.property
+    def tasks(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Run only the tasks whose names match one of these glob patterns. Default: all."""
+
+    @_builtins.property
+    def skipped_tasks(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Leave out the tasks whose names match one of these glob patterns."""
 
     def __init__(
         self,
@@ -332,10 +345,13 @@ class RunSpec(_message.Message):
         baseline: Global___Results | None = ...,
         left_out: _abc.Iterable[_builtins.str] | None = ...,
         user: _model_pb2.Model | None = ...,
+        tasks: _abc.Iterable[_builtins.str] | None = ...,
+        skipped_tasks: _abc.Iterable[_builtins.str] | None = ...,
+        reward: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["baseline", b"baseline", "benchmark", b"benchmark", "extension", b"extension", "judge", b"judge", "sheet", b"sheet", "testing", b"testing", "user", b"user"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agents", b"agents", "baseline", b"baseline", "benchmark", b"benchmark", "budget_usd", b"budget_usd", "concurrency", b"concurrency", "extension", b"extension", "judge", b"judge", "left_out", b"left_out", "mode", b"mode", "notes", b"notes", "prices", b"prices", "repeats", b"repeats", "self_report", b"self_report", "sheet", b"sheet", "tags", b"tags", "testing", b"testing", "timeout_seconds", b"timeout_seconds", "user", b"user"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agents", b"agents", "baseline", b"baseline", "benchmark", b"benchmark", "budget_usd", b"budget_usd", "concurrency", b"concurrency", "extension", b"extension", "judge", b"judge", "left_out", b"left_out", "mode", b"mode", "notes", b"notes", "prices", b"prices", "repeats", b"repeats", "reward", b"reward", "self_report", b"self_report", "sheet", b"sheet", "skipped_tasks", b"skipped_tasks", "tags", b"tags", "tasks", b"tasks", "testing", b"testing", "timeout_seconds", b"timeout_seconds", "user", b"user"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -12,6 +12,7 @@ from proctor.v1 import benchmark_pb2 as _benchmark_pb2
 from proctor.v1 import model_pb2 as _model_pb2
 from proctor.v1 import step_pb2 as _step_pb2
 from proctor.v1 import suite_pb2 as _suite_pb2
+from proctor.v1 import task_pb2 as _task_pb2
 from proctor.v1 import trial_pb2 as _trial_pb2
 import builtins as _builtins
 import sys
@@ -512,3 +513,229 @@ class RunChecksResponse(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType_update) -> _WhichOneofReturnType_update | None: ...
 
 Global___RunChecksResponse: _TypeAlias = RunChecksResponse  # noqa: Y015
+
+@_typing.final
+class RunTaskRequest(_message.Message):
+    """The request of RunTask."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class PricesEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        @_builtins.property
+        def value(self) -> _model_pb2.Price: ...
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _model_pb2.Price | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["value", b"value"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    STEP_FIELD_NUMBER: _builtins.int
+    TASK_FIELD_NUMBER: _builtins.int
+    AGENT_FIELD_NUMBER: _builtins.int
+    TIMEOUT_SECONDS_FIELD_NUMBER: _builtins.int
+    PRICES_FIELD_NUMBER: _builtins.int
+    BUDGET_USD_FIELD_NUMBER: _builtins.int
+    timeout_seconds: _builtins.float
+    """The agent's time limit for each of the task's steps. Zero: the task's own."""
+    budget_usd: _builtins.float
+    """What is left of the run's budget."""
+    @_builtins.property
+    def step(self) -> _step_pb2.StepId:
+        """Identifies the step."""
+
+    @_builtins.property
+    def task(self) -> _task_pb2.Task:
+        """The task."""
+
+    @_builtins.property
+    def agent(self) -> _agent_pb2.Agent:
+        """A script agent, or a reference for the stored solution. Absent: the task is left untouched."""
+
+    @_builtins.property
+    def prices(self) -> _containers.MessageMap[_builtins.str, _model_pb2.Price]:
+        """The run's own prices."""
+
+    def __init__(
+        self,
+        *,
+        step: _step_pb2.StepId | None = ...,
+        task: _task_pb2.Task | None = ...,
+        agent: _agent_pb2.Agent | None = ...,
+        timeout_seconds: _builtins.float = ...,
+        prices: _abc.Mapping[_builtins.str, _model_pb2.Price] | None = ...,
+        budget_usd: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "step", b"step", "task", b"task"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "budget_usd", b"budget_usd", "prices", b"prices", "step", b"step", "task", b"task", "timeout_seconds", b"timeout_seconds"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RunTaskRequest: _TypeAlias = RunTaskRequest  # noqa: Y015
+
+@_typing.final
+class RunTaskResponse(_message.Message):
+    """A part of the response of RunTask."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PROGRESS_FIELD_NUMBER: _builtins.int
+    RESULT_FIELD_NUMBER: _builtins.int
+    CHARGE_FIELD_NUMBER: _builtins.int
+    progress: _builtins.str
+    """What the worker is doing now."""
+    @_builtins.property
+    def result(self) -> Global___TaskRun:
+        """What happened."""
+
+    @_builtins.property
+    def charge(self) -> _step_pb2.Charge:
+        """What the step has cost so far."""
+
+    def __init__(
+        self,
+        *,
+        progress: _builtins.str = ...,
+        result: Global___TaskRun | None = ...,
+        charge: _step_pb2.Charge | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["charge", b"charge", "progress", b"progress", "result", b"result", "update", b"update"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["charge", b"charge", "progress", b"progress", "result", b"result", "update", b"update"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_update: _TypeAlias = _typing.Literal["progress", "result", "charge"]  # noqa: Y015
+    _WhichOneofArgType_update: _TypeAlias = _typing.Literal["update", b"update"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_update) -> _WhichOneofReturnType_update | None: ...
+
+Global___RunTaskResponse: _TypeAlias = RunTaskResponse  # noqa: Y015
+
+@_typing.final
+class TaskRun(_message.Message):
+    """What happened in one trial of a task, before it is scored."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    OUTCOME_FIELD_NUMBER: _builtins.int
+    REASON_FIELD_NUMBER: _builtins.int
+    RETRYABLE_FIELD_NUMBER: _builtins.int
+    COUNTS_AS_ZERO_FIELD_NUMBER: _builtins.int
+    IS_FINAL_FIELD_NUMBER: _builtins.int
+    RESULT_FIELD_NUMBER: _builtins.int
+    BUILD_FIELD_NUMBER: _builtins.int
+    SPEND_FIELD_NUMBER: _builtins.int
+    VERIFIER_SPEND_FIELD_NUMBER: _builtins.int
+    ABANDONED_COST_USD_FIELD_NUMBER: _builtins.int
+    FAILED_DOWNLOADS_FIELD_NUMBER: _builtins.int
+    outcome: _trial_pb2.Outcome.ValueType
+    """PASSED if each step that was due has its rewards, whatever they are. Otherwise UNSCORED."""
+    reason: _builtins.str
+    """Why it is UNSCORED."""
+    retryable: _builtins.bool
+    """The cause may be temporary, and the agent cannot have brought it about."""
+    counts_as_zero: _builtins.bool
+    """The agent may have brought it about."""
+    is_final: _builtins.bool
+    """The verifier was shown to work without the agent, so RetryRun does not repeat the trial."""
+    abandoned_cost_usd: _builtins.float
+    """What is known to have been spent on earlier tries."""
+    @_builtins.property
+    def result(self) -> _trial_pb2.TaskResult:
+        """The steps and their rewards."""
+
+    @_builtins.property
+    def build(self) -> _trial_pb2.AgentResult:
+        """The agent's turns, taken together."""
+
+    @_builtins.property
+    def spend(self) -> _model_pb2.Spend:
+        """All model calls: the agent's and the verifiers'."""
+
+    @_builtins.property
+    def verifier_spend(self) -> _model_pb2.Spend:
+        """The verifiers' share of `spend`. Absent if they called no model."""
+
+    @_builtins.property
+    def failed_downloads(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The downloads that failed while a verifier ran."""
+
+    def __init__(
+        self,
+        *,
+        outcome: _trial_pb2.Outcome.ValueType = ...,
+        reason: _builtins.str = ...,
+        retryable: _builtins.bool = ...,
+        counts_as_zero: _builtins.bool = ...,
+        is_final: _builtins.bool = ...,
+        result: _trial_pb2.TaskResult | None = ...,
+        build: _trial_pb2.AgentResult | None = ...,
+        spend: _model_pb2.Spend | None = ...,
+        verifier_spend: _model_pb2.Spend | None = ...,
+        abandoned_cost_usd: _builtins.float = ...,
+        failed_downloads: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["build", b"build", "result", b"result", "spend", b"spend", "verifier_spend", b"verifier_spend"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["abandoned_cost_usd", b"abandoned_cost_usd", "build", b"build", "counts_as_zero", b"counts_as_zero", "failed_downloads", b"failed_downloads", "is_final", b"is_final", "outcome", b"outcome", "reason", b"reason", "result", b"result", "retryable", b"retryable", "spend", b"spend", "verifier_spend", b"verifier_spend"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TaskRun: _TypeAlias = TaskRun  # noqa: Y015
+
+@_typing.final
+class CheckTasksRequest(_message.Message):
+    """The request of CheckTasks."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TASKS_FIELD_NUMBER: _builtins.int
+    AGENTS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def tasks(self) -> _containers.RepeatedCompositeFieldContainer[_task_pb2.Task]:
+        """The tasks of a run."""
+
+    @_builtins.property
+    def agents(self) -> _containers.RepeatedCompositeFieldContainer[_agent_pb2.Agent]:
+        """Its script agents."""
+
+    def __init__(
+        self,
+        *,
+        tasks: _abc.Iterable[_task_pb2.Task] | None = ...,
+        agents: _abc.Iterable[_agent_pb2.Agent] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agents", b"agents", "tasks", b"tasks"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CheckTasksRequest: _TypeAlias = CheckTasksRequest  # noqa: Y015
+
+@_typing.final
+class CheckTasksResponse(_message.Message):
+    """The response of CheckTasks."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CheckTasksResponse: _TypeAlias = CheckTasksResponse  # noqa: Y015

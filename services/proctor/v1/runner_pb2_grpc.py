@@ -57,6 +57,16 @@ class RunnerServiceStub:
                 request_serializer=proctor_dot_v1_dot_runner__pb2.RunChecksRequest.SerializeToString,
                 response_deserializer=proctor_dot_v1_dot_runner__pb2.RunChecksResponse.FromString,
                 _registered_method=True)
+        self.RunTask = channel.unary_stream(
+                '/proctor.v1.RunnerService/RunTask',
+                request_serializer=proctor_dot_v1_dot_runner__pb2.RunTaskRequest.SerializeToString,
+                response_deserializer=proctor_dot_v1_dot_runner__pb2.RunTaskResponse.FromString,
+                _registered_method=True)
+        self.CheckTasks = channel.unary_unary(
+                '/proctor.v1.RunnerService/CheckTasks',
+                request_serializer=proctor_dot_v1_dot_runner__pb2.CheckTasksRequest.SerializeToString,
+                response_deserializer=proctor_dot_v1_dot_runner__pb2.CheckTasksResponse.FromString,
+                _registered_method=True)
         self.CheckAgent = channel.unary_unary(
                 '/proctor.v1.RunnerService/CheckAgent',
                 request_serializer=proctor_dot_v1_dot_runner__pb2.CheckAgentRequest.SerializeToString,
@@ -125,6 +135,23 @@ class RunnerServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def RunTask(self, request, context):
+        """Lets an agent take a task's steps in one sandbox, and verifies each. Streams progress, then the
+        result. Its errors are those of RunAgent.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def CheckTasks(self, request, context):
+        """Checks, at no cost, that agents can be run on tasks here.
+
+        FAILED_PRECONDITION: the check failed; the message says what to fix.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def CheckAgent(self, request, context):
         """Checks, at no cost, that an agent can be run here.
 
@@ -185,6 +212,16 @@ def add_RunnerServiceServicer_to_server(servicer, server):
                     servicer.RunChecks,
                     request_deserializer=proctor_dot_v1_dot_runner__pb2.RunChecksRequest.FromString,
                     response_serializer=proctor_dot_v1_dot_runner__pb2.RunChecksResponse.SerializeToString,
+            ),
+            'RunTask': grpc.unary_stream_rpc_method_handler(
+                    servicer.RunTask,
+                    request_deserializer=proctor_dot_v1_dot_runner__pb2.RunTaskRequest.FromString,
+                    response_serializer=proctor_dot_v1_dot_runner__pb2.RunTaskResponse.SerializeToString,
+            ),
+            'CheckTasks': grpc.unary_unary_rpc_method_handler(
+                    servicer.CheckTasks,
+                    request_deserializer=proctor_dot_v1_dot_runner__pb2.CheckTasksRequest.FromString,
+                    response_serializer=proctor_dot_v1_dot_runner__pb2.CheckTasksResponse.SerializeToString,
             ),
             'CheckAgent': grpc.unary_unary_rpc_method_handler(
                     servicer.CheckAgent,
@@ -321,6 +358,60 @@ class RunnerService:
             '/proctor.v1.RunnerService/RunChecks',
             proctor_dot_v1_dot_runner__pb2.RunChecksRequest.SerializeToString,
             proctor_dot_v1_dot_runner__pb2.RunChecksResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RunTask(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/proctor.v1.RunnerService/RunTask',
+            proctor_dot_v1_dot_runner__pb2.RunTaskRequest.SerializeToString,
+            proctor_dot_v1_dot_runner__pb2.RunTaskResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CheckTasks(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/proctor.v1.RunnerService/CheckTasks',
+            proctor_dot_v1_dot_runner__pb2.CheckTasksRequest.SerializeToString,
+            proctor_dot_v1_dot_runner__pb2.CheckTasksResponse.FromString,
             options,
             channel_credentials,
             insecure,

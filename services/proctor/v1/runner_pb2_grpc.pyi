@@ -39,6 +39,15 @@ class RunnerServiceStub:
     """Calls a suite's Python checks on an answer. Streams progress, then the results. Its errors are
     those of RunAgent.
     """
+    RunTask: _aio.UnaryStreamMultiCallable[_runner_pb2.RunTaskRequest, _runner_pb2.RunTaskResponse]
+    """Lets an agent take a task's steps in one sandbox, and verifies each. Streams progress, then the
+    result. Its errors are those of RunAgent.
+    """
+    CheckTasks: _aio.UnaryUnaryMultiCallable[_runner_pb2.CheckTasksRequest, _runner_pb2.CheckTasksResponse]
+    """Checks, at no cost, that agents can be run on tasks here.
+
+    FAILED_PRECONDITION: the check failed; the message says what to fix.
+    """
     CheckAgent: _aio.UnaryUnaryMultiCallable[_runner_pb2.CheckAgentRequest, _runner_pb2.CheckAgentResponse]
     """Checks, at no cost, that an agent can be run here.
 
@@ -101,6 +110,27 @@ class RunnerServiceServicer(metaclass=_abc_1.ABCMeta):
     ) -> _abc.AsyncIterator[_runner_pb2.RunChecksResponse]:
         """Calls a suite's Python checks on an answer. Streams progress, then the results. Its errors are
         those of RunAgent.
+        """
+
+    @_abc_1.abstractmethod
+    def RunTask(
+        self,
+        request: _runner_pb2.RunTaskRequest,
+        context: _aio.ServicerContext[_runner_pb2.RunTaskRequest, _abc.AsyncIterator[_runner_pb2.RunTaskResponse]],
+    ) -> _abc.AsyncIterator[_runner_pb2.RunTaskResponse]:
+        """Lets an agent take a task's steps in one sandbox, and verifies each. Streams progress, then the
+        result. Its errors are those of RunAgent.
+        """
+
+    @_abc_1.abstractmethod
+    def CheckTasks(
+        self,
+        request: _runner_pb2.CheckTasksRequest,
+        context: _aio.ServicerContext[_runner_pb2.CheckTasksRequest, _abc.Awaitable[_runner_pb2.CheckTasksResponse]],
+    ) -> _abc.Awaitable[_runner_pb2.CheckTasksResponse]:
+        """Checks, at no cost, that agents can be run on tasks here.
+
+        FAILED_PRECONDITION: the check failed; the message says what to fix.
         """
 
     @_abc_1.abstractmethod

@@ -9,6 +9,7 @@ from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
 from proctor.v1 import model_pb2 as _model_pb2
 from proctor.v1 import rubric_pb2 as _rubric_pb2
+from proctor.v1 import runner_pb2 as _runner_pb2
 from proctor.v1 import step_pb2 as _step_pb2
 from proctor.v1 import suite_pb2 as _suite_pb2
 from proctor.v1 import trial_pb2 as _trial_pb2
@@ -491,3 +492,37 @@ class ScoreResponseRequest(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ScoreResponseRequest: _TypeAlias = ScoreResponseRequest  # noqa: Y015
+
+@_typing.final
+class ScoreTaskRequest(_message.Message):
+    """The request of ScoreTask."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TRIAL_FIELD_NUMBER: _builtins.int
+    RUN_FIELD_NUMBER: _builtins.int
+    FINAL_REWARD_ONLY_FIELD_NUMBER: _builtins.int
+    final_reward_only: _builtins.bool
+    """The task's rewards are those of its last step, and not the mean of its steps."""
+    @_builtins.property
+    def trial(self) -> _trial_pb2.Trial:
+        """The trial, not yet run."""
+
+    @_builtins.property
+    def run(self) -> _runner_pb2.TaskRun:
+        """What happened in it."""
+
+    def __init__(
+        self,
+        *,
+        trial: _trial_pb2.Trial | None = ...,
+        run: _runner_pb2.TaskRun | None = ...,
+        final_reward_only: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["run", b"run", "trial", b"trial"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["final_reward_only", b"final_reward_only", "run", b"run", "trial", b"trial"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ScoreTaskRequest: _TypeAlias = ScoreTaskRequest  # noqa: Y015

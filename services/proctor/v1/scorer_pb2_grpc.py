@@ -63,6 +63,11 @@ class ScorerServiceStub:
                 request_serializer=proctor_dot_v1_dot_scorer__pb2.ScoreResponseRequest.SerializeToString,
                 response_deserializer=proctor_dot_v1_dot_trial__pb2.Trial.FromString,
                 _registered_method=True)
+        self.ScoreTask = channel.unary_unary(
+                '/proctor.v1.ScorerService/ScoreTask',
+                request_serializer=proctor_dot_v1_dot_scorer__pb2.ScoreTaskRequest.SerializeToString,
+                response_deserializer=proctor_dot_v1_dot_trial__pb2.Trial.FromString,
+                _registered_method=True)
         self.CheckJudge = channel.unary_unary(
                 '/proctor.v1.ScorerService/CheckJudge',
                 request_serializer=proctor_dot_v1_dot_scorer__pb2.CheckJudgeRequest.SerializeToString,
@@ -133,6 +138,13 @@ class ScorerServiceServicer:
 
     def ScoreResponse(self, request, context):
         """Decides a measured trial's criteria, and fills in its outcome and score.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ScoreTask(self, request, context):
+        """Fills in the outcome and score of a task's trial, from the rewards of its steps.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -209,6 +221,11 @@ def add_ScorerServiceServicer_to_server(servicer, server):
             'ScoreResponse': grpc.unary_unary_rpc_method_handler(
                     servicer.ScoreResponse,
                     request_deserializer=proctor_dot_v1_dot_scorer__pb2.ScoreResponseRequest.FromString,
+                    response_serializer=proctor_dot_v1_dot_trial__pb2.Trial.SerializeToString,
+            ),
+            'ScoreTask': grpc.unary_unary_rpc_method_handler(
+                    servicer.ScoreTask,
+                    request_deserializer=proctor_dot_v1_dot_scorer__pb2.ScoreTaskRequest.FromString,
                     response_serializer=proctor_dot_v1_dot_trial__pb2.Trial.SerializeToString,
             ),
             'CheckJudge': grpc.unary_unary_rpc_method_handler(
@@ -377,6 +394,33 @@ class ScorerService:
             target,
             '/proctor.v1.ScorerService/ScoreResponse',
             proctor_dot_v1_dot_scorer__pb2.ScoreResponseRequest.SerializeToString,
+            proctor_dot_v1_dot_trial__pb2.Trial.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ScoreTask(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/proctor.v1.ScorerService/ScoreTask',
+            proctor_dot_v1_dot_scorer__pb2.ScoreTaskRequest.SerializeToString,
             proctor_dot_v1_dot_trial__pb2.Trial.FromString,
             options,
             channel_credentials,

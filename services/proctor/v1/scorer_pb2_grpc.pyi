@@ -35,6 +35,8 @@ class ScorerServiceStub:
     """Takes the program out of a rubric trial's answer, and fills in the counts of its `rubric`."""
     ScoreResponse: _aio.UnaryUnaryMultiCallable[_scorer_pb2.ScoreResponseRequest, _trial_pb2.Trial]
     """Decides a measured trial's criteria, and fills in its outcome and score."""
+    ScoreTask: _aio.UnaryUnaryMultiCallable[_scorer_pb2.ScoreTaskRequest, _trial_pb2.Trial]
+    """Fills in the outcome and score of a task's trial, from the rewards of its steps."""
     CheckJudge: _aio.UnaryUnaryMultiCallable[_scorer_pb2.CheckJudgeRequest, _scorer_pb2.CheckJudgeResponse]
     """Checks, at no cost, that a judge can be called from here.
 
@@ -101,6 +103,14 @@ class ScorerServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _aio.ServicerContext[_scorer_pb2.ScoreResponseRequest, _abc.Awaitable[_trial_pb2.Trial]],
     ) -> _abc.Awaitable[_trial_pb2.Trial]:
         """Decides a measured trial's criteria, and fills in its outcome and score."""
+
+    @_abc_1.abstractmethod
+    def ScoreTask(
+        self,
+        request: _scorer_pb2.ScoreTaskRequest,
+        context: _aio.ServicerContext[_scorer_pb2.ScoreTaskRequest, _abc.Awaitable[_trial_pb2.Trial]],
+    ) -> _abc.Awaitable[_trial_pb2.Trial]:
+        """Fills in the outcome and score of a task's trial, from the rewards of its steps."""
 
     @_abc_1.abstractmethod
     def CheckJudge(

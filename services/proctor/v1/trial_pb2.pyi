@@ -189,6 +189,8 @@ class Trial(_message.Message):
     TRACEBACK_FIELD_NUMBER: _builtins.int
     FIRST_TOKEN_SECONDS_FIELD_NUMBER: _builtins.int
     TURN_COUNT_FIELD_NUMBER: _builtins.int
+    TASK_FIELD_NUMBER: _builtins.int
+    FAILED_DOWNLOADS_FIELD_NUMBER: _builtins.int
     number: _builtins.int
     """Its place in the run, from 1."""
     agent: _builtins.str
@@ -212,9 +214,9 @@ class Trial(_message.Message):
     cost_usd: _builtins.float
     """What the evaluated agent's model calls cost."""
     case_number: _builtins.int
-    """The case's place in its suite, from 1."""
+    """The case's place in its benchmark, from 1. Zero if the run has a single task."""
     input: _builtins.str
-    """What the agent was asked, in a suite."""
+    """What the agent was asked, in a suite or in a task's first step."""
     estimated: _builtins.bool
     """`usage` and `cost_usd` are based on tokens that Proctor counted, because none were reported."""
     abandoned_cost_usd: _builtins.float
@@ -228,7 +230,7 @@ class Trial(_message.Message):
     recheck: _builtins.int
     """If this trial is a recheck, its number, from 1."""
     history_digest: _builtins.str
-    """In a suite, distinguishes questions that have the same input but differ in other turns."""
+    """Distinguishes cases that have the same input: by a suite's other turns, or by a task's name."""
     stop_reason: _model_pb2.StopReason.ValueType
     """Why the model that wrote the answer stopped. Absent if it simply finished, or if unknown."""
     reasoning: _builtins.str
@@ -315,6 +317,16 @@ class Trial(_message.Message):
     def user_spend(self) -> _model_pb2.Spend:
         """The simulated user's tokens and cost."""
 
+    @_builtins.property
+    def task(self) -> Global___TaskResult:
+        """How it did on a task. The agent's run is in `build`, and what the verifier spent is in `tests`."""
+
+    @_builtins.property
+    def failed_downloads(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The downloads that failed while its verifier ran. If the trial is UNSCORED, and the agent passed
+        another trial in spite of the same failures, reports and summaries count it as zero.
+        """
+
     def __init__(
         self,
         *,
@@ -361,10 +373,12 @@ class Trial(_message.Message):
         traceback: _builtins.str = ...,
         first_token_seconds: _builtins.float | None = ...,
         turn_count: _builtins.int = ...,
+        task: Global___TaskResult | None = ...,
+        failed_downloads: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "_first_token_seconds", b"_first_token_seconds", "_latency_seconds", b"_latency_seconds", "_score", b"_score", "_score_if_unscored_were_zero", b"_score_if_unscored_were_zero", "_stop_reason", b"_stop_reason", "_tool_call_count", b"_tool_call_count", "build", b"build", "cost_usd", b"cost_usd", "first_token_seconds", b"first_token_seconds", "judge_spend", b"judge_spend", "latency_seconds", b"latency_seconds", "pod", b"pod", "rubric", b"rubric", "score", b"score", "score_if_unscored_were_zero", b"score_if_unscored_were_zero", "stop_reason", b"stop_reason", "tests", b"tests", "tool_call_count", b"tool_call_count", "trajectory", b"trajectory", "usage", b"usage", "user_spend", b"user_spend"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "_first_token_seconds", b"_first_token_seconds", "_latency_seconds", b"_latency_seconds", "_score", b"_score", "_score_if_unscored_were_zero", b"_score_if_unscored_were_zero", "_stop_reason", b"_stop_reason", "_tool_call_count", b"_tool_call_count", "build", b"build", "cost_usd", b"cost_usd", "first_token_seconds", b"first_token_seconds", "judge_spend", b"judge_spend", "latency_seconds", b"latency_seconds", "pod", b"pod", "rubric", b"rubric", "score", b"score", "score_if_unscored_were_zero", b"score_if_unscored_were_zero", "stop_reason", b"stop_reason", "task", b"task", "tests", b"tests", "tool_call_count", b"tool_call_count", "trajectory", b"trajectory", "usage", b"usage", "user_spend", b"user_spend"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "_first_token_seconds", b"_first_token_seconds", "_latency_seconds", b"_latency_seconds", "_score", b"_score", "_score_if_unscored_were_zero", b"_score_if_unscored_were_zero", "_stop_reason", b"_stop_reason", "_tool_call_count", b"_tool_call_count", "abandoned_cost_usd", b"abandoned_cost_usd", "agent", b"agent", "answer", b"answer", "attempts", b"attempts", "build", b"build", "case_id", b"case_id", "case_number", b"case_number", "cost_usd", b"cost_usd", "counts_as_zero", b"counts_as_zero", "estimated", b"estimated", "expectations", b"expectations", "first_token_seconds", b"first_token_seconds", "history_digest", b"history_digest", "input", b"input", "judge_spend", b"judge_spend", "lacks_cost", b"lacks_cost", "lacks_tool_calls", b"lacks_tool_calls", "latency_seconds", b"latency_seconds", "models", b"models", "number", b"number", "outcome", b"outcome", "passed_on_early_exit", b"passed_on_early_exit", "pod", b"pod", "reason", b"reason", "reasoning", b"reasoning", "recheck", b"recheck", "rechecks", b"rechecks", "repeat", b"repeat", "rubric", b"rubric", "sandbox", b"sandbox", "score", b"score", "score_if_unscored_were_zero", b"score_if_unscored_were_zero", "specimen", b"specimen", "stop_reason", b"stop_reason", "tags", b"tags", "tests", b"tests", "tool_call_count", b"tool_call_count", "traceback", b"traceback", "trajectory", b"trajectory", "transcript_digest", b"transcript_digest", "turn_count", b"turn_count", "usage", b"usage", "user_spend", b"user_spend"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "_first_token_seconds", b"_first_token_seconds", "_latency_seconds", b"_latency_seconds", "_score", b"_score", "_score_if_unscored_were_zero", b"_score_if_unscored_were_zero", "_stop_reason", b"_stop_reason", "_tool_call_count", b"_tool_call_count", "abandoned_cost_usd", b"abandoned_cost_usd", "agent", b"agent", "answer", b"answer", "attempts", b"attempts", "build", b"build", "case_id", b"case_id", "case_number", b"case_number", "cost_usd", b"cost_usd", "counts_as_zero", b"counts_as_zero", "estimated", b"estimated", "expectations", b"expectations", "failed_downloads", b"failed_downloads", "first_token_seconds", b"first_token_seconds", "history_digest", b"history_digest", "input", b"input", "judge_spend", b"judge_spend", "lacks_cost", b"lacks_cost", "lacks_tool_calls", b"lacks_tool_calls", "latency_seconds", b"latency_seconds", "models", b"models", "number", b"number", "outcome", b"outcome", "passed_on_early_exit", b"passed_on_early_exit", "pod", b"pod", "reason", b"reason", "reasoning", b"reasoning", "recheck", b"recheck", "rechecks", b"rechecks", "repeat", b"repeat", "rubric", b"rubric", "sandbox", b"sandbox", "score", b"score", "score_if_unscored_were_zero", b"score_if_unscored_were_zero", "specimen", b"specimen", "stop_reason", b"stop_reason", "tags", b"tags", "task", b"task", "tests", b"tests", "tool_call_count", b"tool_call_count", "traceback", b"traceback", "trajectory", b"trajectory", "transcript_digest", b"transcript_digest", "turn_count", b"turn_count", "usage", b"usage", "user_spend", b"user_spend"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__cost_usd: _TypeAlias = _typing.Literal["cost_usd"]  # noqa: Y015
     _WhichOneofArgType__cost_usd: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd"]  # noqa: Y015
@@ -1182,6 +1196,7 @@ class Summary(_message.Message):
     USER_SPEND_FIELD_NUMBER: _builtins.int
     MEAN_TURN_LATENCY_SECONDS_FIELD_NUMBER: _builtins.int
     MEAN_FIRST_TOKEN_SECONDS_FIELD_NUMBER: _builtins.int
+    REWARDS_FIELD_NUMBER: _builtins.int
     agent: _builtins.str
     """The agent's name."""
     trials: _builtins.int
@@ -1286,6 +1301,10 @@ class Summary(_message.Message):
     def user_spend(self) -> _model_pb2.Spend:
         """The simulated user's tokens and cost."""
 
+    @_builtins.property
+    def rewards(self) -> _containers.RepeatedCompositeFieldContainer[Global___RewardSummary]:
+        """On tasks, the mean of each named reward."""
+
     def __init__(
         self,
         *,
@@ -1326,10 +1345,11 @@ class Summary(_message.Message):
         user_spend: _model_pb2.Spend | None = ...,
         mean_turn_latency_seconds: _builtins.float | None = ...,
         mean_first_token_seconds: _builtins.float | None = ...,
+        rewards: _abc.Iterable[Global___RewardSummary] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "_gain", b"_gain", "_mean_first_token_seconds", b"_mean_first_token_seconds", "_mean_latency_seconds", b"_mean_latency_seconds", "_mean_score", b"_mean_score", "_mean_score_if_unscored_were_zero", b"_mean_score_if_unscored_were_zero", "_mean_turn_latency_seconds", b"_mean_turn_latency_seconds", "_p50_latency_seconds", b"_p50_latency_seconds", "_p95_latency_seconds", b"_p95_latency_seconds", "_pass_rate", b"_pass_rate", "attempts", b"attempts", "cost_usd", b"cost_usd", "extender_spend", b"extender_spend", "gain", b"gain", "gain_interval", b"gain_interval", "judge_spend", b"judge_spend", "mean_first_token_seconds", b"mean_first_token_seconds", "mean_latency_interval", b"mean_latency_interval", "mean_latency_seconds", b"mean_latency_seconds", "mean_score", b"mean_score", "mean_score_if_unscored_were_zero", b"mean_score_if_unscored_were_zero", "mean_score_interval", b"mean_score_interval", "mean_turn_latency_seconds", b"mean_turn_latency_seconds", "p50_latency_seconds", b"p50_latency_seconds", "p95_latency_seconds", b"p95_latency_seconds", "pass_rate", b"pass_rate", "pass_rate_interval", b"pass_rate_interval", "tester_spend", b"tester_spend", "usage", b"usage", "user_spend", b"user_spend"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "_gain", b"_gain", "_mean_first_token_seconds", b"_mean_first_token_seconds", "_mean_latency_seconds", b"_mean_latency_seconds", "_mean_score", b"_mean_score", "_mean_score_if_unscored_were_zero", b"_mean_score_if_unscored_were_zero", "_mean_turn_latency_seconds", b"_mean_turn_latency_seconds", "_p50_latency_seconds", b"_p50_latency_seconds", "_p95_latency_seconds", b"_p95_latency_seconds", "_pass_rate", b"_pass_rate", "abandoned_cost_usd", b"abandoned_cost_usd", "agent", b"agent", "attempts", b"attempts", "cost_usd", b"cost_usd", "counted_as_zero", b"counted_as_zero", "dimensions", b"dimensions", "estimated", b"estimated", "extender_spend", b"extender_spend", "extenders", b"extenders", "failed", b"failed", "flaky_cases", b"flaky_cases", "gain", b"gain", "gain_interval", b"gain_interval", "judge_spend", b"judge_spend", "known_cost_usd", b"known_cost_usd", "mean_first_token_seconds", b"mean_first_token_seconds", "mean_latency_interval", b"mean_latency_interval", "mean_latency_seconds", b"mean_latency_seconds", "mean_score", b"mean_score", "mean_score_if_unscored_were_zero", b"mean_score_if_unscored_were_zero", "mean_score_interval", b"mean_score_interval", "mean_turn_latency_seconds", b"mean_turn_latency_seconds", "p50_latency_seconds", b"p50_latency_seconds", "p95_latency_seconds", b"p95_latency_seconds", "pass_at_k", b"pass_at_k", "pass_rate", b"pass_rate", "pass_rate_interval", b"pass_rate_interval", "passed", b"passed", "recheck_cost_usd", b"recheck_cost_usd", "tags", b"tags", "tester_calls", b"tester_calls", "tester_calls_saved", b"tester_calls_saved", "tester_spend", b"tester_spend", "trials", b"trials", "unscored", b"unscored", "usage", b"usage", "user_spend", b"user_spend"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "_gain", b"_gain", "_mean_first_token_seconds", b"_mean_first_token_seconds", "_mean_latency_seconds", b"_mean_latency_seconds", "_mean_score", b"_mean_score", "_mean_score_if_unscored_were_zero", b"_mean_score_if_unscored_were_zero", "_mean_turn_latency_seconds", b"_mean_turn_latency_seconds", "_p50_latency_seconds", b"_p50_latency_seconds", "_p95_latency_seconds", b"_p95_latency_seconds", "_pass_rate", b"_pass_rate", "abandoned_cost_usd", b"abandoned_cost_usd", "agent", b"agent", "attempts", b"attempts", "cost_usd", b"cost_usd", "counted_as_zero", b"counted_as_zero", "dimensions", b"dimensions", "estimated", b"estimated", "extender_spend", b"extender_spend", "extenders", b"extenders", "failed", b"failed", "flaky_cases", b"flaky_cases", "gain", b"gain", "gain_interval", b"gain_interval", "judge_spend", b"judge_spend", "known_cost_usd", b"known_cost_usd", "mean_first_token_seconds", b"mean_first_token_seconds", "mean_latency_interval", b"mean_latency_interval", "mean_latency_seconds", b"mean_latency_seconds", "mean_score", b"mean_score", "mean_score_if_unscored_were_zero", b"mean_score_if_unscored_were_zero", "mean_score_interval", b"mean_score_interval", "mean_turn_latency_seconds", b"mean_turn_latency_seconds", "p50_latency_seconds", b"p50_latency_seconds", "p95_latency_seconds", b"p95_latency_seconds", "pass_at_k", b"pass_at_k", "pass_rate", b"pass_rate", "pass_rate_interval", b"pass_rate_interval", "passed", b"passed", "recheck_cost_usd", b"recheck_cost_usd", "rewards", b"rewards", "tags", b"tags", "tester_calls", b"tester_calls", "tester_calls_saved", b"tester_calls_saved", "tester_spend", b"tester_spend", "trials", b"trials", "unscored", b"unscored", "usage", b"usage", "user_spend", b"user_spend"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__cost_usd: _TypeAlias = _typing.Literal["cost_usd"]  # noqa: Y015
     _WhichOneofArgType__cost_usd: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd"]  # noqa: Y015
@@ -1681,3 +1701,206 @@ class PassAtK(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___PassAtK: _TypeAlias = PassAtK  # noqa: Y015
+
+@_typing.final
+class TaskResult(_message.Message):
+    """How an agent did on a task."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class RewardsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.float
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.float = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
+    class ImageAliasesEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    STEPS_FIELD_NUMBER: _builtins.int
+    STEP_COUNT_FIELD_NUMBER: _builtins.int
+    REWARDS_FIELD_NUMBER: _builtins.int
+    IMAGE_FIELD_NUMBER: _builtins.int
+    IMAGE_ALIASES_FIELD_NUMBER: _builtins.int
+    SCORED_REWARDS_FIELD_NUMBER: _builtins.int
+    step_count: _builtins.int
+    """How many steps the task has."""
+    image: _builtins.str
+    """The image that the agent worked in. Empty for the default sandbox."""
+    @_builtins.property
+    def steps(self) -> _containers.RepeatedCompositeFieldContainer[Global___TaskStepResult]:
+        """The steps that were begun, in order."""
+
+    @_builtins.property
+    def rewards(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
+        """The trial's rewards by name, taken from those of its steps."""
+
+    @_builtins.property
+    def image_aliases(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """Each image that PROCTOR_IMAGE_ALIASES replaced, and its replacement."""
+
+    @_builtins.property
+    def scored_rewards(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The named rewards whose mean is the score."""
+
+    def __init__(
+        self,
+        *,
+        steps: _abc.Iterable[Global___TaskStepResult] | None = ...,
+        step_count: _builtins.int = ...,
+        rewards: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
+        image: _builtins.str = ...,
+        image_aliases: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        scored_rewards: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["image", b"image", "image_aliases", b"image_aliases", "rewards", b"rewards", "scored_rewards", b"scored_rewards", "step_count", b"step_count", "steps", b"steps"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TaskResult: _TypeAlias = TaskResult  # noqa: Y015
+
+@_typing.final
+class TaskStepResult(_message.Message):
+    """How one step of a task went."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class RewardsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.float
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.float = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    NAME_FIELD_NUMBER: _builtins.int
+    REWARDS_FIELD_NUMBER: _builtins.int
+    FORFEIT_FIELD_NUMBER: _builtins.int
+    AGENT_FIELD_NUMBER: _builtins.int
+    VERIFIER_OUTPUT_FIELD_NUMBER: _builtins.int
+    VERIFIER_SECONDS_FIELD_NUMBER: _builtins.int
+    FILES_DIGEST_FIELD_NUMBER: _builtins.int
+    SCORE_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """The step's name. Empty if the task has only one."""
+    forfeit: _builtins.str
+    """Why the step got 0 whatever its verifier said, if it did."""
+    verifier_output: _builtins.str
+    """What the verifier printed. The middle of long output is cut out."""
+    verifier_seconds: _builtins.float
+    """How long the verifier ran."""
+    files_digest: _builtins.str
+    """The artifact that holds the verifier's logs and the step's artifacts, as a tar archive. Empty if
+    there are none, or they are over 16 MiB.
+    """
+    score: _builtins.float
+    """What its rewards are worth. Absent if there is no verdict."""
+    @_builtins.property
+    def rewards(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
+        """What the verifier gave. A single number is named `reward`. Empty if there is no verdict."""
+
+    @_builtins.property
+    def agent(self) -> Global___AgentResult:
+        """How the agent's turn went. Absent if it had none."""
+
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        rewards: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
+        forfeit: _builtins.str = ...,
+        agent: Global___AgentResult | None = ...,
+        verifier_output: _builtins.str = ...,
+        verifier_seconds: _builtins.float | None = ...,
+        files_digest: _builtins.str = ...,
+        score: _builtins.float | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_score", b"_score", "_verifier_seconds", b"_verifier_seconds", "agent", b"agent", "score", b"score", "verifier_seconds", b"verifier_seconds"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_score", b"_score", "_verifier_seconds", b"_verifier_seconds", "agent", b"agent", "files_digest", b"files_digest", "forfeit", b"forfeit", "name", b"name", "rewards", b"rewards", "score", b"score", "verifier_output", b"verifier_output", "verifier_seconds", b"verifier_seconds"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__score: _TypeAlias = _typing.Literal["score"]  # noqa: Y015
+    _WhichOneofArgType__score: _TypeAlias = _typing.Literal["_score", b"_score"]  # noqa: Y015
+    _WhichOneofReturnType__verifier_seconds: _TypeAlias = _typing.Literal["verifier_seconds"]  # noqa: Y015
+    _WhichOneofArgType__verifier_seconds: _TypeAlias = _typing.Literal["_verifier_seconds", b"_verifier_seconds"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__score) -> _WhichOneofReturnType__score | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__verifier_seconds) -> _WhichOneofReturnType__verifier_seconds | None: ...
+
+Global___TaskStepResult: _TypeAlias = TaskStepResult  # noqa: Y015
+
+@_typing.final
+class RewardSummary(_message.Message):
+    """The mean of one named reward."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    MEAN_FIELD_NUMBER: _builtins.int
+    TRIALS_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """The reward's name."""
+    mean: _builtins.float
+    """Its mean over the counted trials of the tasks that give it."""
+    trials: _builtins.int
+    """How many trials that is."""
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        mean: _builtins.float = ...,
+        trials: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["mean", b"mean", "name", b"name", "trials", b"trials"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RewardSummary: _TypeAlias = RewardSummary  # noqa: Y015

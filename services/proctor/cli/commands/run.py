@@ -5,10 +5,18 @@ from typing import Annotated
 import typer
 
 from proctor.cli import options
-from proctor.cli.options import EXTENDING, JUDGING, SCORING, TESTING, RunOptions, with_options
+from proctor.cli.options import (
+    EXTENDING,
+    JUDGING,
+    SCORING,
+    TASKS,
+    TESTING,
+    RunOptions,
+    with_options,
+)
 
 
-@with_options(*JUDGING, "user", "tags", "encoding", *EXTENDING, *TESTING, *SCORING)
+@with_options(*JUDGING, "user", "tags", *TASKS, "encoding", *EXTENDING, *TESTING, *SCORING)
 def run(
     run_options: RunOptions,
     benchmark: options.Benchmark,
@@ -33,6 +41,7 @@ def run(
     proctor run support-desk --agent .venv/bin/python:app:agent
     proctor run support-agent --agent bot.yaml --baseline main.json
     proctor run cases.csv --agent openai:gpt-6-luna --agent http://localhost:8000/chat
+    proctor run coding-tasks --agent claude-code --agent codex --repeat 5
     proctor run todolist-easy --agent reference:tidy --agent reference:tangled
     proctor run room-booking --agent claude-code --tester anthropic:claude-sonnet-5-5
     proctor run express-cache --agent terse.yaml --agent thorough.yaml --judge openai:gpt-6.1-sol

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from proctor.cli import options
-from proctor.cli.options import TESTING, RunOptions, with_options
+from proctor.cli.options import TASKS, TESTING, RunOptions, with_options
 from proctor.display import plural
 from proctor.errors import BadInput
 from proctor.kinds import kind_named
@@ -16,20 +16,22 @@ if TYPE_CHECKING:
     from proctor.v1.benchmark_pb2 import Benchmark
 
 
-@with_options(*TESTING, "repeat", "concurrency", "budget", "prices", "encoding")
+@with_options(*TESTING, *TASKS, "repeat", "concurrency", "budget", "prices", "encoding")
 def validate(
     run_options: RunOptions,
     benchmark: options.Benchmark,
     files_only: Annotated[bool, typer.Option("--files-only", help="Run nothing.")] = False,
 ) -> None:
-    """Check a benchmark's files, and prove a challenge's tests on its stored programs.
+    """Check a benchmark's files, and prove its tests on its stored solutions.
 
     For a case file, it points out anything that may have been misread. In a challenge, the
     references must pass, every feature test must fail without the feature, and each planted bug
-    must be caught. With --tester, that model replaces the browser scripts, and is measured.
+    must be caught. With --tester, that model replaces the browser scripts, and is measured. A task
+    must score 0 untouched and 1 with its solution, every time.
 
     \b
     proctor validate cases.xlsx --json    # shows how each case was read
+    proctor validate coding-tasks --repeat 3
     proctor validate room-booking
     proctor validate room-booking --tester anthropic:claude-haiku-5-5
     """

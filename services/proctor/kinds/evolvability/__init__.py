@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 class Evolvability(Kind):
     name = "evolvability"
     folder = Path(__file__).parent
-    tests_programs = True
+    tests_programs = takes_coding_agents = True
     has_extenders = True
 
     def format(self) -> Format:

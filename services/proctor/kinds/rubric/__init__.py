@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 class Rubric(Kind):
     name = "rubric"
     folder = Path(__file__).parent
-    tests_programs = True
+    tests_programs = takes_coding_agents = True
 
     def format(self) -> Format:
         from proctor.kinds.rubric.load import FORMAT

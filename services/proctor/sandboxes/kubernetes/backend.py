@@ -13,17 +13,25 @@ from pathlib import Path, PurePosixPath
 import grpc
 
 from proctor.display import with_cause
-from proctor.errors import Full, ProctorError
+from proctor.errors import Full, NotReady, ProctorError
 from proctor.rpc.channels import open_channel
 from proctor.rpc.steps import progress
-from proctor.sandboxes import node
+from proctor.sandboxes import images, node
 from proctor.sandboxes.kubernetes import manifests, network_check, status
 from proctor.sandboxes.kubernetes.anchor import Anchor
 from proctor.sandboxes.kubernetes.api import Api, Json, Refused
 from proctor.sandboxes.kubernetes.forward import forwarded
-from proctor.sandboxes.sandbox import Install, Sandbox, SandboxInfo, SandboxLost
+from proctor.sandboxes.sandbox import (
+    Install,
+    ReadFolder,
+    Requirements,
+    Sandbox,
+    SandboxInfo,
+    SandboxLost,
+)
 from proctor.settings import DEFAULT_PORT, PodSettings, Settings
 from proctor.tasks import uninterrupted
+from proctor.v1.task_pb2 import Image
 from proctor_supervisor.archive import Files
 from proctor_supervisor.service import digest_of
 
@@ -35,7 +43,7 @@ _CONNECT_SECONDS = 60
 
 class KubernetesBackend:
     name = "kubernetes"
-    on_this_machine = False
+    on_this_machine = can_install = False
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings.pods
@@ -61,6 +69,9 @@ class KubernetesBackend:
         """Node comes from the image. Checking it in the next pod saves starting an extra pod."""
         self._needs_current_node = True
 
+    async def image(self, image: Image, read: ReadFolder, seconds: float) -> str:
+        return images.name_in(self._settings.task_repository, image)
+
     async def _check_network(self, retry_seconds: float) -> None:
         small = dataclasses.replace(self._settings, requests=("cpu=10m", "memory=64Mi"))
         async with (
@@ -77,9 +88,16 @@ class KubernetesBackend:
         programs: Sequence[Path] = (),
         install: Install | None = None,
         retry_seconds: float = math.inf,
+        requirements: Requirements = Requirements(),
     ) -> AsyncIterator[Sandbox]:
-        async with self._start(self._settings, port, retry_seconds) as (sandbox, _):
-            if self._needs_current_node and not self._has_current_node:
+        starting = self._start(self._settings, port, retry_seconds, requirements, install)
+        async with starting as (sandbox, _):
+            if requirements.image:
+                if not (config := (await sandbox.describe()).image_config):
+                    raise NotReady(f"{requirements.image} was not pushed by `proctor images`")
+                pushed = images.ImageConfig.decode(config)
+                sandbox.adopt(dataclasses.replace(pushed, name=requirements.image))
+            elif self._needs_current_node and not self._has_current_node:
                 await node.check_inside(sandbox)
                 self._has_current_node = True
             if install:
@@ -88,23 +106,33 @@ class KubernetesBackend:
 
     @contextlib.asynccontextmanager
     async def _start(
-        self, settings: PodSettings, port: int = 0, retry_seconds: float = math.inf
+        self,
+        settings: PodSettings,
+        port: int = 0,
+        retry_seconds: float = math.inf,
+        requirements: Requirements = Requirements(),
+        install: Install | None = None,
     ) -> AsyncIterator[tuple[Sandbox, str]]:
         """Yields the sandbox and its pod's IP address."""
         name, secret = f"sandbox-{secrets.token_hex(6)}", secrets.token_hex(16)
+        spec = manifests.pod_spec(settings, digest_of(secret), requirements, install)
+        has_keeper = not requirements.image
+        shared = manifests.SHARED if has_keeper else images.ROOT / "shared"
 
         async def share(folder: str, files: Files) -> PurePosixPath:
-            await sandbox.upload_to_keeper(files, manifests.SHARED / folder)
-            return manifests.SHARED / folder
+            await sandbox.upload_to_keeper(files, shared / folder)
+            return shared / folder
 
         async with self._anchor.held(), contextlib.AsyncExitStack() as stack:
             stack.push_async_callback(lambda: uninterrupted(self._anchor.remove(name)))
             wait = _PodWait(retry_seconds)
-            await self._create(name, manifests.pod_spec(settings, digest_of(secret)), wait)
+            await self._create(name, spec, wait)
             pod = await self._running(name, wait)
             info = SandboxInfo(
                 channel=await self._connect(pod, manifests.SANDBOX_PORT, stack),
-                keeper=await self._connect(pod, manifests.KEEPER_PORT, stack),
+                keeper=await self._connect(pod, manifests.KEEPER_PORT, stack)
+                if has_keeper
+                else None,
                 secret=secret,
                 root=manifests.ROOT,
                 search_path=_SEARCH_PATH,
@@ -148,7 +176,8 @@ class KubernetesBackend:
         pod = await self._api.get("pods", name)
         if failure := status.failure_to_start(pod):
             # Once a pod has started, the likely cause is a node or the registry, not the settings.
-            raise SandboxLost(str(failure)) if self._has_started_one else failure
+            is_usual = self._has_started_one and not (pod and status.has_own_image(pod))
+            raise SandboxLost(str(failure)) if is_usual else failure
         assert pod
         return pod
 

@@ -4,9 +4,13 @@ import re
 from collections.abc import Iterable
 from pathlib import PurePosixPath
 
+from kubernetes.utils.quantity import parse_quantity
+
 from proctor.errors import BadInput
+from proctor.sandboxes import images
 from proctor.sandboxes.kubernetes.api import Json
 from proctor.sandboxes.process import SUPERVISOR_ENVIRONMENT
+from proctor.sandboxes.sandbox import Install, Requirements
 from proctor.settings import PodSettings
 
 ROOT, SHARED = PurePosixPath("/sandbox"), PurePosixPath("/opt/shared")
@@ -21,15 +25,24 @@ _KEEPER_RESOURCES = {
     "limits": {"cpu": "1", "memory": "1Gi", "ephemeral-storage": "512Mi"},  # the largest snapshot
 }
 _NOBODY = 65534
+_SUPERVISOR_MIB, _COPIES_MIB = 64, 1024  # what Proctor itself takes of a task's memory and disk
 _TAINT = re.compile(r"([^=:]+)(?:=([^=:]*))?(?::(NoSchedule|PreferNoSchedule|NoExecute))?")
 
 
-def pod_spec(settings: PodSettings, secret_digest: str) -> Json:
+def pod_spec(
+    settings: PodSettings,
+    secret_digest: str,
+    requirements: Requirements = Requirements(),
+    install: Install | None = None,
+) -> Json:
+    if requirements.image:
+        return _every_pod(settings) | _own_image(settings, secret_digest, requirements, install)
+    return _every_pod(settings) | _default_sandbox(settings, secret_digest, requirements)
+
+
+def _default_sandbox(settings: PodSettings, secret_digest: str, requirements: Requirements) -> Json:
     """The keeper writes the files that the sandbox may only read, and takes its snapshots."""
-    resources = {
-        "requests": _REQUESTS | _pairs(settings.requests, "PROCTOR_POD_REQUESTS"),
-        "limits": _LIMITS | _pairs(settings.limits, "PROCTOR_POD_LIMITS"),
-    }
+    folders = {f"folder-{number}": path for number, path in enumerate(requirements.folders)}
 
     def container(name: str, port: int, resources: Json) -> Json:
         return {
@@ -49,16 +62,17 @@ def pod_spec(settings: PodSettings, secret_digest: str) -> Json:
                 {"name": "tmp", "mountPath": "/tmp"},
                 {"name": "shm", "mountPath": "/dev/shm"},
                 {"name": "shared", "mountPath": str(SHARED), "readOnly": name != "keeper"},
+                *({"name": volume, "mountPath": path} for volume, path in folders.items()),
             ],
         }
 
     return {
         "containers": [
-            container("sandbox", SANDBOX_PORT, resources),
+            container("sandbox", SANDBOX_PORT, _resources(settings, requirements)),
             container("keeper", KEEPER_PORT, _KEEPER_RESOURCES),
         ],
         "volumes": [
-            *({"name": name, "emptyDir": {}} for name in ("root", "tmp", "shared")),
+            *({"name": name, "emptyDir": {}} for name in ("root", "tmp", "shared", *folders)),
             {"name": "shm", "emptyDir": {"medium": "Memory"}},
         ],
         "securityContext": {
@@ -67,6 +81,70 @@ def pod_spec(settings: PodSettings, secret_digest: str) -> Json:
             "runAsGroup": _NOBODY,
             "seccompProfile": {"type": "RuntimeDefault"},
         },
+    }
+
+
+def _own_image(
+    settings: PodSettings, secret_digest: str, requirements: Requirements, install: Install | None
+) -> Json:
+    """An init container copies the supervisor and the agent out of the sandbox image."""
+    folders = {"runtime": images.RUNTIME} | ({"agent": install.inside} if install else {})
+    resources = _resources(settings, requirements)
+    copy = {
+        "name": "copy",
+        "image": settings.image,
+        "command": [
+            "sh",
+            "-ec",
+            "; ".join(f"cp -a {at}/. /mnt/{name}" for name, at in folders.items()),
+        ],
+        "resources": resources,
+        "terminationMessagePolicy": "FallbackToLogsOnError",
+        "volumeMounts": [{"name": name, "mountPath": f"/mnt/{name}"} for name in folders],
+    }
+    sandbox = {
+        "name": "sandbox",
+        "image": requirements.image,
+        "imagePullPolicy": "Always",  # with other aliases, the same name gets another image
+        "command": images.SUPERVISOR,
+        "args": [str(images.ROOT), f"[::]:{SANDBOX_PORT}", secret_digest, "--in-pod"],
+        "workingDir": "/",
+        "resources": resources,
+        "terminationMessagePolicy": "FallbackToLogsOnError",
+        "securityContext": {"capabilities": {"drop": ["NET_RAW"]}},
+        "volumeMounts": [
+            {"name": name, "mountPath": str(at), "readOnly": True} for name, at in folders.items()
+        ],
+    }
+    return {
+        "initContainers": [copy],
+        "containers": [sandbox],
+        "volumes": [{"name": name, "emptyDir": {}} for name in folders],
+        "securityContext": {
+            "runAsUser": 0,
+            "runAsGroup": 0,
+            "seccompProfile": {"type": "RuntimeDefault"},
+        },
+    }
+
+
+def _resources(settings: PodSettings, wanted: Requirements) -> Json:
+    requests = _REQUESTS | _pairs(settings.requests, "PROCTOR_POD_REQUESTS")
+    limits = _LIMITS | _pairs(settings.limits, "PROCTOR_POD_LIMITS")
+    own = {
+        "cpu": wanted.cpus and f"{wanted.cpus * 1000:.0f}m",
+        "memory": wanted.memory_mib and f"{wanted.memory_mib + _SUPERVISOR_MIB}Mi",
+        "ephemeral-storage": wanted.disk_mib and f"{wanted.disk_mib + _COPIES_MIB}Mi",
+    }
+    for name, limit in own.items():
+        if limit:
+            limits[name] = limit
+            requests[name] = min(requests.get(name, limit), limit, key=parse_quantity)
+    return {"requests": requests, "limits": limits}
+
+
+def _every_pod(settings: PodSettings) -> Json:
+    return {
         "automountServiceAccountToken": False,
         "enableServiceLinks": False,
         "hostname": "sandbox",

@@ -5,7 +5,7 @@ import re
 from proctor.display import one_line, output_tail, with_cause
 from proctor.errors import NotReady, ProctorError
 from proctor.sandboxes.kubernetes.api import Json
-from proctor.sandboxes.sandbox import OutOfDisk, OutOfMemory, SandboxLost
+from proctor.sandboxes.sandbox import Killed, OutOfDisk, OutOfMemory, SandboxLost
 from proctor.v1.trial_pb2 import Pod
 
 _BAD_IMAGE = {"ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull"}
@@ -38,8 +38,13 @@ def loss(pod: Json | None) -> SandboxLost | None:
         return OutOfMemory("the sandbox ran out of memory")
     for name, end in ends.items():
         how = f"its container '{name}' ended with {end.get('reason')}, status {end.get('exitCode')}"
-        return _lost(with_cause(how, output_tail(end.get("message", ""))))
+        lost = _lost(with_cause(how, output_tail(end.get("message", ""))))
+        return Killed(str(lost)) if has_own_image(pod) else lost
     return None
+
+
+def has_own_image(pod: Json) -> bool:
+    return any(each["name"] == "copy" for each in pod["spec"].get("initContainers", []))
 
 
 def failure_to_start(pod: Json | None) -> ProctorError | None:
@@ -47,13 +52,21 @@ def failure_to_start(pod: Json | None) -> ProctorError | None:
         return NotReady("the memory in PROCTOR_POD_LIMITS is too little for a sandbox to start")
     if lost or not pod:
         return lost
-    image = pod["spec"]["containers"][0]["image"]
-    for wait in _states(pod, "waiting").values():
+    for each in pod["status"].get("initContainerStatuses", []):
+        if (end := each["state"].get("terminated", {})).get("exitCode"):
+            return NotReady(
+                f"cannot copy from the sandbox image: {one_line(end.get('message', ''))}"
+            )
+    for each in _statuses(pod):
+        wait = each["state"].get("waiting", {})
         cause = one_line(wait.get("message", ""), limit=600)
+        is_own = each["name"] == "sandbox" and has_own_image(pod)
+        image = f"the {'task' if is_own else 'sandbox'} image {each['image']}"
         if wait.get("reason") in _BAD_IMAGE and "QPS exceeded" not in cause:
-            return NotReady(f"cannot pull the sandbox image {image}: {cause}")
+            hint = " (`proctor images` pushes it)" if is_own else ""
+            return NotReady(f"cannot pull {image}{hint}: {cause}")
         if wait.get("reason") in _BAD_CONTAINER:
-            return NotReady(f"cannot start the sandbox image {image}: {cause}")
+            return NotReady(f"cannot start {image}: {cause}")
     return None
 
 
@@ -91,6 +104,11 @@ def _lost(cause: str) -> SandboxLost:
 def _condition(status: Json, kind: str, value: str) -> Json | None:
     conditions = status.get("conditions", [])
     return next((c for c in conditions if (c["type"], c["status"]) == (kind, value)), None)
+
+
+def _statuses(pod: Json) -> list[Json]:
+    status = pod["status"]
+    return [*status.get("initContainerStatuses", []), *status.get("containerStatuses", [])]
 
 
 def _states(pod: Json, state: str) -> dict[str, Json]:

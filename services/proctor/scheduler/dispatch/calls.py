@@ -32,6 +32,8 @@ from proctor.v1.runner_pb2 import (
     AskInSandboxRequest,
     RunAgentRequest,
     RunChecksRequest,
+    RunTaskRequest,
+    TaskRun,
 )
 from proctor.v1.scorer_pb2 import (
     ScoreAnswerRequest,
@@ -51,7 +53,7 @@ from proctor.v1.trial_pb2 import (
     Trial,
 )
 
-Retried = TypeVar("Retried", AgentResult, TestReport, Answer)
+Retried = TypeVar("Retried", AgentResult, TestReport, Answer, TaskRun)
 Scored = TypeVar("Scored", Attempt, Trial)
 TRIES = 3
 MAX_LOST_WORKERS = 5  # the step itself may be crashing the workers
@@ -88,6 +90,12 @@ class Calls:
             return await self._follow(self._runners, "RunAgent", request, ledger)
 
         return await _with_tries(call, request, AgentResult, ledger)
+
+    async def run_task(self, request: RunTaskRequest, ledger: StepLedger) -> TaskRun:
+        async def call() -> Any:
+            return await self._follow(self._runners, "RunTask", request, ledger)
+
+        return await _with_tries(call, request, TaskRun, ledger)
 
     async def test_program(self, request: TestProgramRequest, ledger: StepLedger) -> TestReport:
         async def call() -> Any:
@@ -214,7 +222,7 @@ def _not_ready_as_misconfigured() -> Iterator[None]:
 
 async def _with_tries(
     call: Callable[[], Awaitable[Any]],
-    request: RunAgentRequest | TestProgramRequest | AskAgentRequest,
+    request: RunAgentRequest | TestProgramRequest | AskAgentRequest | RunTaskRequest,
     result_type: type[Retried],
     ledger: StepLedger,
 ) -> Retried:

@@ -38,7 +38,7 @@ class Workers:
         self.retry_seconds = retry_seconds
         self._pools = self.runners, self.testers, self.scorers
 
-    async def check(self, agents: Iterable[Agent], spec: RunSpec) -> None:
+    async def check(self, runner_checks: Iterable[tuple[str, object]], spec: RunSpec) -> None:
         """Raises NotReady if an agent or one of the run's other models cannot be used.
 
         An unavailable worker is skipped, and the run itself then finds any problem.
@@ -50,7 +50,7 @@ class Workers:
 
         # The checks run concurrently, so that a missing key is reported without waiting for a long
         # install.
-        checks = [ask(self.runners, "CheckAgent", CheckAgentRequest(agent=one)) for one in agents]
+        checks = [ask(self.runners, method, request) for method, request in runner_checks]
         if spec.HasField("user"):
             user = CheckAgentRequest(agent=Agent(model=spec.user))
             checks.append(ask(self.runners, "CheckAgent", user))

@@ -31,7 +31,7 @@ _HTTP_FIELDS = {"agent": ".http.url", "request": ".http.request_json"}
 def apply_number_defaults(spec: RunSpec, kind: type[Pipeline]) -> None:
     # Each number's default, minimum and maximum. A value of zero selects the default.
     numbers = {
-        "repeats": (1, 1, 1000),
+        "repeats": (kind.repeats, 1, 1000),
         "concurrency": (kind.concurrency, 1, 10_000),
         "timeout_seconds": (kind.timeout_seconds, 0.001, 7 * 86_400),
         "budget_usd": (0, 0, 1e9),

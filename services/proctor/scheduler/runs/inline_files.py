@@ -54,7 +54,7 @@ def _checked_files(texts: Mapping[str, str]) -> archive.Files:
 
 def _as_benchmark(files: archive.Files) -> Folder:
     """A single file gets the name and layout that `loader.read` gives it, and so its digest."""
-    if MANIFEST in files:
+    if MANIFEST in files or loader.implied_manifest(files):
         return Folder("", "", files)
     path = PurePosixPath(next(iter(files)))
     if len(files) > 1 or path.suffix.lower() not in CASE_FILES:

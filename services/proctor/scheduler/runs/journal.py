@@ -19,7 +19,13 @@ from proctor.scheduler.storage.recorder import Recorder
 from proctor.scheduler.storage.store import Store
 from proctor.scheduler.storage.writes import Lease, Record
 from proctor.v1.run_pb2 import AttemptEvent, Run, RunEvent, RunSpec, StepEvent
-from proctor.v1.runner_pb2 import AskAgentRequest, RunAgentRequest, RunChecksRequest
+from proctor.v1.runner_pb2 import (
+    AskAgentRequest,
+    RunAgentRequest,
+    RunChecksRequest,
+    RunTaskRequest,
+    TaskRun,
+)
 from proctor.v1.scorer_pb2 import ScoreAnswerRequest, ScoreAttemptRequest
 from proctor.v1.suite_pb2 import CheckResults
 from proctor.v1.tester_pb2 import TestProgramRequest
@@ -34,8 +40,8 @@ from proctor.v1.trial_pb2 import (
     Trial,
 )
 
-Recorded = TypeVar("Recorded", AgentResult, TestReport, Attempt, Answer)
-StepResult = TypeVar("StepResult", AgentResult, TestReport)
+Recorded = TypeVar("Recorded", AgentResult, TestReport, Attempt, Answer, TaskRun)
+StepResult = TypeVar("StepResult", AgentResult, TestReport, TaskRun)
 
 
 @dataclass(frozen=True)
@@ -127,6 +133,14 @@ class Journal:
 
         return await self._long_step(subject, "agent", AgentResult, call, success)
 
+    async def run_task(self, subject: Subject, request: RunTaskRequest) -> TaskRun:
+        async def call(ledger: StepLedger) -> TaskRun:
+            request.step.CopyFrom(self.calls.step_id(ledger.step, subject.trial))
+            request.budget_usd = self.budget.left()
+            return await self.calls.run_task(request, ledger)
+
+        return await self._long_step(subject, "task", TaskRun, call, lambda _: "verified")
+
     async def test_program(self, subject: Subject, request: TestProgramRequest) -> TestReport:
         async def call(ledger: StepLedger) -> TestReport:
             request.step.CopyFrom(self.calls.step_id(ledger.step, subject.trial))
@@ -212,7 +226,7 @@ class Journal:
         with metrics.timing("step_seconds", kind):
             result = await work(ledger)
         record = Record([to_event(result)] if to_event else [], steps={name: result})
-        if isinstance(result, AgentResult | Answer | TestReport):
+        if isinstance(result, AgentResult | Answer | TestReport | TaskRun):
             record.spent_usd = max(0, known_cost_of(result) - ledger.total)
         await self._write(record)
         return result

@@ -5,6 +5,8 @@ import itertools
 from collections.abc import Iterator, Sequence
 from typing import ClassVar
 
+from google.protobuf.message import Message
+
 from proctor.display import one_line, suggestion
 from proctor.errors import BadInput
 from proctor.scheduler.runs.journal import Journal
@@ -13,6 +15,7 @@ from proctor.v1.agent_pb2 import Agent
 from proctor.v1.benchmark_pb2 import Benchmark, Reference
 from proctor.v1.rubric_pb2 import Sheet
 from proctor.v1.run_pb2 import RunSpec
+from proctor.v1.runner_pb2 import CheckAgentRequest
 from proctor.v1.trial_pb2 import Trial
 
 
@@ -20,12 +23,14 @@ class Pipeline(abc.ABC):
     max_score: float
     concurrency: ClassVar[int]  # the default for a run
     timeout_seconds: ClassVar[int]  # the default for a run
+    repeats: ClassVar[int] = 1  # the default for a run
     trial_usd: ClassVar[float]  # a budget's estimate of a trial's cost, until one has ended
     # A run that names no agent evaluates the benchmark's default reference.
     defaults_to_reference: ClassVar[bool] = False
     # Whether the kind accepts pasted responses, scoring sheets and self-reports.
     grades_responses: ClassVar[bool] = False
     simulates_users: ClassVar[bool] = False
+    selects_tasks: ClassVar[bool] = False
 
     @abc.abstractmethod
     def __init__(self, benchmark: Benchmark, spec: RunSpec, artifacts: ArtifactStore) -> None:
@@ -34,6 +39,10 @@ class Pipeline(abc.ABC):
     @abc.abstractmethod
     def agents_to_check(self) -> list[Agent]:
         """Returns the agents to try before the run: the same objects that `run` will send."""
+
+    def runner_checks(self) -> list[tuple[str, Message]]:
+        """Returns the methods of RunnerService, and their requests, that must succeed first."""
+        return [("CheckAgent", CheckAgentRequest(agent=each)) for each in self.agents_to_check()]
 
     @abc.abstractmethod
     def trials(self) -> Iterator[Trial]:

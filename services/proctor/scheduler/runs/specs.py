@@ -62,6 +62,11 @@ def draft(spec: pb.RunSpec, artifacts: ArtifactStore) -> Draft:
             "scoring sheet or self-report",
             field="spec",
         )
+    if (spec.tasks or spec.skipped_tasks or spec.reward) and not pipeline_type.selects_tasks:
+        raise BadInput(
+            f"a benchmark of the kind '{benchmark.kind_name}' has no tasks or rewards to choose",
+            field="spec",
+        )
     if spec.HasField("judge"):
         checks.check_model(spec.judge, "spec.judge", spec)
     if spec.HasField("user"):

@@ -11,9 +11,10 @@ from proctor.scheduler.storage import tables
 from proctor.scheduler.storage.database import NOW, add_dollars
 from proctor.scheduler.storage.tables import runs
 from proctor.v1.run_pb2 import Run, RunEvent
+from proctor.v1.runner_pb2 import TaskRun
 from proctor.v1.trial_pb2 import OUTCOME_UNSCORED, AgentResult, Answer, Attempt, TestReport, Trial
 
-StepOutcome = AgentResult | TestReport | Attempt | Answer
+StepOutcome = AgentResult | TestReport | Attempt | Answer | TaskRun
 _HELD = (
     runs.update()
     .where(runs.c.id == sa.bindparam("held"), runs.c.lease_epoch == sa.bindparam("epoch"))
@@ -130,8 +131,13 @@ def _rows(record: Record) -> dict[sa.Table, list[dict[str, object]]]:
             {
                 "name": name,
                 "result": result.SerializeToString(),
-                "scored": result.outcome != OUTCOME_UNSCORED,
+                "scored": _is_settled(result),
             }
             for name, result in record.steps.items()
         ],
     }
+
+
+def _is_settled(result: StepOutcome) -> bool:
+    """Whether `retry` keeps the result."""
+    return result.outcome != OUTCOME_UNSCORED or (isinstance(result, TaskRun) and result.is_final)

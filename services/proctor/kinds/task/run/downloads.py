@@ -1,0 +1,36 @@
+"""Finds the downloads that failed while a command ran."""
+
+import re
+
+from proctor.gateway.outages import find_server_errors
+from proctor.gateway.proxy import Proxy
+
+# The gateway cannot see statuses inside TLS, nor a program that ignores it. So the output is read
+# too. These are the words of apt, curl, wget, pip, uv, npm, git, conda, cargo, Go and Java.
+_MESSAGE = re.compile(
+    r"Failed to (?:fetch|download)(?=:? \W?(?:https?:|[\w.-]+==))|error sending request for url|"
+    r"^curl: \((?:5|6|18|22|28|35|56|60)\)|unable to resolve host address|ERROR (?:429|5\d\d):|"
+    r"Could not fetch URL|too many \d+ error responses|from versions: none|"
+    r"^npm (?:error|ERR!) code (?:E5\d\d|E429|ECONNRESET|ETIMEDOUT|EAI_AGAIN|ENOTFOUND)|"
+    r"fatal: unable to access|CondaHTTPError|failed to download from|proxyconnect tcp|"
+    r"Temporary failure (?:resolving|in name resolution)|Could not resolve host|"
+    r"UnknownHostException"
+)
+_LOCAL = re.compile(r"localhost|127\.0\.0\.1|0\.0\.0\.0")
+# What pytest prints about the agent's program is not about the verifier's downloads.
+_TEST_SESSION = re.compile(
+    r"^=+ test session starts =+$.*?(?:^=+ [^\n]* in [\d.]+s[^\n]*=+$|\Z)", re.M | re.S
+)
+_MAX_LINE = 2000
+
+
+async def failed_hosts(proxy: Proxy, probe: bool = True) -> set[str]:
+    """`probe` also asks the hosts that were reached over TLS whether they are down."""
+    seen = proxy.unreachable | proxy.refused | proxy.failing
+    return seen | await find_server_errors(proxy) if probe else seen
+
+
+def failure_messages(output: str) -> set[str]:
+    lines = (line[:_MAX_LINE] for line in _TEST_SESSION.sub("", output).splitlines())
+    found = (_MESSAGE.search(line) for line in lines if not _LOCAL.search(line))
+    return {f'"{match[0]}"' for match in found if match}
