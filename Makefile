@@ -16,16 +16,16 @@ demo: $(READY) ## Score two stored programs on todolist-easy; needs no key
 
 # Many tests wait, so there are more workers than cores.
 test: $(READY) $(TOOLS) ## Run the tests
-	$(BIN)/pytest -m "not (slow or challenges or cluster or chaos or small_model)" --numprocesses 4 --dist worksteal
+	$(BIN)/pytest -m "not (slow or challenges or cluster or container or chaos or small_model)" --numprocesses 4 --dist worksteal
 
 test-slow: $(READY) $(TOOLS) ## Run the longest tests
-	$(BIN)/pytest -m "(slow or chaos) and not (cluster or challenges)" --numprocesses 3 --maxschedchunk 1
+	$(BIN)/pytest -m "(slow or chaos) and not (cluster or container or challenges)" --numprocesses 3 --maxschedchunk 1
 
 # These keep every core busy, so they run apart from the tests that have short time limits.
 test-challenges: $(READY) ## Prove the web challenges, Create React App and the install from git
 	$(BIN)/pytest -m challenges --numprocesses 3 --maxschedchunk 1
 
-test-cluster: $(READY) $(TOOLS) ## Start a Kubernetes cluster, deploy Proctor there, and test it
+test-cluster: $(READY) $(TOOLS) ## Build the images, and test them in Podman and on a new Kubernetes cluster
 	scripts/cluster/test.sh
 
 chaos: $(READY) $(TOOLS) ## Inject faults during runs of all kinds; takes FAULTS (100) and SEED

@@ -15,6 +15,8 @@ for variable in [
 TOOLS = os.path.abspath(f"{__file__}/../../.tools")  # noqa: PTH100
 # The coding agents are large, so all tests share one install of each.
 os.environ["PROCTOR_INSTALLS"] = f"{TOOLS}/agents"
+# No test may find an engine by itself. Those that need one name it.
+os.environ["PROCTOR_CONTAINER_ENGINE"] = "no-such-engine"
 # Each browser has its own Playwright driver, which starts sooner from compiled code.
 os.environ["NODE_COMPILE_CACHE"] = f"{TOOLS}/node-cache"
 
@@ -61,7 +63,7 @@ def npm_is_asked_once():
 @pytest.fixture
 def proctor(tmp_path, request):
     """The real command, with a home of its own."""
-    cold = any(map(request.node.get_closest_marker, ("cold", "cluster")))
+    cold = any(map(request.node.get_closest_marker, ("cold", "cluster", "container")))
     with Proctor(tmp_path, cold) as command:
         yield command
 

@@ -6,6 +6,7 @@ STATE=/var/tmp/$NAME       # short, since it holds sockets; the files in node/ n
 TOOLS=$PWD/.tools/cluster
 NODE_IP=10.213.0.1         # exists only in the cluster's own network namespace
 API_PORT=26443
+IMAGES_PORT=26500          # of the registry that tasks' images are pushed to
 export PATH="$TOOLS/kubernetes/bin:$PATH:/usr/sbin"
 
 say() { echo "[cluster, ${SECONDS}s] $*" >&2; }

@@ -4,8 +4,9 @@ set -euo pipefail
 cd "$(dirname "$0")/../.."
 source scripts/cluster/common.sh
 
-# The near ends of the two crossings, in the machine's network.
+# The near ends of the three crossings, in the machine's network.
 socat TCP-LISTEN:$API_PORT,bind=127.0.0.1,fork,reuseaddr,nodelay,backlog=512 UNIX:$STATE/api.sock &
+socat TCP-LISTEN:$IMAGES_PORT,bind=127.0.0.1,fork,reuseaddr UNIX:$STATE/images.sock &
 .venv/bin/python scripts/cluster/registry_proxy.py $STATE/registry.sock &
 
 exec 9</run/netns/$NAME
@@ -32,6 +33,8 @@ pki=$STATE/pki admin=$STATE/super-admin.conf
 
 start socat UNIX-LISTEN:$STATE/api.sock,fork,backlog=512 TCP:127.0.0.1:$API_PORT,nodelay
 start socat TCP-LISTEN:3128,bind=$NODE_IP,fork,nodelay,backlog=512 UNIX:$STATE/registry.sock
+start socat UNIX-LISTEN:$STATE/images.sock,fork TCP:127.0.0.1:$IMAGES_PORT
+start docker-registry serve $STATE/config/images.yaml
 start containerd --config $STATE/config/containerd.toml
 start etcd --data-dir /run/etcd --listen-client-urls http://127.0.0.1:2379 \
   --advertise-client-urls http://127.0.0.1:2379 --log-level warn

@@ -5,8 +5,8 @@ cd "$(dirname "$0")/../.."
 source scripts/cluster/common.sh
 
 missing=()
-for package in buildah catatonit conntrack containerd containernetworking-plugins iproute2 \
-  iptables jq mmdebstrap nftables runc socat; do
+for package in buildah catatonit conntrack containerd containernetworking-plugins docker-registry \
+  iproute2 iptables jq mmdebstrap nftables podman runc socat; do
   dpkg --status $package 2>/dev/null | grep -q '^Status: .* installed' || missing+=($package)
 done
 install_packages ${missing[@]+"${missing[@]}"}
@@ -40,5 +40,6 @@ if ! buildah inspect --type image localhost/proctor-test-base >/dev/null 2>&1; t
 fi
 cp /etc/ssl/certs/ca-certificates.crt /usr/bin/catatonit .tools/bin/weed "$parts"
 build base localhost/proctor-test-base
+build bare localhost/proctor-test-bare
 build pause localhost/proctor-test-pause
 build servers localhost/proctor-test-servers:test

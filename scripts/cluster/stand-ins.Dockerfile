@@ -10,6 +10,12 @@ ENV PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin npm_config
     SSL_CERT_FILE=/opt/ca.pem PIP_CERT=/opt/ca.pem NODE_EXTRA_CA_CERTS=/opt/ca.pem
 RUN ln -s /opt/node/bin/node /opt/node/bin/npm /opt/node/bin/npx /usr/local/bin/
 
+# For tasks: Debian with neither Node nor Python.
+FROM localhost/proctor-test-base AS stripped
+RUN rm -rf /opt/node /usr/local/bin/* /usr/share/locale
+FROM scratch AS bare
+COPY --from=stripped / /
+
 FROM scratch AS pause
 COPY catatonit /
 ENTRYPOINT ["/catatonit", "-P"]

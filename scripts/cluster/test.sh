@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Builds the images, and runs the cluster tests on a fresh cluster or on that of KUBECONFIG.
+# Builds the images, and runs the tests that need them: in containers, and on a fresh cluster or on
+# that of KUBECONFIG.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 source scripts/cluster/common.sh
@@ -12,6 +13,7 @@ meanwhile=$!
 if [ "${CLUSTER:-}" = existing ]; then
   : "${KUBECONFIG:?name the cluster in KUBECONFIG}" "${REGISTRY:?name a REGISTRY that it pulls from}"
   PUSH=yes scripts/images.sh
+  export TEST_ENGINE=${BUILDER:-docker} TEST_TASK_REPOSITORY=$REGISTRY/proctor-tasks
 else
   [ ! -e $STATE ] || { say "one is there already; scripts/cluster/down.sh removes it"; exit 1; }
   trap scripts/cluster/down.sh EXIT
@@ -29,7 +31,10 @@ else
   done
   for build in "${builds[@]}"; do wait "$build"; done
   export TEST_SERVERS_IMAGE=localhost/proctor-test-servers TEST_PROXY=http://$NODE_IP:3128
+  export TEST_ENGINE="podman --runtime runc" TEST_BARE_IMAGE=localhost/proctor-test-bare
+  export TEST_TASK_REPOSITORY=127.0.0.1:$IMAGES_PORT/proctor-tasks
+  export CONTAINERS_REGISTRIES_CONF=$STATE/config/registries.conf
 fi
 wait $meanwhile
-TEST_IMAGES=$REGISTRY/proctor-%s:$TAG .venv/bin/pytest -m cluster \
+TEST_IMAGES=$REGISTRY/proctor-%s:$TAG .venv/bin/pytest -m "cluster or container" \
   --numprocesses 3 --dist loadfile "$@" # these tests mostly wait

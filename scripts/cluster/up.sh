@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
-# Starts a one-node Kubernetes cluster, with no Docker and no registry. It needs Debian, root and
-# cgroup v1. The cluster lives in namespaces of its own and changes no setting of the machine. Only
-# two things cross its border: its API, on loopback, and a proxy that leads to the npm registry.
+# Starts a one-node Kubernetes cluster, with no Docker and no public image. It needs Debian, root and
+# cgroup v1. The cluster lives in namespaces of its own and changes no setting of the machine. Three
+# things cross its border: its API and its image registry, on loopback, and a proxy to npm's registry.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 source scripts/cluster/common.sh

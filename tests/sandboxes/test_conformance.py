@@ -17,7 +17,7 @@ from proctor.settings import PodSettings, Settings
 from proctor.tasks import background
 from proctor_supervisor.archive import ArchiveError, Entry, Kind
 from proctor_supervisor.v1.supervisor_pb2 import ExecuteRequest
-from tests.support import command
+from tests.support import command, containers
 from tests.support.cluster import SMALL, image, sandbox_namespace
 from tests.support.command import marker
 from tests.support.folders import files
@@ -28,17 +28,16 @@ require("net").createServer({ allowHalfOpen: true }, (peer) => peer.pipe(peer))
 """
 
 
-BACKENDS = [
-    pytest.param(name, marks=[pytest.mark.cluster] * (name == "kubernetes"))
-    for name in sandboxes.BACKENDS
-]
+MARKS = {"kubernetes": pytest.mark.cluster, "container": pytest.mark.container}
+BACKENDS = [pytest.param(name, marks=MARKS.get(name, ())) for name in sandboxes.BACKENDS]
 
 
 @pytest.fixture(scope="module", params=BACKENDS)
 def place(request):
     """A backend, and how to find its processes from outside."""
     if request.param != "kubernetes":
-        yield sandboxes.backend(Settings(sandbox=request.param)), command.sleeping
+        own = {"containers": containers.settings()} if request.param == "container" else {}
+        yield sandboxes.backend(Settings(sandbox=request.param, **own)), command.sleeping
         return
     with sandbox_namespace() as namespace:
         pods = PodSettings(namespace.name, image("sandbox"), **SMALL)
@@ -216,3 +215,29 @@ async def test_tunnels_out_to_the_gateway(sandbox, site):
 async def test_only_the_owner_may_call(sandbox):
     call = sandbox._stub.Execute(ExecuteRequest(argv=["true"]), metadata=[("secret", "a guess")])
     assert await call.code() == grpc.StatusCode.UNAUTHENTICATED
+
+
+async def test_what_a_command_leaves_running_can_stay_and_go_on_printing(sandbox, sleeping):
+    mark, sandbox.leaves_running = marker(), True
+    await bash(
+        sandbox, f"(until [ -e go ]; do sleep 0.05; done; seq 100000 && exec sleep {mark}) &"
+    )
+    await bash(sandbox, "touch go")
+    await until(lambda: sleeping(mark))
+    assert (await bash(sandbox, "sleep 60", timeout=0.1)).exit_code is None
+    assert sleeping(mark)
+
+
+async def test_any_folder_is_written_replaced_and_read(sandbox):
+    folder = f"{sandbox.workspace}/a/b"
+    await sandbox.write(folder, files({"old": "", "node_modules/x": "1"}))
+    await sandbox.write(folder, files({"old": "again", "cache/y.pyc": ""}))
+    assert await sandbox.read(folder, ["*.pyc", "cache"]) == files(
+        {"b/node_modules/x": "1", "b/old": "again"}
+    )
+    assert (await bash(sandbox, "mv a/b kept && ln -s ../kept a/b")).exit_code == 0
+    await sandbox.write(folder, files({"new": ""}), replace=True)
+    assert str((await bash(sandbox, "echo >> a/b/new && ls a/b kept")).stdout).split() == [
+        *("a/b:", "new", "kept:", "cache", "node_modules", "old")
+    ]
+    assert await sandbox.read(f"{folder}/none/at/all") == {}

@@ -1,9 +1,10 @@
-"""In a local sandbox, excess fails its own trial and no other. Each excess here is bounded."""
+"""Locally and in a container, excess fails its own trial and no other. Each excess is bounded."""
 
 import pytest
 
 from proctor.settings import Limits
 from proctor.v1.trial_pb2 import OUTCOME_FAILED, OUTCOME_PASSED
+from tests.support import containers
 from tests.support.services import embedded
 
 HOLDS = "python3 -c 'import os, time; a = bytearray(1) * ({} << 20); {}; time.sleep({})'"
@@ -16,10 +17,14 @@ EXCESS = {
 }
 
 
-@pytest.fixture(scope="module")
-async def limited(tmp_path_factory):
-    limits = Limits(memory_mib=200, disk_mib=100, processes=100)
-    async with embedded(tmp_path_factory.mktemp("home"), limits=limits) as services:
+@pytest.fixture(
+    scope="module", params=["local", pytest.param("container", marks=pytest.mark.container)]
+)
+async def limited(request, tmp_path_factory):
+    settings = {"limits": Limits(memory_mib=200, disk_mib=100, processes=100)}
+    if request.param == "container":
+        settings |= {"sandbox": "container", "containers": containers.settings()}
+    async with embedded(tmp_path_factory.mktemp("home"), **settings) as services:
         yield services
 
 

@@ -69,10 +69,10 @@ class Namespace:
 
 
 @contextlib.contextmanager
-def sandbox_namespace():
+def sandbox_namespace(folder="sandboxes"):
     image("sandbox")
     namespace = Namespace(f"proctor-test-{uuid.uuid4().hex[:8]}")
-    kubectl("apply", "--filename", "-", given=kustomized("sandboxes", namespace=namespace.name))
+    kubectl("apply", "--filename", "-", given=kustomized(folder, namespace=namespace.name))
     try:
         eventually(lambda: namespace.names("serviceaccounts"))
         yield namespace

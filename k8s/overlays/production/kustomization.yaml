@@ -4,6 +4,7 @@ apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
   - ../../base
+  # - ../../tasks
 components:
   - ../../tls
 images:
@@ -22,3 +23,5 @@ configMapGenerator:
       # - PROCTOR_POD_RUNTIME_CLASS=gvisor
       # - PROCTOR_POD_NODE_SELECTOR=pool=sandboxes
       # - PROCTOR_POD_TOLERATIONS=pool=sandboxes:NoSchedule
+      # - PROCTOR_TASK_NAMESPACE=proctor-tasks
+      # - PROCTOR_TASK_REPOSITORY=registry.example.com/proctor-tasks

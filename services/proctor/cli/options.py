@@ -49,6 +49,9 @@ SkippedTasks = Annotated[
     list[str] | None,
     Option("--skip-task", metavar="NAME", help="Leave out this task or pattern; may be repeated."),
 ]
+SkipUnsupported = Annotated[
+    bool, Option("--skip-unsupported", help="Leave out the tasks that Proctor cannot run.")
+]
 
 
 class Layout(enum.StrEnum):
@@ -86,6 +89,7 @@ class RunOptions:
     ] = None
     tasks: TaskNames = None
     skipped_tasks: SkippedTasks = None
+    skip_unsupported: SkipUnsupported = False
     reward: Annotated[
         str | None, Option(metavar="NAME", help="The named reward that is a task's score.")
     ] = None
@@ -188,7 +192,7 @@ class RunOptions:
 
 
 JUDGING = "judge", "self_report", "notes"
-TASKS = "tasks", "skipped_tasks", "reward"
+TASKS = "tasks", "skipped_tasks", "skip_unsupported", "reward"
 EXTENDING = "extenders", "attempts", "repeat", "concurrency", "timeout"
 TESTING = "tester", "port", "max_concurrent_tests", "playwright_out_dir", "headed"
 SCORING = "budget", "prices", "fail_under", "baseline", "dry_run", "detach"

@@ -72,6 +72,7 @@ class Submission:
             tags=map(printable, run_options.tags or []),
             tasks=map(printable, run_options.tasks or []),
             skipped_tasks=map(printable, run_options.skipped_tasks or []),
+            skip_unsupported=run_options.skip_unsupported,
             reward=printable(run_options.reward or ""),
             self_report=run_options.self_report,
             notes=printable(run_options.notes or ""),

@@ -252,6 +252,7 @@ class RunSpec(_message.Message):
     TASKS_FIELD_NUMBER: _builtins.int
     SKIPPED_TASKS_FIELD_NUMBER: _builtins.int
     REWARD_FIELD_NUMBER: _builtins.int
+    SKIP_UNSUPPORTED_FIELD_NUMBER: _builtins.int
     repeats: _builtins.int
     """Trials per agent and case. Default: 1, and 2 when tasks are validated."""
     concurrency: _builtins.int
@@ -268,6 +269,10 @@ class RunSpec(_message.Message):
     """Anything that reports should repeat."""
     reward: _builtins.str
     """The named reward that is a task's score. Default: `reward`."""
+    skip_unsupported: _builtins.bool
+    """Leave out the tasks that need what Proctor does not have. The scheduler adds their names to
+    `skipped_tasks`. Otherwise, a run that has such a task is refused.
+    """
     @_builtins.property
     def benchmark(self) -> Global___BenchmarkSource:
         """The benchmark. Required."""
@@ -348,10 +353,11 @@ class RunSpec(_message.Message):
         tasks: _abc.Iterable[_builtins.str] | None = ...,
         skipped_tasks: _abc.Iterable[_builtins.str] | None = ...,
         reward: _builtins.str = ...,
+        skip_unsupported: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["baseline", b"baseline", "benchmark", b"benchmark", "extension", b"extension", "judge", b"judge", "sheet", b"sheet", "testing", b"testing", "user", b"user"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agents", b"agents", "baseline", b"baseline", "benchmark", b"benchmark", "budget_usd", b"budget_usd", "concurrency", b"concurrency", "extension", b"extension", "judge", b"judge", "left_out", b"left_out", "mode", b"mode", "notes", b"notes", "prices", b"prices", "repeats", b"repeats", "reward", b"reward", "self_report", b"self_report", "sheet", b"sheet", "skipped_tasks", b"skipped_tasks", "tags", b"tags", "tasks", b"tasks", "testing", b"testing", "timeout_seconds", b"timeout_seconds", "user", b"user"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agents", b"agents", "baseline", b"baseline", "benchmark", b"benchmark", "budget_usd", b"budget_usd", "concurrency", b"concurrency", "extension", b"extension", "judge", b"judge", "left_out", b"left_out", "mode", b"mode", "notes", b"notes", "prices", b"prices", "repeats", b"repeats", "reward", b"reward", "self_report", b"self_report", "sheet", b"sheet", "skip_unsupported", b"skip_unsupported", "skipped_tasks", b"skipped_tasks", "tags", b"tags", "tasks", b"tasks", "testing", b"testing", "timeout_seconds", b"timeout_seconds", "user", b"user"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

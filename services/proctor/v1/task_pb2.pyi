@@ -76,7 +76,7 @@ class Task(_message.Message):
 
     @_builtins.property
     def unsupported(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """What the task needs and Proctor does not have, such as "a GPU". Such a task cannot be run."""
+        """What the task needs and Proctor does not have, such as "GPUs". Such a task cannot be run."""
 
     @_builtins.property
     def gated_rewards(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:

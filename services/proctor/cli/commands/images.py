@@ -15,6 +15,7 @@ def images(
     ] = None,
     tasks: options.TaskNames = None,
     skipped_tasks: options.SkippedTasks = None,
+    skip_unsupported: options.SkipUnsupported = False,
     json: options.Json = False,
 ) -> None:
     """Build or pull the images of tasks, and push them for a cluster.
@@ -42,7 +43,9 @@ def images(
         raise BadInput(f"--push takes REGISTRY/NAME, with no tag, not '{printable(push)}'")
     loaded = loader.load(folder := read_benchmark(benchmark))
     spec = RunSpec(
-        tasks=map(printable, tasks or []), skipped_tasks=map(printable, skipped_tasks or [])
+        tasks=map(printable, tasks or []),
+        skipped_tasks=map(printable, skipped_tasks or []),
+        skip_unsupported=skip_unsupported,
     )
     wanted = kind_named(loaded.kind_name).commands().images(loaded, spec)
 

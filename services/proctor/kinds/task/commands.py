@@ -6,7 +6,7 @@ from pathlib import Path
 from proctor.display import one_line, plural
 from proctor.kinds.commands import Commands, ListedTest, Outline
 from proctor.kinds.task.rewards import show
-from proctor.kinds.task.selection import environments_of, is_solved, selected
+from proctor.kinds.task.selection import environments_of, is_solved, selected, unsupported
 from proctor.v1.benchmark_pb2 import Benchmark
 from proctor.v1.run_pb2 import RunSpec
 from proctor.v1.task_pb2 import Environment
@@ -17,11 +17,7 @@ from proctor_supervisor.archive import Files
 class TaskCommands(Commands):
     def outline(self, benchmark: Benchmark) -> Outline:
         tasks = benchmark.task.tasks
-        remarks = [
-            f"{task.name} cannot be run: it needs {' and '.join(task.unsupported)}."
-            for task in tasks
-            if task.unsupported
-        ]
+        remarks = unsupported(tasks)
         if unsolved := sum(not (is_solved(task) or task.unsupported) for task in tasks):
             remarks.append(f"There is no solution for {plural(unsolved, 'task')}.")
         return Outline(

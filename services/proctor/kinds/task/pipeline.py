@@ -7,8 +7,9 @@ from collections.abc import Iterator
 
 from google.protobuf.message import Message
 
+from proctor.display import one_line
 from proctor.errors import BadInput
-from proctor.kinds.task.selection import is_solved, refuse, selected
+from proctor.kinds.task.selection import is_solved, selected
 from proctor.scheduler.runs.journal import Journal, Subject
 from proctor.scheduler.runs.pipeline import Pipeline, reference_of
 from proctor.scheduler.storage.artifacts import ArtifactStore
@@ -45,7 +46,11 @@ class TaskPipeline(Pipeline):
             task.chosen_reward = spec.reward
         for agent in spec.agents:
             if agent.HasField("reference"):
-                refuse({n: "has no solution" for n, t in self._tasks.items() if not is_solved(t)})
+                if names := [name for name, task in self._tasks.items() if not is_solved(task)]:
+                    raise BadInput(
+                        f"there is no solution for {one_line(', '.join(names), limit=1000)}",
+                        field="spec.agents",
+                    )
                 reference_of(agent, benchmark)
             elif not agent.HasField("script"):
                 raise BadInput(

@@ -3,7 +3,7 @@
 import fnmatch
 from collections.abc import Sequence
 
-from proctor.display import one_line, plural, suggestion
+from proctor.display import one_line, suggestion
 from proctor.errors import BadInput
 from proctor.v1.run_pb2 import RunSpec
 from proctor.v1.task_pb2 import Environment, Task
@@ -22,20 +22,24 @@ def selected(tasks: Sequence[Task], spec: RunSpec) -> list[Task]:
         for task in tasks
         if task.name in wanted and (not spec.tags or set(spec.tags) & set(task.tags))
     ]
+    if spec.skip_unsupported:
+        spec.skipped_tasks.extend(task.name for task in chosen if task.unsupported)
+        chosen = [task for task in chosen if not task.unsupported]
     if not chosen:
         raise BadInput("no task is left to run", field="spec.tasks")
-    refuse({t.name: f"needs {' and '.join(t.unsupported)}" for t in chosen if t.unsupported})
+    if causes := unsupported(chosen):
+        hint = "To run the rest, add --skip-unsupported." if len(tasks) > 1 else ""
+        raise BadInput(" ".join([*causes, hint]).strip(), field="spec.tasks")
     return chosen
 
 
-def refuse(causes: dict[str, str]) -> None:
-    if causes:
-        lines = "".join(f"\n  {name} {cause}" for name, cause in causes.items())
-        raise BadInput(
-            f"Proctor cannot run {plural(len(causes), 'task')}:{lines}\n"
-            "Choose others with --task NAME, or leave these out with --skip-task NAME.",
-            field="spec.tasks",
-        )
+def unsupported(tasks: Sequence[Task]) -> list[str]:
+    """Returns a sentence for each thing that some tasks need and Proctor does not have."""
+    return [
+        f"Proctor does not support {need}, as in "
+        f"{one_line(', '.join(t.name for t in tasks if need in t.unsupported), limit=2000)}."
+        for need in dict.fromkeys(need for task in tasks for need in task.unsupported)
+    ]
 
 
 def environments_of(task: Task) -> list[Environment]:

@@ -34,11 +34,11 @@ def environment(table: Table) -> Environment:
 def unsupported(table: Table) -> Iterator[str]:
     """Takes an environment's table."""
     wanted = {
-        "a GPU": table.number("gpus"),
-        "a TPU": table.raw("tpu"),
+        "GPUs": table.number("gpus"),
+        "TPUs": table.raw("tpu"),
         "Windows": table.choice("os", ("linux", "windows")) == "windows",
         "MCP servers": table.raw("mcp_servers"),
-        "a skills folder": table.text("skills_dir"),
+        "skills_dir": table.text("skills_dir"),
     }
     return (name for name, is_wanted in wanted.items() if is_wanted)
 

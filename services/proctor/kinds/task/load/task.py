@@ -16,7 +16,9 @@ from proctor_supervisor.archive import Files, Kind
 
 CONFIG = "task.toml"
 # Leading comments that mark a benchmark's files, so that they can be found in training data.
-_CANARY = re.compile(r"\A(?:[ \t]*(?:<!--.*canary.*-->|#.*canary.*)[ \t]*(?:\n|\Z))+\s*\n?", re.I)
+_CANARY = re.compile(
+    r"\A(?:[ \t]*(?:<!--.*canary.*-->|#.*canary.*)[ \t]*(?:\n|\Z))+(?:[ \t]*\n)*", re.I
+)
 # The default sandbox already has these, so a task cannot have its working directory there.
 _TAKEN = re.compile(
     r"/((bin|dev|etc|lib\w*|logs|opt|proc|run|sandbox|sbin|solution|sys|tests|usr)(/.*)?)?"
@@ -74,7 +76,7 @@ class TaskReader:
     def _image(self, table: Table, folder: str) -> Image | None:
         files = self._folder.under(folder)
         if {"docker-compose.yaml", "docker-compose.yml"} & files.keys():
-            self._unsupported.append("several services or Compose options (docker-compose.yaml)")
+            self._unsupported.append("several services, or any docker-compose.yaml")
         if name := table.text("docker_image"):
             if not re.fullmatch(r"\w[\w.:/@-]*", name):
                 raise table.error("docker_image", "is not the name of an image")
@@ -114,7 +116,7 @@ class TaskReader:
         )
         for phase, place in (step.agent, environment), (step.verifier.phase, verifiers):
             if phase.user and not place.HasField("image"):
-                self._unsupported.append(f"the user {phase.user}, which takes a Dockerfile")
+                self._unsupported.append("a user without a Dockerfile")
         return step
 
     def _verifier(self, tables: list[Table], folders: list[str], shared: Environment) -> Verifier:

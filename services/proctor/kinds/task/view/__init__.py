@@ -94,9 +94,9 @@ class TaskView(View):
     def notes(self, report: Report) -> Iterator[str]:
         spec = report.run.spec
         if spec.tasks:
-            yield one_line(f"Only the tasks {', '.join(spec.tasks)} were run.", limit=1000)
+            yield one_line(f"Only these tasks were run: {', '.join(spec.tasks)}.", limit=1000)
         if spec.skipped_tasks:
-            yield one_line(f"The tasks {', '.join(spec.skipped_tasks)} were left out.", limit=1000)
+            yield one_line(f"Tasks left out: {', '.join(spec.skipped_tasks)}.", limit=2000)
         if spec.timeout_seconds:
             yield f"Agents had {spec.timeout_seconds:g} s for a step, in place of the task's limit."
 
