@@ -7,6 +7,7 @@ import sys
 import tempfile
 
 from tests.perf import sandboxed, watching
+from tests.perf import tasks as task_trials
 from tests.perf.measuring import HARNESSES, PROCTOR, cost_of, environment, medians, run
 
 
@@ -75,7 +76,12 @@ def sandboxes(port):
     row("A sandbox", sandboxed.one_sandbox(port))
 
 
-PARTS = peers, scale, budget, start, gateway, watchers, sandboxes, evolvability
+def tasks(port):
+    for cells in task_trials.rows(port):
+        row(*cells)
+
+
+PARTS = peers, scale, budget, start, gateway, watchers, sandboxes, tasks, evolvability
 
 if __name__ == "__main__":
     argv = [sys.executable, "-m", "tests.perf.provider"]

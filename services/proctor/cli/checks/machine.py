@@ -1,6 +1,7 @@
 """Checks each prerequisite of a run, by using it as a run would."""
 
 import asyncio
+import shlex
 import shutil
 from dataclasses import dataclass
 
@@ -10,6 +11,7 @@ from proctor.display import output_tail
 from proctor.errors import NotReady, ProctorError
 from proctor.models import tokens
 from proctor.sandboxes import node
+from proctor.sandboxes.container.engine import Engine
 from proctor.sandboxes.network import Sandboxes
 from proctor.sandboxes.sandbox import Sandbox
 from proctor.settings import Settings
@@ -55,6 +57,15 @@ async def _sandbox(settings: Settings) -> str:
     return f"{settings.sandbox} starts"
 
 
+async def _engine(settings: Settings) -> str:
+    """Few benchmarks need an engine, so a machine without one has no problem."""
+    if settings.sandbox == "container":
+        return f"{shlex.join((await Engine.find(settings.containers.engine)).command)} answers"
+    if not (found := [name for name in ("docker", "podman") if shutil.which(name)]):
+        return "none; only tasks with their own image, and `--sandbox container`, need one"
+    return f"found {' and '.join(found)}; try it with `proctor doctor --sandbox container`"
+
+
 async def _node(settings: Settings) -> str:
     if (backend := sandboxes.backend(settings)).on_this_machine and not shutil.which("npm"):
         raise NotReady("npm is missing, and web apps need it. Run: sudo apt-get install nodejs npm")
@@ -95,6 +106,7 @@ _CHECKS = {
     "store": _store,
     "git": _git,
     "tokens": _tokens,
+    "engine": _engine,
     "sandbox": _sandbox,
     "node": _node,
     "registry": _registry,

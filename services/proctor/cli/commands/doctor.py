@@ -23,6 +23,7 @@ def doctor(
 
     \b
     proctor doctor
+    proctor doctor --sandbox container
     proctor doctor --sandbox kubernetes
     proctor doctor --agent claude-code --agent codex --tester anthropic:claude-sonnet-5-5
     """
