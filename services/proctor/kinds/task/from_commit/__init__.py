@@ -16,6 +16,7 @@ from proctor_supervisor.archive import Entry, Files, Kind
 # At the top of environment/, a file with such a name would define the task's own container.
 _CONTAINER_FILE = re.compile(r"Dockerfile|(docker|singularity)-compose\.ya?ml")
 _DOCUMENTATION = re.compile(r"(?i)(readme|change\w+|history|news)(\.(md|rst|txt))?|\.github/.*")
+_PYTHON_OR_NODE = re.compile(r"\.(py|[cm]?[jt]sx?)$")
 _LFS_POINTER = re.compile(rb"version \S+git-lfs\S+\noid ")
 
 
@@ -43,10 +44,12 @@ def _task(commit: Commit, image: str) -> CommitTask:
     changed = commit.changed()
     fix = [path for path in changed if path not in tests and path not in old_tests]
     changed_tests = [path for path in changed if path in tests]
+    if not any(_PYTHON_OR_NODE.search(path) for path in commit.after):
+        raise BadInput("the repository is neither Python nor Node")
     if not changed_tests:
         raise BadInput("it adds or changes no test, so nothing would check the agent's work")
     if not (to_run := find_tests.to_run(commit.after, tests, changed_tests)):
-        raise BadInput("its tests are neither Python nor Node tests")
+        raise BadInput("no Python or Node test was found for the test files that it changes")
     for path in changed:
         if _LFS_POINTER.match(commit.after.get(path, Entry()).data):
             raise BadInput(f"{one_line(path)} is in Git LFS, and a task cannot include such files")
@@ -66,7 +69,7 @@ def _task(commit: Commit, image: str) -> CommitTask:
         "solution/solve.sh": _entry(scripts.SOLVE, Kind.EXECUTABLE),
         "solution/fix.patch": Entry(commit.patch(fix)),
     }
-    return CommitTask(_name(commit), dict(sorted(files.items())), _remarks(project, to_run))
+    return CommitTask(_name(commit), files, _remarks(commit, project, to_run))
 
 
 def _project(commit: Commit, tests: list[str], fix: list[str], prefix: str) -> Project:
@@ -102,15 +105,15 @@ def _name(commit: Commit) -> str:
     return "-".join([commit.id[:7], *re.findall(r"[a-z0-9]+", subject)[:5]])[:48].rstrip("-")
 
 
-def _remarks(project: Project, tests: list[str]) -> list[str]:
-    files = tests[0] if len(tests) == 1 else plural(len(tests), "test file")
+def _remarks(commit: Commit, project: Project, tests: list[str]) -> list[str]:
+    files = one_line(tests[0]) if len(tests) == 1 else plural(len(tests), "test file")
     remarks = [
         "Review instruction.md, which is the commit's message. It must say all that the hidden "
         "tests check, and must not give the fix away.",
-        f"The verifier runs {one_line(files)}. You can add more files in tests/test.sh.",
+        f"The verifier of {commit.id[:7]} runs {files}. You can add more in tests/test.sh.",
     ]
     if added := one_line(", ".join(project.added_dependencies)):
-        remarks.append(f"The setup also installs what the commit added or upgraded: {added}.")
+        remarks.append(f"The setup of {commit.id[:7]} also installs its new dependencies: {added}.")
     return remarks
 
 

@@ -14,7 +14,8 @@ from proctor_supervisor.archive import MAX_BYTES, MAX_ENTRIES, Entry, Files, Kin
 
 _KINDS = {b"100755": Kind.EXECUTABLE, b"120000": Kind.LINK}
 _TRAILER = re.compile(
-    r"([\w-]+-(by|id|url|on|to)|cc): .*"
+    r"([\w-]+ed(-[a-z]+)?-by|change-id|git-svn-id|pr-url|reviewed-on|cc): .*"
+    r"|[\w-]+: .* <\S+@\S+>"
     r"|(fixes|closes|resolves|refs?|see|link):?( +([\w./-]*#\d+|https?://\S+|[A-Z]+-\d+)[,.]?)+"
     r"|\(cherry picked from .*|-{3,}|Merge (pull request|branch|remote-tracking) .*",
     re.IGNORECASE,

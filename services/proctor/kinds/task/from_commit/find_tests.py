@@ -1,6 +1,7 @@
 """Tells a repository's tests from its other files, and chooses the tests to run."""
 
 import re
+from pathlib import PurePosixPath
 
 from proctor.kinds.task.from_commit.commit import folders_above, text
 from proctor_supervisor.archive import Files
@@ -39,10 +40,14 @@ def find(files: Files) -> set[str]:
 
 
 def to_run(files: Files, tests: set[str], changed: list[str]) -> list[str]:
-    """Returns the changed files that hold tests, or else the tests nearest to the changed data."""
+    """Returns the changed files that hold tests, or else the tests that use the changed data."""
     runnable = sorted(path for path in tests if _is_runnable(files, path))
     if chosen := [path for path in runnable if path in changed]:
         return chosen
+    names = [PurePosixPath(path).stem for path in changed]
+    users = [[path for path in runnable if name in text(files, path)] for name in names]
+    if all(users):
+        return sorted({path for paths in users for path in paths})
     for folder in folders_above(changed):
         if nearest := [path for path in runnable if path.startswith(folder)]:
             return nearest

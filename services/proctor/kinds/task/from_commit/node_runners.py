@@ -19,6 +19,7 @@ class Runner:
 
 
 _TAP = '"$@" > "$report"'
+_NOT_SKIPPED = r"([^#]|\\#)*(# time.*)?$"
 _JSON = '"numPassedTests": ?[1-9]', '"success": ?false'
 _JEST = '--ci --coverage=false --forceExit --json --outputFile="$report" --runTestsByPath "$@"'
 _VITEST = '--coverage.enabled=false --reporter=default --reporter=json --outputFile="$report" "$@"'
@@ -46,11 +47,13 @@ RUNNERS = {
     ),
     "ava": Runner(f"ava --tap {_TAP}", flags="-s|--serial", options="--config|--timeout"),
     "tape": Runner(f"tape {_TAP}", one_at_a_time=True, options="-r|--require"),
-    "tap": Runner(f"node {_TAP}", r"^1\.\.[1-9]", "^not ok [^#]*(# time.*)?$", one_at_a_time=True),
+    "tap": Runner(
+        f"node {_TAP}", f"^ok {_NOT_SKIPPED}", f"^not ok {_NOT_SKIPPED}", one_at_a_time=True
+    ),
     "jasmine": Runner(
         f"jasmine {_TAP}",
         passed="^[1-9][0-9]* specs?, 0 failures",
-        failed="^Incomplete|, [1-9][0-9]* failures?",
+        failed=r"^Incomplete|^([0-9]+) specs?, 0 failures, \1 pending",
         options="--config|--require|--helper",
     ),
     "node": _NODE,

@@ -19,6 +19,8 @@ _SETTINGS = "pyproject.toml", "setup.cfg", "tox.ini", "pytest.ini", ".pytest.ini
 _CONFIGURATION = *_SETTINGS, ".pytest.toml", "conftest.py", "sitecustomize.py"
 # Options in those files that pytest refuses without a plugin.
 _PLUGINS = {"--cov": "pytest-cov", "asyncio_mode": "pytest-asyncio", "-n auto": "pytest-xdist"}
+# Each major version of pytest breaks some of the tests that were written before its release.
+_PYTEST_BEFORE = {"2024-01": "pytest<8", "2025-11": "pytest<9"}
 _COMPILED = re.compile(r"\.(c|cc|cpp|h|hpp|pyx|pxd|rs)$")
 _TEST, _DEVELOPMENT = "tests?|testing", "dev|develop|development"
 
@@ -40,7 +42,13 @@ def project(commit: Commit, tests: list[str], fix: list[str], prefix: str) -> Pr
     extras, requirement_files, requirements = _for_purpose(before, purpose)
     settings = "\n".join(text(after, name) for name in _SETTINGS)
     requirements += ["pytest", *(name for option, name in _PLUGINS.items() if option in settings)]
+    requirements += [pytest for date, pytest in _PYTEST_BEFORE.items() if commit.date < date][:1]
     if _is_package(before):
+        # A group may ask for the project's own extras, which pip would look for in the registry.
+        own_name = _table(_toml(before, "pyproject.toml"), "project").get("name", "")
+        for own in [each for each in requirements if each.startswith(f"{own_name}[")]:
+            requirements.remove(own)
+            extras.append(re.split(r"[][]", own)[1])
         arguments = ["-e", f".[{','.join(extras)}]" if extras else "."]
     else:
         arguments, requirements = [], requirements + _declared(before, purpose)
@@ -53,18 +61,20 @@ def project(commit: Commit, tests: list[str], fix: list[str], prefix: str) -> Pr
     if folder:
         install.append(f"cd {shlex.quote(folder)}")
     install.append(f"{pip} {shlex.join(arguments + _locked(before, requirements))}")
+    # Before version 7, pytest has no version_tuple, and seldom runs on a current Python.
+    is_recent = f"{prefix}/bin/python -c 'from pytest import version_tuple'"
+    install.append(f"{is_recent} || {pip} 'pytest==7.*'")
     if added:
         install.append(f"{pip} {shlex.join(added)}")
     # A few files cannot reach the coverage that the whole suite must have.
     coverage = " --no-cov" if "--cov" in settings else ""
+    is_pytest = {"pytest.py", "pytest/__init__.py"} & after.keys()
     return Project(
         language="python",
         folder=folder,
         install=install,
         configuration=_CONFIGURATION,
-        prepare=["rm -rf pytest pytest.py  # these would be imported in place of pytest"]
-        if not {"pytest.py", "pytest/__init__.py"} & after.keys()
-        else [],
+        prepare=[] if is_pytest else ["rm -rf pytest pytest.py  # they would replace the real one"],
         command=f'python -m pytest{coverage} -o junit_logging=no --junitxml="$report" "$@"',
         passed="<testcase [^>]*/>",
         failed="<(failure|error)[ >]|<testcase time=",  # a test with no name was interrupted
