@@ -23,9 +23,7 @@ def empty(folder: Path) -> None:
 
 def write(files: archive.Files, folder: Path, owner: str) -> None:
     """Files that are in the way are replaced. The owner gets all that was not there before."""
-    paths = {folder / part for name in map(Path, files) for part in (name, *name.parents)} | {
-        folder
-    }
+    paths = {each for name in ("", *files) for each in (folder / name, *(folder / name).parents)}
     for name in files:
         if (folder / name).is_symlink() or (folder / name).is_file():
             (folder / name).unlink()

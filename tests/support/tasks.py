@@ -9,7 +9,7 @@ REFERENCE = Agent(reference={})
 
 
 def rewarding(check=CHECK, first=""):
-    return f"#!/bin/bash\n{first}\nif {check}; then echo 1; else echo 0; fi > {REWARD}\n"
+    return f"#!/bin/bash\n{first}\nif ({check}) >&2; then echo 1; else echo 0; fi > {REWARD}\n"
 
 
 def task(config="", test=None, solution=SOLVES, **more):

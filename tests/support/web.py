@@ -14,6 +14,13 @@ class Site(http.server.ThreadingHTTPServer):
         self.requests = []
 
 
+class Answering:
+    """Stands in for a site's pages, and answers every path with what a function returns."""
+
+    def __init__(self, answer):
+        self.get = lambda *_: answer()
+
+
 class _Handler(http.server.BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.requests.append(self.path)

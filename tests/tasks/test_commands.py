@@ -11,7 +11,7 @@ from tests.support.command import eventually
 from tests.support.folders import write
 from tests.support.tasks import REWARD, SOLVES, rewarding, task, task_set
 from tests.support.virtualenvs import validate_atif
-from tests.support.web import free_port, web_server
+from tests.support.web import Answering, free_port, web_server
 
 pytestmark = pytest.mark.slow
 
@@ -29,7 +29,7 @@ def test_one_task_gives_an_interval_and_a_comparison(proctor, tmp_path):
     junit = ET.fromstring(proctor("report", "latest", "--format", "junit").stdout)
     assert len(junit.findall(".//failure")) == 5
     assert len(proctor("report", "latest", "--format", "csv").stdout.splitlines()) > 10
-    assert "| pass@1 |" in proctor("report", "latest", "--format", "markdown").stdout
+    assert "| 5 of 5 |" in proctor("report", "latest", "--format", "markdown").stdout
     proctor("report", "latest", "--format", "atif", "-o", "atif")
     assert validate_atif(list(tmp_path.glob("atif/*.json"))) == ""
     assert "the agent's sandbox, which is gone" in proctor("rescore", "latest", status=2).stderr
@@ -48,12 +48,8 @@ def test_a_gate_pairs_tasks_by_name(proctor, tmp_path):
 
 
 def test_validate_names_each_kind_of_bad_task(proctor, tmp_path):
-    class Alternating(dict):
-        def get(self, *_):
-            return 200, "text/plain", str(len(coin.requests) % 2)
-
     with web_server() as coin:
-        coin.pages = Alternating()
+        coin.pages = Answering(lambda: (200, "text/plain", str(len(coin.requests) % 2)))
         flips = f"if [ -e greeting ]; then curl -s {coin.url}; else echo 0; fi > {REWARD}"
         tasks = task_set(
             easy=task(test=rewarding("true")),

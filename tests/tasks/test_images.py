@@ -186,6 +186,21 @@ async def test_a_root_agent_gains_nothing_by_wrecking_its_container(with_engine)
 
 
 @in_a_container
+async def test_a_tasks_own_mistakes_are_left_out(with_engine):
+    hungry = rewarding(f"head -c 500M /dev/zero | tail >/dev/null && {CHECK}")
+    tasks = task_set(
+        agent=in_image('agent.user = "nobody-here"'),
+        memory=in_image("environment.memory_mb = 64", hungry),
+        verifier=in_image('verifier.user = "nobody-here"'),
+    )
+    agent, memory, verifier = trials = await trials_of(with_engine, tasks, SOLVES)
+    assert list(map(verdict, trials)) == ["left out"] * 3, trials
+    assert "no user 'nobody-here'" in agent.reason
+    assert "no user 'nobody-here'" in verifier.reason
+    assert "the verifier ran out of memory" in memory.reason
+
+
+@in_a_container
 def test_no_container_outlives_a_killed_proctor(proctor, tmp_path):
     mark = marker()
     write(tmp_path, {"agent.sh": f"sleep {mark}"})

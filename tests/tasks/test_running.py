@@ -73,6 +73,7 @@ async def test_the_agents_server_still_runs_and_logs(services):
         ("min_reward = {correct = 0}", '{"verbosity": 0.5, "correct": 1}', "", 1),
         ("", '{"correct": 1, "milliseconds": 300}', "", "left out"),
         ("", '{"correct": 1}', "corect", "left out"),
+        ("", "1", "correct", 1),
     ],
 )
 async def test_named_rewards(services, config, rewards, chosen, score):

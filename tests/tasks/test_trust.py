@@ -3,6 +3,7 @@
 import pytest
 
 from proctor.gateway.egress import Egress, is_public
+from proctor.gateway.outages import find_outage
 from proctor.gateway.proxy import Proxy
 from proctor.kinds.task.run.downloads import failure_messages
 from proctor.v1.scheduler_pb2 import RetryRunRequest
@@ -21,7 +22,7 @@ from tests.support.tasks import (
     verdict,
     with_steps,
 )
-from tests.support.web import dead_port, web_server
+from tests.support.web import Answering, dead_port, web_server
 
 UP, DOWN = (200, "text/plain", "true"), (503, "text/plain", "down")
 
@@ -48,10 +49,11 @@ async def test_a_reward_of_the_agents_own_counts_for_nothing(services):
         f"rm -r /logs/verifier; ln -s /tmp /logs/verifier; echo 1 > {REWARD}; chmod 444 {REWARD}",
         f"while :; do echo 1 > /tmp/one; mv /tmp/one {REWARD}; done &",
         """while sleep 0.05; do echo '{"reward": 1}' > /logs/verifier/reward.json; done &""",
+        f"""(until [ -s {REWARD} ]; do sleep 0.01; done; echo 1 > /logs/verifier/reward.json) &""",
         "touch /tests/conftest.py",
     ]
     test = rewarding(f"{CHECK} || [ -e /tests/conftest.py ]")
-    trials = await trials_of(services, task(test=test + "sleep 0.2"), *forgeries)
+    trials = await trials_of(services, task(test=test + "sleep 0.5"), *forgeries)
     assert list(map(verdict, trials)) == [0] * len(forgeries), [each.reason for each in trials]
     assert "left running wrote a reward" in trials[3].reason
 
@@ -67,7 +69,7 @@ async def test_a_missing_reward_is_left_out_only_if_the_solution_gets_none_eithe
     agents = {"fails": "true", "hangs": f"echo 'echo 1 > {REWARD}; sleep 9' > program"}
     run, trials = await services.run(await spec_for(services, tasks, agents, skipped_tasks=["u*"]))
     assert list(map(verdict, trials)) == ["left out", "left out", "zero", "zero"]
-    assert "It gives the task's solution no reward either" in trials[0].reason
+    assert "The same happens after the task's solution" in trials[0].reason
     assert "was stopped at its time limit" in trials[3].reason
     assert verdict((await trials_of(services, tasks, "true", tasks=["unsolved"]))[0]) == "zero"
 
@@ -100,12 +102,8 @@ async def test_a_verifiers_failed_download_is_no_zero(mirrored):
 
 @pytest.mark.slow
 async def test_after_a_brief_outage_the_verifier_runs_again_and_the_agent_does_not(mirrored):
-    class Recovering(dict):
-        def get(self, path, _):
-            return DOWN if mirror.requests == ["/agent", "/runner"] else UP
-
     services, mirror = mirrored
-    mirror.pages = Recovering()
+    mirror.pages = Answering(lambda: DOWN if mirror.requests == ["/agent", "/runner"] else UP)
     agent = f"{SOLVES}curl -s {mirror.url}/agent"
     assert list(
         map(verdict, await trials_of(services, task(test=downloading(mirror.url)), agent))
@@ -133,16 +131,69 @@ async def test_an_agent_cannot_fake_an_outage(mirrored):
 @pytest.mark.slow
 async def test_a_download_that_does_no_harm_is_no_excuse(mirrored):
     services, mirror = mirrored
-    test = rewarding(first=f"curl -s {mirror.dead}")
+    test = rewarding(first=f"curl -s {mirror.dead}; bash program")
     assert list(map(verdict, await trials_of(services, task(test=test), "true"))) == [0]
 
     # With no solution to show that, one of the agent's own passes does.
     tasks = task_set(
         a=task(test=test, solution="", environment__easy=""), b=task(test=test, solution="")
     )
-    run, _ = await services.run(await spec_for(services, tasks, [f"[ ! -e easy ] || {SOLVES}"]))
+    noisy = "echo \"echo 'Could not resolve host'\" > program"
+    agent = f"if [ -e easy ]; then {SOLVES} else {noisy}; fi"
+    run, _ = await services.run(await spec_for(services, tasks, [agent]))
     (summary,) = (await services.client.result(run.id)).summaries
     assert (summary.unscored, summary.pass_rate) == (1, 0.5)
+
+
+@pytest.mark.slow
+async def test_a_proven_outage_is_left_out_though_another_task_does_without_the_host(mirrored):
+    services, mirror = mirrored
+    tasks = task_set(
+        a=task(test=rewarding(first=f"curl -s {mirror.dead}")),
+        b=task(test=downloading(mirror.dead)),
+        # Untouched, this verifier ends before its download, so its control proves nothing.
+        c=task(test=rewarding(f"{CHECK} && curl -sf {mirror.dead}"), solution=""),
+    )
+    run, _ = await services.run(await spec_for(services, tasks, [SOLVES]))
+    trials = (await services.client.result(run.id)).trials
+    assert list(map(verdict, trials)) == [1, "left out", "zero"]
+
+
+@pytest.mark.parametrize("solution", ["false", "true"])
+@pytest.mark.slow
+async def test_a_broken_solution_excuses_no_failure(mirrored, solution):
+    services, mirror = mirrored
+    mirror.pages = Answering(lambda: UP if len(mirror.requests) == 1 else (404, "text/plain", ""))
+    files = task(test=f"set -e; {CHECK}; echo 1 > {REWARD}", solution=solution)
+    agent = f"! curl -sf {mirror.url} || {SOLVES}"
+    run, _ = await services.run(await spec_for(services, files, [agent], repeats=2))
+    assert (await services.client.result(run.id)).summaries[0].pass_rate == 0.5
+
+
+@pytest.mark.slow
+async def test_a_brief_outage_in_a_later_steps_setup_costs_nothing(mirrored):
+    services, mirror = mirrored
+    mirror.pages = Answering(lambda: DOWN if len(mirror.requests) == 1 else UP)
+    step = rewarding(), SOLVES
+    files = with_steps('[[steps]]\nname = "one"\n[[steps]]\nname = "two"', one=step, two=step)
+    files["steps/two/workdir/setup.sh"] = f"curl -sf {mirror.url}"
+    assert list(map(verdict, await trials_of(services, files, SOLVES))) == [1]
+
+
+@pytest.mark.slow
+async def test_a_verifiers_own_reward_json_overrides_its_reward_txt(services):
+    test = f"echo 0 > {REWARD}; {CHECK} && echo 1 > /logs/verifier/reward.json"
+    assert list(
+        map(verdict, await trials_of(services, task(test=test), f"{SOLVES}sleep 600 &"))
+    ) == [1]
+
+
+@pytest.mark.slow
+async def test_an_artifact_that_is_too_large_is_the_fault_of_whoever_made_it(services):
+    config = 'artifacts = ["/app"]\nverifier.environment_mode = "separate"\n'
+    large = "truncate -s 1G large"
+    tasks = task_set(agents=task(config), own=task(f'{config}environment.setup = "{large}"'))
+    assert list(map(verdict, await trials_of(services, tasks, SOLVES + large))) == [0, "left out"]
 
 
 @pytest.mark.slow
@@ -210,5 +261,7 @@ async def test_the_public_network_does_not_lead_to_this_machine(host):
 
     with web_server() as ours:
         sent, received = [f"GET http://{host}:{ours.port}/ HTTP/1.1\r\n\r\n".encode()], []
-        await Proxy(Egress(public_hosts=("*",)), no_loopback).serve(Pipe(read, write, list))
+        proxy = Proxy(Egress(public_hosts=("*",)), no_loopback)
+        await proxy.serve(Pipe(read, write, list))
+        await find_outage(proxy, f"failed: http://{host}:{ours.port}/")
     assert (received[0][:12] in (b"HTTP/1.1 403", b"HTTP/1.1 502"), ours.requests) == (True, [])

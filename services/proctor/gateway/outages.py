@@ -66,7 +66,7 @@ async def find_outage(proxy: Proxy, output: str) -> Finding:
 async def find_server_errors(proxy: Proxy) -> set[str]:
     """Returns the HTTPS hosts that were reached, and whose front page now gives a server error."""
     reached = {str(each) for each in proxy.reached if each.port == 443}
-    hosts = sorted(reached - proxy.unreachable - proxy.refused)[:_MAX_FRONT_PAGES]
+    hosts = sorted(reached - proxy.unreachable)[:_MAX_FRONT_PAGES]
     faults = await asyncio.gather(*(_probe(f"https://{host}/", proxy.egress) for host in hosts))
     return {host for host, fault in zip(hosts, faults, strict=True) if fault.startswith("answers")}
 

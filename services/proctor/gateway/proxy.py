@@ -91,6 +91,7 @@ class Proxy:
                 async with awake.timeout(_CONNECT_SECONDS):
                     return await (_dial(address) if is_listed else _dial_public(address))
             except _Denied:
+                self.reached.discard(address)  # or the search for an outage might call it
                 _remember(self.refused, address)
                 raise
             except OSError:

@@ -52,6 +52,10 @@ class Killed(SandboxLost):
 class Unwritable(SandboxLost):
     """Files cannot be put into the sandbox, perhaps because of what a command did there."""
 
+    @property
+    def cause(self) -> str:
+        return str(self).removeprefix("the sandbox was lost: ")
+
 
 @dataclass(frozen=True)
 class Requirements:

@@ -20,17 +20,20 @@ def is_miss(trial: Trial) -> bool:
 def mark_withheld(trials: Sequence[Trial]) -> None:
     """Counts a trial as zero if it lacks a cost or tool calls that its agent reported elsewhere.
 
-    Otherwise an agent could withhold those of only its bad answers. Likewise, a download that also
-    failed in a trial that passed is no excuse.
+    Otherwise an agent could withhold those of only its bad answers. Likewise, a fault of a task's
+    verifier is no excuse if the agent has passed in spite of it.
     """
     passed = [trial for trial in trials if trial.outcome == OUTCOME_PASSED]
     harmless = {(trial.agent, each) for trial in passed for each in trial.failed_downloads}
+    solved = {(trial.agent, trial.case_id) for trial in passed}
     with_cost = {trial.agent for trial in passed if trial.HasField("cost_usd")}
     with_calls = {trial.agent for trial in trials if trial.HasField("tool_call_count")}
     for trial in trials:
         withheld_cost = trial.lacks_cost and trial.agent in with_cost
         if withheld_cost or (trial.lacks_tool_calls and trial.agent in with_calls):
             trial.counts_as_zero = True
+        elif trial.lacks_reward:
+            trial.counts_as_zero |= (trial.agent, trial.case_id) in solved
         elif trial.outcome == OUTCOME_UNSCORED and trial.failed_downloads:
             trial.counts_as_zero |= all(
                 (trial.agent, d) in harmless for d in trial.failed_downloads

@@ -638,6 +638,7 @@ class TaskRun(_message.Message):
     VERIFIER_SPEND_FIELD_NUMBER: _builtins.int
     ABANDONED_COST_USD_FIELD_NUMBER: _builtins.int
     FAILED_DOWNLOADS_FIELD_NUMBER: _builtins.int
+    LACKS_REWARD_FIELD_NUMBER: _builtins.int
     outcome: _trial_pb2.Outcome.ValueType
     """PASSED if each step that was due has its rewards, whatever they are. Otherwise UNSCORED."""
     reason: _builtins.str
@@ -650,6 +651,8 @@ class TaskRun(_message.Message):
     """The verifier was shown to work without the agent, so RetryRun does not repeat the trial."""
     abandoned_cost_usd: _builtins.float
     """What is known to have been spent on earlier tries."""
+    lacks_reward: _builtins.bool
+    """As in Trial."""
     @_builtins.property
     def result(self) -> _trial_pb2.TaskResult:
         """The steps and their rewards."""
@@ -668,7 +671,7 @@ class TaskRun(_message.Message):
 
     @_builtins.property
     def failed_downloads(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The downloads that failed while a verifier ran."""
+        """As in Trial."""
 
     def __init__(
         self,
@@ -684,10 +687,11 @@ class TaskRun(_message.Message):
         verifier_spend: _model_pb2.Spend | None = ...,
         abandoned_cost_usd: _builtins.float = ...,
         failed_downloads: _abc.Iterable[_builtins.str] | None = ...,
+        lacks_reward: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["build", b"build", "result", b"result", "spend", b"spend", "verifier_spend", b"verifier_spend"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["abandoned_cost_usd", b"abandoned_cost_usd", "build", b"build", "counts_as_zero", b"counts_as_zero", "failed_downloads", b"failed_downloads", "is_final", b"is_final", "outcome", b"outcome", "reason", b"reason", "result", b"result", "retryable", b"retryable", "spend", b"spend", "verifier_spend", b"verifier_spend"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["abandoned_cost_usd", b"abandoned_cost_usd", "build", b"build", "counts_as_zero", b"counts_as_zero", "failed_downloads", b"failed_downloads", "is_final", b"is_final", "lacks_reward", b"lacks_reward", "outcome", b"outcome", "reason", b"reason", "result", b"result", "retryable", b"retryable", "spend", b"spend", "verifier_spend", b"verifier_spend"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -470,9 +470,6 @@ class Verifier(_message.Message):
     TESTS_DIGESTS_FIELD_NUMBER: _builtins.int
     ENVIRONMENT_FIELD_NUMBER: _builtins.int
     COLLECT_FIELD_NUMBER: _builtins.int
-    WRITES_TEXT_ONLY_FIELD_NUMBER: _builtins.int
-    writes_text_only: _builtins.bool
-    """The tests write only `reward.txt`, so a `reward.json` beside it is not theirs."""
     @_builtins.property
     def phase(self) -> Global___Phase:
         """How the script runs."""
@@ -496,11 +493,10 @@ class Verifier(_message.Message):
         tests_digests: _abc.Iterable[_builtins.str] | None = ...,
         environment: Global___Environment | None = ...,
         collect: _abc.Iterable[Global___CollectCommand] | None = ...,
-        writes_text_only: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["environment", b"environment", "phase", b"phase"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["collect", b"collect", "environment", b"environment", "phase", b"phase", "tests_digests", b"tests_digests", "writes_text_only", b"writes_text_only"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["collect", b"collect", "environment", b"environment", "phase", b"phase", "tests_digests", b"tests_digests"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -191,6 +191,7 @@ class Trial(_message.Message):
     TURN_COUNT_FIELD_NUMBER: _builtins.int
     TASK_FIELD_NUMBER: _builtins.int
     FAILED_DOWNLOADS_FIELD_NUMBER: _builtins.int
+    LACKS_REWARD_FIELD_NUMBER: _builtins.int
     number: _builtins.int
     """Its place in the run, from 1."""
     agent: _builtins.str
@@ -257,6 +258,10 @@ class Trial(_message.Message):
     """The mean time to the first text of its streamed answers."""
     turn_count: _builtins.int
     """How many turns the agent answered, if the case is a conversation."""
+    lacks_reward: _builtins.bool
+    """The trial is UNSCORED, because its verifier gave no reward to the task's solution either. Reports
+    and summaries count it as zero if the agent passed the same task in another trial.
+    """
     @_builtins.property
     def usage(self) -> _model_pb2.Usage:
         """The evaluated agent's tokens."""
@@ -323,8 +328,9 @@ class Trial(_message.Message):
 
     @_builtins.property
     def failed_downloads(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The downloads that failed while its verifier ran. If the trial is UNSCORED, and the agent passed
-        another trial in spite of the same failures, reports and summaries count it as zero.
+        """In a trial that passed, the downloads that failed while its verifier ran. In an UNSCORED one,
+        those that are its excuse, if no solution could show that they matter. Reports and summaries
+        count it as zero if the agent passed another trial in spite of them.
         """
 
     def __init__(
@@ -375,10 +381,11 @@ class Trial(_message.Message):
         turn_count: _builtins.int = ...,
         task: Global___TaskResult | None = ...,
         failed_downloads: _abc.Iterable[_builtins.str] | None = ...,
+        lacks_reward: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "_first_token_seconds", b"_first_token_seconds", "_latency_seconds", b"_latency_seconds", "_score", b"_score", "_score_if_unscored_were_zero", b"_score_if_unscored_were_zero", "_stop_reason", b"_stop_reason", "_tool_call_count", b"_tool_call_count", "build", b"build", "cost_usd", b"cost_usd", "first_token_seconds", b"first_token_seconds", "judge_spend", b"judge_spend", "latency_seconds", b"latency_seconds", "pod", b"pod", "rubric", b"rubric", "score", b"score", "score_if_unscored_were_zero", b"score_if_unscored_were_zero", "stop_reason", b"stop_reason", "task", b"task", "tests", b"tests", "tool_call_count", b"tool_call_count", "trajectory", b"trajectory", "usage", b"usage", "user_spend", b"user_spend"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "_first_token_seconds", b"_first_token_seconds", "_latency_seconds", b"_latency_seconds", "_score", b"_score", "_score_if_unscored_were_zero", b"_score_if_unscored_were_zero", "_stop_reason", b"_stop_reason", "_tool_call_count", b"_tool_call_count", "abandoned_cost_usd", b"abandoned_cost_usd", "agent", b"agent", "answer", b"answer", "attempts", b"attempts", "build", b"build", "case_id", b"case_id", "case_number", b"case_number", "cost_usd", b"cost_usd", "counts_as_zero", b"counts_as_zero", "estimated", b"estimated", "expectations", b"expectations", "failed_downloads", b"failed_downloads", "first_token_seconds", b"first_token_seconds", "history_digest", b"history_digest", "input", b"input", "judge_spend", b"judge_spend", "lacks_cost", b"lacks_cost", "lacks_tool_calls", b"lacks_tool_calls", "latency_seconds", b"latency_seconds", "models", b"models", "number", b"number", "outcome", b"outcome", "passed_on_early_exit", b"passed_on_early_exit", "pod", b"pod", "reason", b"reason", "reasoning", b"reasoning", "recheck", b"recheck", "rechecks", b"rechecks", "repeat", b"repeat", "rubric", b"rubric", "sandbox", b"sandbox", "score", b"score", "score_if_unscored_were_zero", b"score_if_unscored_were_zero", "specimen", b"specimen", "stop_reason", b"stop_reason", "tags", b"tags", "task", b"task", "tests", b"tests", "tool_call_count", b"tool_call_count", "traceback", b"traceback", "trajectory", b"trajectory", "transcript_digest", b"transcript_digest", "turn_count", b"turn_count", "usage", b"usage", "user_spend", b"user_spend"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "_first_token_seconds", b"_first_token_seconds", "_latency_seconds", b"_latency_seconds", "_score", b"_score", "_score_if_unscored_were_zero", b"_score_if_unscored_were_zero", "_stop_reason", b"_stop_reason", "_tool_call_count", b"_tool_call_count", "abandoned_cost_usd", b"abandoned_cost_usd", "agent", b"agent", "answer", b"answer", "attempts", b"attempts", "build", b"build", "case_id", b"case_id", "case_number", b"case_number", "cost_usd", b"cost_usd", "counts_as_zero", b"counts_as_zero", "estimated", b"estimated", "expectations", b"expectations", "failed_downloads", b"failed_downloads", "first_token_seconds", b"first_token_seconds", "history_digest", b"history_digest", "input", b"input", "judge_spend", b"judge_spend", "lacks_cost", b"lacks_cost", "lacks_reward", b"lacks_reward", "lacks_tool_calls", b"lacks_tool_calls", "latency_seconds", b"latency_seconds", "models", b"models", "number", b"number", "outcome", b"outcome", "passed_on_early_exit", b"passed_on_early_exit", "pod", b"pod", "reason", b"reason", "reasoning", b"reasoning", "recheck", b"recheck", "rechecks", b"rechecks", "repeat", b"repeat", "rubric", b"rubric", "sandbox", b"sandbox", "score", b"score", "score_if_unscored_were_zero", b"score_if_unscored_were_zero", "specimen", b"specimen", "stop_reason", b"stop_reason", "tags", b"tags", "task", b"task", "tests", b"tests", "tool_call_count", b"tool_call_count", "traceback", b"traceback", "trajectory", b"trajectory", "transcript_digest", b"transcript_digest", "turn_count", b"turn_count", "usage", b"usage", "user_spend", b"user_spend"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__cost_usd: _TypeAlias = _typing.Literal["cost_usd"]  # noqa: Y015
     _WhichOneofArgType__cost_usd: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd"]  # noqa: Y015
@@ -1826,6 +1833,7 @@ class TaskStepResult(_message.Message):
     VERIFIER_SECONDS_FIELD_NUMBER: _builtins.int
     FILES_DIGEST_FIELD_NUMBER: _builtins.int
     SCORE_FIELD_NUMBER: _builtins.int
+    VERIFIER_OUT_OF_MEMORY_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """The step's name. Empty if the task has only one."""
     forfeit: _builtins.str
@@ -1840,6 +1848,8 @@ class TaskStepResult(_message.Message):
     """
     score: _builtins.float
     """What its rewards are worth. Absent if there is no verdict."""
+    verifier_out_of_memory: _builtins.bool
+    """A process was killed at the memory limit while the verifier ran."""
     @_builtins.property
     def rewards(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
         """What the verifier gave. A single number is named `reward`. Empty if there is no verdict."""
@@ -1859,10 +1869,11 @@ class TaskStepResult(_message.Message):
         verifier_seconds: _builtins.float | None = ...,
         files_digest: _builtins.str = ...,
         score: _builtins.float | None = ...,
+        verifier_out_of_memory: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_score", b"_score", "_verifier_seconds", b"_verifier_seconds", "agent", b"agent", "score", b"score", "verifier_seconds", b"verifier_seconds"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_score", b"_score", "_verifier_seconds", b"_verifier_seconds", "agent", b"agent", "files_digest", b"files_digest", "forfeit", b"forfeit", "name", b"name", "rewards", b"rewards", "score", b"score", "verifier_output", b"verifier_output", "verifier_seconds", b"verifier_seconds"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_score", b"_score", "_verifier_seconds", b"_verifier_seconds", "agent", b"agent", "files_digest", b"files_digest", "forfeit", b"forfeit", "name", b"name", "rewards", b"rewards", "score", b"score", "verifier_out_of_memory", b"verifier_out_of_memory", "verifier_output", b"verifier_output", "verifier_seconds", b"verifier_seconds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__score: _TypeAlias = _typing.Literal["score"]  # noqa: Y015
     _WhichOneofArgType__score: _TypeAlias = _typing.Literal["_score", b"_score"]  # noqa: Y015

@@ -16,8 +16,7 @@ def scored_names(rewards: Rewards, task: Task) -> list[str]:
     """Returns the rewards whose mean is the score. Raises ValueError, to follow "the verifier"."""
     if (chosen := task.chosen_reward) in rewards:
         return [chosen]
-    # A verifier that gives up early may write a plain 0 in place of its named rewards.
-    if chosen and rewards != {MAIN: 0}:
+    if chosen and rewards.keys() != {MAIN}:
         raise ValueError(f"wrote no reward named '{chosen}'; {suggestion(chosen, rewards)}")
     if MAIN in rewards:
         return [MAIN]

@@ -36,7 +36,7 @@ async def score_task(request: ScoreTaskRequest, context: Context) -> Trial:
     trial.score_if_unscored_were_zero = score = fmean(step.score for step in steps)
     if not is_scored:
         trial.outcome, trial.reason = OUTCOME_UNSCORED, run.reason
-        trial.counts_as_zero = run.counts_as_zero
+        trial.counts_as_zero, trial.lacks_reward = run.counts_as_zero, run.lacks_reward
         return trial
     trial.score = score
     for name in {name for step in steps for name in step.rewards}:
@@ -66,6 +66,8 @@ def _shortfall(trial: Trial) -> str:
     step = steps[-1] if steps[-1].forfeit else step
     scored = {n: v for n, v in step.rewards.items() if n in trial.task.scored_rewards}
     reason = step.forfeit or f"the verifier gave {describe(scored or step.rewards)}"
+    if step.verifier_out_of_memory:
+        reason += ", and ran out of memory"
     if step.agent.reason and step.agent.reason not in reason:
         reason += f" (the agent {step.agent.reason})"
     stop = f"; it stopped after {len(steps)} of {count} steps" if len(steps) < count else ""

@@ -145,10 +145,6 @@ class TaskReader:
             if not any("test.sh" in layer for layer in layers):
                 self._folder.read(f"{folders[-1]}tests/test.sh")
             verifier.tests_digests.extend(self._pack(layer) for layer in layers if layer)
-            texts = [entry.data for layer in layers for entry in layer.values()]
-            verifier.writes_text_only = any(b"reward.txt" in text for text in texts) and not any(
-                b"reward.json" in text or b"rewardkit" in text for text in texts
-            )
         return verifier
 
     def _instruction(self, path: str) -> str:

@@ -24,10 +24,12 @@ _TEST_SESSION = re.compile(
 _MAX_LINE = 2000
 
 
-async def failed_hosts(proxy: Proxy, probe: bool = True) -> set[str]:
-    """`probe` also asks the hosts that were reached over TLS whether they are down."""
-    seen = proxy.unreachable | proxy.refused | proxy.failing
-    return seen | await find_server_errors(proxy) if probe else seen
+async def failed_hosts(proxy: Proxy) -> set[str]:
+    return proxy.unreachable | proxy.refused | proxy.failing | await find_server_errors(proxy)
+
+
+async def failures(proxy: Proxy, output: str) -> set[str]:
+    return await failed_hosts(proxy) | failure_messages(output)
 
 
 def failure_messages(output: str) -> set[str]:

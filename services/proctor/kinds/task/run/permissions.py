@@ -65,6 +65,7 @@ def _refusals(task: Task, settings: Settings, granted: Egress) -> Iterator[str]:
     environments = environments_of(task)
     phases = [phase for step in task.steps for phase in (step.agent, step.verifier.phase)]
     tables = [each.variables for each in environments] + [each.variables for each in phases]
+    tables += [step.solution_variables for step in task.steps]
     for _, name, default in (each for table in tables for each in _templates(table)):
         is_known = name in lent_variables(settings) or _MODEL_VARIABLE.fullmatch(name)
         if default is None and not is_known:

@@ -1,6 +1,7 @@
 """One trial of a task: set up its sandbox, and for each step let the agent work, then verify."""
 
 import contextlib
+import dataclasses
 import math
 from collections.abc import AsyncIterator
 
@@ -51,14 +52,7 @@ class TaskTrial:
         except _Forfeit as forfeit:
             run.result.steps[-1].MergeFrom(TaskStepResult(score=0, forfeit=str(forfeit)))
         except (NoVerdict, SetupFailed, SandboxLost) as error:
-            fault = self._as_fault(error)
-            step = run.result.steps[-1].name if run.result.steps else ""
-            run.outcome, run.reason = (
-                OUTCOME_UNSCORED,
-                f"in step {step}, {fault}" if step else str(fault),
-            )
-            run.retryable, run.is_final = fault.retryable, fault.is_final
-            run.counts_as_zero = fault.counts_as_zero and self._turns.has_agent_begun
+            self._record_fault(self._as_fault(error))
         run.build.CopyFrom(await self._turns.together(self._place))
         if self._verifier_runtimes:
             calls = (call for each in self._verifier_runtimes for call in each.meter.calls)
@@ -106,27 +100,30 @@ class TaskTrial:
         if fault and not found.is_full and not self._parent:
             raise NoVerdict(fault.reason, counts_as_zero=True)
         result.MergeFrom(TaskStepResult(rewards=found.rewards, score=found.score))
-        known = self._run.result.scored_rewards
-        known.extend(name for name in found.scored_names if name not in known)
+        names, failed = self._run.result.scored_rewards, self._run.failed_downloads
+        names.extend(name for name in found.scored_names if name not in names)
+        failed.extend(sorted(found.failures.difference(failed)) if found.is_full else ())
 
     async def _prepare(self, place: Workplace, step: TaskStep) -> None:
+        """A later step builds on the agent's work, so the agent may be why it cannot be set up."""
         try:
-            if step.workdir_digest:
-                await place.copy_in(step.workdir_digest, "setup.sh")
-            await place.wait_until_healthy(step.healthcheck)
+            return await place.prepare(step)
         except SetupFailed as error:
             if len(self._run.result.steps) == 1 or self._request.agent.HasField("reference"):
                 raise
-            # The step builds on the agent's earlier work, which may be at fault.
-            if not is_solved(self._task):
+            if self._parent or not (await self._control()).is_solved:
                 raise NoVerdict(str(error), counts_as_zero=True) from error
-            await self._control()
+        place.proxy.forget()
+        try:
+            await place.prepare(step)  # the first failure may have been an outage
+        except SetupFailed as error:
+            if await downloads.failures(place.proxy, str(error)):
+                raise NoVerdict(str(error), counts_as_zero=True) from error
             raise _Forfeit(f"{error}, though it succeeds after the task's solution") from error
 
     async def _fault_of_solution(self, place: Workplace) -> InfrastructureFault | None:
         done = self._turns.execution
-        failures = await downloads.failed_hosts(place.proxy, probe=done.exit_code != 0)
-        failures |= downloads.failure_messages(f"{done.stdout}\n{done.stderr}")
+        failures = await downloads.failures(place.proxy, f"{done.stdout}\n{done.stderr}")
         reason = f"a download of the solution failed ({', '.join(sorted(failures))})"
         return InfrastructureFault(reason) if failures else None
 
@@ -136,7 +133,12 @@ class TaskTrial:
         try:
             collected = await handover.collect(place, step)
         except ArchiveError as error:
-            raise _Forfeit(str(error)) from error
+            if not self._turns.has_agent_begun:
+                raise NoVerdict(str(error)) from error
+            is_agents = (await self._control()).is_solved
+            raise (
+                _Forfeit(str(error)) if is_agents else NoVerdict(str(error), counts_as_zero=True)
+            ) from error
 
         async def verify_and_record() -> Verification:
             self._verification = found = await self._verify(place, step, collected)
@@ -146,9 +148,11 @@ class TaskTrial:
 
         if not blame.is_doubtful(found := await verify_and_record()) or self._parent:
             return found
-        if self._request.agent.HasField("reference"):
-            raise NoVerdict(blame.describe(found))
-        return await blame.settle(found, await self._control(), verify_and_record)
+        if not self._request.agent.HasField("reference"):
+            return await blame.settle(found, await self._control(), verify_and_record)
+        if not found.is_full and (found.problem or found.failures or found.out_of_memory):
+            raise NoVerdict(blame.describe(found, found.failures))
+        return found
 
     async def _verify(
         self, place: Workplace, step: TaskStep, collected: handover.Collected
@@ -157,7 +161,8 @@ class TaskTrial:
         tests = [await self._runner.artifacts.get_files(each) for each in verifier.tests_digests]
         async with contextlib.AsyncExitStack() as stack:
             if verifier.HasField("environment"):
-                place = await stack.enter_async_context(self._open(verifier.environment, Agent()))
+                opening = self._open(verifier.environment, Agent(), has_tests=not tests)
+                place = await stack.enter_async_context(opening)
                 await handover.deliver(collected, place)
             stack.enter_context(place.phase(verifier.phase))
             variables, runtime = {**place.environment.variables, **verifier.phase.variables}, None
@@ -184,16 +189,19 @@ class TaskTrial:
             await control._take_steps()
         except (NoVerdict, SetupFailed, SandboxLost, _Forfeit) as error:
             is_unproven = isinstance(error, _Forfeit) or getattr(error, "counts_as_zero", False)
+            is_unproven |= not control._turns.all_ended_well and isinstance(error, SetupFailed)
             reason = f"the task does not work in a fresh sandbox either: {error}"
             raise NoVerdict(reason, counts_as_zero=is_unproven) from error
-        return Control(control._verification, has_solution)
+        return Control(control._verification, has_solution and control._turns.all_ended_well)
 
     @contextlib.asynccontextmanager
-    async def _open(self, environment: Environment, agent: Agent) -> AsyncIterator[Workplace]:
+    async def _open(
+        self, environment: Environment, agent: Agent, has_tests: bool = False
+    ) -> AsyncIterator[Workplace]:
         is_second = bool(self._place or self._parent)
         wait = _SECOND_SANDBOX_SECONDS if is_second else math.inf
         try:
-            async with Workplace.open(self._runner, environment, agent, wait) as place:
+            async with Workplace.open(self._runner, environment, agent, wait, has_tests) as place:
                 if image := place.sandbox.image:
                     self._run.result.image_aliases.update(image.aliases)
                 yield place
@@ -207,13 +215,20 @@ class TaskTrial:
         censor = permissions.redactor(self._runner.settings)
         found.problem = censor(found.problem)
         result.verifier_output, result.verifier_seconds = censor(found.output), found.seconds
-        known = self._run.failed_downloads
-        known.extend(sorted(found.failures.difference(known)))
+        result.verifier_out_of_memory = found.out_of_memory
         files = handover.as_files(collected | {VERIFIER_LOGS: found.logs})
         is_news = any(not name.endswith(("/test-stdout.txt", "/reward.txt")) for name in files)
         if is_news and sum(len(entry.data) for entry in files.values()) <= _MAX_KEPT_BYTES:
             files = {name: Entry(censor(entry.data), entry.kind) for name, entry in files.items()}
             result.files_digest = await self._runner.artifacts.put_files(files)
+
+    def _record_fault(self, fault: NoVerdict) -> None:
+        run, steps = self._run, self._run.result.steps
+        run.ClearField("failed_downloads")
+        run.MergeFrom(TaskRun(outcome=OUTCOME_UNSCORED, **dataclasses.asdict(fault)))
+        if steps and steps[-1].name:
+            run.reason = f"in step {steps[-1].name}, {run.reason}"
+        run.counts_as_zero &= self._turns.has_agent_begun
 
     def _as_fault(self, error: Exception) -> NoVerdict:
         if isinstance(error, NoVerdict):

@@ -37,8 +37,8 @@ class Turns:
         return sum(runtime.meter.spent_usd for runtime in self._runtimes)
 
     @property
-    def abandoned_usd(self) -> float:
-        return sum(runtime.abandoned().known_cost_usd for runtime in self._runtimes)
+    def all_ended_well(self) -> bool:
+        return all(each.outcome == OUTCOME_PASSED for each in self._results)
 
     async def by_solution(self, place: Workplace, step: TaskStep) -> AgentResult:
         sandbox, files = place.sandbox, await self._runner.artifacts.get_files(step.solution_digest)
@@ -69,17 +69,21 @@ class Turns:
             self._runtimes.append(runtime)
             done = await runtime.run(launch.argv(self._folder), variables, self._seconds(step))
         self.execution, dead_hosts = done, ", ".join(sorted(proxy.unreachable))
-        # On an open network, it is usual to try a host that is not there.
+        listed = set(filter(proxy.egress.allows, proxy.reached))
+        if runtime.meter.calls:  # then what it fetched from the task's hosts was no model call
+            proxy.reached = listed
+        self._spends.append(runtime.spend())
+        # On an open network it is usual to try a host that is not there, so that is no outage.
+        proxy.reached = listed
         proxy.unreachable = {host for host in proxy.unreachable if is_listed(host, proxy.egress)}
         has_worked = done.exit_code == 0 or bool(runtime.meter.last_answer)
         fault = await runtime.find_fault(done, delivered=has_worked)
-        if runtime.meter.calls:  # then what it fetched elsewhere was no model call
-            proxy.reached = set(filter(proxy.egress.allows, proxy.reached))
-        self._spends.append(runtime.spend())
         result = self._record(place, runtime.own_seconds(done), runtime.ending(done))
         result.spend.CopyFrom(self._spends[-1])
-        if dead_hosts and not result.reason:
-            result.reason = f"could not reach {dead_hosts}"
+        if dead_hosts:
+            result.reason = ", and ".join(
+                filter(None, [result.reason, f"could not reach {dead_hosts}"])
+            )
         if stop_reason := runtime.stop_reason():
             result.stop_reason = stop_reason
         return result, fault

@@ -20,9 +20,9 @@ from proctor.sandboxes.output import Execution
 from proctor.sandboxes.sandbox import Requirements, Sandbox
 from proctor.tasks import together
 from proctor.v1.agent_pb2 import Agent
-from proctor.v1.task_pb2 import Environment, Healthcheck, Phase, Task
+from proctor.v1.task_pb2 import Environment, Healthcheck, Phase, Task, TaskStep
 from proctor_supervisor import awake
-from proctor_supervisor.archive import Files
+from proctor_supervisor.archive import ArchiveError, Files
 
 TESTS, SOLUTION, VERIFIER_LOGS, ARTIFACTS = (
     "/tests",
@@ -51,7 +51,7 @@ class Workplace:
         self.environment, self.sandbox, self.proxy = environment, sandbox, proxy
         self.runtimes = runtimes_for(runner, environment)
         self._runner, self._granted = runner, granted
-        self._own_tests: Files = {}  # what the image has in /tests
+        self._own_tests: Files | None = {}  # what the image has in /tests; None if it stays there
 
     @classmethod
     @contextlib.asynccontextmanager
@@ -61,7 +61,9 @@ class Workplace:
         environment: Environment,
         agent: Agent,
         wait_seconds: float = math.inf,
+        has_tests: bool = False,
     ) -> AsyncIterator["Workplace"]:
+        """`has_tests` is for a verifier's own image, whose /tests are left as they are."""
         sandboxes = _sandboxes_for(runner, environment)
         install, _ = await runtimes_for(runner, environment).prepare(agent)
         if agent.HasField("script") and not environment.HasField("image"):
@@ -71,7 +73,7 @@ class Workplace:
         starting = sandboxes.with_gateway(0, install, granted, requirements, wait_seconds)
         async with starting as (sandbox, proxy):
             place = cls(runner, environment, sandbox, proxy, granted)
-            await place._set_up()
+            await place._set_up(has_tests)
             yield place
 
     @contextlib.contextmanager
@@ -91,22 +93,36 @@ class Workplace:
     async def bash(self, command: str, timeout: float, *arguments: str) -> Execution:
         return await self.sandbox.run(["bash", "-c", command, *arguments], timeout=timeout)
 
-    async def copy_in(self, digest: str, setup_script: str = "") -> None:
+    async def _check_shell(self) -> None:
+        done = await self.sandbox.run(["bash", "-c", ":"], folder="/", timeout=60)
+        if done.exit_code != 0:
+            raise SetupFailed(
+                f"the image cannot run bash as {self.sandbox.user}: it {ending(done)}"
+            )
+
+    async def _copy_in(self, digest: str, setup_script: str = "") -> None:
         """Copies files into the working directory, and runs `setup_script` if it is among them."""
         files = await self._runner.artifacts.get_files(digest)
         await self.sandbox.write(self.sandbox.folder, files)
         if setup_script in files:
             await self._run_setup(setup_script, ["bash", self.path(setup_script)])
 
+    async def prepare(self, step: TaskStep) -> None:
+        if step.agent.user:
+            await self._check_shell()
+        if step.workdir_digest:
+            await self._copy_in(step.workdir_digest, "setup.sh")
+        await self._wait_until_healthy(step.healthcheck)
+
     async def put_tests(self, layers: Sequence[Files]) -> None:
         """Removes the last verifier's tests and rewards, and any that an agent has put there."""
-        first, *rest = self._own_tests, *layers
-        await self.sandbox.write(TESTS, first, replace=True)
-        for files in rest:
+        if self._own_tests is not None:
+            await self.sandbox.write(TESTS, self._own_tests, replace=True)
+        for files in layers:
             await self.sandbox.write(TESTS, files)
         await self.sandbox.write(VERIFIER_LOGS, {}, replace=True, for_all=True)
 
-    async def wait_until_healthy(self, check: Healthcheck) -> None:
+    async def _wait_until_healthy(self, check: Healthcheck) -> None:
         started, failures = awake.now(), 0
         while check.command:
             is_starting = awake.now() - started < check.start_period_seconds
@@ -122,13 +138,14 @@ class Workplace:
     def path(self, path: str) -> str:
         return posixpath.join(self.sandbox.folder, path)
 
-    async def _set_up(self) -> None:
+    async def _set_up(self, has_tests: bool) -> None:
         environment, sandbox, variables = self.environment, self.sandbox, self.sandbox.environment
         self.proxy.egress = permissions.egress_for(environment.network, self._granted, frozenset())
         sandbox.leaves_running = True
         if sandbox.image:
             variables["AGENT_PYTHON"] = f"{images.RUNTIME}/python"
-            await self._start_image(sandbox.image)
+            await self._check_shell()
+            self._own_tests = None if has_tests else await self._read_own_tests()
         else:
             await sandbox.describe()  # an older supervisor would kill the agent's servers
             variables["PATH"] = f"{variables['HOME']}/.local/bin:{variables['PATH']}"
@@ -137,21 +154,19 @@ class Workplace:
         sandbox.folder = environment.workdir or sandbox.folder or _DEFAULT_WORKDIR
         for folder in (VERIFIER_LOGS, ARTIFACTS, "/logs/agent"):
             await sandbox.write(folder, {}, for_all=True)
-        await self.copy_in(environment.files_digest)
+        await self._copy_in(environment.files_digest)
         if sandbox.image and sandbox.image.entrypoint:
             await self.bash(_START_ENTRYPOINT, 60, "entrypoint", *sandbox.image.entrypoint)
         if environment.setup:
             await self._run_setup("the setup command", ["bash", "-ec", environment.setup])
-        await self.wait_until_healthy(environment.healthcheck)
+        await self._wait_until_healthy(environment.healthcheck)
 
-    async def _start_image(self, image: images.ImageConfig) -> None:
-        done = await self.sandbox.run(["bash", "-c", ":"], folder="/", timeout=60)
-        if done.exit_code != 0:
-            raise SetupFailed(f"the image {image.name} cannot run bash: it {ending(done)}")
-        found = await self.sandbox.read(TESTS)
-        self._own_tests = {
-            name.partition("/")[2]: each for name, each in found.items() if "/" in name
-        }
+    async def _read_own_tests(self) -> Files:
+        try:
+            found = await self.sandbox.read(TESTS)
+        except ArchiveError as error:
+            raise SetupFailed(f"cannot read the image's {TESTS}: {error}") from error
+        return {name.partition("/")[2]: each for name, each in found.items() if "/" in name}
 
     async def _run_setup(self, name: str, argv: list[str]) -> None:
         done = await self.sandbox.run(argv, timeout=self.environment.build_timeout_seconds)

@@ -84,6 +84,10 @@ class TaskView(View):
             what = f"the mean of {', '.join(chosen)}" if chosen[1:] else chosen[0]
             hint = "" if report.run.spec.reward else " --reward NAME chooses another reward."
             yield f"In {names}, the score is {one_line(what)}.{hint}"
+        if chosen_reward := report.run.spec.reward:
+            others = (t for t in scored if t.task.rewards and chosen_reward not in t.task.rewards)
+            if names := task_names(others):
+                yield f"{names} gave a single reward, and none named '{chosen_reward}'."
         stopped = [t for t in scored if len(t.task.steps) < t.task.step_count and t.score > 0]
         if names := task_names(t for t in stopped if not t.task.steps[-1].forfeit):
             yield (
