@@ -89,7 +89,8 @@ def _environment(commit: Commit, project: Project, image: str, prefix: str) -> F
     setup = scripts.setup(commit, project)
     if image:
         files = {f"environment/repository/{path}": entry for path, entry in commit.before.items()}
-        files["environment/Dockerfile"] = _entry(scripts.dockerfile(image, prefix, setup))
+        files["environment/Dockerfile"] = _entry(scripts.dockerfile(image, prefix))
+        files["environment/setup.sh"] = _entry("".join(f"{line}\n" for line in setup))
         return files | {"task.toml": _entry(scripts.task_toml(commit, project, []))}
     files = Files()
     for path, entry in commit.before.items():

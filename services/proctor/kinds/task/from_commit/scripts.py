@@ -62,15 +62,16 @@ build_timeout_sec = 1200
 {setup_key}"""
 
 
-def dockerfile(image: str, prefix: str, setup: list[str]) -> str:
-    script = json.dumps("\n".join(setup))
+def dockerfile(image: str, prefix: str) -> str:
     return f"""\
 FROM {image}
 USER root
+RUN command -v git || (apt-get update && apt-get install --yes --no-install-recommends git)
 ENV PATH={prefix}/bin:$PATH
 WORKDIR /app
 COPY repository/ ./
-RUN ["bash", "-ec", {script}]
+COPY setup.sh /opt/setup.sh
+RUN bash -e /opt/setup.sh
 """
 
 
