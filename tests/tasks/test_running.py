@@ -40,7 +40,7 @@ async def test_the_agent_has_the_environment_and_neither_tests_nor_solution(serv
     config = """
         [environment]
         workdir = "/srv/shop"
-        setup = "git init -q && echo $COLOUR > colour"
+        setup = "git init -q && git status && echo $COLOUR > colour"
         env = {COLOUR = "${NOT_LENT:-green}"}
         healthcheck = {command = "test -e colour"}
         [verifier]

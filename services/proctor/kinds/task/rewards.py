@@ -36,8 +36,8 @@ def is_full(score: float) -> bool:
 
 def show(reward: float) -> str:
     """Never rounds a reward to 0 or 1."""
-    text = f"{round(reward, 3):g}"
-    return f"{reward:.9g}" if text in ("0", "-0", "1") else text
+    nearby = (round(reward, digits) for digits in range(3, 10))
+    return f"{next((each for each in nearby if each not in (0, 1)), round(reward)):.9g}"
 
 
 def describe(rewards: Rewards) -> str:

@@ -2,6 +2,7 @@
 
 from statistics import fmean
 
+from proctor.display import output_tail
 from proctor.kinds.task.rewards import describe, is_full, show
 from proctor.rpc.server import Context
 from proctor.scorer.answers import copy_spend
@@ -70,5 +71,7 @@ def _shortfall(trial: Trial) -> str:
         reason += ", and ran out of memory"
     if step.agent.reason and step.agent.reason not in reason:
         reason += f" (the agent {step.agent.reason})"
+    if trial.specimen and (tail := output_tail(step.verifier_output, lines=2)):
+        reason += f", after printing: {tail}"
     stop = f"; it stopped after {len(steps)} of {count} steps" if len(steps) < count else ""
     return f"in step {step.name}, {reason}{stop}" if step.name else reason

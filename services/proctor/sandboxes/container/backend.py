@@ -91,7 +91,7 @@ class ContainerBackend:
         (engine, _), secret = await self.tools(), secrets.token_hex(16)
         own_image = self._configs.get(requirements.image)
         root, shared = (images.ROOT, images.ROOT / "shared") if own_image else (_ROOT, _SHARED)
-        arguments = [*_EVERY_CONTAINER, *engine.ulimits]
+        arguments = [*_EVERY_CONTAINER, *engine.run_options]
         if requirements.cpus:
             arguments.append(f"--cpus={min(requirements.cpus, engine.cpus):g}")
         if install:

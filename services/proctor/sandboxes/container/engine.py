@@ -66,6 +66,13 @@ class Engine:
         }
         return [f"--ulimit={name}={n}:{n}" for name, n in hard.items() if 0 < n < _LARGEST_LIMIT]
 
+    @property
+    def run_options(self) -> list[str]:
+        """Docker turns off `::1`, on which a server that binds `localhost` may listen."""
+        has_ipv6 = sys.platform != "linux" or Path("/proc/sys/net/ipv6").exists()
+        enable = ["--sysctl=net.ipv6.conf.all.disable_ipv6=0"] if has_ipv6 else []
+        return self.ulimits if self.is_podman else enable
+
     async def inspect(self, image: str) -> dict[str, Any] | None:
         """Returns None if the engine does not have the image."""
         try:
@@ -94,6 +101,8 @@ class Engine:
                 os.killpg(process.pid, signal.SIGTERM)
                 await uninterrupted(process.wait())
         if process.returncode != 0:
-            cause = output_tail((errors or output).decode(errors="replace"), lines=5, limit=900)
+            # A build repeats its commands, which can be long enough to hide the cause.
+            lines = (errors or output).decode(errors="replace").splitlines()
+            cause = output_tail("\n".join(line[:250] for line in lines), lines=5, limit=1300)
             raise EngineError(with_cause(f"`{name}` failed", cause))
         return output.decode(errors="replace")

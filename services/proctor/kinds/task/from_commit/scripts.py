@@ -27,7 +27,6 @@ replace the repository's tests and test configuration.
 def setup(commit: Commit, project: Project) -> list[str]:
     git = "git -c user.name=Proctor -c user.email=proctor@localhost"
     return [
-        "git config --global --add safe.directory /app  # the folder may belong to another user",
         "git init --quiet --initial-branch=main",
         "git add --all --force",
         f'{git} commit --quiet --allow-empty --message "Start of the task"',

@@ -81,7 +81,8 @@ async def verify(
         found.rewards = _rewards(done, files)
         found.scored_names = scored_names(found.rewards, task)
     except ValueError as error:
-        found.problem = with_cause(f"the verifier {error}", output_tail(found.output))
+        cause = "ran out of memory, and gave no reward" if done.out_of_memory else error
+        found.problem = with_cause(f"the verifier {cause}", output_tail(found.output))
     found.hosts = {*map(str, proxy.reached), *proxy.refused}
     found.unreachable = set(proxy.unreachable)
     found.failed_hosts = await downloads.failed_hosts(proxy)

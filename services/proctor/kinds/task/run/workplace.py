@@ -22,7 +22,7 @@ from proctor.tasks import together
 from proctor.v1.agent_pb2 import Agent
 from proctor.v1.task_pb2 import Environment, Healthcheck, Phase, Task, TaskStep
 from proctor_supervisor import awake
-from proctor_supervisor.archive import ArchiveError, Files
+from proctor_supervisor.archive import ArchiveError, Entry, Files
 
 TESTS, SOLUTION, VERIFIER_LOGS, ARTIFACTS = (
     "/tests",
@@ -31,6 +31,8 @@ TESTS, SOLUTION, VERIFIER_LOGS, ARTIFACTS = (
     "/logs/artifacts",
 )
 _DEFAULT_WORKDIR = "/app"
+# The working directory is a mount point that may belong to root, which git would not trust.
+_GIT_CONFIG = b"[safe]\n\tdirectory = *\n"
 # As under Harbor, an image's entrypoint is given a command that keeps its container alive.
 _START_ENTRYPOINT = '"$@" sh -c "sleep infinity" >/dev/null 2>&1 &'
 
@@ -148,6 +150,7 @@ class Workplace:
             self._own_tests = None if has_tests else await self._read_own_tests()
         else:
             await sandbox.describe()  # an older supervisor would kill the agent's servers
+            await sandbox.write(variables["HOME"], {".gitconfig": Entry(_GIT_CONFIG)})
             variables["PATH"] = f"{variables['HOME']}/.local/bin:{variables['PATH']}"
             variables["PYTHON"] = _sandboxes_for(self._runner, environment).python
         variables |= permissions.resolve(environment.variables, self._runner.settings, {})
