@@ -105,6 +105,7 @@ def test_an_unknown_key_is_pointed_out_once(load):
         (task("[verifier]\ntimeout_sec = nan"), r"'verifier.timeout_sec' must be a number"),
         (task('[environment]\nmemory = "lots"'), r"such as '2G'"),
         (task('[agent]\nnetwork_mode = "none"'), r"cannot be 'none'"),
+        (task('[agent]\nnetwork_mode = ""'), r"cannot be ''"),
         (task('[agent]\nallowed_hosts = ["a.test"]'), r"needs network_mode"),
         (task('agent = {network_mode = "allowlist", allowed_hosts = ["http://a"]}'), "no scheme"),
         (task('[environment]\ndocker_image = "--privileged"'), "not the name of an image"),

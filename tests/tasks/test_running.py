@@ -4,8 +4,9 @@ import pytest
 
 from proctor.errors import BadInput, NotReady
 from proctor.v1.agent_pb2 import Agent
+from proctor.v1.scheduler_pb2 import RetryRunRequest
 from proctor.v1.trial_pb2 import OUTCOME_FAILED, OUTCOME_PASSED
-from tests.support.provider import KEY, Refuse
+from tests.support.provider import KEY, Refuse, Say
 from tests.support.services import SUITE_SERVICES, embedded, served
 from tests.support.tasks import (
     CHECK,
@@ -163,10 +164,26 @@ async def test_each_phase_has_its_own_network(services, site):
     assert verdict(trial) == 1
 
 
-async def test_a_verifiers_model_calls_are_metered_and_have_no_key(provider, with_models):
+def calling_a_model(key):
     body = '{"model": "gpt-6-luna", "messages": [{"role": "user", "content": "Hi"}]}'
-    call = 'curl -s $OPENAI_BASE_URL/chat/completions -H "Authorization: Bearer $JUDGE"'
-    call += f" -d '{body}'"
+    options = f"""-H "Authorization: Bearer {key}" -d '{body}'"""
+    return f"curl -sf $OPENAI_BASE_URL/chat/completions {options}"
+
+
+async def test_a_budget_stops_the_agent_and_a_retry_goes_on(provider, with_models):
+    call = calling_a_model("$OPENAI_API_KEY")
+    provider.otherwise = lambda _: Say(usage={"prompt_tokens": 1000, "completion_tokens": 0})
+    money = {"prices": {"gpt-6-luna": {"input": 1000, "output": 0}}, "budget_usd": 1.5}
+    agent = f"set -e; {call}; {call}; {call}; {SOLVES}"
+    run, (trial,) = await with_models.run(await spec_for(with_models, task(), [agent], **money))
+    assert (verdict(trial), run.spent_usd) == ("left out", 2)
+    again = await with_models.client.retry_run(RetryRunRequest(run_id=run.id, budget_usd=9))
+    run, (trial,) = await with_models.finish(again)
+    assert (verdict(trial), trial.cost_usd, run.spent_usd) == (1, 3, 3)
+
+
+async def test_a_verifiers_model_calls_are_metered_and_have_no_key(provider, with_models):
+    call = calling_a_model("$JUDGE")
     test = rewarding(f"{call} | grep -q Hello && {CHECK}", first="env")
     files = task('[verifier.env]\nJUDGE = "${OPENAI_API_KEY}"', test)
     run, (trial,) = await with_models.run(await spec_for(with_models, files, [SOLVES]))

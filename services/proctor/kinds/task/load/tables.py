@@ -72,7 +72,7 @@ class Table:
         return items
 
     def choice(self, key: str, choices: Collection[str]) -> str:
-        if (word := self.text(key).lower()) and word not in choices:
+        if (word := self.text(key).lower()) not in choices and key in self:
             raise self.error(key, f"cannot be '{one_line(word)}'; {suggestion(word, choices)}")
         return word
 

@@ -149,8 +149,8 @@ class TaskReader:
 
     def _instruction(self, path: str) -> str:
         label = self._folder.label(path)
-        text = _CANARY.sub("", decode(self._folder.read(path), label))
-        if not text.strip():
+        text = _CANARY.sub("", decode(self._folder.read(path), label)).rstrip()
+        if not text:
             raise BadInput(f"{label}: this file is empty")
         if len(text.encode()) > MAX_ARGUMENT_BYTES:
             raise BadInput(f"{label}: an agent can take at most {MAX_ARGUMENT_BYTES >> 10} KiB")
