@@ -31,6 +31,10 @@ else
   done
   for build in "${builds[@]}"; do wait "$build"; done
   export TEST_SERVERS_IMAGE=localhost/proctor-test-servers TEST_PROXY=http://$NODE_IP:3128
+  # The container tests copy the agents of this image into volumes, which no later run can use.
+  id=$(podman image inspect --format '{{.Id}}' "localhost/proctor-sandbox:$TAG")
+  trap 'scripts/cluster/down.sh
+    podman volume ls --quiet --filter "name=proctor-${id:0:12}" | xargs -r podman volume rm >/dev/null || true' EXIT
   export TEST_ENGINE="podman --runtime runc" TEST_BARE_IMAGE=localhost/proctor-test-bare
   export TEST_TASK_REPOSITORY=127.0.0.1:$IMAGES_PORT/proctor-tasks
   export CONTAINERS_REGISTRIES_CONF=$STATE/config/registries.conf

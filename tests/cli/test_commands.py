@@ -28,7 +28,7 @@ def examples(tmp_path):
         ("run greeter", "such as --agent reference:plain"),
         ("run greeter build.sh", "_API_KEY is not set"),
         ("run greeter --agent reference:plane", "did you mean 'plain'?"),
-        ("run greeter --agent reference --sandbox docker", "choose from: kubernetes, local, none"),
+        ("run greeter --agent reference --sandbox docker", "choose from: container, kubernetes"),
         ("run greeter --agent reference --repeat 0", "--repeat"),
         ("run greeter --agent reference --concurrency 99999999999", "--concurrency"),
         ("run greeter --agent reference --detach", "--detach needs a server"),
