@@ -56,7 +56,8 @@ class Processes:
             launcher = self._limits.launcher if self._limits and not self._has_cgroup else []
             process, pipes = _start([*launcher, *argv], folder, request, stdin)
         except (OSError, ValueError) as error:
-            if getattr(error, "errno", 0) in _SHORTAGES and not self._running:
+            has_processes = self._running or self._keeps_leftovers
+            if getattr(error, "errno", 0) in _SHORTAGES and not has_processes:
                 raise  # no command can have caused it, so the sandbox counts as lost
             yield ExecuteResponse(stderr=f"cannot start {argv[0]}: {error}\n".encode())
             yield ExecuteResponse(exit_code=127)

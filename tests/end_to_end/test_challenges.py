@@ -207,6 +207,7 @@ def test_validate_measures_a_tester_and_ignores_the_scripts(proctor, provider):
         "false_alarms": 0,
         "undecided": 0,
         "missing_features_passed": 0,
+        **{name: [] for name in ("tasks_passing_untouched", "tasks_failing_solved", "flaky_tasks")},
     }
 
 

@@ -46,7 +46,7 @@ class OutOfDisk(SandboxLost):
 
 
 class Killed(SandboxLost):
-    """The supervisor of a task's image ended. An agent that is root may have brought that about."""
+    """The supervisor in a task's image ended or failed, which a root agent may have caused."""
 
 
 class Unwritable(SandboxLost):
@@ -396,7 +396,7 @@ class Sandbox:
                 raise raises(error.details()) from error
             is_gone = error.code() != grpc.StatusCode.FAILED_PRECONDITION
             loss = await self._find_loss(_REPORT_SECONDS if is_gone else 0)
-            kind = SandboxLost if is_gone else Unwritable
+            kind = Unwritable if not is_gone else Killed if self.image else SandboxLost
             raise loss or kind(f"the sandbox was lost: {error.details()}") from error
 
     async def _find_loss(self, seconds: float) -> SandboxLost | None:

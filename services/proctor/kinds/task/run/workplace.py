@@ -24,12 +24,8 @@ from proctor.v1.task_pb2 import Environment, Healthcheck, Phase, Task, TaskStep
 from proctor_supervisor import awake
 from proctor_supervisor.archive import ArchiveError, Entry, Files
 
-TESTS, SOLUTION, VERIFIER_LOGS, ARTIFACTS = (
-    "/tests",
-    "/solution",
-    "/logs/verifier",
-    "/logs/artifacts",
-)
+TESTS, SOLUTION = "/tests", "/solution"
+VERIFIER_LOGS, ARTIFACTS = "/logs/verifier", "/logs/artifacts"
 _DEFAULT_WORKDIR = "/app"
 # The working directory is a mount point that may belong to root, which git would not trust.
 _GIT_CONFIG = b"[safe]\n\tdirectory = *\n"
