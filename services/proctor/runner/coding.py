@@ -8,8 +8,8 @@ from proctor.runner.answering.base import MAX_ANSWER_BYTES, TOO_LONG
 from proctor.runner.launches import launch_for
 from proctor.runner.runtimes import AgentRuntimes, RuntimeLost
 from proctor.runner.sandboxed import InfrastructureFault, ending
+from proctor.sandboxes.base import Backend
 from proctor.sandboxes.output import Execution, Output
-from proctor.sandboxes.sandbox import Backend
 from proctor.v1.model_pb2 import STOP_REASON_UNFINISHED
 from proctor.v1.runner_pb2 import RunAgentRequest
 from proctor.v1.trial_pb2 import OUTCOME_FAILED, OUTCOME_PASSED, OUTCOME_UNSCORED, AgentResult

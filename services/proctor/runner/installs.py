@@ -16,8 +16,8 @@ from proctor.gateway.outages import refusal
 from proctor.loader import agents as agent_files
 from proctor.rpc.steps import progress
 from proctor.runner.sandboxed import ending
+from proctor.sandboxes.base import Install
 from proctor.sandboxes.network import Sandboxes
-from proctor.sandboxes.sandbox import Install
 from proctor.scratch import remove_tree
 from proctor.settings import Settings
 from proctor.v1.agent_pb2 import Agent

@@ -13,8 +13,9 @@ from proctor.models.providers import Providers
 from proctor.rpc.steps import charge
 from proctor.runner.installs import Installs
 from proctor.runner.sandboxed import AgentRuntime
+from proctor.sandboxes.base import Install
 from proctor.sandboxes.network import Sandboxes
-from proctor.sandboxes.sandbox import Install, OutOfDisk, Sandbox, SandboxLost
+from proctor.sandboxes.sandbox import OutOfDisk, Sandbox, SandboxLost
 from proctor.secrecy import Redactor, secrets_of
 from proctor.settings import Settings
 from proctor.v1.agent_pb2 import Agent

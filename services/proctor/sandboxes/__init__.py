@@ -7,9 +7,10 @@ from typing import Any
 from proctor import metrics
 from proctor.display import suggestion
 from proctor.errors import BadInput, NotReady
+from proctor.sandboxes.base import Backend, ReadFolder
 from proctor.sandboxes.local import LocalBackend
 from proctor.sandboxes.none import NoneBackend
-from proctor.sandboxes.sandbox import Backend, ReadFolder, Sandbox, SandboxLost
+from proctor.sandboxes.sandbox import Sandbox, SandboxLost
 from proctor.settings import Settings
 from proctor.v1.task_pb2 import Image
 

@@ -15,6 +15,8 @@ SUPERVISOR = [
     *("-I", "-S", "-X", "utf8", "-m", "proctor_supervisor"),
 ]
 ROOT = PurePosixPath("/var/lib/proctor")  # the supervisor's folder in a task's image
+SHARED = ROOT / "shared"
+SUPERVISOR_MIB = 64  # added to a task's memory, which the supervisor shares
 SEARCH_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 

@@ -15,9 +15,10 @@ from pathlib import Path, PurePosixPath
 
 from proctor.errors import NotReady
 from proctor.sandboxes import mounts
+from proctor.sandboxes.base import Install, ReadFolder, Requirements
 from proctor.sandboxes.node import Node, Replacement
 from proctor.sandboxes.process import SOCKET, Scratch, scratch_folder, supervised
-from proctor.sandboxes.sandbox import Install, ReadFolder, Requirements, Sandbox, SandboxLost
+from proctor.sandboxes.sandbox import Sandbox, SandboxLost
 from proctor.settings import DEFAULT_PORT, Settings
 from proctor.v1.task_pb2 import Image
 

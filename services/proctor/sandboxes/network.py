@@ -13,7 +13,8 @@ from proctor import sandboxes
 from proctor.errors import Misconfigured
 from proctor.gateway.egress import Egress
 from proctor.gateway.proxy import Proxy
-from proctor.sandboxes.sandbox import Install, Requirements, Sandbox
+from proctor.sandboxes.base import Install, Requirements
+from proctor.sandboxes.sandbox import Sandbox
 from proctor.settings import Settings
 from proctor_supervisor.archive import Entry
 
@@ -37,7 +38,7 @@ class Sandboxes:
 
     def __init__(self, settings: Settings) -> None:
         self.backend = sandboxes.backend(settings)
-        self.settings, self._hosts = settings, settings.allowed_hosts
+        self.settings = settings
         self._egress: Egress | None = None
         self._egress_lock, self._check_lock = asyncio.Lock(), asyncio.Lock()
         self._checked = False
@@ -76,7 +77,7 @@ class Sandboxes:
     async def egress(self) -> Egress:
         async with self._egress_lock:
             self._egress = self._egress or await asyncio.to_thread(
-                Egress.of_this_machine, self._hosts
+                Egress.of_this_machine, self.settings.allowed_hosts
             )
         return self._egress
 

@@ -10,9 +10,10 @@ from collections.abc import AsyncIterator, Sequence
 from pathlib import Path, PurePosixPath
 
 from proctor.errors import Misconfigured, NotReady
+from proctor.sandboxes.base import Install, ReadFolder, Requirements
 from proctor.sandboxes.node import Node, npm_commands
 from proctor.sandboxes.process import SOCKET, scratch_folder, supervised
-from proctor.sandboxes.sandbox import Install, ReadFolder, Requirements, Sandbox
+from proctor.sandboxes.sandbox import Sandbox
 from proctor.settings import Settings
 from proctor.v1.task_pb2 import Image
 

@@ -2,15 +2,12 @@
 
 import asyncio
 import contextlib
-import dataclasses
 import itertools
-import math
 import os
 import signal
 from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
-from typing import Protocol
+from pathlib import PurePosixPath
 
 import grpc
 
@@ -18,9 +15,7 @@ from proctor.display import one_line
 from proctor.errors import Misconfigured, ProctorError
 from proctor.sandboxes import images
 from proctor.sandboxes.output import Execution
-from proctor.settings import Limits
 from proctor.tasks import TaskSet
-from proctor.v1.task_pb2 import Image
 from proctor.v1.trial_pb2 import Pod
 from proctor_supervisor import archive, awake, snapshot
 from proctor_supervisor.pipes import Pipe
@@ -30,7 +25,6 @@ from proctor_supervisor.v1.supervisor_pb2_grpc import SupervisorServiceStub
 _KILLED = 128 + signal.SIGKILL, 128 + signal.SIGTERM
 _REPORT_SECONDS = 20  # how long a cluster may take to report why a pod ended
 MAX_CONNECTIONS = 128
-ReadFolder = Callable[[str], Awaitable[archive.Files]]  # takes an artifact's digest
 
 
 class SandboxLost(ProctorError):
@@ -58,74 +52,12 @@ class Unwritable(SandboxLost):
 
 
 @dataclass(frozen=True)
-class Requirements:
-    """What a task needs of its sandbox. Zero stands for the backend's default."""
-
-    image: str = ""  # as `Backend.image` returned it
-    folders: tuple[str, ...] = ()  # further writable folders of the default sandbox
-    cpus: float = 0
-    memory_mib: int = 0
-    disk_mib: int = 0
-
-    def applied_to(self, limits: Limits) -> Limits:
-        # These sandboxes keep their files in memory, so a task cannot raise that limit.
-        return dataclasses.replace(
-            limits,
-            memory_mib=self.memory_mib or limits.memory_mib,
-            disk_mib=min(self.disk_mib or limits.disk_mib, limits.disk_mib),
-        )
-
-
-@dataclass(frozen=True)
 class Streams:
     """Callbacks that supply a command's input, and receive its output as it is printed."""
 
     read_stdin: Callable[[], Awaitable[bytes]]  # returns b"" at the end of the input
     write_stdout: Callable[[bytes], Awaitable[None]]
     write_stderr: Callable[[bytes], Awaitable[None]]
-
-
-@dataclass(frozen=True)
-class Install:
-    """An agent's installed programs. A pod has them in its image, under the folder's name."""
-
-    folder: Path
-    writable: bool = False
-
-    @property
-    def inside(self) -> PurePosixPath:
-        return PurePosixPath("/opt/agents", self.folder.name)
-
-
-class Backend(Protocol):
-    name: str
-    on_this_machine: bool  # sandboxes run the machine's own programs
-    can_install: bool  # an agent's install step can write to an Install
-
-    async def check(self) -> None:
-        """Raises NotReady if the sandboxes would lack the isolation that the backend promises."""
-
-    async def require_current_node(self) -> None:
-        """Makes sure that later sandboxes get a recent Node, or raises Misconfigured."""
-
-    async def image(self, image: Image, read: ReadFolder, seconds: float) -> str:
-        """Makes a task's image ready within `seconds`, and returns its name. Raises NotReady."""
-
-    def start(
-        self,
-        *,
-        port: int = 0,
-        programs: Sequence[Path] = (),
-        install: Install | None = None,
-        retry_seconds: float = math.inf,
-        requirements: Requirements = Requirements(),
-    ) -> contextlib.AbstractAsyncContextManager["Sandbox"]:
-        """Starts a sandbox. Leaving the block kills everything inside it.
-
-        `port` is the requested $PORT. `programs` are folders on the machine that the sandbox must
-        see. The sandbox finds `install` in $INSTALL_DIR.
-        Raises Full if there is still no room for a sandbox after `retry_seconds`.
-        """
 
 
 @dataclass(frozen=True)
@@ -185,13 +117,12 @@ class Sandbox:
         self.environment = {"PATH": images.SEARCH_PATH, "HOSTNAME": "sandbox", **image.variables}
 
     async def describe(self) -> pb.DescribeResponse:
-        try:
-            async with self._translate_errors(grpc.StatusCode.UNIMPLEMENTED, NotImplementedError):
-                return await self._stub.Describe(
-                    pb.DescribeRequest(), metadata=self._secret, timeout=60
-                )
-        except NotImplementedError as error:
-            raise Misconfigured("the sandbox image is too old to run tasks") from error
+        def too_old(_: str) -> Exception:
+            return Misconfigured("the sandbox image is too old to run tasks")
+
+        async with self._translate_errors(grpc.StatusCode.UNIMPLEMENTED, too_old):
+            request = pb.DescribeRequest()
+            return await self._stub.Describe(request, metadata=self._secret, timeout=60)
 
     async def run(
         self,
@@ -387,13 +318,15 @@ class Sandbox:
 
     @contextlib.asynccontextmanager
     async def _translate_errors(
-        self, expected: grpc.StatusCode | None = None, raises: type[Exception] = SandboxLost
+        self,
+        expected: grpc.StatusCode | None = None,
+        raises: Callable[[str], Exception] = SandboxLost,
     ) -> AsyncIterator[None]:
         try:
             yield
         except grpc.aio.AioRpcError as error:
             if error.code() == expected:
-                raise raises(error.details()) from error
+                raise raises(error.details() or "") from error
             is_gone = error.code() != grpc.StatusCode.FAILED_PRECONDITION
             loss = await self._find_loss(_REPORT_SECONDS if is_gone else 0)
             kind = Unwritable if not is_gone else Killed if self.image else SandboxLost

@@ -9,19 +9,12 @@ from pathlib import Path, PurePosixPath
 
 from proctor.errors import Misconfigured
 from proctor.sandboxes import images, node
+from proctor.sandboxes.base import Install, ReadFolder, Requirements
 from proctor.sandboxes.container.builder import Builder
 from proctor.sandboxes.container.connection import running
 from proctor.sandboxes.container.engine import Engine, EngineError
 from proctor.sandboxes.images import ImageConfig
-from proctor.sandboxes.sandbox import (
-    Install,
-    Killed,
-    ReadFolder,
-    Requirements,
-    Sandbox,
-    SandboxInfo,
-    SandboxLost,
-)
+from proctor.sandboxes.sandbox import Killed, Sandbox, SandboxInfo, SandboxLost
 from proctor.settings import DEFAULT_PORT, Settings
 from proctor.v1.task_pb2 import Image
 from proctor_supervisor.archive import Files
@@ -29,7 +22,7 @@ from proctor_supervisor.service import digest_of
 
 _ROOT, _SHARED = PurePosixPath("/sandbox"), PurePosixPath("/opt/shared")
 _NOBODY = "65534:65534"
-_SUPERVISOR_MIB, _SPARE_PROCESSES = 64, 256
+_SPARE_PROCESSES = 256
 _PULL_SECONDS = 3600
 # The supervisor needs these to act for the sandbox's user. Its commands have none.
 _CAPABILITIES = "CHOWN", "DAC_OVERRIDE", "FOWNER", "KILL", "SETGID", "SETUID", "SYS_PTRACE"
@@ -90,7 +83,7 @@ class ContainerBackend:
     ) -> AsyncIterator[Sandbox]:
         (engine, _), secret = await self.tools(), secrets.token_hex(16)
         own_image = self._configs.get(requirements.image)
-        root, shared = (images.ROOT, images.ROOT / "shared") if own_image else (_ROOT, _SHARED)
+        root, shared = (images.ROOT, images.SHARED) if own_image else (_ROOT, _SHARED)
         arguments = [*_EVERY_CONTAINER, *engine.run_options]
         if requirements.cpus:
             arguments.append(f"--cpus={min(requirements.cpus, engine.cpus):g}")
@@ -156,7 +149,7 @@ class ContainerBackend:
         ]
 
     def _hard_limits(self, memory_mib: int) -> list[str]:
-        memory = f"{memory_mib + _SUPERVISOR_MIB}m"
+        memory = f"{memory_mib + images.SUPERVISOR_MIB}m"
         processes = self._limits.processes + _SPARE_PROCESSES
         return [f"--memory={memory}", f"--memory-swap={memory}", f"--pids-limit={processes}"]
 

@@ -11,10 +11,10 @@ from pathlib import Path
 import proctor_supervisor
 from proctor.errors import BadInput
 from proctor.rpc.steps import progress
+from proctor.sandboxes.base import ReadFolder
 from proctor.sandboxes.container import dockerfile
 from proctor.sandboxes.container.engine import Engine, EngineError
 from proctor.sandboxes.images import ImageConfig
-from proctor.sandboxes.sandbox import ReadFolder
 from proctor.scratch import private_folder
 from proctor.settings import bundled_image
 from proctor.v1.task_pb2 import Image

@@ -17,18 +17,12 @@ from proctor.errors import Full, NotReady, ProctorError
 from proctor.rpc.channels import open_channel
 from proctor.rpc.steps import progress
 from proctor.sandboxes import images, node
+from proctor.sandboxes.base import Install, ReadFolder, Requirements
 from proctor.sandboxes.kubernetes import manifests, network_check, status
 from proctor.sandboxes.kubernetes.anchor import Anchor
 from proctor.sandboxes.kubernetes.api import Api, Json, Refused
 from proctor.sandboxes.kubernetes.forward import forwarded
-from proctor.sandboxes.sandbox import (
-    Install,
-    ReadFolder,
-    Requirements,
-    Sandbox,
-    SandboxInfo,
-    SandboxLost,
-)
+from proctor.sandboxes.sandbox import Sandbox, SandboxInfo, SandboxLost
 from proctor.settings import DEFAULT_PORT, PodSettings, Settings
 from proctor.tasks import uninterrupted
 from proctor.v1.task_pb2 import Image
@@ -117,7 +111,7 @@ class KubernetesBackend:
         name, secret = f"sandbox-{secrets.token_hex(6)}", secrets.token_hex(16)
         spec = manifests.pod_spec(settings, digest_of(secret), requirements, install)
         has_keeper = not requirements.image
-        shared = manifests.SHARED if has_keeper else images.ROOT / "shared"
+        shared = manifests.SHARED if has_keeper else images.SHARED
 
         async def share(folder: str, files: Files) -> PurePosixPath:
             await sandbox.upload_to_keeper(files, shared / folder)

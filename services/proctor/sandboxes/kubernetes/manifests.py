@@ -8,9 +8,9 @@ from kubernetes.utils.quantity import parse_quantity
 
 from proctor.errors import BadInput
 from proctor.sandboxes import images
+from proctor.sandboxes.base import Install, Requirements
 from proctor.sandboxes.kubernetes.api import Json
 from proctor.sandboxes.process import SUPERVISOR_ENVIRONMENT
-from proctor.sandboxes.sandbox import Install, Requirements
 from proctor.settings import PodSettings
 
 ROOT, SHARED = PurePosixPath("/sandbox"), PurePosixPath("/opt/shared")
@@ -25,7 +25,7 @@ _KEEPER_RESOURCES = {
     "limits": {"cpu": "1", "memory": "1Gi", "ephemeral-storage": "512Mi"},  # the largest snapshot
 }
 _NOBODY = 65534
-_SUPERVISOR_MIB, _COPIES_MIB = 64, 1024  # what Proctor itself takes of a task's memory and disk
+_COPIES_MIB = 1024  # added to a task's disk, for the supervisor and the agent
 _TAINT = re.compile(r"([^=:]+)(?:=([^=:]*))?(?::(NoSchedule|PreferNoSchedule|NoExecute))?")
 
 
@@ -133,7 +133,7 @@ def _resources(settings: PodSettings, wanted: Requirements) -> Json:
     limits = _LIMITS | _pairs(settings.limits, "PROCTOR_POD_LIMITS")
     own = {
         "cpu": wanted.cpus and f"{wanted.cpus * 1000:.0f}m",
-        "memory": wanted.memory_mib and f"{wanted.memory_mib + _SUPERVISOR_MIB}Mi",
+        "memory": wanted.memory_mib and f"{wanted.memory_mib + images.SUPERVISOR_MIB}Mi",
         "ephemeral-storage": wanted.disk_mib and f"{wanted.disk_mib + _COPIES_MIB}Mi",
     }
     for name, limit in own.items():

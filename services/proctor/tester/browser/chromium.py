@@ -15,9 +15,10 @@ from proctor.display import output_tail, with_cause
 from proctor.errors import NotReady
 from proctor.gateway.egress import Egress
 from proctor.gateway.proxy import Proxy
+from proctor.sandboxes.base import Backend
 from proctor.sandboxes.none import NoneBackend
 from proctor.sandboxes.output import Execution
-from proctor.sandboxes.sandbox import Backend, Sandbox, SandboxLost
+from proctor.sandboxes.sandbox import Sandbox, SandboxLost
 from proctor.scratch import private_folder
 from proctor.settings import Settings
 from proctor.tasks import TaskSet, background, uninterrupted

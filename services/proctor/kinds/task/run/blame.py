@@ -34,8 +34,7 @@ class Control:
 
 
 def is_doubtful(found: Verification) -> bool:
-    has_trouble = found.problem or found.failures or found.out_of_memory
-    return not found.is_forged and (found.is_contested or (bool(has_trouble) and not found.is_full))
+    return not found.is_forged and (found.is_contested or found.fell_short_in_trouble)
 
 
 def describe(found: Verification, failures: set[str]) -> str:

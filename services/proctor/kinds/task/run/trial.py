@@ -150,7 +150,7 @@ class TaskTrial:
             return found
         if not self._request.agent.HasField("reference"):
             return await blame.settle(found, await self._control(), verify_and_record)
-        if not found.is_full and (found.problem or found.failures or found.out_of_memory):
+        if found.fell_short_in_trouble:
             raise NoVerdict(blame.describe(found, found.failures))
         return found
 

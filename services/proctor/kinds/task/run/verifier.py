@@ -54,6 +54,10 @@ class Verification:
     def failures(self) -> set[str]:
         return self.failed_hosts | self.failure_messages
 
+    @property
+    def fell_short_in_trouble(self) -> bool:
+        return not self.is_full and bool(self.problem or self.failures or self.out_of_memory)
+
 
 async def verify(
     place: Workplace,

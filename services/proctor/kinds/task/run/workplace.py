@@ -15,9 +15,10 @@ from proctor.runner.context import RunnerContext
 from proctor.runner.runtimes import AgentRuntimes
 from proctor.runner.sandboxed import ending
 from proctor.sandboxes import images
+from proctor.sandboxes.base import Requirements
 from proctor.sandboxes.network import Sandboxes
 from proctor.sandboxes.output import Execution
-from proctor.sandboxes.sandbox import Requirements, Sandbox
+from proctor.sandboxes.sandbox import Sandbox
 from proctor.tasks import together
 from proctor.v1.agent_pb2 import Agent
 from proctor.v1.task_pb2 import Environment, Healthcheck, Phase, Task, TaskStep
