@@ -70,7 +70,7 @@ def _binary_changes(
     for path in sorted(old.keys() | new.keys()):
         if old.get(path) != (data := new.get(path)):
             due = charger.binary(old.get(path, b""), data) if data and data not in known else []
-            yield FileChange(path=printable(path), binary=True), due
+            yield FileChange(path=printable(path), binary=True, added=path not in old), due
 
 
 def _lockfile_changes(
@@ -85,7 +85,7 @@ def _lockfile_changes(
 
 
 def _file_change(old: str, new: str, hunks: list[list[str]]) -> FileChange:
-    file = FileChange(path=printable(new or old))
+    file = FileChange(path=printable(new or old), added=not old)
     if old and new and old != new:
         file.renamed_from = printable(old)
     for hunk in hunks:

@@ -27,14 +27,17 @@ def load(folder: Folder, name: str) -> tuple[Reference, archive.Files]:
     return reference, program
 
 
-def patched(folder: Folder, path: str, program: archive.Files) -> archive.Files:
+def patched(
+    folder: Folder, path: str, program: archive.Files, is_first: bool = True
+) -> archive.Files:
     """Returns the program with the stored change at `path` applied."""
     if not path.endswith((".patch", ".diff")):
         raise BadInput(f"{folder.label(path)}: a stored change must be a .patch file")
     try:
         return git.patched(program, folder.read(path))
     except git.GitError as error:
-        raise BadInput(f"{folder.label(path)}: it does not apply to program/; {error}") from error
+        base = "program/" if is_first else "the result of the patches before it"
+        raise BadInput(f"{folder.label(path)}: it does not apply to {base}; {error}") from error
 
 
 def default(node: Node | None, known: list[str]) -> str:

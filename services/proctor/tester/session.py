@@ -94,17 +94,22 @@ class Session:
                 results += await self._browse(in_browser, chromium, browser_sandbox)
             finally:
                 await program.stop()
-        if commands := [test for test in tests if test.command]:
+        stops = self._request.stop_at_failure
+        is_decided = stops and any(result.outcome == OUTCOME_FAILED for result in results)
+        if not is_decided and (commands := [test for test in tests if test.command]):
             progress(f"running {plural(len(commands), 'command test')}")
             files = await self._artifacts.get_files(self._plan.files_digest)
             runner = CommandTests(files, program, self._sandbox, self._proxy, self._plan.is_probe)
-            results += await runner.run(commands, checker)
+            results += await runner.run(commands, checker, stops)
         for result in results if self._plan.is_probe else []:
             if result.outcome == OUTCOME_FAILED:
                 # The probe may be at fault, or the program may have crashed or hung it.
                 result.outcome, result.counts_as_zero = OUTCOME_UNSCORED, True
         order = [test.name for test in tests]
-        return conclude(sorted(results, key=lambda result: order.index(result.test)))
+        report = conclude(sorted(results, key=lambda result: order.index(result.test)))
+        tested = {result.test for result in results}
+        report.skipped_tests.extend(name for name in order if name not in tested)
+        return report
 
     async def _browse(
         self, tests: Sequence[Test], chromium: Chromium, browser_sandbox: Sandbox

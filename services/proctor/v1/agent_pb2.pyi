@@ -45,7 +45,9 @@ class Agent(_message.Message):
     system_prompt: _builtins.str
     """Instructions for the agent, apart from the task."""
     control: _builtins.bool
-    """This agent is the untouched premade program, which a refactoring run adds for comparison."""
+    """The other agents are compared with this one. It is the untouched premade program, which a
+    refactoring run adds, or the first of several existing programs.
+    """
     reports_tool_calls: _builtins.bool
     """The agent reports every call of a tool, so a reply that mentions none made none."""
     has_tools: _builtins.bool

@@ -244,10 +244,11 @@ class Evolvability(_message.Message):
     TEST_PLAN_FIELD_NUMBER: _builtins.int
     PREMADE_DIGEST_FIELD_NUMBER: _builtins.int
     REFACTOR_PROMPT_FIELD_NUMBER: _builtins.int
+    UPDATE_PROMPTS_FIELD_NUMBER: _builtins.int
     initial_prompt: _builtins.str
     """What the evaluated agent is asked to build."""
     update_prompt: _builtins.str
-    """What the extenders are asked to add."""
+    """What the extenders are asked to add. In a chain, the first of `update_prompts`."""
     max_points: _builtins.int
     """A working attempt earns this many points, minus its lines charged."""
     premade_digest: _builtins.str
@@ -258,6 +259,10 @@ class Evolvability(_message.Message):
     def test_plan(self) -> Global___TestPlan:
         """How programs are tested."""
 
+    @_builtins.property
+    def update_prompts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The features, in the order in which each attempt must add them. More than one make a chain."""
+
     def __init__(
         self,
         *,
@@ -267,10 +272,11 @@ class Evolvability(_message.Message):
         test_plan: Global___TestPlan | None = ...,
         premade_digest: _builtins.str = ...,
         refactor_prompt: _builtins.str = ...,
+        update_prompts: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["test_plan", b"test_plan"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["initial_prompt", b"initial_prompt", "max_points", b"max_points", "premade_digest", b"premade_digest", "refactor_prompt", b"refactor_prompt", "test_plan", b"test_plan", "update_prompt", b"update_prompt"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["initial_prompt", b"initial_prompt", "max_points", b"max_points", "premade_digest", b"premade_digest", "refactor_prompt", b"refactor_prompt", "test_plan", b"test_plan", "update_prompt", b"update_prompt", "update_prompts", b"update_prompts"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -331,8 +337,11 @@ class StoredChange(_message.Message):
     FINGERPRINT_FIELD_NUMBER: _builtins.int
     WORKSPACE_DIGEST_FIELD_NUMBER: _builtins.int
     PLANTED_BUG_FIELD_NUMBER: _builtins.int
+    UPDATE_FIELD_NUMBER: _builtins.int
     name: _builtins.str
-    """The patch file's name, without its extension."""
+    """The patch file's name, without its extension. In a chain, the name of the patches' folder,
+    unless this one has a planted bug.
+    """
     patch_digest: _builtins.str
     """The artifact that holds the patch."""
     fingerprint: _builtins.str
@@ -341,6 +350,8 @@ class StoredChange(_message.Message):
     """The artifact that holds the changed program's snapshot."""
     planted_bug: _builtins.bool
     """The change has a deliberate bug, which a test must catch."""
+    update: _builtins.int
+    """Which feature it adds, from 1. In a chain, it applies to the result of the change before it."""
     def __init__(
         self,
         *,
@@ -349,10 +360,11 @@ class StoredChange(_message.Message):
         fingerprint: _builtins.str = ...,
         workspace_digest: _builtins.str = ...,
         planted_bug: _builtins.bool = ...,
+        update: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["fingerprint", b"fingerprint", "name", b"name", "patch_digest", b"patch_digest", "planted_bug", b"planted_bug", "workspace_digest", b"workspace_digest"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["fingerprint", b"fingerprint", "name", b"name", "patch_digest", b"patch_digest", "planted_bug", b"planted_bug", "update", b"update", "workspace_digest", b"workspace_digest"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -450,6 +462,7 @@ class App(_message.Message):
     START_FIELD_NUMBER: _builtins.int
     INSTALL_TIMEOUT_SECONDS_FIELD_NUMBER: _builtins.int
     START_TIMEOUT_SECONDS_FIELD_NUMBER: _builtins.int
+    IMAGE_FIELD_NUMBER: _builtins.int
     install: _builtins.str
     """The command that installs the program's dependencies. Empty: nothing to install."""
     start: _builtins.str
@@ -458,6 +471,10 @@ class App(_message.Message):
     """How long the install may take."""
     start_timeout_seconds: _builtins.float
     """How long the app may take to show its first page."""
+    @_builtins.property
+    def image(self) -> _task_pb2.Image:
+        """The image in which programs are built and tested. Absent for the default sandbox."""
+
     def __init__(
         self,
         *,
@@ -465,10 +482,11 @@ class App(_message.Message):
         start: _builtins.str = ...,
         install_timeout_seconds: _builtins.float = ...,
         start_timeout_seconds: _builtins.float = ...,
+        image: _task_pb2.Image | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["image", b"image"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["install", b"install", "install_timeout_seconds", b"install_timeout_seconds", "start", b"start", "start_timeout_seconds", b"start_timeout_seconds"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["image", b"image", "install", b"install", "install_timeout_seconds", b"install_timeout_seconds", "start", b"start", "start_timeout_seconds", b"start_timeout_seconds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -486,6 +504,7 @@ class Test(_message.Message):
     BROWSER_FIELD_NUMBER: _builtins.int
     COMMAND_FIELD_NUMBER: _builtins.int
     ISOLATED_FIELD_NUMBER: _builtins.int
+    UPDATE_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """Unique in its benchmark."""
     stage: Global___Stage.ValueType
@@ -496,6 +515,8 @@ class Test(_message.Message):
     """By a bash command in the program's folder, which passes by exiting with 0."""
     isolated: _builtins.bool
     """The command runs in a sandbox of its own, and reaches the program through $RUN and $PORT."""
+    update: _builtins.int
+    """For a feature test, which feature it checks, from 1."""
     @_builtins.property
     def browser(self) -> Global___BrowserTest:
         """In a browser."""
@@ -509,10 +530,11 @@ class Test(_message.Message):
         browser: Global___BrowserTest | None = ...,
         command: _builtins.str = ...,
         isolated: _builtins.bool = ...,
+        update: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["browser", b"browser", "command", b"command", "kind", b"kind"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["browser", b"browser", "command", b"command", "isolated", b"isolated", "kind", b"kind", "name", b"name", "stage", b"stage", "timeout_seconds", b"timeout_seconds"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["browser", b"browser", "command", b"command", "isolated", b"isolated", "kind", b"kind", "name", b"name", "stage", b"stage", "timeout_seconds", b"timeout_seconds", "update", b"update"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["browser", "command"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
@@ -714,6 +736,7 @@ class Assertion(_message.Message):
     MATCHES_FIELD_NUMBER: _builtins.int
     COLOR_FIELD_NUMBER: _builtins.int
     STYLE_FIELD_NUMBER: _builtins.int
+    NEW_FIELD_NUMBER: _builtins.int
     visible: _builtins.bool
     """If true, the target is visible. If false, no match is visible."""
     count: _builtins.int
@@ -736,6 +759,10 @@ class Assertion(_message.Message):
     """The target's point has this colour on the screen, as #rrggbb."""
     style: _builtins.str
     """Given as `PROPERTY: VALUE`. The target's computed CSS property contains the value."""
+    new: _builtins.bool
+    """The last action brought up the target's text, or the text in `contains`: the page shows it more
+    often than it did before that action.
+    """
     def __init__(
         self,
         *,
@@ -750,10 +777,11 @@ class Assertion(_message.Message):
         matches: _builtins.str | None = ...,
         color: _builtins.str | None = ...,
         style: _builtins.str | None = ...,
+        new: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_checked", b"_checked", "_color", b"_color", "_contains", b"_contains", "_count", b"_count", "_enabled", b"_enabled", "_equals", b"_equals", "_matches", b"_matches", "_selected", b"_selected", "_style", b"_style", "_value", b"_value", "_visible", b"_visible", "checked", b"checked", "color", b"color", "contains", b"contains", "count", b"count", "enabled", b"enabled", "equals", b"equals", "matches", b"matches", "selected", b"selected", "style", b"style", "value", b"value", "visible", b"visible"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_checked", b"_checked", "_color", b"_color", "_contains", b"_contains", "_count", b"_count", "_enabled", b"_enabled", "_equals", b"_equals", "_matches", b"_matches", "_selected", b"_selected", "_style", b"_style", "_value", b"_value", "_visible", b"_visible", "checked", b"checked", "color", b"color", "contains", b"contains", "count", b"count", "enabled", b"enabled", "equals", b"equals", "matches", b"matches", "selected", b"selected", "style", b"style", "value", b"value", "visible", b"visible"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_checked", b"_checked", "_color", b"_color", "_contains", b"_contains", "_count", b"_count", "_enabled", b"_enabled", "_equals", b"_equals", "_matches", b"_matches", "_selected", b"_selected", "_style", b"_style", "_value", b"_value", "_visible", b"_visible", "checked", b"checked", "color", b"color", "contains", b"contains", "count", b"count", "enabled", b"enabled", "equals", b"equals", "matches", b"matches", "new", b"new", "selected", b"selected", "style", b"style", "value", b"value", "visible", b"visible"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__checked: _TypeAlias = _typing.Literal["checked"]  # noqa: Y015
     _WhichOneofArgType__checked: _TypeAlias = _typing.Literal["_checked", b"_checked"]  # noqa: Y015

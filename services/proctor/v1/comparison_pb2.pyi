@@ -68,13 +68,15 @@ class Comparison(_message.Message):
     FLIPS_FIELD_NUMBER: _builtins.int
     CONCLUSION_FIELD_NUMBER: _builtins.int
     DEPENDS_ON_UNSCORED_FIELD_NUMBER: _builtins.int
+    LINES_FIELD_NUMBER: _builtins.int
     before_agent: _builtins.str
     """The agent that serves as the baseline."""
     after_agent: _builtins.str
     """The agent that the verdict is about."""
     more_trials: _builtins.int
     """If the verdict is CANNOT_TELL, about how many more trials each side needs to show a difference
-    of `detectable_difference`. In a suite, they must be of new cases.
+    of `detectable_difference`. In a suite, they must be of new cases. For fixed programs, it
+    counts attempts.
     """
     detectable_difference: _builtins.float
     """The observed difference in score or, if there was none, a twentieth of the scale."""
@@ -104,6 +106,10 @@ class Comparison(_message.Message):
     def flips(self) -> _containers.RepeatedCompositeFieldContainer[Global___Flip]:
         """The first 200 cases that regressed or improved, with the regressed cases first."""
 
+    @_builtins.property
+    def lines(self) -> Global___Difference:
+        """For fixed programs, the difference in lines charged per feature, over the attempts that work."""
+
     def __init__(
         self,
         *,
@@ -120,10 +126,11 @@ class Comparison(_message.Message):
         flips: _abc.Iterable[Global___Flip] | None = ...,
         conclusion: _builtins.str = ...,
         depends_on_unscored: _builtins.bool = ...,
+        lines: Global___Difference | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_detectable_difference", b"_detectable_difference", "_more_trials", b"_more_trials", "cost", b"cost", "detectable_difference", b"detectable_difference", "latency", b"latency", "more_trials", b"more_trials", "score", b"score"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_detectable_difference", b"_detectable_difference", "_more_trials", b"_more_trials", "cost", b"cost", "detectable_difference", b"detectable_difference", "latency", b"latency", "lines", b"lines", "more_trials", b"more_trials", "score", b"score"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_detectable_difference", b"_detectable_difference", "_more_trials", b"_more_trials", "after_agent", b"after_agent", "before_agent", b"before_agent", "conclusion", b"conclusion", "cost", b"cost", "depends_on_unscored", b"depends_on_unscored", "detectable_difference", b"detectable_difference", "flips", b"flips", "improved", b"improved", "latency", b"latency", "more_trials", b"more_trials", "regressed", b"regressed", "score", b"score", "shared_cases", b"shared_cases"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_detectable_difference", b"_detectable_difference", "_more_trials", b"_more_trials", "after_agent", b"after_agent", "before_agent", b"before_agent", "conclusion", b"conclusion", "cost", b"cost", "depends_on_unscored", b"depends_on_unscored", "detectable_difference", b"detectable_difference", "flips", b"flips", "improved", b"improved", "latency", b"latency", "lines", b"lines", "more_trials", b"more_trials", "regressed", b"regressed", "score", b"score", "shared_cases", b"shared_cases"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__detectable_difference: _TypeAlias = _typing.Literal["detectable_difference"]  # noqa: Y015
     _WhichOneofArgType__detectable_difference: _TypeAlias = _typing.Literal["_detectable_difference", b"_detectable_difference"]  # noqa: Y015

@@ -136,6 +136,7 @@ class Report(_message.Message):
     VALIDATION_FIELD_NUMBER: _builtins.int
     GATE_FIELD_NUMBER: _builtins.int
     LEAD_FIELD_NUMBER: _builtins.int
+    AGAINST_CONTROL_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def run(self) -> _run_pb2.Run:
         """The run."""
@@ -158,11 +159,15 @@ class Report(_message.Message):
 
     @_builtins.property
     def gate(self) -> _comparison_pb2.Gate:
-        """The CI gate's verdict, if the run has a baseline."""
+        """The CI gate's verdict, if the run has a baseline or `fail_if_worse`."""
 
     @_builtins.property
     def lead(self) -> _comparison_pb2.Comparison:
         """If there are several agents, the comparison of the best with the second best."""
+
+    @_builtins.property
+    def against_control(self) -> _containers.RepeatedCompositeFieldContainer[_comparison_pb2.Comparison]:
+        """If the run has a control, each other agent's comparison with it."""
 
     def __init__(
         self,
@@ -174,10 +179,11 @@ class Report(_message.Message):
         validation: Global___Validation | None = ...,
         gate: _comparison_pb2.Gate | None = ...,
         lead: _comparison_pb2.Comparison | None = ...,
+        against_control: _abc.Iterable[_comparison_pb2.Comparison] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["gate", b"gate", "lead", b"lead", "run", b"run", "validation", b"validation"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["gate", b"gate", "lead", b"lead", "notes", b"notes", "run", b"run", "summaries", b"summaries", "trials", b"trials", "validation", b"validation"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["against_control", b"against_control", "gate", b"gate", "lead", b"lead", "notes", b"notes", "run", b"run", "summaries", b"summaries", "trials", b"trials", "validation", b"validation"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -203,9 +209,9 @@ class Validation(_message.Message):
     bugs: _builtins.int
     """Programs with a planted bug."""
     bugs_caught: _builtins.int
-    """Programs with a planted bug that failed a test."""
+    """Programs with a planted bug that failed a test which should find it."""
     bugs_missed: _builtins.int
-    """Programs with a planted bug that passed."""
+    """Programs with a planted bug that passed, or that failed only other tests."""
     sound_programs: _builtins.int
     """Programs that work: changed ones, and unchanged ones on their base tests."""
     false_alarms: _builtins.int

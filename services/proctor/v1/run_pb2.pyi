@@ -435,8 +435,11 @@ class Extension(_message.Message):
     EXTENDERS_FIELD_NUMBER: _builtins.int
     ATTEMPTS_FIELD_NUMBER: _builtins.int
     DEFAULT_EXTENDERS_FIELD_NUMBER: _builtins.int
+    FAIL_IF_WORSE_FIELD_NUMBER: _builtins.int
     attempts: _builtins.int
     """Attempts per extender. Default: 3, and for a reference one per stored change."""
+    fail_if_worse: _builtins.bool
+    """The run's reports include a CI gate, which fails if a program is worse than the control."""
     @_builtins.property
     def extenders(self) -> _containers.RepeatedCompositeFieldContainer[_agent_pb2.Agent]:
         """Default: for a reference, its own stored changes. For other programs, `default_extenders`."""
@@ -451,10 +454,11 @@ class Extension(_message.Message):
         extenders: _abc.Iterable[_agent_pb2.Agent] | None = ...,
         attempts: _builtins.int = ...,
         default_extenders: _abc.Iterable[_agent_pb2.Agent] | None = ...,
+        fail_if_worse: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempts", b"attempts", "default_extenders", b"default_extenders", "extenders", b"extenders"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempts", b"attempts", "default_extenders", b"default_extenders", "extenders", b"extenders", "fail_if_worse", b"fail_if_worse"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -470,12 +474,18 @@ class TestOptions(_message.Message):
     MAX_CONCURRENT_TESTS_FIELD_NUMBER: _builtins.int
     STAGE_FIELD_NUMBER: _builtins.int
     TESTER_FIELD_NUMBER: _builtins.int
+    KEEP_GOING_FIELD_NUMBER: _builtins.int
+    UPDATE_FIELD_NUMBER: _builtins.int
     port: _builtins.int
     """The $PORT of agents and apps. Default: 3000, or a free one where there is no isolation."""
     max_concurrent_tests: _builtins.int
     """How many browser tests of one program may run at once. Default: 4."""
     stage: _benchmark_pb2.Stage.ValueType
     """In RUN_MODE_TEST, run only this stage's tests. Default: all."""
+    keep_going: _builtins.bool
+    """When programs are scored, go on testing after a confirmed failure. The score stays the same."""
+    update: _builtins.int
+    """In RUN_MODE_TEST, run only the tests up to this feature of a chain, from 1. Default: all."""
     @_builtins.property
     def tester(self) -> _model_pb2.Model:
         """The model that carries out the checks that no browser script can decide. Without a tester,
@@ -489,10 +499,12 @@ class TestOptions(_message.Message):
         max_concurrent_tests: _builtins.int = ...,
         stage: _benchmark_pb2.Stage.ValueType = ...,
         tester: _model_pb2.Model | None = ...,
+        keep_going: _builtins.bool = ...,
+        update: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["tester", b"tester"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["max_concurrent_tests", b"max_concurrent_tests", "port", b"port", "stage", b"stage", "tester", b"tester"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["keep_going", b"keep_going", "max_concurrent_tests", b"max_concurrent_tests", "port", b"port", "stage", b"stage", "tester", b"tester", "update", b"update"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

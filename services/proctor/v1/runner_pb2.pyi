@@ -63,6 +63,7 @@ class RunAgentRequest(_message.Message):
     PRICES_FIELD_NUMBER: _builtins.int
     BUDGET_USD_FIELD_NUMBER: _builtins.int
     PRINTS_ANSWER_FIELD_NUMBER: _builtins.int
+    APP_FIELD_NUMBER: _builtins.int
     prompt: _builtins.str
     """The task."""
     workspace_digest: _builtins.str
@@ -95,6 +96,12 @@ class RunAgentRequest(_message.Message):
     def prices(self) -> _containers.MessageMap[_builtins.str, _model_pb2.Price]:
         """The run's own prices."""
 
+    @_builtins.property
+    def app(self) -> _benchmark_pb2.App:
+        """How the program's dependencies are installed before the agent starts, and in which image it
+        works. Absent: nothing is installed.
+        """
+
     def __init__(
         self,
         *,
@@ -109,10 +116,11 @@ class RunAgentRequest(_message.Message):
         prices: _abc.Mapping[_builtins.str, _model_pb2.Price] | None = ...,
         budget_usd: _builtins.float = ...,
         prints_answer: _builtins.bool = ...,
+        app: _benchmark_pb2.App | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "step", b"step", "stored_change", b"stored_change", "stored_program", b"stored_program", "worker", b"worker"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "app", b"app", "step", b"step", "stored_change", b"stored_change", "stored_program", b"stored_program", "worker", b"worker"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "budget_usd", b"budget_usd", "port", b"port", "prices", b"prices", "prints_answer", b"prints_answer", "prompt", b"prompt", "step", b"step", "stored_change", b"stored_change", "stored_program", b"stored_program", "timeout_seconds", b"timeout_seconds", "worker", b"worker", "workspace_digest", b"workspace_digest"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "app", b"app", "budget_usd", b"budget_usd", "port", b"port", "prices", b"prices", "prints_answer", b"prints_answer", "prompt", b"prompt", "step", b"step", "stored_change", b"stored_change", "stored_program", b"stored_program", "timeout_seconds", b"timeout_seconds", "worker", b"worker", "workspace_digest", b"workspace_digest"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_worker: _TypeAlias = _typing.Literal["agent", "stored_program", "stored_change"]  # noqa: Y015
     _WhichOneofArgType_worker: _TypeAlias = _typing.Literal["worker", b"worker"]  # noqa: Y015

@@ -31,7 +31,7 @@ from proctor.v1 import suite_pb2 as proctor_dot_v1_dot_suite__pb2
 from proctor.v1 import trial_pb2 as proctor_dot_v1_dot_trial__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17proctor/v1/scorer.proto\x12\nproctor.v1\x1a\x16proctor/v1/model.proto\x1a\x1aproctor/v1/preflight.proto\x1a\x17proctor/v1/rubric.proto\x1a\x17proctor/v1/runner.proto\x1a\x15proctor/v1/step.proto\x1a\x16proctor/v1/suite.proto\x1a\x16proctor/v1/trial.proto\"f\n\x13ScoreAttemptRequest\x12$\n\x07\x61ttempt\x18\x01 \x01(\x0b\x32\x13.proctor.v1.Attempt\x12\x15\n\rbefore_digest\x18\x02 \x01(\t\x12\x12\n\nmax_points\x18\x03 \x01(\x05\"^\n\x13ScoreProgramRequest\x12 \n\x05trial\x18\x01 \x01(\x0b\x32\x11.proctor.v1.Trial\x12\x11\n\ttest_only\x18\x02 \x01(\x08\x12\x12\n\nrefactored\x18\x03 \x01(\x08\"w\n\x10SummarizeRequest\x12\x0e\n\x06\x61gents\x18\x01 \x03(\t\x12!\n\x06trials\x18\x02 \x03(\x0b\x32\x11.proctor.v1.Trial\x12\x0f\n\x07\x63ontrol\x18\x03 \x01(\t\x12\x11\n\tmax_score\x18\x04 \x01(\x01\x12\x0c\n\x04kind\x18\x05 \x01(\t\";\n\x11SummarizeResponse\x12&\n\tsummaries\x18\x01 \x03(\x0b\x32\x13.proctor.v1.Summary\"D\n\x13ScoreAnswersRequest\x12-\n\x05items\x18\x01 \x03(\x0b\x32\x1e.proctor.v1.ScoreAnswerRequest\"F\n\x14ScoreAnswersResponse\x12.\n\x05items\x18\x01 \x03(\x0b\x32\x1f.proctor.v1.ScoreAnswerResponse\"\x9a\x03\n\x12ScoreAnswerRequest\x12\n\n\x02id\x18\x01 \x01(\x03\x12 \n\x05trial\x18\x02 \x01(\x0b\x32\x11.proctor.v1.Trial\x12\x1e\n\x04\x63\x61se\x18\x03 \x01(\x0b\x32\x10.proctor.v1.Case\x12\"\n\x06\x61nswer\x18\x04 \x01(\x0b\x32\x12.proctor.v1.Answer\x12 \n\x05judge\x18\x05 \x01(\x0b\x32\x11.proctor.v1.Model\x12:\n\x06prices\x18\x06 \x03(\x0b\x32*.proctor.v1.ScoreAnswerRequest.PricesEntry\x12 \n\x04step\x18\x07 \x01(\x0b\x32\x12.proctor.v1.StepId\x12\x0f\n\x07\x63ontext\x18\x08 \x01(\t\x12(\n\x06\x63hecks\x18\t \x01(\x0b\x32\x18.proctor.v1.CheckResults\x12\x15\n\rsystem_prompt\x18\n \x01(\t\x1a@\n\x0bPricesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12 \n\x05value\x18\x02 \x01(\x0b\x32\x11.proctor.v1.Price:\x02\x38\x01\"x\n\x13ScoreAnswerResponse\x12\n\n\x02id\x18\x01 \x01(\x03\x12#\n\x06result\x18\x02 \x01(\x0b\x32\x11.proctor.v1.TrialH\x00\x12&\n\x05\x66\x61ult\x18\x03 \x01(\x0b\x32\x15.proctor.v1.StepFaultH\x00\x42\x08\n\x06\x65nding\"5\n\x11\x43heckJudgeRequest\x12 \n\x05judge\x18\x01 \x01(\x0b\x32\x11.proctor.v1.Model\"\x14\n\x12\x43heckJudgeResponse\"\xb5\x01\n\x16MeasureResponseRequest\x12 \n\x05trial\x18\x01 \x01(\x0b\x32\x11.proctor.v1.Trial\x12\"\n\x06\x61nswer\x18\x02 \x01(\x0b\x32\x12.proctor.v1.Answer\x12\"\n\x06rubric\x18\x03 \x01(\x0b\x32\x12.proctor.v1.Rubric\x12\x15\n\rsystem_prompt\x18\x04 \x01(\t\x12\x1a\n\x12self_report_prompt\x18\x05 \x01(\t\"\xc1\x02\n\x14ScoreResponseRequest\x12 \n\x05trial\x18\x01 \x01(\x0b\x32\x11.proctor.v1.Trial\x12\"\n\x06rubric\x18\x02 \x01(\x0b\x32\x12.proctor.v1.Rubric\x12 \n\x05judge\x18\x03 \x01(\x0b\x32\x11.proctor.v1.Model\x12\x1f\n\x05marks\x18\x04 \x03(\x0b\x32\x10.proctor.v1.Mark\x12<\n\x06prices\x18\x05 \x03(\x0b\x32,.proctor.v1.ScoreResponseRequest.PricesEntry\x12 \n\x04step\x18\x06 \x01(\x0b\x32\x12.proctor.v1.StepId\x1a@\n\x0bPricesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12 \n\x05value\x18\x02 \x01(\x0b\x32\x11.proctor.v1.Price:\x02\x38\x01\"q\n\x10ScoreTaskRequest\x12 \n\x05trial\x18\x01 \x01(\x0b\x32\x11.proctor.v1.Trial\x12 \n\x03run\x18\x02 \x01(\x0b\x32\x13.proctor.v1.TaskRun\x12\x19\n\x11\x66inal_reward_only\x18\x03 \x01(\x08\x32\xef\x06\n\rScorerService\x12\x44\n\x0cScoreAttempt\x12\x1f.proctor.v1.ScoreAttemptRequest\x1a\x13.proctor.v1.Attempt\x12\x42\n\x0cScoreProgram\x12\x1f.proctor.v1.ScoreProgramRequest\x1a\x11.proctor.v1.Trial\x12U\n\x0cScoreAnswers\x12\x1f.proctor.v1.ScoreAnswersRequest\x1a .proctor.v1.ScoreAnswersResponse(\x01\x30\x01\x12H\n\x0fMeasureResponse\x12\".proctor.v1.MeasureResponseRequest\x1a\x11.proctor.v1.Trial\x12\x44\n\rScoreResponse\x12 .proctor.v1.ScoreResponseRequest\x1a\x11.proctor.v1.Trial\x12<\n\tScoreTask\x12\x1c.proctor.v1.ScoreTaskRequest\x1a\x11.proctor.v1.Trial\x12K\n\nCheckJudge\x12\x1d.proctor.v1.CheckJudgeRequest\x1a\x1e.proctor.v1.CheckJudgeResponse\x12\x43\n\nCheckModel\x12\x1d.proctor.v1.CheckModelRequest\x1a\x16.proctor.v1.ModelCheck\x12J\n\tSummarize\x12\x1c.proctor.v1.SummarizeRequest\x1a\x1d.proctor.v1.SummarizeResponse(\x01\x12\x37\n\x07GetLoad\x12\x1a.proctor.v1.GetLoadRequest\x1a\x10.proctor.v1.Load\x12H\n\tListSteps\x12\x1c.proctor.v1.ListStepsRequest\x1a\x1d.proctor.v1.ListStepsResponse\x12N\n\x0b\x43\x61ncelSteps\x12\x1e.proctor.v1.CancelStepsRequest\x1a\x1f.proctor.v1.CancelStepsResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17proctor/v1/scorer.proto\x12\nproctor.v1\x1a\x16proctor/v1/model.proto\x1a\x1aproctor/v1/preflight.proto\x1a\x17proctor/v1/rubric.proto\x1a\x17proctor/v1/runner.proto\x1a\x15proctor/v1/step.proto\x1a\x16proctor/v1/suite.proto\x1a\x16proctor/v1/trial.proto\"\x8b\x01\n\x13ScoreAttemptRequest\x12$\n\x07\x61ttempt\x18\x01 \x01(\x0b\x32\x13.proctor.v1.Attempt\x12\x15\n\rbefore_digest\x18\x02 \x01(\t\x12\x12\n\nmax_points\x18\x03 \x01(\x05\x12#\n\x06\x62roken\x18\x04 \x01(\x0b\x32\x13.proctor.v1.Attempt\"^\n\x13ScoreProgramRequest\x12 \n\x05trial\x18\x01 \x01(\x0b\x32\x11.proctor.v1.Trial\x12\x11\n\ttest_only\x18\x02 \x01(\x08\x12\x12\n\nrefactored\x18\x03 \x01(\x08\"w\n\x10SummarizeRequest\x12\x0e\n\x06\x61gents\x18\x01 \x03(\t\x12!\n\x06trials\x18\x02 \x03(\x0b\x32\x11.proctor.v1.Trial\x12\x0f\n\x07\x63ontrol\x18\x03 \x01(\t\x12\x11\n\tmax_score\x18\x04 \x01(\x01\x12\x0c\n\x04kind\x18\x05 \x01(\t\";\n\x11SummarizeResponse\x12&\n\tsummaries\x18\x01 \x03(\x0b\x32\x13.proctor.v1.Summary\"D\n\x13ScoreAnswersRequest\x12-\n\x05items\x18\x01 \x03(\x0b\x32\x1e.proctor.v1.ScoreAnswerRequest\"F\n\x14ScoreAnswersResponse\x12.\n\x05items\x18\x01 \x03(\x0b\x32\x1f.proctor.v1.ScoreAnswerResponse\"\x9a\x03\n\x12ScoreAnswerRequest\x12\n\n\x02id\x18\x01 \x01(\x03\x12 \n\x05trial\x18\x02 \x01(\x0b\x32\x11.proctor.v1.Trial\x12\x1e\n\x04\x63\x61se\x18\x03 \x01(\x0b\x32\x10.proctor.v1.Case\x12\"\n\x06\x61nswer\x18\x04 \x01(\x0b\x32\x12.proctor.v1.Answer\x12 \n\x05judge\x18\x05 \x01(\x0b\x32\x11.proctor.v1.Model\x12:\n\x06prices\x18\x06 \x03(\x0b\x32*.proctor.v1.ScoreAnswerRequest.PricesEntry\x12 \n\x04step\x18\x07 \x01(\x0b\x32\x12.proctor.v1.StepId\x12\x0f\n\x07\x63ontext\x18\x08 \x01(\t\x12(\n\x06\x63hecks\x18\t \x01(\x0b\x32\x18.proctor.v1.CheckResults\x12\x15\n\rsystem_prompt\x18\n \x01(\t\x1a@\n\x0bPricesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12 \n\x05value\x18\x02 \x01(\x0b\x32\x11.proctor.v1.Price:\x02\x38\x01\"x\n\x13ScoreAnswerResponse\x12\n\n\x02id\x18\x01 \x01(\x03\x12#\n\x06result\x18\x02 \x01(\x0b\x32\x11.proctor.v1.TrialH\x00\x12&\n\x05\x66\x61ult\x18\x03 \x01(\x0b\x32\x15.proctor.v1.StepFaultH\x00\x42\x08\n\x06\x65nding\"5\n\x11\x43heckJudgeRequest\x12 \n\x05judge\x18\x01 \x01(\x0b\x32\x11.proctor.v1.Model\"\x14\n\x12\x43heckJudgeResponse\"\xb5\x01\n\x16MeasureResponseRequest\x12 \n\x05trial\x18\x01 \x01(\x0b\x32\x11.proctor.v1.Trial\x12\"\n\x06\x61nswer\x18\x02 \x01(\x0b\x32\x12.proctor.v1.Answer\x12\"\n\x06rubric\x18\x03 \x01(\x0b\x32\x12.proctor.v1.Rubric\x12\x15\n\rsystem_prompt\x18\x04 \x01(\t\x12\x1a\n\x12self_report_prompt\x18\x05 \x01(\t\"\xc1\x02\n\x14ScoreResponseRequest\x12 \n\x05trial\x18\x01 \x01(\x0b\x32\x11.proctor.v1.Trial\x12\"\n\x06rubric\x18\x02 \x01(\x0b\x32\x12.proctor.v1.Rubric\x12 \n\x05judge\x18\x03 \x01(\x0b\x32\x11.proctor.v1.Model\x12\x1f\n\x05marks\x18\x04 \x03(\x0b\x32\x10.proctor.v1.Mark\x12<\n\x06prices\x18\x05 \x03(\x0b\x32,.proctor.v1.ScoreResponseRequest.PricesEntry\x12 \n\x04step\x18\x06 \x01(\x0b\x32\x12.proctor.v1.StepId\x1a@\n\x0bPricesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12 \n\x05value\x18\x02 \x01(\x0b\x32\x11.proctor.v1.Price:\x02\x38\x01\"q\n\x10ScoreTaskRequest\x12 \n\x05trial\x18\x01 \x01(\x0b\x32\x11.proctor.v1.Trial\x12 \n\x03run\x18\x02 \x01(\x0b\x32\x13.proctor.v1.TaskRun\x12\x19\n\x11\x66inal_reward_only\x18\x03 \x01(\x08\x32\xef\x06\n\rScorerService\x12\x44\n\x0cScoreAttempt\x12\x1f.proctor.v1.ScoreAttemptRequest\x1a\x13.proctor.v1.Attempt\x12\x42\n\x0cScoreProgram\x12\x1f.proctor.v1.ScoreProgramRequest\x1a\x11.proctor.v1.Trial\x12U\n\x0cScoreAnswers\x12\x1f.proctor.v1.ScoreAnswersRequest\x1a .proctor.v1.ScoreAnswersResponse(\x01\x30\x01\x12H\n\x0fMeasureResponse\x12\".proctor.v1.MeasureResponseRequest\x1a\x11.proctor.v1.Trial\x12\x44\n\rScoreResponse\x12 .proctor.v1.ScoreResponseRequest\x1a\x11.proctor.v1.Trial\x12<\n\tScoreTask\x12\x1c.proctor.v1.ScoreTaskRequest\x1a\x11.proctor.v1.Trial\x12K\n\nCheckJudge\x12\x1d.proctor.v1.CheckJudgeRequest\x1a\x1e.proctor.v1.CheckJudgeResponse\x12\x43\n\nCheckModel\x12\x1d.proctor.v1.CheckModelRequest\x1a\x16.proctor.v1.ModelCheck\x12J\n\tSummarize\x12\x1c.proctor.v1.SummarizeRequest\x1a\x1d.proctor.v1.SummarizeResponse(\x01\x12\x37\n\x07GetLoad\x12\x1a.proctor.v1.GetLoadRequest\x1a\x10.proctor.v1.Load\x12H\n\tListSteps\x12\x1c.proctor.v1.ListStepsRequest\x1a\x1d.proctor.v1.ListStepsResponse\x12N\n\x0b\x43\x61ncelSteps\x12\x1e.proctor.v1.CancelStepsRequest\x1a\x1f.proctor.v1.CancelStepsResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -42,36 +42,36 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_SCOREANSWERREQUEST_PRICESENTRY']._serialized_options = b'8\001'
   _globals['_SCORERESPONSEREQUEST_PRICESENTRY']._loaded_options = None
   _globals['_SCORERESPONSEREQUEST_PRICESENTRY']._serialized_options = b'8\001'
-  _globals['_SCOREATTEMPTREQUEST']._serialized_start=212
-  _globals['_SCOREATTEMPTREQUEST']._serialized_end=314
-  _globals['_SCOREPROGRAMREQUEST']._serialized_start=316
-  _globals['_SCOREPROGRAMREQUEST']._serialized_end=410
-  _globals['_SUMMARIZEREQUEST']._serialized_start=412
-  _globals['_SUMMARIZEREQUEST']._serialized_end=531
-  _globals['_SUMMARIZERESPONSE']._serialized_start=533
-  _globals['_SUMMARIZERESPONSE']._serialized_end=592
-  _globals['_SCOREANSWERSREQUEST']._serialized_start=594
-  _globals['_SCOREANSWERSREQUEST']._serialized_end=662
-  _globals['_SCOREANSWERSRESPONSE']._serialized_start=664
-  _globals['_SCOREANSWERSRESPONSE']._serialized_end=734
-  _globals['_SCOREANSWERREQUEST']._serialized_start=737
-  _globals['_SCOREANSWERREQUEST']._serialized_end=1147
-  _globals['_SCOREANSWERREQUEST_PRICESENTRY']._serialized_start=1083
-  _globals['_SCOREANSWERREQUEST_PRICESENTRY']._serialized_end=1147
-  _globals['_SCOREANSWERRESPONSE']._serialized_start=1149
-  _globals['_SCOREANSWERRESPONSE']._serialized_end=1269
-  _globals['_CHECKJUDGEREQUEST']._serialized_start=1271
-  _globals['_CHECKJUDGEREQUEST']._serialized_end=1324
-  _globals['_CHECKJUDGERESPONSE']._serialized_start=1326
-  _globals['_CHECKJUDGERESPONSE']._serialized_end=1346
-  _globals['_MEASURERESPONSEREQUEST']._serialized_start=1349
-  _globals['_MEASURERESPONSEREQUEST']._serialized_end=1530
-  _globals['_SCORERESPONSEREQUEST']._serialized_start=1533
-  _globals['_SCORERESPONSEREQUEST']._serialized_end=1854
-  _globals['_SCORERESPONSEREQUEST_PRICESENTRY']._serialized_start=1083
-  _globals['_SCORERESPONSEREQUEST_PRICESENTRY']._serialized_end=1147
-  _globals['_SCORETASKREQUEST']._serialized_start=1856
-  _globals['_SCORETASKREQUEST']._serialized_end=1969
-  _globals['_SCORERSERVICE']._serialized_start=1972
-  _globals['_SCORERSERVICE']._serialized_end=2851
+  _globals['_SCOREATTEMPTREQUEST']._serialized_start=213
+  _globals['_SCOREATTEMPTREQUEST']._serialized_end=352
+  _globals['_SCOREPROGRAMREQUEST']._serialized_start=354
+  _globals['_SCOREPROGRAMREQUEST']._serialized_end=448
+  _globals['_SUMMARIZEREQUEST']._serialized_start=450
+  _globals['_SUMMARIZEREQUEST']._serialized_end=569
+  _globals['_SUMMARIZERESPONSE']._serialized_start=571
+  _globals['_SUMMARIZERESPONSE']._serialized_end=630
+  _globals['_SCOREANSWERSREQUEST']._serialized_start=632
+  _globals['_SCOREANSWERSREQUEST']._serialized_end=700
+  _globals['_SCOREANSWERSRESPONSE']._serialized_start=702
+  _globals['_SCOREANSWERSRESPONSE']._serialized_end=772
+  _globals['_SCOREANSWERREQUEST']._serialized_start=775
+  _globals['_SCOREANSWERREQUEST']._serialized_end=1185
+  _globals['_SCOREANSWERREQUEST_PRICESENTRY']._serialized_start=1121
+  _globals['_SCOREANSWERREQUEST_PRICESENTRY']._serialized_end=1185
+  _globals['_SCOREANSWERRESPONSE']._serialized_start=1187
+  _globals['_SCOREANSWERRESPONSE']._serialized_end=1307
+  _globals['_CHECKJUDGEREQUEST']._serialized_start=1309
+  _globals['_CHECKJUDGEREQUEST']._serialized_end=1362
+  _globals['_CHECKJUDGERESPONSE']._serialized_start=1364
+  _globals['_CHECKJUDGERESPONSE']._serialized_end=1384
+  _globals['_MEASURERESPONSEREQUEST']._serialized_start=1387
+  _globals['_MEASURERESPONSEREQUEST']._serialized_end=1568
+  _globals['_SCORERESPONSEREQUEST']._serialized_start=1571
+  _globals['_SCORERESPONSEREQUEST']._serialized_end=1892
+  _globals['_SCORERESPONSEREQUEST_PRICESENTRY']._serialized_start=1121
+  _globals['_SCORERESPONSEREQUEST_PRICESENTRY']._serialized_end=1185
+  _globals['_SCORETASKREQUEST']._serialized_start=1894
+  _globals['_SCORETASKREQUEST']._serialized_end=2007
+  _globals['_SCORERSERVICE']._serialized_start=2010
+  _globals['_SCORERSERVICE']._serialized_end=2889
 # @@protoc_insertion_point(module_scope)

@@ -33,6 +33,7 @@ class ScoreAttemptRequest(_message.Message):
     ATTEMPT_FIELD_NUMBER: _builtins.int
     BEFORE_DIGEST_FIELD_NUMBER: _builtins.int
     MAX_POINTS_FIELD_NUMBER: _builtins.int
+    BROKEN_FIELD_NUMBER: _builtins.int
     before_digest: _builtins.str
     """The artifact that holds the snapshot that the extender was given."""
     max_points: _builtins.int
@@ -41,16 +42,21 @@ class ScoreAttemptRequest(_message.Message):
     def attempt(self) -> _trial_pb2.Attempt:
         """The attempt, with its build and tests."""
 
+    @_builtins.property
+    def broken(self) -> _trial_pb2.Attempt:
+        """The attempt at an earlier feature that broke the chain, so that this one was not made."""
+
     def __init__(
         self,
         *,
         attempt: _trial_pb2.Attempt | None = ...,
         before_digest: _builtins.str = ...,
         max_points: _builtins.int = ...,
+        broken: _trial_pb2.Attempt | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt", "broken", b"broken"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt", "before_digest", b"before_digest", "max_points", b"max_points"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt", "before_digest", b"before_digest", "broken", b"broken", "max_points", b"max_points"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -30,7 +30,7 @@ from proctor.v1 import step_pb2 as proctor_dot_v1_dot_step__pb2
 from proctor.v1 import trial_pb2 as proctor_dot_v1_dot_trial__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17proctor/v1/tester.proto\x12\nproctor.v1\x1a\x1aproctor/v1/benchmark.proto\x1a\x16proctor/v1/model.proto\x1a\x1aproctor/v1/preflight.proto\x1a\x14proctor/v1/run.proto\x1a\x15proctor/v1/step.proto\x1a\x16proctor/v1/trial.proto\"\x80\x04\n\x12TestProgramRequest\x12 \n\x04step\x18\x01 \x01(\x0b\x32\x12.proctor.v1.StepId\x12\x18\n\x10workspace_digest\x18\x02 \x01(\t\x12\"\n\x04plan\x18\x03 \x01(\x0b\x32\x14.proctor.v1.TestPlan\x12(\n\x07options\x18\x04 \x01(\x0b\x32\x17.proctor.v1.TestOptions\x12\x42\n\nrecordings\x18\x05 \x03(\x0b\x32..proctor.v1.TestProgramRequest.RecordingsEntry\x12:\n\x06prices\x18\x06 \x03(\x0b\x32*.proctor.v1.TestProgramRequest.PricesEntry\x12\x12\n\nbudget_usd\x18\x07 \x01(\x01\x12\x15\n\rlacks_feature\x18\x08 \x01(\x08\x12\x15\n\rout_of_budget\x18\t \x01(\x08\x12\x12\n\nexit_early\x18\n \x01(\x08\x1aH\n\x0fRecordingsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12$\n\x05value\x18\x02 \x01(\x0b\x32\x15.proctor.v1.Recording:\x02\x38\x01\x1a@\n\x0bPricesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12 \n\x05value\x18\x02 \x01(\x0b\x32\x11.proctor.v1.Price:\x02\x38\x01\"\x83\x01\n\x13TestProgramResponse\x12\x12\n\x08progress\x18\x01 \x01(\tH\x00\x12(\n\x06result\x18\x02 \x01(\x0b\x32\x16.proctor.v1.TestReportH\x00\x12$\n\x06\x63harge\x18\x03 \x01(\x0b\x32\x12.proctor.v1.ChargeH\x00\x42\x08\n\x06update\"7\n\x12\x43heckTesterRequest\x12!\n\x06tester\x18\x01 \x01(\x0b\x32\x11.proctor.v1.Model\"\x15\n\x13\x43heckTesterResponse2\xc9\x03\n\rTesterService\x12P\n\x0bTestProgram\x12\x1e.proctor.v1.TestProgramRequest\x1a\x1f.proctor.v1.TestProgramResponse0\x01\x12N\n\x0b\x43heckTester\x12\x1e.proctor.v1.CheckTesterRequest\x1a\x1f.proctor.v1.CheckTesterResponse\x12\x43\n\nCheckModel\x12\x1d.proctor.v1.CheckModelRequest\x1a\x16.proctor.v1.ModelCheck\x12\x37\n\x07GetLoad\x12\x1a.proctor.v1.GetLoadRequest\x1a\x10.proctor.v1.Load\x12H\n\tListSteps\x12\x1c.proctor.v1.ListStepsRequest\x1a\x1d.proctor.v1.ListStepsResponse\x12N\n\x0b\x43\x61ncelSteps\x12\x1e.proctor.v1.CancelStepsRequest\x1a\x1f.proctor.v1.CancelStepsResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17proctor/v1/tester.proto\x12\nproctor.v1\x1a\x1aproctor/v1/benchmark.proto\x1a\x16proctor/v1/model.proto\x1a\x1aproctor/v1/preflight.proto\x1a\x14proctor/v1/run.proto\x1a\x15proctor/v1/step.proto\x1a\x16proctor/v1/trial.proto\"\xc3\x04\n\x12TestProgramRequest\x12 \n\x04step\x18\x01 \x01(\x0b\x32\x12.proctor.v1.StepId\x12\x18\n\x10workspace_digest\x18\x02 \x01(\t\x12\"\n\x04plan\x18\x03 \x01(\x0b\x32\x14.proctor.v1.TestPlan\x12(\n\x07options\x18\x04 \x01(\x0b\x32\x17.proctor.v1.TestOptions\x12\x42\n\nrecordings\x18\x05 \x03(\x0b\x32..proctor.v1.TestProgramRequest.RecordingsEntry\x12:\n\x06prices\x18\x06 \x03(\x0b\x32*.proctor.v1.TestProgramRequest.PricesEntry\x12\x12\n\nbudget_usd\x18\x07 \x01(\x01\x12\x15\n\rlacks_feature\x18\x08 \x01(\x08\x12\x15\n\rout_of_budget\x18\t \x01(\x08\x12\x12\n\nexit_early\x18\n \x01(\x08\x12\x17\n\x0fstop_at_failure\x18\x0b \x01(\x08\x12(\n\ndiscovered\x18\x0c \x03(\x0b\x32\x14.proctor.v1.StateMap\x1aH\n\x0fRecordingsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12$\n\x05value\x18\x02 \x01(\x0b\x32\x15.proctor.v1.Recording:\x02\x38\x01\x1a@\n\x0bPricesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12 \n\x05value\x18\x02 \x01(\x0b\x32\x11.proctor.v1.Price:\x02\x38\x01\"\x83\x01\n\x13TestProgramResponse\x12\x12\n\x08progress\x18\x01 \x01(\tH\x00\x12(\n\x06result\x18\x02 \x01(\x0b\x32\x16.proctor.v1.TestReportH\x00\x12$\n\x06\x63harge\x18\x03 \x01(\x0b\x32\x12.proctor.v1.ChargeH\x00\x42\x08\n\x06update\"7\n\x12\x43heckTesterRequest\x12!\n\x06tester\x18\x01 \x01(\x0b\x32\x11.proctor.v1.Model\"\x15\n\x13\x43heckTesterResponse2\xc9\x03\n\rTesterService\x12P\n\x0bTestProgram\x12\x1e.proctor.v1.TestProgramRequest\x1a\x1f.proctor.v1.TestProgramResponse0\x01\x12N\n\x0b\x43heckTester\x12\x1e.proctor.v1.CheckTesterRequest\x1a\x1f.proctor.v1.CheckTesterResponse\x12\x43\n\nCheckModel\x12\x1d.proctor.v1.CheckModelRequest\x1a\x16.proctor.v1.ModelCheck\x12\x37\n\x07GetLoad\x12\x1a.proctor.v1.GetLoadRequest\x1a\x10.proctor.v1.Load\x12H\n\tListSteps\x12\x1c.proctor.v1.ListStepsRequest\x1a\x1d.proctor.v1.ListStepsResponse\x12N\n\x0b\x43\x61ncelSteps\x12\x1e.proctor.v1.CancelStepsRequest\x1a\x1f.proctor.v1.CancelStepsResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -42,17 +42,17 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_TESTPROGRAMREQUEST_PRICESENTRY']._loaded_options = None
   _globals['_TESTPROGRAMREQUEST_PRICESENTRY']._serialized_options = b'8\001'
   _globals['_TESTPROGRAMREQUEST']._serialized_start=189
-  _globals['_TESTPROGRAMREQUEST']._serialized_end=701
-  _globals['_TESTPROGRAMREQUEST_RECORDINGSENTRY']._serialized_start=563
-  _globals['_TESTPROGRAMREQUEST_RECORDINGSENTRY']._serialized_end=635
-  _globals['_TESTPROGRAMREQUEST_PRICESENTRY']._serialized_start=637
-  _globals['_TESTPROGRAMREQUEST_PRICESENTRY']._serialized_end=701
-  _globals['_TESTPROGRAMRESPONSE']._serialized_start=704
-  _globals['_TESTPROGRAMRESPONSE']._serialized_end=835
-  _globals['_CHECKTESTERREQUEST']._serialized_start=837
-  _globals['_CHECKTESTERREQUEST']._serialized_end=892
-  _globals['_CHECKTESTERRESPONSE']._serialized_start=894
-  _globals['_CHECKTESTERRESPONSE']._serialized_end=915
-  _globals['_TESTERSERVICE']._serialized_start=918
-  _globals['_TESTERSERVICE']._serialized_end=1375
+  _globals['_TESTPROGRAMREQUEST']._serialized_end=768
+  _globals['_TESTPROGRAMREQUEST_RECORDINGSENTRY']._serialized_start=630
+  _globals['_TESTPROGRAMREQUEST_RECORDINGSENTRY']._serialized_end=702
+  _globals['_TESTPROGRAMREQUEST_PRICESENTRY']._serialized_start=704
+  _globals['_TESTPROGRAMREQUEST_PRICESENTRY']._serialized_end=768
+  _globals['_TESTPROGRAMRESPONSE']._serialized_start=771
+  _globals['_TESTPROGRAMRESPONSE']._serialized_end=902
+  _globals['_CHECKTESTERREQUEST']._serialized_start=904
+  _globals['_CHECKTESTERREQUEST']._serialized_end=959
+  _globals['_CHECKTESTERRESPONSE']._serialized_start=961
+  _globals['_CHECKTESTERRESPONSE']._serialized_end=982
+  _globals['_TESTERSERVICE']._serialized_start=985
+  _globals['_TESTERSERVICE']._serialized_end=1442
 # @@protoc_insertion_point(module_scope)

@@ -81,6 +81,8 @@ class TestProgramRequest(_message.Message):
     LACKS_FEATURE_FIELD_NUMBER: _builtins.int
     OUT_OF_BUDGET_FIELD_NUMBER: _builtins.int
     EXIT_EARLY_FIELD_NUMBER: _builtins.int
+    STOP_AT_FAILURE_FIELD_NUMBER: _builtins.int
+    DISCOVERED_FIELD_NUMBER: _builtins.int
     workspace_digest: _builtins.str
     """The artifact that holds the program's snapshot."""
     budget_usd: _builtins.float
@@ -95,6 +97,8 @@ class TestProgramRequest(_message.Message):
     """Before testing, replace each source file with one that exits with 0 at once. If there is no
     source file, no test runs.
     """
+    stop_at_failure: _builtins.bool
+    """Run no further test once a failure is confirmed."""
     @_builtins.property
     def step(self) -> _step_pb2.StepId:
         """Identifies the step."""
@@ -109,13 +113,17 @@ class TestProgramRequest(_message.Message):
 
     @_builtins.property
     def recordings(self) -> _containers.MessageMap[_builtins.str, _trial_pb2.Recording]:
-        """By test name, the steps with which a model passed the test, on this program or an earlier
+        """By a result's name, the steps with which a model passed the test, on this program or on another
         version of it.
         """
 
     @_builtins.property
     def prices(self) -> _containers.MessageMap[_builtins.str, _model_pb2.Price]:
         """The run's own prices."""
+
+    @_builtins.property
+    def discovered(self) -> _containers.RepeatedCompositeFieldContainer[_trial_pb2.StateMap]:
+        """What discovery found on the version of the program on which `recordings` were made."""
 
     def __init__(
         self,
@@ -130,10 +138,12 @@ class TestProgramRequest(_message.Message):
         lacks_feature: _builtins.bool = ...,
         out_of_budget: _builtins.bool = ...,
         exit_early: _builtins.bool = ...,
+        stop_at_failure: _builtins.bool = ...,
+        discovered: _abc.Iterable[_trial_pb2.StateMap] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["options", b"options", "plan", b"plan", "step", b"step"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["budget_usd", b"budget_usd", "exit_early", b"exit_early", "lacks_feature", b"lacks_feature", "options", b"options", "out_of_budget", b"out_of_budget", "plan", b"plan", "prices", b"prices", "recordings", b"recordings", "step", b"step", "workspace_digest", b"workspace_digest"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["budget_usd", b"budget_usd", "discovered", b"discovered", "exit_early", b"exit_early", "lacks_feature", b"lacks_feature", "options", b"options", "out_of_budget", b"out_of_budget", "plan", b"plan", "prices", b"prices", "recordings", b"recordings", "step", b"step", "stop_at_failure", b"stop_at_failure", "workspace_digest", b"workspace_digest"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -192,6 +192,8 @@ class Trial(_message.Message):
     TASK_FIELD_NUMBER: _builtins.int
     FAILED_DOWNLOADS_FIELD_NUMBER: _builtins.int
     LACKS_REWARD_FIELD_NUMBER: _builtins.int
+    FIXED_PROGRAM_FIELD_NUMBER: _builtins.int
+    SHOULD_FAIL_FIELD_NUMBER: _builtins.int
     number: _builtins.int
     """Its place in the run, from 1."""
     agent: _builtins.str
@@ -262,6 +264,8 @@ class Trial(_message.Message):
     """The trial is UNSCORED, because its verifier gave no reward to the task's solution either. Reports
     and summaries count it as zero if the agent passed the same task in another trial.
     """
+    fixed_program: _builtins.bool
+    """The program is the same in every trial of this agent, so its attempts are the samples."""
     @_builtins.property
     def usage(self) -> _model_pb2.Usage:
         """The evaluated agent's tokens."""
@@ -333,6 +337,12 @@ class Trial(_message.Message):
         count it as zero if the agent passed another trial in spite of them.
         """
 
+    @_builtins.property
+    def should_fail(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """When a tester is validated on a planted bug, the tests that should find the bug. A failure of
+        another test is no catch. Empty: any test may find it.
+        """
+
     def __init__(
         self,
         *,
@@ -382,10 +392,12 @@ class Trial(_message.Message):
         task: Global___TaskResult | None = ...,
         failed_downloads: _abc.Iterable[_builtins.str] | None = ...,
         lacks_reward: _builtins.bool = ...,
+        fixed_program: _builtins.bool = ...,
+        should_fail: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "_first_token_seconds", b"_first_token_seconds", "_latency_seconds", b"_latency_seconds", "_score", b"_score", "_score_if_unscored_were_zero", b"_score_if_unscored_were_zero", "_stop_reason", b"_stop_reason", "_tool_call_count", b"_tool_call_count", "build", b"build", "cost_usd", b"cost_usd", "first_token_seconds", b"first_token_seconds", "judge_spend", b"judge_spend", "latency_seconds", b"latency_seconds", "pod", b"pod", "rubric", b"rubric", "score", b"score", "score_if_unscored_were_zero", b"score_if_unscored_were_zero", "stop_reason", b"stop_reason", "task", b"task", "tests", b"tests", "tool_call_count", b"tool_call_count", "trajectory", b"trajectory", "usage", b"usage", "user_spend", b"user_spend"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "_first_token_seconds", b"_first_token_seconds", "_latency_seconds", b"_latency_seconds", "_score", b"_score", "_score_if_unscored_were_zero", b"_score_if_unscored_were_zero", "_stop_reason", b"_stop_reason", "_tool_call_count", b"_tool_call_count", "abandoned_cost_usd", b"abandoned_cost_usd", "agent", b"agent", "answer", b"answer", "attempts", b"attempts", "build", b"build", "case_id", b"case_id", "case_number", b"case_number", "cost_usd", b"cost_usd", "counts_as_zero", b"counts_as_zero", "estimated", b"estimated", "expectations", b"expectations", "failed_downloads", b"failed_downloads", "first_token_seconds", b"first_token_seconds", "history_digest", b"history_digest", "input", b"input", "judge_spend", b"judge_spend", "lacks_cost", b"lacks_cost", "lacks_reward", b"lacks_reward", "lacks_tool_calls", b"lacks_tool_calls", "latency_seconds", b"latency_seconds", "models", b"models", "number", b"number", "outcome", b"outcome", "passed_on_early_exit", b"passed_on_early_exit", "pod", b"pod", "reason", b"reason", "reasoning", b"reasoning", "recheck", b"recheck", "rechecks", b"rechecks", "repeat", b"repeat", "rubric", b"rubric", "sandbox", b"sandbox", "score", b"score", "score_if_unscored_were_zero", b"score_if_unscored_were_zero", "specimen", b"specimen", "stop_reason", b"stop_reason", "tags", b"tags", "task", b"task", "tests", b"tests", "tool_call_count", b"tool_call_count", "traceback", b"traceback", "trajectory", b"trajectory", "transcript_digest", b"transcript_digest", "turn_count", b"turn_count", "usage", b"usage", "user_spend", b"user_spend"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "_first_token_seconds", b"_first_token_seconds", "_latency_seconds", b"_latency_seconds", "_score", b"_score", "_score_if_unscored_were_zero", b"_score_if_unscored_were_zero", "_stop_reason", b"_stop_reason", "_tool_call_count", b"_tool_call_count", "abandoned_cost_usd", b"abandoned_cost_usd", "agent", b"agent", "answer", b"answer", "attempts", b"attempts", "build", b"build", "case_id", b"case_id", "case_number", b"case_number", "cost_usd", b"cost_usd", "counts_as_zero", b"counts_as_zero", "estimated", b"estimated", "expectations", b"expectations", "failed_downloads", b"failed_downloads", "first_token_seconds", b"first_token_seconds", "fixed_program", b"fixed_program", "history_digest", b"history_digest", "input", b"input", "judge_spend", b"judge_spend", "lacks_cost", b"lacks_cost", "lacks_reward", b"lacks_reward", "lacks_tool_calls", b"lacks_tool_calls", "latency_seconds", b"latency_seconds", "models", b"models", "number", b"number", "outcome", b"outcome", "passed_on_early_exit", b"passed_on_early_exit", "pod", b"pod", "reason", b"reason", "reasoning", b"reasoning", "recheck", b"recheck", "rechecks", b"rechecks", "repeat", b"repeat", "rubric", b"rubric", "sandbox", b"sandbox", "score", b"score", "score_if_unscored_were_zero", b"score_if_unscored_were_zero", "should_fail", b"should_fail", "specimen", b"specimen", "stop_reason", b"stop_reason", "tags", b"tags", "task", b"task", "tests", b"tests", "tool_call_count", b"tool_call_count", "traceback", b"traceback", "trajectory", b"trajectory", "transcript_digest", b"transcript_digest", "turn_count", b"turn_count", "usage", b"usage", "user_spend", b"user_spend"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__cost_usd: _TypeAlias = _typing.Literal["cost_usd"]  # noqa: Y015
     _WhichOneofArgType__cost_usd: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd"]  # noqa: Y015
@@ -650,7 +662,9 @@ Global___ExpectationResult: _TypeAlias = ExpectationResult  # noqa: Y015
 
 @_typing.final
 class Attempt(_message.Message):
-    """One extender's try at adding the feature to a trial's program."""
+    """One extender's try at adding a feature to a trial's program. In a chain, there is one for each
+    feature, and they share `agent` and `number`.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -666,6 +680,7 @@ class Attempt(_message.Message):
     CHANGE_FIELD_NUMBER: _builtins.int
     COUNTS_AS_ZERO_FIELD_NUMBER: _builtins.int
     LINES_CHARGED_FIELD_NUMBER: _builtins.int
+    UPDATE_FIELD_NUMBER: _builtins.int
     agent: _builtins.str
     """The extender's name."""
     number: _builtins.int
@@ -688,9 +703,11 @@ class Attempt(_message.Message):
     """The line count that the points are based on. Absent in older runs, whose points came from
     `lines_changed`.
     """
+    update: _builtins.int
+    """Which feature it adds, from 1. Zero in older runs."""
     @_builtins.property
     def build(self) -> Global___AgentResult:
-        """How the extender ran."""
+        """How the extender ran. Absent if the chain broke at an earlier feature."""
 
     @_builtins.property
     def tests(self) -> Global___TestReport:
@@ -715,10 +732,11 @@ class Attempt(_message.Message):
         change: Global___Change | None = ...,
         counts_as_zero: _builtins.bool = ...,
         lines_charged: _builtins.int | None = ...,
+        update: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_lines_changed", b"_lines_changed", "_lines_charged", b"_lines_charged", "_points", b"_points", "build", b"build", "change", b"change", "lines_changed", b"lines_changed", "lines_charged", b"lines_charged", "points", b"points", "tests", b"tests"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_lines_changed", b"_lines_changed", "_lines_charged", b"_lines_charged", "_points", b"_points", "agent", b"agent", "build", b"build", "change", b"change", "counts_as_zero", b"counts_as_zero", "lines_changed", b"lines_changed", "lines_charged", b"lines_charged", "number", b"number", "outcome", b"outcome", "points", b"points", "reason", b"reason", "stored_change", b"stored_change", "tests", b"tests"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_lines_changed", b"_lines_changed", "_lines_charged", b"_lines_charged", "_points", b"_points", "agent", b"agent", "build", b"build", "change", b"change", "counts_as_zero", b"counts_as_zero", "lines_changed", b"lines_changed", "lines_charged", b"lines_charged", "number", b"number", "outcome", b"outcome", "points", b"points", "reason", b"reason", "stored_change", b"stored_change", "tests", b"tests", "update", b"update"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__lines_changed: _TypeAlias = _typing.Literal["lines_changed"]  # noqa: Y015
     _WhichOneofArgType__lines_changed: _TypeAlias = _typing.Literal["_lines_changed", b"_lines_changed"]  # noqa: Y015
@@ -858,6 +876,7 @@ class TestReport(_message.Message):
     TRANSCRIPT_DIGEST_FIELD_NUMBER: _builtins.int
     WORKSPACE_DIGEST_FIELD_NUMBER: _builtins.int
     COUNTS_AS_ZERO_FIELD_NUMBER: _builtins.int
+    SKIPPED_TESTS_FIELD_NUMBER: _builtins.int
     outcome: Global___Outcome.ValueType
     """FAILED if the program or any test failed. Otherwise UNSCORED if any test is UNSCORED, and
     PASSED if none is.
@@ -884,7 +903,7 @@ class TestReport(_message.Message):
     """The outcome is UNSCORED, and the program may have caused that."""
     @_builtins.property
     def results(self) -> _containers.RepeatedCompositeFieldContainer[Global___TestResult]:
-        """One result per test. Empty if the program did not install or start."""
+        """One result per test that was run. Empty if the program did not install or start."""
 
     @_builtins.property
     def evidence(self) -> Global___Evidence:
@@ -901,6 +920,10 @@ class TestReport(_message.Message):
     @_builtins.property
     def discovered(self) -> _containers.RepeatedCompositeFieldContainer[Global___StateMap]:
         """What discovery found, if it ran."""
+
+    @_builtins.property
+    def skipped_tests(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The tests that got no verdict, because another test's failure had decided the outcome."""
 
     def __init__(
         self,
@@ -921,10 +944,11 @@ class TestReport(_message.Message):
         transcript_digest: _builtins.str = ...,
         workspace_digest: _builtins.str = ...,
         counts_as_zero: _builtins.bool = ...,
+        skipped_tests: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["evidence", b"evidence", "pod", b"pod", "spend", b"spend"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["abandoned_cost_usd", b"abandoned_cost_usd", "counts_as_zero", b"counts_as_zero", "discovered", b"discovered", "evidence", b"evidence", "log", b"log", "model_calls", b"model_calls", "model_calls_saved", b"model_calls_saved", "outcome", b"outcome", "pod", b"pod", "reason", b"reason", "results", b"results", "retryable", b"retryable", "sandbox", b"sandbox", "spend", b"spend", "transcript_digest", b"transcript_digest", "workspace_digest", b"workspace_digest"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["abandoned_cost_usd", b"abandoned_cost_usd", "counts_as_zero", b"counts_as_zero", "discovered", b"discovered", "evidence", b"evidence", "log", b"log", "model_calls", b"model_calls", "model_calls_saved", b"model_calls_saved", "outcome", b"outcome", "pod", b"pod", "reason", b"reason", "results", b"results", "retryable", b"retryable", "sandbox", b"sandbox", "skipped_tests", b"skipped_tests", "spend", b"spend", "transcript_digest", b"transcript_digest", "workspace_digest", b"workspace_digest"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1114,6 +1138,7 @@ class FileChange(_message.Message):
     PACKED_FIELD_NUMBER: _builtins.int
     LINES_CHARGED_FIELD_NUMBER: _builtins.int
     CHARGE_REASON_FIELD_NUMBER: _builtins.int
+    ADDED_FIELD_NUMBER: _builtins.int
     path: _builtins.str
     """Its path; for a deleted file, the path that it had."""
     renamed_from: _builtins.str
@@ -1136,6 +1161,8 @@ class FileChange(_message.Message):
     """
     charge_reason: _builtins.str
     """Why it is charged more than `lines_changed`, in words. Empty if it is not."""
+    added: _builtins.bool
+    """The file is new."""
     def __init__(
         self,
         *,
@@ -1149,10 +1176,11 @@ class FileChange(_message.Message):
         packed: _builtins.bool = ...,
         lines_charged: _builtins.int | None = ...,
         charge_reason: _builtins.str = ...,
+        added: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_lines_charged", b"_lines_charged", "lines_charged", b"lines_charged"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_lines_charged", b"_lines_charged", "binary", b"binary", "charge_reason", b"charge_reason", "lines_added", b"lines_added", "lines_changed", b"lines_changed", "lines_charged", b"lines_charged", "lines_removed", b"lines_removed", "packed", b"packed", "path", b"path", "renamed_from", b"renamed_from", "tokens_changed", b"tokens_changed"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_lines_charged", b"_lines_charged", "added", b"added", "binary", b"binary", "charge_reason", b"charge_reason", "lines_added", b"lines_added", "lines_changed", b"lines_changed", "lines_charged", b"lines_charged", "lines_removed", b"lines_removed", "packed", b"packed", "path", b"path", "renamed_from", b"renamed_from", "tokens_changed", b"tokens_changed"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__lines_charged: _TypeAlias = _typing.Literal["lines_charged"]  # noqa: Y015
     _WhichOneofArgType__lines_charged: _TypeAlias = _typing.Literal["_lines_charged", b"_lines_charged"]  # noqa: Y015
@@ -1204,6 +1232,7 @@ class Summary(_message.Message):
     MEAN_TURN_LATENCY_SECONDS_FIELD_NUMBER: _builtins.int
     MEAN_FIRST_TOKEN_SECONDS_FIELD_NUMBER: _builtins.int
     REWARDS_FIELD_NUMBER: _builtins.int
+    UPDATES_FIELD_NUMBER: _builtins.int
     agent: _builtins.str
     """The agent's name."""
     trials: _builtins.int
@@ -1233,7 +1262,7 @@ class Summary(_message.Message):
     tester_calls_saved: _builtins.int
     """How many calls replays saved."""
     gain: _builtins.float
-    """In a refactoring run, `mean_score` minus the control's."""
+    """`mean_score` minus the control's, if the run has a control."""
     pass_rate: _builtins.float
     """The share of the trials in `mean_score` that passed, from 0 to 1."""
     p50_latency_seconds: _builtins.float
@@ -1312,6 +1341,10 @@ class Summary(_message.Message):
     def rewards(self) -> _containers.RepeatedCompositeFieldContainer[Global___RewardSummary]:
         """On tasks, the mean of each named reward."""
 
+    @_builtins.property
+    def updates(self) -> _containers.RepeatedCompositeFieldContainer[Global___UpdateSummary]:
+        """The attempts, split by feature, in order."""
+
     def __init__(
         self,
         *,
@@ -1353,10 +1386,11 @@ class Summary(_message.Message):
         mean_turn_latency_seconds: _builtins.float | None = ...,
         mean_first_token_seconds: _builtins.float | None = ...,
         rewards: _abc.Iterable[Global___RewardSummary] | None = ...,
+        updates: _abc.Iterable[Global___UpdateSummary] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "_gain", b"_gain", "_mean_first_token_seconds", b"_mean_first_token_seconds", "_mean_latency_seconds", b"_mean_latency_seconds", "_mean_score", b"_mean_score", "_mean_score_if_unscored_were_zero", b"_mean_score_if_unscored_were_zero", "_mean_turn_latency_seconds", b"_mean_turn_latency_seconds", "_p50_latency_seconds", b"_p50_latency_seconds", "_p95_latency_seconds", b"_p95_latency_seconds", "_pass_rate", b"_pass_rate", "attempts", b"attempts", "cost_usd", b"cost_usd", "extender_spend", b"extender_spend", "gain", b"gain", "gain_interval", b"gain_interval", "judge_spend", b"judge_spend", "mean_first_token_seconds", b"mean_first_token_seconds", "mean_latency_interval", b"mean_latency_interval", "mean_latency_seconds", b"mean_latency_seconds", "mean_score", b"mean_score", "mean_score_if_unscored_were_zero", b"mean_score_if_unscored_were_zero", "mean_score_interval", b"mean_score_interval", "mean_turn_latency_seconds", b"mean_turn_latency_seconds", "p50_latency_seconds", b"p50_latency_seconds", "p95_latency_seconds", b"p95_latency_seconds", "pass_rate", b"pass_rate", "pass_rate_interval", b"pass_rate_interval", "tester_spend", b"tester_spend", "usage", b"usage", "user_spend", b"user_spend"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "_gain", b"_gain", "_mean_first_token_seconds", b"_mean_first_token_seconds", "_mean_latency_seconds", b"_mean_latency_seconds", "_mean_score", b"_mean_score", "_mean_score_if_unscored_were_zero", b"_mean_score_if_unscored_were_zero", "_mean_turn_latency_seconds", b"_mean_turn_latency_seconds", "_p50_latency_seconds", b"_p50_latency_seconds", "_p95_latency_seconds", b"_p95_latency_seconds", "_pass_rate", b"_pass_rate", "abandoned_cost_usd", b"abandoned_cost_usd", "agent", b"agent", "attempts", b"attempts", "cost_usd", b"cost_usd", "counted_as_zero", b"counted_as_zero", "dimensions", b"dimensions", "estimated", b"estimated", "extender_spend", b"extender_spend", "extenders", b"extenders", "failed", b"failed", "flaky_cases", b"flaky_cases", "gain", b"gain", "gain_interval", b"gain_interval", "judge_spend", b"judge_spend", "known_cost_usd", b"known_cost_usd", "mean_first_token_seconds", b"mean_first_token_seconds", "mean_latency_interval", b"mean_latency_interval", "mean_latency_seconds", b"mean_latency_seconds", "mean_score", b"mean_score", "mean_score_if_unscored_were_zero", b"mean_score_if_unscored_were_zero", "mean_score_interval", b"mean_score_interval", "mean_turn_latency_seconds", b"mean_turn_latency_seconds", "p50_latency_seconds", b"p50_latency_seconds", "p95_latency_seconds", b"p95_latency_seconds", "pass_at_k", b"pass_at_k", "pass_rate", b"pass_rate", "pass_rate_interval", b"pass_rate_interval", "passed", b"passed", "recheck_cost_usd", b"recheck_cost_usd", "rewards", b"rewards", "tags", b"tags", "tester_calls", b"tester_calls", "tester_calls_saved", b"tester_calls_saved", "tester_spend", b"tester_spend", "trials", b"trials", "unscored", b"unscored", "usage", b"usage", "user_spend", b"user_spend"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "_gain", b"_gain", "_mean_first_token_seconds", b"_mean_first_token_seconds", "_mean_latency_seconds", b"_mean_latency_seconds", "_mean_score", b"_mean_score", "_mean_score_if_unscored_were_zero", b"_mean_score_if_unscored_were_zero", "_mean_turn_latency_seconds", b"_mean_turn_latency_seconds", "_p50_latency_seconds", b"_p50_latency_seconds", "_p95_latency_seconds", b"_p95_latency_seconds", "_pass_rate", b"_pass_rate", "abandoned_cost_usd", b"abandoned_cost_usd", "agent", b"agent", "attempts", b"attempts", "cost_usd", b"cost_usd", "counted_as_zero", b"counted_as_zero", "dimensions", b"dimensions", "estimated", b"estimated", "extender_spend", b"extender_spend", "extenders", b"extenders", "failed", b"failed", "flaky_cases", b"flaky_cases", "gain", b"gain", "gain_interval", b"gain_interval", "judge_spend", b"judge_spend", "known_cost_usd", b"known_cost_usd", "mean_first_token_seconds", b"mean_first_token_seconds", "mean_latency_interval", b"mean_latency_interval", "mean_latency_seconds", b"mean_latency_seconds", "mean_score", b"mean_score", "mean_score_if_unscored_were_zero", b"mean_score_if_unscored_were_zero", "mean_score_interval", b"mean_score_interval", "mean_turn_latency_seconds", b"mean_turn_latency_seconds", "p50_latency_seconds", b"p50_latency_seconds", "p95_latency_seconds", b"p95_latency_seconds", "pass_at_k", b"pass_at_k", "pass_rate", b"pass_rate", "pass_rate_interval", b"pass_rate_interval", "passed", b"passed", "recheck_cost_usd", b"recheck_cost_usd", "rewards", b"rewards", "tags", b"tags", "tester_calls", b"tester_calls", "tester_calls_saved", b"tester_calls_saved", "tester_spend", b"tester_spend", "trials", b"trials", "unscored", b"unscored", "updates", b"updates", "usage", b"usage", "user_spend", b"user_spend"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__cost_usd: _TypeAlias = _typing.Literal["cost_usd"]  # noqa: Y015
     _WhichOneofArgType__cost_usd: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd"]  # noqa: Y015
@@ -1449,7 +1483,9 @@ class AttemptSummary(_message.Message):
 
     @_builtins.property
     def mean_points_interval(self) -> _interval_pb2.Interval:
-        """The confidence interval of `mean_points`. The attempts on one program count as one sample."""
+        """The confidence interval of `mean_points`. The attempts on one program count as one sample,
+        unless the program is fixed.
+        """
 
     @_builtins.property
     def pass_rate_interval(self) -> _interval_pb2.Interval:
@@ -1915,3 +1951,60 @@ class RewardSummary(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___RewardSummary: _TypeAlias = RewardSummary  # noqa: Y015
+
+@_typing.final
+class UpdateSummary(_message.Message):
+    """What one feature took, over the attempts on an agent's programs."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    UPDATE_FIELD_NUMBER: _builtins.int
+    ATTEMPTS_FIELD_NUMBER: _builtins.int
+    MEAN_LINES_FIELD_NUMBER: _builtins.int
+    MEAN_TOKENS_FIELD_NUMBER: _builtins.int
+    MEAN_COST_USD_FIELD_NUMBER: _builtins.int
+    COMMON_FILES_FIELD_NUMBER: _builtins.int
+    update: _builtins.int
+    """Which feature, from 1."""
+    mean_lines: _builtins.float
+    """The mean lines charged, over the attempts that work. Absent if none does."""
+    mean_tokens: _builtins.float
+    """The mean of the tokens that those attempts sent to models and received, if all are known."""
+    mean_cost_usd: _builtins.float
+    """The mean cost of those attempts, if all are known."""
+    @_builtins.property
+    def attempts(self) -> Global___AttemptSummary:
+        """The outcomes, points and spend of the attempts at it."""
+
+    @_builtins.property
+    def common_files(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The files that each of those attempts changed, if they existed before it."""
+
+    def __init__(
+        self,
+        *,
+        update: _builtins.int = ...,
+        attempts: Global___AttemptSummary | None = ...,
+        mean_lines: _builtins.float | None = ...,
+        mean_tokens: _builtins.float | None = ...,
+        mean_cost_usd: _builtins.float | None = ...,
+        common_files: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_mean_cost_usd", b"_mean_cost_usd", "_mean_lines", b"_mean_lines", "_mean_tokens", b"_mean_tokens", "attempts", b"attempts", "mean_cost_usd", b"mean_cost_usd", "mean_lines", b"mean_lines", "mean_tokens", b"mean_tokens"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_mean_cost_usd", b"_mean_cost_usd", "_mean_lines", b"_mean_lines", "_mean_tokens", b"_mean_tokens", "attempts", b"attempts", "common_files", b"common_files", "mean_cost_usd", b"mean_cost_usd", "mean_lines", b"mean_lines", "mean_tokens", b"mean_tokens", "update", b"update"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__mean_cost_usd: _TypeAlias = _typing.Literal["mean_cost_usd"]  # noqa: Y015
+    _WhichOneofArgType__mean_cost_usd: _TypeAlias = _typing.Literal["_mean_cost_usd", b"_mean_cost_usd"]  # noqa: Y015
+    _WhichOneofReturnType__mean_lines: _TypeAlias = _typing.Literal["mean_lines"]  # noqa: Y015
+    _WhichOneofArgType__mean_lines: _TypeAlias = _typing.Literal["_mean_lines", b"_mean_lines"]  # noqa: Y015
+    _WhichOneofReturnType__mean_tokens: _TypeAlias = _typing.Literal["mean_tokens"]  # noqa: Y015
+    _WhichOneofArgType__mean_tokens: _TypeAlias = _typing.Literal["_mean_tokens", b"_mean_tokens"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__mean_cost_usd) -> _WhichOneofReturnType__mean_cost_usd | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__mean_lines) -> _WhichOneofReturnType__mean_lines | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__mean_tokens) -> _WhichOneofReturnType__mean_tokens | None: ...
+
+Global___UpdateSummary: _TypeAlias = UpdateSummary  # noqa: Y015

@@ -1,10 +1,10 @@
 """The outcome and points of an attempt, and the outcome and score of a program."""
 
 import asyncio
-from statistics import fmean
 
 from proctor import changes
 from proctor.display import plural
+from proctor.kinds.evolvability.points import mean_points
 from proctor.messages import charged
 from proctor.rpc.server import Context
 from proctor.scorer.answers import copy_spend
@@ -34,6 +34,9 @@ class EvolvabilityScorer:
 
     async def score_attempt(self, request: ScoreAttemptRequest, context: Context) -> Attempt:
         attempt = request.attempt
+        if request.HasField("broken"):
+            score_after_break(attempt, request.broken)
+            return attempt
         if attempt.build.workspace_digest and attempt.build.outcome != OUTCOME_UNSCORED:
             before = await self._artifacts.get_files(request.before_digest)
             after = await self._artifacts.get_files(attempt.build.workspace_digest)
@@ -64,6 +67,15 @@ def score_attempt(attempt: Attempt, max_points: int) -> None:
         attempt.points = 0
 
 
+def score_after_break(attempt: Attempt, broken: Attempt) -> None:
+    """A feature that was never reached shares the fate of the one that broke the chain."""
+    attempt.outcome, attempt.counts_as_zero = broken.outcome, broken.counts_as_zero
+    if broken.outcome == OUTCOME_FAILED:
+        attempt.points, attempt.reason = 0, f"not tried, since feature {broken.update} failed"
+    else:
+        attempt.reason = f"not tried, since feature {broken.update} has no verdict"
+
+
 def score_program(trial: Trial, test_only: bool, refactored: bool = False) -> None:
     trial.outcome, trial.reason = _program_verdict(trial, refactored)
     if trial.specimen and trial.tests.results:
@@ -80,7 +92,7 @@ def score_program(trial: Trial, test_only: bool, refactored: bool = False) -> No
         trial.outcome, trial.reason = _extension_verdict(trial)
     scored = [attempt.points for attempt in trial.attempts if counts(attempt)]
     if trial.outcome != OUTCOME_UNSCORED:
-        trial.score = fmean(scored) if scored else 0
+        trial.score = mean_points(trial.attempts) if scored else 0
     else:
         trial.counts_as_zero = (
             trial.build.counts_as_zero
@@ -121,8 +133,7 @@ def _specimen_verdict(trial: Trial) -> Verdict:
     """Returns PASSED if the tests gave the verdict that is known to be correct for the program."""
     tests = trial.tests
     if trial.specimen == SPECIMEN_BUGGY and tests.outcome != OUTCOME_UNSCORED:
-        caught = tests.outcome == OUTCOME_FAILED
-        return (OUTCOME_PASSED, "") if caught else (OUTCOME_FAILED, "no test caught the bug")
+        return _catch_verdict(trial)
     if trial.specimen != SPECIMEN_UNCHANGED:
         return tests.outcome, tests.reason
     failed = {result.test for result in tests.results if result.outcome == OUTCOME_FAILED}
@@ -141,6 +152,20 @@ def _specimen_verdict(trial: Trial) -> Verdict:
     return OUTCOME_PASSED, ""
 
 
+def _catch_verdict(trial: Trial) -> Verdict:
+    if trial.tests.outcome == OUTCOME_PASSED:
+        return OUTCOME_FAILED, "no test caught the bug"
+    results, wanted = trial.tests.results, trial.should_fail
+    own = [result for result in results if not wanted or result.test in wanted]
+    if any(result.outcome == OUTCOME_FAILED for result in own):
+        return OUTCOME_PASSED, ""
+    for result in own:
+        if result.outcome == OUTCOME_UNSCORED:
+            return OUTCOME_UNSCORED, f"'{result.name}' has no verdict: {result.reason}"
+    names = " or ".join(f"'{name}'" for name in wanted)
+    return OUTCOME_FAILED, f"{names} should find the bug, but only {trial.tests.reason}"
+
+
 def _verdict_of_tests(tested: Trial | Attempt) -> Verdict:
     if not tested.tests.outcome:
         return OUTCOME_UNSCORED, "it was not tested"
@@ -148,11 +173,15 @@ def _verdict_of_tests(tested: Trial | Attempt) -> Verdict:
 
 
 def _extension_verdict(trial: Trial) -> Verdict:
-    outcomes = [attempt.outcome for attempt in trial.attempts]
+    """An attempt works if it does so at the last feature."""
+    last = max((attempt.update for attempt in trial.attempts), default=0)
+    outcomes = [attempt.outcome for attempt in trial.attempts if attempt.update == last]
     if OUTCOME_PASSED in outcomes:
         return OUTCOME_PASSED, ""
     if failed := outcomes.count(OUTCOME_FAILED):
-        return OUTCOME_FAILED, f"no attempt works: {plural(failed, 'attempt')} failed"
-    first = max(trial.attempts, key=lambda attempt: attempt.counts_as_zero, default=None)
+        works = f"adds all {last} features" if last > 1 else "works"
+        return OUTCOME_FAILED, f"no attempt {works}: {plural(failed, 'attempt')} failed"
+    unscored = [attempt for attempt in trial.attempts if attempt.outcome == OUTCOME_UNSCORED]
+    first = max(unscored, key=lambda attempt: attempt.counts_as_zero, default=None)
     cause = first.reason if first else "there were none"
     return OUTCOME_UNSCORED, f"no attempt could be scored: {cause}"

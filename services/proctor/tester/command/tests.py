@@ -1,6 +1,7 @@
 """Tests that are a command, run in a sandbox of their own or beside the program."""
 
-from collections.abc import Awaitable, Callable, Sequence
+import contextlib
+from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 
 from proctor.display import output_tail, with_cause
 from proctor.gateway.outages import find_outage, find_refusal, refusal
@@ -39,16 +40,32 @@ class CommandTests:
         self._files, self._program, self._sandbox, self._proxy = files, program, sandbox, proxy
         self._is_probe = is_probe
 
-    async def run(self, tests: Sequence[Test], checker: Checker | None) -> list[TestResult]:
+    async def run(
+        self, tests: Sequence[Test], checker: Checker | None, stop_at_failure: bool
+    ) -> list[TestResult]:
         """Runs isolated tests first, since the others expose the tests' files to the program."""
         results = []
-        if checker:
-            results += await self._run_isolated([t for t in tests if t.isolated], checker)
-        if others := [test for test in tests if not test.isolated]:
-            results += await self._run_beside(others)
+        async with contextlib.aclosing(self._results(tests, checker)) as found:
+            async for result in found:
+                results.append(result)
+                if stop_at_failure and result.outcome == OUTCOME_FAILED:
+                    break
         return results
 
-    async def _run_isolated(self, tests: Sequence[Test], checker: Checker) -> list[TestResult]:
+    async def _results(
+        self, tests: Sequence[Test], checker: Checker | None
+    ) -> AsyncGenerator[TestResult, None]:
+        if checker:
+            execute = await self._prepare_isolated(checker)
+            for test in tests:
+                if test.isolated:
+                    yield await self._test(test, checker, execute)
+        if others := [test for test in tests if not test.isolated]:
+            execute = await self._prepare_beside(others)
+            for test in others:
+                yield await self._test(test, Checker(self._sandbox, self._proxy), execute)
+
+    async def _prepare_isolated(self, checker: Checker) -> _Execute:
         relay = await checker.connect(self._sandbox, self._program.files, self._program.folder)
         await self._share_tests(checker.sandbox)
 
@@ -58,14 +75,13 @@ class CommandTests:
             await relay.end_test()
             return execution, relay.timed_out
 
-        return [await self._test(test, checker, execute) for test in tests]
+        return execute
 
-    async def _run_beside(self, tests: Sequence[Test]) -> list[TestResult]:
+    async def _prepare_beside(self, tests: Sequence[Test]) -> _Execute:
         await self._share_tests(self._sandbox)
         scripts = dict.fromkeys(each for test in tests for each in _scripts(test, self._files))
         guard = Guard(self._sandbox, [self._program.app.install, *scripts])
         await guard.share()
-        checker = Checker(self._sandbox, self._proxy)
 
         async def execute(test: Test) -> tuple[Execution, bool]:
             if not await guard.prepare():
@@ -78,7 +94,7 @@ class CommandTests:
             )
             return execution, False
 
-        return [await self._test(test, checker, execute) for test in tests]
+        return execute
 
     async def _share_tests(self, sandbox: Sandbox) -> None:
         sandbox.environment["TESTS"] = str(await sandbox.share("tests", self._files))

@@ -3,20 +3,20 @@
 from collections.abc import Iterator
 
 from proctor.errors import BadInput
-from proctor.kinds.evolvability.pipeline.extenders import PlannedAttempt, plan_attempts
+from proctor.kinds.evolvability.pipeline import requests
+from proctor.kinds.evolvability.pipeline.attempts import Attempts
+from proctor.kinds.evolvability.pipeline.extenders import plan_attempts
 from proctor.loader.folder import PREMADE
-from proctor.scheduler.dispatch.calls import add_recordings
 from proctor.scheduler.runs.journal import Journal, Subject
 from proctor.scheduler.runs.pipeline import Pipeline, one_task, reference_of
 from proctor.scheduler.storage.artifacts import ArtifactStore
 from proctor.tasks import together
 from proctor.v1.agent_pb2 import Agent
-from proctor.v1.benchmark_pb2 import STAGE_BASE, STAGE_UNSPECIFIED, Benchmark, Stage
+from proctor.v1.benchmark_pb2 import Benchmark
 from proctor.v1.run_pb2 import RUN_MODE_REFACTOR, RUN_MODE_RESCORE, RUN_MODE_TEST, RunSpec
-from proctor.v1.runner_pb2 import RunAgentRequest
-from proctor.v1.scorer_pb2 import ScoreAttemptRequest, ScoreProgramRequest
+from proctor.v1.scorer_pb2 import ScoreProgramRequest
 from proctor.v1.tester_pb2 import TestProgramRequest
-from proctor.v1.trial_pb2 import OUTCOME_PASSED, OUTCOME_UNSCORED, Attempt, TestReport, Trial
+from proctor.v1.trial_pb2 import OUTCOME_PASSED, Trial
 
 _CONTROL = "premade (control)"
 
@@ -33,6 +33,11 @@ class EvolvabilityPipeline(Pipeline):
         self._refactors = spec.mode == RUN_MODE_REFACTOR
         if self._refactors:
             self._add_control()
+        if spec.extension.fail_if_worse and not any(agent.control for agent in spec.agents):
+            raise BadInput(
+                "there is no program to compare with; give a second one",
+                field="spec.extension.fail_if_worse",
+            )
         self._agents = {agent.name: agent for agent in spec.agents}
         self._attempts = plan_attempts(benchmark, spec, artifacts)
         self.max_score = float(self._challenge.max_points)
@@ -43,7 +48,9 @@ class EvolvabilityPipeline(Pipeline):
         return [agent for agent in agents if agent.HasField("script")]
 
     def trials(self) -> Iterator[Trial]:
-        return one_task(self._benchmark.name, self._spec)
+        for trial in one_task(self._benchmark.name, self._spec):
+            trial.fixed_program = not self._agents[trial.agent].HasField("script")
+            yield trial
 
     async def run(self, trial: Trial, journal: Journal) -> Trial:
         subject = Subject.of(trial, self._spec)
@@ -51,14 +58,11 @@ class EvolvabilityPipeline(Pipeline):
 
         program = await self._build(trial, subject, journal)
         if program:
-            stage = self._spec.testing.stage if test_only else STAGE_BASE
-            trial.tests.CopyFrom(await journal.test_program(subject, self._tests(program, stage)))
+            trial.tests.CopyFrom(await journal.test_program(subject, self._first_tests(program)))
         if trial.tests.outcome == OUTCOME_PASSED:
-            attempts = await together(
-                self._attempt(planned, trial.tests, subject, journal)
-                for planned in self._attempts[trial.agent]
-            )
-            trial.attempts.extend(attempts)
+            attempts = Attempts(self._challenge, self._spec, journal, subject, trial.tests)
+            for chain in await together(map(attempts.run, self._attempts[trial.agent])):
+                trial.attempts.extend(chain)
         request = ScoreProgramRequest(trial=trial, test_only=test_only, refactored=self._refactors)
         return await journal.calls.score_trial("ScoreProgram", request)
 
@@ -78,12 +82,15 @@ class EvolvabilityPipeline(Pipeline):
         agent = self._agents[trial.agent]
         if agent.HasField("existing"):
             return agent.existing.workspace_digest
-        request = self._task(agent, self._challenge.initial_prompt)
+        challenge = self._challenge
+        request = requests.to_work(
+            agent, challenge.initial_prompt, "", challenge.test_plan, self._spec
+        )
         if agent.HasField("reference"):
             request.stored_program.CopyFrom(reference_of(agent, self._benchmark))
         elif self._refactors:
-            request.prompt = self._challenge.refactor_prompt
-            request.workspace_digest = self._challenge.premade_digest
+            request.prompt = challenge.refactor_prompt
+            request.workspace_digest = challenge.premade_digest
         build = await journal.run_agent(subject, request)
         trial.build.CopyFrom(build)
         trial.answer = build.stdout
@@ -94,43 +101,13 @@ class EvolvabilityPipeline(Pipeline):
         delivered = build.outcome == OUTCOME_PASSED and (build.changed or self._refactors)
         return build.workspace_digest if delivered else ""
 
-    async def _attempt(
-        self, planned: PlannedAttempt, base: TestReport, trial: Subject, journal: Journal
-    ) -> Attempt:
-        program = base.workspace_digest
-        subject = Subject(
-            trial.trial, f"{trial.path}/attempt-{planned.position}", f"{trial.title} + {planned}"
-        )
-        attempt = Attempt(agent=planned.extender.name, number=planned.number)
-        request = self._task(planned.extender, self._challenge.update_prompt, program)
-        if planned.stored_change:
-            request.stored_change.CopyFrom(planned.stored_change)
-            attempt.stored_change = planned.stored_change.name
-        build = await journal.run_agent(subject, request)
-        attempt.build.CopyFrom(build)
-        # Even if the extender exited with an error, the files that it left are tested.
-        if build.workspace_digest and build.outcome != OUTCOME_UNSCORED:
-            all_tests = self._tests(build.workspace_digest, STAGE_UNSPECIFIED)
-            add_recordings(all_tests, base)
-            attempt.tests.CopyFrom(await journal.test_program(subject, all_tests))
-        scoring = ScoreAttemptRequest(
-            attempt=attempt, before_digest=program, max_points=self._challenge.max_points
-        )
-        return await journal.score_attempt(subject, scoring)
-
-    def _task(self, agent: Agent, prompt: str, workspace: str = "") -> RunAgentRequest:
-        return RunAgentRequest(
-            agent=agent,
-            prompt=prompt,
-            workspace_digest=workspace,
-            timeout_seconds=self._spec.timeout_seconds,
-            prices=self._spec.prices,
-            port=self._spec.testing.port,
-        )
-
-    def _tests(self, program: str, stage: Stage.ValueType) -> TestProgramRequest:
-        request = TestProgramRequest(
-            workspace_digest=program, plan=self._challenge.test_plan, options=self._spec.testing
-        )
-        request.options.stage = stage
+    def _first_tests(self, program: str) -> TestProgramRequest:
+        plan, options = self._challenge.test_plan, self._spec.testing
+        if self._spec.mode != RUN_MODE_TEST:
+            request = requests.to_test(program, plan, self._spec, update=0)
+            request.stop_at_failure = not options.keep_going
+            return request
+        last = options.update or len(self._challenge.update_prompts)
+        request = requests.to_test(program, plan, self._spec, last)
+        request.options.stage = options.stage
         return request

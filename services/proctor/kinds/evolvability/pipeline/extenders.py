@@ -11,7 +11,7 @@ from proctor.scheduler.runs.pipeline import reference_of
 from proctor.scheduler.storage.artifacts import ArtifactStore
 from proctor.v1.agent_pb2 import Agent, BundledAgent, ReferenceAgent
 from proctor.v1.benchmark_pb2 import STAGE_FEATURE, Benchmark, StoredChange
-from proctor.v1.run_pb2 import RUN_MODE_REFACTOR, RUN_MODE_TEST, RunSpec
+from proctor.v1.run_pb2 import RUN_MODE_TEST, RunSpec
 
 _DEFAULT_EXTENDERS = "claude-code", "codex"
 _DEFAULT_ATTEMPTS = 3
@@ -22,11 +22,11 @@ class PlannedAttempt:
     position: int  # among all the attempts on the same program, counted from 1
     extender: Agent
     number: int
-    stored_change: StoredChange | None
+    stored_changes: Sequence[StoredChange]  # one for each feature, if the extender is a reference
 
     def __str__(self) -> str:
-        if self.stored_change:
-            return self.stored_change.name
+        if self.stored_changes:
+            return self.stored_changes[0].name
         return f"{self.extender.name} #{self.number}"
 
 
@@ -51,6 +51,11 @@ def plan_attempts(
     if spec.mode == RUN_MODE_TEST:
         if spec.testing.stage and spec.testing.stage not in stages:
             raise BadInput("the benchmark has no test of that stage", field="spec.testing.stage")
+        updates = len(benchmark.evolvability.update_prompts)
+        if not 0 <= spec.testing.update <= updates:
+            raise BadInput(
+                f"the benchmark has {plural(updates, 'update')}", field="spec.testing.update"
+            )
         return {agent.name: [] for agent in spec.agents}
     if STAGE_FEATURE not in stages:
         raise BadInput(
@@ -73,8 +78,8 @@ def _extenders(
     own = {agent.name: _stored_extender(agent, benchmark, artifacts) for agent in spec.agents}
     defaults = spec.extension.default_extenders
     if not all(own.values()):
-        # A gain means nothing unless the control and the refactored program get the same extenders.
-        if spec.mode == RUN_MODE_REFACTOR:
+        # A gain means nothing unless the control and the other programs get the same extenders.
+        if any(agent.control for agent in spec.agents):
             own = dict.fromkeys(own)
         if not defaults:
             defaults.extend(Agent(bundled=BundledAgent(name=name)) for name in _DEFAULT_EXTENDERS)
@@ -103,12 +108,12 @@ def _stored_extender(agent: Agent, benchmark: Benchmark, artifacts: ArtifactStor
 
 def _attempts(
     extenders: Sequence[Agent], each: int, benchmark: Benchmark
-) -> Iterator[tuple[Agent, int, StoredChange | None]]:
+) -> Iterator[tuple[Agent, int, Sequence[StoredChange]]]:
     for extender in extenders:
         if not extender.HasField("reference"):
-            yield from ((extender, n + 1, None) for n in range(each or _DEFAULT_ATTEMPTS))
+            yield from ((extender, n + 1, ()) for n in range(each or _DEFAULT_ATTEMPTS))
             continue
-        stored = reference_of(extender, benchmark, "spec.extension.extenders").changes
+        stored = _chains(extender, benchmark)
         if len(stored) < (each or 1):
             raise BadInput(
                 f"{extender.name} has {plural(len(stored), 'stored change')}, "
@@ -116,3 +121,15 @@ def _attempts(
                 field="spec.extension.attempts",
             )
         yield from ((extender, n + 1, change) for n, change in enumerate(stored[: each or None]))
+
+
+def _chains(extender: Agent, benchmark: Benchmark) -> list[list[StoredChange]]:
+    """Returns each of a reference's stored ways to add all the features."""
+    stored = reference_of(extender, benchmark, "spec.extension.extenders").changes
+    if not benchmark.evolvability.update_prompts[1:]:
+        return [[change] for change in stored]
+    chains: dict[str, list[StoredChange]] = {}
+    for change in stored:
+        if not change.planted_bug:
+            chains.setdefault(change.name, []).append(change)
+    return list(chains.values())

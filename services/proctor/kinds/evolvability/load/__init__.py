@@ -1,26 +1,31 @@
 """Loads a benchmark of the kind `evolvability`."""
 
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
-from proctor import changes
-from proctor.display import one_line, printable
-from proctor.loader import parts, references, scripts
-from proctor.loader.folder import PREMADE, Folder
+from proctor.display import one_line, plural
+from proctor.errors import BadInput
+from proctor.kinds.evolvability.load import app
+from proctor.kinds.evolvability.load.references import load_reference
+from proctor.loader import parts, references, scripts, yaml_nodes
+from proctor.loader.folder import MANIFEST, PREMADE, Folder
 from proctor.loader.formats import Format
 from proctor.loader.nodes import Fields, Node
-from proctor.settings import DEFAULT_INSTALL, DEFAULT_START
 from proctor.v1 import benchmark_pb2 as pb
 from proctor_supervisor import archive
 
+_UPDATE_PROMPT = "update-prompt.txt"
+_MAX_UPDATES = 50
 _STAGES = {"base": pb.STAGE_BASE, "feature": pb.STAGE_FEATURE}
 
 
 def load(fields: Fields, folder: Folder) -> pb.Benchmark:
     test_files = parts.test_files(folder)
-    tests = _tests(fields["tests"], test_files)
-    stored = [_reference(folder, name) for name in references.names(folder)]
+    updates = _update_files(fields.get("updates"))
+    tests = _tests(fields["tests"], test_files, len(updates))
+    stored = [load_reference(folder, name, len(updates)) for name in references.names(folder)]
+    is_web_app = any(test.HasField("browser") for test in tests)
     plan = pb.TestPlan(
-        app=_app(fields.get("app"), is_web_app=any(test.HasField("browser") for test in tests)),
+        app=app.load_app(fields.get("app"), folder, is_web_app),
         tests=tests,
         files_digest=folder.artifact(archive.pack(test_files)) if test_files else "",
         scripted_fingerprints=[
@@ -33,20 +38,50 @@ def load(fields: Fields, folder: Folder) -> pb.Benchmark:
         max_points=fields["max_points"].whole_number(least=1) if "max_points" in fields else 300,
         test_plan=plan,
     )
+    if "updates" in fields:
+        _check_updates(fields["updates"], updates, tests, folder)
     # A benchmark with no feature test cannot be scored, so a file of base tests needs no prompts.
     if "initial-prompt.txt" in folder.files or any(t.stage == pb.STAGE_FEATURE for t in tests):
         challenge.initial_prompt = parts.prompt(folder, "initial-prompt.txt")
-        challenge.update_prompt = parts.prompt(folder, "update-prompt.txt")
+        challenge.update_prompts.extend(parts.prompt(folder, path) for path in updates)
+        challenge.update_prompt = challenge.update_prompts[0]
     if premade := folder.program(PREMADE):
         challenge.premade_digest = folder.artifact(archive.pack(premade))
         challenge.refactor_prompt = _refactor_prompt(folder, challenge.initial_prompt)
     return pb.Benchmark(evolvability=challenge, references=stored)
 
 
+def _update_files(node: Node | None) -> list[str]:
+    if node is None:
+        return [_UPDATE_PROMPT]
+    paths = [item.path() for item in node.items()]
+    if not 0 < len(paths) <= _MAX_UPDATES:
+        raise node.error(f"'updates' lists from 1 to {_MAX_UPDATES} files, each with a prompt")
+    if twice := [path for path in paths if paths.count(path) > 1]:
+        raise node.error(f"'updates' lists {one_line(twice[0])} twice")
+    return paths
+
+
+def _named_files(folder: Folder) -> list[str]:
+    root = yaml_nodes.parse(folder.read(MANIFEST), folder.label(MANIFEST))
+    return _update_files(root.fields(None).get("updates"))
+
+
+def _check_updates(node: Node, paths: list[str], tests: list[pb.Test], folder: Folder) -> None:
+    if _UPDATE_PROMPT in folder.files and _UPDATE_PROMPT not in paths:
+        raise BadInput(f"{folder.label(_UPDATE_PROMPT)}: list it in 'updates', or remove it")
+    for number, path in enumerate(paths, start=1):
+        if all(test.update != number for test in tests):
+            raise node.error(
+                f"no test has 'update: {number}', so changing nothing for {one_line(path)} would "
+                "earn full points"
+            )
+
+
 def _refactor_prompt(folder: Folder, initial_prompt: str) -> str:
     if "refactor-prompt.txt" in folder.files:
         return parts.prompt(folder, "refactor-prompt.txt")
-    return Path(__file__).with_name("refactor-prompt.txt").read_text() + initial_prompt
+    return (Path(__file__).parents[1] / "refactor-prompt.txt").read_text() + initial_prompt
 
 
 def _tester_limits(node: Node | None) -> pb.TesterLimits:
@@ -59,23 +94,10 @@ def _tester_limits(node: Node | None) -> pb.TesterLimits:
     )
 
 
-def _app(node: Node | None, is_web_app: bool) -> pb.App:
-    given = node.fields(("install", "start", "install_timeout", "start_timeout")) if node else {}
-    start = given["start"].text().strip() if "start" in given else DEFAULT_START
-    return pb.App(
-        install=given["install"].text(may_be_empty=True).strip()
-        if "install" in given
-        else DEFAULT_INSTALL,
-        start=start if is_web_app else "",
-        install_timeout_seconds=parts.seconds(given, "install_timeout", 600),
-        start_timeout_seconds=parts.seconds(given, "start_timeout", 120),
-    )
-
-
-def _tests(node: Node, files: archive.Files) -> list[pb.Test]:
+def _tests(node: Node, files: archive.Files, updates: int) -> list[pb.Test]:
     tests: dict[str, pb.Test] = {}
     for item in node.items():
-        test = _test(item, files)
+        test = _test(item, files, updates)
         if test.name in tests:
             raise item.error(f"there is already a test named '{test.name}'")
         tests[test.name] = test
@@ -84,15 +106,16 @@ def _tests(node: Node, files: archive.Files) -> list[pb.Test]:
     return list(tests.values())
 
 
-def _test(node: Node, files: archive.Files) -> pb.Test:
+def _test(node: Node, files: archive.Files, updates: int) -> pb.Test:
     in_browser = "check", "script", "exact", "per_control"
-    keys = "name", "stage", "command", "isolated", "timeout", *in_browser
+    keys = "name", "stage", "update", "command", "isolated", "timeout", *in_browser
     fields = node.fields(keys, required=("name", "stage"))
     test = pb.Test(
         name=one_line(fields["name"].text()),
         stage=_STAGES[fields["stage"].choice(_STAGES)],
         timeout_seconds=parts.seconds(fields, "timeout", 120),
     )
+    test.update = _update_of(test, node, fields.get("update"), updates)
     if "command" in fields:
         if extra := [key for key in in_browser if key in fields]:
             raise fields[extra[0]].error(f"a test with a 'command' cannot have '{extra[0]}' too")
@@ -118,32 +141,32 @@ def _test(node: Node, files: archive.Files) -> pb.Test:
     return test
 
 
-def _reference(folder: Folder, name: str) -> pb.Reference:
-    reference, program = references.load(folder, name)
-    top = f"references/{name}"
-    paths = sorted(folder.under(f"{top}/changes"))
-    reference.changes.extend(
-        _stored_change(folder, f"{top}/changes/{path}", program)
-        for path in paths
-        if not path.startswith(".")
-    )
-    return reference
-
-
-def _stored_change(folder: Folder, path: str, program: archive.Files) -> pb.StoredChange:
-    changed = references.patched(folder, path, program)
-    return pb.StoredChange(
-        name=printable(PurePosixPath(path).stem),
-        patch_digest=folder.artifact(folder.read(path)),
-        fingerprint=changes.fingerprint(changed),
-        workspace_digest=folder.artifact(archive.pack(changed)),
-        planted_bug=PurePosixPath(path).name.lower().startswith("planted-bug"),
-    )
+def _update_of(test: pb.Test, node: Node, given: Node | None, updates: int) -> int:
+    if test.stage == pb.STAGE_BASE:
+        if given:
+            raise given.error("'update' is for a test with 'stage: feature'")
+        return 0
+    if given is None and updates > 1:
+        raise node.error(f"the test '{test.name}' needs an 'update', from 1 to {updates}")
+    number = given.whole_number(least=1) if given else 1
+    if given and number > updates:
+        raise given.error(
+            f"there is no update {number}; the challenge has {plural(updates, 'update')}"
+        )
+    return number
 
 
 FORMAT = Format(
     load,
-    keys=("max_points", "app", "tests", "tester"),
+    keys=("max_points", "app", "updates", "tests", "tester"),
     required_keys=("tests",),
-    paths=("initial-prompt.txt", "update-prompt.txt", "refactor-prompt.txt", "tests", PREMADE),
+    paths=(
+        "initial-prompt.txt",
+        _UPDATE_PROMPT,
+        "refactor-prompt.txt",
+        "tests",
+        PREMADE,
+        *app.PATHS,
+    ),
+    named_files=_named_files,
 )
