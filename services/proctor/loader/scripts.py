@@ -20,7 +20,7 @@ _REQUIRED = {
     "press": "key",
     "drag": "to",
 }
-_FLAG_ASSERTIONS = "visible", "checked", "enabled"
+_FLAG_ASSERTIONS = "visible", "checked", "enabled", "new"
 _TEXT_ASSERTIONS = "contains", "equals", "value", "selected"
 _ASSERTIONS = *_FLAG_ASSERTIONS, *_TEXT_ASSERTIONS, "count", "matches", "color", "style"
 _OPTIONAL = {"expect": _ASSERTIONS, "dialogs": ("value",), "upload": ("value",)}
@@ -150,6 +150,9 @@ def _assertion(fields: Fields, target: pb.Target) -> pb.Assertion:
             assertion.color = _matching_text(node, _COLOR, "colour", '"#ff8000", in quotes').lower()
         elif key == "style":
             assertion.style = _matching_text(node, _STYLE, "style", '"font-weight: 700"')
+    is_absent = any(k.name in ("count", "visible") and not v for k, v in assertion.ListFields())
+    if assertion.new and is_absent:
+        raise fields["new"].error("what is absent cannot be new")
     return assertion if assertion.ListFields() else pb.Assertion(visible=True)
 
 

@@ -123,7 +123,7 @@ class TestProgramRequest(_message.Message):
 
     @_builtins.property
     def discovered(self) -> _containers.RepeatedCompositeFieldContainer[_trial_pb2.StateMap]:
-        """What discovery found on the version of the program on which `recordings` were made."""
+        """What discovery found on another version of the program, so that it can use the same names."""
 
     def __init__(
         self,

@@ -1544,21 +1544,27 @@ class Recording(_message.Message):
 
     STEPS_FIELD_NUMBER: _builtins.int
     MODEL_CALLS_FIELD_NUMBER: _builtins.int
+    PLACES_FIELD_NUMBER: _builtins.int
     model_calls: _builtins.int
     """How many model calls it took."""
     @_builtins.property
     def steps(self) -> _containers.RepeatedCompositeFieldContainer[_benchmark_pb2.BrowserStep]:
         """Its actions and assertions."""
 
+    @_builtins.property
+    def places(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """For a test per control, the places that showed the state. The steps cover no others."""
+
     def __init__(
         self,
         *,
         steps: _abc.Iterable[_benchmark_pb2.BrowserStep] | None = ...,
         model_calls: _builtins.int = ...,
+        places: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["model_calls", b"model_calls", "steps", b"steps"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["model_calls", b"model_calls", "places", b"places", "steps", b"steps"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

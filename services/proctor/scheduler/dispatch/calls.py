@@ -208,7 +208,10 @@ class Calls:
 def add_recordings(request: TestProgramRequest, report: TestReport) -> None:
     for result in report.results:
         if result.outcome == OUTCOME_PASSED and result.HasField("recording"):
-            request.recordings[result.test].CopyFrom(result.recording)
+            request.recordings[result.name].CopyFrom(result.recording)
+    if report.discovered:
+        del request.discovered[:]
+        request.discovered.extend(report.discovered)
 
 
 @contextlib.contextmanager

@@ -1,13 +1,15 @@
 """Waits until a step's assertion holds. Raises AssertionError if the time runs out first."""
 
 import asyncio
+import contextlib
 import io
+from collections import Counter
 from collections.abc import Awaitable, Callable
 from typing import Any, cast
 
 import regex
 from PIL import Image
-from playwright.async_api import Page, expect
+from playwright.async_api import Error, Locator, Page, expect
 
 from proctor.tester.browser.locators import is_option, locate, point, whole
 from proctor.tester.browser.visit import Visit
@@ -17,7 +19,7 @@ from proctor_supervisor import awake
 _ABSENCE_SECONDS = 0.5
 _COLOR_TOLERANCE = 8  # per channel, of 255
 # Returns the text that an element shows. A menu shows only its selected option.
-_SHOWN = """(element) => {
+SHOWN = """(element) => {
   const chosen = (menu) => menu.selectedOptions[0]?.label ?? "";
   if (element.matches("select")) return chosen(element);
   if (element.matches("input, textarea")) return element.value;
@@ -68,13 +70,35 @@ async def _check_element(
         await expect(element).to_be_enabled(enabled=wanted.enabled, timeout=timeout)
     if _is_about_text(wanted):
         await _until(
-            lambda: element.evaluate(_SHOWN), lambda text: _text_matches(text, wanted), timeout
+            lambda: element.evaluate(SHOWN), lambda text: _text_matches(text, wanted), timeout
         )
     if wanted.HasField("style"):
         name, _, value = wanted.style.partition(":")
         await _until(lambda: element.evaluate(_STYLE, name), lambda s: value.strip() in s, timeout)
     if wanted.HasField("color"):
         await _until(lambda: _color(visit.page, target), lambda c: _near(c, wanted.color), timeout)
+    if wanted.new:
+        await _check_new(visit, element, wanted.contains, timeout)
+
+
+async def _check_new(visit: Visit, element: Locator, part: str, timeout: float) -> None:
+    """Compares texts and not nodes, since some apps rebuild the whole page after every action."""
+    part, before = _normalized(part), list(map(_normalized, visit.earlier_texts))
+
+    async def is_new() -> bool:
+        with contextlib.suppress(Error):  # the page is being replaced
+            now = list(map(_normalized, await visit.texts()))
+            if part:
+                return sum(part in text for text in now) > sum(part in text for text in before)
+            own = set(filter(None, map(_normalized, await visit.texts(element))))
+            return not own.isdisjoint(Counter(now) - Counter(before))
+        return False
+
+    await expect(element.first).to_be_visible(timeout=timeout)
+    try:
+        await _until(is_new, lambda found: found == "True", timeout)
+    except AssertionError as error:
+        raise AssertionError("the last action did not bring it up") from error
 
 
 async def _check_texts(

@@ -23,12 +23,12 @@ def describe(step: pb.BrowserStep) -> str:
         answers = json.dumps(list(step.answers), ensure_ascii=False)
         words = "dismiss dialogs" if step.dismiss else "accept dialogs"
         return f"{words} with {answers}" if step.answers else words
-    target = _describe_target(step.target)
+    target = describe_target(step.target)
     match step.action:
         case pb.ACTION_FILL:
             return f'fill {target} with "{step.value}"'
         case pb.ACTION_DRAG:
-            return f"drag {target} to {_describe_target(step.to)}"
+            return f"drag {target} to {describe_target(step.to)}"
         case pb.ACTION_DOWNLOAD | pb.ACTION_UPLOAD:
             return f'{verb} "{step.file}" by clicking {target}'
         case pb.ACTION_SELECT | pb.ACTION_PRESS | pb.ACTION_TYPE:
@@ -42,7 +42,7 @@ def describe_failure(step: pb.BrowserStep, cause: str) -> str:
     """Returns a sentence such as `expected no "Speakers", but found 2`."""
     if step.action != pb.ACTION_EXPECT:
         return f"could not {one_line(describe(step))}: {cause}"
-    facts = {key.name for key, _ in step.assertion.ListFields()}
+    facts = {key.name for key, _ in step.assertion.ListFields()} - {"new"}
     if cause.startswith(_FOUND) and cause != _FOUND_NOTHING:
         actual = cause.removeprefix(_FOUND)
         if facts <= _TEXT_FACTS:
@@ -55,7 +55,7 @@ def describe_failure(step: pb.BrowserStep, cause: str) -> str:
 
 
 def _describe_expectation(step: pb.BrowserStep) -> str:
-    target, facts = _describe_target(step.target), step.assertion.ListFields()
+    target, facts = describe_target(step.target), step.assertion.ListFields()
     if [key.name for key, _ in facts] != ["count"]:
         phrases = (_describe_fact(key.name, value) for key, value in facts)
         return f"{target} to {' and '.join(phrases)}"
@@ -65,7 +65,7 @@ def _describe_expectation(step: pb.BrowserStep) -> str:
     return f"{count} {'match' if count == 1 else 'matches'} for {target}"
 
 
-def _describe_target(target: pb.Target) -> str:
+def describe_target(target: pb.Target) -> str:
     words = target.role or target.css or f'"{target.label or target.placeholder or target.text}"'
     if target.log or target.file:
         logs = {"console": "new console messages", "dialogs": "new dialogs"}
@@ -75,9 +75,9 @@ def _describe_target(target: pb.Target) -> str:
     if target.has_text:
         words += f' with "{target.has_text}"'
     if target.HasField("nth"):
-        words += f" number {target.nth + 1}"
+        words += f" (nth {target.nth})"
     if target.HasField("within"):
-        words += f" in {_describe_target(target.within)}"
+        words += f" in {describe_target(target.within)}"
     if target.at:
         words += f" at {', '.join(f'{share:g}' for share in target.at)}"
     return words

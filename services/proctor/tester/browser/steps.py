@@ -22,7 +22,7 @@ async def perform(visit: Visit, step: pb.BrowserStep, timeout_ms: float) -> None
     page.set_default_timeout(timeout_ms)
     if step.action == pb.ACTION_EXPECT:
         return await assertions.check(visit, step.target, step.assertion, timeout_ms)
-    visit.forget_messages()
+    await visit.before_action()
     match step.action:
         case pb.ACTION_RELOAD:
             await page.reload(timeout=max(timeout_ms, 30_000))

@@ -46,19 +46,27 @@ class BrowserTests:
         self._slots = asyncio.Semaphore(request.options.max_concurrent_tests or 1)
 
     async def run(self, tests: Sequence[Test]) -> list[TestResult]:
-        first_results = await together(
-            self._in_slot(self._without_model(Case(test))) for test in tests
-        )
-        found = [
-            (Case(test), first) for test, first in zip(tests, first_results, strict=True) if first
-        ]
+        cases = [Case(test) for test in tests]
+        firsts = await together(self._in_slot(self._without_model(case)) for case in cases)
+        results = await self._all_confirmed(cases, firsts)
+        remaining = [test for test, first in zip(tests, firsts, strict=True) if not first]
+        if remaining and not self._is_decided(results):
+            results += await self._by_model(remaining)
+        return results
+
+    def _is_decided(self, results: Sequence[TestResult]) -> bool:
+        return self._request.stop_at_failure and any(r.outcome == OUTCOME_FAILED for r in results)
+
+    async def _all_confirmed(
+        self, cases: Sequence[Case], firsts: Sequence[TestResult | None]
+    ) -> list[TestResult]:
+        """Once the program's outcome is decided, further failures are dropped unconfirmed."""
         await self._program.check_alive(_DIED)
-        if remaining := [
-            test for test, first in zip(tests, first_results, strict=True) if not first
-        ]:
-            found += await self._by_model(remaining)
-            await self._program.check_alive(_DIED)
-        return [await self._confirmed(case, first) for case, first in found]
+        results: list[TestResult] = []
+        for case, first in zip(cases, firsts, strict=True):
+            if first and not (first.outcome == OUTCOME_FAILED and self._is_decided(results)):
+                results.append(await self._confirmed(case, first))
+        return results
 
     async def _without_model(self, case: Case) -> TestResult | None:
         """Tries a replay or the browser script. Returns None if the tester agent must take over."""
@@ -67,50 +75,83 @@ class BrowserTests:
         model_may_take_over = bool(self._tester_agent and test.check) and not is_final
         if model_may_take_over and test.per_control:
             return None  # no browser script knows the controls that this program has added
-        if not is_final and (recording := self._request.recordings.get(case.test.name)):
-            replay = await self._tries.play(case, recording.steps, METHOD_REPLAY, confirming=False)
-            if replay.outcome == OUTCOME_PASSED:
-                replay.recording.CopyFrom(recording)
+        if not is_final and case.name in self._request.recordings:
+            replay = await self._replayed(case)
+            if replay or model_may_take_over:
                 return replay
-            if model_may_take_over:
-                return None
         if not test.script:
             return None if model_may_take_over else case.result(METHOD_UNSPECIFIED, _NO_MODEL)
         result = await self._tries.play(case, test.script, METHOD_SCRIPT, confirming=False)
         return None if model_may_take_over and result.outcome != OUTCOME_PASSED else result
 
-    async def _by_model(self, tests: Sequence[Test]) -> list[tuple[Case, TestResult]]:
+    async def _replayed(self, case: Case) -> TestResult | None:
+        """Only a replay that passes is a verdict. One that fails may just not fit the program."""
+        recording = self._request.recordings[case.name]
+        replay = await self._tries.play(case, recording.steps, METHOD_REPLAY, confirming=False)
+        replay.recording.CopyFrom(recording)
+        return replay if replay.outcome == OUTCOME_PASSED else None
+
+    async def _by_model(self, tests: Sequence[Test]) -> list[TestResult]:
         tester_agent = self._tester_agent
         assert tester_agent
-        problem, page_may_be_at_fault = "", False
-        if states := list(dict.fromkeys(filter(None, (t.browser.per_control for t in tests)))):
-            progress("discovering the controls")
-            if await self._tries.discover(states, tester_agent):
-                problem = await self._tries.discover(states, tester_agent)
-                page_may_be_at_fault = tester_agent.can_continue
-
-        async def run_with_model(case: Case) -> tuple[Case, TestResult]:
-            if problem and case.test.browser.per_control:
-                result = case.result(METHOD_MODEL, f"while looking for the controls, {problem}")
-                result.counts_as_zero = page_may_be_at_fault
-                return case, result
-            return case, await self._in_slot(self._run_with_model(case, tester_agent))
-
+        results = await self._discover(tests, tester_agent)
+        undiscovered = {result.test for result in results}
         # If no control was found, the test runs once, so that it can show that one is missing.
         cases = [
             Case(test, control)
             for test in tests
-            for control in tester_agent.controls_of(test.browser.per_control) or [""]
+            if test.name not in undiscovered
+            for control in tester_agent.found(test.browser.per_control).controls or [""]
         ]
-        progress(f"the tester is carrying out {plural(len(cases), 'check')}")
-        return await together(map(run_with_model, cases))
+        while cases and not self._is_decided(results):
+            progress(f"the tester is carrying out {plural(len(cases), 'check')}")
+            firsts = await self._until_a_failure(cases, tester_agent)
+            results += await self._all_confirmed(cases, firsts)
+            cases = [case for case, first in zip(cases, firsts, strict=True) if not first]
+        return results
+
+    async def _discover(self, tests: Sequence[Test], tester_agent: TesterAgent) -> list[TestResult]:
+        """Returns a result for each test that cannot run because discovery did not finish."""
+        if not (per_control := [test for test in tests if test.browser.per_control]):
+            return []
+        progress("discovering the controls")
+        states = list(dict.fromkeys(test.browser.per_control for test in per_control))
+        for _ in range(2):
+            if not (problem := await self._tries.discover(states, tester_agent)):
+                return []
+        reason = f"while looking for the controls, {problem}"
+        results = [Case(test).result(METHOD_MODEL, reason) for test in per_control]
+        for result in results:
+            result.counts_as_zero = tester_agent.can_continue  # the page may be at fault
+        return results
+
+    async def _until_a_failure(
+        self, cases: Sequence[Case], tester_agent: TesterAgent
+    ) -> list[TestResult | None]:
+        """Begins no further case after a failure that may decide the outcome."""
+        ended: list[TestResult] = []
+
+        async def try_once(case: Case) -> TestResult | None:
+            if self._is_decided(ended):
+                return None
+            result = await self._replayed(case) if self._covers(case, tester_agent) else None
+            ended.append(result or await self._run_with_model(case, tester_agent))
+            return ended[-1]
+
+        return await together(self._in_slot(try_once(case)) for case in cases)
+
+    def _covers(self, case: Case, tester_agent: TesterAgent) -> bool:
+        """Whether a control's recording looks at every place where this program shows the state."""
+        recording = self._request.recordings.get(case.name) if case.control else None
+        places = tester_agent.found(case.test.browser.per_control).places
+        return bool(recording and places and set(places) <= set(recording.places))
 
     async def _run_with_model(
-        self, case: Case, tester_agent: TesterAgent, suspicion: TestResult | None = None
+        self, case: Case, tester_agent: TesterAgent, confirming: bool = False
     ) -> TestResult:
-        result = await self._tries.run_with_model(case, tester_agent, suspicion)
+        result = await self._tries.run_with_model(case, tester_agent, confirming)
         if result.outcome == OUTCOME_UNSCORED and tester_agent.can_continue:
-            return await self._tries.run_with_model(case, tester_agent, suspicion)
+            return await self._tries.run_with_model(case, tester_agent, confirming)
         return result
 
     async def _confirmed(self, case: Case, first: TestResult) -> TestResult:
@@ -145,7 +186,7 @@ class BrowserTests:
             await self._program.start()
             watch = awake.Stopwatch()
             if self._tester_agent and first.method == METHOD_MODEL:
-                result = await self._second_opinion(case, self._tester_agent, first)
+                result = await self._second_opinion(case, self._tester_agent)
             else:
                 script = case.test.browser.script
                 result = await self._tries.play(case, script, METHOD_SCRIPT, confirming=True)
@@ -157,13 +198,11 @@ class BrowserTests:
         result.reason = f"{PAUSED} ({result.reason})"
         return result
 
-    async def _second_opinion(
-        self, case: Case, tester_agent: TesterAgent, first: TestResult
-    ) -> TestResult:
-        result = await self._run_with_model(case, tester_agent, suspicion=first)
+    async def _second_opinion(self, case: Case, tester_agent: TesterAgent) -> TestResult:
+        result = await self._run_with_model(case, tester_agent, confirming=True)
         if result.outcome == OUTCOME_PASSED:  # the two opinions differ, so a third decides
             await self._program.start()
-            result = await self._run_with_model(case, tester_agent, suspicion=first)
+            result = await self._run_with_model(case, tester_agent, confirming=True)
         if result.outcome == OUTCOME_FAILED and result.recording.steps:
             await self._program.start()
             again = await self._tries.play(case, result.recording.steps, METHOD_REPLAY, False)

@@ -44,10 +44,13 @@ class Case:
     test: Test
     control: str = ""
 
+    @property
+    def name(self) -> str:
+        return self.test.name + (f" [{self.control}]" if self.control else "")
+
     def result(self, method: Method.ValueType, reason: str = "") -> TestResult:
-        name = self.test.name + (f" [{self.control}]" if self.control else "")
         return TestResult(
-            name=name,
+            name=self.name,
             test=self.test.name,
             stage=self.test.stage,
             method=method,
@@ -89,6 +92,7 @@ class Tries:
         result, limit = case.result(method), case.test.timeout_seconds
         done: list[BrowserStep] = []
         async with self._trying(case, result, done, confirming) as visit:
+            visit.notes_texts = any(step.assertion.new for step in script)
             try:
                 async with awake.timeout(limit):
                     await self._open(visit)
@@ -103,19 +107,19 @@ class Tries:
         return result
 
     async def run_with_model(
-        self, case: Case, tester_agent: TesterAgent, suspicion: TestResult | None = None
+        self, case: Case, tester_agent: TesterAgent, confirming: bool
     ) -> TestResult:
-        """Has the tester agent carry out the case. A `suspicion` is a failure to double-check."""
         result = case.result(METHOD_MODEL)
         done: list[BrowserStep] = []
-        async with self._trying(case, result, done, confirming=bool(suspicion)) as visit:
+        async with self._trying(case, result, done, confirming) as visit:
+            visit.notes_texts = True
             try:
                 await self._open(visit)
             except (AssertionError, Error) as error:
                 _fail(result, done, summarize_error(error))
             else:
                 tools = BrowserTools(visit, self.artifacts, _STEP_SECONDS, result, done)
-                await tester_agent.carry_out(case.test.browser, case.control, suspicion, tools)
+                await tester_agent.carry_out(case.test.browser, case.control, confirming, tools)
                 # A page can mislead the model, but it cannot cause a provider's outage.
                 result.counts_as_zero = (
                     result.outcome == OUTCOME_UNSCORED and tester_agent.can_continue
@@ -139,6 +143,7 @@ class Tries:
         started = awake.now()
         result.steps.append("open the page")
         async with visiting(self.browser, self.sandbox, traced=confirming) as visit:
+            visit.step_log = result.steps
             yield visit
             result.duration_seconds = awake.now() - started
             if result.outcome == OUTCOME_PASSED:

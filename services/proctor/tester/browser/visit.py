@@ -3,7 +3,7 @@
 import contextlib
 import mimetypes
 import re
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, MutableSequence
 from pathlib import Path
 
 from playwright.async_api import (
@@ -13,6 +13,7 @@ from playwright.async_api import (
     Download,
     Error,
     FilePayload,
+    Locator,
     Page,
     Request,
 )
@@ -29,6 +30,7 @@ from proctor_supervisor import awake
 
 _BRIEF_SECONDS = 10
 _MAX_CONSOLE_LINES = 200
+_MAX_STEP_CHARACTERS = 1000
 _MAX_TRACE_BYTES = 64 << 20
 _MAX_FILE_BYTES = 16 << 20
 _PAGE_SETUP = Path(__file__).with_name("page-setup.js").read_text()
@@ -40,6 +42,8 @@ _OVERLAY = """() => {
   return vite?.textContent ?? (/Compiled with problems|Failed to compile/.test(text) ? text : "");
 }"""
 _OPTIONAL_SCRIPTS = "[...document.scripts].filter((tag) => tag.async).map((tag) => tag.src)"
+_TEXTS = """(elements) => elements.slice(0, 20000).map(
+  (each) => each.textContent.replace(/\\s+/g, " ").slice(0, 1000))"""
 _SHOWS_SOMETHING = f"""() => ({_OVERLAY})() || document.body?.innerText.trim() ||
   [...document.querySelectorAll("body *")].some((element) => element.shadowRoot ||
     (element.matches("input, button, select, textarea, canvas, svg, img, iframe") &&
@@ -56,6 +60,9 @@ class Visit:
         self.page, self._sandbox = page, sandbox
         # These are the messages since the last action.
         self.messages: dict[str, list[str]] = {"console": [], "dialogs": []}
+        # Set `notes_texts` if an assertion may ask what is new since the last action.
+        self.notes_texts, self.earlier_texts = False, list[str]()
+        self.step_log: MutableSequence[str] = []  # a dialog's text is added to the latest step
         self.dialog_answers: list[str] | None = []  # None dismisses every dialog
         self._files: dict[str, FilePayload] = {}
         self._traced = traced
@@ -69,9 +76,17 @@ class Visit:
         page.on("dialog", self._answer)
         page.on("crash", lambda _: setattr(self, "crashed", True))
 
-    def forget_messages(self) -> None:
+    async def before_action(self) -> None:
         for messages in self.messages.values():
             messages.clear()
+        if self.notes_texts:
+            with contextlib.suppress(Error):  # the page is being replaced
+                self.earlier_texts = await self.texts()
+
+    async def texts(self, elements: Locator | None = None) -> list[str]:
+        """Returns the text of each of the elements, or of each one that the page shows."""
+        elements = elements or self.page.locator("body *").filter(visible=True)
+        return list(map(str, await elements.evaluate_all(_TEXTS)))
 
     async def keep(self, name: str, download: Download) -> None:
         reading = Execution(stdout=Output(_MAX_FILE_BYTES))
@@ -161,6 +176,8 @@ class Visit:
         words = dialog.message + (f" [{dialog.default_value}]" if dialog.default_value else "")
         self._note(f"{dialog.type}: {words}")
         self._add("dialogs", words)
+        if self.step_log and len(self.step_log[-1]) < _MAX_STEP_CHARACTERS:
+            self.step_log[-1] += f' ({dialog.type}: "{one_line(words, limit=200)}")'
         with contextlib.suppress(Error):
             if (answers := self.dialog_answers) is None:
                 await dialog.dismiss()

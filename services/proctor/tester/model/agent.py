@@ -1,13 +1,11 @@
 """The tester agent for one program: its loop of model calls, its limits and its spend."""
 
 import asyncio
-import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import jinja2
-from google.protobuf import json_format
 
 from proctor.display import one_line, plural
 from proctor.errors import BadInput, BudgetSpent
@@ -34,7 +32,6 @@ from proctor.v1.trial_pb2 import (
     Recording,
     StateMap,
     TestReport,
-    TestResult,
 )
 from proctor_supervisor import awake
 
@@ -64,13 +61,14 @@ class TesterAgent:
         self._had_outage, self._is_out_of_budget = False, request.out_of_budget
         self._states: list[StateMap] = []
         self._discovery_transcript = ""
+        self._actions: dict[str, list[str]] = {}  # by the name of a result, those of its first try
 
     @property
     def can_continue(self) -> bool:
         return not (self._had_outage or self._is_out_of_budget)
 
-    def controls_of(self, state: str) -> list[str]:
-        return next((list(each.controls) for each in self._states if each.state == state), [])
+    def found(self, state: str) -> StateMap:
+        return next((each for each in self._states if each.state == state), StateMap())
 
     async def discover(self, states: Sequence[str], tools: BrowserTools) -> str:
         """Finds the controls that change `states`. Returns why it did not finish, or ""."""
@@ -78,35 +76,41 @@ class TesterAgent:
         def report(arguments: Any) -> None:
             self._states = _read_states(arguments, states)
 
-        episode = _Episode(
-            _prompt("discovery", states=states, most=_MAX_CONTROLS), "report", report
-        )
+        earlier = _listed(self._request.discovered, tools)
+        task = _prompt("discovery", states=states, most=_MAX_CONTROLS, earlier=earlier)
+        episode = _Episode(task, "report", report)
         problem = await self._converse(episode, tools)
         self._discovery_transcript = await self._store_transcript(episode)
         return problem
 
     async def carry_out(
-        self, test: BrowserTest, control: str, suspicion: TestResult | None, tools: BrowserTools
+        self, test: BrowserTest, control: str, confirming: bool, tools: BrowserTools
     ) -> None:
-        """Carries out the test's check, and fills in `tools.result`."""
-        found = json.dumps([json_format.MessageToDict(each) for each in self._states])
+        """Carries out the test's check, and fills in `tools.result`.
+
+        A second opinion gets the first one's actions, but nothing of what it expected or concluded.
+        """
+        result = tools.result
+        actions = self._actions.get(result.name, []) if confirming else []
         task = _prompt(
             "check",
             test=test,
             control=control and tools.delimited(control),
-            found=self._states and tools.delimited(found),
-            suspicion=suspicion
-            and tools.delimited("\n".join([*suspicion.steps, suspicion.reason])),
+            found=_listed(self._states, tools),
+            actions=actions and tools.delimited("\n".join(actions)),
         )
-        episode, result = _Episode(task, "finish", tools.finish), tools.result
+        episode = _Episode(task, "finish", tools.finish)
         if problem := await self._converse(episode, tools):
             result.outcome, result.reason = OUTCOME_UNSCORED, problem
         result.transcript_digest = await self._store_transcript(episode)
-        # A pass is not recorded if the test is per control, since a replay would miss controls that
-        # a change adds. Nor is it recorded if another tester agent reported a failure.
-        is_reusable_pass = result.outcome == OUTCOME_PASSED and not (test.per_control or suspicion)
+        if not confirming:
+            self._actions[result.name] = tools.actions
+        # A pass that overturned a failure is too doubtful to be repeated without a model.
+        is_reusable_pass = result.outcome == OUTCOME_PASSED and not confirming
         if tools.is_replayable and (is_reusable_pass or result.outcome == OUTCOME_FAILED):
-            result.recording.CopyFrom(Recording(steps=tools.script, model_calls=episode.calls))
+            places = self.found(test.per_control).places
+            recording = Recording(steps=tools.script, model_calls=episode.calls, places=places)
+            result.recording.CopyFrom(recording)
 
     def add_usage_to(self, report: TestReport) -> None:
         report.spend.CopyFrom(total(self._spends))
@@ -188,6 +192,19 @@ class _Episode:
 
 def _prompt(name: str, **values: object) -> str:
     return _PROMPTS.get_template(f"{name}.txt").render(**values).strip()
+
+
+def _listed(states: Sequence[StateMap], tools: BrowserTools) -> str:
+    lines = [
+        line
+        for each in states
+        for line in (
+            each.state,
+            *(f"  control: {control}" for control in each.controls),
+            *(f"  place: {place}" for place in each.places),
+        )
+    ]
+    return tools.delimited("\n".join(lines)) if lines else ""
 
 
 def _read_states(arguments: Any, wanted: Sequence[str]) -> list[StateMap]:

@@ -1,5 +1,6 @@
 """Carries out a model's tool calls on one page, and accepts only a verdict that has evidence."""
 
+import itertools
 import secrets
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any
@@ -12,7 +13,7 @@ from proctor.models.documents import dig
 from proctor.models.providers.api import ToolCall, ToolResult
 from proctor.rpc.artifacts import Artifacts
 from proctor.tester.browser import steps
-from proctor.tester.browser.assertions import is_absence
+from proctor.tester.browser.assertions import SHOWN, is_absence
 from proctor.tester.browser.descriptions import (
     AMBIGUOUS,
     BAD_SELECTOR,
@@ -27,12 +28,12 @@ from proctor.tester.browser.visit import Visit, best_effort
 from proctor.tester.model import observation, tools
 from proctor.tester.model.refs import Refs
 from proctor.tester.model.tools import as_node
-from proctor.v1.benchmark_pb2 import ACTION_CLICK, ACTION_EXPECT, ACTION_UPLOAD, BrowserStep
+from proctor.v1.benchmark_pb2 import ACTION_CLICK, ACTION_EXPECT, ACTION_UPLOAD, BrowserStep, Target
 from proctor.v1.trial_pb2 import OUTCOME_FAILED, OUTCOME_UNSCORED, TestResult
 from proctor_supervisor import awake
 
 _HUNG_SECONDS = 30  # in addition to a step's own timeout
-_SKIPPED = "Not carried out, since an earlier call of this turn did not succeed."
+_SKIPPED = "Skipped."
 _MAX_CALLS_PER_TURN = 60
 _MAX_SCREENSHOTS = 15
 
@@ -53,6 +54,7 @@ class BrowserTools:
         """Each step is described in `result`, and appended to `script` for replays."""
         self.result, self.script, self.is_done = result, script, False
         self.is_replayable = True
+        self.actions: list[str] = []  # in words, without their outcomes
         self._visit, self._artifacts, self._step_seconds = visit, artifacts, step_seconds
         self._delimiter = secrets.token_hex(8)
         self._refs = Refs(visit.page)
@@ -70,6 +72,7 @@ class BrowserTools:
         # `_taken` is this turn's screenshot, and `_shown` is one that the model has seen.
         self._taken = self._shown = b""
         self._screenshots = self._console_read = 0
+        self._snapshot = ""  # the page as the model knows it
 
     def delimited(self, text: str) -> str:
         return f"<<<{self._delimiter}\n{text.replace(self._delimiter, '')}\n{self._delimiter}>>>"
@@ -77,39 +80,60 @@ class BrowserTools:
     async def observe(self) -> str:
         new_lines = self._visit.console[self._console_read :]
         self._console_read += len(new_lines)
-        snapshot = await observation.snapshot(self._visit.page)
-        self._refs.learn(snapshot)
-        return f"The page now:\n{self.delimited(observation.with_console(snapshot, new_lines))}"
+        before, self._snapshot = self._snapshot, await observation.snapshot(self._visit.page)
+        parts = [
+            observation.listed("Your refs led to:", self._refs.used),
+            observation.update(before, self._snapshot),
+            observation.listed("New console lines and dialogs:", new_lines),
+        ]
+        self._refs.learn(self._snapshot)
+        return self.delimited("\n\n".join(filter(None, parts)))
 
     async def use(
         self, calls: Sequence[ToolCall], endings: Mapping[str, Callable[[Any], None]]
     ) -> list[ToolResult]:
         results = [ToolResult(call, _SKIPPED) for call in calls]
-        for result in results[:_MAX_CALLS_PER_TURN]:
-            name, arguments = result.call.name, result.call.arguments
-            try:
-                if name in endings:
-                    endings[name](arguments)
-                    self.is_done = True
-                    return results
-                if name not in self._tools:
-                    raise BadInput(f"there is no such tool; {suggestion(name, self._tools)}")
-                async with awake.timeout(self._step_seconds + _HUNG_SECONDS):
-                    result.text = await self._tools[name](arguments)
-                result.png = self._taken if name == "screenshot" else b""
-                continue
-            except BadInput as error:
-                result.text = f"Refused: {tools.without_location(error)}"
-            except _StepFailed as error:
-                result.text = f"Did not succeed: {self.delimited(str(error))}"
-            except (Error, TimeoutError) as error:
-                result.text = f"Did not succeed: {self.delimited(_cause(error))}"
-            break
+        taken = results[:_MAX_CALLS_PER_TURN]
+        await self._refs.remember([call.arguments for call in calls[1:_MAX_CALLS_PER_TURN]])
+        for result, following in itertools.zip_longest(taken, calls[1 : len(taken)]):
+            succeeded = await self._call(result, endings)
+            if self.is_done:
+                return results
+            if not (succeeded or self._was_foreseen(result.call, following)):
+                break
         self._shown, self._taken = self._taken or self._shown, b""
         if self._visit.crashed:
             self.is_done, self.result.outcome = True, OUTCOME_FAILED
         results[-1].text += f"\n\n{await self.observe()}"
         return results
+
+    async def _call(self, result: ToolResult, endings: Mapping[str, Callable[[Any], None]]) -> bool:
+        """Fills in the result, and returns whether the call succeeded."""
+        name, arguments = result.call.name, result.call.arguments
+        try:
+            if name in endings:
+                endings[name](arguments)
+                self.is_done = True
+                return True
+            if name not in self._tools:
+                raise BadInput(f"there is no such tool; {suggestion(name, self._tools)}")
+            async with awake.timeout(self._step_seconds + _HUNG_SECONDS):
+                result.text = await self._tools[name](arguments)
+            result.png = self._taken if name == "screenshot" else b""
+            return True
+        except BadInput as error:
+            result.text = f"Refused: {tools.without_location(error)}"
+        except _StepFailed as error:
+            result.text = f"Did not succeed: {self.delimited(str(error))}"
+        except (Error, TimeoutError) as error:
+            result.text = f"Did not succeed: {self.delimited(_cause(error))}"
+        return False
+
+    def _was_foreseen(self, call: ToolCall, following: ToolCall | None) -> bool:
+        """Whether this `expect` did not hold, and the next call gives that as the verdict."""
+        if not (call.name == "expect" and self._holds is False and following):
+            return False
+        return following.name == "finish" and dig(following.arguments, "verdict") == "fail"
 
     def finish(self, arguments: Any) -> None:
         fields = as_node(arguments).fields(("verdict", "reason"), ("verdict", "reason"))
@@ -137,12 +161,13 @@ class BrowserTools:
         if step.action == ACTION_UPLOAD and not (step.value or self._visit.has_file(step.file)):
             raise BadInput("download that file first, or give its content as `value`")
         self._holds, self._taken, self._shown = None, b"", b""
+        self.actions.append(one_line(describe(step)))
+        self._refs.note(step)
         try:
             await self._perform(step)
         except _StepFailed as error:
             await self._record_failed_action(step, error)
             raise
-        self._refs.note(step)
         return "Done."
 
     async def _record_failed_action(self, step: BrowserStep, error: _StepFailed) -> None:
@@ -178,14 +203,20 @@ class BrowserTools:
                     if "Not a checkbox" in str(error):
                         raise BadInput("that is no checkbox; expect its text or style") from error
             if target.has_text and not (target.log or target.file):
-                unchosen = locate(self._visit.page, target).locator("option:not(:checked)")
-                if await unchosen.filter(has_text=target.has_text).count():
-                    raise BadInput("that text is also an option of a menu in it; aim at the menu")
+                await self._check_has_text(target)
+
+    async def _check_has_text(self, target: Target) -> None:
+        """An element contains its menus' options, whether they are chosen or not."""
+        found = locate(self._visit.page, target)
+        for element in (await found.filter(has=self._visit.page.locator("select")).all())[:20]:
+            shown = str(await element.evaluate(SHOWN))
+            if one_line(target.has_text).casefold() not in one_line(shown, 100_000).casefold():
+                raise BadInput("that text is only an option of a menu in it; aim at the menu")
 
     async def _expect(self, arguments: Any) -> str:
+        self._holds = None
         step = await tools.expectation(arguments, self._refs)
         await self._check_target(step)
-        self._holds = None
         try:
             await self._perform(step)
         except _StepFailed as error:
@@ -198,13 +229,14 @@ class BrowserTools:
         return "It holds."
 
     async def _perform(self, step: BrowserStep) -> None:
+        log = self.result.steps
+        log.append(words := one_line(describe(step)))
         try:
             async with awake.timeout(self._step_seconds + _HUNG_SECONDS / 2):
                 await steps.perform(self._visit, step, self._step_seconds * 1000)
         except (AssertionError, Error, TimeoutError) as error:
-            self.result.steps.append(describe_failure(step, _cause(error)))
+            log[-1] = describe_failure(step, _cause(error)) + log[-1].removeprefix(words)
             raise _StepFailed(_cause(error)) from error
-        self.result.steps.append(one_line(describe(step)))
         self.script.append(step)
 
     async def _screenshot(self, arguments: Any) -> str:

@@ -1,115 +1,97 @@
-"""Turns a snapshot's ref into a target that finds the same element when the steps are replayed."""
+"""Follows the refs of the snapshot that a model has seen, as long as they mean the same element."""
 
-import contextlib
+import json
 import re
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple, cast
 
-from playwright.async_api import ElementHandle, Error, Page
+from playwright.async_api import Locator, Page
 
 from proctor.display import one_line
 from proctor.errors import BadInput
-from proctor.loader.scripts import ROLES
-from proctor.models.documents import dig, parsed
-from proctor.tester.browser.locators import locate
+from proctor.models.documents import parsed
+from proctor.tester.browser.descriptions import describe_target
+from proctor.tester.browser.visit import best_effort
+from proctor.tester.model import targets
+from proctor.tester.model.targets import Data, Facts
 from proctor.v1.benchmark_pb2 import ACTION_FILL, ACTION_TYPE, BrowserStep, Target
 
-Data = dict[str, Any]
-_LINE = re.compile(r"""- '?(\w+)(?: ("(?:[^"\\]|\\.)*"))?[^"\n]*? \[ref=(\w+)\]""")
-_FACTS = """(element, typed) => {
-  const kind = (each) => each.localName +
-    (each.classList[0] ? "." + CSS.escape(each.classList[0]) : "");
-  const path = (each) => !each.parentElement ? "html" : `${path(each.parentElement)} > ` +
-    `${each.localName}:nth-child(${[...each.parentElement.children].indexOf(each) + 1})`;
-  const owners = [];
-  for (let up = element.parentElement; up && owners.length < 2; up = up.parentElement) {
-    const text = typed.findLast((each) => up.innerText?.includes(each));
-    if (text) owners.push({css: kind(up), has_text: text});
-  }
-  const text = element.innerText?.trim() ?? "";
-  const placeholder = element.getAttribute("placeholder") ?? "";
-  return JSON.stringify({kind: kind(element), path: path(element), text, placeholder, owners});
-}"""
-_POSITION = "(all, element) => [all.indexOf(element), all.length]"
+_LINE = re.compile(r"""^ *'?(\w+)(?: ("(?:[^"\\]|\\.)*"))?[^"\n]*? \[ref=(\w+)\]""", re.M)
+_REF = re.compile(r'"ref": "(\w+)"')
 _OWN_TEXT = "(element) => element.childElementCount ? '' : element.innerText?.trim() ?? ''"
-_MAX_TEXT = 80
+
+
+class _Seen(NamedTuple):
+    role: str
+    name: str
 
 
 class Refs:
     def __init__(self, page: Page) -> None:
         self._page = page
-        self._known: dict[str, tuple[str, str]] = {}  # role and name
+        self._seen: dict[str, _Seen] = {}
         self._typed: list[str] = []
+        # These are about the current turn.
+        self.used: list[str] = []  # where each ref of an action led, in words
+        self._at_start: dict[str, Facts] = {}
+        self._typed_at_start: list[str] = []
+        self._has_acted = False
 
     def learn(self, snapshot: str) -> None:
-        self._known = {
-            ref: (role, str(parsed(name) or "")) for role, name, ref in _LINE.findall(snapshot)
-        }
+        found = _LINE.findall(snapshot)
+        self._seen = {ref: _Seen(role, str(parsed(name) or "")) for role, name, ref in found}
+        self.used, self._has_acted = [], False
+
+    async def remember(self, arguments: Sequence[Any]) -> None:
+        """Notes what the refs in a turn's later calls mean, before any action can change that."""
+        self._at_start, self._typed_at_start = {}, list(self._typed)
+        async with best_effort():
+            for ref in self._seen.keys() & _REF.findall(json.dumps(arguments)):
+                if await self._locator(ref).count():
+                    self._at_start[ref] = await Facts.of(self._locator(ref), self._typed)
 
     def note(self, step: BrowserStep) -> None:
         """Remembers typed text, which is the surest way to tell a list's items apart."""
+        self._has_acted = True
         if step.action in (ACTION_FILL, ACTION_TYPE) and len(step.value.strip()) > 2:
             self._typed.append(step.value.strip())
 
     async def target(self, ref: str, for_reading: bool) -> Data:
-        element = self._page.locator(f"aria-ref={ref}") if ref in self._known else None
-        if not (element and await element.count()):
-            raise BadInput(f"{one_line(ref, 20)} is not on the page; use the latest snapshot")
-        handle = await element.element_handle()
-        facts = parsed(str(await handle.evaluate(_FACTS, self._typed)))
-        targets = list(_candidate_targets(*self._known[ref], facts, for_reading))
-        ancestors = [dig(facts, "owners", n) for n in range(2)]
-        by_number = None
-        for target in targets:
-            for candidate in [
-                target,
-                *({**target, "within": ancestor} for ancestor in ancestors if ancestor),
-            ]:
-                index, count = await self._position(candidate, handle)
-                if (index, count) == (0, 1):
-                    return candidate
-                if index >= 0:
-                    by_number = by_number or {**candidate, "nth": index}
-        if (
-            not by_number
-            and (await self._position(target := {"css": dig(facts, "path")}, handle))[1]
-        ):
-            return target
-        if not by_number:
+        if not (ref in self._seen and await self._locator(ref).count()):
+            raise BadInput(f"{one_line(ref, 20)} is not on the page any more")
+        if self._has_acted and await self._has_changed(ref, for_reading):
+            raise BadInput(f"an action of this turn made {ref} something else; see the page")
+        element, (role, name) = self._locator(ref), self._seen[ref]
+        facts = await Facts.of(element, self._typed)
+        if not (found := await targets.lasting(element, role, name, facts, for_reading)):
             raise BadInput(f"{ref} is not visible, or is in a frame; try its label or its parent")
-        return by_number
+        words = one_line(f"{ref}: {describe_target(Target(**found))}")
+        if not for_reading and words not in self.used:
+            self.used.append(words)
+        return found
 
     async def own_text(self, ref: object) -> str:
         """Returns the element's text if it is short and there are no child elements, or else ""."""
-        if ref not in list(self._known):
+        if ref not in list(self._seen):
             return ""
-        text = str(await self._page.locator(f"aria-ref={ref}").evaluate(_OWN_TEXT))
-        return text if len(text) <= _MAX_TEXT else ""
+        text = str(await self._locator(str(ref)).evaluate(_OWN_TEXT))
+        return text if len(text) <= targets.MAX_TEXT else ""
 
-    async def _position(self, candidate: Data, handle: ElementHandle) -> tuple[int, int]:
-        with contextlib.suppress(Error, TypeError, ValueError):
-            matches = locate(self._page, Target(**candidate))
-            index, count = await matches.evaluate_all(_POSITION, handle)
-            return int(index), int(count)
-        return -1, 0
+    def _locator(self, ref: str) -> Locator:
+        return self._page.locator(f"aria-ref={ref}")
 
-
-def _candidate_targets(role: str, name: str, facts: Any, for_reading: bool) -> Iterator[Data]:
-    """Yields the targets that could find an element, best first.
-
-    An element that is being read is not found by its own text, unless it is a button. Otherwise the
-    button 7 would satisfy an assertion that the display shows 7.
-    """
-    text, has_role = str(dig(facts, "text")), role in ROLES and role != "generic"
-    is_own_text = bool(text) and name.split() == text.split()
-    if name and not (for_reading and is_own_text and role != "button"):
-        if has_role:
-            yield {"role": role, "name": name}
-        yield {"label": name}
-    if placeholder := dig(facts, "placeholder"):
-        yield {"placeholder": placeholder}
-    if 0 < len(text) <= _MAX_TEXT and not for_reading:
-        yield {"text": text}
-    if has_role:
-        yield {"role": role}
-    yield {"css": dig(facts, "kind")}
+    async def _has_changed(self, ref: str, for_reading: bool) -> bool:
+        """A framework may reuse a node for another control, or for the next item of a list."""
+        element, (role, name) = self._locator(ref), self._seen[ref]
+        now = await Facts.of(element, self._typed_at_start)
+        before = self._at_start.get(ref, now)
+        if before.item - now.item and now.item - before.item:
+            return True
+        if not targets.is_role(role):
+            return not for_reading and now.text != before.text
+        if for_reading and role != "button" and name.split() == before.text.split():
+            name = ""  # it is the very text that is to be read
+        alike = self._page.get_by_role(
+            cast(Any, role), name=name or None, exact=True, include_hidden=not name
+        )
+        return not await element.and_(alike).count()

@@ -68,7 +68,9 @@ async def expectation(arguments: Any, refs: Refs) -> BrowserStep:
     # If a short text is visible, record what it says, so that a replay checks that too.
     if that == "visible" and (text := await refs.own_text(given["target"].get("ref"))):
         fact = {"equals": text}
-    return scripts.load_step(as_node({"expect": subject, **fact}))
+    is_new = "new" in given and "log" not in subject  # a log holds only what is new
+    new = {"new": given["new"]} if is_new else {}
+    return scripts.load_step(as_node({"expect": subject, **fact, **new}))
 
 
 async def target(given: Any, refs: Refs) -> Target:
