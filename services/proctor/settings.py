@@ -20,6 +20,7 @@ DEFAULT_ADDRESS = "127.0.0.1:50051"
 DEFAULT_PORT = 3000
 DEFAULT_INSTALL = "npm install"
 DEFAULT_START = "npm run start -- --port $PORT"
+IMAGE_BUILD_SECONDS = 1800  # for a challenge's image
 _PACKAGE = Path(__file__).resolve().parent
 
 
@@ -168,6 +169,11 @@ class Settings:
     @property
     def has_tokens(self) -> bool:
         return bool(self.token or self.tokens or self.service_token)
+
+    @property
+    def may_run_images(self) -> bool:
+        # On Kubernetes, the operator allows images by giving them a namespace and pushing them.
+        return self.embedded or self.allow_images or self.sandbox == "kubernetes"
 
     @property
     def installs_folder(self) -> Path:

@@ -4,9 +4,8 @@ import json
 
 import pytest
 
+from proctor.programs.npm import shared_install
 from proctor.settings import Limits
-from proctor.tester.program.dependencies import _manifests
-from proctor.v1.benchmark_pb2 import App
 from proctor.v1.trial_pb2 import OUTCOME_PASSED
 from tests.support.apps import inside, package
 from tests.support.folders import files
@@ -44,20 +43,29 @@ async def test_a_manifest_is_installed_once_and_each_program_gets_a_copy_of_its_
     ("manifest", "more"),
     [
         ({"scripts": {"postinstall": "node setup.js"}}, {}),
-        ({"scripts": {"prepare": "tsc"}}, {}),
         ({"workspaces": ["a"]}, {}),
         ({"dependencies": {"a": "file:a"}}, {}),
         ({"devDependencies": {"a": "../a"}}, {}),
         ({"dependencies": {"a": "a.tgz"}}, {}),
         ({"scripts": []}, {}),
-        ({}, {".npmrc": "legacy-peer-deps=true"}),
+        ({}, {".npmrc": "registry=http://127.0.0.1:1"}),
         ({}, {"package-lock.json": '{"resolved": "file:a"}'}),
     ],
 )
 def test_an_install_that_depends_on_the_program_is_not_shared(manifest, more):
-    app, plain = App(install="npm install"), {"dependencies": {"@a/b": "~1.2.3"}, "main": "./a.js"}
-    assert _manifests(app, files({"package.json": json.dumps(plain)}), "")
-    assert not _manifests(app, files({"package.json": json.dumps(plain | manifest), **more}), "")
+    plain = {"dependencies": {"@a/b": "~1.2.3"}, "main": "./a.js"}
+    assert shared_install("npm install", files({"package.json": json.dumps(plain)})).is_complete
+    program = files({"package.json": json.dumps(plain | manifest), **more})
+    assert not shared_install("npm install", program)
+
+
+def test_a_script_that_follows_the_packages_is_left_to_the_programs_own_install():
+    settings = {".npmrc": "; why\n\npackage-lock=false\n"}
+    shared = shared_install("npm install", files(package(scripts={"prepare": "tsc"}) | settings))
+    assert (shared.manifests, shared.is_complete) == (
+        files({"package.json": "{}"} | settings),
+        False,
+    )
 
 
 @pytest.mark.slow

@@ -6,7 +6,7 @@ import socket
 import pytest
 
 from proctor import loader
-from proctor.tester.program.project import find_project
+from proctor.programs.project import find_project
 from proctor.v1.trial_pb2 import OUTCOME_FAILED as FAILED
 from proctor.v1.trial_pb2 import OUTCOME_PASSED as PASSED
 from proctor.v1.trial_pb2 import OUTCOME_UNSCORED as UNSCORED

@@ -18,6 +18,7 @@ from typing import NamedTuple
 
 from proctor import proxies
 from proctor.errors import BadInput, NotReady
+from proctor.gateway import pip_settings
 
 _CERTIFICATE = re.compile(rb"-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----")
 _HOST = re.compile(r"(\*\.)?[\w.-]+|[0-9a-f:]+")
@@ -68,6 +69,7 @@ class Egress:
     any_https_host: bool = False
     # A task's hosts, on any port: glob patterns and CIDR ranges. They reach no private network.
     public_hosts: tuple[str, ...] = ()
+    indexes: tuple[str, ...] = ()  # pip's, with the main one first
 
     @classmethod
     def of_this_machine(cls, more_hosts: Iterable[str]) -> "Egress":
@@ -79,6 +81,25 @@ class Egress:
 
     def with_hosts(self, hosts: Iterable[str]) -> "Egress":
         return dataclasses.replace(self, allowed=self.allowed.union(map(_allowed_address, hosts)))
+
+    def with_python_indexes(self) -> "Egress":
+        """Also allows the indexes that the machine's pip is configured with."""
+        indexes, cafile = pip_settings.read()
+        certificates = self.certificates + _certificates([cafile], known=self.certificates)
+        indexes = tuple(map(_without_password, indexes))
+        wider = dataclasses.replace(self, indexes=indexes, certificates=certificates)
+        return wider.with_hosts(wider.index_pages)
+
+    @property
+    def index_pages(self) -> list[str]:
+        """A small page on each host that pip downloads from. An index's front page is huge."""
+        has_pypi = any(_allowed_address(url).host == "pypi.org" for url in self.indexes)
+        files = ["https://files.pythonhosted.org/"] if has_pypi else []
+        return [*(f"{url.rstrip('/')}/pip/" for url in self.indexes), *files]
+
+    @property
+    def registry_hosts(self) -> set[Address]:
+        return {Address.of(url) for url in (self.registry, *self.index_pages) if url}
 
     def allows(self, address: Address) -> bool:
         if self.any_https_host and address.port == 443 and not address.is_loopback:
@@ -131,13 +152,16 @@ def _npm_settings() -> tuple[str, str]:
     values = dict(line.split("=", 1) for line in answer.stdout.splitlines() if "=" in line)
     if "registry" not in values:
         raise NotReady(f"`npm config get registry` failed: {answer.stderr.strip()[-500:]}")
-    url = urllib.parse.urlsplit(values["registry"])
-    without_password = url._replace(netloc=url.netloc.rpartition("@")[2])
-    return without_password.geturl(), values.get("cafile", "")
+    return _without_password(values["registry"]), values.get("cafile", "")
 
 
-def _certificates(bundles: Iterable[str | None]) -> bytes:
+def _without_password(url: str) -> str:
+    parts = urllib.parse.urlsplit(url)
+    return parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
+
+
+def _certificates(bundles: Iterable[str | None], known: bytes = b"") -> bytes:
     """Certificates only: a bundle may hold a private key too."""
     paths = [Path(bundle) for bundle in bundles if bundle and Path(bundle).is_file()]
     found = [block for path in paths for block in _CERTIFICATE.findall(path.read_bytes())]
-    return b"".join(block + b"\n" for block in dict.fromkeys(found))
+    return b"".join(block + b"\n" for block in dict.fromkeys(found) if block not in known)

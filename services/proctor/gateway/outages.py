@@ -39,7 +39,7 @@ class _Verified(Finding):
 async def find_outage(proxy: Proxy, output: str) -> Finding:
     """Says what is wrong with the allowed hosts, if anything, after a command has failed.
 
-    The proxy cannot see statuses inside TLS. So this function requests the registry's front page,
+    The proxy cannot see statuses inside TLS. So this function requests a page of each registry,
     and the URLs in the command's output. A program can make up a name under a wildcard, or pick a
     URL that always fails. So an outage is verified only if a listed host is down as a whole.
     """
@@ -51,6 +51,9 @@ async def find_outage(proxy: Proxy, output: str) -> Finding:
         return Finding()
     if egress.registry and (fault := await _probe(egress.registry, egress)):
         return _Verified(f"{Address.of(egress.registry)} {fault}")
+    for page in egress.index_pages:
+        if _was_reached(page, proxy) and (fault := await _probe(page, egress, was_needed=True)):
+            return _Verified(f"{Address.of(page)} {fault}")
     if proxy.unreachable:
         return Finding(unreachable)
     named = [url.rstrip(".,:)") for url in _URL.findall(output) if _was_reached(url, proxy)]

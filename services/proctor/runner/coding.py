@@ -1,41 +1,89 @@
 """Runs a coding agent on a folder, and collects the program that it leaves."""
 
+import contextlib
+from collections.abc import AsyncIterator
+
 from proctor.errors import BudgetSpent
 from proctor.messages import describe_stop
-from proctor.rpc.artifacts import Artifacts
+from proctor.programs.cache import InstallCache
+from proctor.programs.project import uses_python
+from proctor.programs.sandboxes import ProgramSandboxes
+from proctor.programs.virtualenv import Virtualenv
 from proctor.rpc.steps import progress
 from proctor.runner.answering.base import MAX_ANSWER_BYTES, TOO_LONG
+from proctor.runner.context import RunnerContext
 from proctor.runner.launches import launch_for
+from proctor.runner.preinstall import Preinstall, SandboxSpoilt, preinstall
 from proctor.runner.runtimes import AgentRuntimes, RuntimeLost
-from proctor.runner.sandboxed import InfrastructureFault, ending
-from proctor.sandboxes.base import Backend
+from proctor.runner.sandboxed import AgentRuntime, InfrastructureFault, ending
 from proctor.sandboxes.output import Execution, Output
+from proctor.tasks import together
+from proctor.v1.benchmark_pb2 import App
 from proctor.v1.model_pb2 import STOP_REASON_UNFINISHED
-from proctor.v1.runner_pb2 import RunAgentRequest
+from proctor.v1.runner_pb2 import CheckImageRequest, RunAgentRequest
 from proctor.v1.trial_pb2 import OUTCOME_FAILED, OUTCOME_PASSED, OUTCOME_UNSCORED, AgentResult
 from proctor_supervisor import snapshot
-from proctor_supervisor.archive import ArchiveError, Entry
+from proctor_supervisor.archive import ArchiveError, Entry, Files
 
 
-async def run_agent(
-    request: RunAgentRequest, runtimes: AgentRuntimes, backend: Backend, artifacts: Artifacts
-) -> AgentResult:
+async def run_agent(request: RunAgentRequest, runner: RunnerContext) -> AgentResult:
     try:
-        return await _run(request, runtimes, backend, artifacts)
+        try:
+            return await _run(request, runner)
+        except SandboxSpoilt as spoilt:
+            return await _run(request, runner, install_problem=str(spoilt))
     except RuntimeLost as lost:
         return lost.as_result(AgentResult)
 
 
+async def check_image(request: CheckImageRequest, runner: RunnerContext) -> None:
+    sandboxes, runtimes = await _sandboxes_for(request.app, runner)
+    await sandboxes.check(request.app)
+    await together(map(runtimes.prepare, request.agents))
+
+
+async def _sandboxes_for(app: App, runner: RunnerContext) -> tuple[ProgramSandboxes, AgentRuntimes]:
+    found = await ProgramSandboxes.of(app, runner.sandboxes, runner.artifacts.get_files)
+    return found, AgentRuntimes(found.sandboxes.settings, found.sandboxes, runner.providers)
+
+
+@contextlib.asynccontextmanager
+async def _workspace(
+    request: RunAgentRequest, runner: RunnerContext, files: Files, install_problem: str
+) -> AsyncIterator[tuple[AgentRuntime, Preinstall]]:
+    """Yields a sandbox that holds the program, installed unless there is an `install_problem`."""
+    agent, is_agent = request.agent, request.HasField("agent")
+    app = request.app if is_agent else App()  # a stored solution needs only to be copied
+    sandboxes, runtimes = await _sandboxes_for(app, runner)
+    if is_agent:
+        await sandboxes.require_current_node()
+    with_python = is_agent and request.HasField("app") and uses_python(app, files)
+    install, _ = await runtimes.prepare(agent)
+    for_install = await sandboxes.egress(with_python)
+    for_agent = for_install.with_hosts(agent.script.allowed_hosts)
+    async with sandboxes.start(for_agent, request.port, install) as (sandbox, proxy):
+        virtualenv = await Virtualenv.activate(sandbox) if with_python else None
+        # The install has the network that the tester gives it, and no way to a model.
+        proxy.egress, cache = for_install, InstallCache(runner.settings.home)
+        done = await preinstall(
+            App() if install_problem else app, files, sandbox, virtualenv, cache
+        )
+        proxy.egress = for_agent
+        proxy.forget()
+        done.problems.extend(filter(None, [install_problem]))
+        async with runtimes.metered((sandbox, proxy), agent, request.prices) as runtime:
+            yield runtime, done
+
+
 async def _run(
-    request: RunAgentRequest, runtimes: AgentRuntimes, backend: Backend, artifacts: Artifacts
+    request: RunAgentRequest, runner: RunnerContext, install_problem: str = ""
 ) -> AgentResult:
+    artifacts = runner.artifacts
     launch = await launch_for(request, artifacts)
-    if not launch.is_stored:
-        await backend.require_current_node()
     before = await artifacts.get_files(request.workspace_digest)
-    async with runtimes.open(request.agent, request.prices, request.port) as runtime:
+    async with _workspace(request, runner, before, install_problem) as (runtime, installed):
         sandbox = runtime.sandbox
-        await sandbox.upload(before)
+        notes = [f"the install failed before the agent started: {p}" for p in installed.problems]
         given = launch.files if request.HasField("stored_program") else before
         sandbox.keep(given)
         folder = await sandbox.share("agent", launch.files)
@@ -44,14 +92,14 @@ async def _run(
             "CODING_FOLDER": str(sandbox.workspace),
             "AGENT_FILES": str(folder),
         }
-        progress("working")
+        progress("working, though the install failed" if notes else "working")
         execution = Execution(Output(MAX_ANSWER_BYTES)) if request.prints_answer else Execution()
         await runtime.run(launch.argv(folder), variables, request.timeout_seconds, into=execution)
         trajectory = runtime.meter.trajectory()
         result = AgentResult(
             outcome=OUTCOME_PASSED,
             stdout=str(execution.stdout),
-            stderr=str(execution.stderr),
+            stderr="".join(f"[Proctor: {note}]\n" for note in notes) + str(execution.stderr),
             exit_code=execution.exit_code,
             duration_seconds=runtime.own_seconds(execution),
             sandbox=runtime.backend,
@@ -62,7 +110,7 @@ async def _run(
             trajectory_digest=await runtime.store_trajectory(trajectory, artifacts),
         )
         try:
-            after = await sandbox.snapshot()
+            after = installed.agents_work(await sandbox.snapshot())
         except ArchiveError as error:
             result.outcome = OUTCOME_FAILED
             result.reason = execution.breach or f"left a folder that cannot be saved: {error}"

@@ -15,7 +15,7 @@ from proctor.runner.installs import Installs
 from proctor.runner.sandboxed import AgentRuntime
 from proctor.sandboxes.base import Install
 from proctor.sandboxes.network import Sandboxes
-from proctor.sandboxes.sandbox import OutOfDisk, Sandbox, SandboxLost
+from proctor.sandboxes.sandbox import Killed, OutOfDisk, Sandbox, SandboxLost
 from proctor.secrecy import Redactor, secrets_of
 from proctor.settings import Settings
 from proctor.v1.agent_pb2 import Agent
@@ -29,7 +29,7 @@ class RuntimeLost(SandboxLost):
 
     def __init__(self, cause: SandboxLost, runtime: AgentRuntime) -> None:
         super().__init__(str(cause))
-        self._runtime, self._agent_may_be_cause = runtime, isinstance(cause, OutOfDisk)
+        self._runtime, self._agent_may_be_cause = runtime, isinstance(cause, OutOfDisk | Killed)
 
     def as_result(self, kind: type[Result]) -> Result:
         return kind(

@@ -9,7 +9,6 @@ from dataclasses import dataclass, field
 from proctor import shortages
 from proctor.display import output_tail, with_cause
 from proctor.errors import BudgetSpent, Misconfigured
-from proctor.gateway.egress import Address
 from proctor.gateway.meter import BudgetWaitAbandoned, Meter
 from proctor.gateway.outages import find_outage, find_refusal
 from proctor.gateway.proxy import Proxy
@@ -114,8 +113,8 @@ class AgentRuntime:
         return max(0, execution.seconds - self.meter.waited_seconds)
 
     def spend(self) -> Spend:
-        spend, registry = total(self.meter.calls), self.proxy.egress.registry
-        other_hosts = self.proxy.reached - ({Address.of(registry)} if registry else set())
+        spend = total(self.meter.calls)
+        other_hosts = self.proxy.reached - self.proxy.egress.registry_hosts
         # If the agent could bypass the gateway, it may have spent money that we did not see.
         could_bypass_gateway = other_hosts or not (self.sandbox.is_sealed or self.meter.calls)
         only_unpriced_tries = not (self.meter.calls or self.abandoned().HasField("cost_usd"))

@@ -37,23 +37,19 @@ class Runner(Worker):
         accounts: Accounts,
     ) -> None:
         super().__init__(settings.runner_capacity, accounts, settings.grace_seconds)
-        self._artifacts, self._runtime_arguments = artifacts, (settings, sandboxes, providers)
-        self._backend = sandboxes.backend
         self._providers = providers
         self._resources = functools.partial(Resources, settings, providers, sandboxes, artifacts)
         self._agents = PreparedAgents(self._resources)
-        runner = RunnerContext(settings, sandboxes, providers, artifacts, self.steps)
+        self._context = RunnerContext(settings, sandboxes, providers, artifacts, self.steps)
         for kind in KINDS.values():
-            vars(self).update(kind.runner_methods(runner))
+            vars(self).update(kind.runner_methods(self._context))
 
     def RunAgent(
         self, request: pb.RunAgentRequest, context: Context
     ) -> AsyncIterator[pb.RunAgentResponse]:
         from proctor.runner.coding import run_agent  # late, since it imports the gateway
-        from proctor.runner.runtimes import AgentRuntimes
 
-        runtimes = AgentRuntimes(*self._runtime_arguments)
-        work = functools.partial(run_agent, request, runtimes, self._backend, self._artifacts)
+        work = functools.partial(run_agent, request, self._context)
         return self.steps.attach(request.step, work, pb.RunAgentResponse)
 
     def AskAgents(
@@ -86,6 +82,14 @@ class Runner(Worker):
         async with contextlib.AsyncExitStack() as closing:
             await answering.prepare(request.agent, self._resources(closing))
         return pb.CheckAgentResponse()
+
+    async def CheckImage(
+        self, request: pb.CheckImageRequest, context: Context
+    ) -> pb.CheckImageResponse:
+        from proctor.runner.coding import check_image
+
+        await check_image(request, self._context)
+        return pb.CheckImageResponse()
 
     async def CheckModel(self, request: CheckModelRequest, context: Context) -> ModelCheck:
         with self.accounts.paying_for(request.step):

@@ -14,6 +14,7 @@ SUPERVISOR = [
     *(f"{RUNTIME}/ld.so", "--library-path", f"{RUNTIME}/lib", f"{RUNTIME}/bin/python"),
     *("-I", "-S", "-X", "utf8", "-m", "proctor_supervisor"),
 ]
+PYTHON = f"{RUNTIME}/python"  # works in an image that has no Python
 ROOT = PurePosixPath("/var/lib/proctor")  # the supervisor's folder in a task's image
 SHARED = ROOT / "shared"
 SUPERVISOR_MIB = 64  # added to a task's memory, which the supervisor shares

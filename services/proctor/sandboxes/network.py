@@ -11,7 +11,7 @@ from pathlib import Path
 
 from proctor import sandboxes
 from proctor.errors import Misconfigured
-from proctor.gateway.egress import Egress
+from proctor.gateway.egress import Address, Egress
 from proctor.gateway.proxy import Proxy
 from proctor.sandboxes.base import Install, Requirements
 from proctor.sandboxes.sandbox import Sandbox
@@ -30,6 +30,13 @@ _QUIET_NPM = {
     "npm_config_omit_lockfile_registry_resolved": "true",
     "npm_config_fetch_retry_mintimeout": "1000",  # an outage should show in seconds, not minutes
     "npm_config_fetch_retry_maxtimeout": "5000",
+}
+_QUIET_PIP = {
+    "PIP_DISABLE_PIP_VERSION_CHECK": "1",
+    "PIP_NO_INPUT": "1",
+    "PIP_ROOT_USER_ACTION": "ignore",
+    "PIP_RETRIES": "2",
+    "PIP_TIMEOUT": "60",  # a mirror may fetch a whole file before it answers
 }
 
 
@@ -51,7 +58,7 @@ class Sandboxes:
 
     @functools.cached_property
     def for_images(self) -> "Sandboxes":
-        """Starts the sandboxes of tasks that have their own image."""
+        """Starts the sandboxes of tasks and challenges that have their own image."""
         settings, pods = self.settings, self.settings.pods
         if settings.sandbox == "container":
             return self
@@ -59,8 +66,8 @@ class Sandboxes:
             return Sandboxes(dataclasses.replace(settings, sandbox="container"))
         if not (pods.task_namespace and pods.task_repository):
             raise Misconfigured(
-                "a task's own image runs as root, in a namespace of its own. To allow that, apply "
-                "k8s/tasks, and set PROCTOR_TASK_NAMESPACE and PROCTOR_TASK_REPOSITORY"
+                "a benchmark's own image runs as root, in a namespace of its own. To allow that, "
+                "apply k8s/tasks, and set PROCTOR_TASK_NAMESPACE and PROCTOR_TASK_REPOSITORY"
             )
         pods = dataclasses.replace(pods, namespace=pods.task_namespace)
         return Sandboxes(dataclasses.replace(settings, pods=pods))
@@ -106,12 +113,25 @@ async def open_gateway(sandbox: Sandbox, egress: Egress) -> Proxy:
     direct = {"localhost", "127.0.0.1", "::1"} - {address.host for address in egress.allowed}
     direct |= {"0.0.0.0", "sandbox"} if sandbox.isolated else set()
     variables |= dict.fromkeys(("NO_PROXY", "no_proxy"), ",".join(sorted(direct)))
-    if sandbox.image:
-        return proxy  # it keeps its own registries and certificates, which a task may be about
-    variables |= _QUIET_NPM
+    # A task's image keeps its own registries and certificates, which the task may be about.
+    if not sandbox.image:
+        await use_registries(sandbox, egress)
+    return proxy
+
+
+async def use_registries(sandbox: Sandbox, egress: Egress) -> None:
+    """Gives npm and pip the machine's registries and certificates. An image's variables stay."""
+    variables = dict(_QUIET_NPM)
     if egress.registry:
         variables["npm_config_registry"] = egress.registry
+    if indexes := egress.indexes:
+        without_tls = (Address.of(url).host for url in indexes if url.startswith("http:"))
+        variables |= _QUIET_PIP | {
+            "PIP_INDEX_URL": indexes[0],
+            "PIP_EXTRA_INDEX_URL": " ".join(indexes[1:]),
+            "PIP_TRUSTED_HOST": " ".join(without_tls),
+        }
     if egress.certificates:
         folder = await sandbox.share("certificates", {"ca.pem": Entry(egress.certificates)})
         variables |= dict.fromkeys(_CERTIFICATE_VARIABLES, str(folder / "ca.pem"))
-    return proxy
+    sandbox.environment |= variables | (sandbox.image.variables if sandbox.image else {})

@@ -86,16 +86,18 @@ class Sandbox:
             info.pod,
             info.isolated and not (info.pod and info.pod.open_network),
         )
-        self.workspace = info.root / "workspace"
-        self.environment = {
-            "PATH": info.search_path,
-            "HOME": str(info.root / "home"),
-            "TMPDIR": str(info.root / "tmp"),
+        self.workspace, self.search_path = info.root / "workspace", info.search_path
+        self.usual_variables = {
             "LANG": "C.UTF-8",
             "PORT": str(info.port),
             "CI": "true",  # without it, dev servers quit when their input is closed
             "BROWSER": "none",
             "NO_COLOR": "1",
+        }
+        self.environment = self.usual_variables | {
+            "PATH": info.search_path,
+            "HOME": str(info.root / "home"),
+            "TMPDIR": str(info.root / "tmp"),
         }
         # How commands run. A task changes these from one phase to the next.
         self.folder, self.user, self.leaves_running = "", "", False
@@ -115,6 +117,12 @@ class Sandbox:
         """From now on, commands run as they would in a plain container of this image."""
         self.image, self.folder, self.user = image, image.workdir or "/", image.user or "root"
         self.environment = {"PATH": images.SEARCH_PATH, "HOSTNAME": "sandbox", **image.variables}
+        self.search_path = self.environment["PATH"]
+
+    @property
+    def python(self) -> str:
+        """The Python for Proctor's own scripts."""
+        return images.PYTHON if self.image else "python3"
 
     async def describe(self) -> pb.DescribeResponse:
         def too_old(_: str) -> Exception:
@@ -172,13 +180,17 @@ class Sandbox:
             call.cancel()
         return execution
 
+    async def run_system(self, argv: Sequence[str], timeout: float) -> Execution:
+        """Runs one of the system's own commands, whatever has been put before it on PATH."""
+        return await self.run(argv, timeout=timeout, environment={"PATH": self.search_path})
+
     async def sync(self) -> None:
         """Returns once a cancelled command, and all that it started, has been killed."""
-        await self.run(["true"], timeout=60)
+        await self.run_system(["true"], 60)
 
     async def upload(self, files: archive.Files) -> None:
         self.keep(files)
-        await self._upload(self._stub, files, pb.UploadRequest())
+        await self._upload(self._stub, files, pb.UploadRequest(user=self.user))
 
     def keep(self, files: archive.Files) -> None:
         """Keeps these files in snapshots, even if they are named like logs or build output."""

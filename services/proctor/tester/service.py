@@ -6,13 +6,18 @@ import random
 from collections.abc import AsyncIterator
 
 from proctor.errors import Full
+from proctor.gateway.egress import Egress
 from proctor.gateway.proxy import Proxy
 from proctor.models.providers import Providers
+from proctor.programs.cache import InstallCache
+from proctor.programs.project import needs_current_node, uses_python
+from proctor.programs.sandboxes import ProgramSandboxes
+from proctor.programs.virtualenv import Virtualenv
 from proctor.rpc.accounts import Accounts
 from proctor.rpc.artifacts import Artifacts
 from proctor.rpc.server import Context
 from proctor.rpc.worker import Worker
-from proctor.sandboxes.network import Sandboxes, open_gateway
+from proctor.sandboxes.network import Sandboxes
 from proctor.sandboxes.sandbox import Sandbox
 from proctor.settings import Settings
 from proctor.tester.browser.chromium import Chromium
@@ -20,8 +25,7 @@ from proctor.tester.command.checker import Checker
 from proctor.tester.command.early_exit import exiting_early
 from proctor.tester.model.agent import TesterAgent
 from proctor.tester.model.preflight import check_tester_model
-from proctor.tester.program.dependencies import Dependencies
-from proctor.tester.program.project import needs_current_node
+from proctor.tester.program.app import Program
 from proctor.tester.session import Session, selected_tests
 from proctor.tester.verdicts import unscored
 from proctor.v1.preflight_pb2 import CheckModelRequest, ModelCheck
@@ -49,7 +53,7 @@ class Tester(Worker, TesterServiceServicer):
         super().__init__(settings.tester_capacity, accounts, settings.grace_seconds)
         self._sandboxes, self._providers, self._artifacts = sandboxes, providers, artifacts
         self._chromium = Chromium(settings, sandboxes.backend)
-        self._dependencies = Dependencies(settings.home / "dependencies")
+        self._cache = InstallCache(settings.home)
         self._grouping = asyncio.Lock()
 
     def TestProgram(
@@ -73,25 +77,40 @@ class Tester(Worker, TesterServiceServicer):
             provider = self._providers[request.options.tester.provider]
             tester_agent = TesterAgent(request, provider, self._artifacts)
         files = await self._artifacts.get_files(request.workspace_digest)
-        if needs_current_node(request.plan, files):
-            await self._sandboxes.backend.require_current_node()
+        plan = request.plan
+        sandboxes = await ProgramSandboxes.of(plan.app, self._sandboxes, self._artifacts.get_files)
+        if plan.app.image.context_digest:
+            plan.app.image.name = sandboxes.image  # so that a failure's script needs no Dockerfile
+        if needs_current_node(plan, files):
+            await sandboxes.require_current_node()
+        commands = [test.command for test in plan.tests]
+        # A rubric's probes set up what they need themselves.
+        with_python = not plan.is_probe and uses_python(plan.app, files, commands)
+        egress = await sandboxes.egress(with_python)
         if request.exit_early:
             original, files = files, exiting_early(files)
             if files == original:
                 return unscored("no file of the program can be made to exit early").report
         async with contextlib.AsyncExitStack() as stack:
-            sandbox, proxy, browser_sandbox, checker = await self._start_sandboxes(request, stack)
+            starting = self._start_sandboxes(request, sandboxes, egress, stack)
+            sandbox, proxy, browser_sandbox, checker = await starting
+            virtualenv = await Virtualenv.activate(sandbox) if with_python else None
+            program = Program(plan.app, files, sandbox, proxy, virtualenv)
             session = Session(
-                request, files, sandbox, proxy, self._artifacts, tester_agent, self._dependencies
+                request, program, sandbox, proxy, self._artifacts, tester_agent, self._cache
             )
             report = await session.run(self._chromium, browser_sandbox, checker)
-        report.sandbox = self._sandboxes.backend.name
+        report.sandbox = sandboxes.sandboxes.backend.name
         if sandbox.pod:
             report.pod.CopyFrom(sandbox.pod)
         return report
 
     async def _start_sandboxes(
-        self, request: TestProgramRequest, stack: contextlib.AsyncExitStack
+        self,
+        request: TestProgramRequest,
+        sandboxes: ProgramSandboxes,
+        egress: Egress,
+        stack: contextlib.AsyncExitStack,
     ) -> tuple[Sandbox, Proxy, Sandbox | None, Checker | None]:
         """Starts the program's sandbox, and the browser's and the checker's if they are needed.
 
@@ -101,11 +120,11 @@ class Tester(Worker, TesterServiceServicer):
         port, needs_browser = request.options.port, bool(request.plan.app.start)
         needs_checker = any(test.isolated for test in selected_tests(request))
         if not (needs_browser or needs_checker):
-            return *await stack.enter_async_context(self._sandboxes.with_gateway(port)), None, None
+            return *await stack.enter_async_context(sandboxes.start(egress, port)), None, None
         async with self._grouping:
             while True:
                 async with contextlib.AsyncExitStack() as group:
-                    first = await group.enter_async_context(self._sandboxes.with_gateway(port))
+                    first = await group.enter_async_context(sandboxes.start(egress, port))
                     wait_seconds = random.uniform(*_HOLD_SECONDS)
                     browser_sandbox, checker = None, None
                     with contextlib.suppress(Full):
@@ -113,9 +132,8 @@ class Tester(Worker, TesterServiceServicer):
                             starting = self._chromium.sandbox(wait_seconds)
                             browser_sandbox = await group.enter_async_context(starting)
                         if needs_checker:
-                            clean = self._sandboxes.backend.start(retry_seconds=wait_seconds)
-                            sandbox = await group.enter_async_context(clean)
-                            checker = Checker(sandbox, await open_gateway(sandbox, first[1].egress))
+                            clean = sandboxes.start(egress, retry_seconds=wait_seconds)
+                            checker = Checker(*await group.enter_async_context(clean))
                         stack.push_async_exit(group.pop_all())
                         return *first, browser_sandbox, checker
                 await asyncio.sleep(_HOLD_SECONDS[0] / 4)  # lets another tester take the capacity

@@ -6,9 +6,10 @@ from playwright.async_api import Error as PlaywrightError
 
 from proctor.display import one_line, plural
 from proctor.gateway.proxy import Proxy
+from proctor.programs.cache import InstallCache
 from proctor.rpc.artifacts import Artifacts
 from proctor.rpc.steps import progress
-from proctor.sandboxes.sandbox import OutOfDisk, OutOfMemory, Sandbox, SandboxLost
+from proctor.sandboxes.sandbox import Killed, OutOfDisk, OutOfMemory, Sandbox, SandboxLost
 from proctor.tester.browser.chromium import Chromium
 from proctor.tester.browser.tests import BrowserTests
 from proctor.tester.browser.tries import Tries
@@ -17,7 +18,6 @@ from proctor.tester.command.checker import Checker
 from proctor.tester.command.tests import CommandTests
 from proctor.tester.model.agent import TesterAgent
 from proctor.tester.program.app import Program
-from proctor.tester.program.dependencies import Dependencies
 from proctor.tester.verdicts import CannotTest, conclude, failed, unscored
 from proctor.v1.benchmark_pb2 import Test
 from proctor.v1.tester_pb2 import TestProgramRequest
@@ -28,7 +28,6 @@ from proctor.v1.trial_pb2 import (
     TestReport,
     TestResult,
 )
-from proctor_supervisor.archive import Files
 
 
 def selected_tests(request: TestProgramRequest) -> list[Test]:
@@ -40,17 +39,16 @@ class Session:
     def __init__(
         self,
         request: TestProgramRequest,
-        files: Files,
+        program: Program,
         sandbox: Sandbox,
         proxy: Proxy,
         artifacts: Artifacts,
         tester_agent: TesterAgent | None,
-        dependencies: Dependencies,
+        cache: InstallCache,
     ) -> None:
         self._request, self._plan = request, request.plan
         self._sandbox, self._proxy, self._artifacts = sandbox, proxy, artifacts
-        self._program = Program(request.plan.app, files, sandbox, proxy)
-        self._tester_agent, self._dependencies = tester_agent, dependencies
+        self._program, self._tester_agent, self._cache = program, tester_agent, cache
 
     async def run(
         self, chromium: Chromium, browser_sandbox: Sandbox | None, checker: Checker | None
@@ -60,13 +58,15 @@ class Session:
                 report = await self._run_tests(chromium, browser_sandbox, checker)
             except CannotTest as ended:
                 report = ended.report
+            if self._program.excuse and report.outcome == OUTCOME_FAILED:
+                report = self._program.excuse.report  # it may have failed for lack of that step
             if browser_sandbox and report.outcome == OUTCOME_FAILED:
                 await browser_sandbox.sync()  # a pod that has gone silent looks like a hung page
                 if browser_sandbox.loss:
                     raise browser_sandbox.loss
         except (SandboxLost, BrowserLost) as error:
             report = unscored(str(error), retryable=True).report
-            report.counts_as_zero = isinstance(error, OutOfDisk | OutOfMemory) or bool(
+            report.counts_as_zero = isinstance(error, OutOfDisk | OutOfMemory | Killed) or bool(
                 browser_sandbox
                 and browser_sandbox.breach  # a page took the browser past its limits
             )
@@ -85,7 +85,7 @@ class Session:
         tests, program = selected_tests(self._request), self._program
         results: list[TestResult] = []
         progress("installing")
-        await program.install(self._dependencies)
+        await program.install(self._cache)
         if browser_sandbox:
             progress("starting the app")
             in_browser = [test for test in tests if test.HasField("browser")]

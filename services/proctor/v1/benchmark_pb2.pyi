@@ -463,6 +463,7 @@ class App(_message.Message):
     INSTALL_TIMEOUT_SECONDS_FIELD_NUMBER: _builtins.int
     START_TIMEOUT_SECONDS_FIELD_NUMBER: _builtins.int
     IMAGE_FIELD_NUMBER: _builtins.int
+    DETECTS_INSTALL_FIELD_NUMBER: _builtins.int
     install: _builtins.str
     """The command that installs the program's dependencies. Empty: nothing to install."""
     start: _builtins.str
@@ -471,6 +472,10 @@ class App(_message.Message):
     """How long the install may take."""
     start_timeout_seconds: _builtins.float
     """How long the app may take to show its first page."""
+    detects_install: _builtins.bool
+    """The benchmark names no install command, so the program's own manifests decide what is
+    installed. `install` is then the command for its package.json.
+    """
     @_builtins.property
     def image(self) -> _task_pb2.Image:
         """The image in which programs are built and tested. Absent for the default sandbox."""
@@ -483,10 +488,11 @@ class App(_message.Message):
         install_timeout_seconds: _builtins.float = ...,
         start_timeout_seconds: _builtins.float = ...,
         image: _task_pb2.Image | None = ...,
+        detects_install: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["image", b"image"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["image", b"image", "install", b"install", "install_timeout_seconds", b"install_timeout_seconds", "start", b"start", "start_timeout_seconds", b"start_timeout_seconds"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["detects_install", b"detects_install", "image", b"image", "install", b"install", "install_timeout_seconds", b"install_timeout_seconds", "start", b"start", "start_timeout_seconds", b"start_timeout_seconds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

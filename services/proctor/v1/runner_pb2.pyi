@@ -445,6 +445,53 @@ class CheckAgentResponse(_message.Message):
 Global___CheckAgentResponse: _TypeAlias = CheckAgentResponse  # noqa: Y015
 
 @_typing.final
+class CheckImageRequest(_message.Message):
+    """The request of CheckImage."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    APP_FIELD_NUMBER: _builtins.int
+    AGENTS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def app(self) -> _benchmark_pb2.App:
+        """Names the image, and the commands that must run in it."""
+
+    @_builtins.property
+    def agents(self) -> _containers.RepeatedCompositeFieldContainer[_agent_pb2.Agent]:
+        """The run's script agents and extenders."""
+
+    def __init__(
+        self,
+        *,
+        app: _benchmark_pb2.App | None = ...,
+        agents: _abc.Iterable[_agent_pb2.Agent] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["app", b"app"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agents", b"agents", "app", b"app"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CheckImageRequest: _TypeAlias = CheckImageRequest  # noqa: Y015
+
+@_typing.final
+class CheckImageResponse(_message.Message):
+    """The response of CheckImage."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CheckImageResponse: _TypeAlias = CheckImageResponse  # noqa: Y015
+
+@_typing.final
 class RunChecksRequest(_message.Message):
     """The request of RunChecks."""
 

@@ -72,6 +72,11 @@ class RunnerServiceStub:
                 request_serializer=proctor_dot_v1_dot_runner__pb2.CheckAgentRequest.SerializeToString,
                 response_deserializer=proctor_dot_v1_dot_runner__pb2.CheckAgentResponse.FromString,
                 _registered_method=True)
+        self.CheckImage = channel.unary_unary(
+                '/proctor.v1.RunnerService/CheckImage',
+                request_serializer=proctor_dot_v1_dot_runner__pb2.CheckImageRequest.SerializeToString,
+                response_deserializer=proctor_dot_v1_dot_runner__pb2.CheckImageResponse.FromString,
+                _registered_method=True)
         self.CheckModel = channel.unary_unary(
                 '/proctor.v1.RunnerService/CheckModel',
                 request_serializer=proctor_dot_v1_dot_preflight__pb2.CheckModelRequest.SerializeToString,
@@ -161,6 +166,15 @@ class RunnerServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def CheckImage(self, request, context):
+        """Makes a challenge's image ready, and checks that its programs and agents can be run in it.
+
+        FAILED_PRECONDITION: the check failed; the message says what to fix.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def CheckModel(self, request, context):
         """Makes one small call to an agent's model. An unusable model is a result, not an error.
         """
@@ -227,6 +241,11 @@ def add_RunnerServiceServicer_to_server(servicer, server):
                     servicer.CheckAgent,
                     request_deserializer=proctor_dot_v1_dot_runner__pb2.CheckAgentRequest.FromString,
                     response_serializer=proctor_dot_v1_dot_runner__pb2.CheckAgentResponse.SerializeToString,
+            ),
+            'CheckImage': grpc.unary_unary_rpc_method_handler(
+                    servicer.CheckImage,
+                    request_deserializer=proctor_dot_v1_dot_runner__pb2.CheckImageRequest.FromString,
+                    response_serializer=proctor_dot_v1_dot_runner__pb2.CheckImageResponse.SerializeToString,
             ),
             'CheckModel': grpc.unary_unary_rpc_method_handler(
                     servicer.CheckModel,
@@ -439,6 +458,33 @@ class RunnerService:
             '/proctor.v1.RunnerService/CheckAgent',
             proctor_dot_v1_dot_runner__pb2.CheckAgentRequest.SerializeToString,
             proctor_dot_v1_dot_runner__pb2.CheckAgentResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CheckImage(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/proctor.v1.RunnerService/CheckImage',
+            proctor_dot_v1_dot_runner__pb2.CheckImageRequest.SerializeToString,
+            proctor_dot_v1_dot_runner__pb2.CheckImageResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -53,6 +53,11 @@ class RunnerServiceStub:
 
     FAILED_PRECONDITION: the check failed; the message says what to fix.
     """
+    CheckImage: _aio.UnaryUnaryMultiCallable[_runner_pb2.CheckImageRequest, _runner_pb2.CheckImageResponse]
+    """Makes a challenge's image ready, and checks that its programs and agents can be run in it.
+
+    FAILED_PRECONDITION: the check failed; the message says what to fix.
+    """
     CheckModel: _aio.UnaryUnaryMultiCallable[_preflight_pb2.CheckModelRequest, _preflight_pb2.ModelCheck]
     """Makes one small call to an agent's model. An unusable model is a result, not an error."""
     GetLoad: _aio.UnaryUnaryMultiCallable[_step_pb2.GetLoadRequest, _step_pb2.Load]
@@ -140,6 +145,17 @@ class RunnerServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _aio.ServicerContext[_runner_pb2.CheckAgentRequest, _abc.Awaitable[_runner_pb2.CheckAgentResponse]],
     ) -> _abc.Awaitable[_runner_pb2.CheckAgentResponse]:
         """Checks, at no cost, that an agent can be run here.
+
+        FAILED_PRECONDITION: the check failed; the message says what to fix.
+        """
+
+    @_abc_1.abstractmethod
+    def CheckImage(
+        self,
+        request: _runner_pb2.CheckImageRequest,
+        context: _aio.ServicerContext[_runner_pb2.CheckImageRequest, _abc.Awaitable[_runner_pb2.CheckImageResponse]],
+    ) -> _abc.Awaitable[_runner_pb2.CheckImageResponse]:
+        """Makes a challenge's image ready, and checks that its programs and agents can be run in it.
 
         FAILED_PRECONDITION: the check failed; the message says what to fix.
         """

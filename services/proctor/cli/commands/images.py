@@ -18,7 +18,7 @@ def images(
     skip_unsupported: options.SkipUnsupported = False,
     json: options.Json = False,
 ) -> None:
-    """Build or pull the images of tasks, and push them for a cluster.
+    """Build or pull a benchmark's images, and push them for a cluster.
 
     \b
     proctor images my-tasks

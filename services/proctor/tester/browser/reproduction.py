@@ -29,7 +29,11 @@ def as_benchmark(test: Test, result: TestResult, steps: Sequence[BrowserStep], a
         "timeout": test.timeout_seconds,
         "script": [scripts.as_data(step) for step in steps],
     }
-    commands = {"install": app.install, "start": app.start}
+    commands = {"start": app.start}
+    if not app.detects_install:
+        commands["install"] = app.install
+    if app.image.name:
+        commands["image"] = app.image.name
     document = {
         "kind": "evolvability",
         "description": result.reason,

@@ -8,7 +8,7 @@ from proctor.tester.command.relay import Relay
 from proctor.tester.inside import run
 from proctor_supervisor.archive import Entry, Files, Kind
 
-_RUN = '#!/bin/sh\nexec python3 -I -S "$0.py" {port} "$@"\n'
+_RUN = '#!/bin/sh\nexec {python} -I -S "$0.py" {port} "$@"\n'
 
 
 class Checker:
@@ -18,7 +18,9 @@ class Checker:
     async def connect(self, program: Sandbox, files: Files, folder: str) -> Relay:
         """Sets the checker's $RUN, $PORT and $SOURCE, which lead to the program in `folder`."""
         sandbox, relay = self.sandbox, Relay(program, folder)
-        launcher = _RUN.format(port=await sandbox.listen(relay.serve_command))
+        launcher = _RUN.format(
+            python=sandbox.python, port=await sandbox.listen(relay.serve_command)
+        )
         tools = {
             "run": Entry(launcher.encode(), Kind.EXECUTABLE),
             "run.py": Entry(Path(run.__file__).read_bytes()),

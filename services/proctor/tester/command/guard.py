@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
+from proctor.programs.virtualenv import Virtualenv
 from proctor.sandboxes.sandbox import Sandbox
 from proctor_supervisor.archive import Entry, Files
 
@@ -30,10 +31,13 @@ _SETTINGS_FILES = {
 
 
 class Guard:
-    def __init__(self, sandbox: Sandbox, scripts: Iterable[str]) -> None:
+    def __init__(
+        self, sandbox: Sandbox, scripts: Iterable[str], virtualenv: Virtualenv | None
+    ) -> None:
         """`scripts` are the benchmark's shell scripts and install command. The settings files that
         they write are kept."""
         self._sandbox, self._scripts = sandbox, "\n".join(scripts)
+        self._virtualenv = virtualenv
         self._preparation: list[str] = []
         self.environment: dict[str, str] = {}
 
@@ -49,11 +53,16 @@ class Guard:
             for name, writer in _SETTINGS_FILES.items()
             if name not in self._scripts and not (writer and re.search(writer, self._scripts))
         ]
-        self._preparation = ["python3", "-I", "-S", str(folder / _PACKAGE / "prepare.py"), *planted]
+        script, root = folder / _PACKAGE / "prepare.py", self._sandbox.workspace.parent
+        self._preparation = [self._sandbox.python, "-I", "-S", str(script), str(root)]
+        if not self._sandbox.image:  # an image has settings of its own
+            self._preparation += planted
 
     async def prepare(self) -> bool:
         """Removes what the install or an earlier test has planted. Returns whether that worked."""
-        return (await self._sandbox.run(self._preparation, timeout=120)).exit_code == 0
+        if self._virtualenv and not await self._virtualenv.repair():
+            return False
+        return (await self._sandbox.run_system(self._preparation, 120)).exit_code == 0
 
     def _files(self) -> Files:
         code = {path.name: path.read_bytes() for path in _CODE.iterdir() if path.is_file()}

@@ -80,7 +80,9 @@ class CommandTests:
     async def _prepare_beside(self, tests: Sequence[Test]) -> _Execute:
         await self._share_tests(self._sandbox)
         scripts = dict.fromkeys(each for test in tests for each in _scripts(test, self._files))
-        guard = Guard(self._sandbox, [self._program.app.install, *scripts])
+        guard = Guard(
+            self._sandbox, [self._program.app.install, *scripts], self._program.virtualenv
+        )
         await guard.share()
 
         async def execute(test: Test) -> tuple[Execution, bool]:

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import re
 from collections.abc import Awaitable, Callable
 from pathlib import PurePosixPath
@@ -9,28 +10,34 @@ from pathlib import PurePosixPath
 from proctor.display import one_line, output_tail, printable, with_cause
 from proctor.gateway.outages import find_outage, find_refusal
 from proctor.gateway.proxy import Proxy
+from proctor.programs.cache import InstallCache
+from proctor.programs.installer import Installer
+from proctor.programs.pip import RUNS_PIP
+from proctor.programs.project import SeveralProjects
+from proctor.programs.steps import Step
+from proctor.programs.virtualenv import Virtualenv
 from proctor.sandboxes.output import Execution
 from proctor.sandboxes.sandbox import Sandbox
-from proctor.settings import DEFAULT_INSTALL, DEFAULT_START
+from proctor.settings import DEFAULT_START
 from proctor.tasks import stop
-from proctor.tester.program.dependencies import Dependencies
 from proctor.tester.program.missing_tools import missing_tool
-from proctor.tester.program.project import program_folder
+from proctor.tester.program.network_trouble import (
+    may_be_network_trouble,
+    network_trouble,
+    without_program,
+)
 from proctor.tester.verdicts import PAUSED, CannotTest, failed, unscored
 from proctor.v1.benchmark_pb2 import App
+from proctor.v1.trial_pb2 import OUTCOME_UNSCORED
 from proctor_supervisor import awake
 from proctor_supervisor.archive import ArchiveError, Files
 
-_NETWORK_ERROR = re.compile(
-    r"^npm (?:error|ERR!) code (E5\d\d|E429|ECONNRESET|EPIPE|FETCH_ERROR|\w*TIME\w*OUT|\w*CERT\w*)",
-    re.M,
-)
 _NPM_NOISE = re.compile(r"^npm (warn|notice|(error|ERR!) A complete log).*", re.M | re.I)
-_ERROR_LINE = re.compile(r"^[^\w\n]*(\w*Error\b|error\b|npm (error|ERR!)).*", re.M)
+_ERROR_LINE = re.compile(r"^[^\w\n]*(\w*Error\b|error\b|ERROR:|npm (error|ERR!)).*", re.M)
 _RETURNED = "[the start command has returned]"
 _DAEMON_SECONDS = 10  # for a server that the start command left in the background to answer
 _MAX_TRIES = 4
-_EMPTY_FOLDER = "chmod -R u+w .; find . -mindepth 1 -delete"
+_NOT_FROM_PIP = "npm", "npx", "node", "ensurepip"
 
 
 class _TimedOut(Exception):
@@ -38,31 +45,41 @@ class _TimedOut(Exception):
 
 
 class Program:
-    def __init__(self, app: App, files: Files, sandbox: Sandbox, proxy: Proxy) -> None:
+    def __init__(
+        self, app: App, files: Files, sandbox: Sandbox, proxy: Proxy, virtualenv: Virtualenv | None
+    ) -> None:
         self.app, self.files, self._sandbox, self._proxy = app, files, sandbox, proxy
         self._transcript: list[tuple[str, Execution]] = []
         self._server: asyncio.Task[Execution] | None = None
         self._as_installed: Files | None = None
-        self.folder = ""
+        self._has_run_pip = False
+        self.folder, self.virtualenv = "", virtualenv
+        # Why an optional step of the install failed, if that was not the program's fault.
+        self.excuse: CannotTest | None = None
 
     @property
     def log(self) -> str:
-        """The output of installing and starting the app: the first three commands and the last."""
-        shown = self._transcript[:-1][:3] + self._transcript[-1:]
+        """The output of installing and starting the app: the first six commands and the last."""
+        shown = self._transcript[:-1][:6] + self._transcript[-1:]
         return "".join(f"$ {line}\n{run.stdout}{run.stderr}\n" for line, run in shown)
 
-    async def install(self, dependencies: Dependencies) -> None:
-        self.folder = program_folder(self.app, self.files)
-        if await dependencies.install(self.app, self.files, self.folder, self._sandbox):
+    async def install(self, cache: InstallCache) -> None:
+        try:
+            installer = Installer(self.app, self.files, self._sandbox, self.virtualenv)
+        except SeveralProjects as error:
+            raise failed(f"the program does not start: {error}") from error
+        self.folder, first_steps = installer.folder, [await installer.upload(cache)]
+        for step in installer.copied:
             note = Execution()
             note.stdout.add(b"[copied from the install of this manifest and lockfile]")
-            self._transcript.append((self.app.install, note))
-            return
-        command = self.app.install
-        if not command or (command == DEFAULT_INSTALL and not self._has("package.json")):
-            await self._sandbox.upload(self.files)
-            return
-        await self._with_retries(self._install)
+            self._transcript.append((step.command, note))
+
+        async def attempt() -> None:
+            self.excuse = None
+            for step in first_steps.pop() if first_steps else await installer.start_again():
+                await (self._install_if_possible if step.is_optional else self._install)(step)
+
+        await self._with_retries(attempt)
 
     async def start(self) -> None:
         """Starts the app as it was installed, with nothing left of an earlier start."""
@@ -98,22 +115,33 @@ class Program:
                     raise
         raise unscored(PAUSED, retryable=True, counts_as_zero=True)
 
-    async def _install(self) -> None:
-        command, timeout = self.app.install, self.app.install_timeout_seconds
-        if self._transcript:  # a partial install could break the next one
-            await self._sandbox.run(["bash", "-c", _EMPTY_FOLDER], timeout=300)
-        await self._sandbox.upload(self.files)
-        execution = await self._run(command, timeout=timeout)
-        if command.startswith("npm ") and self._network_trouble(execution):
-            # Retry with npm's scripts off, so that the program's code cannot fake the error or
-            # hang.
-            script = f"export npm_config_ignore_scripts=true\n{command}"
-            if cause := self._network_trouble(plain := await self._run(command, script, timeout)):
-                # The program's `.npmrc` or its choice of packages could still be the cause.
+    async def _install_if_possible(self, step: Step) -> None:
+        try:
+            try:
+                await self._install(step)
+            except _TimedOut as late:
+                raise unscored(f"the program {late}", retryable=True, counts_as_zero=True) from late
+        except CannotTest as ended:
+            if ended.report.outcome == OUTCOME_UNSCORED:
+                self.excuse = self.excuse or ended
+
+    async def _install(self, step: Step) -> None:
+        command = step.command
+        run = functools.partial(
+            self._run, command, timeout=self.app.install_timeout_seconds, folder=step.folder
+        )
+        if self.virtualenv and self.virtualenv.has_pip and RUNS_PIP.search(command):
+            self._has_run_pip = True
+        execution = await run()
+        is_doubtful = self._proxy.reached and may_be_network_trouble(execution)
+        if is_doubtful and (script := without_program(step, self.files)):
+            plain = await run(script)
+            if self._proxy.reached and (cause := network_trouble(plain)):
+                # The program's settings or its choice of packages could still be the cause.
                 outage = await find_outage(self._proxy, printable(str(plain.stdout)))
                 reason = f"`{command}` failed during an outage: {cause}"
                 raise unscored(reason, retryable=True, counts_as_zero=not outage.is_verified)
-            execution = await self._run(command, timeout=timeout)
+            execution = await run()
         failure = f"does not install: `{command}` {execution.ending}"
         if execution.exit_code is None:
             raise _TimedOut(failure)
@@ -149,14 +177,6 @@ class Program:
     def _has_returned(self) -> bool:
         return _RETURNED in str(self._transcript[-1][1].stdout)
 
-    def _network_trouble(self, execution: Execution) -> str:
-        if execution.exit_code == 0 or not self._proxy.reached:
-            return ""
-        if execution.exit_code is None:
-            return "its downloads did not finish in time"
-        found = _NETWORK_ERROR.search(printable(str(execution.stdout)))
-        return f"npm says {found[1]}" if found else ""
-
     async def _reset_files(self) -> None:
         # If the files are too large to compare, they stay. The restart still clears the app's
         # memory.
@@ -171,12 +191,15 @@ class Program:
             if lost := {path: entry for path, entry in installed.items() if now.get(path) != entry}:
                 await self._sandbox.upload(lost)
 
-    async def _run(self, command: str, script: str = "", timeout: float = 0) -> Execution:
+    async def _run(
+        self, command: str, script: str = "", timeout: float = 0, folder: str | None = None
+    ) -> Execution:
         execution = Execution()
         self._transcript.append((command, execution))
         self._proxy.forget()
         argv = ["bash", "-c", f"exec 2>&1\n{script or command}"]
-        return await self._sandbox.run(argv, folder=self.folder, timeout=timeout, into=execution)
+        folder = self.folder if folder is None else folder
+        return await self._sandbox.run(argv, folder=folder, timeout=timeout, into=execution)
 
     async def _answers(self, seconds: float) -> bool:
         """An open port is not enough: Create React App opens it before it has compiled."""
@@ -195,7 +218,10 @@ class Program:
         output = printable(str(execution.stdout)).replace(_RETURNED, "")
         failure = with_cause(f"the program {what}", _cause(output))
         if tool := await missing_tool(self._sandbox, execution, [command]):
-            return unscored(f"the sandbox has no {tool}, which `{command}` needs")
+            # The program's requirements may have been meant to bring the tool.
+            is_zero = self._has_run_pip and tool not in _NOT_FROM_PIP
+            reason = f"the sandbox has no {tool}, which `{command}` needs"
+            return unscored(reason, counts_as_zero=is_zero)
         if outage := await find_outage(self._proxy, output):
             reason = f"`{command}` failed during an outage: {outage}"
             return unscored(reason, retryable=True, counts_as_zero=not outage.is_verified)

@@ -8,7 +8,8 @@ from proctor.sandboxes.sandbox import Sandbox
 from proctor_supervisor.archive import Files
 
 _NOT_FOUND = re.compile(r"([\w.+-]+)\W?: (?:command not found|not found|No such file or directory)")
-_NO_PYTEST = re.compile(r"No module named '?pytest\b")
+_NO_MODULE = re.compile(r"No module named '?(pytest|pip)\b")
+_NO_ENSUREPIP = re.compile(r"ensurepip is not\s+available")
 _BEFORE_A_COMMAND = r'(^|[;&|(]|\bexec|\$RUN"?( --timeout \S+)?)\s*(\w+=\S*\s+)*'
 _PACKAGE_MANAGER = re.compile(
     r"\b(pip[3x]?|uvx?|poetry|pipenv|tox|mvnw?|gradlew?|yarn)\b|\b(cargo|gem|bundle)\s|"
@@ -23,13 +24,17 @@ async def missing_tool(sandbox: Sandbox, execution: Execution, scripts: Iterable
     call the tool, and it must really be absent. A missing `./app` is the program's fault.
     """
     output, ours = str(execution.stdout), "\n".join(scripts)
-    if _NO_PYTEST.search(output):
-        found = await sandbox.run(["python3", "-I", "-c", "import pytest"], timeout=60)
-        return "pytest" if found.exit_code != 0 and "pytest" in ours else ""
+    if named := _NO_MODULE.search(output):
+        found = await sandbox.run(["python3", "-I", "-c", f"import {named[1]}"], timeout=60)
+        return named[1] if found.exit_code != 0 and named[1] in ours else ""
+    if _NO_ENSUREPIP.search(output) and "venv" in ours:
+        found = await sandbox.run_system(["python3", "-I", "-c", "import ensurepip"], 60)
+        return "ensurepip" if found.exit_code != 0 else ""
     ours += "\nnode" if re.search(r"\bnp[mx]\b", ours) else ""
     for tool in list(dict.fromkeys(_NOT_FOUND.findall(output)))[-5:]:
         if re.search(rf"{_BEFORE_A_COMMAND}{re.escape(tool)}(\s|;|\)|$)", ours, re.M):
-            found = await sandbox.run(["bash", "-c", 'command -v -- "$0"', tool], timeout=60)
+            argv = ["bash", "-c", 'PATH=$1 command -v -- "$0"', tool, sandbox.environment["PATH"]]
+            found = await sandbox.run_system(argv, 60)
             if found.exit_code != 0:
                 return str(tool)
     return ""

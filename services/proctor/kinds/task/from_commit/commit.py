@@ -75,16 +75,6 @@ def read(folder: Path, revision: str) -> Commit:
     )
 
 
-def text(files: Files, path: str) -> str:
-    """Returns a file's text, or nothing if there is no such file."""
-    return files[path].data.decode("utf-8-sig", errors="replace") if path in files else ""
-
-
-def under(files: Files, folder: str) -> Files:
-    """`folder` is empty or ends with a slash."""
-    return {path.removeprefix(folder): files[path] for path in files if path.startswith(folder)}
-
-
 def folders_above(paths: Iterable[str]) -> list[str]:
     """Returns the folders that hold all of `paths`, from the deepest to the top, which is ""."""
     shared = os.path.commonprefix(list(paths))  # noqa: RUF071 (it is cut at slashes below)

@@ -3,7 +3,8 @@
 import re
 from pathlib import PurePosixPath
 
-from proctor.kinds.task.from_commit.commit import folders_above, text
+from proctor.kinds.task.from_commit.commit import folders_above
+from proctor.programs.files import text
 from proctor_supervisor.archive import Files
 
 _SCRIPT = r"\.[cm]?[jt]sx?"

@@ -8,8 +8,9 @@ from typing import Any
 
 from proctor.errors import BadInput
 from proctor.kinds.task.from_commit import node_runners
-from proctor.kinds.task.from_commit.commit import Commit, folders_above, text
+from proctor.kinds.task.from_commit.commit import Commit, folders_above
 from proctor.kinds.task.from_commit.project import Project
+from proctor.programs.files import text
 from proctor_supervisor.archive import Files
 
 _CONFIGURATION = (

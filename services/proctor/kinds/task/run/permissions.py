@@ -72,9 +72,7 @@ def _refusals(task: Task, settings: Settings, granted: Egress) -> Iterator[str]:
             yield f"needs the variable {name}. Set it, and name it in PROCTOR_TASK_VARIABLES"
     if settings.embedded:
         return
-    # On Kubernetes, the operator allows images by giving them a namespace and pushing them.
-    allows_images = settings.allow_images or settings.sandbox == "kubernetes"
-    if not allows_images and any(each.HasField("image") for each in environments):
+    if not settings.may_run_images and any(each.HasField("image") for each in environments):
         yield "has its own image; this server's operator can set PROCTOR_ALLOW_IMAGES=true"
     if (memory := max(each.memory_mib for each in environments)) > settings.limits.memory_mib:
         yield f"needs {memory:,} MiB; this server's operator can raise PROCTOR_SANDBOX_MEMORY_MIB"

@@ -142,7 +142,7 @@ class Workplace:
         self.proxy.egress = permissions.egress_for(environment.network, self._granted, frozenset())
         sandbox.leaves_running = True
         if sandbox.image:
-            variables["AGENT_PYTHON"] = f"{images.RUNTIME}/python"
+            variables["AGENT_PYTHON"] = images.PYTHON
             await self._check_shell()
             self._own_tests = None if has_tests else await self._read_own_tests()
         else:

@@ -1,4 +1,4 @@
-"""Runs before each test: prepare.py SETTINGS_FILE...
+"""Runs before each test: prepare.py ROOT SETTINGS_FILE...
 
 It removes those files from the home folder, and makes the guard the first thing that each Python in
 the sandbox loads. PYTHONPATH would not do, since commands set their own.
@@ -53,14 +53,14 @@ def _site_folders(root: Path) -> set[Path]:
     return {each for each in real if any(each.is_relative_to(top.resolve()) for top in writable)}
 
 
-def main(settings_files: list[str]) -> None:
+def main(root: Path, settings_files: list[str]) -> None:
     home = Path.home()
     _make_accessible(home)
     for path in (home / name for name in settings_files):
         with contextlib.suppress(OSError):
             _make_accessible(path.parent)
             _remove(path)
-    for folder in _site_folders(home.parent):
+    for folder in _site_folders(root):
         _make_accessible(folder)
         for path in list(folder.glob("*.pth")):
             if path.name <= _FIRST:
@@ -69,4 +69,4 @@ def main(settings_files: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    main(Path(sys.argv[1]), sys.argv[2:])

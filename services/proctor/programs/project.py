@@ -1,17 +1,31 @@
-"""Finds a program's npm project, and decides whether it needs a current version of Node."""
+"""Finds a program's folder, and decides whether it needs Python or a current version of Node."""
 
 import json
 import re
+from collections.abc import Iterable
 from pathlib import PurePosixPath
 
 from proctor import changes
 from proctor.display import one_line, printable
-from proctor.tester.verdicts import failed
+from proctor.errors import ProctorError
 from proctor.v1.benchmark_pb2 import App, TestPlan
 from proctor_supervisor.archive import Files
 
 USES_NPM = re.compile(r"\b(npm|npx|yarn|pnpm)\b")
 _FOR_NODE = re.compile(r"(^|/)package\.json$|\.[cm]?[jt]sx?$")
+_FOR_PYTHON = re.compile(r"(^|/)(requirements[^/]*\.txt|pyproject\.toml)$|\.py$")
+_USES_PYTHON = re.compile(r"\b(pip3?|python|pytest)\b")  # every sandbox has a plain python3
+
+
+class SeveralProjects(ProctorError):
+    """The program has several npm projects, and none above the others."""
+
+
+def uses_python(app: App, files: Files, more_commands: Iterable[str] = ()) -> bool:
+    if not files and not USES_NPM.search(app.start):
+        return True  # it is yet to be written, in a language of the agent's choice
+    commands = app.install, app.start, *more_commands
+    return any(map(_USES_PYTHON.search, commands)) or any(map(_FOR_PYTHON.search, files))
 
 
 def needs_current_node(plan: TestPlan, files: Files) -> bool:
@@ -47,7 +61,7 @@ def find_project(files: Files) -> str:
     folders = ["/".join(path.parts[:-1]) for path in candidates if len(path.parts) == depth]
     if folders[1:]:
         names = one_line(", ".join(folders))
-        raise failed(f"the program does not start: it has no package.json above {names}")
+        raise SeveralProjects(f"it has no package.json above {names}")
     return folders[0]
 
 

@@ -1,0 +1,1 @@
+"""Gives a program its sandbox and its dependencies, in the same way for agents and for tests."""

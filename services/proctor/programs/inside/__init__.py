@@ -1,0 +1,1 @@
+"""Scripts that run in a sandbox, on whichever Python it has."""
