@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from google.protobuf import json_format
 from google.protobuf.message import Message
@@ -23,7 +23,7 @@ from proctor.v1.preflight_pb2 import (
 from proctor.v1.run_pb2 import Run, RunState
 from proctor.v1.runner_pb2 import AskAgentRequest
 from proctor.v1.suite_pb2 import Question
-from proctor.v1.trial_pb2 import Attempt, Change, FileChange, Method, Outcome
+from proctor.v1.trial_pb2 import Attempt, Change, FileChange, Method, Outcome, Trial
 
 _MAX_NAMED = 20
 _PROTOCOLS = {
@@ -168,6 +168,16 @@ def describe_left_out(paths: Iterable[str]) -> str:
 def charged(size: Attempt | Change | FileChange) -> int:
     """Returns the lines charged, which decide points. Older runs have only the lines changed."""
     return size.lines_charged if size.HasField("lines_charged") else size.lines_changed
+
+
+def named_attempts(trial: Trial) -> Iterator[tuple[str, Attempt]]:
+    """Yields the attempts that were made, each with a name for its files."""
+    is_chain, position = any(attempt.update > 1 for attempt in trial.attempts), 0
+    for attempt in trial.attempts:
+        position += attempt.update <= 1
+        if attempt.HasField("build"):
+            feature = f"-feature-{attempt.update}" if is_chain else ""
+            yield f"attempt-{position}{feature}", attempt
 
 
 def describe_charge(size: Attempt | Change | FileChange) -> str:

@@ -105,6 +105,9 @@ class RunOptions:
     attempts: Annotated[
         int | None, Option(min=1, max=100, metavar="N", help="Attempts per extender. Default: 3.")
     ] = None
+    keep_going: Annotated[
+        bool, Option("--keep-going", help="Go on testing a program after a confirmed failure.")
+    ] = False
     repeat: Annotated[
         int | None,
         Option(
@@ -193,7 +196,7 @@ class RunOptions:
 
 JUDGING = "judge", "self_report", "notes"
 TASKS = "tasks", "skipped_tasks", "skip_unsupported", "reward"
-EXTENDING = "extenders", "attempts", "repeat", "concurrency", "timeout"
+EXTENDING = "extenders", "attempts", "keep_going", "repeat", "concurrency", "timeout"
 TESTING = "tester", "port", "max_concurrent_tests", "playwright_out_dir", "headed"
 SCORING = "budget", "prices", "fail_under", "baseline", "dry_run", "detach"
 Command = Callable[..., None]

@@ -65,6 +65,7 @@ class Submission:
                 tester=agent_files.model(run_options.tester) if run_options.tester else None,
                 port=run_options.port or 0,
                 max_concurrent_tests=run_options.max_concurrent_tests,
+                keep_going=run_options.keep_going,
             ),
             judge=agent_files.model(run_options.judge) if run_options.judge else None,
             user=agent_files.model(run_options.user) if run_options.user else None,
@@ -86,8 +87,14 @@ class Submission:
             spec.baseline.CopyFrom(inputs.results(run_options.baseline, source.name))
         return spec
 
-    def add_program(self, program: Path) -> None:
-        self.spec.agents.append(self.inputs.existing(program))
+    def add_programs(self, programs: Sequence[Path]) -> None:
+        """The first of several is the control. Namesakes go by their paths."""
+        names = [program.resolve().name for program in programs]
+        for program, name in zip(programs, names, strict=True):
+            agent = self.inputs.existing(program)
+            agent.name = printable(str(program)) if names.count(name) > 1 else agent.name
+            agent.control = bool(programs[1:]) and not self.spec.agents
+            self.spec.agents.append(agent)
         self.spec.left_out[:] = self.inputs.left_out
 
     def execute(self) -> NoReturn:

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from proctor.runner.context import RunnerContext
     from proctor.scheduler.runs.pipeline import Pipeline
     from proctor.scorer.context import ScorerContext
+    from proctor.stats.samples import Observation
     from proctor.v1.run_pb2 import RunMode
     from proctor.v1.trial_pb2 import Summary, Trial
 
@@ -56,6 +57,13 @@ class Kind(abc.ABC):
     def has_cases_in(self, trials: Iterable[Trial]) -> bool:
         """`has_cases`, for the statistics of the run that these trials are from."""
         return self.has_cases
+
+    def observations(self, trials: Sequence[Trial], figure: str) -> list[Observation]:
+        """Returns the samples of a figure within one agent's trials, if they are not the trials.
+
+        The figure is `score`, `score_if_unscored_were_zero` or `lines`.
+        """
+        return []
 
     def runner_methods(self, runner: RunnerContext) -> dict[str, Callable[..., object]]:
         """Returns the RunnerService methods that this kind implements, keyed by method name."""

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from proctor.v1.model_pb2 import Spend, Usage
 from proctor.v1.runner_pb2 import TaskRun
-from proctor.v1.trial_pb2 import AgentResult, Answer, TestReport, Trial
+from proctor.v1.trial_pb2 import AgentResult, Answer, Attempt, TestReport, Trial
 
 _TOKEN_KINDS = [field.name for field in Usage.DESCRIPTOR.fields]
 
@@ -30,6 +30,11 @@ def all_spent_on(trial: Trial) -> Spend:
     others = [trial.judge_spend, trial.user_spend, trial.tests.spend]
     others += [part.spend for each in trial.attempts for part in (each.build, each.tests)]
     return total([own, *(spend for spend in others if spend.models or spend.known_cost_usd)])
+
+
+def extender_spend(attempts: Iterable[Attempt]) -> Spend:
+    """An attempt that a broken chain never reached has no spend, and not an unknown one."""
+    return total(attempt.build.spend for attempt in attempts if attempt.HasField("build"))
 
 
 def known_cost_of(result: AgentResult | Answer | TestReport | TaskRun) -> float:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from proctor.messages import all_input, outcome_name
+from proctor.messages import all_input, named_attempts, outcome_name
 from proctor.models.documents import Json, parsed
 from proctor.trajectories import turns
 from proctor.v1.model_pb2 import Spend
@@ -32,9 +32,9 @@ def lines(report: Report, trial: Trial, artifacts: Mapping[str, bytes]) -> Itera
         else:
             trajectory = turns.of_trial(each)
         yield _line(report, name, each, trajectory, about)
-        for number, attempt in enumerate(each.attempts, start=1):
+        for own_name, attempt in named_attempts(each):
             trajectory = _of_build(attempt.build, artifacts)
-            yield _line(report, f"{name}-attempt-{number}", attempt, trajectory, about)
+            yield _line(report, f"{name}-{own_name}", attempt, trajectory, about)
 
 
 def _of_build(build: AgentResult, artifacts: Mapping[str, bytes]) -> Trajectory:

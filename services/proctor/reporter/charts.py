@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from proctor.messages import dollars
-from proctor.reporter.tables import Formatter, ranked, seconds, span
+from proctor.reporter.tables import Formatter, ranked, seconds, span, stored_agents
 from proctor.v1.reporter_pb2 import Report
 from proctor.v1.trial_pb2 import Summary
 
@@ -62,12 +62,20 @@ class Chart:
     axis: Axis
     rows: list[Row]
     y_axis: Axis | None = None
+    joined: bool = False  # a line runs through each row's marks
+
+    @property
+    def says_something(self) -> bool:
+        """A single dot is only a number, which the tables have."""
+        points = {(row.label, mark.x, mark.y) for row in self.rows for mark in row.marks}
+        return len(points) > 1 or any(row.span and row.span[0] < row.span[1] for row in self.rows)
 
 
 def charts(report: Report, show_score: Formatter) -> list[Chart]:
     """Returns the charts that every benchmark kind has."""
     agents, scores = scored_agents(report), Axis(report.run.max_score or 1, show_score, steps=5)
-    return [_scores(agents, scores), _against_cost(agents, scores), _latency(agents)]
+    live = [pair for pair in agents if pair[0].agent not in stored_agents(report)]
+    return [_scores(agents, scores), _against_cost(agents, scores), _latency(live)]
 
 
 def scored_agents(report: Report) -> list[tuple[Summary, int]]:

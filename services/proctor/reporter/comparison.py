@@ -27,29 +27,35 @@ _MAX_FLIPS, _MAX_TEXT, _MAX_CALLS = 200, 4000, 50
 
 def compare(before: Report, after: Report, pair: tuple[str, str]) -> pb.Comparison:
     old, new = shared_cases(before, after, pair)
-    top, has_cases = after.run.max_score, kind_named(after.run.kind).has_cases_in(after.trials)
+    top, kind = after.run.max_score, kind_named(after.run.kind)
+    has_cases = kind.has_cases_in(after.trials)
     found = pb.Comparison(before_agent=pair[0], after_agent=pair[1], shared_cases=len(new))
 
-    method = differences.paired if has_cases else differences.unpaired
-
-    def contrast(figure: str, top: float = 0) -> Contrast | None:
+    def contrast(old: Cases, new: Cases, figure: str, top: float = 0) -> Contrast | None:
+        if top and not has_cases:
+            return differences.of_scores(kind, _all(old), _all(new), top, figure)
+        method = differences.paired if has_cases else differences.unpaired
         return method(_sample(old, figure, has_cases), _sample(new, figure, has_cases), top)
 
-    found.score.CopyFrom(_difference(score := contrast("score", top), good=1))
-    found.latency.CopyFrom(_difference(contrast("latency_seconds"), good=-1))
-    found.cost.CopyFrom(_difference(contrast("cost_usd"), good=-1))
+    found.score.CopyFrom(_difference(score := contrast(old, new, "score", top), good=1))
+    found.latency.CopyFrom(_difference(contrast(old, new, "latency_seconds"), good=-1))
+    found.cost.CopyFrom(_difference(contrast(old, new, "cost_usd"), good=-1))
+    were, are = (kind.observations(_all(side), "lines") for side in (old, new))
+    if lines := differences.stratified(were, are):
+        found.lines.CopyFrom(_difference(lines, good=-1))
     if score and score.sign and (count_left_out(before.trials) or count_left_out(after.trials)):
-        was, now = (
-            _sample(side, "score_if_unscored_were_zero", has_cases)
-            for side in shared_cases(before, after, pair, list)
-        )
-        if not differences.holds_either_way(score, method(was, now, top)):
+        was, now = shared_cases(before, after, pair, list)
+        as_zeros = contrast(was, now, "score_if_unscored_were_zero", top)
+        if not differences.holds_either_way(score, as_zeros):
             found.score.finding, found.depends_on_unscored = pb.FINDING_CANNOT_TELL, True
+    found.by_attempts = all(kind.observations(_all(side), "score") for side in (old, new))
     if score and not score.sign:
         found.detectable_difference = abs(score.difference) or top / 20
-        trials = min(sum(map(len, side.values())) for side in (old, new))
+        size = (
+            min(sum(map(len, side.values())) for side in (old, new)) if has_cases else score.units
+        )
         found.more_trials = _round_up(
-            trials * (score.growth_to_show(found.detectable_difference) - 1)
+            size * (score.growth_to_show(found.detectable_difference) - 1)
         )
     flips = sorted(_flips(old, new, has_cases), key=lambda flip: not flip.regressed)
     found.regressed = sum(flip.regressed for flip in flips)
@@ -98,6 +104,10 @@ def count_unscored(trials: Sequence[Trial]) -> int:
 def count_left_out(trials: Sequence[Trial]) -> int:
     """Counts the UNSCORED results that are left out of means, instead of counting as zero."""
     return sum(not counts(each) for each in with_attempts(trials))
+
+
+def _all(cases: Cases) -> list[Trial]:
+    return [trial for trials in cases.values() for trial in trials]
 
 
 def _sample(cases: Cases, figure: str, by_case: bool) -> Sample:
@@ -169,7 +179,8 @@ def _conclusion(found: pb.Comparison, before: Report, after: Report, has_cases: 
         else:
             figures += failure_clause({earlier: _hidden_failure(before, found.before_agent)})
         return f"{subject} is {finding_name(score.finding)} than {other}: {figures}."
-    more = f"{found.more_trials:,} more trial{'s' if found.more_trials > 1 else ''} each"
+    unit = "attempt" if found.by_attempts else "trial"
+    more = f"{found.more_trials:,} more {unit}{'s' if found.more_trials > 1 else ''} each"
     needed = f"To show a difference of {show(found.detectable_difference)} would take about"
     if not score.HasField("interval"):  # the variance is still unknown
         needed = "That is too little data; it would take at least"

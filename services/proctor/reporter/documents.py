@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from proctor.messages import dollars, finding_name, outcome_name, percent
+from proctor.messages import dollars, figure, finding_name, outcome_name, percent
 from proctor.reporter import breakdowns, tables
 from proctor.reporter.flips import describe_flips
 from proctor.reporter.tables import (
@@ -39,10 +39,11 @@ class Document:
 
 def of_run(report: Report, with_cases: bool = True) -> Document:
     view, gate = view_of(report.run), report.gate
-    answers, found = [view.headline(report)], view.tables(report)
-    if report.HasField("lead"):
-        answers.append(report.lead.conclusion)
-    if report.HasField("gate"):
+    answers, found = view.answers(report), view.tables(report)
+    has_baseline = report.HasField("gate") and not report.run.spec.extension.fail_if_worse
+    if report.HasField("gate") and not has_baseline:
+        answers += [f"The gate is {outcome_name(gate.outcome)}.", *gate.reasons]
+    elif has_baseline:
         verdict = f"Against the baseline, run {gate.baseline_run_id}, the gate is "
         rest = [each.conclusion for each in gate.comparisons if each.conclusion not in gate.reasons]
         answers = [f"{verdict}{outcome_name(gate.outcome)}.", *gate.reasons, *rest, *answers]
@@ -50,14 +51,14 @@ def of_run(report: Report, with_cases: bool = True) -> Document:
     more = _intervals(report, view.score), breakdowns.by_tries(report)
     for table in *more, breakdowns.by_tag(report, view.score):
         if table.rows and view.shows_statistics:
-            found.insert(len(found) - 1 - report.HasField("gate"), table)
+            found.insert(len(found) - 1 - has_baseline, table)
     return Document(
         tables.title(report),
         answers,
         list(report.notes),
         found,
         problems=list(view.problems(report)),
-        flips=describe_flips(gate.comparisons),
+        flips=describe_flips(gate.comparisons if has_baseline else []),
         cases=view.cases(report) if with_cases else [],
     )
 
@@ -110,7 +111,8 @@ def of_leaderboard(board: Leaderboard, show: Formatter) -> Document:
 
 def _intervals(report: Report, show: Formatter) -> Table:
     """The table is empty if no agent has enough data for an interval. A note then says so."""
-    rows = []
+    rows, stored = [], tables.stored_agents(report)
+    fixed = {trial.agent for trial in report.trials if trial.fixed_program}
     for each in ranked(report) if has_intervals(report) else []:
         parts = [("attempts", each.attempts)] if each.extenders else []
         parts += [(f"attempts by {one.agent}", one) for one in each.extenders if each.extenders[1:]]
@@ -129,12 +131,15 @@ def _intervals(report: Report, show: Formatter) -> Table:
             ),
             ("mean latency", each, "mean_latency_seconds", "mean_latency_interval", seconds),
         ]
+        # A fixed program's score is the points of its attempts, and its trials are no sample.
+        needless = {"pass rate", "points of attempts"} if each.agent in fixed else set()
+        needless |= {"mean latency"} if each.agent in stored & fixed else set()
         rows += [
             [each.agent, name, value, span(message, interval, shown)]
-            for name, message, figure, interval, shown in figures
-            if (value := known(message, figure, shown)) != UNKNOWN
+            for name, message, mean, interval, shown in figures
+            if name not in needless and (value := known(message, mean, shown)) != UNKNOWN
         ]
-        if each.HasField("p50_latency_seconds"):
+        if each.HasField("p50_latency_seconds") and "mean latency" not in needless:
             rows.append([each.agent, "p50 latency", seconds(each.p50_latency_seconds), ""])
             rows.append([each.agent, "p95 latency", seconds(each.p95_latency_seconds), ""])
     columns = ["Agent", "Figure", "Value", "95% interval"]
@@ -157,6 +162,7 @@ def _differences(title: str, comparisons: Sequence[Comparison], show: Formatter)
             ("score", each.score, show),
             ("latency", each.latency, seconds),
             ("cost", each.cost, dollars),
+            *([("lines per feature", each.lines, figure)] if each.HasField("lines") else []),
         )
     ]
     figures = ["Before", "After", "Difference", "95% interval"]

@@ -22,6 +22,7 @@ _COLUMNS = (
     *("row", "agent", "case_id", "repeat", "extender", "attempt", "stored_change", "outcome"),
     *(*_TRIAL_FIGURES, "lines_changed", "points", "reason", "input", "answer", "stop_reason"),
     *("reasoning", "counts_as_zero", "lines_charged", "tags", "tool_calls", "first_token_seconds"),
+    "update",
 )
 _ELEMENTS = {OUTCOME_FAILED: "failure", OUTCOME_UNSCORED: "error"}
 
@@ -80,7 +81,7 @@ def _rows(report: Report) -> Iterator[dict[str, object]]:
         yield {"row": "trial", **which, **figures, **said}
         for attempt in trial.attempts:
             whose = {"extender": attempt.agent, "attempt": attempt.number}
-            whose["stored_change"] = attempt.stored_change
+            whose |= {"stored_change": attempt.stored_change, "update": attempt.update or 1}
             yield {"row": "attempt", **which, **whose, **_result(attempt, _ATTEMPT_FIGURES)}
 
 

@@ -1,14 +1,14 @@
-"""The CI gate, which decides whether a run has regressed from its baseline."""
+"""The CI gate, which decides whether a run has regressed from its baseline or its control."""
 
 from collections.abc import Iterator
 
 from proctor.display import one_line, plural
 from proctor.kinds import kind_named
-from proctor.messages import state_name
+from proctor.messages import figure, state_name
 from proctor.reporter.comparison import compare, count_unscored
 from proctor.stats import pairing
 from proctor.stats.counting import counted, is_miss
-from proctor.v1.comparison_pb2 import FINDING_WORSE, Comparison, Gate
+from proctor.v1.comparison_pb2 import FINDING_BETTER, FINDING_WORSE, Comparison, Gate
 from proctor.v1.reporter_pb2 import Report
 from proctor.v1.run_pb2 import RUN_STATE_COMPLETED
 from proctor.v1.trial_pb2 import OUTCOME_FAILED, OUTCOME_PASSED, OUTCOME_UNSCORED, Outcome
@@ -21,13 +21,7 @@ def decide(baseline: Report, report: Report) -> Gate:
     findings: list[Finding] = []
     for pair in pairing.agent_pairs(baseline.run, report.run):
         gate.comparisons.append(comparison := compare(baseline, report, pair))
-        if comparison.score.finding == FINDING_WORSE:
-            findings.append((OUTCOME_FAILED, comparison.conclusion))
-        elif comparison.depends_on_unscored and comparison.score.difference < 0:
-            findings.append((OUTCOME_UNSCORED, comparison.conclusion))
-        elif _may_be_a_drop(comparison, report):
-            advice = "The score fell sharply. To find out, use --repeat in both runs."
-            findings.append((OUTCOME_UNSCORED, f"{comparison.conclusion} {advice}"))
+        findings += _score_findings(comparison, report)
         findings += _case_findings(baseline, report, pair)
     covered = {comparison.after_agent for comparison in gate.comparisons}
     findings += [
@@ -35,6 +29,49 @@ def decide(baseline: Report, report: Report) -> Gate:
         for agent in report.run.spec.agents
         if agent.name not in covered and not agent.control
     ]
+    return _conclude(gate, findings, report)
+
+
+def against_control(report: Report) -> Gate:
+    """Decides whether any of a run's programs is worse than its control."""
+    gate = Gate(baseline_run_id=report.run.id, comparisons=report.against_control)
+    broken = {t.agent for t in report.trials if t.outcome == OUTCOME_FAILED and not t.attempts}
+    findings: list[Finding] = []
+    for each in gate.comparisons:
+        if each.after_agent in broken:
+            findings.append((OUTCOME_FAILED, f"{each.after_agent} fails its base tests."))
+        elif not (each.score.before or each.HasField("lines")):
+            findings.append(
+                (
+                    OUTCOME_UNSCORED,
+                    f"No attempt works on {each.before_agent}, so none can be worse.",
+                )
+            )
+        else:
+            findings += _score_findings(each, report)
+    return _conclude(gate, findings, report)
+
+
+def _score_findings(comparison: Comparison, report: Report) -> Iterator[Finding]:
+    score, lines = comparison.score, comparison.lines
+    if score.finding == FINDING_WORSE:
+        yield OUTCOME_FAILED, comparison.conclusion
+    # One chance failure can hide a real rise in lines from the scores' interval.
+    elif lines.finding == FINDING_WORSE and score.finding != FINDING_BETTER:
+        yield (
+            OUTCOME_FAILED,
+            f"{comparison.after_agent} needs more lines for each feature: "
+            f"{figure(lines.after)} against {figure(lines.before)}.",
+        )
+    elif comparison.depends_on_unscored and score.difference < 0:
+        yield OUTCOME_UNSCORED, comparison.conclusion
+    elif _may_be_a_drop(comparison, report):
+        more = "more --attempts" if comparison.by_attempts else "--repeat in both runs"
+        advice = f"The score fell sharply. To find out, use {more}."
+        yield OUTCOME_UNSCORED, f"{comparison.conclusion} {advice}"
+
+
+def _conclude(gate: Gate, findings: list[Finding], report: Report) -> Gate:
     if unscored := count_unscored(report.trials):
         findings.append((OUTCOME_UNSCORED, f"The run has {unscored} UNSCORED."))
     if report.run.state != RUN_STATE_COMPLETED:

@@ -60,7 +60,7 @@ def render(report: Report, artifacts: Mapping[str, bytes]) -> Iterator[str]:
             charts=[
                 each
                 for each in (*charts(report, view.score), *view.charts(report))
-                if each.rows and view.shows_statistics
+                if each.says_something and view.shows_statistics
             ],
             # Trials that did not pass come first, because a reader looks for those.
             trials=sorted(

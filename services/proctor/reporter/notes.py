@@ -123,11 +123,11 @@ def _preflight_notes(checks: Sequence[ModelCheck]) -> Iterator[str]:
 
 def _certainty_notes(report: Report) -> Iterator[str]:
     if any(each.HasField("mean_score") for each in report.summaries) and not has_intervals(report):
-        units = (
-            "cases"
-            if kind_named(report.run.kind).has_cases_in(report.trials)
-            else "trials per agent (--repeat)"
-        )
+        units = "trials per agent (--repeat)"
+        if kind_named(report.run.kind).has_cases_in(report.trials):
+            units = "cases"
+        elif all(trial.fixed_program for trial in report.trials):
+            units = "attempts per program"
         yield f"Too little data for 95% intervals: they take {FEWEST_UNITS} scored {units}."
     for summary in report.summaries:
         if flaky := summary.flaky_cases:

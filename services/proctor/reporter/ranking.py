@@ -8,13 +8,14 @@ from statistics import fmean
 from proctor.display import one_line, plural
 from proctor.errors import NotFound
 from proctor.kinds import kind_named
+from proctor.kinds.base import Kind
 from proctor.messages import state_name
 from proctor.reporter.comparison import count_unscored
 from proctor.reporter.notes import counted_as_zero_notes
 from proctor.reporter.views import view_of
 from proctor.stats import differences, intervals, pairing
 from proctor.stats.counting import counts, with_attempts, with_zeros
-from proctor.stats.samples import Sample, percentile
+from proctor.stats.samples import Sample, percentile, score_sample
 from proctor.v1.comparison_pb2 import Leaderboard, Standing
 from proctor.v1.reporter_pb2 import Report
 from proctor.v1.run_pb2 import (
@@ -24,7 +25,7 @@ from proctor.v1.run_pb2 import (
     BenchmarkSource,
     Run,
 )
-from proctor.v1.trial_pb2 import OUTCOME_UNSCORED, Trial
+from proctor.v1.trial_pb2 import OUTCOME_FAILED, OUTCOME_UNSCORED, Trial
 
 
 def choose_runs(
@@ -108,6 +109,8 @@ class _Entry:
     trials: dict[Hashable, list[Trial]] = dataclasses.field(default_factory=dict)
     factors: dict[Hashable, float] = dataclasses.field(default_factory=dict)
     runs: dict[Hashable, Run] = dataclasses.field(default_factory=dict)  # one of each benchmark
+    # For each benchmark on which all the programs are fixed, the most attempts that any has.
+    attempts: dict[Hashable, int] = dataclasses.field(default_factory=dict)
 
     @property
     def all_trials(self) -> list[Trial]:
@@ -125,11 +128,14 @@ class _Entry:
         for benchmark, trials in self.trials.items():
             taken = with_zeros(trials) if figure == "score" else trials
             known = [trial for trial in taken if trial.HasField(figure)]  # type: ignore[arg-type]
-            has_cases = kind_named(self.runs[benchmark].kind).has_cases_in(trials)
+            kind = kind_named(self.runs[benchmark].kind)
+            has_cases = kind.has_cases_in(trials)
             part = Sample.of(
                 (trial.case_id if has_cases else position, getattr(trial, figure))
                 for position, trial in enumerate(known)
             )
+            if known and (count := self.attempts.get(benchmark)):
+                part = _by_attempts(kind, known, figure, count)
             for unit, value in part.values.items():
                 whole.values[benchmark, unit] = value * self.factors[benchmark]
                 whole.weights[benchmark, unit] = part.weights[unit] / len(known)
@@ -176,11 +182,29 @@ def _entries(reports: Sequence[Report], board: Leaderboard) -> list[_Entry]:
             entry.runs[benchmark] = run
             own = entry.trials.setdefault(benchmark, [])
             own += [trial for trial in report.trials if trial.agent == agent.name]
+    for benchmark, run in {each.run.spec.benchmark.digest: each.run for each in reports}.items():
+        sharing = [entry for entry in entries.values() if benchmark in entry.trials]
+        sides = [entry.trials[benchmark] for entry in sharing]
+        if all(trial.fixed_program for trials in sides for trial in trials):
+            kind = kind_named(run.kind)
+            most = max(len(Sample.weighted(kind.observations(each, "score"))) for each in sides)
+            for entry in sharing:
+                entry.attempts[benchmark] = most
     uses = Counter(entry.name for entry in entries.values())
     for entry in entries.values():
         if uses[entry.name] > 1:
             entry.name += f" (as in run {entry.run_ids[0]})"
     return list(entries.values())
+
+
+def _by_attempts(kind: Kind, trials: Sequence[Trial], figure: str, count: int) -> Sample:
+    """Names the units by their position, which pairs them with another program's."""
+    if all(trial.outcome == OUTCOME_FAILED and not trial.attempts for trial in trials):
+        # No attempt on a program that does not work could have earned anything.
+        positions = range(count)
+        return Sample(dict.fromkeys(positions, 0), dict.fromkeys(positions, len(trials) / count))
+    sample = score_sample(kind, trials, figure)
+    return Sample(dict(enumerate(sample.values.values())), dict(enumerate(sample.weights.values())))
 
 
 def _notes(reports: Sequence[Report]) -> Iterator[str]:

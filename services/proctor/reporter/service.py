@@ -200,7 +200,14 @@ def _complete_report(report: pb.Report, baseline: pb.Report | None) -> None:
     best = [summary.agent for summary in ranked(report) if summary.HasField("mean_score")]
     if best[1:] and view_of(run).shows_statistics:
         report.lead.CopyFrom(compare(report, report, (best[1], best[0])))
-    if baseline:
+    report.against_control.extend(
+        compare(report, report, (control, agent))
+        for agent in agents
+        if control and agent != control
+    )
+    if run.spec.extension.fail_if_worse:
+        report.gate.CopyFrom(gate.against_control(report))
+    elif baseline:
         report.gate.CopyFrom(gate.decide(baseline, report))
         report.notes.extend(caveats(baseline, report))
 

@@ -83,6 +83,10 @@ def left_out(summary: Summary | AttemptSummary | Standing) -> int:
     return summary.unscored - summary.counted_as_zero
 
 
+def stored_agents(report: Report) -> set[str]:
+    return {agent.name for agent in report.run.spec.agents if agent.HasField("reference")}
+
+
 def trial_label(report: Report, trial: Trial) -> str:
     return trial.agent + (f" #{trial.repeat}" if report.run.spec.repeats > 1 else "")
 

@@ -21,6 +21,10 @@ class View(abc.ABC):
     @abc.abstractmethod
     def headline(self, report: Report) -> str: ...
 
+    def answers(self, report: Report) -> list[str]:
+        """Returns the headline, and the findings that follow it."""
+        return [self.headline(report), *filter(None, [report.lead.conclusion])]
+
     @abc.abstractmethod
     def score(self, number: float, /) -> str:
         """Formats a score."""

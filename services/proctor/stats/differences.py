@@ -6,12 +6,15 @@ certainty.
 """
 
 import math
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from proctor.stats.samples import FEWEST_UNITS, Sample
+from proctor.kinds.base import Kind
+from proctor.stats.samples import FEWEST_UNITS, Observation, Sample, score_sample
 from proctor.stats.student import critical
 from proctor.v1.interval_pb2 import Interval
+from proctor.v1.trial_pb2 import Trial
 
 _POWER_Z = 0.8416  # the z-score for 80% power
 _NOISE = 1e-12  # smaller differences are floating-point error
@@ -93,9 +96,62 @@ def unpaired(before: Sample, after: Sample, top: float = 0) -> Contrast | None:
     return Contrast(before.mean, after.mean, min(len(before), len(after)), estimate)
 
 
+def stratified(
+    before: Sequence[Observation], after: Sequence[Observation], top: float = 0
+) -> Contrast | None:
+    """Compares like with like: the same part of units of the same group.
+
+    Each such stratum weighs the same, and what sets it apart from the others is taken out.
+    """
+    old, new = (Sample.of(((o.group, o.part), o.value) for o in side) for side in (before, after))
+    centres = {
+        key: (old.values[key] + new.values[key]) / 2 for key in old.values if key in new.values
+    }
+    if not centres:
+        return None
+    level = math.fsum(centres.values()) / len(centres)
+
+    def levelled(side: Sequence[Observation]) -> Sample:
+        sizes = Counter((each.group, each.part) for each in side)
+        return Sample.weighted(
+            each._replace(value=each.value - centres[key] + level, weight=1 / sizes[key])
+            for each in side
+            if (key := (each.group, each.part)) in centres
+        )
+
+    sides = levelled(before), levelled(after)
+    # Each group's centre was fitted to these very units, which hides some of their spread.
+    units, groups = (
+        sum(map(len, sides)),
+        len({each.group for each in before} & {each.group for each in after}),
+    )
+    stretch = math.sqrt(max(1, units - 2) / max(1, units - 1 - groups))
+    return unpaired(_stretched(sides[0], stretch), _stretched(sides[1], stretch), top)
+
+
+def of_scores(
+    kind: Kind,
+    before: Sequence[Trial],
+    after: Sequence[Trial],
+    top: float,
+    figure: str = "score",
+) -> Contrast | None:
+    """Compares two agents' trials of a single task."""
+    within = stratified(kind.observations(before, figure), kind.observations(after, figure), top)
+    return within or unpaired(
+        score_sample(kind, before, figure), score_sample(kind, after, figure), top
+    )
+
+
 def holds_either_way(seen: Contrast | None, with_unscored_as_zero: Contrast | None) -> bool:
     """Whether a difference is significant with UNSCORED results both left out and as zeros."""
     return bool(seen and with_unscored_as_zero and seen.sign == with_unscored_as_zero.sign != 0)
+
+
+def _stretched(sample: Sample, factor: float) -> Sample:
+    mean = sample.mean
+    values = {unit: mean + (value - mean) * factor for unit, value in sample.values.items()}
+    return Sample(values, sample.weights)
 
 
 def _spread(values: list[float]) -> float:

@@ -4,11 +4,22 @@ import math
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from proctor.kinds.base import Kind
 from proctor.v1.trial_pb2 import OUTCOME_UNSCORED, Trial
 
 FEWEST_UNITS = 3  # with fewer, there is too little data for an interval
+
+
+class Observation(NamedTuple):
+    """A part of a trial's score, where the parts and not the trials are the samples."""
+
+    unit: Hashable  # the observations of one unit are not independent
+    group: Hashable  # units are compared only with those of the same group
+    part: Hashable  # which of its unit's observations this is
+    value: float
+    weight: float  # its share of the trial's score
 
 
 @dataclass(frozen=True)
@@ -27,6 +38,15 @@ class Sample:
             sums[unit] += value
             counts[unit] += 1
         return cls({unit: total / counts[unit] for unit, total in sums.items()}, dict(counts))
+
+    @classmethod
+    def weighted(cls, observations: Iterable[Observation]) -> "Sample":
+        sums: dict[Hashable, float] = defaultdict(float)
+        weights: dict[Hashable, float] = defaultdict(float)
+        for each in observations:
+            sums[each.unit] += each.value * each.weight
+            weights[each.unit] += each.weight
+        return cls({unit: total / weights[unit] for unit, total in sums.items()}, dict(weights))
 
     def __len__(self) -> int:
         return len(self.values)
@@ -63,6 +83,11 @@ def sample_of(kind: Kind, trials: Iterable[Trial], figure: str) -> Sample:
     """Returns a sample of the field `figure`, from the trials in which it is set."""
     known = (trial for trial in trials if trial.HasField(figure))  # type: ignore[arg-type]
     return Sample.of((unit_of(kind, trial), getattr(trial, figure)) for trial in known)
+
+
+def score_sample(kind: Kind, trials: Sequence[Trial], figure: str = "score") -> Sample:
+    """Returns a sample of one agent's scores, or of their parts if the kind has such."""
+    return Sample.weighted(kind.observations(trials, figure)) or sample_of(kind, trials, figure)
 
 
 def percentile(ordered: Sequence[float], share: float) -> float:

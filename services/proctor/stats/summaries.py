@@ -6,11 +6,11 @@ from collections.abc import Iterable, Sequence
 from statistics import fmean
 
 from proctor.kinds.base import Kind
-from proctor.models.spend import all_spent_on, total, total_usage
+from proctor.models.spend import all_spent_on, extender_spend, total, total_usage
 from proctor.stats import differences, intervals
 from proctor.stats.counting import counted, mark_withheld
 from proctor.stats.repeats import pass_at_k
-from proctor.stats.samples import Sample, percentile, sample_of, unit_of
+from proctor.stats.samples import Sample, percentile, sample_of, score_sample, unit_of
 from proctor.v1.trial_pb2 import (
     OUTCOME_FAILED,
     OUTCOME_PASSED,
@@ -28,7 +28,7 @@ def summarize(kind: Kind, agent: str, trials: Sequence[Trial], max_score: float)
     count_outcomes(summary, trials)
     scored = counted(trials)
     if scores := _known(scored, "score"):
-        interval = intervals.bounded(sample_of(kind, scored, "score"), max_score)
+        interval = intervals.bounded(score_sample(kind, scored), max_score)
         summary.MergeFrom(Summary(mean_score=fmean(scores), mean_score_interval=interval))
     if scores := _known(trials, "score_if_unscored_were_zero"):
         summary.mean_score_if_unscored_were_zero = fmean(scores)
@@ -49,11 +49,9 @@ def summarize_all(
     for trial in trials:
         by_agent.setdefault(trial.agent, []).append(trial)
     summaries = [summarize(kind, agent, own, max_score) for agent, own in by_agent.items()]
-    baseline = sample_of(kind, counted(by_agent.get(control, [])), "score")
+    baseline = counted(by_agent.get(control, []))
     for summary in summaries if baseline else []:
-        gain = differences.unpaired(
-            baseline, sample_of(kind, counted(by_agent[summary.agent]), "score"), max_score
-        )
+        gain = differences.of_scores(kind, baseline, counted(by_agent[summary.agent]), max_score)
         if gain and summary.agent != control:
             summary.MergeFrom(Summary(gain=gain.difference, gain_interval=gain.interval))
     return summaries
@@ -127,7 +125,7 @@ def _add_up_costs(summary: Summary, trials: Sequence[Trial]) -> None:
         summary.user_spend.CopyFrom(total(users))
     attempts = [attempt for trial in trials for attempt in trial.attempts]
     if attempts:
-        summary.extender_spend.CopyFrom(total(attempt.build.spend for attempt in attempts))
+        summary.extender_spend.CopyFrom(extender_spend(attempts))
     parts: list[Trial | Attempt] = [*trials, *attempts]
     if tested := [part.tests for part in parts if part.tests.HasField("spend")]:
         summary.tester_spend.CopyFrom(total(report.spend for report in tested))

@@ -69,6 +69,7 @@ class Comparison(_message.Message):
     CONCLUSION_FIELD_NUMBER: _builtins.int
     DEPENDS_ON_UNSCORED_FIELD_NUMBER: _builtins.int
     LINES_FIELD_NUMBER: _builtins.int
+    BY_ATTEMPTS_FIELD_NUMBER: _builtins.int
     before_agent: _builtins.str
     """The agent that serves as the baseline."""
     after_agent: _builtins.str
@@ -90,6 +91,8 @@ class Comparison(_message.Message):
     """The verdict, in a sentence or two."""
     depends_on_unscored: _builtins.bool
     """One side is better only if UNSCORED results are left out, so the verdict is CANNOT_TELL."""
+    by_attempts: _builtins.bool
+    """Both programs are fixed, so the samples are their attempts, paired by extender and feature."""
     @_builtins.property
     def score(self) -> Global___Difference:
         """The difference in score, on the benchmark kind's own scale. Its `finding` is the verdict."""
@@ -127,10 +130,11 @@ class Comparison(_message.Message):
         conclusion: _builtins.str = ...,
         depends_on_unscored: _builtins.bool = ...,
         lines: Global___Difference | None = ...,
+        by_attempts: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_detectable_difference", b"_detectable_difference", "_more_trials", b"_more_trials", "cost", b"cost", "detectable_difference", b"detectable_difference", "latency", b"latency", "lines", b"lines", "more_trials", b"more_trials", "score", b"score"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_detectable_difference", b"_detectable_difference", "_more_trials", b"_more_trials", "after_agent", b"after_agent", "before_agent", b"before_agent", "conclusion", b"conclusion", "cost", b"cost", "depends_on_unscored", b"depends_on_unscored", "detectable_difference", b"detectable_difference", "flips", b"flips", "improved", b"improved", "latency", b"latency", "lines", b"lines", "more_trials", b"more_trials", "regressed", b"regressed", "score", b"score", "shared_cases", b"shared_cases"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_detectable_difference", b"_detectable_difference", "_more_trials", b"_more_trials", "after_agent", b"after_agent", "before_agent", b"before_agent", "by_attempts", b"by_attempts", "conclusion", b"conclusion", "cost", b"cost", "depends_on_unscored", b"depends_on_unscored", "detectable_difference", b"detectable_difference", "flips", b"flips", "improved", b"improved", "latency", b"latency", "lines", b"lines", "more_trials", b"more_trials", "regressed", b"regressed", "score", b"score", "shared_cases", b"shared_cases"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__detectable_difference: _TypeAlias = _typing.Literal["detectable_difference"]  # noqa: Y015
     _WhichOneofArgType__detectable_difference: _TypeAlias = _typing.Literal["_detectable_difference", b"_detectable_difference"]  # noqa: Y015
@@ -273,7 +277,7 @@ class Gate(_message.Message):
     UNSCORED if a missing verdict could have failed the gate.
     """
     baseline_run_id: _builtins.str
-    """The baseline."""
+    """The baseline. With `fail_if_worse`, it is the run itself."""
     @_builtins.property
     def reasons(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The reason for the outcome, unless it is PASSED."""

@@ -137,6 +137,7 @@ class Report(_message.Message):
     GATE_FIELD_NUMBER: _builtins.int
     LEAD_FIELD_NUMBER: _builtins.int
     AGAINST_CONTROL_FIELD_NUMBER: _builtins.int
+    COMMON_FILES_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def run(self) -> _run_pb2.Run:
         """The run."""
@@ -169,6 +170,10 @@ class Report(_message.Message):
     def against_control(self) -> _containers.RepeatedCompositeFieldContainer[_comparison_pb2.Comparison]:
         """If the run has a control, each other agent's comparison with it."""
 
+    @_builtins.property
+    def common_files(self) -> _containers.RepeatedCompositeFieldContainer[Global___CommonFile]:
+        """In a challenge, the files that every attempt that works had to change."""
+
     def __init__(
         self,
         *,
@@ -180,10 +185,11 @@ class Report(_message.Message):
         gate: _comparison_pb2.Gate | None = ...,
         lead: _comparison_pb2.Comparison | None = ...,
         against_control: _abc.Iterable[_comparison_pb2.Comparison] | None = ...,
+        common_files: _abc.Iterable[Global___CommonFile] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["gate", b"gate", "lead", b"lead", "run", b"run", "validation", b"validation"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["against_control", b"against_control", "gate", b"gate", "lead", b"lead", "notes", b"notes", "run", b"run", "summaries", b"summaries", "trials", b"trials", "validation", b"validation"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["against_control", b"against_control", "common_files", b"common_files", "gate", b"gate", "lead", b"lead", "notes", b"notes", "run", b"run", "summaries", b"summaries", "trials", b"trials", "validation", b"validation"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -466,3 +472,37 @@ class Series(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Series: _TypeAlias = Series  # noqa: Y015
+
+@_typing.final
+class CommonFile(_message.Message):
+    """A file that existed before a feature, and that every attempt that added the feature changed."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    AGENT_FIELD_NUMBER: _builtins.int
+    UPDATE_FIELD_NUMBER: _builtins.int
+    PATH_FIELD_NUMBER: _builtins.int
+    MEAN_LINES_FIELD_NUMBER: _builtins.int
+    agent: _builtins.str
+    """The agent whose program it is in."""
+    update: _builtins.int
+    """The feature, from 1."""
+    path: _builtins.str
+    """Its path."""
+    mean_lines: _builtins.float
+    """The mean lines charged in it."""
+    def __init__(
+        self,
+        *,
+        agent: _builtins.str = ...,
+        update: _builtins.int = ...,
+        path: _builtins.str = ...,
+        mean_lines: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "mean_lines", b"mean_lines", "path", b"path", "update", b"update"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CommonFile: _TypeAlias = CommonFile  # noqa: Y015

@@ -1969,7 +1969,6 @@ class UpdateSummary(_message.Message):
     MEAN_LINES_FIELD_NUMBER: _builtins.int
     MEAN_TOKENS_FIELD_NUMBER: _builtins.int
     MEAN_COST_USD_FIELD_NUMBER: _builtins.int
-    COMMON_FILES_FIELD_NUMBER: _builtins.int
     update: _builtins.int
     """Which feature, from 1."""
     mean_lines: _builtins.float
@@ -1982,10 +1981,6 @@ class UpdateSummary(_message.Message):
     def attempts(self) -> Global___AttemptSummary:
         """The outcomes, points and spend of the attempts at it."""
 
-    @_builtins.property
-    def common_files(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The files that each of those attempts changed, if they existed before it."""
-
     def __init__(
         self,
         *,
@@ -1994,11 +1989,10 @@ class UpdateSummary(_message.Message):
         mean_lines: _builtins.float | None = ...,
         mean_tokens: _builtins.float | None = ...,
         mean_cost_usd: _builtins.float | None = ...,
-        common_files: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_mean_cost_usd", b"_mean_cost_usd", "_mean_lines", b"_mean_lines", "_mean_tokens", b"_mean_tokens", "attempts", b"attempts", "mean_cost_usd", b"mean_cost_usd", "mean_lines", b"mean_lines", "mean_tokens", b"mean_tokens"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_mean_cost_usd", b"_mean_cost_usd", "_mean_lines", b"_mean_lines", "_mean_tokens", b"_mean_tokens", "attempts", b"attempts", "common_files", b"common_files", "mean_cost_usd", b"mean_cost_usd", "mean_lines", b"mean_lines", "mean_tokens", b"mean_tokens", "update", b"update"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_mean_cost_usd", b"_mean_cost_usd", "_mean_lines", b"_mean_lines", "_mean_tokens", b"_mean_tokens", "attempts", b"attempts", "mean_cost_usd", b"mean_cost_usd", "mean_lines", b"mean_lines", "mean_tokens", b"mean_tokens", "update", b"update"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__mean_cost_usd: _TypeAlias = _typing.Literal["mean_cost_usd"]  # noqa: Y015
     _WhichOneofArgType__mean_cost_usd: _TypeAlias = _typing.Literal["_mean_cost_usd", b"_mean_cost_usd"]  # noqa: Y015

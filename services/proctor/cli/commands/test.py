@@ -20,6 +20,12 @@ def test(
     benchmark: options.Benchmark,
     code_dir: options.CodeDir,
     stage: Annotated[TestStage, typer.Option(help="Which tests to run.")] = TestStage.all,
+    update: Annotated[
+        int | None,
+        typer.Option(
+            min=1, max=1000, metavar="N", help="In a chain, test only up to this feature."
+        ),
+    ] = None,
 ) -> None:
     """Run a benchmark's tests on a program, and score nothing.
 
@@ -30,7 +36,8 @@ def test(
     from proctor.v1.benchmark_pb2 import STAGE_BASE
 
     submission = Submission(benchmark, run_options, mode="test")
-    submission.add_program(code_dir)
+    submission.add_programs([code_dir])
+    submission.spec.testing.update = update or 0
     if stage is TestStage.base:
         submission.spec.testing.stage = STAGE_BASE
     submission.execute()

@@ -7,6 +7,7 @@ from pathlib import Path
 from proctor.cli import process
 from proctor.client import AsyncClient
 from proctor.errors import BadInput
+from proctor.messages import named_attempts
 from proctor.v1.run_pb2 import RUN_MODE_TEST, Run
 from proctor.v1.trial_pb2 import Evidence, TestReport
 from proctor_supervisor import archive, snapshot
@@ -32,8 +33,8 @@ async def save_evidence(client: AsyncClient, run: Run, root: Path) -> None:
             root if run.spec.mode == RUN_MODE_TEST and run.trial_count == 1 else trial_folder
         )
         await _save_report(client, trial.tests, trial_folder)
-        for number, attempt in enumerate(trial.attempts, start=1):
-            await _save_report(client, attempt.tests, trial_folder / f"attempt-{number}")
+        for name, attempt in named_attempts(trial):
+            await _save_report(client, attempt.tests, trial_folder / name)
 
 
 def file_name(text: str) -> str:

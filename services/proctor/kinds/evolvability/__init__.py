@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from proctor.reporter.views import View
     from proctor.scheduler.runs.pipeline import Pipeline
     from proctor.scorer.context import ScorerContext
+    from proctor.stats.samples import Observation
     from proctor.v1.run_pb2 import RunMode
     from proctor.v1.trial_pb2 import Summary, Trial
 
@@ -53,6 +54,11 @@ class Evolvability(Kind):
 
         methods = EvolvabilityScorer(scorer)
         return {"ScoreAttempt": methods.score_attempt, "ScoreProgram": methods.score_program}
+
+    def observations(self, trials: Sequence[Trial], figure: str) -> list[Observation]:
+        from proctor.kinds.evolvability.points import of_fixed_program
+
+        return of_fixed_program(trials, figure)
 
     def add_to_summary(self, summary: Summary, trials: Sequence[Trial], max_score: float) -> None:
         from proctor.kinds.evolvability.summaries import add_attempts

@@ -8,7 +8,10 @@ from proctor.kinds.commands import Commands, ListedTest, Outline
 from proctor.loader.encoding import decode
 from proctor.loader.folder import MANIFEST
 from proctor.messages import figure, stage_name
+from proctor.settings import IMAGE_BUILD_SECONDS
 from proctor.v1.benchmark_pb2 import STAGE_BASE, Benchmark, Test
+from proctor.v1.run_pb2 import RunSpec
+from proctor.v1.task_pb2 import Environment
 from proctor.v1.trial_pb2 import Trial
 
 _PROMPTS = "initial-prompt.txt", "update-prompt.txt"
@@ -39,13 +42,15 @@ tests:
 class EvolvabilityCommands(Commands):
     def outline(self, benchmark: Benchmark) -> Outline:
         plan = benchmark.evolvability.test_plan
+        updates = len(benchmark.evolvability.update_prompts)
         has_programs = bool(benchmark.references or benchmark.evolvability.premade_digest)
         return Outline(
-            counts={"test": len(plan.tests)},
+            counts={"feature": updates if updates > 1 else 0, "test": len(plan.tests)},
             tests=[
                 ListedTest(
                     test.name,
-                    stage_name(test.stage),
+                    stage_name(test.stage)
+                    + (f" {test.update}" if test.update and updates > 1 else ""),
                     test.command or test.browser.check,
                     _how_tested(test),
                 )
@@ -67,6 +72,11 @@ class EvolvabilityCommands(Commands):
             if trial.HasField("score")
             else trial.agent
         )
+
+    def images(self, benchmark: Benchmark, spec: RunSpec) -> list[tuple[str, Environment]]:
+        app = benchmark.evolvability.test_plan.app
+        environment = Environment(image=app.image, build_timeout_seconds=IMAGE_BUILD_SECONDS)
+        return [(benchmark.name, environment)] if app.HasField("image") else []
 
     def first_command(self, folder: Path, file_count: int) -> list[str]:
         return ["validate" if file_count > 1 else "list-tests", str(folder)]
@@ -93,6 +103,6 @@ def _how_tested(test: Test) -> str:
     if browser.per_control:
         model += f", once for each control that changes {browser.per_control}, discovered afresh"
         return f"by its script on the references; elsewhere {model}" if browser.script else model
-    if test.stage == STAGE_BASE:
-        model += ", whose recording is replayed on the attempts"
+    others = "the attempts" if test.stage == STAGE_BASE else "the other attempts"
+    model += f", whose recording is replayed on {others}"
     return f"by its script; where that does not fit, {model}" if browser.script else model

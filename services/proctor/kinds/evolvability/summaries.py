@@ -1,8 +1,11 @@
-"""Summarizes an agent's attempts, in all and by extender."""
+"""Summarizes an agent's attempts: in all, by extender and by feature."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
+from statistics import fmean
 
-from proctor.models.spend import total
+from proctor.kinds.evolvability.points import mean_points, unit_of
+from proctor.messages import all_input, charged
+from proctor.models.spend import extender_spend
 from proctor.stats import intervals
 from proctor.stats.counting import counts
 from proctor.stats.samples import Sample
@@ -13,31 +16,54 @@ from proctor.v1.trial_pb2 import (
     AttemptSummary,
     Summary,
     Trial,
+    UpdateSummary,
 )
+
+_ByUnit = Sequence[tuple[Hashable, Attempt]]
 
 
 def add_attempts(summary: Summary, trials: Sequence[Trial], max_score: float) -> None:
-    if attempts := [(trial.number, attempt) for trial in trials for attempt in trial.attempts]:
-        summary.attempts.CopyFrom(_summarize_attempts("", attempts, max_score))
-        for name in dict.fromkeys(attempt.agent for _, attempt in attempts):
-            own = [pair for pair in attempts if pair[1].agent == name]
-            summary.extenders.append(_summarize_attempts(name, own, max_score))
+    attempts = [
+        (unit_of(trial.number, attempt) if trial.fixed_program else trial.number, attempt)
+        for trial in trials
+        for attempt in trial.attempts
+    ]
+    if not attempts:
+        return
+    summary.attempts.CopyFrom(_summarize_attempts("", attempts, max_score))
+    for name in dict.fromkeys(attempt.agent for _, attempt in attempts):
+        own = [pair for pair in attempts if pair[1].agent == name]
+        summary.extenders.append(_summarize_attempts(name, own, max_score))
+    for update in sorted({attempt.update for _, attempt in attempts}):
+        own = [pair for pair in attempts if pair[1].update == update]
+        summary.updates.append(_summarize_update(update or 1, own, max_score))
 
 
-def _summarize_attempts(
-    agent: str, by_program: Sequence[tuple[int, Attempt]], max_points: float
-) -> AttemptSummary:
-    attempts = [attempt for _, attempt in by_program]
-    spend = total(attempt.build.spend for attempt in attempts)
-    summary = AttemptSummary(agent=agent, attempts=len(attempts), spend=spend)
+def _summarize_update(update: int, by_unit: _ByUnit, max_points: float) -> UpdateSummary:
+    summary = UpdateSummary(update=update, attempts=_summarize_attempts("", by_unit, max_points))
+    if working := [attempt for _, attempt in by_unit if attempt.outcome == OUTCOME_PASSED]:
+        summary.mean_lines = fmean(map(charged, working))
+        spend = extender_spend(working)
+        if spend.HasField("usage"):
+            summary.mean_tokens = (all_input(spend.usage) + spend.usage.output_tokens) / len(
+                working
+            )
+        if spend.HasField("cost_usd"):
+            summary.mean_cost_usd = spend.cost_usd / len(working)
+    return summary
+
+
+def _summarize_attempts(agent: str, by_unit: _ByUnit, max_points: float) -> AttemptSummary:
+    attempts = [attempt for _, attempt in by_unit]
+    summary = AttemptSummary(agent=agent, attempts=len(attempts), spend=extender_spend(attempts))
     count_outcomes(summary, attempts)
     if summary.passed or summary.failed:
-        ended = [pair for pair in by_program if counts(pair[1])]
+        ended = [pair for pair in by_unit if counts(pair[1])]
         summary.total_points = sum(attempt.points for attempt in attempts)
-        summary.mean_points = summary.total_points / len(ended)
+        summary.mean_points = mean_points(attempts)
         summary.pass_rate = summary.passed / len(ended)
-        points = Sample.of((program, each.points) for program, each in ended)
-        passes = Sample.of((program, each.outcome == OUTCOME_PASSED) for program, each in ended)
+        points = Sample.of((unit, each.points) for unit, each in ended)
+        passes = Sample.of((unit, each.outcome == OUTCOME_PASSED) for unit, each in ended)
         figures = AttemptSummary(
             mean_points_interval=intervals.bounded(points, max_points),
             pass_rate_interval=intervals.bounded(passes),

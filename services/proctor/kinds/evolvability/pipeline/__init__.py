@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from google.protobuf.message import Message
+
 from proctor.errors import BadInput
 from proctor.kinds.evolvability.pipeline import requests
 from proctor.kinds.evolvability.pipeline.attempts import Attempts
@@ -14,11 +16,13 @@ from proctor.tasks import together
 from proctor.v1.agent_pb2 import Agent
 from proctor.v1.benchmark_pb2 import Benchmark
 from proctor.v1.run_pb2 import RUN_MODE_REFACTOR, RUN_MODE_RESCORE, RUN_MODE_TEST, RunSpec
+from proctor.v1.runner_pb2 import CheckImageRequest
 from proctor.v1.scorer_pb2 import ScoreProgramRequest
 from proctor.v1.tester_pb2 import TestProgramRequest
 from proctor.v1.trial_pb2 import OUTCOME_PASSED, Trial
 
 _CONTROL = "premade (control)"
+_FEWEST_FOR_A_GATE = 4
 
 
 class EvolvabilityPipeline(Pipeline):
@@ -33,19 +37,21 @@ class EvolvabilityPipeline(Pipeline):
         self._refactors = spec.mode == RUN_MODE_REFACTOR
         if self._refactors:
             self._add_control()
-        if spec.extension.fail_if_worse and not any(agent.control for agent in spec.agents):
-            raise BadInput(
-                "there is no program to compare with; give a second one",
-                field="spec.extension.fail_if_worse",
-            )
         self._agents = {agent.name: agent for agent in spec.agents}
         self._attempts = plan_attempts(benchmark, spec, artifacts)
+        if spec.extension.fail_if_worse:
+            self._check_gate()
         self.max_score = float(self._challenge.max_points)
 
     def agents_to_check(self) -> list[Agent]:
         spec = self._spec
         agents = *spec.agents, *spec.extension.extenders, *spec.extension.default_extenders
         return [agent for agent in agents if agent.HasField("script")]
+
+    def runner_checks(self) -> list[tuple[str, Message]]:
+        if not (app := self._challenge.test_plan.app).HasField("image"):
+            return super().runner_checks()
+        return [("CheckImage", CheckImageRequest(app=app, agents=self.agents_to_check()))]
 
     def trials(self) -> Iterator[Trial]:
         for trial in one_task(self._benchmark.name, self._spec):
@@ -65,6 +71,22 @@ class EvolvabilityPipeline(Pipeline):
                 trial.attempts.extend(chain)
         request = ScoreProgramRequest(trial=trial, test_only=test_only, refactored=self._refactors)
         return await journal.calls.score_trial("ScoreProgram", request)
+
+    def _check_gate(self) -> None:
+        spec, field = self._spec, "spec.extension.fail_if_worse"
+        if not (spec.agents[1:] and any(agent.control for agent in spec.agents)):
+            raise BadInput("--fail-if-worse needs a second program to compare", field=field)
+        if spec.HasField("baseline"):
+            raise BadInput("a run has one gate: --fail-if-worse or --baseline", field=field)
+        for agent in spec.agents:
+            repeats, planned = spec.repeats or 1, self._attempts[agent.name]
+            samples = sum(1 if each.stored_changes else repeats for each in planned)
+            if (repeats if agent.HasField("script") else samples) < _FEWEST_FOR_A_GATE:
+                raise BadInput(
+                    f"with under {_FEWEST_FOR_A_GATE} attempts on each program, no difference "
+                    "could be shown; raise --attempts",
+                    field=field,
+                )
 
     def _add_control(self) -> None:
         if not (premade := self._challenge.premade_digest):

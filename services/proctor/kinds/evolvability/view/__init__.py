@@ -3,7 +3,13 @@
 from collections.abc import Iterator
 
 from proctor.display import one_line, plural
-from proctor.kinds.evolvability.view.attempts import attempt_label, notes_on_attempts
+from proctor.kinds.evolvability.view import curves, diffs, verdict
+from proctor.kinds.evolvability.view.attempts import (
+    attempt_label,
+    is_chain,
+    notes_on_attempts,
+    share_that_works,
+)
 from proctor.kinds.evolvability.view.chart import lines_chart
 from proctor.messages import (
     all_input,
@@ -21,7 +27,6 @@ from proctor.reporter.tables import (
     Table,
     Verdicts,
     cost,
-    count_in_means,
     explanation,
     known,
     left_out,
@@ -34,8 +39,8 @@ from proctor.reporter.tables import (
 from proctor.reporter.views import View
 from proctor.v1.model_pb2 import Spend
 from proctor.v1.reporter_pb2 import Report
-from proctor.v1.run_pb2 import RUN_MODE_REFACTOR, RUN_MODE_TEST
-from proctor.v1.trial_pb2 import OUTCOME_PASSED, Attempt, AttemptSummary, Summary, Trial
+from proctor.v1.run_pb2 import RUN_MODE_EVALUATE, RUN_MODE_TEST
+from proctor.v1.trial_pb2 import OUTCOME_PASSED, Attempt, Trial
 
 
 class EvolvabilityView(View):
@@ -48,6 +53,19 @@ class EvolvabilityView(View):
             words += f" Against the untouched program, that is {signed(figure)(best.gain)}."
         return words
 
+    def answers(self, report: Report) -> list[str]:
+        found = super().answers(report)
+        if report.against_control and report.run.spec.mode == RUN_MODE_EVALUATE:
+            found = [
+                s for each in report.against_control for s in verdict.against_control(report, each)
+            ]
+        if is_chain(report.trials):
+            found.insert(1, curves.sentence(report))
+        return found
+
+    def add_to_report(self, report: Report) -> None:
+        report.common_files.extend(diffs.common_files(report))
+
     def score(self, points: float) -> str:
         return figure(points)
 
@@ -55,7 +73,13 @@ class EvolvabilityView(View):
         if report.run.spec.mode == RUN_MODE_TEST:
             found = [*(_tests(report, trial) for trial in report.trials), costs(report)]
         else:
-            found = [_attempts(report), _extenders(report), costs(report), _scores(report)]
+            found = [
+                _attempts(report),
+                _extenders(report),
+                costs(report),
+                diffs.files_table(report),
+            ]
+            found += [*([curves.table(report)] if is_chain(report.trials) else []), _scores(report)]
         return [table for table in found if table.rows]
 
     def verdicts(self, report: Report, trial: Trial) -> Verdicts:
@@ -64,7 +88,7 @@ class EvolvabilityView(View):
         if report.run.spec.mode == RUN_MODE_TEST:
             parts = [(result.name, result) for result in trial.tests.results]
         else:
-            parts = [(attempt_label(attempt), attempt) for attempt in trial.attempts]
+            parts = [(attempt_label(trial, each), each) for each in trial.attempts]
         # List the trial itself too, if none of its tests or attempts explains its outcome.
         explained = any(part.outcome == trial.outcome for _, part in parts)
         return parts if explained else [*parts, (trial.case_id, trial)]
@@ -74,7 +98,8 @@ class EvolvabilityView(View):
         for trial in report.trials:
             label = trial_label(report, trial)
             for name, part in self.verdicts(report, trial):
-                if part.outcome != OUTCOME_PASSED:
+                was_not_tried = isinstance(part, Attempt) and not part.HasField("build")
+                if part.outcome != OUTCOME_PASSED and not was_not_tried:
                     who = {Trial: label, Attempt: f"{label} + {name}"}.get(type(part), name)
                     yield who, outcome_name(part.outcome), one_line(explanation(part), limit=700)
 
@@ -82,9 +107,15 @@ class EvolvabilityView(View):
         return notes_on_attempts(report)
 
     def charts(self, report: Report) -> list[Chart]:
-        return [lines_chart(report)]
+        return list(curves.charts(report)) if is_chain(report.trials) else [lines_chart(report)]
 
-    attempt_label = staticmethod(attempt_label)  # for the template
+    def artifacts(self, report: Report) -> list[str]:
+        features = diffs.side_by_side(report).values()
+        return [side.change.diff_digest for sides in features for side in sides]
+
+    # For the template.
+    attempt_label = staticmethod(attempt_label)
+    side_by_side = staticmethod(diffs.side_by_side)
 
 
 def _test_headline(trial: Trial) -> str:
@@ -123,7 +154,7 @@ def _attempts(report: Report) -> Table:
             lines = known(attempt, "lines_changed") + (" (packed)" if attempt.change.packed else "")
             tokens = str(attempt.change.tokens_changed) if attempt.HasField("change") else UNKNOWN
             cells = [outcome_name(attempt.outcome), lines, known(attempt, "lines_charged"), tokens]
-            rows.append([label, attempt_label(attempt), *cells, known(attempt, "points")])
+            rows.append([label, attempt_label(trial, attempt), *cells, known(attempt, "points")])
     figures = ["Lines changed", "Lines charged", "Tokens changed", "Points"]
     columns = ["Agent", "Attempt", "Outcome", *figures]
     if all(charged(attempt) == attempt.lines_changed for attempt in attempts):
@@ -140,7 +171,7 @@ def _extenders(report: Report) -> Table:
             each.agent,
             with_unscored_as_zero(each, "mean_points", left_out(each)),
             known(each, "total_points"),
-            _working(each),
+            share_that_works(each),
         ]
         for summary in ranked(report)
         for each in summary.extenders
@@ -186,34 +217,22 @@ def _tokens(spend: Spend) -> list[str]:
 
 def _scores(report: Report) -> Table:
     called_models = any(trial.models for trial in report.trials)
-    refactors = report.run.spec.mode == RUN_MODE_REFACTOR
+    has_control = any(agent.control for agent in report.run.spec.agents)
     rows = [
         [
             summary.agent,
             with_unscored_as_zero(
                 summary, "mean_score", left_out(summary) + left_out(summary.attempts)
             ),
-            *([known(summary, "gain", signed(figure))] if refactors else []),
+            *([known(summary, "gain", signed(figure))] if has_control else []),
             known(summary.attempts, "total_points"),
-            _working(summary.attempts),
-            _share(summary),
+            share_that_works(summary.attempts),
+            share_that_works(summary),
             *([cost(summary)] if called_models else []),
         ]
         for summary in ranked(report)
         if summary.trials
     ]
-    figures = ["Score", *(["Gain"] if refactors else []), "Total points", "Attempts that work"]
+    figures = ["Score", *(["Gain"] if has_control else []), "Total points", "Attempts that work"]
     figures += ["Trials passed", *(["Cost"] if called_models else [])]
     return Table("Scores", ["Agent", *figures], rows, set(figures))
-
-
-def _working(attempts: AttemptSummary) -> str:
-    return _share(attempts) if attempts.attempts else UNKNOWN
-
-
-def _share(counts: Summary | AttemptSummary) -> str:
-    share = f"{counts.passed} of {count_in_means(counts)}"
-    everything = counts.passed + counts.failed + counts.unscored
-    if others := everything - count_in_means(counts):
-        return f"{share} (of {everything} with {others} UNSCORED)"
-    return share

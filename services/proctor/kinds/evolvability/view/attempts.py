@@ -1,12 +1,12 @@
 """Labels the extenders' attempts, and writes the report's notes about them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from proctor.display import one_line, plural
 from proctor.messages import (
     charged,
 )
-from proctor.reporter.tables import trial_label
+from proctor.reporter.tables import UNKNOWN, count_in_means, trial_label
 from proctor.v1.reporter_pb2 import Report
 from proctor.v1.run_pb2 import (
     RUN_MODE_REFACTOR,
@@ -14,11 +14,22 @@ from proctor.v1.run_pb2 import (
 from proctor.v1.trial_pb2 import (
     OUTCOME_PASSED,
     Attempt,
+    AttemptSummary,
+    Summary,
+    Trial,
 )
 
 
-def attempt_label(attempt: Attempt) -> str:
+def is_chain(trials: Iterable[Trial]) -> bool:
+    return any(attempt.update > 1 for trial in trials for attempt in trial.attempts)
+
+
+def author(attempt: Attempt) -> str:
     return attempt.stored_change or f"{attempt.agent} #{attempt.number}"
+
+
+def attempt_label(trial: Trial, attempt: Attempt) -> str:
+    return f"{author(attempt)}, feature {attempt.update}" if is_chain([trial]) else author(attempt)
 
 
 def notes_on_attempts(report: Report) -> Iterator[str]:
@@ -37,6 +48,11 @@ def notes_on_attempts(report: Report) -> Iterator[str]:
             f"{plural(idle_passes, 'attempt')} passed with no line changed: the program had the "
             "feature already, or the tests missed its absence."
         )
+    if too_large := sum(each.outcome == OUTCOME_PASSED and not each.points for each in attempts):
+        yield (
+            f"{plural(too_large, 'attempt')} worked but earned nothing, for {run.max_score:g} "
+            "lines or more. To tell such changes apart, raise max_points."
+        )
     yield from _notes_on_charges(report)
     uncharged = [attempt for attempt in attempts if charged(attempt) == attempt.lines_changed]
     if packed := sum(attempt.change.packed for attempt in uncharged):
@@ -51,7 +67,16 @@ def _notes_on_charges(report: Report) -> Iterator[str]:
             files = [file for file in attempt.change.files if file.charge_reason]
             causes = one_line("; ".join(f"in {file.path}, {file.charge_reason}" for file in files))
             yield (
-                f"{trial_label(report, trial)} + {attempt_label(attempt)} changed "
+                f"{trial_label(report, trial)} + {attempt_label(trial, attempt)} changed "
                 f"{plural(attempt.lines_changed, 'line')}, but is charged {charged(attempt):,}: "
                 f"{causes}."
             )
+
+
+def share_that_works(counts: Summary | AttemptSummary) -> str:
+    if not (everything := counts.passed + counts.failed + counts.unscored):
+        return UNKNOWN
+    share = f"{counts.passed} of {count_in_means(counts)}"
+    if others := everything - count_in_means(counts):
+        return f"{share} (of {everything} with {others} UNSCORED)"
+    return share

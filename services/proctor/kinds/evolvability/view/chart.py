@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from proctor.kinds.evolvability.view.attempts import attempt_label
+from proctor.kinds.evolvability.view.attempts import author
 from proctor.messages import charged, figure, outcome_name
 from proctor.reporter.charts import Axis, Chart, Mark, Row, scored_agents
 from proctor.v1.reporter_pb2 import Report
@@ -26,6 +26,6 @@ def lines_chart(report: Report) -> Chart:
 
 def _attempt_marks(attempts: Sequence[Attempt], axis: Axis) -> Iterator[Mark]:
     for index, each in enumerate(sorted(attempts, key=charged)):
-        title = f"{attempt_label(each)}: {charged(each)}, {outcome_name(each.outcome)}"
+        title = f"{author(each)}: {charged(each)}, {outcome_name(each.outcome)}"
         style = "" if each.outcome == OUTCOME_PASSED else "hollow"
         yield Mark(axis.at(charged(each)), title, style, y=(50, 15, 85)[index % 3])

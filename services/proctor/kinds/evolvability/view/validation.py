@@ -69,7 +69,7 @@ class ValidationView(View):
         rows = [
             [
                 _label(report, trial),
-                _EXPECTED[trial.specimen],
+                _expected(trial),
                 _failures(trial),
                 outcome_name(trial.outcome),
             ]
@@ -85,6 +85,14 @@ class ValidationView(View):
                 yield _label(report, trial), outcome_name(trial.outcome), reason
 
 
+def _expected(trial: Trial) -> str:
+    if trial.specimen == SPECIMEN_UNCHANGED and trial.case_id != "unchanged":
+        return "fail only the next feature"
+    if names := trial.should_fail:
+        return f"fail one of {len(names)} tests" if names[2:] else f"fail {' or '.join(names)}"
+    return _EXPECTED[trial.specimen]
+
+
 def _count(report: Report) -> Validation:
     bugs = [trial.outcome for trial in report.trials if trial.specimen == SPECIMEN_BUGGY]
     sound = [
@@ -97,7 +105,9 @@ def _count(report: Report) -> Validation:
         bugs=len(bugs),
         bugs_caught=bugs.count(OUTCOME_PASSED),
         bugs_missed=sum(
-            trial.specimen == SPECIMEN_BUGGY and trial.tests.outcome == OUTCOME_PASSED
+            trial.specimen == SPECIMEN_BUGGY
+            and trial.outcome == OUTCOME_FAILED
+            and bool(trial.tests.results)
             for trial in report.trials
         ),
         sound_programs=len(sound),
