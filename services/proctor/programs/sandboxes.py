@@ -19,7 +19,7 @@ from proctor.sandboxes.sandbox import Sandbox
 from proctor.settings import DEFAULT_START, IMAGE_BUILD_SECONDS
 from proctor.v1.benchmark_pb2 import App
 
-_TOOL = re.compile(r"(npm|npx|node|python3?|pip3?)\s")
+_TOOL = re.compile(r"^(npm|npx|node|python3?|pip3?)\s")
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ class ProgramSandboxes:
         """Raises Misconfigured if the image lacks a tool with which the app's commands start."""
         # A command after the first may use what the first has installed.
         first = app.start if app.detects_install else app.install or app.start
-        tools = _TOOL.findall("node " if first == DEFAULT_START else first[:8])[:1]
+        tools = _TOOL.findall("node " if first == DEFAULT_START else first)
         async with self.start(await self.egress(with_python=False)) as (sandbox, _):
             await Virtualenv.activate(sandbox)
             for tool in ("bash", *tools):

@@ -4,6 +4,8 @@ import dataclasses
 import itertools
 from collections.abc import Iterator
 
+from google.protobuf.message import Message
+
 from proctor.errors import BadInput
 from proctor.kinds.evolvability.pipeline import requests
 from proctor.scheduler.runs.journal import Journal, Subject
@@ -12,6 +14,7 @@ from proctor.scheduler.storage.artifacts import ArtifactStore
 from proctor.v1.agent_pb2 import Agent
 from proctor.v1.benchmark_pb2 import STAGE_BASE, STAGE_FEATURE, Benchmark
 from proctor.v1.run_pb2 import RunSpec
+from proctor.v1.runner_pb2 import CheckImageRequest
 from proctor.v1.scorer_pb2 import ScoreProgramRequest
 from proctor.v1.tester_pb2 import TestProgramRequest
 from proctor.v1.trial_pb2 import (
@@ -54,6 +57,10 @@ class ValidationPipeline(Pipeline):
 
     def agents_to_check(self) -> list[Agent]:
         return []
+
+    def runner_checks(self) -> list[tuple[str, Message]]:
+        app = self._plan.app
+        return [("CheckImage", CheckImageRequest(app=app))] if app.HasField("image") else []
 
     def trials(self) -> Iterator[Trial]:
         plan = itertools.product(range(1, self._spec.repeats + 1), self._programs)
