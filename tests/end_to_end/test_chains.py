@@ -127,7 +127,11 @@ def test_a_faulty_chain_is_refused_by_its_cause(tmp_path, old, new, error):
 
 
 # It must also change every copy of the greeting.
-EVERYWHERE = EXTENDS + "for copy in *.copy; do [ ! -f $copy ] || echo bye >> $copy; done\n"
+EVERYWHERE = (
+    "! grep -r hidden-test-text . || exit\n"
+    + EXTENDS
+    + "for copy in *.copy; do [ ! -f $copy ] || echo bye >> $copy; done\n"
+)
 PROGRAMS = {
     "extend.sh": EVERYWHERE,
     **dict.fromkeys(("old/app/greet.sh", "new/app/greet.sh"), "echo hello # ours\n"),
@@ -138,8 +142,12 @@ COMPARING = "--extender", "extend.sh", "--attempts", 4
 
 
 def test_a_refactoring_is_measured_by_its_attempts(proctor):
-    write(proctor.folder, PROGRAMS | {f"greeter/{path}": text for path, text in GREETER.items()})
-    arguments = "existing", "greeter", "old/app", "new/app", *COMPARING, "--fail-if-worse"
+    write(proctor.folder, PROGRAMS)
+    challenge = {path: text for path, text in GREETER.items() if path != "initial-prompt.txt"}
+    for version in "old", "new":  # it is kept in the repository
+        write(proctor.folder / version / "app/greeter", challenge)
+    greeter = "new/app/greeter"
+    arguments = "existing", greeter, "old/app", "new/app", *COMPARING, "--fail-if-worse"
     result = proctor.json(*arguments)
     (found,) = result["against_control"]
     assert (found["score"]["difference"], found["lines"]["difference"]) == (3, -3)
@@ -157,8 +165,10 @@ def test_a_refactoring_is_measured_by_its_attempts(proctor):
 
     few = proctor(*arguments, "--attempts", 3, status=2).stderr
     assert "no difference could be shown; raise --attempts" in few
-    alone = proctor("existing", "greeter", "old/app", *COMPARING, "--fail-if-worse", status=2)
+    alone = proctor("existing", greeter, "old/app", *COMPARING, "--fail-if-worse", status=2)
     assert "needs a second program" in alone.stderr
+    building = proctor("run", greeter, "extend.sh", *COMPARING, status=2)
+    assert "has no initial-prompt.txt" in building.stderr
 
 
 @pytest.mark.slow

@@ -95,11 +95,11 @@ PASSING = {
     ],
 }
 FAILING = {
-    "equals": ([reads("no")], "found nothing"),
-    "matches": ([{"expect": OUT, "matches": "^thing"}], "found nothing"),
+    "equals": ([reads("no")], 'found "nothing"'),
+    "matches": ([{"expect": OUT, "matches": "^thing"}], 'found "nothing"'),
     "color": ([{"expect": spot(0.5, 0.5), "color": "#f0f0f0"}], "found #ffffff"),
     "style": ([{"expect": OUT, "style": "text-decoration-line: line-through"}], 'found "none"'),
-    "an old message": ([click("Loud"), click("Quiet"), {"expect": CONSOLE}], "found nothing"),
+    "an old message": ([click("Loud"), click("Quiet"), {"expect": CONSOLE}], "found no text"),
     "download": ([{"download": {"text": "Quiet"}, "file": "a"}], "no download began"),
     "upload": (
         [{"upload": {"text": "Quiet"}, "file": "a", "value": "a"}],

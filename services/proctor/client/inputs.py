@@ -6,7 +6,7 @@ import json
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -57,9 +57,15 @@ class Inputs:
                 agent.name = printable(as_typed)
         return agents
 
-    def existing(self, folder: Path) -> Agent:
+    def existing(self, folder: Path, without: Collection[str] = ()) -> Agent:
+        """`without` are the folders in it that hold the challenge."""
         taken, name = read_program(folder), printable(folder.resolve().name)
         self.left_out += [f"{name}/{path}" for path in taken.left_out]
+        for part in without:
+            if inside := [path for path in taken.files if f"{path}/".startswith(f"{part}/")]:
+                self.left_out.append(f"{name}/{printable(part)} (the challenge)")
+            for path in inside:
+                del taken.files[path]
         digest = self._upload(archive.pack(taken.files))
         program = ExistingProgram(workspace_digest=digest, keep_all=taken.is_unusual)
         return Agent(name=name, existing=program)
@@ -127,6 +133,12 @@ def members_of(given: str) -> list[str]:
     """Returns the benchmarks in the folder of benchmarks that `given` names, or an empty list."""
     own = [str(path) for path in loader.members(agent_files.user_path(given))] if given else []
     return own or loader.groups().get(given.rstrip("/"), [])
+
+
+def folder_of(given: str) -> Path | None:
+    """Returns the folder that holds a benchmark, or several. A bundled one has none."""
+    path = _benchmark_path(given)
+    return path.parent if path and path.is_file() else path
 
 
 def version_of(given: str) -> BenchmarkSource:

@@ -44,6 +44,11 @@ class EvolvabilityCommands(Commands):
         plan = benchmark.evolvability.test_plan
         updates = len(benchmark.evolvability.update_prompts)
         has_programs = bool(benchmark.references or benchmark.evolvability.premade_digest)
+        remarks = {
+            "It stores no program, so its tests are not proven.": not has_programs,
+            "With no initial-prompt.txt, it is for `proctor existing` only.": updates
+            and not benchmark.evolvability.initial_prompt,
+        }
         return Outline(
             counts={"feature": updates if updates > 1 else 0, "test": len(plan.tests)},
             tests=[
@@ -56,7 +61,7 @@ class EvolvabilityCommands(Commands):
                 )
                 for test in plan.tests
             ],
-            remarks=[] if has_programs else ["It stores no program, so its tests are not proven."],
+            remarks=[words for words, applies in remarks.items() if applies],
             has_programs_to_validate=has_programs,
             app_start_command=plan.app.start,
             may_need_tester_model=any(

@@ -10,7 +10,7 @@ NOT_SHOWN = "no such element is shown"
 UNUSABLE = "it cannot be used"
 AMBIGUOUS = "more than one element fits"
 BAD_SELECTOR = "that is not a CSS selector"
-_FOUND, _FOUND_NOTHING = "found ", "found nothing"
+_FOUND, _FOUND_NOTHING = "found ", "found no text"
 _STATE_FACTS = {"visible", "checked", "enabled"}
 _TEXT_FACTS = {"contains", "equals", "matches", "selected", "style", "value"}
 

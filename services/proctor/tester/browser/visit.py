@@ -34,7 +34,7 @@ _MAX_STEP_CHARACTERS = 1000
 _MAX_TRACE_BYTES = 64 << 20
 _MAX_FILE_BYTES = 16 << 20
 _PAGE_SETUP = Path(__file__).with_name("page-setup.js").read_text()
-_DEV_TOOL_NOISE = re.compile(r"^\[(vite|HMR|webpack)|React DevTools|^Failed to load resource")
+DEV_TOOL_NOISE = re.compile(r"^\[(vite|HMR|webpack)|React DevTools|^Failed to load resource")
 _OVERLAY = """() => {
   const vite = document.querySelector("vite-error-overlay")?.shadowRoot?.querySelector(".message");
   const webpack = document.querySelector("iframe#webpack-dev-server-client-overlay");
@@ -157,7 +157,7 @@ class Visit:
 
     def _note_message(self, message: ConsoleMessage) -> None:
         self._note(f"{message.type}: {message.text}")
-        if not _DEV_TOOL_NOISE.search(message.text[:200]):
+        if not DEV_TOOL_NOISE.search(message.text[:200]):
             self._add("console", message.text)
 
     def _add(self, log: str, text: str) -> None:

@@ -96,7 +96,7 @@ class TesterAgent:
             "check",
             test=test,
             control=control and tools.delimited(control),
-            found=_listed(self._states, tools),
+            found=_listed([self.found(test.per_control)] if control else self._states, tools),
             actions=actions and tools.delimited("\n".join(actions)),
         )
         episode = _Episode(task, "finish", tools.finish)

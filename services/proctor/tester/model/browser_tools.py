@@ -24,7 +24,7 @@ from proctor.tester.browser.descriptions import (
     summarize_error,
 )
 from proctor.tester.browser.locators import locate
-from proctor.tester.browser.visit import Visit, best_effort
+from proctor.tester.browser.visit import DEV_TOOL_NOISE, Visit, best_effort
 from proctor.tester.model import observation, tools
 from proctor.tester.model.refs import Refs
 from proctor.tester.model.tools import as_node
@@ -80,6 +80,7 @@ class BrowserTools:
     async def observe(self) -> str:
         new_lines = self._visit.console[self._console_read :]
         self._console_read += len(new_lines)
+        new_lines = [line for line in new_lines if not _is_chatter(line)]
         before, self._snapshot = self._snapshot, await observation.snapshot(self._visit.page)
         parts = [
             observation.listed("Your refs led to:", self._refs.used),
@@ -263,6 +264,11 @@ class BrowserTools:
     async def _inspect(self, arguments: Any) -> str:
         target = await tools.target(dig(arguments, "target"), self._refs)
         return self.delimited(await observation.markup(locate(self._visit.page, target)))
+
+
+def _is_chatter(console_line: str) -> bool:
+    level, _, text = console_line.partition(": ")
+    return level in ("debug", "info", "log") and bool(DEV_TOOL_NOISE.search(text))
 
 
 def _cause(error: Exception) -> str:

@@ -16,8 +16,8 @@ definitions:
 act:
   description: >-
     Does what a user would. `fill` replaces an input's value, also a slider's (128), colour (#ff0000),
-    date (2040-03-15) or time (14:30). `type` presses keys one by one. `select` takes the label of a
-    native menu's option, and `press` a key such as Enter. `download` clicks the target and keeps
+    date (2040-03-15) or time (14:30). `type` presses keys one by one. For `select`, `value` is a
+    native menu's label, and for `press` a key such as Enter. `download` clicks the target and keeps
     what comes, under your name `file`. `upload` clicks the target and chooses `file`: a download,
     or a new one that holds `value`. Dialogs are accepted as they are. To change that for all later
     ones, first use `dismiss_dialogs`, or `accept_dialogs` with `answers` for the prompts in turn.

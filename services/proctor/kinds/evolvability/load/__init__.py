@@ -40,9 +40,10 @@ def load(fields: Fields, folder: Folder) -> pb.Benchmark:
     )
     if "updates" in fields:
         _check_updates(fields["updates"], updates, tests, folder)
-    # A benchmark with no feature test cannot be scored, so a file of base tests needs no prompts.
-    if "initial-prompt.txt" in folder.files or any(t.stage == pb.STAGE_FEATURE for t in tests):
+    # A challenge for existing code needs no initial prompt, and base tests alone need no update.
+    if "initial-prompt.txt" in folder.files:
         challenge.initial_prompt = parts.prompt(folder, "initial-prompt.txt")
+    if challenge.initial_prompt or any(test.stage == pb.STAGE_FEATURE for test in tests):
         challenge.update_prompts.extend(parts.prompt(folder, path) for path in updates)
         challenge.update_prompt = challenge.update_prompts[0]
     if premade := folder.program(PREMADE):

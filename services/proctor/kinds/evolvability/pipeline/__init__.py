@@ -39,6 +39,12 @@ class EvolvabilityPipeline(Pipeline):
             self._add_control()
         self._agents = {agent.name: agent for agent in spec.agents}
         self._attempts = plan_attempts(benchmark, spec, artifacts)
+        if not self._challenge.initial_prompt and any(a.HasField("script") for a in spec.agents):
+            raise BadInput(
+                "the challenge has no initial-prompt.txt for an agent; add one, or use "
+                "`proctor existing`",
+                field="spec.benchmark",
+            )
         if spec.extension.fail_if_worse:
             self._check_gate()
         self.max_score = float(self._challenge.max_points)

@@ -11,7 +11,7 @@ from proctor.reporter.tables import Table
 from proctor.v1.reporter_pb2 import CommonFile, Report
 from proctor.v1.trial_pb2 import OUTCOME_PASSED, Attempt, Change
 
-_MAX_SIDES, _MAX_FILES_NAMED = 6, 8
+_MAX_SIDES, _MAX_FILES_NAMED = 6, 4
 
 
 @dataclass(frozen=True)
@@ -48,8 +48,8 @@ def files_table(report: Report) -> Table:
         [agent, *([str(update)] if chain else []), _some(named)]
         for (agent, update), named in files.items()
     ]
-    title = "Files that every working attempt changed (lines)"
-    return Table(title, ["Agent", *(["Feature"] if chain else []), title], rows, {"Feature"})
+    columns = ["Agent", *(["Feature"] if chain else []), "Files that every attempt changed (lines)"]
+    return Table("Files that every working attempt changed", columns, rows, {"Feature"})
 
 
 def side_by_side(report: Report) -> dict[int, list[Side]]:
