@@ -73,6 +73,7 @@ async def test_a_failed_install_does_not_cost_an_extender_its_try(tmp_path, fail
     assert "the install failed before the agent started" in build.stderr
 
 
+@pytest.mark.slow
 async def test_by_default_a_project_is_installed_with_what_its_tests_need(tmp_path, index):
     program = {"pyproject.toml": PYPROJECT + BUILT, "backend.py": BACKEND, "src/own.py": ""}
     tests = commands("python -c 'import own, apple, pear, plum'")
@@ -92,7 +93,7 @@ async def test_a_project_that_cannot_be_built_is_still_tested(services):
     ("page", "outcome", "is_zero", "reason"),
     [
         (None, FAILED, False, "No matching distribution found for absent"),
-        ("/absent/", UNSCORED, True, "503"),
+        pytest.param("/absent/", UNSCORED, True, "503", marks=pytest.mark.slow),
         ("all", UNSCORED, False, "503"),
     ],
 )
