@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from google.protobuf import json_format
 from google.protobuf.message import Message
@@ -25,6 +25,7 @@ from proctor.v1.runner_pb2 import AskAgentRequest
 from proctor.v1.suite_pb2 import Question
 from proctor.v1.trial_pb2 import Attempt, Change, FileChange, Method, Outcome, Trial
 
+CHALLENGE_MARK = " (the challenge)"  # follows such a path among those that were left out
 _MAX_NAMED = 20
 _PROTOCOLS = {
     "/chat/completions": "openai",
@@ -150,7 +151,17 @@ def as_json(message: Message, *, indent: int | None = 2) -> str:
     return f"{text}\n"
 
 
-def describe_left_out(paths: Iterable[str]) -> str:
+def describe_left_out(paths: Sequence[str]) -> str:
+    hidden = [path.removesuffix(CHALLENGE_MARK) for path in paths if path.endswith(CHALLENGE_MARK)]
+    generated = [path for path in paths if not path.endswith(CHALLENGE_MARK)]
+    reasons = {
+        "as history, dependencies, caches, settings or tools' output": generated,
+        "so that extenders cannot read the challenge": hidden,
+    }
+    return " ".join(f"Left out {why}: {_listing(own)}." for why, own in reasons.items() if own)
+
+
+def _listing(paths: Iterable[str]) -> str:
     """Lists the paths. Where several share a name, such as `__pycache__`, it lists the first."""
     by_name: dict[str, list[str]] = {}
     for path in dict.fromkeys(paths):
@@ -161,8 +172,7 @@ def describe_left_out(paths: Iterable[str]) -> str:
     ]
     if named[_MAX_NAMED:]:
         named[_MAX_NAMED:] = [f"and {len(named) - _MAX_NAMED} more"]
-    listing = one_line(", ".join(named), limit=2000)
-    return f"Left out as history, dependencies, caches, settings or tools' output: {listing}."
+    return one_line(", ".join(named), limit=2000)
 
 
 def charged(size: Attempt | Change | FileChange) -> int:

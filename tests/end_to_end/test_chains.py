@@ -38,7 +38,7 @@ tests:
         f"references/plain/changes/way/{n}-{word}.patch": patch(n, word)
         for n, word in enumerate(WORDS, start=1)
     },
-    "references/plain/changes/way/2-planted-bug-typo.patch": patch(2, "tow"),
+    "references/plain/changes/way/2-planted-bug-typo.patch": patch(2, "tow").rstrip(),
 }
 # Feature N takes N lines and N calls.
 ADDS = ASK + 'set -- $1; for _ in $(seq $1); do ask "$*"; echo $2 >> $1.txt; done\n'
@@ -161,6 +161,7 @@ def test_a_refactoring_is_measured_by_its_attempts(proctor):
     assert "new/app is cheaper to extend than old/app: 9 points against 6, a difference" in page
     assert page.partition("side by side")[2].partition("<h2>")[0].count('class="diff"') == 2
     assert "<b>Latency</b>" not in page
+    assert "Left out so that extenders cannot read the challenge: app/greeter." in page
     assert "is better than old/app" in proctor("compare", "latest").stdout
 
     few = proctor(*arguments, "--attempts", 3, status=2).stderr

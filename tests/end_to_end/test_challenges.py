@@ -1,6 +1,7 @@
 """Real coding agents, the model tester and the commands around them, on a challenge whose stored
 scripts fit none of the apps that the agents build."""
 
+import itertools
 import json
 import os
 import re
@@ -11,7 +12,8 @@ from pathlib import Path
 
 import pytest
 
-from proctor import loader
+from proctor import changes, loader
+from proctor_supervisor import archive
 from tests.support.apps import page
 from tests.support.coding import runs
 from tests.support.folders import EXTENDS, GREETER, PROMPTS, write
@@ -19,6 +21,7 @@ from tests.support.testing import Line, act, expect, follows, report, task
 
 TESTER = "--tester", "anthropic:claude-haiku-4-5"
 BUGS_IN_WEB_APPS = {"todolist-easy": 4, "room-booking": 3, "pixel-art": 3, "calculator": 3}
+BUGS_IN_WEB_APPS |= {"lending-library": 3}
 NOTES = PROMPTS | {
     "benchmark.yaml": """kind: evolvability
 max_points: 20
@@ -76,22 +79,19 @@ def test_from_a_coding_agent_to_a_report_with_nothing_but_keys(proctor, provider
 
     provider.otherwise = model
     write(proctor.folder / "notes", NOTES)
-    options = *TESTER, "--attempts", 2, "--playwright-out-dir", "out"
+    options = *TESTER, "--attempts", 2, "--keep-going", "--playwright-out-dir", "out"
     result = proctor.json("run", "notes", "--agent", "claude-code", *options)
     (trial,), (summary,) = result["trials"], result["summaries"]
     assert [
-        (
-            each["agent"],
-            each["points"],
-            [(t["name"], t["method"][7:]) for t in each["tests"]["results"]],
-        )
+        (each["agent"], each["points"], [test["name"] for test in each["tests"]["results"]])
         for each in trial["attempts"]
     ] == [
-        *[("claude-code", 19, [("adds", "REPLAY"), ("stars agree [Star]", "MODEL")])] * 2,
-        *[("codex", 0, [(n, "MODEL") for n in ("adds", "stars agree [Pin]", "stars agree [Star]")])]
-        * 2,
+        *[("claude-code", 19, ["adds", "stars agree [Star]"])] * 2,
+        *[("codex", 0, ["adds", "stars agree [Pin]", "stars agree [Star]"])] * 2,
     ]
-    assert (summary["mean_score"], summary["tester_calls_saved"]) == (9.5, 6)
+    methods = [[t["method"][7:] for t in each["tests"]["results"]] for each in trial["attempts"]]
+    assert sorted(methods) == [*[["MODEL"] * 3] * 2, ["REPLAY", "MODEL"], ["REPLAY"] * 2]
+    assert (summary["mean_score"], summary["tester_calls_saved"]) == (9.5, 9)
     parties = summary, summary["extender_spend"], summary["tester_spend"]
     billed = [each for each in provider.requests if "count_tokens" not in each.path]
     assert sum(int(each["usage"]["output_tokens"]) for each in parties) == 100 * len(billed)
@@ -100,7 +100,7 @@ def test_from_a_coding_agent_to_a_report_with_nothing_but_keys(proctor, provider
     text = proctor("report", "latest").stdout
     for party in ("the agent", "extender claude-code", "extender codex", f"tester {TESTER[1]}"):
         assert re.search(rf"{party} +[\d,]+ +0 +[\d,]+ +\$0\.\d+", text), text
-    assert "Replays saved 6 calls." in text
+    assert "Replays saved 9 calls." in text
     page = proctor("report", "latest", "--format", "html").stdout
     assert page.count("The agent&#39;s transcript") == 5
 
@@ -151,12 +151,12 @@ def test_refactor_shows_the_gain_over_the_premade_program(proctor):
 
 @pytest.mark.slow
 def test_validate_names_each_way_in_which_a_challenge_is_unsound(proctor):
-    changes = "references/plain/changes"
-    good = GREETER[f"{changes}/branch.patch"]
+    stored = "references/plain/changes"
+    good = GREETER[f"{stored}/branch.patch"]
     bad = good.replace("echo goodbye", "echo hello")
     vacuous = "  - {name: anything, stage: feature, command: 'true'}\n"
-    flaws = {f"{changes}/planted-bug-none.patch": good, f"{changes}/wrong.patch": bad}
-    write(proctor.folder / "sound", GREETER | {f"{changes}/planted-bug-a.patch": bad})
+    flaws = {f"{stored}/planted-bug-none.patch": good, f"{stored}/wrong.patch": bad}
+    write(proctor.folder / "sound", GREETER | {f"{stored}/planted-bug-a.patch": bad})
     write(
         proctor.folder / "not",
         GREETER | flaws | {"benchmark.yaml": GREETER["benchmark.yaml"] + vacuous},
@@ -238,3 +238,14 @@ def test_a_bundled_challenge_is_sound(proctor, name, bugs):
     challenge = loader.load(loader.read_bundled(name)).evolvability
     assert challenge.premade_digest
     assert all(test.command or test.browser.check for test in challenge.test_plan.tests)
+
+
+def test_a_poor_design_grows_dearer_along_the_bundled_chain_and_a_good_one_does_not():
+    folder = loader.read_bundled("lending-library")
+    curves = {}
+    for reference in loader.load(folder).references:
+        versions = [reference, *(each for each in reference.changes if not each.planted_bug)]
+        programs = [archive.unpack(folder.artifacts[each.workspace_digest]) for each in versions]
+        pairs = itertools.pairwise(programs)
+        curves[reference.name] = [changes.measure(*pair)[0].lines_charged for pair in pairs]
+    assert curves == {"tangled": [25, 48, 57, 68], "tidy": [17, 14, 30, 14]}

@@ -191,9 +191,11 @@ def assert_only_codex_failed(results, attempts):
     ]
     for attempt in trial["attempts"]:
         tests = attempt["tests"]["results"]
-        assert [each["method"] for each in tests] == ["METHOD_REPLAY"] * 4 + ["METHOD_MODEL"] * 5
+        assert [each["method"] for each in tests[:4]] == ["METHOD_REPLAY"] * 4
         failed = [each["name"] for each in tests if each["outcome"] != "OUTCOME_PASSED"]
         assert failed == (["a third unit cannot be booked"] if attempt["agent"] == "codex" else [])
+    working = [each["tests"]["model_calls"] for each in trial["attempts"][:attempts]]
+    assert working.count(0) == attempts - 1  # the others replay the first
     assert summary["mean_score"] == 149
     assert summary["tester_spend"]["cost_usd"] > 0
 

@@ -73,7 +73,7 @@ FAILING = {
     "hidden": ({"expect": {"text": "Secret"}}, "no such element is shown"),
     "visible": ({"expect": ITEM, "visible": False}, "it is visible"),
     "count": ({"expect": ITEM, "count": 3}, "found 2"),
-    "contains": (says("something"), "found nothing"),
+    "contains": (says("something"), 'found "nothing"'),
     "value": ({"expect": SIZE, "value": "l"}, 'found "s"'),
     "selected": ({"expect": SIZE, "selected": "Large"}, 'found "Small"'),
     "checked": ({"expect": AGREE, "checked": True}, "it is unchecked"),

@@ -6,9 +6,11 @@ import re
 import pytest
 
 from proctor.loader import scripts
+from proctor.tester.browser import tries
 from proctor.tester.model import observation
 from proctor.v1.trial_pb2 import OUTCOME_FAILED as FAILED
 from proctor.v1.trial_pb2 import OUTCOME_PASSED as PASSED
+from tests.support.apps import page
 from tests.support.testing import Line, act, expect, finish, latest, plays, task
 
 # Like React with positions for keys, it gives a row's nodes to the next item.
@@ -40,10 +42,18 @@ HOLDS = expect({"text": "Welcome"})
 
 async def test_a_ref_is_followed_only_while_it_means_the_same_thing(examine, provider):
     edit, drop = act("click", Line('"Edit"')), act("click", Line('"Drop"'))
-    total = Line("Total")
+    total, entry = Line("Total"), Line("Title")
     models = {
         "renamed": plays([edit, edit], [HOLDS]),
         "next item": plays(ADD, [drop, drop], [expect(total, "equals", "Total: 2")]),
+        "edited": plays(
+            [*ADD, act("fill", entry, "milk")],
+            [
+                act("fill", entry, "tea "),
+                act("press", entry, "End"),
+                expect(entry, "value", "tea "),
+            ],
+        ),
         "targets": plays(
             [
                 *ADD,
@@ -70,12 +80,12 @@ async def test_a_ref_is_followed_only_while_it_means_the_same_thing(examine, pro
         name: [latest(each) for each in provider.requests if f"<{name}>" in task(each)]
         for name in models
     }
-    assert re.search(
-        r"Done.\nRefused: an action of this turn made e\d+ something", told["renamed"][1]
-    )
+    assert re.search(r"Done.\nRefused: e\d+ has become something", told["renamed"][1])
     assert list(results["renamed"].steps).count('click button "Edit"') == 1
     assert "something else" in told["next item"][2]
     assert re.search(r'e\d+: button "Drop" in li with "milk"', told["next item"][2])
+
+    assert results["edited"].steps[-1].endswith('to have the value "tea "')
 
     recorded = [scripts.as_data(step).get("expect") for step in results["targets"].recording.steps]
     assert recorded[6:8] == [
@@ -96,6 +106,7 @@ async def test_a_ref_is_followed_only_while_it_means_the_same_thing(examine, pro
         assert live in changes.partition("What changed")[0]
 
 
+@pytest.mark.slow
 async def test_an_old_message_is_not_new_and_a_failure_takes_one_turn(examine, provider):
     refused = expect(MESSAGE, "equals", "Refused", new=True)
     models = {
@@ -107,6 +118,44 @@ async def test_an_old_message_is_not_new_and_a_failure_takes_one_turn(examine, p
     assert stale.reason.endswith("and be new, but the last action did not bring it up)")
     assert "new: true" in stale.evidence.script
     assert sum("<stale>" in task(each) for each in provider.requests) == 2  # one for each opinion
+
+
+DESK = """<div id=log>Hall is booked</div><ul id=list></ul><input id=sum aria-label=Sum value=0>
+<p>Open <b id=open_>2</b>, done <b id=done>1</b></p><main id=app><p>Old news</p></main>
+<button onclick="list.innerHTML = '<li>Hall: booked'; log.append(' Saved'); sum.value = 42;
+  open_.textContent = 1; done.textContent = 2; app.innerHTML += '<p>Fresh news'">Go</button>"""
+
+
+@pytest.mark.slow
+async def test_only_what_the_last_action_brought_up_is_new(services, monkeypatch):
+    monkeypatch.setattr(tries, "_STEP_SECONDS", 1.5)
+    log, go = {"css": "#log"}, {"click": {"text": "Go"}}
+    new = [
+        {"expect": log, "contains": "saved"},
+        {"expect": {"label": "Sum"}, "equals": "42"},
+        {"expect": {"css": "#done"}, "equals": "2"},
+        {"expect": {"text": "Fresh news"}},
+    ]
+    old = [
+        {"expect": log, "contains": "booked"},
+        {"expect": log, "matches": "is booked"},
+        {"expect": {"text": "Old news"}},
+    ]
+    tests = [
+        {"name": str(n), "script": [go, *(step | {"new": True} for step in steps)]}
+        for n, steps in enumerate([new, *([step] for step in old)])
+    ]
+    results = (await services.test(page(DESK), tests)).results
+    assert ["did not bring it up" in each.reason for each in results] == [False, True, True, True]
+    assert results[0].outcome == PASSED
+
+
+def test_the_changes_show_where_a_line_was_inserted():
+    items = [f"  listitem [ref=e{n}]" for n in range(9)]
+    after = ["list:", *items[:4], "  listitem: new", *items[4:]]
+    assert observation.update("\n".join(["list:", *items]), "\n".join(after)).splitlines()[1:] == [
+        *("  list:", "    listitem [ref=e3]", "+   listitem: new")
+    ]
 
 
 @pytest.mark.parametrize("seed", range(20))

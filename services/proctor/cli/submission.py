@@ -12,6 +12,7 @@ from proctor.cli.connection import connect, embedded_settings, services_for
 from proctor.cli.follow import check_options, follow_and_report
 from proctor.cli.options import RunOptions
 from proctor.cli.output import dry_run
+from proctor.client.challenges import Challenges
 from proctor.client.inputs import Inputs
 from proctor.display import printable
 from proctor.errors import NotReady
@@ -87,20 +88,11 @@ class Submission:
             spec.baseline.CopyFrom(inputs.results(run_options.baseline, source.name))
         return spec
 
-    def add_programs(self, programs: Sequence[Path], challenges: Path | None = None) -> None:
-        """The first of several is the control. Namesakes go by their paths.
-
-        If `challenges` is in one of the programs, that folder is left out of them all. Otherwise
-        extenders could read the tests.
-        """
+    def add_programs(self, programs: Sequence[Path], hidden: Challenges | None = None) -> None:
+        """The first of several is the control. Namesakes go by their paths."""
         names = [program.resolve().name for program in programs]
-        hidden = {
-            challenges.resolve().relative_to(program.resolve()).as_posix()
-            for program in programs
-            if challenges and program.resolve() in challenges.resolve().parents
-        }
         for program, name in zip(programs, names, strict=True):
-            agent = self.inputs.existing(program, without=hidden)
+            agent = self.inputs.existing(program, hidden)
             agent.name = printable(str(program)) if names.count(name) > 1 else agent.name
             agent.control = bool(programs[1:]) and not self.spec.agents
             self.spec.agents.append(agent)

@@ -6,7 +6,7 @@ import json
 import os
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -14,11 +14,13 @@ from google.protobuf import json_format
 
 from proctor import loader
 from proctor.changes import supplied
+from proctor.client.challenges import Challenges
 from proctor.display import one_line, printable
 from proctor.errors import BadInput
 from proctor.loader import agents as agent_files
 from proctor.loader.encoding import decode
 from proctor.loader.folder import Folder
+from proctor.messages import CHALLENGE_MARK
 from proctor.rpc.artifacts import Artifacts
 from proctor.v1.agent_pb2 import Agent, ExistingProgram, PastedResponse
 from proctor.v1.benchmark_pb2 import Benchmark
@@ -57,14 +59,12 @@ class Inputs:
                 agent.name = printable(as_typed)
         return agents
 
-    def existing(self, folder: Path, without: Collection[str] = ()) -> Agent:
-        """`without` are the folders in it that hold the challenge."""
+    def existing(self, folder: Path, hidden: Challenges | None = None) -> Agent:
         taken, name = read_program(folder), printable(folder.resolve().name)
         self.left_out += [f"{name}/{path}" for path in taken.left_out]
-        for part in without:
-            if inside := [path for path in taken.files if f"{path}/".startswith(f"{part}/")]:
-                self.left_out.append(f"{name}/{printable(part)} (the challenge)")
-            for path in inside:
+        for part in hidden.folders_in(taken.files) if hidden else []:
+            self.left_out.append(f"{name}/{printable(part)}{CHALLENGE_MARK}")
+            for path in [path for path in taken.files if f"{path}/".startswith(f"{part}/")]:
                 del taken.files[path]
         digest = self._upload(archive.pack(taken.files))
         program = ExistingProgram(workspace_digest=digest, keep_all=taken.is_unusual)

@@ -27,6 +27,11 @@ def load(folder: Folder, name: str) -> tuple[Reference, archive.Files]:
     return reference, program
 
 
+def read_patch(folder: Folder, path: str) -> bytes:
+    """Editors drop a file's last newline, without which git calls a patch corrupt."""
+    return folder.read(path).removesuffix(b"\n") + b"\n"
+
+
 def patched(
     folder: Folder, path: str, program: archive.Files, is_first: bool = True
 ) -> archive.Files:
@@ -34,7 +39,7 @@ def patched(
     if not path.endswith((".patch", ".diff")):
         raise BadInput(f"{folder.label(path)}: a stored change must be a .patch file")
     try:
-        return git.patched(program, folder.read(path))
+        return git.patched(program, read_patch(folder, path))
     except git.GitError as error:
         base = "program/" if is_first else "the result of the patches before it"
         raise BadInput(f"{folder.label(path)}: it does not apply to {base}; {error}") from error

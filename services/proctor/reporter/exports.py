@@ -65,7 +65,8 @@ def as_junit(report: Report) -> str:
         )
     if report.HasField("gate"):
         verdict = "no regression", report.gate.outcome, " ".join(report.gate.reasons)
-        _add_suite(root, "baseline", [verdict], report)
+        against = "control" if report.run.spec.extension.fail_if_worse else "baseline"
+        _add_suite(root, against, [verdict], report)
     _count(root)
     ElementTree.indent(root)
     return ElementTree.tostring(root, encoding="utf-8", xml_declaration=True).decode() + "\n"  # type: ignore[no-any-return]

@@ -8,7 +8,7 @@ from proctor.messages import figure, state_name
 from proctor.reporter.comparison import compare, count_unscored
 from proctor.stats import pairing
 from proctor.stats.counting import counted, is_miss
-from proctor.v1.comparison_pb2 import FINDING_BETTER, FINDING_WORSE, Comparison, Gate
+from proctor.v1.comparison_pb2 import FINDING_WORSE, Comparison, Gate
 from proctor.v1.reporter_pb2 import Report
 from proctor.v1.run_pb2 import RUN_STATE_COMPLETED
 from proctor.v1.trial_pb2 import OUTCOME_FAILED, OUTCOME_PASSED, OUTCOME_UNSCORED, Outcome
@@ -40,13 +40,11 @@ def against_control(report: Report) -> Gate:
     for each in gate.comparisons:
         if each.after_agent in broken:
             findings.append((OUTCOME_FAILED, f"{each.after_agent} fails its base tests."))
+        elif not each.score.HasField("difference"):
+            findings.append((OUTCOME_UNSCORED, each.conclusion))
         elif not (each.score.before or each.HasField("lines")):
-            findings.append(
-                (
-                    OUTCOME_UNSCORED,
-                    f"No attempt works on {each.before_agent}, so none can be worse.",
-                )
-            )
+            reason = f"{each.before_agent} earns no points, so no program can be worse."
+            findings.append((OUTCOME_UNSCORED, reason))
         else:
             findings += _score_findings(each, report)
     return _conclude(gate, findings, report)
@@ -57,7 +55,7 @@ def _score_findings(comparison: Comparison, report: Report) -> Iterator[Finding]
     if score.finding == FINDING_WORSE:
         yield OUTCOME_FAILED, comparison.conclusion
     # One chance failure can hide a real rise in lines from the scores' interval.
-    elif lines.finding == FINDING_WORSE and score.finding != FINDING_BETTER:
+    elif lines.finding == FINDING_WORSE and score.difference <= 0:
         yield (
             OUTCOME_FAILED,
             f"{comparison.after_agent} needs more lines for each feature: "

@@ -1,6 +1,8 @@
 """Ranks agents over several runs, of one benchmark or more."""
 
+import copy
 import dataclasses
+import functools
 from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from statistics import fmean
@@ -8,14 +10,15 @@ from statistics import fmean
 from proctor.display import one_line, plural
 from proctor.errors import NotFound
 from proctor.kinds import kind_named
-from proctor.kinds.base import Kind
 from proctor.messages import state_name
 from proctor.reporter.comparison import count_unscored
 from proctor.reporter.notes import counted_as_zero_notes
 from proctor.reporter.views import view_of
 from proctor.stats import differences, intervals, pairing
 from proctor.stats.counting import counts, with_attempts, with_zeros
-from proctor.stats.samples import Sample, percentile, score_sample
+from proctor.stats.differences import Contrast
+from proctor.stats.samples import Observation, Sample, percentile
+from proctor.v1.agent_pb2 import Agent
 from proctor.v1.comparison_pb2 import Leaderboard, Standing
 from proctor.v1.reporter_pb2 import Report
 from proctor.v1.run_pb2 import (
@@ -81,16 +84,24 @@ def rank(reports: Sequence[Report]) -> Leaderboard:
             board.notes.append(
                 f"{entry.name} has no rank: it has no score on {', '.join(missing)}."
             )
-    ranked = {each.name: each.sample("score") for each in entries if each.scored_on == tops.keys()}
-    zeroed = {each.name: each.sample("score_if_unscored_were_zero") for each in entries}
+    ranked = {each.name: each for each in entries if each.scored_on == tops.keys()}
     can_pair = len(tops) > 1 or kind_named(reports[0].run.kind).has_cases_in(reports[0].trials)
     method = differences.paired if can_pair else differences.unpaired
+    sample = functools.cache(lambda name, figure: ranked[name].sample(figure))
+
+    def compare(one: str, other: str, figure: str) -> Contrast | None:
+        first, second = ranked[one], ranked[other]
+        sides = first.observations(figure, second), second.observations(figure, first)
+        return differences.stratified(sides[0], sides[1], board.max_score) or method(
+            sample(one, figure), sample(other, figure), board.max_score
+        )
+
     standings = [entry.standing(board.max_score, entry.name in ranked) for entry in entries]
     for standing in (each for each in standings if each.agent in ranked):
         standing.rank = 1
         for other in (name for name in ranked if name != standing.agent):
-            contrast = method(ranked[standing.agent], ranked[other], board.max_score)
-            with_unscored = method(zeroed[standing.agent], zeroed[other], board.max_score)
+            contrast = compare(standing.agent, other, "score")
+            with_unscored = compare(standing.agent, other, "score_if_unscored_were_zero")
             if not differences.holds_either_way(contrast, with_unscored):
                 standing.tied_with.append(other)
             elif contrast and contrast.sign > 0:
@@ -109,8 +120,6 @@ class _Entry:
     trials: dict[Hashable, list[Trial]] = dataclasses.field(default_factory=dict)
     factors: dict[Hashable, float] = dataclasses.field(default_factory=dict)
     runs: dict[Hashable, Run] = dataclasses.field(default_factory=dict)  # one of each benchmark
-    # For each benchmark on which all the programs are fixed, the most attempts that any has.
-    attempts: dict[Hashable, int] = dataclasses.field(default_factory=dict)
 
     @property
     def all_trials(self) -> list[Trial]:
@@ -128,18 +137,41 @@ class _Entry:
         for benchmark, trials in self.trials.items():
             taken = with_zeros(trials) if figure == "score" else trials
             known = [trial for trial in taken if trial.HasField(figure)]  # type: ignore[arg-type]
-            kind = kind_named(self.runs[benchmark].kind)
-            has_cases = kind.has_cases_in(trials)
+            has_cases = kind_named(self.runs[benchmark].kind).has_cases_in(trials)
             part = Sample.of(
                 (trial.case_id if has_cases else position, getattr(trial, figure))
                 for position, trial in enumerate(known)
             )
-            if known and (count := self.attempts.get(benchmark)):
-                part = _by_attempts(kind, known, figure, count)
             for unit, value in part.values.items():
                 whole.values[benchmark, unit] = value * self.factors[benchmark]
                 whole.weights[benchmark, unit] = part.weights[unit] / len(known)
         return whole
+
+    def observations(self, figure: str, rival: "_Entry | None" = None) -> list[Observation]:
+        """Returns the attempts on all the benchmarks, or nothing unless the programs are fixed."""
+        found = []
+        for benchmark, trials in self.trials.items():
+            own = self._observed(benchmark, figure)
+            is_broken = all(
+                t.fixed_program and t.outcome == OUTCOME_FAILED and not t.attempts for t in trials
+            )
+            if rival and is_broken:  # the attempts that the rival got would have earned nothing
+                own = [each._replace(value=0) for each in rival._observed(benchmark, figure)]
+            if not (total := sum(each.weight for each in own)):
+                return []
+            factor = self.factors[benchmark]
+            found += [
+                Observation((benchmark, unit), (benchmark, group), part, value * factor, w / total)
+                for unit, group, part, value, w in own
+            ]
+        return found
+
+    def _observed(self, benchmark: Hashable, figure: str) -> list[Observation]:
+        trials = self.trials[benchmark]
+        if not (trials and trials[0].fixed_program):
+            return []
+        taken = with_zeros(trials) if figure == "score" else trials
+        return kind_named(self.runs[benchmark].kind).observations(taken, figure)
 
     def standing(self, top: float, has_score: bool) -> Standing:
         trials = self.all_trials
@@ -148,10 +180,11 @@ class _Entry:
         )
         has_costs = trials and all(trial.HasField("cost_usd") for trial in trials)
         scores, worst = self.sample("score"), self.sample("score_if_unscored_were_zero")
+        units = Sample.weighted(self.observations("score")) or scores
         return Standing(
             agent=self.name,
             mean_score=scores.mean if has_score else None,
-            mean_score_interval=intervals.bounded(scores, top) if has_score else None,
+            mean_score_interval=intervals.bounded(units, top) if has_score else None,
             mean_score_if_unscored_were_zero=worst.mean if worst else None,
             trials=len(trials),
             unscored=count_unscored(trials),
@@ -174,22 +207,12 @@ def _entries(reports: Sequence[Report], board: Leaderboard) -> list[_Entry]:
     for report in reports:
         run, benchmark = report.run, report.run.spec.benchmark.digest
         for agent in run.spec.agents:
-            entry = entries.setdefault(
-                agent.SerializeToString(deterministic=True), _Entry(agent.name)
-            )
+            entry = entries.setdefault(_identity(agent), _Entry(agent.name))
             entry.run_ids.append(run.id)
             entry.factors[benchmark] = board.max_score / run.max_score
             entry.runs[benchmark] = run
             own = entry.trials.setdefault(benchmark, [])
             own += [trial for trial in report.trials if trial.agent == agent.name]
-    for benchmark, run in {each.run.spec.benchmark.digest: each.run for each in reports}.items():
-        sharing = [entry for entry in entries.values() if benchmark in entry.trials]
-        sides = [entry.trials[benchmark] for entry in sharing]
-        if all(trial.fixed_program for trials in sides for trial in trials):
-            kind = kind_named(run.kind)
-            most = max(len(Sample.weighted(kind.observations(each, "score"))) for each in sides)
-            for entry in sharing:
-                entry.attempts[benchmark] = most
     uses = Counter(entry.name for entry in entries.values())
     for entry in entries.values():
         if uses[entry.name] > 1:
@@ -197,14 +220,10 @@ def _entries(reports: Sequence[Report], board: Leaderboard) -> list[_Entry]:
     return list(entries.values())
 
 
-def _by_attempts(kind: Kind, trials: Sequence[Trial], figure: str, count: int) -> Sample:
-    """Names the units by their position, which pairs them with another program's."""
-    if all(trial.outcome == OUTCOME_FAILED and not trial.attempts for trial in trials):
-        # No attempt on a program that does not work could have earned anything.
-        positions = range(count)
-        return Sample(dict.fromkeys(positions, 0), dict.fromkeys(positions, len(trials) / count))
-    sample = score_sample(kind, trials, figure)
-    return Sample(dict(enumerate(sample.values.values())), dict(enumerate(sample.weights.values())))
+def _identity(agent: Agent) -> bytes:
+    plain = copy.copy(agent)
+    plain.control = False  # a program is the same wherever it was listed
+    return plain.SerializeToString(deterministic=True)
 
 
 def _notes(reports: Sequence[Report]) -> Iterator[str]:

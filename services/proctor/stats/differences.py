@@ -6,12 +6,11 @@ certainty.
 """
 
 import math
-from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from proctor.kinds.base import Kind
-from proctor.stats.samples import FEWEST_UNITS, Observation, Sample, score_sample
+from proctor.stats.samples import FEWEST_UNITS, Observation, Sample, sample_of, score_sample
 from proctor.stats.student import critical
 from proctor.v1.interval_pb2 import Interval
 from proctor.v1.trial_pb2 import Trial
@@ -101,25 +100,31 @@ def stratified(
 ) -> Contrast | None:
     """Compares like with like: the same part of units of the same group.
 
-    Each such stratum weighs the same, and what sets it apart from the others is taken out.
+    Each such stratum has the same weight on both sides, and its own level is taken out.
     """
-    old, new = (Sample.of(((o.group, o.part), o.value) for o in side) for side in (before, after))
-    centres = {
-        key: (old.values[key] + new.values[key]) / 2 for key in old.values if key in new.values
-    }
-    if not centres:
+    old, new = (
+        Sample.weighted(each._replace(unit=each.stratum) for each in side)
+        for side in (before, after)
+    )
+    if not (shared := [key for key in old.values if key in new.values]):
         return None
-    level = math.fsum(centres.values()) / len(centres)
+    centres = Sample(
+        {key: (old.values[key] + new.values[key]) / 2 for key in shared},
+        {key: old.share(key) + new.share(key) for key in shared},
+    )
+    level = centres.mean
 
-    def levelled(side: Sequence[Observation]) -> Sample:
-        sizes = Counter((each.group, each.part) for each in side)
+    def levelled(side: Sequence[Observation], strata: Sample) -> Sample:
         return Sample.weighted(
-            each._replace(value=each.value - centres[key] + level, weight=1 / sizes[key])
+            each._replace(
+                value=each.value - centres.values[key] + level,
+                weight=each.weight / strata.weights[key] * centres.weights[key],
+            )
             for each in side
-            if (key := (each.group, each.part)) in centres
+            if (key := each.stratum) in centres.values
         )
 
-    sides = levelled(before), levelled(after)
+    sides = levelled(before, old), levelled(after, new)
     # Each group's centre was fitted to these very units, which hides some of their spread.
     units, groups = (
         sum(map(len, sides)),
@@ -137,10 +142,13 @@ def of_scores(
     figure: str = "score",
 ) -> Contrast | None:
     """Compares two agents' trials of a single task."""
-    within = stratified(kind.observations(before, figure), kind.observations(after, figure), top)
-    return within or unpaired(
-        score_sample(kind, before, figure), score_sample(kind, after, figure), top
-    )
+    old, new = kind.observations(before, figure), kind.observations(after, figure)
+    if found := stratified(old, new, top):
+        return found
+    # Like is compared with like, wherever there are enough whole trials.
+    has_trials = min(len(before), len(after)) >= FEWEST_UNITS and not (old and new)
+    sample = sample_of if has_trials else score_sample
+    return unpaired(sample(kind, before, figure), sample(kind, after, figure), top)
 
 
 def holds_either_way(seen: Contrast | None, with_unscored_as_zero: Contrast | None) -> bool:

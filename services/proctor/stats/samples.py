@@ -21,6 +21,10 @@ class Observation(NamedTuple):
     value: float
     weight: float  # its share of the trial's score
 
+    @property
+    def stratum(self) -> Hashable:
+        return self.group, self.part
+
 
 @dataclass(frozen=True)
 class Sample:
@@ -50,6 +54,9 @@ class Sample:
 
     def __len__(self) -> int:
         return len(self.values)
+
+    def share(self, unit: Hashable) -> float:
+        return self.weights[unit] / math.fsum(self.weights.values())
 
     @property
     def mean(self) -> float:

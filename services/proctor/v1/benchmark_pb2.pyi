@@ -766,8 +766,8 @@ class Assertion(_message.Message):
     style: _builtins.str
     """Given as `PROPERTY: VALUE`. The target's computed CSS property contains the value."""
     new: _builtins.bool
-    """The last action brought up the target's text, or the text in `contains`: the page shows it more
-    often than it did before that action.
+    """The last action brought the target up, or changed its text. With `contains` or `matches`, it
+    added such a part to the target's text.
     """
     def __init__(
         self,

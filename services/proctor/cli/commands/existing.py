@@ -37,12 +37,13 @@ def existing(
     """
     from proctor.cli import series
     from proctor.cli.submission import Submission
+    from proctor.client.challenges import Challenges
     from proctor.client.inputs import folder_of, members_of
 
     members = members_of(benchmark)
     submissions = [Submission(each, run_options) for each in members or [benchmark]]
     for submission in submissions:
-        submission.add_programs(code_dirs, challenges=folder_of(benchmark))
+        submission.add_programs(code_dirs, Challenges.at(folder_of(benchmark), code_dirs))
         submission.spec.extension.fail_if_worse = fail_if_worse
     if members:
         series.execute(submissions, run_options)

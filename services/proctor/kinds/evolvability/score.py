@@ -4,7 +4,7 @@ import asyncio
 
 from proctor import changes
 from proctor.display import plural
-from proctor.kinds.evolvability.points import mean_points
+from proctor.kinds.evolvability.points import mean_points, points_by_feature
 from proctor.messages import charged
 from proctor.rpc.server import Context
 from proctor.scorer.answers import copy_spend
@@ -92,7 +92,7 @@ def score_program(trial: Trial, test_only: bool, refactored: bool = False) -> No
         trial.outcome, trial.reason = _extension_verdict(trial)
     scored = [attempt.points for attempt in trial.attempts if counts(attempt)]
     if trial.outcome != OUTCOME_UNSCORED:
-        trial.score = mean_points(trial.attempts) if scored else 0
+        trial.score = mean_points(trial.attempts) or 0
     else:
         trial.counts_as_zero = (
             trial.build.counts_as_zero
@@ -178,10 +178,11 @@ def _extension_verdict(trial: Trial) -> Verdict:
     outcomes = [attempt.outcome for attempt in trial.attempts if attempt.update == last]
     if OUTCOME_PASSED in outcomes:
         return OUTCOME_PASSED, ""
-    if failed := outcomes.count(OUTCOME_FAILED):
+    if (failed := outcomes.count(OUTCOME_FAILED)) and mean_points(trial.attempts) is not None:
         works = f"adds all {last} features" if last > 1 else "works"
         return OUTCOME_FAILED, f"no attempt {works}: {plural(failed, 'attempt')} failed"
     unscored = [attempt for attempt in trial.attempts if attempt.outcome == OUTCOME_UNSCORED]
     first = max(unscored, key=lambda attempt: attempt.counts_as_zero, default=None)
     cause = first.reason if first else "there were none"
-    return OUTCOME_UNSCORED, f"no attempt could be scored: {cause}"
+    where = f" at feature {len(points_by_feature(trial.attempts)) + 1}" if last > 1 else ""
+    return OUTCOME_UNSCORED, f"no attempt could be scored{where}: {cause}"

@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Sequence
 from statistics import fmean
 
-from proctor.kinds.evolvability.points import mean_points, unit_of
+from proctor.kinds.evolvability.points import mean_points, points_by_feature, unit_of
 from proctor.messages import all_input, charged
 from proctor.models.spend import extender_spend
 from proctor.stats import intervals
@@ -30,17 +30,19 @@ def add_attempts(summary: Summary, trials: Sequence[Trial], max_score: float) ->
     ]
     if not attempts:
         return
-    summary.attempts.CopyFrom(_summarize_attempts("", attempts, max_score))
+    summary.attempts.CopyFrom(_summarize_chains("", attempts, max_score))
     for name in dict.fromkeys(attempt.agent for _, attempt in attempts):
         own = [pair for pair in attempts if pair[1].agent == name]
-        summary.extenders.append(_summarize_attempts(name, own, max_score))
+        summary.extenders.append(_summarize_chains(name, own, max_score))
+    means = points_by_feature([attempt for _, attempt in attempts])
     for update in sorted({attempt.update for _, attempt in attempts}):
         own = [pair for pair in attempts if pair[1].update == update]
-        summary.updates.append(_summarize_update(update or 1, own, max_score))
+        figures = _summarize_attempts("", own, max_score, means.get(update))
+        summary.updates.append(_summarize_update(update or 1, own, figures))
 
 
-def _summarize_update(update: int, by_unit: _ByUnit, max_points: float) -> UpdateSummary:
-    summary = UpdateSummary(update=update, attempts=_summarize_attempts("", by_unit, max_points))
+def _summarize_update(update: int, by_unit: _ByUnit, figures: AttemptSummary) -> UpdateSummary:
+    summary = UpdateSummary(update=update, attempts=figures)
     if working := [attempt for _, attempt in by_unit if attempt.outcome == OUTCOME_PASSED]:
         summary.mean_lines = fmean(map(charged, working))
         spend = extender_spend(working)
@@ -53,19 +55,26 @@ def _summarize_update(update: int, by_unit: _ByUnit, max_points: float) -> Updat
     return summary
 
 
-def _summarize_attempts(agent: str, by_unit: _ByUnit, max_points: float) -> AttemptSummary:
+def _summarize_chains(agent: str, by_unit: _ByUnit, max_points: float) -> AttemptSummary:
+    mean = mean_points([attempt for _, attempt in by_unit])
+    return _summarize_attempts(agent, by_unit, max_points, mean)
+
+
+def _summarize_attempts(
+    agent: str, by_unit: _ByUnit, max_points: float, mean: float | None
+) -> AttemptSummary:
     attempts = [attempt for _, attempt in by_unit]
     summary = AttemptSummary(agent=agent, attempts=len(attempts), spend=extender_spend(attempts))
     count_outcomes(summary, attempts)
     if summary.passed or summary.failed:
         ended = [pair for pair in by_unit if counts(pair[1])]
         summary.total_points = sum(attempt.points for attempt in attempts)
-        summary.mean_points = mean_points(attempts)
         summary.pass_rate = summary.passed / len(ended)
         points = Sample.of((unit, each.points) for unit, each in ended)
         passes = Sample.of((unit, each.outcome == OUTCOME_PASSED) for unit, each in ended)
         figures = AttemptSummary(
-            mean_points_interval=intervals.bounded(points, max_points),
+            mean_points=mean,
+            mean_points_interval=None if mean is None else intervals.bounded(points, max_points),
             pass_rate_interval=intervals.bounded(passes),
         )
         summary.MergeFrom(figures)

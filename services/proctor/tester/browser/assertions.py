@@ -1,7 +1,6 @@
 """Waits until a step's assertion holds. Raises AssertionError if the time runs out first."""
 
 import asyncio
-import contextlib
 import io
 from collections import Counter
 from collections.abc import Awaitable, Callable
@@ -9,25 +8,16 @@ from typing import Any, cast
 
 import regex
 from PIL import Image
-from playwright.async_api import Error, Locator, Page, expect
+from playwright.async_api import Locator, Page, expect
 
 from proctor.tester.browser.locators import is_option, locate, point, whole
+from proctor.tester.browser.texts import SHOWN
 from proctor.tester.browser.visit import Visit
 from proctor.v1 import benchmark_pb2 as pb
 from proctor_supervisor import awake
 
 _ABSENCE_SECONDS = 0.5
 _COLOR_TOLERANCE = 8  # per channel, of 255
-# Returns the text that an element shows. A menu shows only its selected option.
-SHOWN = """(element) => {
-  const chosen = (menu) => menu.selectedOptions[0]?.label ?? "";
-  if (element.matches("select")) return chosen(element);
-  if (element.matches("input, textarea")) return element.value;
-  const plain = (text) => text.trim().replace(/\\s+/g, " ");
-  return [...element.querySelectorAll("select")].filter((menu) => menu.checkVisibility()).reduce(
-    (text, menu) => plain(text).replace(plain(menu.innerText), () => chosen(menu)),
-    element.innerText ?? element.textContent);
-}"""
 # An ancestor's text decoration is drawn on its descendants, though CSS does not inherit it.
 _STYLE = """(element, name) => {
   const of = (each) => getComputedStyle(each).getPropertyValue(name);
@@ -78,21 +68,23 @@ async def _check_element(
     if wanted.HasField("color"):
         await _until(lambda: _color(visit.page, target), lambda c: _near(c, wanted.color), timeout)
     if wanted.new:
-        await _check_new(visit, element, wanted.contains, timeout)
+        await _check_new(visit, element, wanted, timeout)
 
 
-async def _check_new(visit: Visit, element: Locator, part: str, timeout: float) -> None:
-    """Compares texts and not nodes, since some apps rebuild the whole page after every action."""
-    part, before = _normalized(part), list(map(_normalized, visit.earlier_texts))
+async def _check_new(visit: Visit, element: Locator, wanted: pb.Assertion, timeout: float) -> None:
+    def grew(now: str, before: str) -> bool:
+        if part := _normalized(wanted.contains):
+            return _normalized(now).count(part) > _normalized(before).count(part)
+        if wanted.matches:
+            found = [
+                regex.findall(wanted.matches, text.strip(), timeout=2) for text in (now, before)
+            ]
+            return bool(Counter(found[0]) - Counter(found[1]))
+        return _normalized(now) != _normalized(before)
 
     async def is_new() -> bool:
-        with contextlib.suppress(Error):  # the page is being replaced
-            now = list(map(_normalized, await visit.texts()))
-            if part:
-                return sum(part in text for text in now) > sum(part in text for text in before)
-            own = set(filter(None, map(_normalized, await visit.texts(element))))
-            return not own.isdisjoint(Counter(now) - Counter(before))
-        return False
+        texts = await visit.earlier_texts.read(element)
+        return any(all(grew(now, each) for each in before) for now, *before in texts)
 
     await expect(element.first).to_be_visible(timeout=timeout)
     try:

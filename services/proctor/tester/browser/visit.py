@@ -13,7 +13,6 @@ from playwright.async_api import (
     Download,
     Error,
     FilePayload,
-    Locator,
     Page,
     Request,
 )
@@ -25,6 +24,7 @@ from proctor.rpc.artifacts import Artifacts
 from proctor.sandboxes.output import Execution, Output
 from proctor.sandboxes.sandbox import Sandbox
 from proctor.scratch import private_folder
+from proctor.tester.browser.texts import EarlierTexts
 from proctor.v1.trial_pb2 import Evidence
 from proctor_supervisor import awake
 
@@ -42,8 +42,6 @@ _OVERLAY = """() => {
   return vite?.textContent ?? (/Compiled with problems|Failed to compile/.test(text) ? text : "");
 }"""
 _OPTIONAL_SCRIPTS = "[...document.scripts].filter((tag) => tag.async).map((tag) => tag.src)"
-_TEXTS = """(elements) => elements.slice(0, 20000).map(
-  (each) => each.textContent.replace(/\\s+/g, " ").slice(0, 1000))"""
 _SHOWS_SOMETHING = f"""() => ({_OVERLAY})() || document.body?.innerText.trim() ||
   [...document.querySelectorAll("body *")].some((element) => element.shadowRoot ||
     (element.matches("input, button, select, textarea, canvas, svg, img, iframe") &&
@@ -61,7 +59,7 @@ class Visit:
         # These are the messages since the last action.
         self.messages: dict[str, list[str]] = {"console": [], "dialogs": []}
         # Set `notes_texts` if an assertion may ask what is new since the last action.
-        self.notes_texts, self.earlier_texts = False, list[str]()
+        self.notes_texts, self.earlier_texts = False, EarlierTexts(page)
         self.step_log: MutableSequence[str] = []  # a dialog's text is added to the latest step
         self.dialog_answers: list[str] | None = []  # None dismisses every dialog
         self._files: dict[str, FilePayload] = {}
@@ -80,13 +78,7 @@ class Visit:
         for messages in self.messages.values():
             messages.clear()
         if self.notes_texts:
-            with contextlib.suppress(Error):  # the page is being replaced
-                self.earlier_texts = await self.texts()
-
-    async def texts(self, elements: Locator | None = None) -> list[str]:
-        """Returns the text of each of the elements, or of each one that the page shows."""
-        elements = elements or self.page.locator("body *").filter(visible=True)
-        return list(map(str, await elements.evaluate_all(_TEXTS)))
+            await self.earlier_texts.note()
 
     async def keep(self, name: str, download: Download) -> None:
         reading = Execution(stdout=Output(_MAX_FILE_BYTES))

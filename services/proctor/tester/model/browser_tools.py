@@ -13,7 +13,7 @@ from proctor.models.documents import dig
 from proctor.models.providers.api import ToolCall, ToolResult
 from proctor.rpc.artifacts import Artifacts
 from proctor.tester.browser import steps
-from proctor.tester.browser.assertions import SHOWN, is_absence
+from proctor.tester.browser.assertions import is_absence
 from proctor.tester.browser.descriptions import (
     AMBIGUOUS,
     BAD_SELECTOR,
@@ -24,6 +24,7 @@ from proctor.tester.browser.descriptions import (
     summarize_error,
 )
 from proctor.tester.browser.locators import locate
+from proctor.tester.browser.texts import SHOWN
 from proctor.tester.browser.visit import DEV_TOOL_NOISE, Visit, best_effort
 from proctor.tester.model import observation, tools
 from proctor.tester.model.refs import Refs
@@ -36,6 +37,7 @@ _HUNG_SECONDS = 30  # in addition to a step's own timeout
 _SKIPPED = "Skipped."
 _MAX_CALLS_PER_TURN = 60
 _MAX_SCREENSHOTS = 15
+_MAX_ACTION_LENGTH = 300
 
 
 class _StepFailed(Exception):
@@ -126,6 +128,8 @@ class BrowserTools:
             result.text = f"Refused: {tools.without_location(error)}"
         except _StepFailed as error:
             result.text = f"Did not succeed: {self.delimited(str(error))}"
+            if str(error) == UNUSABLE:
+                result.text += " It is disabled, covered or off the screen. Its label may work."
         except (Error, TimeoutError) as error:
             result.text = f"Did not succeed: {self.delimited(_cause(error))}"
         return False
@@ -162,7 +166,7 @@ class BrowserTools:
         if step.action == ACTION_UPLOAD and not (step.value or self._visit.has_file(step.file)):
             raise BadInput("download that file first, or give its content as `value`")
         self._holds, self._taken, self._shown = None, b"", b""
-        self.actions.append(one_line(describe(step)))
+        self.actions.append(describe(step)[:_MAX_ACTION_LENGTH])  # spaces in a value may matter
         self._refs.note(step)
         try:
             await self._perform(step)

@@ -18,7 +18,9 @@
   };
 
   const owners = ancestors.flatMap((up) => {
-    const text = typed.findLast((entered) => up.innerText?.includes(entered));
+    const others = [...up.querySelectorAll("li, tr")].filter((item) => !item.contains(element));
+    const isOwn = (entered) => !others.some((item) => item.innerText.includes(entered));
+    const text = typed.findLast((entered) => up.innerText?.includes(entered) && isOwn(entered));
     return text ? [{ css: kind(up), has_text: text }] : [];
   });
   const titled = ancestors.slice(0, 3).flatMap((up) => {
@@ -36,6 +38,6 @@
     path: path(element),
     owners: [...owners.slice(0, 2), ...titled.slice(0, 1)],
     regions: regions.map((css) => ({ css })),
-    item: [element, ...ancestors].map(typedIn).find((found) => found.length) ?? [],
+    typed: [element, ...ancestors.slice(0, 6)].map(typedIn),
   });
 }

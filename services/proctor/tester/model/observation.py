@@ -65,7 +65,9 @@ def _changes(old: Sequence[str], new: Sequence[str]) -> Iterator[str]:
             lines = [f"- {line}" for line in old[start:end]]
             lines += [f"+ {line}" for line in new[new_start:new_end]]
         for line in lines:
-            above = [each for each in above if _depth(each[2:]) < _depth(line[2:])] + [line]
+            # A line that is only inserted also gets the one before it, to show where it went.
+            deepest = _depth(line[2:]) - (tag != "insert")
+            above = [each for each in above if _depth(each[2:]) <= deepest] + [line]
             if tag != "equal":
                 yield from above
                 above = []

@@ -35,12 +35,11 @@ class Refs:
         self.used: list[str] = []  # where each ref of an action led, in words
         self._at_start: dict[str, Facts] = {}
         self._typed_at_start: list[str] = []
-        self._has_acted = False
 
     def learn(self, snapshot: str) -> None:
         found = _LINE.findall(snapshot)
         self._seen = {ref: _Seen(role, str(parsed(name) or "")) for role, name, ref in found}
-        self.used, self._has_acted = [], False
+        self.used = []
 
     async def remember(self, arguments: Sequence[Any]) -> None:
         """Notes what the refs in a turn's later calls mean, before any action can change that."""
@@ -52,15 +51,14 @@ class Refs:
 
     def note(self, step: BrowserStep) -> None:
         """Remembers typed text, which is the surest way to tell a list's items apart."""
-        self._has_acted = True
         if step.action in (ACTION_FILL, ACTION_TYPE) and len(step.value.strip()) > 2:
             self._typed.append(step.value.strip())
 
     async def target(self, ref: str, for_reading: bool) -> Data:
         if not (ref in self._seen and await self._locator(ref).count()):
             raise BadInput(f"{one_line(ref, 20)} is not on the page any more")
-        if self._has_acted and await self._has_changed(ref, for_reading):
-            raise BadInput(f"an action of this turn made {ref} something else; see the page")
+        if await self._has_changed(ref, for_reading):
+            raise BadInput(f"{ref} has become something else since you saw it")
         element, (role, name) = self._locator(ref), self._seen[ref]
         facts = await Facts.of(element, self._typed)
         if not (found := await targets.lasting(element, role, name, facts, for_reading)):
@@ -85,7 +83,10 @@ class Refs:
         element, (role, name) = self._locator(ref), self._seen[ref]
         now = await Facts.of(element, self._typed_at_start)
         before = self._at_start.get(ref, now)
-        if before.item - now.item and now.item - before.item:
+        # The nearest part of the page that held typed text tells which item this was.
+        levels = zip(before.typed, now.typed, strict=False)
+        had, has = next((pair for pair in levels if pair[0]), (set(), set()))
+        if had - has and has - had:
             return True
         if not targets.is_role(role):
             return not for_reading and now.text != before.text

@@ -37,9 +37,9 @@ class Facts:
         return self.one("text")
 
     @property
-    def item(self) -> set[str]:
-        """The typed texts in the nearest part of the page that has any."""
-        return set(map(str, self.many("item")))
+    def typed(self) -> list[set[str]]:
+        """The typed texts in the element, in its parent, and so on."""
+        return [set(map(str, each)) for each in self.many("typed") if isinstance(each, list)]
 
     def one(self, key: str) -> str:
         return str(dig(self.found, key) or "")

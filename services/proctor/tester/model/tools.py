@@ -23,7 +23,7 @@ _FACTS: dict[str, dict[str, object]] = {
     "enabled": {"enabled": True},
     "disabled": {"enabled": False},
 }
-_COMPARISONS = "count", "equals", "contains", "matches", "color", "style"
+_COMPARISONS = "count", "equals", "contains", "matches", "value", "color", "style"
 
 
 def definitions(ending: str) -> dict[str, Any]:
@@ -74,7 +74,7 @@ async def expectation(arguments: Any, refs: Refs) -> BrowserStep:
 
 
 async def target(given: Any, refs: Refs) -> Target:
-    return scripts.load_target(as_node(await _replayable_target(given, refs)))
+    return scripts.load_target(as_node(await _replayable_target(given, refs, for_reading=True)))
 
 
 def as_node(arguments: Any) -> Node:

@@ -38,8 +38,9 @@ act:
 expect:
   description: >-
     Has the browser verify one fact, waiting a few seconds for it. `equals`, `contains` (both ignore
-    case and spacing) and `matches` (a regular expression) are about the text shown: an input's
-    value, a menu's chosen label. `color` is #rrggbb on the screen at the target's point, to within
+    case and spacing) and `matches` (a regular expression) are about the trimmed text shown: an
+    input's value, a menu's chosen label. `value` is an input's exact value, spaces too.
+    `color` is #rrggbb on the screen at the target's point, to within
     8 of 255 per channel. `style` is like "text-decoration-line: line-through". `absent` and `count`
     take no ref. The target may also be {"log": "console"} or {"log": "dialogs"}, the messages since
     your last action, or {"file": NAME}, a download's text.
@@ -55,8 +56,8 @@ expect:
           file: {type: string}
       that:
         type: string
-        enum: [visible, absent, count, equals, contains, matches, checked, unchecked, enabled,
-               disabled, color, style]
+        enum: [visible, absent, count, equals, contains, matches, value, checked, unchecked,
+               enabled, disabled, color, style]
       value: {type: string}
       new: {type: boolean, description: Your last action must also have brought the text up}
 

@@ -75,7 +75,7 @@ def _apply(
 ) -> archive.Files:
     """Fills in the change's digests, and returns the changed program."""
     changed = references.patched(folder, path, program, is_first=change.update == 1)
-    change.patch_digest = folder.artifact(folder.read(path))
+    change.patch_digest = folder.artifact(references.read_patch(folder, path))
     change.fingerprint = changes.fingerprint(changed)
     change.workspace_digest = folder.artifact(archive.pack(changed))
     return changed

@@ -53,6 +53,7 @@ class Attempts:
                 broken=broken,
             )
             attempts.append(attempt := await self._journal.score_attempt(subject, scoring))
+            attempt.update = update  # a step that an older version recorded lacks it
             if attempt.outcome == OUTCOME_PASSED:
                 passed.append(attempt.tests)
             else:

@@ -20,6 +20,7 @@ from proctor.v1.tester_pb2 import TestProgramRequest
 from proctor.v1.trial_pb2 import (
     OUTCOME_FAILED,
     OUTCOME_PASSED,
+    OUTCOME_UNSCORED,
     SPECIMEN_BUGGY,
     SPECIMEN_SOUND,
     SPECIMEN_UNCHANGED,
@@ -75,7 +76,11 @@ class ValidationPipeline(Pipeline):
         request = self._request(program)
         if request.options.HasField("tester"):
             if trial.specimen == SPECIMEN_BUGGY:
-                trial.should_fail.extend(await self._tests_for_bug(program, subject, journal))
+                if (names := await self._tests_for_bug(program, subject, journal)) is None:
+                    trial.outcome = OUTCOME_UNSCORED
+                    trial.reason = "its scripts gave no verdict on which tests should find the bug"
+                    return trial
+                trial.should_fail.extend(names)
             for test in request.plan.tests:
                 if test.browser.check:
                     test.browser.ClearField("script")
@@ -95,9 +100,9 @@ class ValidationPipeline(Pipeline):
 
     async def _tests_for_bug(
         self, program: _Program, subject: Subject, journal: Journal
-    ) -> list[str]:
+    ) -> list[str] | None:
         """Returns the tests that should find a planted bug: those whose script or command does, or
-        else those that have neither."""
+        else those that have neither. Returns None if that could not be found out."""
         request = self._request(program)
         request.options.ClearField("tester")
         tests = request.plan.tests
@@ -109,7 +114,11 @@ class ValidationPipeline(Pipeline):
         )
         report = await journal.test_program(subject, request)
         failed = [result.test for result in report.results if result.outcome == OUTCOME_FAILED]
-        return failed or unscripted
+        decided = {result.test for result in report.results if result.outcome != OUTCOME_UNSCORED}
+        is_complete = report.outcome == OUTCOME_FAILED or len(decided) + len(unscripted) == len(
+            tests
+        )
+        return failed or (unscripted if is_complete else None)
 
     async def _try_early_exit(self, subject: Subject, journal: Journal) -> list[str]:
         """Returns the command tests that pass on a program that immediately exits with 0."""

@@ -23,13 +23,18 @@ def against_control(report: Report, found: Comparison) -> Iterator[str]:
     if not score.HasField("difference"):
         yield f"{cannot_tell}: they do not both have a score."
         return
-    figures = _figures(score, "points")
-    if finding := _FINDINGS.get(score.finding):
-        yield f"{after} is {finding} to extend than {before}: {figures}."
+    finding, points = _FINDINGS.get(score.finding), _figures(score, "points")
+    lines = _figures(found.lines, "lines per feature")
+    if finding:
+        yield f"{after} is {finding} to extend than {before}: {points}."
+    elif found.lines.finding in _FINDINGS:
+        fewer = "fewer" if found.lines.finding == FINDING_BETTER else "more"
+        yield f"{after} needs {fewer} lines than {before} in the attempts that work: {lines}."
+        yield f"Cannot tell whether it scores better or worse, which counts bugs too: {points}."
     else:
-        yield f"{cannot_tell}: {figures}."
-    if found.HasField("lines"):
-        yield f"Attempts that work needed {_figures(found.lines, 'lines per feature')}."
+        yield f"{cannot_tell}: {points}."
+    if found.HasField("lines") and (finding or found.lines.finding not in _FINDINGS):
+        yield f"Attempts that work needed {lines}."
     if found.depends_on_unscored:
         yield "The UNSCORED attempts could change that. Run `proctor retry` to repeat them."
     elif not finding:
