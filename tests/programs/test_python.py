@@ -1,6 +1,7 @@
 """Python programs are installed with the real pip, once, for agents and for tests alike."""
 
 import json
+import shlex
 
 import pytest
 
@@ -53,10 +54,12 @@ async def test_an_extender_finds_the_packages_and_is_not_charged_for_the_install
     script = """set -e
         test $(apple) = apple; test -e made; test "$(cat notes)" = "as written"
         echo 'raise SystemExit(1)' > $(python -c 'import apple; print(apple.__file__)')
-        seq 60 > remade; echo done > feature"""
+        seq 60 > remade; echo done > feature; echo mine >> settings"""
+    install += " && { test -e settings || echo default > settings; }"
     async with embedded(tmp_path) as services:
         attempt = await extended(services, program, script, install=f"{install} && apple")
-    assert (attempt.outcome, attempt.lines_changed) == (PASSED, 1), attempt
+    assert attempt.outcome == PASSED, attempt
+    assert [file.path for file in attempt.change.files] == ["feature", "settings"]
     assert downloads(index) == ["apple"]
 
 
@@ -84,7 +87,8 @@ async def test_by_default_a_project_is_installed_with_what_its_tests_need(tmp_pa
 
 
 async def test_a_project_that_cannot_be_built_is_still_tested(services):
-    report = await services.test({"pyproject.toml": BUILT}, commands("python3 -c 'import json'"))
+    program = {"pyproject.toml": BUILT, "requirements.txt": "./nowhere"}
+    report = await services.test(program, commands("python3 -c 'import json'"))
     assert report.outcome == PASSED, report
     assert "$ pip install -e ." in report.log
 
@@ -101,7 +105,7 @@ async def test_an_outage_is_not_a_bad_requirement(tmp_path, index, page, outcome
     index.pages[page] = down = 503, "text/plain", ""
     index.otherwise = down if page == "all" else index.otherwise
     async with embedded(tmp_path) as services:
-        report = await services.test({"requirements.txt": "absent"}, commands("true"))
+        report = await services.test({"requirements.txt": "absent"}, commands("false"))
     assert (report.outcome, report.counts_as_zero) == (outcome, is_zero), report
     assert reason in report.reason
 
@@ -115,6 +119,34 @@ async def test_the_environment_gives_a_program_no_way_to_replace_a_checkers_tool
     assert [result.outcome for result in report.results] == [FAILED, FAILED, PASSED]
 
 
+async def test_a_system_command_is_never_tested_in_place_of_the_programs_own(services):
+    program = {"pyproject.toml": '[project.scripts]\nfactor = "own:main"'}
+    app = {"install": "ln -s /bin/false $VIRTUAL_ENV/bin/factor"}
+    report = await services.test(program, commands("factor 6"), app=app)
+    assert (report.outcome, "`isolated: true`" in report.reason) == (UNSCORED, True), report
+
+
+def test_poetrys_limits_and_pytest_are_installed_too():
+    table = """[tool.poetry]
+        package-mode = false
+        [tool.poetry.dependencies]
+        python = "^3.9"
+        a = "^1.2"
+        b = {version = "^0.3.1", extras = ["x"]}
+        c = "~1.2.3"
+        d = "*"
+        e = "2.0"
+        f = ">=1, <3"
+        g = {version = "1", optional = true}
+        h = {path = "../h"}"""
+    app = App(detects_install=True, needs_pytest=True)
+    needed, runner = install_steps(app, files({"pyproject.toml": table}), "")
+    assert shlex.split(needed.command)[2:] == [
+        *("a>=1.2,==1.*", "b[x]>=0.3.1,==0.3.*", "c>=1.2.3,==1.2.*", "d", "e==2.0", "f>=1,<3")
+    ]
+    assert (runner.command, install_steps(app, {}, "")) == ("pip install pytest", [])
+
+
 @pytest.mark.parametrize(
     ("command", "listing", "shared"),
     [
@@ -123,6 +155,9 @@ async def test_the_environment_gives_a_program_no_way_to_replace_a_checkers_tool
         ("npm ci && pip3 install -e '.[test]'", "", ["apple>=1", "pear", "plum"]),
         ("pip install -r r.txt", "-e .\n-r r.txt\nb; os_name>'a'", ["apple>=1", "b; os_name>'a'"]),
         ("pip install a && cd sub && pip install b", "", ["a"]),
+        ("pip install -r r.txt", "a\r\nb".encode("utf-16"), ["a", "b"]),
+        ("pip install b && pip install -r r.txt", "a --hash=x:0", ["a --hash=x:0"]),
+        ("pip install -r r.txt; npm install", "a", []),
         ("pip install --pre a", "", []),
         ("other/bin/pip install a", "", []),
         ("pip install -r r.txt", "a\n--index-url http://127.0.0.1:1", []),

@@ -11,6 +11,7 @@ import hashlib
 import time
 import weakref
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from proctor.sandboxes.sandbox import Sandbox
@@ -21,8 +22,18 @@ from proctor_supervisor.archive import ArchiveError, Files
 _COMPRESS = "\n[ $(wc -c <packed) -lt 200000000 ] || { gzip -1 packed && mv packed.gz packed; }"
 _DAY = 86_400
 _MAX_BYTES = 4 << 30
+
+
+@dataclass
+class _Install:
+    """It lasts as long as any program waits for it."""
+
+    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
+    has_failed: bool = False
+
+
 # The runner and the tester of one process wait for each other's installs.
-_locks: weakref.WeakValueDictionary[Path, asyncio.Lock] = weakref.WeakValueDictionary()
+_installs: weakref.WeakValueDictionary[Path, _Install] = weakref.WeakValueDictionary()
 
 
 class InstallCache:
@@ -43,10 +54,15 @@ class InstallCache:
         return await self._once(path, lambda: _install_alone(sandbox, script, files, timeout))
 
     async def _once(self, path: Path, install: Callable[[], Awaitable[bytes | None]]) -> bytes:
-        async with _locks.setdefault(path, asyncio.Lock()):
+        shared = _installs.setdefault(path, _Install())
+        async with shared.lock:
             with contextlib.suppress(OSError):
                 return await asyncio.to_thread(path.read_bytes)
-            if (packed := await install()) is not None:
+            if shared.has_failed:
+                return b""  # or each that has waited would fail in turn
+            if (packed := await install()) is None:
+                shared.has_failed = True
+            else:
                 with contextlib.suppress(OSError):  # then each program installs for itself
                     await asyncio.to_thread(self._keep, path, packed)
             return packed or b""

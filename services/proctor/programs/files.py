@@ -1,11 +1,14 @@
 """Reads the files of a program that is held in memory."""
 
+import json
+
 from proctor_supervisor.archive import Files
 
 
 def text(files: Files, path: str) -> str:
     """Returns a file's text, or nothing if there is no such file."""
-    return files[path].data.decode("utf-8-sig", errors="replace") if path in files else ""
+    data = files[path].data if path in files else b""
+    return data.decode(json.detect_encoding(data), errors="replace")  # PowerShell writes UTF-16
 
 
 def under(files: Files, folder: str) -> Files:

@@ -74,11 +74,23 @@ def shared_packages(commands: Iterable[tuple[str, str]], files: Files) -> Packag
                 elif entered := re.fullmatch(r"(?:\.|source) (\S+/)activate", part):
                     active = entered[1]
                 elif found := re.match(_PIP, part):
-                    words = shlex.split(part[found.end() :])
+                    words = _words(part[found.end() :])
                     _add(packages, found[1] or active, words, _Reader(files, folder))
                 elif not re.fullmatch(r"npm (install|ci)", part):
                     raise _NotShareable
+    # One hash makes pip demand them of all.
+    hashed = [line for line in packages.requirements if "--hash" in line]
+    packages.requirements = hashed or packages.requirements
     return packages
+
+
+def _words(arguments: str) -> list[str]:
+    lexer = shlex.shlex(arguments, posix=True, punctuation_chars=True)
+    lexer.whitespace_split = True
+    words = list(lexer)
+    if any(set(word) <= set(lexer.punctuation_chars) for word in words):
+        raise _NotShareable  # what follows is for the shell, and no package
+    return words
 
 
 def _add(packages: Packages, scripts: str, words: list[str], reader: "_Reader") -> None:

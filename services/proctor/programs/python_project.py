@@ -43,6 +43,32 @@ def dependencies(files: Files) -> list[str]:
     ]
 
 
+def poetry_dependencies(files: Files) -> Iterator[str]:
+    """Writes Poetry's own table as requirements. Optional, local and git packages are left out."""
+    listed = table(toml(files, "pyproject.toml"), "tool", "poetry", "dependencies")
+    for name, given in listed.items():
+        entry = given if isinstance(given, dict) else {"version": given}
+        if name != "python" and isinstance(entry.get("version"), str) and not entry.get("optional"):
+            extras = f"[{','.join(entry['extras'])}]" if "extras" in entry else ""
+            limits = (_poetry_limit(each.strip()) for each in entry["version"].split(","))
+            yield name + extras + ",".join(filter(None, limits))
+
+
+def _poetry_limit(limit: str) -> str:
+    if not (found := re.fullmatch(r"([~^]?)(\d[\d.]*)", limit)):
+        return "" if limit == "*" else f"=={limit}" if limit[:1].isdigit() else limit
+    sign, version, numbers = found[1], found[2], found[2].split(".")
+    # A caret holds the numbers up to the first that is not zero, and a tilde holds the first two.
+    first = next((n for n, each in enumerate(numbers) if int(each)), len(numbers) - 1)
+    held = ".".join(numbers[: first + 1 if sign == "^" else 2])
+    return f">={version},=={held}.*" if sign else f"=={version}"
+
+
+def declares_command(files: Files, name: str) -> bool:
+    manifests = "\n".join(text(files, each) for each in ("pyproject.toml", "setup.py", "setup.cfg"))
+    return bool(re.search(rf"(?<![\w-]){re.escape(name)}[\"']?\s*=\s*[\"']?[\w.]+:\w", manifests))
+
+
 def for_extras(files: Files, names: Iterable[str]) -> list[str]:
     wanted = [f"{name_of(files)}[{name.strip()}]" for name in names]
     return without_itself(files, wanted)

@@ -31,7 +31,7 @@ def install_steps(app: App, files: Files, folder: str) -> list[Step]:
     steps = [] if is_skipped else [Step(app.install, folder)]
     # A Python server is often at the top, with the npm project in a folder below.
     for each in dict.fromkeys(("", folder)) if app.detects_install else ():
-        steps += _python_steps(under(files, each), each)
+        steps += _python_steps(under(files, each), each, app.needs_pytest)
     return steps
 
 
@@ -41,20 +41,22 @@ def build_variables(files: Files) -> dict[str, str]:
     return _PRETENDED_VERSION if _VERSION_FROM_GIT.search(manifests) else {}
 
 
-def _python_steps(files: Files, folder: str) -> Iterator[Step]:
+def _python_steps(files: Files, folder: str, needs_pytest: bool) -> Iterator[Step]:
     """What the tests need comes first, so that the program's own versions replace theirs."""
     for_tests, needed, is_package = list[str](), list[str](), False
     with contextlib.suppress(*python_project.MALFORMED):
         project = python_project.table(python_project.toml(files, "pyproject.toml"), "project")
         is_package = "scripts" in project or _is_package(files)
         needed = [each.strip() for each in project.get("dependencies", [])]
+        needed += python_project.poetry_dependencies(files)
         for_tests = [each.strip() for each in _for_tests(files)]
-    if python_project.listed(files, "requirements.txt"):
-        needed = ["-r", "requirements.txt", *needed]
-    itself = ["-e", "."] if is_package else []
-    for arguments, is_optional in (for_tests, True), (needed, False), (itself, True):
-        if arguments:
-            yield Step(f"pip install {shlex.join(arguments)}", folder, is_optional)
+    # A file with hashes cannot share a command with anything else.
+    listed = ["-r", "requirements.txt"] if python_project.listed(files, "requirements.txt") else []
+    commands = [*filter(None, (for_tests, needed, listed, ["-e", "."] if is_package else []))]
+    if commands and needs_pytest:
+        commands.append(["pytest"])  # last, so that it changes no version that the program chose
+    for arguments in commands:
+        yield Step(f"pip install {shlex.join(arguments)}", folder, is_optional=True)
 
 
 def _is_package(files: Files) -> bool:

@@ -17,6 +17,7 @@ class Virtualenv:
         self.folder = sandbox.workspace.parent / "home/.proctor/venv"
         self.system: list[str] = []  # describes the Python that it is made from
         self.has_pip = False
+        self.removed: set[str] = set()  # the commands that repairs have taken out
 
     @classmethod
     async def activate(cls, sandbox: Sandbox) -> "Virtualenv | None":
@@ -43,7 +44,9 @@ class Virtualenv:
         """Undoes what a program has done to the commands that a checker relies on."""
         if not self._sandbox.isolated:  # then it can change the machine's commands as well
             return True
-        return (await self._run("repair", str(self.folder))).exit_code == 0
+        done = await self._run("repair", str(self.folder))
+        self.removed.update(str(done.stdout).splitlines())
+        return done.exit_code == 0
 
     async def unpack(self, archive: PurePosixPath, into: PurePosixPath) -> bool:
         return (await self._run("unpack", str(into), str(archive))).exit_code == 0

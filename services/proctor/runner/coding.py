@@ -110,7 +110,7 @@ async def _run(
             trajectory_digest=await runtime.store_trajectory(trajectory, artifacts),
         )
         try:
-            after = installed.agents_work(await sandbox.snapshot())
+            after = await installed.agents_work(sandbox)
         except ArchiveError as error:
             result.outcome = OUTCOME_FAILED
             result.reason = execution.breach or f"left a folder that cannot be saved: {error}"

@@ -1,5 +1,7 @@
 """Installs a program's dependencies before an agent starts, and keeps that out of its work."""
 
+import contextlib
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from proctor.display import output_tail, printable, with_cause
@@ -13,7 +15,9 @@ from proctor.rpc.steps import progress
 from proctor.sandboxes.sandbox import OutOfDisk, OutOfMemory, Sandbox, Unwritable
 from proctor.v1.benchmark_pb2 import App
 from proctor_supervisor import snapshot
-from proctor_supervisor.archive import ArchiveError, Files, canonical
+from proctor_supervisor.archive import ArchiveError, Entry, Files, Kind, canonical
+
+_MARK = b"\n \t \t \t\t \n"  # only whitespace, so that the install can still read the file
 
 
 class SandboxSpoilt(ProctorError):
@@ -25,21 +29,39 @@ class Preinstall:
     before: Files
     installed: Files  # the program as the install left it
     problems: list[str] = field(default_factory=list)
+    steps: Sequence[Step] = ()
+    timeout: float = 0
 
-    def agents_work(self, after: Files) -> Files:
-        """Returns `after` without what the install made, since the tests' install makes it anew.
-
-        That includes a generated file that the agent has generated again, but not a lockfile.
-        """
-        before, installed, work = self.before, self.installed, dict(after)
-        lockfiles = snapshot.lockfiles(after, before)
+    async def agents_work(self, sandbox: Sandbox) -> Files:
+        """Takes a snapshot without what the install made, since the tests' install does so anew."""
+        before, installed, work = self.before, self.installed, await sandbox.snapshot()
+        lockfiles, edited = snapshot.lockfiles(work, before), Files()
         for path in _differences(before, installed):
-            is_as_installed = after.get(path) == installed.get(path)
-            if is_as_installed and path in before:
-                work[path] = before[path]
-            elif path not in before and (is_as_installed or path not in lockfiles):
+            if work.get(path) == installed.get(path):
                 work.pop(path, None)
+                work |= {path: before[path]} if path in before else {}
+            elif path in work and path not in before and path not in lockfiles:
+                edited[path] = work[path]
+        for path in await self._overwritten(edited, sandbox):
+            del work[path]
         return canonical(work)
+
+    async def _overwritten(self, edited: Files, sandbox: Sandbox) -> list[str]:
+        """Tells a file that the agent has built again from one that the install only creates if
+        it is missing, such as a copy of example settings. An edit to that is the agent's work."""
+        marked = {
+            path: Entry(entry.data + _MARK, entry.kind)
+            for path, entry in edited.items()
+            if entry.kind in (Kind.FILE, Kind.EXECUTABLE)
+        }
+        with contextlib.suppress(ArchiveError, SandboxSpoilt, OutOfDisk, OutOfMemory, Unwritable):
+            if marked:
+                await sandbox.upload(marked)
+                for step in self.steps:
+                    await _run(step, sandbox, self.timeout)
+                now = await sandbox.snapshot()
+                return [path for path in marked if _MARK not in now.get(path, Entry()).data]
+        return []
 
 
 async def preinstall(
@@ -63,7 +85,8 @@ async def preinstall(
         await sandbox.upload({p: files[p] for p in _differences(files, installed) if p in files})
     except (ArchiveError, OutOfDisk, OutOfMemory, Unwritable) as error:
         raise SandboxSpoilt(str(error)) from error
-    return Preinstall(files, installed, [*filter(None, problems)])
+    timeout = app.install_timeout_seconds
+    return Preinstall(files, installed, [*filter(None, problems)], installer.steps, timeout)
 
 
 async def _run(step: Step, sandbox: Sandbox, timeout: float) -> str:

@@ -60,6 +60,8 @@ class Session:
                 report = ended.report
             if self._program.excuse and report.outcome == OUTCOME_FAILED:
                 report = self._program.excuse.report  # it may have failed for lack of that step
+            elif self._program.install_failure and report.outcome == OUTCOME_FAILED:
+                report.reason += f" (before that, {self._program.install_failure})"
             if browser_sandbox and report.outcome == OUTCOME_FAILED:
                 await browser_sandbox.sync()  # a pod that has gone silent looks like a hung page
                 if browser_sandbox.loss:

@@ -464,6 +464,7 @@ class App(_message.Message):
     START_TIMEOUT_SECONDS_FIELD_NUMBER: _builtins.int
     IMAGE_FIELD_NUMBER: _builtins.int
     DETECTS_INSTALL_FIELD_NUMBER: _builtins.int
+    NEEDS_PYTEST_FIELD_NUMBER: _builtins.int
     install: _builtins.str
     """The command that installs the program's dependencies. Empty: nothing to install."""
     start: _builtins.str
@@ -476,6 +477,8 @@ class App(_message.Message):
     """The benchmark names no install command, so the program's own manifests decide what is
     installed. `install` is then the command for its package.json.
     """
+    needs_pytest: _builtins.bool
+    """A test runs pytest beside the program, so a detected install of Python packages includes it."""
     @_builtins.property
     def image(self) -> _task_pb2.Image:
         """The image in which programs are built and tested. Absent for the default sandbox."""
@@ -489,10 +492,11 @@ class App(_message.Message):
         start_timeout_seconds: _builtins.float = ...,
         image: _task_pb2.Image | None = ...,
         detects_install: _builtins.bool = ...,
+        needs_pytest: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["image", b"image"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["detects_install", b"detects_install", "image", b"image", "install", b"install", "install_timeout_seconds", b"install_timeout_seconds", "start", b"start", "start_timeout_seconds", b"start_timeout_seconds"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["detects_install", b"detects_install", "image", b"image", "install", b"install", "install_timeout_seconds", b"install_timeout_seconds", "needs_pytest", b"needs_pytest", "start", b"start", "start_timeout_seconds", b"start_timeout_seconds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

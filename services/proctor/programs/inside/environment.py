@@ -53,13 +53,14 @@ def create(folder: Path) -> None:
 
 
 def repair(folder: Path) -> None:
-    """Restores the interpreter, and removes what would take the place of a system command."""
+    """Restores the interpreter, and removes and names what would replace a system command."""
     if (folder / "pyvenv.cfg").exists():
         (folder / "pyvenv.cfg").unlink()
     for path in (folder / "bin").iterdir() if (folder / "bin").exists() else ():
         hidden = shutil.which(path.name)
         if _INTERPRETER.fullmatch(path.name) or (hidden and not _is_python_script(hidden)):
             path.unlink()
+            print(path.name)
     _link_interpreter(folder)
 
 

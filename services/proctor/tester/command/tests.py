@@ -1,11 +1,14 @@
 """Tests that are a command, run in a sandbox of their own or beside the program."""
 
 import contextlib
+import re
 from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 
-from proctor.display import output_tail, with_cause
+from proctor.display import one_line, output_tail, with_cause
 from proctor.gateway.outages import find_outage, find_refusal, refusal
 from proctor.gateway.proxy import Proxy
+from proctor.programs.files import under
+from proctor.programs.python_project import declares_command
 from proctor.sandboxes.output import Execution
 from proctor.sandboxes.sandbox import Sandbox
 from proctor.tester.command.checker import Checker
@@ -88,6 +91,7 @@ class CommandTests:
         async def execute(test: Test) -> tuple[Execution, bool]:
             if not await guard.prepare():
                 raise unscored(_UNGUARDED, counts_as_zero=True)
+            self._check_own_commands(test)
             execution = await self._sandbox.run(
                 _argv(test),
                 folder=self._program.folder,
@@ -97,6 +101,22 @@ class CommandTests:
             return execution, False
 
         return execute
+
+    def _check_own_commands(self, test: Test) -> None:
+        """Refuses a test that would run the system's command in place of the program's own."""
+        program = self._program
+        texts = [
+            test.command,
+            *(each.data.decode(errors="replace") for each in self._files.values()),
+        ]
+        for name in sorted(program.virtualenv.removed if program.virtualenv else ()):
+            is_used = any(re.search(rf"(?<![\w-]){re.escape(name)}(?![\w-])", t) for t in texts)
+            if is_used and declares_command(under(program.files, program.folder), name):
+                reason = (
+                    f"the program's command `{one_line(name)}` has the name of a system command. "
+                    f"To test it, give '{test.name}' `isolated: true`, and run it with $RUN"
+                )
+                raise unscored(reason, counts_as_zero=True)
 
     async def _share_tests(self, sandbox: Sandbox) -> None:
         sandbox.environment["TESTS"] = str(await sandbox.share("tests", self._files))

@@ -56,6 +56,7 @@ class Program:
         self.folder, self.virtualenv = "", virtualenv
         # Why an optional step of the install failed, if that was not the program's fault.
         self.excuse: CannotTest | None = None
+        self.install_failure = ""  # and why one failed, if it was
 
     @property
     def log(self) -> str:
@@ -75,7 +76,7 @@ class Program:
             self._transcript.append((step.command, note))
 
         async def attempt() -> None:
-            self.excuse = None
+            self.excuse, self.install_failure = None, ""
             for step in first_steps.pop() if first_steps else await installer.start_again():
                 await (self._install_if_possible if step.is_optional else self._install)(step)
 
@@ -124,6 +125,8 @@ class Program:
         except CannotTest as ended:
             if ended.report.outcome == OUTCOME_UNSCORED:
                 self.excuse = self.excuse or ended
+            else:
+                self.install_failure = ended.report.reason
 
     async def _install(self, step: Step) -> None:
         command = step.command
@@ -222,6 +225,8 @@ class Program:
             is_zero = self._has_run_pip and tool not in _NOT_FROM_PIP
             reason = f"the sandbox has no {tool}, which `{command}` needs"
             return unscored(reason, counts_as_zero=is_zero)
+        if "requires a different Python" in output:
+            return unscored(f"{failure}; name an image that has it in `app`", counts_as_zero=True)
         if outage := await find_outage(self._proxy, output):
             reason = f"`{command}` failed during an outage: {outage}"
             return unscored(reason, retryable=True, counts_as_zero=not outage.is_verified)

@@ -34,6 +34,7 @@ def load(fields: Fields, folder: Folder) -> pb.Benchmark:
         ],
         tester_limits=_tester_limits(fields.get("tester")),
     )
+    plan.app.needs_pytest = any("pytest" in t.command and not t.isolated for t in tests)
     challenge = pb.Evolvability(
         max_points=fields["max_points"].whole_number(least=1) if "max_points" in fields else 300,
         test_plan=plan,
