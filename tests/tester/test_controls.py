@@ -99,6 +99,10 @@ FAILING = {
     "matches": ([{"expect": OUT, "matches": "^thing"}], 'found "nothing"'),
     "color": ([{"expect": spot(0.5, 0.5), "color": "#f0f0f0"}], "found #ffffff"),
     "style": ([{"expect": OUT, "style": "text-decoration-line: line-through"}], 'found "none"'),
+    "spaces": (
+        [{"fill": {"label": "Keys"}, "value": " a"}, {"expect": {"label": "Keys"}, "value": "a"}],
+        'found "␣a"',
+    ),
     "an old message": ([click("Loud"), click("Quiet"), {"expect": CONSOLE}], "found no text"),
     "download": ([{"download": {"text": "Quiet"}, "file": "a"}], "no download began"),
     "upload": (

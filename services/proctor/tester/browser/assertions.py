@@ -50,7 +50,7 @@ async def _check_element(
     elif wanted.HasField("visible"):
         await expect(element.first).to_be_visible(visible=wanted.visible, timeout=timeout)
     if wanted.HasField("value"):
-        await expect(element).to_have_value(wanted.value, timeout=timeout)
+        await _check_value(element, wanted.value, timeout)
     if wanted.HasField("selected"):
         chosen = element.locator("option:checked")
         await expect(chosen).to_have_text(whole(wanted.selected), timeout=timeout)
@@ -69,6 +69,17 @@ async def _check_element(
         await _until(lambda: _color(visit.page, target), lambda c: _near(c, wanted.color), timeout)
     if wanted.new:
         await _check_new(visit, element, wanted, timeout)
+
+
+async def _check_value(element: Locator, wanted: str, timeout: float) -> None:
+    try:
+        await expect(element).to_have_value(wanted, timeout=timeout)
+    except AssertionError:
+        # A reason has its spacing tidied, and would say that it expected what it found.
+        found = await element.input_value() if await element.count() == 1 else wanted
+        if found != wanted and found.split() == wanted.split():
+            raise AssertionError(f"Actual value: {found.replace(' ', '␣')}") from None
+        raise
 
 
 async def _check_new(visit: Visit, element: Locator, wanted: pb.Assertion, timeout: float) -> None:
