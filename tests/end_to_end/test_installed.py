@@ -23,6 +23,7 @@ def mirror(monkeypatch):
         yield server
 
 
+@pytest.mark.timeout(1200)  # in CI, it shares two cores with the build of the images
 @pytest.mark.parametrize("source", ["wheel", pytest.param("git", marks=pytest.mark.challenges)])
 def test_an_installed_proctor_runs_the_bundled_benchmarks(source, tmp_path, mirror, provider):
     def uv(*arguments):
