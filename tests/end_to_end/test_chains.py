@@ -44,6 +44,7 @@ tests:
 ADDS = ASK + 'set -- $1; for _ in $(seq $1); do ask "$*"; echo $2 >> $1.txt; done\n'
 
 
+@pytest.mark.slow
 def test_a_chain_carries_its_code_forward_and_ends_at_a_broken_link(proctor, provider):
     write(proctor.folder / "chain", CHAIN)
     forgets = ADDS + "[ $1 != 2 ] || rm 1.txt\n"
@@ -90,6 +91,7 @@ def test_a_link_with_no_verdict_is_no_zero_and_a_retry_goes_on_from_it(proctor):
     assert ("feature 1: working" in progress, "feature 2: working" in progress) == (False, True)
 
 
+@pytest.mark.slow
 def test_a_chain_is_validated_link_by_link(proctor):
     write(proctor.folder / "chain", CHAIN)
     text = proctor("validate", "chain").stdout
@@ -141,6 +143,7 @@ PROGRAMS = {
 COMPARING = "--extender", "extend.sh", "--attempts", 4
 
 
+@pytest.mark.slow
 def test_a_refactoring_is_measured_by_its_attempts(proctor):
     write(proctor.folder, PROGRAMS)
     challenge = {path: text for path, text in GREETER.items() if path != "initial-prompt.txt"}

@@ -40,6 +40,7 @@ MESSAGE, SEND = {"css": "#x2"}, act("click", Line('"Send"'))
 HOLDS = expect({"text": "Welcome"})
 
 
+@pytest.mark.slow
 async def test_a_ref_is_followed_only_while_it_means_the_same_thing(examine, provider):
     edit, drop = act("click", Line('"Edit"')), act("click", Line('"Drop"'))
     total, entry = Line("Total"), Line("Title")
