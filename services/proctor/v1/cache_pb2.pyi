@@ -3,8 +3,10 @@
 isort:skip_file
 """
 
+from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
+from google.protobuf.internal import containers as _containers
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -115,3 +117,126 @@ class PutVerdictRequest(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___PutVerdictRequest: _TypeAlias = PutVerdictRequest  # noqa: Y015
+
+@_typing.final
+class GetMemosRequest(_message.Message):
+    """The request of GetMemos."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MEMOS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def memos(self) -> _containers.RepeatedCompositeFieldContainer[Global___Memo]:
+        """The memos that are wanted, without their values."""
+
+    def __init__(
+        self,
+        *,
+        memos: _abc.Iterable[Global___Memo] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["memos", b"memos"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetMemosRequest: _TypeAlias = GetMemosRequest  # noqa: Y015
+
+@_typing.final
+class GetMemosResponse(_message.Message):
+    """The response of GetMemos."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MEMOS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def memos(self) -> _containers.RepeatedCompositeFieldContainer[Global___Memo]:
+        """Those that are stored."""
+
+    def __init__(
+        self,
+        *,
+        memos: _abc.Iterable[Global___Memo] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["memos", b"memos"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetMemosResponse: _TypeAlias = GetMemosResponse  # noqa: Y015
+
+@_typing.final
+class PutMemosRequest(_message.Message):
+    """The request of PutMemos."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MEMOS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def memos(self) -> _containers.RepeatedCompositeFieldContainer[Global___Memo]:
+        """The memos."""
+
+    def __init__(
+        self,
+        *,
+        memos: _abc.Iterable[Global___Memo] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["memos", b"memos"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PutMemosRequest: _TypeAlias = PutMemosRequest  # noqa: Y015
+
+@_typing.final
+class Memo(_message.Message):
+    """Something that took all the trials of an ended run to work out."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RUN_ID_FIELD_NUMBER: _builtins.int
+    NAME_FIELD_NUMBER: _builtins.int
+    EDITION_FIELD_NUMBER: _builtins.int
+    VALUE_FIELD_NUMBER: _builtins.int
+    run_id: _builtins.str
+    """The run's whole id."""
+    name: _builtins.str
+    """What was worked out."""
+    edition: _builtins.str
+    """Identifies the code that worked it out. A memo of another edition is not returned."""
+    value: _builtins.bytes
+    """A message, in protobuf's binary form."""
+    def __init__(
+        self,
+        *,
+        run_id: _builtins.str = ...,
+        name: _builtins.str = ...,
+        edition: _builtins.str = ...,
+        value: _builtins.bytes = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["edition", b"edition", "name", b"name", "run_id", b"run_id", "value", b"value"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Memo: _TypeAlias = Memo  # noqa: Y015
+
+@_typing.final
+class PutMemosResponse(_message.Message):
+    """The response of PutMemos."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PutMemosResponse: _TypeAlias = PutMemosResponse  # noqa: Y015

@@ -26,8 +26,8 @@ if _version_not_supported:
 
 
 class CacheServiceStub:
-    """Keeps judges' verdicts, so that one input is judged and paid for once. The scheduler hosts this
-    service, and only the scorer calls it.
+    """Keeps judges' verdicts, so that one input is judged and paid for once, and what the reporter has
+    worked out about a run. The scheduler hosts this service, and only other services call it.
     """
 
     def __init__(self, channel):
@@ -46,11 +46,21 @@ class CacheServiceStub:
                 request_serializer=proctor_dot_v1_dot_cache__pb2.PutVerdictRequest.SerializeToString,
                 response_deserializer=proctor_dot_v1_dot_cache__pb2.Verdict.FromString,
                 _registered_method=True)
+        self.GetMemos = channel.unary_unary(
+                '/proctor.v1.CacheService/GetMemos',
+                request_serializer=proctor_dot_v1_dot_cache__pb2.GetMemosRequest.SerializeToString,
+                response_deserializer=proctor_dot_v1_dot_cache__pb2.GetMemosResponse.FromString,
+                _registered_method=True)
+        self.PutMemos = channel.unary_unary(
+                '/proctor.v1.CacheService/PutMemos',
+                request_serializer=proctor_dot_v1_dot_cache__pb2.PutMemosRequest.SerializeToString,
+                response_deserializer=proctor_dot_v1_dot_cache__pb2.PutMemosResponse.FromString,
+                _registered_method=True)
 
 
 class CacheServiceServicer:
-    """Keeps judges' verdicts, so that one input is judged and paid for once. The scheduler hosts this
-    service, and only the scorer calls it.
+    """Keeps judges' verdicts, so that one input is judged and paid for once, and what the reporter has
+    worked out about a run. The scheduler hosts this service, and only other services call it.
     """
 
     def GetVerdict(self, request, context):
@@ -62,6 +72,20 @@ class CacheServiceServicer:
 
     def PutVerdict(self, request, context):
         """Stores a verdict, unless the key already has one. Returns the stored verdict.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetMemos(self, request, context):
+        """Returns those of the memos that are stored.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def PutMemos(self, request, context):
+        """Stores memos, in place of any with the same run and name. Those of a deleted run are dropped.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -80,6 +104,16 @@ def add_CacheServiceServicer_to_server(servicer, server):
                     request_deserializer=proctor_dot_v1_dot_cache__pb2.PutVerdictRequest.FromString,
                     response_serializer=proctor_dot_v1_dot_cache__pb2.Verdict.SerializeToString,
             ),
+            'GetMemos': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetMemos,
+                    request_deserializer=proctor_dot_v1_dot_cache__pb2.GetMemosRequest.FromString,
+                    response_serializer=proctor_dot_v1_dot_cache__pb2.GetMemosResponse.SerializeToString,
+            ),
+            'PutMemos': grpc.unary_unary_rpc_method_handler(
+                    servicer.PutMemos,
+                    request_deserializer=proctor_dot_v1_dot_cache__pb2.PutMemosRequest.FromString,
+                    response_serializer=proctor_dot_v1_dot_cache__pb2.PutMemosResponse.SerializeToString,
+            ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
             'proctor.v1.CacheService', rpc_method_handlers)
@@ -89,8 +123,8 @@ def add_CacheServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class CacheService:
-    """Keeps judges' verdicts, so that one input is judged and paid for once. The scheduler hosts this
-    service, and only the scorer calls it.
+    """Keeps judges' verdicts, so that one input is judged and paid for once, and what the reporter has
+    worked out about a run. The scheduler hosts this service, and only other services call it.
     """
 
     @staticmethod
@@ -137,6 +171,60 @@ class CacheService:
             '/proctor.v1.CacheService/PutVerdict',
             proctor_dot_v1_dot_cache__pb2.PutVerdictRequest.SerializeToString,
             proctor_dot_v1_dot_cache__pb2.Verdict.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetMemos(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/proctor.v1.CacheService/GetMemos',
+            proctor_dot_v1_dot_cache__pb2.GetMemosRequest.SerializeToString,
+            proctor_dot_v1_dot_cache__pb2.GetMemosResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def PutMemos(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/proctor.v1.CacheService/PutMemos',
+            proctor_dot_v1_dot_cache__pb2.PutMemosRequest.SerializeToString,
+            proctor_dot_v1_dot_cache__pb2.PutMemosResponse.FromString,
             options,
             channel_credentials,
             insecure,

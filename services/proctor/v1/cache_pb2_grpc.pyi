@@ -13,8 +13,8 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class CacheServiceStub:
-    """Keeps judges' verdicts, so that one input is judged and paid for once. The scheduler hosts this
-    service, and only the scorer calls it.
+    """Keeps judges' verdicts, so that one input is judged and paid for once, and what the reporter has
+    worked out about a run. The scheduler hosts this service, and only other services call it.
     """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
@@ -22,10 +22,14 @@ class CacheServiceStub:
     """Returns the verdict for a key, if there is one."""
     PutVerdict: _aio.UnaryUnaryMultiCallable[_cache_pb2.PutVerdictRequest, _cache_pb2.Verdict]
     """Stores a verdict, unless the key already has one. Returns the stored verdict."""
+    GetMemos: _aio.UnaryUnaryMultiCallable[_cache_pb2.GetMemosRequest, _cache_pb2.GetMemosResponse]
+    """Returns those of the memos that are stored."""
+    PutMemos: _aio.UnaryUnaryMultiCallable[_cache_pb2.PutMemosRequest, _cache_pb2.PutMemosResponse]
+    """Stores memos, in place of any with the same run and name. Those of a deleted run are dropped."""
 
 class CacheServiceServicer(metaclass=_abc_1.ABCMeta):
-    """Keeps judges' verdicts, so that one input is judged and paid for once. The scheduler hosts this
-    service, and only the scorer calls it.
+    """Keeps judges' verdicts, so that one input is judged and paid for once, and what the reporter has
+    worked out about a run. The scheduler hosts this service, and only other services call it.
     """
 
     @_abc_1.abstractmethod
@@ -43,5 +47,21 @@ class CacheServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _aio.ServicerContext[_cache_pb2.PutVerdictRequest, _abc.Awaitable[_cache_pb2.Verdict]],
     ) -> _abc.Awaitable[_cache_pb2.Verdict]:
         """Stores a verdict, unless the key already has one. Returns the stored verdict."""
+
+    @_abc_1.abstractmethod
+    def GetMemos(
+        self,
+        request: _cache_pb2.GetMemosRequest,
+        context: _aio.ServicerContext[_cache_pb2.GetMemosRequest, _abc.Awaitable[_cache_pb2.GetMemosResponse]],
+    ) -> _abc.Awaitable[_cache_pb2.GetMemosResponse]:
+        """Returns those of the memos that are stored."""
+
+    @_abc_1.abstractmethod
+    def PutMemos(
+        self,
+        request: _cache_pb2.PutMemosRequest,
+        context: _aio.ServicerContext[_cache_pb2.PutMemosRequest, _abc.Awaitable[_cache_pb2.PutMemosResponse]],
+    ) -> _abc.Awaitable[_cache_pb2.PutMemosResponse]:
+        """Stores memos, in place of any with the same run and name. Those of a deleted run are dropped."""
 
 def add_CacheServiceServicer_to_server(servicer: CacheServiceServicer, server: _aio.Server) -> None: ...

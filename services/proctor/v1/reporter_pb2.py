@@ -23,42 +23,64 @@ _sym_db = _symbol_database.Default()
 
 
 from proctor.v1 import comparison_pb2 as proctor_dot_v1_dot_comparison__pb2
+from proctor.v1 import history_pb2 as proctor_dot_v1_dot_history__pb2
 from proctor.v1 import model_pb2 as proctor_dot_v1_dot_model__pb2
+from proctor.v1 import review_pb2 as proctor_dot_v1_dot_review__pb2
 from proctor.v1 import run_pb2 as proctor_dot_v1_dot_run__pb2
 from proctor.v1 import trial_pb2 as proctor_dot_v1_dot_trial__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19proctor/v1/reporter.proto\x12\nproctor.v1\x1a\x1bproctor/v1/comparison.proto\x1a\x16proctor/v1/model.proto\x1a\x14proctor/v1/run.proto\x1a\x16proctor/v1/trial.proto\"^\n\x13RenderReportRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12(\n\x06\x66ormat\x18\x02 \x01(\x0e\x32\x18.proctor.v1.ReportFormat\x12\r\n\x05width\x18\x03 \x01(\x05\"%\n\x14RenderReportResponse\x12\r\n\x05\x63hunk\x18\x01 \x01(\x0c\"\xd1\x02\n\x06Report\x12\x1c\n\x03run\x18\x01 \x01(\x0b\x32\x0f.proctor.v1.Run\x12&\n\tsummaries\x18\x02 \x03(\x0b\x32\x13.proctor.v1.Summary\x12!\n\x06trials\x18\x03 \x03(\x0b\x32\x11.proctor.v1.Trial\x12\r\n\x05notes\x18\x04 \x03(\t\x12*\n\nvalidation\x18\x05 \x01(\x0b\x32\x16.proctor.v1.Validation\x12\x1e\n\x04gate\x18\x06 \x01(\x0b\x32\x10.proctor.v1.Gate\x12$\n\x04lead\x18\x07 \x01(\x0b\x32\x16.proctor.v1.Comparison\x12/\n\x0f\x61gainst_control\x18\x08 \x03(\x0b\x32\x16.proctor.v1.Comparison\x12,\n\x0c\x63ommon_files\x18\t \x03(\x0b\x32\x16.proctor.v1.CommonFile\"\x9c\x02\n\nValidation\x12\x0c\n\x04\x62ugs\x18\x01 \x01(\x05\x12\x13\n\x0b\x62ugs_caught\x18\x02 \x01(\x05\x12\x13\n\x0b\x62ugs_missed\x18\x03 \x01(\x05\x12\x16\n\x0esound_programs\x18\x04 \x01(\x05\x12\x14\n\x0c\x66\x61lse_alarms\x18\x05 \x01(\x05\x12\x11\n\tundecided\x18\x06 \x01(\x05\x12 \n\x05spend\x18\x07 \x01(\x0b\x32\x11.proctor.v1.Spend\x12\x1f\n\x17missing_features_passed\x18\x08 \x01(\x05\x12\x1f\n\x17tasks_passing_untouched\x18\t \x03(\t\x12\x1c\n\x14tasks_failing_solved\x18\n \x03(\t\x12\x13\n\x0b\x66laky_tasks\x18\x0b \x03(\t\":\n\x10GetReportRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x16\n\x0ewithout_trials\x18\x02 \x01(\x08\"\x96\x01\n\x12\x43ompareRunsRequest\x12#\n\x06\x62\x65\x66ore\x18\x01 \x01(\x0b\x32\x13.proctor.v1.Results\x12\"\n\x05\x61\x66ter\x18\x02 \x01(\x0b\x32\x13.proctor.v1.Results\x12(\n\x06\x66ormat\x18\x03 \x01(\x0e\x32\x18.proctor.v1.ReportFormat\x12\r\n\x05width\x18\x04 \x01(\x05\"\xa4\x01\n\x13\x43ompareRunsResponse\x12\x15\n\rbefore_run_id\x18\x01 \x01(\t\x12\x14\n\x0c\x61\x66ter_run_id\x18\x02 \x01(\t\x12+\n\x0b\x63omparisons\x18\x03 \x03(\x0b\x32\x16.proctor.v1.Comparison\x12\r\n\x05notes\x18\x04 \x03(\t\x12\x12\n\nincomplete\x18\x05 \x01(\x08\x12\x10\n\x08rendered\x18\x06 \x01(\t\"\x8e\x01\n\x11RankAgentsRequest\x12/\n\nbenchmarks\x18\x01 \x03(\x0b\x32\x1b.proctor.v1.BenchmarkSource\x12\x0f\n\x07run_ids\x18\x02 \x03(\t\x12(\n\x06\x66ormat\x18\x03 \x01(\x0e\x32\x18.proctor.v1.ReportFormat\x12\r\n\x05width\x18\x04 \x01(\x05\"T\n\x12RankAgentsResponse\x12,\n\x0bleaderboard\x18\x01 \x01(\x0b\x32\x17.proctor.v1.Leaderboard\x12\x10\n\x08rendered\x18\x02 \x01(\t\"[\n\x06Series\x12#\n\x07reports\x18\x01 \x03(\x0b\x32\x12.proctor.v1.Report\x12,\n\x0bleaderboard\x18\x02 \x01(\x0b\x32\x17.proctor.v1.Leaderboard\"M\n\nCommonFile\x12\r\n\x05\x61gent\x18\x01 \x01(\t\x12\x0e\n\x06update\x18\x02 \x01(\x05\x12\x0c\n\x04path\x18\x03 \x01(\t\x12\x12\n\nmean_lines\x18\x04 \x01(\x01*\xf2\x01\n\x0cReportFormat\x12\x1d\n\x19REPORT_FORMAT_UNSPECIFIED\x10\x00\x12\x16\n\x12REPORT_FORMAT_TEXT\x10\x01\x12\x1a\n\x16REPORT_FORMAT_MARKDOWN\x10\x02\x12\x16\n\x12REPORT_FORMAT_HTML\x10\x03\x12\x16\n\x12REPORT_FORMAT_JSON\x10\x04\x12\x15\n\x11REPORT_FORMAT_CSV\x10\x05\x12\x17\n\x13REPORT_FORMAT_JUNIT\x10\x06\x12\x17\n\x13REPORT_FORMAT_SHEET\x10\x07\x12\x16\n\x12REPORT_FORMAT_ATIF\x10\x08\x32\xc4\x02\n\x0fReporterService\x12S\n\x0cRenderReport\x12\x1f.proctor.v1.RenderReportRequest\x1a .proctor.v1.RenderReportResponse0\x01\x12?\n\tGetReport\x12\x1c.proctor.v1.GetReportRequest\x1a\x12.proctor.v1.Report0\x01\x12N\n\x0b\x43ompareRuns\x12\x1e.proctor.v1.CompareRunsRequest\x1a\x1f.proctor.v1.CompareRunsResponse\x12K\n\nRankAgents\x12\x1d.proctor.v1.RankAgentsRequest\x1a\x1e.proctor.v1.RankAgentsResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19proctor/v1/reporter.proto\x12\nproctor.v1\x1a\x1bproctor/v1/comparison.proto\x1a\x18proctor/v1/history.proto\x1a\x16proctor/v1/model.proto\x1a\x17proctor/v1/review.proto\x1a\x14proctor/v1/run.proto\x1a\x16proctor/v1/trial.proto\"^\n\x13RenderReportRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12(\n\x06\x66ormat\x18\x02 \x01(\x0e\x32\x18.proctor.v1.ReportFormat\x12\r\n\x05width\x18\x03 \x01(\x05\"%\n\x14RenderReportResponse\x12\r\n\x05\x63hunk\x18\x01 \x01(\x0c\"\xd1\x02\n\x06Report\x12\x1c\n\x03run\x18\x01 \x01(\x0b\x32\x0f.proctor.v1.Run\x12&\n\tsummaries\x18\x02 \x03(\x0b\x32\x13.proctor.v1.Summary\x12!\n\x06trials\x18\x03 \x03(\x0b\x32\x11.proctor.v1.Trial\x12\r\n\x05notes\x18\x04 \x03(\t\x12*\n\nvalidation\x18\x05 \x01(\x0b\x32\x16.proctor.v1.Validation\x12\x1e\n\x04gate\x18\x06 \x01(\x0b\x32\x10.proctor.v1.Gate\x12$\n\x04lead\x18\x07 \x01(\x0b\x32\x16.proctor.v1.Comparison\x12/\n\x0f\x61gainst_control\x18\x08 \x03(\x0b\x32\x16.proctor.v1.Comparison\x12,\n\x0c\x63ommon_files\x18\t \x03(\x0b\x32\x16.proctor.v1.CommonFile\"\x9c\x02\n\nValidation\x12\x0c\n\x04\x62ugs\x18\x01 \x01(\x05\x12\x13\n\x0b\x62ugs_caught\x18\x02 \x01(\x05\x12\x13\n\x0b\x62ugs_missed\x18\x03 \x01(\x05\x12\x16\n\x0esound_programs\x18\x04 \x01(\x05\x12\x14\n\x0c\x66\x61lse_alarms\x18\x05 \x01(\x05\x12\x11\n\tundecided\x18\x06 \x01(\x05\x12 \n\x05spend\x18\x07 \x01(\x0b\x32\x11.proctor.v1.Spend\x12\x1f\n\x17missing_features_passed\x18\x08 \x01(\x05\x12\x1f\n\x17tasks_passing_untouched\x18\t \x03(\t\x12\x1c\n\x14tasks_failing_solved\x18\n \x03(\t\x12\x13\n\x0b\x66laky_tasks\x18\x0b \x03(\t\":\n\x10GetReportRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x16\n\x0ewithout_trials\x18\x02 \x01(\x08\"\x96\x01\n\x12\x43ompareRunsRequest\x12#\n\x06\x62\x65\x66ore\x18\x01 \x01(\x0b\x32\x13.proctor.v1.Results\x12\"\n\x05\x61\x66ter\x18\x02 \x01(\x0b\x32\x13.proctor.v1.Results\x12(\n\x06\x66ormat\x18\x03 \x01(\x0e\x32\x18.proctor.v1.ReportFormat\x12\r\n\x05width\x18\x04 \x01(\x05\"\xa4\x01\n\x13\x43ompareRunsResponse\x12\x15\n\rbefore_run_id\x18\x01 \x01(\t\x12\x14\n\x0c\x61\x66ter_run_id\x18\x02 \x01(\t\x12+\n\x0b\x63omparisons\x18\x03 \x03(\x0b\x32\x16.proctor.v1.Comparison\x12\r\n\x05notes\x18\x04 \x03(\t\x12\x12\n\nincomplete\x18\x05 \x01(\x08\x12\x10\n\x08rendered\x18\x06 \x01(\t\"\xf8\x01\n\x11RankAgentsRequest\x12/\n\nbenchmarks\x18\x01 \x03(\x0b\x32\x1b.proctor.v1.BenchmarkSource\x12\x0f\n\x07run_ids\x18\x02 \x03(\t\x12(\n\x06\x66ormat\x18\x03 \x01(\x0e\x32\x18.proctor.v1.ReportFormat\x12\r\n\x05width\x18\x04 \x01(\x05\x12\x39\n\x06labels\x18\x05 \x03(\x0b\x32).proctor.v1.RankAgentsRequest.LabelsEntry\x1a-\n\x0bLabelsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"T\n\x12RankAgentsResponse\x12,\n\x0bleaderboard\x18\x01 \x01(\x0b\x32\x17.proctor.v1.Leaderboard\x12\x10\n\x08rendered\x18\x02 \x01(\t\"[\n\x06Series\x12#\n\x07reports\x18\x01 \x03(\x0b\x32\x12.proctor.v1.Report\x12,\n\x0bleaderboard\x18\x02 \x01(\x0b\x32\x17.proctor.v1.Leaderboard\"M\n\nCommonFile\x12\r\n\x05\x61gent\x18\x01 \x01(\t\x12\x0e\n\x06update\x18\x02 \x01(\x05\x12\x0c\n\x04path\x18\x03 \x01(\t\x12\x12\n\nmean_lines\x18\x04 \x01(\x01\"#\n\x10GetScoresRequest\x12\x0f\n\x07run_ids\x18\x01 \x03(\t\":\n\x11GetScoresResponse\x12%\n\x06scores\x18\x01 \x03(\x0b\x32\x15.proctor.v1.RunScores\"\xac\x01\n\x0fGetTrendRequest\x12%\n\x06\x66ilter\x18\x01 \x01(\x0b\x32\x15.proctor.v1.RunFilter\x12(\n\x06\x66ormat\x18\x02 \x01(\x0e\x32\x18.proctor.v1.ReportFormat\x12\r\n\x05width\x18\x03 \x01(\x05\x12\x0c\n\x04last\x18\x04 \x01(\x05\x12+\n\x06source\x18\x05 \x01(\x0b\x32\x1b.proctor.v1.BenchmarkSource\"F\n\x10GetTrendResponse\x12 \n\x05trend\x18\x01 \x01(\x0b\x32\x11.proctor.v1.Trend\x12\x10\n\x08rendered\x18\x02 \x01(\t\"^\n\x13GetAgreementRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12(\n\x06\x66ormat\x18\x02 \x01(\x0e\x32\x18.proctor.v1.ReportFormat\x12\r\n\x05width\x18\x03 \x01(\x05\"R\n\x14GetAgreementResponse\x12(\n\tagreement\x18\x01 \x01(\x0b\x32\x15.proctor.v1.Agreement\x12\x10\n\x08rendered\x18\x02 \x01(\t\"5\n\x14RenderSectionRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\r\n\x05trial\x18\x02 \x01(\x05\"8\n\x15RenderSectionResponse\x12\x0c\n\x04html\x18\x01 \x01(\t\x12\x11\n\tmore_html\x18\x02 \x01(\t*\xf2\x01\n\x0cReportFormat\x12\x1d\n\x19REPORT_FORMAT_UNSPECIFIED\x10\x00\x12\x16\n\x12REPORT_FORMAT_TEXT\x10\x01\x12\x1a\n\x16REPORT_FORMAT_MARKDOWN\x10\x02\x12\x16\n\x12REPORT_FORMAT_HTML\x10\x03\x12\x16\n\x12REPORT_FORMAT_JSON\x10\x04\x12\x15\n\x11REPORT_FORMAT_CSV\x10\x05\x12\x17\n\x13REPORT_FORMAT_JUNIT\x10\x06\x12\x17\n\x13REPORT_FORMAT_SHEET\x10\x07\x12\x16\n\x12REPORT_FORMAT_ATIF\x10\x08\x32\xfe\x04\n\x0fReporterService\x12S\n\x0cRenderReport\x12\x1f.proctor.v1.RenderReportRequest\x1a .proctor.v1.RenderReportResponse0\x01\x12?\n\tGetReport\x12\x1c.proctor.v1.GetReportRequest\x1a\x12.proctor.v1.Report0\x01\x12N\n\x0b\x43ompareRuns\x12\x1e.proctor.v1.CompareRunsRequest\x1a\x1f.proctor.v1.CompareRunsResponse\x12K\n\nRankAgents\x12\x1d.proctor.v1.RankAgentsRequest\x1a\x1e.proctor.v1.RankAgentsResponse\x12H\n\tGetScores\x12\x1c.proctor.v1.GetScoresRequest\x1a\x1d.proctor.v1.GetScoresResponse\x12\x45\n\x08GetTrend\x12\x1b.proctor.v1.GetTrendRequest\x1a\x1c.proctor.v1.GetTrendResponse\x12Q\n\x0cGetAgreement\x12\x1f.proctor.v1.GetAgreementRequest\x1a .proctor.v1.GetAgreementResponse\x12T\n\rRenderSection\x12 .proctor.v1.RenderSectionRequest\x1a!.proctor.v1.RenderSectionResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'proctor.v1.reporter_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_REPORTFORMAT']._serialized_start=1686
-  _globals['_REPORTFORMAT']._serialized_end=1928
-  _globals['_RENDERREPORTREQUEST']._serialized_start=140
-  _globals['_RENDERREPORTREQUEST']._serialized_end=234
-  _globals['_RENDERREPORTRESPONSE']._serialized_start=236
-  _globals['_RENDERREPORTRESPONSE']._serialized_end=273
-  _globals['_REPORT']._serialized_start=276
-  _globals['_REPORT']._serialized_end=613
-  _globals['_VALIDATION']._serialized_start=616
-  _globals['_VALIDATION']._serialized_end=900
-  _globals['_GETREPORTREQUEST']._serialized_start=902
-  _globals['_GETREPORTREQUEST']._serialized_end=960
-  _globals['_COMPARERUNSREQUEST']._serialized_start=963
-  _globals['_COMPARERUNSREQUEST']._serialized_end=1113
-  _globals['_COMPARERUNSRESPONSE']._serialized_start=1116
-  _globals['_COMPARERUNSRESPONSE']._serialized_end=1280
-  _globals['_RANKAGENTSREQUEST']._serialized_start=1283
-  _globals['_RANKAGENTSREQUEST']._serialized_end=1425
-  _globals['_RANKAGENTSRESPONSE']._serialized_start=1427
-  _globals['_RANKAGENTSRESPONSE']._serialized_end=1511
-  _globals['_SERIES']._serialized_start=1513
-  _globals['_SERIES']._serialized_end=1604
-  _globals['_COMMONFILE']._serialized_start=1606
-  _globals['_COMMONFILE']._serialized_end=1683
-  _globals['_REPORTERSERVICE']._serialized_start=1931
-  _globals['_REPORTERSERVICE']._serialized_end=2255
+  _globals['_RANKAGENTSREQUEST_LABELSENTRY']._loaded_options = None
+  _globals['_RANKAGENTSREQUEST_LABELSENTRY']._serialized_options = b'8\001'
+  _globals['_REPORTFORMAT']._serialized_start=2480
+  _globals['_REPORTFORMAT']._serialized_end=2722
+  _globals['_RENDERREPORTREQUEST']._serialized_start=191
+  _globals['_RENDERREPORTREQUEST']._serialized_end=285
+  _globals['_RENDERREPORTRESPONSE']._serialized_start=287
+  _globals['_RENDERREPORTRESPONSE']._serialized_end=324
+  _globals['_REPORT']._serialized_start=327
+  _globals['_REPORT']._serialized_end=664
+  _globals['_VALIDATION']._serialized_start=667
+  _globals['_VALIDATION']._serialized_end=951
+  _globals['_GETREPORTREQUEST']._serialized_start=953
+  _globals['_GETREPORTREQUEST']._serialized_end=1011
+  _globals['_COMPARERUNSREQUEST']._serialized_start=1014
+  _globals['_COMPARERUNSREQUEST']._serialized_end=1164
+  _globals['_COMPARERUNSRESPONSE']._serialized_start=1167
+  _globals['_COMPARERUNSRESPONSE']._serialized_end=1331
+  _globals['_RANKAGENTSREQUEST']._serialized_start=1334
+  _globals['_RANKAGENTSREQUEST']._serialized_end=1582
+  _globals['_RANKAGENTSREQUEST_LABELSENTRY']._serialized_start=1537
+  _globals['_RANKAGENTSREQUEST_LABELSENTRY']._serialized_end=1582
+  _globals['_RANKAGENTSRESPONSE']._serialized_start=1584
+  _globals['_RANKAGENTSRESPONSE']._serialized_end=1668
+  _globals['_SERIES']._serialized_start=1670
+  _globals['_SERIES']._serialized_end=1761
+  _globals['_COMMONFILE']._serialized_start=1763
+  _globals['_COMMONFILE']._serialized_end=1840
+  _globals['_GETSCORESREQUEST']._serialized_start=1842
+  _globals['_GETSCORESREQUEST']._serialized_end=1877
+  _globals['_GETSCORESRESPONSE']._serialized_start=1879
+  _globals['_GETSCORESRESPONSE']._serialized_end=1937
+  _globals['_GETTRENDREQUEST']._serialized_start=1940
+  _globals['_GETTRENDREQUEST']._serialized_end=2112
+  _globals['_GETTRENDRESPONSE']._serialized_start=2114
+  _globals['_GETTRENDRESPONSE']._serialized_end=2184
+  _globals['_GETAGREEMENTREQUEST']._serialized_start=2186
+  _globals['_GETAGREEMENTREQUEST']._serialized_end=2280
+  _globals['_GETAGREEMENTRESPONSE']._serialized_start=2282
+  _globals['_GETAGREEMENTRESPONSE']._serialized_end=2364
+  _globals['_RENDERSECTIONREQUEST']._serialized_start=2366
+  _globals['_RENDERSECTIONREQUEST']._serialized_end=2419
+  _globals['_RENDERSECTIONRESPONSE']._serialized_start=2421
+  _globals['_RENDERSECTIONRESPONSE']._serialized_end=2477
+  _globals['_REPORTERSERVICE']._serialized_start=2725
+  _globals['_REPORTERSERVICE']._serialized_end=3363
 # @@protoc_insertion_point(module_scope)

@@ -9,7 +9,9 @@ from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from proctor.v1 import comparison_pb2 as _comparison_pb2
+from proctor.v1 import history_pb2 as _history_pb2
 from proctor.v1 import model_pb2 as _model_pb2
+from proctor.v1 import review_pb2 as _review_pb2
 from proctor.v1 import run_pb2 as _run_pb2
 from proctor.v1 import trial_pb2 as _trial_pb2
 import builtins as _builtins
@@ -302,7 +304,7 @@ class CompareRunsRequest(_message.Message):
     FORMAT_FIELD_NUMBER: _builtins.int
     WIDTH_FIELD_NUMBER: _builtins.int
     format: Global___ReportFormat.ValueType
-    """Text or Markdown, for `rendered`. Default: none."""
+    """Text, Markdown or a part of an HTML page, for `rendered`. Default: none."""
     width: _builtins.int
     """The width of a text report, in columns. Default: 100."""
     @_builtins.property
@@ -381,12 +383,33 @@ class RankAgentsRequest(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class LabelsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     BENCHMARKS_FIELD_NUMBER: _builtins.int
     RUN_IDS_FIELD_NUMBER: _builtins.int
     FORMAT_FIELD_NUMBER: _builtins.int
     WIDTH_FIELD_NUMBER: _builtins.int
+    LABELS_FIELD_NUMBER: _builtins.int
     format: Global___ReportFormat.ValueType
-    """Text or Markdown, for `rendered`. Default: none."""
+    """Text, Markdown or a part of an HTML page, for `rendered`. Default: none."""
     width: _builtins.int
     """The width of a text report, in columns. Default: 100."""
     @_builtins.property
@@ -399,6 +422,10 @@ class RankAgentsRequest(_message.Message):
     def run_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Rank only these runs, instead of `benchmarks`."""
 
+    @_builtins.property
+    def labels(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """With `benchmarks`, rank only the runs that have these labels, as in RunFilter."""
+
     def __init__(
         self,
         *,
@@ -406,10 +433,11 @@ class RankAgentsRequest(_message.Message):
         run_ids: _abc.Iterable[_builtins.str] | None = ...,
         format: Global___ReportFormat.ValueType = ...,
         width: _builtins.int = ...,
+        labels: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["benchmarks", b"benchmarks", "format", b"format", "run_ids", b"run_ids", "width", b"width"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["benchmarks", b"benchmarks", "format", b"format", "labels", b"labels", "run_ids", b"run_ids", "width", b"width"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -506,3 +534,231 @@ class CommonFile(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___CommonFile: _TypeAlias = CommonFile  # noqa: Y015
+
+@_typing.final
+class GetScoresRequest(_message.Message):
+    """The request of GetScores."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RUN_IDS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def run_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Whole ids. One that fits no run is skipped."""
+
+    def __init__(
+        self,
+        *,
+        run_ids: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["run_ids", b"run_ids"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetScoresRequest: _TypeAlias = GetScoresRequest  # noqa: Y015
+
+@_typing.final
+class GetScoresResponse(_message.Message):
+    """The response of GetScores."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SCORES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def scores(self) -> _containers.RepeatedCompositeFieldContainer[_history_pb2.RunScores]:
+        """The figures, in the request's order."""
+
+    def __init__(
+        self,
+        *,
+        scores: _abc.Iterable[_history_pb2.RunScores] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["scores", b"scores"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetScoresResponse: _TypeAlias = GetScoresResponse  # noqa: Y015
+
+@_typing.final
+class GetTrendRequest(_message.Message):
+    """The request of GetTrend."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FILTER_FIELD_NUMBER: _builtins.int
+    FORMAT_FIELD_NUMBER: _builtins.int
+    WIDTH_FIELD_NUMBER: _builtins.int
+    LAST_FIELD_NUMBER: _builtins.int
+    SOURCE_FIELD_NUMBER: _builtins.int
+    format: Global___ReportFormat.ValueType
+    """Text, Markdown or a part of an HTML page, for `rendered`. Default: none."""
+    width: _builtins.int
+    """The width of a text report, in columns. Default: 100."""
+    last: _builtins.int
+    """How many runs to show, counted from the newest. Default: 30. At most 200."""
+    @_builtins.property
+    def filter(self) -> _history_pb2.RunFilter:
+        """The runs to follow. `benchmark` is required. With `agent`, only that agent is shown."""
+
+    @_builtins.property
+    def source(self) -> _run_pb2.BenchmarkSource:
+        """If this has a `path`, runs with another path and another digest are left out as namesakes."""
+
+    def __init__(
+        self,
+        *,
+        filter: _history_pb2.RunFilter | None = ...,
+        format: Global___ReportFormat.ValueType = ...,
+        width: _builtins.int = ...,
+        last: _builtins.int = ...,
+        source: _run_pb2.BenchmarkSource | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["filter", b"filter", "source", b"source"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["filter", b"filter", "format", b"format", "last", b"last", "source", b"source", "width", b"width"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetTrendRequest: _TypeAlias = GetTrendRequest  # noqa: Y015
+
+@_typing.final
+class GetTrendResponse(_message.Message):
+    """The response of GetTrend."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TREND_FIELD_NUMBER: _builtins.int
+    RENDERED_FIELD_NUMBER: _builtins.int
+    rendered: _builtins.str
+    """The same as a document, if a format was asked for."""
+    @_builtins.property
+    def trend(self) -> _history_pb2.Trend:
+        """The trend."""
+
+    def __init__(
+        self,
+        *,
+        trend: _history_pb2.Trend | None = ...,
+        rendered: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["trend", b"trend"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["rendered", b"rendered", "trend", b"trend"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetTrendResponse: _TypeAlias = GetTrendResponse  # noqa: Y015
+
+@_typing.final
+class GetAgreementRequest(_message.Message):
+    """The request of GetAgreement."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RUN_ID_FIELD_NUMBER: _builtins.int
+    FORMAT_FIELD_NUMBER: _builtins.int
+    WIDTH_FIELD_NUMBER: _builtins.int
+    run_id: _builtins.str
+    """A run's id, a prefix of an id, or `latest`."""
+    format: Global___ReportFormat.ValueType
+    """Text, Markdown or a part of an HTML page, for `rendered`. Default: none."""
+    width: _builtins.int
+    """The width of a text report, in columns. Default: 100."""
+    def __init__(
+        self,
+        *,
+        run_id: _builtins.str = ...,
+        format: Global___ReportFormat.ValueType = ...,
+        width: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["format", b"format", "run_id", b"run_id", "width", b"width"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetAgreementRequest: _TypeAlias = GetAgreementRequest  # noqa: Y015
+
+@_typing.final
+class GetAgreementResponse(_message.Message):
+    """The response of GetAgreement."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    AGREEMENT_FIELD_NUMBER: _builtins.int
+    RENDERED_FIELD_NUMBER: _builtins.int
+    rendered: _builtins.str
+    """The same as a document, if a format was asked for."""
+    @_builtins.property
+    def agreement(self) -> _review_pb2.Agreement:
+        """The figures."""
+
+    def __init__(
+        self,
+        *,
+        agreement: _review_pb2.Agreement | None = ...,
+        rendered: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["agreement", b"agreement"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agreement", b"agreement", "rendered", b"rendered"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetAgreementResponse: _TypeAlias = GetAgreementResponse  # noqa: Y015
+
+@_typing.final
+class RenderSectionRequest(_message.Message):
+    """The request of RenderSection."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RUN_ID_FIELD_NUMBER: _builtins.int
+    TRIAL_FIELD_NUMBER: _builtins.int
+    run_id: _builtins.str
+    """A run's id, a prefix of an id, or `latest`."""
+    trial: _builtins.int
+    """A trial's number. Default: the run's summary."""
+    def __init__(
+        self,
+        *,
+        run_id: _builtins.str = ...,
+        trial: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["run_id", b"run_id", "trial", b"trial"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RenderSectionRequest: _TypeAlias = RenderSectionRequest  # noqa: Y015
+
+@_typing.final
+class RenderSectionResponse(_message.Message):
+    """The response of RenderSection."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    HTML_FIELD_NUMBER: _builtins.int
+    MORE_HTML_FIELD_NUMBER: _builtins.int
+    html: _builtins.str
+    """The summary's findings and main table, the trial, or an unfinished trial's steps so far."""
+    more_html: _builtins.str
+    """The summary's charts and other tables."""
+    def __init__(
+        self,
+        *,
+        html: _builtins.str = ...,
+        more_html: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["html", b"html", "more_html", b"more_html"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RenderSectionResponse: _TypeAlias = RenderSectionResponse  # noqa: Y015

@@ -55,6 +55,26 @@ class ReporterServiceStub:
                 request_serializer=proctor_dot_v1_dot_reporter__pb2.RankAgentsRequest.SerializeToString,
                 response_deserializer=proctor_dot_v1_dot_reporter__pb2.RankAgentsResponse.FromString,
                 _registered_method=True)
+        self.GetScores = channel.unary_unary(
+                '/proctor.v1.ReporterService/GetScores',
+                request_serializer=proctor_dot_v1_dot_reporter__pb2.GetScoresRequest.SerializeToString,
+                response_deserializer=proctor_dot_v1_dot_reporter__pb2.GetScoresResponse.FromString,
+                _registered_method=True)
+        self.GetTrend = channel.unary_unary(
+                '/proctor.v1.ReporterService/GetTrend',
+                request_serializer=proctor_dot_v1_dot_reporter__pb2.GetTrendRequest.SerializeToString,
+                response_deserializer=proctor_dot_v1_dot_reporter__pb2.GetTrendResponse.FromString,
+                _registered_method=True)
+        self.GetAgreement = channel.unary_unary(
+                '/proctor.v1.ReporterService/GetAgreement',
+                request_serializer=proctor_dot_v1_dot_reporter__pb2.GetAgreementRequest.SerializeToString,
+                response_deserializer=proctor_dot_v1_dot_reporter__pb2.GetAgreementResponse.FromString,
+                _registered_method=True)
+        self.RenderSection = channel.unary_unary(
+                '/proctor.v1.ReporterService/RenderSection',
+                request_serializer=proctor_dot_v1_dot_reporter__pb2.RenderSectionRequest.SerializeToString,
+                response_deserializer=proctor_dot_v1_dot_reporter__pb2.RenderSectionResponse.FromString,
+                _registered_method=True)
 
 
 class ReporterServiceServicer:
@@ -94,9 +114,45 @@ class ReporterServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def RankAgents(self, request, context):
-        """Ranks the agents of stored runs.
+        """Ranks the agents of stored runs. Each agent is ranked on the runs of its newest commit.
 
         NOT_FOUND: there is no completed run to rank.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetScores(self, request, context):
+        """Returns the main figures of those of the runs that have ended. Each run is summed up only once.
+
+        INVALID_ARGUMENT: there are more than 1000 ids.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetTrend(self, request, context):
+        """Follows agents' scores over the completed runs of a benchmark.
+
+        NOT_FOUND: there is no such run.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetAgreement(self, request, context):
+        """Compares a run's verdicts with the reviews that apply to it.
+
+        NOT_FOUND: no such run.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RenderSection(self, request, context):
+        """Renders a part of the HTML report for Proctor's web pages. The markup may change in any release.
+
+        NOT_FOUND: no such run or trial.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -124,6 +180,26 @@ def add_ReporterServiceServicer_to_server(servicer, server):
                     servicer.RankAgents,
                     request_deserializer=proctor_dot_v1_dot_reporter__pb2.RankAgentsRequest.FromString,
                     response_serializer=proctor_dot_v1_dot_reporter__pb2.RankAgentsResponse.SerializeToString,
+            ),
+            'GetScores': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetScores,
+                    request_deserializer=proctor_dot_v1_dot_reporter__pb2.GetScoresRequest.FromString,
+                    response_serializer=proctor_dot_v1_dot_reporter__pb2.GetScoresResponse.SerializeToString,
+            ),
+            'GetTrend': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetTrend,
+                    request_deserializer=proctor_dot_v1_dot_reporter__pb2.GetTrendRequest.FromString,
+                    response_serializer=proctor_dot_v1_dot_reporter__pb2.GetTrendResponse.SerializeToString,
+            ),
+            'GetAgreement': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetAgreement,
+                    request_deserializer=proctor_dot_v1_dot_reporter__pb2.GetAgreementRequest.FromString,
+                    response_serializer=proctor_dot_v1_dot_reporter__pb2.GetAgreementResponse.SerializeToString,
+            ),
+            'RenderSection': grpc.unary_unary_rpc_method_handler(
+                    servicer.RenderSection,
+                    request_deserializer=proctor_dot_v1_dot_reporter__pb2.RenderSectionRequest.FromString,
+                    response_serializer=proctor_dot_v1_dot_reporter__pb2.RenderSectionResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -235,6 +311,114 @@ class ReporterService:
             '/proctor.v1.ReporterService/RankAgents',
             proctor_dot_v1_dot_reporter__pb2.RankAgentsRequest.SerializeToString,
             proctor_dot_v1_dot_reporter__pb2.RankAgentsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetScores(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/proctor.v1.ReporterService/GetScores',
+            proctor_dot_v1_dot_reporter__pb2.GetScoresRequest.SerializeToString,
+            proctor_dot_v1_dot_reporter__pb2.GetScoresResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetTrend(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/proctor.v1.ReporterService/GetTrend',
+            proctor_dot_v1_dot_reporter__pb2.GetTrendRequest.SerializeToString,
+            proctor_dot_v1_dot_reporter__pb2.GetTrendResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetAgreement(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/proctor.v1.ReporterService/GetAgreement',
+            proctor_dot_v1_dot_reporter__pb2.GetAgreementRequest.SerializeToString,
+            proctor_dot_v1_dot_reporter__pb2.GetAgreementResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RenderSection(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/proctor.v1.ReporterService/RenderSection',
+            proctor_dot_v1_dot_reporter__pb2.RenderSectionRequest.SerializeToString,
+            proctor_dot_v1_dot_reporter__pb2.RenderSectionResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -37,9 +37,29 @@ class ReporterServiceStub:
     INVALID_ARGUMENT: the runs are of different kinds, or have no scores.
     """
     RankAgents: _aio.UnaryUnaryMultiCallable[_reporter_pb2.RankAgentsRequest, _reporter_pb2.RankAgentsResponse]
-    """Ranks the agents of stored runs.
+    """Ranks the agents of stored runs. Each agent is ranked on the runs of its newest commit.
 
     NOT_FOUND: there is no completed run to rank.
+    """
+    GetScores: _aio.UnaryUnaryMultiCallable[_reporter_pb2.GetScoresRequest, _reporter_pb2.GetScoresResponse]
+    """Returns the main figures of those of the runs that have ended. Each run is summed up only once.
+
+    INVALID_ARGUMENT: there are more than 1000 ids.
+    """
+    GetTrend: _aio.UnaryUnaryMultiCallable[_reporter_pb2.GetTrendRequest, _reporter_pb2.GetTrendResponse]
+    """Follows agents' scores over the completed runs of a benchmark.
+
+    NOT_FOUND: there is no such run.
+    """
+    GetAgreement: _aio.UnaryUnaryMultiCallable[_reporter_pb2.GetAgreementRequest, _reporter_pb2.GetAgreementResponse]
+    """Compares a run's verdicts with the reviews that apply to it.
+
+    NOT_FOUND: no such run.
+    """
+    RenderSection: _aio.UnaryUnaryMultiCallable[_reporter_pb2.RenderSectionRequest, _reporter_pb2.RenderSectionResponse]
+    """Renders a part of the HTML report for Proctor's web pages. The markup may change in any release.
+
+    NOT_FOUND: no such run or trial.
     """
 
 class ReporterServiceServicer(metaclass=_abc_1.ABCMeta):
@@ -89,9 +109,53 @@ class ReporterServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _reporter_pb2.RankAgentsRequest,
         context: _aio.ServicerContext[_reporter_pb2.RankAgentsRequest, _abc.Awaitable[_reporter_pb2.RankAgentsResponse]],
     ) -> _abc.Awaitable[_reporter_pb2.RankAgentsResponse]:
-        """Ranks the agents of stored runs.
+        """Ranks the agents of stored runs. Each agent is ranked on the runs of its newest commit.
 
         NOT_FOUND: there is no completed run to rank.
+        """
+
+    @_abc_1.abstractmethod
+    def GetScores(
+        self,
+        request: _reporter_pb2.GetScoresRequest,
+        context: _aio.ServicerContext[_reporter_pb2.GetScoresRequest, _abc.Awaitable[_reporter_pb2.GetScoresResponse]],
+    ) -> _abc.Awaitable[_reporter_pb2.GetScoresResponse]:
+        """Returns the main figures of those of the runs that have ended. Each run is summed up only once.
+
+        INVALID_ARGUMENT: there are more than 1000 ids.
+        """
+
+    @_abc_1.abstractmethod
+    def GetTrend(
+        self,
+        request: _reporter_pb2.GetTrendRequest,
+        context: _aio.ServicerContext[_reporter_pb2.GetTrendRequest, _abc.Awaitable[_reporter_pb2.GetTrendResponse]],
+    ) -> _abc.Awaitable[_reporter_pb2.GetTrendResponse]:
+        """Follows agents' scores over the completed runs of a benchmark.
+
+        NOT_FOUND: there is no such run.
+        """
+
+    @_abc_1.abstractmethod
+    def GetAgreement(
+        self,
+        request: _reporter_pb2.GetAgreementRequest,
+        context: _aio.ServicerContext[_reporter_pb2.GetAgreementRequest, _abc.Awaitable[_reporter_pb2.GetAgreementResponse]],
+    ) -> _abc.Awaitable[_reporter_pb2.GetAgreementResponse]:
+        """Compares a run's verdicts with the reviews that apply to it.
+
+        NOT_FOUND: no such run.
+        """
+
+    @_abc_1.abstractmethod
+    def RenderSection(
+        self,
+        request: _reporter_pb2.RenderSectionRequest,
+        context: _aio.ServicerContext[_reporter_pb2.RenderSectionRequest, _abc.Awaitable[_reporter_pb2.RenderSectionResponse]],
+    ) -> _abc.Awaitable[_reporter_pb2.RenderSectionResponse]:
+        """Renders a part of the HTML report for Proctor's web pages. The markup may change in any release.
+
+        NOT_FOUND: no such run or trial.
         """
 
 def add_ReporterServiceServicer_to_server(servicer: ReporterServiceServicer, server: _aio.Server) -> None: ...

@@ -28,10 +28,11 @@ from proctor.v1 import benchmark_pb2 as proctor_dot_v1_dot_benchmark__pb2
 from proctor.v1 import model_pb2 as proctor_dot_v1_dot_model__pb2
 from proctor.v1 import preflight_pb2 as proctor_dot_v1_dot_preflight__pb2
 from proctor.v1 import rubric_pb2 as proctor_dot_v1_dot_rubric__pb2
+from proctor.v1 import trajectory_pb2 as proctor_dot_v1_dot_trajectory__pb2
 from proctor.v1 import trial_pb2 as proctor_dot_v1_dot_trial__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x14proctor/v1/run.proto\x12\nproctor.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x16proctor/v1/agent.proto\x1a\x1aproctor/v1/benchmark.proto\x1a\x16proctor/v1/model.proto\x1a\x1aproctor/v1/preflight.proto\x1a\x17proctor/v1/rubric.proto\x1a\x16proctor/v1/trial.proto\"\xab\x03\n\x03Run\x12\n\n\x02id\x18\x01 \x01(\t\x12#\n\x05state\x18\x02 \x01(\x0e\x32\x14.proctor.v1.RunState\x12\x0e\n\x06reason\x18\x03 \x01(\t\x12!\n\x04spec\x18\x04 \x01(\x0b\x32\x13.proctor.v1.RunSpec\x12\x0c\n\x04kind\x18\x05 \x01(\t\x12/\n\x0b\x63reate_time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12,\n\x08\x65nd_time\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x13\n\x0btrial_count\x18\x08 \x01(\x05\x12\x1c\n\x14\x66inished_trial_count\x18\t \x01(\x05\x12\x13\n\x0binterrupted\x18\n \x01(\x08\x12\x11\n\tmax_score\x18\x0b \x01(\x01\x12\x11\n\tspent_usd\x18\x0c \x01(\x01\x12\x15\n\rsource_run_id\x18\r \x01(\t\x12\x11\n\tsubmitter\x18\x0e \x01(\t\x12)\n\tpreflight\x18\x0f \x03(\x0b\x32\x16.proctor.v1.ModelCheck\x12\x10\n\x08warnings\x18\x10 \x03(\t\"\xb9\x05\n\x07RunSpec\x12.\n\tbenchmark\x18\x01 \x01(\x0b\x32\x1b.proctor.v1.BenchmarkSource\x12!\n\x06\x61gents\x18\x02 \x03(\x0b\x32\x11.proctor.v1.Agent\x12\x0f\n\x07repeats\x18\x03 \x01(\x05\x12\x13\n\x0b\x63oncurrency\x18\x04 \x01(\x05\x12\x17\n\x0ftimeout_seconds\x18\x05 \x01(\x01\x12!\n\x04mode\x18\x06 \x01(\x0e\x32\x13.proctor.v1.RunMode\x12(\n\textension\x18\x07 \x01(\x0b\x32\x15.proctor.v1.Extension\x12(\n\x07testing\x18\x08 \x01(\x0b\x32\x17.proctor.v1.TestOptions\x12 \n\x05judge\x18\t \x01(\x0b\x32\x11.proctor.v1.Model\x12\x12\n\nbudget_usd\x18\n \x01(\x01\x12/\n\x06prices\x18\x0b \x03(\x0b\x32\x1f.proctor.v1.RunSpec.PricesEntry\x12\x0c\n\x04tags\x18\x0c \x03(\t\x12\x13\n\x0bself_report\x18\r \x01(\x08\x12 \n\x05sheet\x18\x0e \x01(\x0b\x32\x11.proctor.v1.Sheet\x12\r\n\x05notes\x18\x0f \x01(\t\x12%\n\x08\x62\x61seline\x18\x10 \x01(\x0b\x32\x13.proctor.v1.Results\x12\x10\n\x08left_out\x18\x11 \x03(\t\x12\x1f\n\x04user\x18\x12 \x01(\x0b\x32\x11.proctor.v1.Model\x12\r\n\x05tasks\x18\x13 \x03(\t\x12\x15\n\rskipped_tasks\x18\x14 \x03(\t\x12\x0e\n\x06reward\x18\x15 \x01(\t\x12\x18\n\x10skip_unsupported\x18\x16 \x01(\x08\x1a@\n\x0bPricesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12 \n\x05value\x18\x02 \x01(\x0b\x32\x11.proctor.v1.Price:\x02\x38\x01\"\xb4\x01\n\x0f\x42\x65nchmarkSource\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06\x64igest\x18\x02 \x01(\t\x12\x0c\n\x04path\x18\x03 \x01(\t\x12\x10\n\x08\x65ncoding\x18\x04 \x01(\t\x12\x35\n\x05\x66iles\x18\x05 \x03(\x0b\x32&.proctor.v1.BenchmarkSource.FilesEntry\x1a,\n\nFilesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\x88\x01\n\tExtension\x12$\n\textenders\x18\x01 \x03(\x0b\x32\x11.proctor.v1.Agent\x12\x10\n\x08\x61ttempts\x18\x02 \x01(\x05\x12,\n\x11\x64\x65\x66\x61ult_extenders\x18\x03 \x03(\x0b\x32\x11.proctor.v1.Agent\x12\x15\n\rfail_if_worse\x18\x04 \x01(\x08\"\xa2\x01\n\x0bTestOptions\x12\x0c\n\x04port\x18\x01 \x01(\x05\x12\x1c\n\x14max_concurrent_tests\x18\x02 \x01(\x05\x12 \n\x05stage\x18\x03 \x01(\x0e\x32\x11.proctor.v1.Stage\x12!\n\x06tester\x18\x04 \x01(\x0b\x32\x11.proctor.v1.Model\x12\x12\n\nkeep_going\x18\x05 \x01(\x08\x12\x0e\n\x06update\x18\x06 \x01(\x05\"\x84\x03\n\x08RunEvent\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x10\n\x08sequence\x18\x02 \x01(\x03\x12(\n\x04time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12&\n\x0brun_started\x18\x04 \x01(\x0b\x32\x0f.proctor.v1.RunH\x00\x12$\n\trun_ended\x18\x05 \x01(\x0b\x32\x0f.proctor.v1.RunH\x00\x12\x30\n\x0fstep_progressed\x18\x06 \x01(\x0b\x32\x15.proctor.v1.StepEventH\x00\x12.\n\rstep_finished\x18\x07 \x01(\x0b\x32\x15.proctor.v1.StepEventH\x00\x12\x34\n\x10\x61ttempt_finished\x18\x08 \x01(\x0b\x32\x18.proctor.v1.AttemptEventH\x00\x12+\n\x0etrial_finished\x18\t \x01(\x0b\x32\x11.proctor.v1.TrialH\x00\x12\x11\n\tspent_usd\x18\n \x01(\x01\x42\x06\n\x04kind\"n\n\tStepEvent\x12\r\n\x05trial\x18\x01 \x01(\x05\x12\x0c\n\x04step\x18\x02 \x01(\t\x12\r\n\x05title\x18\x03 \x01(\t\x12\x0f\n\x07message\x18\x04 \x01(\t\x12$\n\x07outcome\x18\x05 \x01(\x0e\x32\x13.proctor.v1.Outcome\"R\n\x0c\x41ttemptEvent\x12\r\n\x05trial\x18\x01 \x01(\x05\x12\r\n\x05title\x18\x02 \x01(\t\x12$\n\x07\x61ttempt\x18\x03 \x01(\x0b\x32\x13.proctor.v1.Attempt\"0\n\x07Results\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x15\n\rreport_digest\x18\x02 \x01(\t*\xbe\x01\n\x08RunState\x12\x19\n\x15RUN_STATE_UNSPECIFIED\x10\x00\x12\x15\n\x11RUN_STATE_RUNNING\x10\x01\x12\x17\n\x13RUN_STATE_COMPLETED\x10\x02\x12\x17\n\x13RUN_STATE_CANCELLED\x10\x03\x12\x15\n\x11RUN_STATE_ABORTED\x10\x04\x12\x1b\n\x17RUN_STATE_MISCONFIGURED\x10\x05\x12\x1a\n\x16RUN_STATE_BUDGET_SPENT\x10\x06*\x91\x01\n\x07RunMode\x12\x18\n\x14RUN_MODE_UNSPECIFIED\x10\x00\x12\x15\n\x11RUN_MODE_EVALUATE\x10\x01\x12\x11\n\rRUN_MODE_TEST\x10\x02\x12\x14\n\x10RUN_MODE_RESCORE\x10\x03\x12\x15\n\x11RUN_MODE_REFACTOR\x10\x04\x12\x15\n\x11RUN_MODE_VALIDATE\x10\x05\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x14proctor/v1/run.proto\x12\nproctor.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x16proctor/v1/agent.proto\x1a\x1aproctor/v1/benchmark.proto\x1a\x16proctor/v1/model.proto\x1a\x1aproctor/v1/preflight.proto\x1a\x17proctor/v1/rubric.proto\x1a\x1bproctor/v1/trajectory.proto\x1a\x16proctor/v1/trial.proto\"\xbc\x03\n\x03Run\x12\n\n\x02id\x18\x01 \x01(\t\x12#\n\x05state\x18\x02 \x01(\x0e\x32\x14.proctor.v1.RunState\x12\x0e\n\x06reason\x18\x03 \x01(\t\x12!\n\x04spec\x18\x04 \x01(\x0b\x32\x13.proctor.v1.RunSpec\x12\x0c\n\x04kind\x18\x05 \x01(\t\x12/\n\x0b\x63reate_time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12,\n\x08\x65nd_time\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x13\n\x0btrial_count\x18\x08 \x01(\x05\x12\x1c\n\x14\x66inished_trial_count\x18\t \x01(\x05\x12\x13\n\x0binterrupted\x18\n \x01(\x08\x12\x11\n\tmax_score\x18\x0b \x01(\x01\x12\x11\n\tspent_usd\x18\x0c \x01(\x01\x12\x15\n\rsource_run_id\x18\r \x01(\t\x12\x11\n\tsubmitter\x18\x0e \x01(\t\x12)\n\tpreflight\x18\x0f \x03(\x0b\x32\x16.proctor.v1.ModelCheck\x12\x10\n\x08warnings\x18\x10 \x03(\t\x12\x0f\n\x07project\x18\x11 \x01(\t\"\x99\x06\n\x07RunSpec\x12.\n\tbenchmark\x18\x01 \x01(\x0b\x32\x1b.proctor.v1.BenchmarkSource\x12!\n\x06\x61gents\x18\x02 \x03(\x0b\x32\x11.proctor.v1.Agent\x12\x0f\n\x07repeats\x18\x03 \x01(\x05\x12\x13\n\x0b\x63oncurrency\x18\x04 \x01(\x05\x12\x17\n\x0ftimeout_seconds\x18\x05 \x01(\x01\x12!\n\x04mode\x18\x06 \x01(\x0e\x32\x13.proctor.v1.RunMode\x12(\n\textension\x18\x07 \x01(\x0b\x32\x15.proctor.v1.Extension\x12(\n\x07testing\x18\x08 \x01(\x0b\x32\x17.proctor.v1.TestOptions\x12 \n\x05judge\x18\t \x01(\x0b\x32\x11.proctor.v1.Model\x12\x12\n\nbudget_usd\x18\n \x01(\x01\x12/\n\x06prices\x18\x0b \x03(\x0b\x32\x1f.proctor.v1.RunSpec.PricesEntry\x12\x0c\n\x04tags\x18\x0c \x03(\t\x12\x13\n\x0bself_report\x18\r \x01(\x08\x12 \n\x05sheet\x18\x0e \x01(\x0b\x32\x11.proctor.v1.Sheet\x12\r\n\x05notes\x18\x0f \x01(\t\x12%\n\x08\x62\x61seline\x18\x10 \x01(\x0b\x32\x13.proctor.v1.Results\x12\x10\n\x08left_out\x18\x11 \x03(\t\x12\x1f\n\x04user\x18\x12 \x01(\x0b\x32\x11.proctor.v1.Model\x12\r\n\x05tasks\x18\x13 \x03(\t\x12\x15\n\rskipped_tasks\x18\x14 \x03(\t\x12\x0e\n\x06reward\x18\x15 \x01(\t\x12\x18\n\x10skip_unsupported\x18\x16 \x01(\x08\x12/\n\x06labels\x18\x17 \x03(\x0b\x32\x1f.proctor.v1.RunSpec.LabelsEntry\x1a@\n\x0bPricesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12 \n\x05value\x18\x02 \x01(\x0b\x32\x11.proctor.v1.Price:\x02\x38\x01\x1a-\n\x0bLabelsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xb4\x01\n\x0f\x42\x65nchmarkSource\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06\x64igest\x18\x02 \x01(\t\x12\x0c\n\x04path\x18\x03 \x01(\t\x12\x10\n\x08\x65ncoding\x18\x04 \x01(\t\x12\x35\n\x05\x66iles\x18\x05 \x03(\x0b\x32&.proctor.v1.BenchmarkSource.FilesEntry\x1a,\n\nFilesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\x88\x01\n\tExtension\x12$\n\textenders\x18\x01 \x03(\x0b\x32\x11.proctor.v1.Agent\x12\x10\n\x08\x61ttempts\x18\x02 \x01(\x05\x12,\n\x11\x64\x65\x66\x61ult_extenders\x18\x03 \x03(\x0b\x32\x11.proctor.v1.Agent\x12\x15\n\rfail_if_worse\x18\x04 \x01(\x08\"\xa2\x01\n\x0bTestOptions\x12\x0c\n\x04port\x18\x01 \x01(\x05\x12\x1c\n\x14max_concurrent_tests\x18\x02 \x01(\x05\x12 \n\x05stage\x18\x03 \x01(\x0e\x32\x11.proctor.v1.Stage\x12!\n\x06tester\x18\x04 \x01(\x0b\x32\x11.proctor.v1.Model\x12\x12\n\nkeep_going\x18\x05 \x01(\x08\x12\x0e\n\x06update\x18\x06 \x01(\x05\"\xb9\x03\n\x08RunEvent\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x10\n\x08sequence\x18\x02 \x01(\x03\x12(\n\x04time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12&\n\x0brun_started\x18\x04 \x01(\x0b\x32\x0f.proctor.v1.RunH\x00\x12$\n\trun_ended\x18\x05 \x01(\x0b\x32\x0f.proctor.v1.RunH\x00\x12\x30\n\x0fstep_progressed\x18\x06 \x01(\x0b\x32\x15.proctor.v1.StepEventH\x00\x12.\n\rstep_finished\x18\x07 \x01(\x0b\x32\x15.proctor.v1.StepEventH\x00\x12\x34\n\x10\x61ttempt_finished\x18\x08 \x01(\x0b\x32\x18.proctor.v1.AttemptEventH\x00\x12+\n\x0etrial_finished\x18\t \x01(\x0b\x32\x11.proctor.v1.TrialH\x00\x12\x33\n\ragent_stepped\x18\x0b \x01(\x0b\x32\x1a.proctor.v1.AgentStepEventH\x00\x12\x11\n\tspent_usd\x18\n \x01(\x01\x42\x06\n\x04kind\"n\n\tStepEvent\x12\r\n\x05trial\x18\x01 \x01(\x05\x12\x0c\n\x04step\x18\x02 \x01(\t\x12\r\n\x05title\x18\x03 \x01(\t\x12\x0f\n\x07message\x18\x04 \x01(\t\x12$\n\x07outcome\x18\x05 \x01(\x0e\x32\x13.proctor.v1.Outcome\"`\n\x0e\x41gentStepEvent\x12\r\n\x05trial\x18\x01 \x01(\x05\x12\x0c\n\x04step\x18\x02 \x01(\t\x12\r\n\x05title\x18\x03 \x01(\t\x12\"\n\x04live\x18\x04 \x01(\x0b\x32\x14.proctor.v1.LiveStep\"R\n\x0c\x41ttemptEvent\x12\r\n\x05trial\x18\x01 \x01(\x05\x12\r\n\x05title\x18\x02 \x01(\t\x12$\n\x07\x61ttempt\x18\x03 \x01(\x0b\x32\x13.proctor.v1.Attempt\"0\n\x07Results\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x15\n\rreport_digest\x18\x02 \x01(\t*\xbe\x01\n\x08RunState\x12\x19\n\x15RUN_STATE_UNSPECIFIED\x10\x00\x12\x15\n\x11RUN_STATE_RUNNING\x10\x01\x12\x17\n\x13RUN_STATE_COMPLETED\x10\x02\x12\x17\n\x13RUN_STATE_CANCELLED\x10\x03\x12\x15\n\x11RUN_STATE_ABORTED\x10\x04\x12\x1b\n\x17RUN_STATE_MISCONFIGURED\x10\x05\x12\x1a\n\x16RUN_STATE_BUDGET_SPENT\x10\x06*\x91\x01\n\x07RunMode\x12\x18\n\x14RUN_MODE_UNSPECIFIED\x10\x00\x12\x15\n\x11RUN_MODE_EVALUATE\x10\x01\x12\x11\n\rRUN_MODE_TEST\x10\x02\x12\x14\n\x10RUN_MODE_RESCORE\x10\x03\x12\x15\n\x11RUN_MODE_REFACTOR\x10\x04\x12\x15\n\x11RUN_MODE_VALIDATE\x10\x05\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -40,32 +41,38 @@ if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_RUNSPEC_PRICESENTRY']._loaded_options = None
   _globals['_RUNSPEC_PRICESENTRY']._serialized_options = b'8\001'
+  _globals['_RUNSPEC_LABELSENTRY']._loaded_options = None
+  _globals['_RUNSPEC_LABELSENTRY']._serialized_options = b'8\001'
   _globals['_BENCHMARKSOURCE_FILESENTRY']._loaded_options = None
   _globals['_BENCHMARKSOURCE_FILESENTRY']._serialized_options = b'8\001'
-  _globals['_RUNSTATE']._serialized_start=2477
-  _globals['_RUNSTATE']._serialized_end=2667
-  _globals['_RUNMODE']._serialized_start=2670
-  _globals['_RUNMODE']._serialized_end=2815
-  _globals['_RUN']._serialized_start=223
-  _globals['_RUN']._serialized_end=650
-  _globals['_RUNSPEC']._serialized_start=653
-  _globals['_RUNSPEC']._serialized_end=1350
-  _globals['_RUNSPEC_PRICESENTRY']._serialized_start=1286
-  _globals['_RUNSPEC_PRICESENTRY']._serialized_end=1350
-  _globals['_BENCHMARKSOURCE']._serialized_start=1353
-  _globals['_BENCHMARKSOURCE']._serialized_end=1533
-  _globals['_BENCHMARKSOURCE_FILESENTRY']._serialized_start=1489
-  _globals['_BENCHMARKSOURCE_FILESENTRY']._serialized_end=1533
-  _globals['_EXTENSION']._serialized_start=1536
-  _globals['_EXTENSION']._serialized_end=1672
-  _globals['_TESTOPTIONS']._serialized_start=1675
-  _globals['_TESTOPTIONS']._serialized_end=1837
-  _globals['_RUNEVENT']._serialized_start=1840
-  _globals['_RUNEVENT']._serialized_end=2228
-  _globals['_STEPEVENT']._serialized_start=2230
-  _globals['_STEPEVENT']._serialized_end=2340
-  _globals['_ATTEMPTEVENT']._serialized_start=2342
-  _globals['_ATTEMPTEVENT']._serialized_end=2424
-  _globals['_RESULTS']._serialized_start=2426
-  _globals['_RESULTS']._serialized_end=2474
+  _globals['_RUNSTATE']._serialized_start=2770
+  _globals['_RUNSTATE']._serialized_end=2960
+  _globals['_RUNMODE']._serialized_start=2963
+  _globals['_RUNMODE']._serialized_end=3108
+  _globals['_RUN']._serialized_start=252
+  _globals['_RUN']._serialized_end=696
+  _globals['_RUNSPEC']._serialized_start=699
+  _globals['_RUNSPEC']._serialized_end=1492
+  _globals['_RUNSPEC_PRICESENTRY']._serialized_start=1381
+  _globals['_RUNSPEC_PRICESENTRY']._serialized_end=1445
+  _globals['_RUNSPEC_LABELSENTRY']._serialized_start=1447
+  _globals['_RUNSPEC_LABELSENTRY']._serialized_end=1492
+  _globals['_BENCHMARKSOURCE']._serialized_start=1495
+  _globals['_BENCHMARKSOURCE']._serialized_end=1675
+  _globals['_BENCHMARKSOURCE_FILESENTRY']._serialized_start=1631
+  _globals['_BENCHMARKSOURCE_FILESENTRY']._serialized_end=1675
+  _globals['_EXTENSION']._serialized_start=1678
+  _globals['_EXTENSION']._serialized_end=1814
+  _globals['_TESTOPTIONS']._serialized_start=1817
+  _globals['_TESTOPTIONS']._serialized_end=1979
+  _globals['_RUNEVENT']._serialized_start=1982
+  _globals['_RUNEVENT']._serialized_end=2423
+  _globals['_STEPEVENT']._serialized_start=2425
+  _globals['_STEPEVENT']._serialized_end=2535
+  _globals['_AGENTSTEPEVENT']._serialized_start=2537
+  _globals['_AGENTSTEPEVENT']._serialized_end=2633
+  _globals['_ATTEMPTEVENT']._serialized_start=2635
+  _globals['_ATTEMPTEVENT']._serialized_end=2717
+  _globals['_RESULTS']._serialized_start=2719
+  _globals['_RESULTS']._serialized_end=2767
 # @@protoc_insertion_point(module_scope)

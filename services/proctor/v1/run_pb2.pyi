@@ -14,6 +14,7 @@ from proctor.v1 import benchmark_pb2 as _benchmark_pb2
 from proctor.v1 import model_pb2 as _model_pb2
 from proctor.v1 import preflight_pb2 as _preflight_pb2
 from proctor.v1 import rubric_pb2 as _rubric_pb2
+from proctor.v1 import trajectory_pb2 as _trajectory_pb2
 from proctor.v1 import trial_pb2 as _trial_pb2
 import builtins as _builtins
 import sys
@@ -128,6 +129,7 @@ class Run(_message.Message):
     SUBMITTER_FIELD_NUMBER: _builtins.int
     PREFLIGHT_FIELD_NUMBER: _builtins.int
     WARNINGS_FIELD_NUMBER: _builtins.int
+    PROJECT_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Made by the scheduler."""
     state: Global___RunState.ValueType
@@ -154,6 +156,8 @@ class Run(_message.Message):
     """The run that this one retries or rescores."""
     submitter: _builtins.str
     """The name of the access token that started the run. Empty if the server uses no tokens."""
+    project: _builtins.str
+    """The project of the token that started the run, if it has one. A retry or a rescore keeps it."""
     @_builtins.property
     def spec(self) -> Global___RunSpec:
         """What was asked for, with the benchmark's digest and the defaults filled in."""
@@ -195,10 +199,11 @@ class Run(_message.Message):
         submitter: _builtins.str = ...,
         preflight: _abc.Iterable[_preflight_pb2.ModelCheck] | None = ...,
         warnings: _abc.Iterable[_builtins.str] | None = ...,
+        project: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "end_time", b"end_time", "spec", b"spec"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "end_time", b"end_time", "finished_trial_count", b"finished_trial_count", "id", b"id", "interrupted", b"interrupted", "kind", b"kind", "max_score", b"max_score", "preflight", b"preflight", "reason", b"reason", "source_run_id", b"source_run_id", "spec", b"spec", "spent_usd", b"spent_usd", "state", b"state", "submitter", b"submitter", "trial_count", b"trial_count", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "end_time", b"end_time", "finished_trial_count", b"finished_trial_count", "id", b"id", "interrupted", b"interrupted", "kind", b"kind", "max_score", b"max_score", "preflight", b"preflight", "project", b"project", "reason", b"reason", "source_run_id", b"source_run_id", "spec", b"spec", "spent_usd", b"spent_usd", "state", b"state", "submitter", b"submitter", "trial_count", b"trial_count", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -231,6 +236,26 @@ class RunSpec(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class LabelsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     BENCHMARK_FIELD_NUMBER: _builtins.int
     AGENTS_FIELD_NUMBER: _builtins.int
     REPEATS_FIELD_NUMBER: _builtins.int
@@ -253,6 +278,7 @@ class RunSpec(_message.Message):
     SKIPPED_TASKS_FIELD_NUMBER: _builtins.int
     REWARD_FIELD_NUMBER: _builtins.int
     SKIP_UNSUPPORTED_FIELD_NUMBER: _builtins.int
+    LABELS_FIELD_NUMBER: _builtins.int
     repeats: _builtins.int
     """Trials per agent and case. Default: 1, and 2 when tasks are validated."""
     concurrency: _builtins.int
@@ -329,6 +355,13 @@ class RunSpec(_message.Message):
     def skipped_tasks(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Leave out the tasks whose names match one of these glob patterns."""
 
+    @_builtins.property
+    def labels(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """Names and values to find the run by. Proctor's commands and Python client add `commit` and
+        `branch` in a git repository. At most 50. A key has at most 64 letters, digits and `_.-/`, and a
+        value has at most 256 characters.
+        """
+
     def __init__(
         self,
         *,
@@ -354,10 +387,11 @@ class RunSpec(_message.Message):
         skipped_tasks: _abc.Iterable[_builtins.str] | None = ...,
         reward: _builtins.str = ...,
         skip_unsupported: _builtins.bool = ...,
+        labels: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["baseline", b"baseline", "benchmark", b"benchmark", "extension", b"extension", "judge", b"judge", "sheet", b"sheet", "testing", b"testing", "user", b"user"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agents", b"agents", "baseline", b"baseline", "benchmark", b"benchmark", "budget_usd", b"budget_usd", "concurrency", b"concurrency", "extension", b"extension", "judge", b"judge", "left_out", b"left_out", "mode", b"mode", "notes", b"notes", "prices", b"prices", "repeats", b"repeats", "reward", b"reward", "self_report", b"self_report", "sheet", b"sheet", "skip_unsupported", b"skip_unsupported", "skipped_tasks", b"skipped_tasks", "tags", b"tags", "tasks", b"tasks", "testing", b"testing", "timeout_seconds", b"timeout_seconds", "user", b"user"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agents", b"agents", "baseline", b"baseline", "benchmark", b"benchmark", "budget_usd", b"budget_usd", "concurrency", b"concurrency", "extension", b"extension", "judge", b"judge", "labels", b"labels", "left_out", b"left_out", "mode", b"mode", "notes", b"notes", "prices", b"prices", "repeats", b"repeats", "reward", b"reward", "self_report", b"self_report", "sheet", b"sheet", "skip_unsupported", b"skip_unsupported", "skipped_tasks", b"skipped_tasks", "tags", b"tags", "tasks", b"tasks", "testing", b"testing", "timeout_seconds", b"timeout_seconds", "user", b"user"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -525,6 +559,7 @@ class RunEvent(_message.Message):
     STEP_FINISHED_FIELD_NUMBER: _builtins.int
     ATTEMPT_FINISHED_FIELD_NUMBER: _builtins.int
     TRIAL_FINISHED_FIELD_NUMBER: _builtins.int
+    AGENT_STEPPED_FIELD_NUMBER: _builtins.int
     SPENT_USD_FIELD_NUMBER: _builtins.int
     run_id: _builtins.str
     """The run."""
@@ -560,6 +595,10 @@ class RunEvent(_message.Message):
     def trial_finished(self) -> _trial_pb2.Trial:
         """A trial was scored. Once per trial. ListTrials has its logs and details."""
 
+    @_builtins.property
+    def agent_stepped(self) -> Global___AgentStepEvent:
+        """A coding agent said or did something."""
+
     def __init__(
         self,
         *,
@@ -572,13 +611,14 @@ class RunEvent(_message.Message):
         step_finished: Global___StepEvent | None = ...,
         attempt_finished: Global___AttemptEvent | None = ...,
         trial_finished: _trial_pb2.Trial | None = ...,
+        agent_stepped: Global___AgentStepEvent | None = ...,
         spent_usd: _builtins.float = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["attempt_finished", b"attempt_finished", "kind", b"kind", "run_ended", b"run_ended", "run_started", b"run_started", "step_finished", b"step_finished", "step_progressed", b"step_progressed", "time", b"time", "trial_finished", b"trial_finished"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["agent_stepped", b"agent_stepped", "attempt_finished", b"attempt_finished", "kind", b"kind", "run_ended", b"run_ended", "run_started", b"run_started", "step_finished", b"step_finished", "step_progressed", b"step_progressed", "time", b"time", "trial_finished", b"trial_finished"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt_finished", b"attempt_finished", "kind", b"kind", "run_ended", b"run_ended", "run_id", b"run_id", "run_started", b"run_started", "sequence", b"sequence", "spent_usd", b"spent_usd", "step_finished", b"step_finished", "step_progressed", b"step_progressed", "time", b"time", "trial_finished", b"trial_finished"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_stepped", b"agent_stepped", "attempt_finished", b"attempt_finished", "kind", b"kind", "run_ended", b"run_ended", "run_id", b"run_id", "run_started", b"run_started", "sequence", b"sequence", "spent_usd", b"spent_usd", "step_finished", b"step_finished", "step_progressed", b"step_progressed", "time", b"time", "trial_finished", b"trial_finished"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["run_started", "run_ended", "step_progressed", "step_finished", "attempt_finished", "trial_finished"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["run_started", "run_ended", "step_progressed", "step_finished", "attempt_finished", "trial_finished", "agent_stepped"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
@@ -621,6 +661,42 @@ class StepEvent(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___StepEvent: _TypeAlias = StepEvent  # noqa: Y015
+
+@_typing.final
+class AgentStepEvent(_message.Message):
+    """A step of a coding agent that is still at work."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TRIAL_FIELD_NUMBER: _builtins.int
+    STEP_FIELD_NUMBER: _builtins.int
+    TITLE_FIELD_NUMBER: _builtins.int
+    LIVE_FIELD_NUMBER: _builtins.int
+    trial: _builtins.int
+    """The trial's number."""
+    step: _builtins.str
+    """Identifies the run's step in which the agent works."""
+    title: _builtins.str
+    """A label for people, which says whose step this is."""
+    @_builtins.property
+    def live(self) -> _trajectory_pb2.LiveStep:
+        """What the agent said or did."""
+
+    def __init__(
+        self,
+        *,
+        trial: _builtins.int = ...,
+        step: _builtins.str = ...,
+        title: _builtins.str = ...,
+        live: _trajectory_pb2.LiveStep | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["live", b"live"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["live", b"live", "step", b"step", "title", b"title", "trial", b"trial"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___AgentStepEvent: _TypeAlias = AgentStepEvent  # noqa: Y015
 
 @_typing.final
 class AttemptEvent(_message.Message):

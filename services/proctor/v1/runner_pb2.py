@@ -29,10 +29,11 @@ from proctor.v1 import preflight_pb2 as proctor_dot_v1_dot_preflight__pb2
 from proctor.v1 import step_pb2 as proctor_dot_v1_dot_step__pb2
 from proctor.v1 import suite_pb2 as proctor_dot_v1_dot_suite__pb2
 from proctor.v1 import task_pb2 as proctor_dot_v1_dot_task__pb2
+from proctor.v1 import trajectory_pb2 as proctor_dot_v1_dot_trajectory__pb2
 from proctor.v1 import trial_pb2 as proctor_dot_v1_dot_trial__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17proctor/v1/runner.proto\x12\nproctor.v1\x1a\x16proctor/v1/agent.proto\x1a\x1aproctor/v1/benchmark.proto\x1a\x16proctor/v1/model.proto\x1a\x1aproctor/v1/preflight.proto\x1a\x15proctor/v1/step.proto\x1a\x16proctor/v1/suite.proto\x1a\x15proctor/v1/task.proto\x1a\x16proctor/v1/trial.proto\"\xda\x03\n\x0fRunAgentRequest\x12 \n\x04step\x18\x01 \x01(\x0b\x32\x12.proctor.v1.StepId\x12\"\n\x05\x61gent\x18\x02 \x01(\x0b\x32\x11.proctor.v1.AgentH\x00\x12/\n\x0estored_program\x18\x03 \x01(\x0b\x32\x15.proctor.v1.ReferenceH\x00\x12\x31\n\rstored_change\x18\x04 \x01(\x0b\x32\x18.proctor.v1.StoredChangeH\x00\x12\x0e\n\x06prompt\x18\x05 \x01(\t\x12\x18\n\x10workspace_digest\x18\x06 \x01(\t\x12\x17\n\x0ftimeout_seconds\x18\x07 \x01(\x01\x12\x0c\n\x04port\x18\x08 \x01(\x05\x12\x37\n\x06prices\x18\t \x03(\x0b\x32\'.proctor.v1.RunAgentRequest.PricesEntry\x12\x12\n\nbudget_usd\x18\n \x01(\x01\x12\x15\n\rprints_answer\x18\x0b \x01(\x08\x12\x1c\n\x03\x61pp\x18\x0c \x01(\x0b\x32\x0f.proctor.v1.App\x1a@\n\x0bPricesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12 \n\x05value\x18\x02 \x01(\x0b\x32\x11.proctor.v1.Price:\x02\x38\x01\x42\x08\n\x06worker\"\x81\x01\n\x10RunAgentResponse\x12\x12\n\x08progress\x18\x01 \x01(\tH\x00\x12)\n\x06result\x18\x02 \x01(\x0b\x32\x17.proctor.v1.AgentResultH\x00\x12$\n\x06\x63harge\x18\x03 \x01(\x0b\x32\x12.proctor.v1.ChargeH\x00\x42\x08\n\x06update\">\n\x10\x41skAgentsRequest\x12*\n\x05items\x18\x01 \x03(\x0b\x32\x1b.proctor.v1.AskAgentRequest\"@\n\x11\x41skAgentsResponse\x12+\n\x05items\x18\x01 \x03(\x0b\x32\x1c.proctor.v1.AskAgentResponse\"\xa8\x03\n\x0f\x41skAgentRequest\x12\n\n\x02id\x18\x01 \x01(\x03\x12 \n\x05\x61gent\x18\x02 \x01(\x0b\x32\x11.proctor.v1.Agent\x12&\n\x08question\x18\x03 \x01(\x0b\x32\x14.proctor.v1.Question\x12\x17\n\x0ftimeout_seconds\x18\x04 \x01(\x01\x12\x37\n\x06prices\x18\x05 \x03(\x0b\x32\'.proctor.v1.AskAgentRequest.PricesEntry\x12\x12\n\nbudget_usd\x18\x06 \x01(\x01\x12 \n\x04step\x18\x07 \x01(\x0b\x32\x12.proctor.v1.StepId\x12\x15\n\rneeds_latency\x18\x08 \x01(\x08\x12\x1f\n\x04user\x18\t \x01(\x0b\x32\x11.proctor.v1.Model\x12#\n\x04\x63ode\x18\n \x01(\x0b\x32\x15.proctor.v1.SuiteCode\x12\x18\n\x10needs_trajectory\x18\x0b \x01(\x08\x1a@\n\x0bPricesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12 \n\x05value\x18\x02 \x01(\x0b\x32\x11.proctor.v1.Price:\x02\x38\x01\"v\n\x10\x41skAgentResponse\x12\n\n\x02id\x18\x01 \x01(\x03\x12$\n\x06result\x18\x02 \x01(\x0b\x32\x12.proctor.v1.AnswerH\x00\x12&\n\x05\x66\x61ult\x18\x03 \x01(\x0b\x32\x15.proctor.v1.StepFaultH\x00\x42\x08\n\x06\x65nding\"?\n\x13\x41skInSandboxRequest\x12(\n\x03\x61sk\x18\x01 \x01(\x0b\x32\x1b.proctor.v1.AskAgentRequest\"\x80\x01\n\x14\x41skInSandboxResponse\x12\x12\n\x08progress\x18\x01 \x01(\tH\x00\x12$\n\x06result\x18\x02 \x01(\x0b\x32\x12.proctor.v1.AnswerH\x00\x12$\n\x06\x63harge\x18\x03 \x01(\x0b\x32\x12.proctor.v1.ChargeH\x00\x42\x08\n\x06update\"5\n\x11\x43heckAgentRequest\x12 \n\x05\x61gent\x18\x01 \x01(\x0b\x32\x11.proctor.v1.Agent\"\x14\n\x12\x43heckAgentResponse\"T\n\x11\x43heckImageRequest\x12\x1c\n\x03\x61pp\x18\x01 \x01(\x0b\x32\x0f.proctor.v1.App\x12!\n\x06\x61gents\x18\x02 \x03(\x0b\x32\x11.proctor.v1.Agent\"\x14\n\x12\x43heckImageResponse\"\x9d\x01\n\x10RunChecksRequest\x12 \n\x04step\x18\x01 \x01(\x0b\x32\x12.proctor.v1.StepId\x12#\n\x04\x63ode\x18\x02 \x01(\x0b\x32\x15.proctor.v1.SuiteCode\x12\x1e\n\x04\x63\x61se\x18\x03 \x01(\x0b\x32\x10.proctor.v1.Case\x12\"\n\x06\x61nswer\x18\x04 \x01(\x0b\x32\x12.proctor.v1.Answer\"\x83\x01\n\x11RunChecksResponse\x12\x12\n\x08progress\x18\x01 \x01(\tH\x00\x12*\n\x06result\x18\x02 \x01(\x0b\x32\x18.proctor.v1.CheckResultsH\x00\x12$\n\x06\x63harge\x18\x03 \x01(\x0b\x32\x12.proctor.v1.ChargeH\x00\x42\x08\n\x06update\"\x9b\x02\n\x0eRunTaskRequest\x12 \n\x04step\x18\x01 \x01(\x0b\x32\x12.proctor.v1.StepId\x12\x1e\n\x04task\x18\x02 \x01(\x0b\x32\x10.proctor.v1.Task\x12 \n\x05\x61gent\x18\x03 \x01(\x0b\x32\x11.proctor.v1.Agent\x12\x17\n\x0ftimeout_seconds\x18\x04 \x01(\x01\x12\x36\n\x06prices\x18\x05 \x03(\x0b\x32&.proctor.v1.RunTaskRequest.PricesEntry\x12\x12\n\nbudget_usd\x18\x06 \x01(\x01\x1a@\n\x0bPricesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12 \n\x05value\x18\x02 \x01(\x0b\x32\x11.proctor.v1.Price:\x02\x38\x01\"|\n\x0fRunTaskResponse\x12\x12\n\x08progress\x18\x01 \x01(\tH\x00\x12%\n\x06result\x18\x02 \x01(\x0b\x32\x13.proctor.v1.TaskRunH\x00\x12$\n\x06\x63harge\x18\x03 \x01(\x0b\x32\x12.proctor.v1.ChargeH\x00\x42\x08\n\x06update\"\xe5\x02\n\x07TaskRun\x12$\n\x07outcome\x18\x01 \x01(\x0e\x32\x13.proctor.v1.Outcome\x12\x0e\n\x06reason\x18\x02 \x01(\t\x12\x11\n\tretryable\x18\x03 \x01(\x08\x12\x16\n\x0e\x63ounts_as_zero\x18\x04 \x01(\x08\x12\x10\n\x08is_final\x18\x05 \x01(\x08\x12&\n\x06result\x18\x06 \x01(\x0b\x32\x16.proctor.v1.TaskResult\x12&\n\x05\x62uild\x18\x07 \x01(\x0b\x32\x17.proctor.v1.AgentResult\x12 \n\x05spend\x18\x08 \x01(\x0b\x32\x11.proctor.v1.Spend\x12)\n\x0everifier_spend\x18\t \x01(\x0b\x32\x11.proctor.v1.Spend\x12\x1a\n\x12\x61\x62\x61ndoned_cost_usd\x18\n \x01(\x01\x12\x18\n\x10\x66\x61iled_downloads\x18\x0b \x03(\t\x12\x14\n\x0clacks_reward\x18\x0c \x01(\x08\"W\n\x11\x43heckTasksRequest\x12\x1f\n\x05tasks\x18\x01 \x03(\x0b\x32\x10.proctor.v1.Task\x12!\n\x06\x61gents\x18\x02 \x03(\x0b\x32\x11.proctor.v1.Agent\"\x14\n\x12\x43heckTasksResponse2\x8c\x07\n\rRunnerService\x12G\n\x08RunAgent\x12\x1b.proctor.v1.RunAgentRequest\x1a\x1c.proctor.v1.RunAgentResponse0\x01\x12L\n\tAskAgents\x12\x1c.proctor.v1.AskAgentsRequest\x1a\x1d.proctor.v1.AskAgentsResponse(\x01\x30\x01\x12S\n\x0c\x41skInSandbox\x12\x1f.proctor.v1.AskInSandboxRequest\x1a .proctor.v1.AskInSandboxResponse0\x01\x12J\n\tRunChecks\x12\x1c.proctor.v1.RunChecksRequest\x1a\x1d.proctor.v1.RunChecksResponse0\x01\x12\x44\n\x07RunTask\x12\x1a.proctor.v1.RunTaskRequest\x1a\x1b.proctor.v1.RunTaskResponse0\x01\x12K\n\nCheckTasks\x12\x1d.proctor.v1.CheckTasksRequest\x1a\x1e.proctor.v1.CheckTasksResponse\x12K\n\nCheckAgent\x12\x1d.proctor.v1.CheckAgentRequest\x1a\x1e.proctor.v1.CheckAgentResponse\x12K\n\nCheckImage\x12\x1d.proctor.v1.CheckImageRequest\x1a\x1e.proctor.v1.CheckImageResponse\x12\x43\n\nCheckModel\x12\x1d.proctor.v1.CheckModelRequest\x1a\x16.proctor.v1.ModelCheck\x12\x37\n\x07GetLoad\x12\x1a.proctor.v1.GetLoadRequest\x1a\x10.proctor.v1.Load\x12H\n\tListSteps\x12\x1c.proctor.v1.ListStepsRequest\x1a\x1d.proctor.v1.ListStepsResponse\x12N\n\x0b\x43\x61ncelSteps\x12\x1e.proctor.v1.CancelStepsRequest\x1a\x1f.proctor.v1.CancelStepsResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17proctor/v1/runner.proto\x12\nproctor.v1\x1a\x16proctor/v1/agent.proto\x1a\x1aproctor/v1/benchmark.proto\x1a\x16proctor/v1/model.proto\x1a\x1aproctor/v1/preflight.proto\x1a\x15proctor/v1/step.proto\x1a\x16proctor/v1/suite.proto\x1a\x15proctor/v1/task.proto\x1a\x1bproctor/v1/trajectory.proto\x1a\x16proctor/v1/trial.proto\"\xda\x03\n\x0fRunAgentRequest\x12 \n\x04step\x18\x01 \x01(\x0b\x32\x12.proctor.v1.StepId\x12\"\n\x05\x61gent\x18\x02 \x01(\x0b\x32\x11.proctor.v1.AgentH\x00\x12/\n\x0estored_program\x18\x03 \x01(\x0b\x32\x15.proctor.v1.ReferenceH\x00\x12\x31\n\rstored_change\x18\x04 \x01(\x0b\x32\x18.proctor.v1.StoredChangeH\x00\x12\x0e\n\x06prompt\x18\x05 \x01(\t\x12\x18\n\x10workspace_digest\x18\x06 \x01(\t\x12\x17\n\x0ftimeout_seconds\x18\x07 \x01(\x01\x12\x0c\n\x04port\x18\x08 \x01(\x05\x12\x37\n\x06prices\x18\t \x03(\x0b\x32\'.proctor.v1.RunAgentRequest.PricesEntry\x12\x12\n\nbudget_usd\x18\n \x01(\x01\x12\x15\n\rprints_answer\x18\x0b \x01(\x08\x12\x1c\n\x03\x61pp\x18\x0c \x01(\x0b\x32\x0f.proctor.v1.App\x1a@\n\x0bPricesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12 \n\x05value\x18\x02 \x01(\x0b\x32\x11.proctor.v1.Price:\x02\x38\x01\x42\x08\n\x06worker\"\xa7\x01\n\x10RunAgentResponse\x12\x12\n\x08progress\x18\x01 \x01(\tH\x00\x12)\n\x06result\x18\x02 \x01(\x0b\x32\x17.proctor.v1.AgentResultH\x00\x12$\n\x06\x63harge\x18\x03 \x01(\x0b\x32\x12.proctor.v1.ChargeH\x00\x12$\n\x04live\x18\x04 \x01(\x0b\x32\x14.proctor.v1.LiveStepH\x00\x42\x08\n\x06update\">\n\x10\x41skAgentsRequest\x12*\n\x05items\x18\x01 \x03(\x0b\x32\x1b.proctor.v1.AskAgentRequest\"@\n\x11\x41skAgentsResponse\x12+\n\x05items\x18\x01 \x03(\x0b\x32\x1c.proctor.v1.AskAgentResponse\"\xa8\x03\n\x0f\x41skAgentRequest\x12\n\n\x02id\x18\x01 \x01(\x03\x12 \n\x05\x61gent\x18\x02 \x01(\x0b\x32\x11.proctor.v1.Agent\x12&\n\x08question\x18\x03 \x01(\x0b\x32\x14.proctor.v1.Question\x12\x17\n\x0ftimeout_seconds\x18\x04 \x01(\x01\x12\x37\n\x06prices\x18\x05 \x03(\x0b\x32\'.proctor.v1.AskAgentRequest.PricesEntry\x12\x12\n\nbudget_usd\x18\x06 \x01(\x01\x12 \n\x04step\x18\x07 \x01(\x0b\x32\x12.proctor.v1.StepId\x12\x15\n\rneeds_latency\x18\x08 \x01(\x08\x12\x1f\n\x04user\x18\t \x01(\x0b\x32\x11.proctor.v1.Model\x12#\n\x04\x63ode\x18\n \x01(\x0b\x32\x15.proctor.v1.SuiteCode\x12\x18\n\x10needs_trajectory\x18\x0b \x01(\x08\x1a@\n\x0bPricesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12 \n\x05value\x18\x02 \x01(\x0b\x32\x11.proctor.v1.Price:\x02\x38\x01\"v\n\x10\x41skAgentResponse\x12\n\n\x02id\x18\x01 \x01(\x03\x12$\n\x06result\x18\x02 \x01(\x0b\x32\x12.proctor.v1.AnswerH\x00\x12&\n\x05\x66\x61ult\x18\x03 \x01(\x0b\x32\x15.proctor.v1.StepFaultH\x00\x42\x08\n\x06\x65nding\"?\n\x13\x41skInSandboxRequest\x12(\n\x03\x61sk\x18\x01 \x01(\x0b\x32\x1b.proctor.v1.AskAgentRequest\"\x80\x01\n\x14\x41skInSandboxResponse\x12\x12\n\x08progress\x18\x01 \x01(\tH\x00\x12$\n\x06result\x18\x02 \x01(\x0b\x32\x12.proctor.v1.AnswerH\x00\x12$\n\x06\x63harge\x18\x03 \x01(\x0b\x32\x12.proctor.v1.ChargeH\x00\x42\x08\n\x06update\"5\n\x11\x43heckAgentRequest\x12 \n\x05\x61gent\x18\x01 \x01(\x0b\x32\x11.proctor.v1.Agent\"\x14\n\x12\x43heckAgentResponse\"T\n\x11\x43heckImageRequest\x12\x1c\n\x03\x61pp\x18\x01 \x01(\x0b\x32\x0f.proctor.v1.App\x12!\n\x06\x61gents\x18\x02 \x03(\x0b\x32\x11.proctor.v1.Agent\"\x14\n\x12\x43heckImageResponse\"\x9d\x01\n\x10RunChecksRequest\x12 \n\x04step\x18\x01 \x01(\x0b\x32\x12.proctor.v1.StepId\x12#\n\x04\x63ode\x18\x02 \x01(\x0b\x32\x15.proctor.v1.SuiteCode\x12\x1e\n\x04\x63\x61se\x18\x03 \x01(\x0b\x32\x10.proctor.v1.Case\x12\"\n\x06\x61nswer\x18\x04 \x01(\x0b\x32\x12.proctor.v1.Answer\"\x83\x01\n\x11RunChecksResponse\x12\x12\n\x08progress\x18\x01 \x01(\tH\x00\x12*\n\x06result\x18\x02 \x01(\x0b\x32\x18.proctor.v1.CheckResultsH\x00\x12$\n\x06\x63harge\x18\x03 \x01(\x0b\x32\x12.proctor.v1.ChargeH\x00\x42\x08\n\x06update\"\x9b\x02\n\x0eRunTaskRequest\x12 \n\x04step\x18\x01 \x01(\x0b\x32\x12.proctor.v1.StepId\x12\x1e\n\x04task\x18\x02 \x01(\x0b\x32\x10.proctor.v1.Task\x12 \n\x05\x61gent\x18\x03 \x01(\x0b\x32\x11.proctor.v1.Agent\x12\x17\n\x0ftimeout_seconds\x18\x04 \x01(\x01\x12\x36\n\x06prices\x18\x05 \x03(\x0b\x32&.proctor.v1.RunTaskRequest.PricesEntry\x12\x12\n\nbudget_usd\x18\x06 \x01(\x01\x1a@\n\x0bPricesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12 \n\x05value\x18\x02 \x01(\x0b\x32\x11.proctor.v1.Price:\x02\x38\x01\"\xa2\x01\n\x0fRunTaskResponse\x12\x12\n\x08progress\x18\x01 \x01(\tH\x00\x12%\n\x06result\x18\x02 \x01(\x0b\x32\x13.proctor.v1.TaskRunH\x00\x12$\n\x06\x63harge\x18\x03 \x01(\x0b\x32\x12.proctor.v1.ChargeH\x00\x12$\n\x04live\x18\x04 \x01(\x0b\x32\x14.proctor.v1.LiveStepH\x00\x42\x08\n\x06update\"\xe5\x02\n\x07TaskRun\x12$\n\x07outcome\x18\x01 \x01(\x0e\x32\x13.proctor.v1.Outcome\x12\x0e\n\x06reason\x18\x02 \x01(\t\x12\x11\n\tretryable\x18\x03 \x01(\x08\x12\x16\n\x0e\x63ounts_as_zero\x18\x04 \x01(\x08\x12\x10\n\x08is_final\x18\x05 \x01(\x08\x12&\n\x06result\x18\x06 \x01(\x0b\x32\x16.proctor.v1.TaskResult\x12&\n\x05\x62uild\x18\x07 \x01(\x0b\x32\x17.proctor.v1.AgentResult\x12 \n\x05spend\x18\x08 \x01(\x0b\x32\x11.proctor.v1.Spend\x12)\n\x0everifier_spend\x18\t \x01(\x0b\x32\x11.proctor.v1.Spend\x12\x1a\n\x12\x61\x62\x61ndoned_cost_usd\x18\n \x01(\x01\x12\x18\n\x10\x66\x61iled_downloads\x18\x0b \x03(\t\x12\x14\n\x0clacks_reward\x18\x0c \x01(\x08\"W\n\x11\x43heckTasksRequest\x12\x1f\n\x05tasks\x18\x01 \x03(\x0b\x32\x10.proctor.v1.Task\x12!\n\x06\x61gents\x18\x02 \x03(\x0b\x32\x11.proctor.v1.Agent\"\x14\n\x12\x43heckTasksResponse2\x8c\x07\n\rRunnerService\x12G\n\x08RunAgent\x12\x1b.proctor.v1.RunAgentRequest\x1a\x1c.proctor.v1.RunAgentResponse0\x01\x12L\n\tAskAgents\x12\x1c.proctor.v1.AskAgentsRequest\x1a\x1d.proctor.v1.AskAgentsResponse(\x01\x30\x01\x12S\n\x0c\x41skInSandbox\x12\x1f.proctor.v1.AskInSandboxRequest\x1a .proctor.v1.AskInSandboxResponse0\x01\x12J\n\tRunChecks\x12\x1c.proctor.v1.RunChecksRequest\x1a\x1d.proctor.v1.RunChecksResponse0\x01\x12\x44\n\x07RunTask\x12\x1a.proctor.v1.RunTaskRequest\x1a\x1b.proctor.v1.RunTaskResponse0\x01\x12K\n\nCheckTasks\x12\x1d.proctor.v1.CheckTasksRequest\x1a\x1e.proctor.v1.CheckTasksResponse\x12K\n\nCheckAgent\x12\x1d.proctor.v1.CheckAgentRequest\x1a\x1e.proctor.v1.CheckAgentResponse\x12K\n\nCheckImage\x12\x1d.proctor.v1.CheckImageRequest\x1a\x1e.proctor.v1.CheckImageResponse\x12\x43\n\nCheckModel\x12\x1d.proctor.v1.CheckModelRequest\x1a\x16.proctor.v1.ModelCheck\x12\x37\n\x07GetLoad\x12\x1a.proctor.v1.GetLoadRequest\x1a\x10.proctor.v1.Load\x12H\n\tListSteps\x12\x1c.proctor.v1.ListStepsRequest\x1a\x1d.proctor.v1.ListStepsResponse\x12N\n\x0b\x43\x61ncelSteps\x12\x1e.proctor.v1.CancelStepsRequest\x1a\x1f.proctor.v1.CancelStepsResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -45,50 +46,50 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_ASKAGENTREQUEST_PRICESENTRY']._serialized_options = b'8\001'
   _globals['_RUNTASKREQUEST_PRICESENTRY']._loaded_options = None
   _globals['_RUNTASKREQUEST_PRICESENTRY']._serialized_options = b'8\001'
-  _globals['_RUNAGENTREQUEST']._serialized_start=238
-  _globals['_RUNAGENTREQUEST']._serialized_end=712
-  _globals['_RUNAGENTREQUEST_PRICESENTRY']._serialized_start=638
-  _globals['_RUNAGENTREQUEST_PRICESENTRY']._serialized_end=702
-  _globals['_RUNAGENTRESPONSE']._serialized_start=715
-  _globals['_RUNAGENTRESPONSE']._serialized_end=844
-  _globals['_ASKAGENTSREQUEST']._serialized_start=846
-  _globals['_ASKAGENTSREQUEST']._serialized_end=908
-  _globals['_ASKAGENTSRESPONSE']._serialized_start=910
-  _globals['_ASKAGENTSRESPONSE']._serialized_end=974
-  _globals['_ASKAGENTREQUEST']._serialized_start=977
-  _globals['_ASKAGENTREQUEST']._serialized_end=1401
-  _globals['_ASKAGENTREQUEST_PRICESENTRY']._serialized_start=638
-  _globals['_ASKAGENTREQUEST_PRICESENTRY']._serialized_end=702
-  _globals['_ASKAGENTRESPONSE']._serialized_start=1403
-  _globals['_ASKAGENTRESPONSE']._serialized_end=1521
-  _globals['_ASKINSANDBOXREQUEST']._serialized_start=1523
-  _globals['_ASKINSANDBOXREQUEST']._serialized_end=1586
-  _globals['_ASKINSANDBOXRESPONSE']._serialized_start=1589
-  _globals['_ASKINSANDBOXRESPONSE']._serialized_end=1717
-  _globals['_CHECKAGENTREQUEST']._serialized_start=1719
-  _globals['_CHECKAGENTREQUEST']._serialized_end=1772
-  _globals['_CHECKAGENTRESPONSE']._serialized_start=1774
-  _globals['_CHECKAGENTRESPONSE']._serialized_end=1794
-  _globals['_CHECKIMAGEREQUEST']._serialized_start=1796
-  _globals['_CHECKIMAGEREQUEST']._serialized_end=1880
-  _globals['_CHECKIMAGERESPONSE']._serialized_start=1882
-  _globals['_CHECKIMAGERESPONSE']._serialized_end=1902
-  _globals['_RUNCHECKSREQUEST']._serialized_start=1905
-  _globals['_RUNCHECKSREQUEST']._serialized_end=2062
-  _globals['_RUNCHECKSRESPONSE']._serialized_start=2065
-  _globals['_RUNCHECKSRESPONSE']._serialized_end=2196
-  _globals['_RUNTASKREQUEST']._serialized_start=2199
-  _globals['_RUNTASKREQUEST']._serialized_end=2482
-  _globals['_RUNTASKREQUEST_PRICESENTRY']._serialized_start=638
-  _globals['_RUNTASKREQUEST_PRICESENTRY']._serialized_end=702
-  _globals['_RUNTASKRESPONSE']._serialized_start=2484
-  _globals['_RUNTASKRESPONSE']._serialized_end=2608
-  _globals['_TASKRUN']._serialized_start=2611
-  _globals['_TASKRUN']._serialized_end=2968
-  _globals['_CHECKTASKSREQUEST']._serialized_start=2970
-  _globals['_CHECKTASKSREQUEST']._serialized_end=3057
-  _globals['_CHECKTASKSRESPONSE']._serialized_start=3059
-  _globals['_CHECKTASKSRESPONSE']._serialized_end=3079
-  _globals['_RUNNERSERVICE']._serialized_start=3082
-  _globals['_RUNNERSERVICE']._serialized_end=3990
+  _globals['_RUNAGENTREQUEST']._serialized_start=267
+  _globals['_RUNAGENTREQUEST']._serialized_end=741
+  _globals['_RUNAGENTREQUEST_PRICESENTRY']._serialized_start=667
+  _globals['_RUNAGENTREQUEST_PRICESENTRY']._serialized_end=731
+  _globals['_RUNAGENTRESPONSE']._serialized_start=744
+  _globals['_RUNAGENTRESPONSE']._serialized_end=911
+  _globals['_ASKAGENTSREQUEST']._serialized_start=913
+  _globals['_ASKAGENTSREQUEST']._serialized_end=975
+  _globals['_ASKAGENTSRESPONSE']._serialized_start=977
+  _globals['_ASKAGENTSRESPONSE']._serialized_end=1041
+  _globals['_ASKAGENTREQUEST']._serialized_start=1044
+  _globals['_ASKAGENTREQUEST']._serialized_end=1468
+  _globals['_ASKAGENTREQUEST_PRICESENTRY']._serialized_start=667
+  _globals['_ASKAGENTREQUEST_PRICESENTRY']._serialized_end=731
+  _globals['_ASKAGENTRESPONSE']._serialized_start=1470
+  _globals['_ASKAGENTRESPONSE']._serialized_end=1588
+  _globals['_ASKINSANDBOXREQUEST']._serialized_start=1590
+  _globals['_ASKINSANDBOXREQUEST']._serialized_end=1653
+  _globals['_ASKINSANDBOXRESPONSE']._serialized_start=1656
+  _globals['_ASKINSANDBOXRESPONSE']._serialized_end=1784
+  _globals['_CHECKAGENTREQUEST']._serialized_start=1786
+  _globals['_CHECKAGENTREQUEST']._serialized_end=1839
+  _globals['_CHECKAGENTRESPONSE']._serialized_start=1841
+  _globals['_CHECKAGENTRESPONSE']._serialized_end=1861
+  _globals['_CHECKIMAGEREQUEST']._serialized_start=1863
+  _globals['_CHECKIMAGEREQUEST']._serialized_end=1947
+  _globals['_CHECKIMAGERESPONSE']._serialized_start=1949
+  _globals['_CHECKIMAGERESPONSE']._serialized_end=1969
+  _globals['_RUNCHECKSREQUEST']._serialized_start=1972
+  _globals['_RUNCHECKSREQUEST']._serialized_end=2129
+  _globals['_RUNCHECKSRESPONSE']._serialized_start=2132
+  _globals['_RUNCHECKSRESPONSE']._serialized_end=2263
+  _globals['_RUNTASKREQUEST']._serialized_start=2266
+  _globals['_RUNTASKREQUEST']._serialized_end=2549
+  _globals['_RUNTASKREQUEST_PRICESENTRY']._serialized_start=667
+  _globals['_RUNTASKREQUEST_PRICESENTRY']._serialized_end=731
+  _globals['_RUNTASKRESPONSE']._serialized_start=2552
+  _globals['_RUNTASKRESPONSE']._serialized_end=2714
+  _globals['_TASKRUN']._serialized_start=2717
+  _globals['_TASKRUN']._serialized_end=3074
+  _globals['_CHECKTASKSREQUEST']._serialized_start=3076
+  _globals['_CHECKTASKSREQUEST']._serialized_end=3163
+  _globals['_CHECKTASKSRESPONSE']._serialized_start=3165
+  _globals['_CHECKTASKSRESPONSE']._serialized_end=3185
+  _globals['_RUNNERSERVICE']._serialized_start=3188
+  _globals['_RUNNERSERVICE']._serialized_end=4096
 # @@protoc_insertion_point(module_scope)

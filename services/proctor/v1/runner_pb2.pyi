@@ -13,6 +13,7 @@ from proctor.v1 import model_pb2 as _model_pb2
 from proctor.v1 import step_pb2 as _step_pb2
 from proctor.v1 import suite_pb2 as _suite_pb2
 from proctor.v1 import task_pb2 as _task_pb2
+from proctor.v1 import trajectory_pb2 as _trajectory_pb2
 from proctor.v1 import trial_pb2 as _trial_pb2
 import builtins as _builtins
 import sys
@@ -137,6 +138,7 @@ class RunAgentResponse(_message.Message):
     PROGRESS_FIELD_NUMBER: _builtins.int
     RESULT_FIELD_NUMBER: _builtins.int
     CHARGE_FIELD_NUMBER: _builtins.int
+    LIVE_FIELD_NUMBER: _builtins.int
     progress: _builtins.str
     """What the worker is doing now."""
     @_builtins.property
@@ -147,18 +149,23 @@ class RunAgentResponse(_message.Message):
     def charge(self) -> _step_pb2.Charge:
         """What the step has cost so far."""
 
+    @_builtins.property
+    def live(self) -> _trajectory_pb2.LiveStep:
+        """What the agent has just said or done."""
+
     def __init__(
         self,
         *,
         progress: _builtins.str = ...,
         result: _trial_pb2.AgentResult | None = ...,
         charge: _step_pb2.Charge | None = ...,
+        live: _trajectory_pb2.LiveStep | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["charge", b"charge", "progress", b"progress", "result", b"result", "update", b"update"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["charge", b"charge", "live", b"live", "progress", b"progress", "result", b"result", "update", b"update"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["charge", b"charge", "progress", b"progress", "result", b"result", "update", b"update"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["charge", b"charge", "live", b"live", "progress", b"progress", "result", b"result", "update", b"update"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_update: _TypeAlias = _typing.Literal["progress", "result", "charge"]  # noqa: Y015
+    _WhichOneofReturnType_update: _TypeAlias = _typing.Literal["progress", "result", "charge", "live"]  # noqa: Y015
     _WhichOneofArgType_update: _TypeAlias = _typing.Literal["update", b"update"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_update) -> _WhichOneofReturnType_update | None: ...
 
@@ -649,6 +656,7 @@ class RunTaskResponse(_message.Message):
     PROGRESS_FIELD_NUMBER: _builtins.int
     RESULT_FIELD_NUMBER: _builtins.int
     CHARGE_FIELD_NUMBER: _builtins.int
+    LIVE_FIELD_NUMBER: _builtins.int
     progress: _builtins.str
     """What the worker is doing now."""
     @_builtins.property
@@ -659,18 +667,23 @@ class RunTaskResponse(_message.Message):
     def charge(self) -> _step_pb2.Charge:
         """What the step has cost so far."""
 
+    @_builtins.property
+    def live(self) -> _trajectory_pb2.LiveStep:
+        """What the agent has just said or done."""
+
     def __init__(
         self,
         *,
         progress: _builtins.str = ...,
         result: Global___TaskRun | None = ...,
         charge: _step_pb2.Charge | None = ...,
+        live: _trajectory_pb2.LiveStep | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["charge", b"charge", "progress", b"progress", "result", b"result", "update", b"update"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["charge", b"charge", "live", b"live", "progress", b"progress", "result", b"result", "update", b"update"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["charge", b"charge", "progress", b"progress", "result", b"result", "update", b"update"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["charge", b"charge", "live", b"live", "progress", b"progress", "result", b"result", "update", b"update"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_update: _TypeAlias = _typing.Literal["progress", "result", "charge"]  # noqa: Y015
+    _WhichOneofReturnType_update: _TypeAlias = _typing.Literal["progress", "result", "charge", "live"]  # noqa: Y015
     _WhichOneofArgType_update: _TypeAlias = _typing.Literal["update", b"update"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_update) -> _WhichOneofReturnType_update | None: ...
 

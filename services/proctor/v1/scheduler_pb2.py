@@ -22,63 +22,73 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
+from proctor.v1 import browse_pb2 as proctor_dot_v1_dot_browse__pb2
+from proctor.v1 import history_pb2 as proctor_dot_v1_dot_history__pb2
 from proctor.v1 import model_pb2 as proctor_dot_v1_dot_model__pb2
 from proctor.v1 import rubric_pb2 as proctor_dot_v1_dot_rubric__pb2
 from proctor.v1 import run_pb2 as proctor_dot_v1_dot_run__pb2
 from proctor.v1 import trial_pb2 as proctor_dot_v1_dot_trial__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1aproctor/v1/scheduler.proto\x12\nproctor.v1\x1a\x16proctor/v1/model.proto\x1a\x17proctor/v1/rubric.proto\x1a\x14proctor/v1/run.proto\x1a\x16proctor/v1/trial.proto\"I\n\x10\x43reateRunRequest\x12!\n\x04spec\x18\x01 \x01(\x0b\x32\x13.proctor.v1.RunSpec\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"\xaf\x01\n\x0fRetryRunRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\x12\x12\n\nbudget_usd\x18\x03 \x01(\x01\x12 \n\x05judge\x18\x04 \x01(\x0b\x32\x11.proctor.v1.Model\x12!\n\x06tester\x18\x05 \x01(\x0b\x32\x11.proctor.v1.Model\x12\x1f\n\x04user\x18\x06 \x01(\x0b\x32\x11.proctor.v1.Model\"\xbf\x01\n\x11RescoreRunRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\x12\x12\n\nbudget_usd\x18\x03 \x01(\x01\x12 \n\x05judge\x18\x04 \x01(\x0b\x32\x11.proctor.v1.Model\x12.\n\tbenchmark\x18\x05 \x01(\x0b\x32\x1b.proctor.v1.BenchmarkSource\x12 \n\x05sheet\x18\x06 \x01(\x0b\x32\x11.proctor.v1.Sheet\"\x1f\n\rGetRunRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\"8\n\x0fListRunsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"J\n\x10ListRunsResponse\x12\x1d\n\x04runs\x18\x01 \x03(\x0b\x32\x0f.proctor.v1.Run\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"1\n\tRunEvents\x12$\n\x06\x65vents\x18\x01 \x03(\x0b\x32\x14.proctor.v1.RunEvent\"B\n\x18WatchRunInBatchesRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x16\n\x0e\x61\x66ter_sequence\x18\x02 \x01(\x03\"9\n\x0fWatchRunRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x16\n\x0e\x61\x66ter_sequence\x18\x02 \x01(\x03\"\"\n\x10\x43\x61ncelRunRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\"J\n\x11ListTrialsRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\x05\x12\x12\n\npage_token\x18\x03 \x01(\t\"P\n\x12ListTrialsResponse\x12!\n\x06trials\x18\x01 \x03(\x0b\x32\x11.proctor.v1.Trial\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"%\n\x13SummarizeRunRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\">\n\x14SummarizeRunResponse\x12&\n\tsummaries\x18\x01 \x03(\x0b\x32\x13.proctor.v1.Summary\">\n\x15ListBenchmarksRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"`\n\x16ListBenchmarksResponse\x12-\n\nbenchmarks\x18\x01 \x03(\x0b\x32\x19.proctor.v1.BenchmarkInfo\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"c\n\rBenchmarkInfo\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04kind\x18\x02 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x03 \x01(\t\x12\x12\n\nreferences\x18\x04 \x03(\t\x12\r\n\x05group\x18\x05 \x01(\t\"3\n\x0ePlanRunRequest\x12!\n\x04spec\x18\x01 \x01(\x0b\x32\x13.proctor.v1.RunSpec\"\x88\x01\n\x07RunPlan\x12\x1c\n\x03run\x18\x01 \x01(\x0b\x32\x0f.proctor.v1.Run\x12\'\n\testimates\x18\x02 \x03(\x0b\x32\x14.proctor.v1.Estimate\x12\x1f\n\x12\x65stimated_cost_usd\x18\x03 \x01(\x01H\x00\x88\x01\x01\x42\x15\n\x13_estimated_cost_usd\"y\n\x08\x45stimate\x12\r\n\x05\x61gent\x18\x01 \x01(\t\x12\x0e\n\x06trials\x18\x02 \x01(\x05\x12\x15\n\x08\x63ost_usd\x18\x03 \x01(\x01H\x00\x88\x01\x01\x12\x15\n\rsource_run_id\x18\x04 \x01(\t\x12\x13\n\x0b\x64ifferences\x18\x05 \x03(\tB\x0b\n\t_cost_usd\"\"\n\x10\x44\x65leteRunRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\"Q\n\x11\x44\x65leteRunResponse\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x17\n\x0f\x66reed_artifacts\x18\x02 \x01(\x05\x12\x13\n\x0b\x66reed_bytes\x18\x03 \x01(\x03\x32\x93\x07\n\x10SchedulerService\x12:\n\tCreateRun\x12\x1c.proctor.v1.CreateRunRequest\x1a\x0f.proctor.v1.Run\x12\x38\n\x08RetryRun\x12\x1b.proctor.v1.RetryRunRequest\x1a\x0f.proctor.v1.Run\x12<\n\nRescoreRun\x12\x1d.proctor.v1.RescoreRunRequest\x1a\x0f.proctor.v1.Run\x12\x34\n\x06GetRun\x12\x19.proctor.v1.GetRunRequest\x1a\x0f.proctor.v1.Run\x12\x45\n\x08ListRuns\x12\x1b.proctor.v1.ListRunsRequest\x1a\x1c.proctor.v1.ListRunsResponse\x12?\n\x08WatchRun\x12\x1b.proctor.v1.WatchRunRequest\x1a\x14.proctor.v1.RunEvent0\x01\x12R\n\x11WatchRunInBatches\x12$.proctor.v1.WatchRunInBatchesRequest\x1a\x15.proctor.v1.RunEvents0\x01\x12:\n\tCancelRun\x12\x1c.proctor.v1.CancelRunRequest\x1a\x0f.proctor.v1.Run\x12K\n\nListTrials\x12\x1d.proctor.v1.ListTrialsRequest\x1a\x1e.proctor.v1.ListTrialsResponse\x12Q\n\x0cSummarizeRun\x12\x1f.proctor.v1.SummarizeRunRequest\x1a .proctor.v1.SummarizeRunResponse\x12W\n\x0eListBenchmarks\x12!.proctor.v1.ListBenchmarksRequest\x1a\".proctor.v1.ListBenchmarksResponse\x12:\n\x07PlanRun\x12\x1a.proctor.v1.PlanRunRequest\x1a\x13.proctor.v1.RunPlan\x12H\n\tDeleteRun\x12\x1c.proctor.v1.DeleteRunRequest\x1a\x1d.proctor.v1.DeleteRunResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1aproctor/v1/scheduler.proto\x12\nproctor.v1\x1a\x17proctor/v1/browse.proto\x1a\x18proctor/v1/history.proto\x1a\x16proctor/v1/model.proto\x1a\x17proctor/v1/rubric.proto\x1a\x14proctor/v1/run.proto\x1a\x16proctor/v1/trial.proto\"I\n\x10\x43reateRunRequest\x12!\n\x04spec\x18\x01 \x01(\x0b\x32\x13.proctor.v1.RunSpec\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"\x97\x02\n\x0fRetryRunRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\x12\x12\n\nbudget_usd\x18\x03 \x01(\x01\x12 \n\x05judge\x18\x04 \x01(\x0b\x32\x11.proctor.v1.Model\x12!\n\x06tester\x18\x05 \x01(\x0b\x32\x11.proctor.v1.Model\x12\x1f\n\x04user\x18\x06 \x01(\x0b\x32\x11.proctor.v1.Model\x12\x37\n\x06labels\x18\x07 \x03(\x0b\x32\'.proctor.v1.RetryRunRequest.LabelsEntry\x1a-\n\x0bLabelsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xa9\x02\n\x11RescoreRunRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\x12\x12\n\nbudget_usd\x18\x03 \x01(\x01\x12 \n\x05judge\x18\x04 \x01(\x0b\x32\x11.proctor.v1.Model\x12.\n\tbenchmark\x18\x05 \x01(\x0b\x32\x1b.proctor.v1.BenchmarkSource\x12 \n\x05sheet\x18\x06 \x01(\x0b\x32\x11.proctor.v1.Sheet\x12\x39\n\x06labels\x18\x07 \x03(\x0b\x32).proctor.v1.RescoreRunRequest.LabelsEntry\x1a-\n\x0bLabelsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\x1f\n\rGetRunRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\"_\n\x0fListRunsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\x12%\n\x06\x66ilter\x18\x03 \x01(\x0b\x32\x15.proctor.v1.RunFilter\"q\n\x10ListRunsResponse\x12\x1d\n\x04runs\x18\x01 \x03(\x0b\x32\x0f.proctor.v1.Run\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12%\n\x06scores\x18\x03 \x03(\x0b\x32\x15.proctor.v1.RunScores\"1\n\tRunEvents\x12$\n\x06\x65vents\x18\x01 \x03(\x0b\x32\x14.proctor.v1.RunEvent\"B\n\x18WatchRunInBatchesRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x16\n\x0e\x61\x66ter_sequence\x18\x02 \x01(\x03\"9\n\x0fWatchRunRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x16\n\x0e\x61\x66ter_sequence\x18\x02 \x01(\x03\"\"\n\x10\x43\x61ncelRunRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\"\xae\x01\n\x11ListTrialsRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\x05\x12\x12\n\npage_token\x18\x03 \x01(\t\x12\'\n\x06\x66ilter\x18\x04 \x01(\x0b\x32\x17.proctor.v1.TrialFilter\x12\x0f\n\x07numbers\x18\x05 \x03(\x05\x12\x14\n\x0c\x61\x66ter_number\x18\x06 \x01(\x05\x12\x12\n\ndescending\x18\x07 \x01(\x08\"P\n\x12ListTrialsResponse\x12!\n\x06trials\x18\x01 \x03(\x0b\x32\x11.proctor.v1.Trial\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"%\n\x13SummarizeRunRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\">\n\x14SummarizeRunResponse\x12&\n\tsummaries\x18\x01 \x03(\x0b\x32\x13.proctor.v1.Summary\">\n\x15ListBenchmarksRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"`\n\x16ListBenchmarksResponse\x12-\n\nbenchmarks\x18\x01 \x03(\x0b\x32\x19.proctor.v1.BenchmarkInfo\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"c\n\rBenchmarkInfo\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04kind\x18\x02 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x03 \x01(\t\x12\x12\n\nreferences\x18\x04 \x03(\t\x12\r\n\x05group\x18\x05 \x01(\t\"3\n\x0ePlanRunRequest\x12!\n\x04spec\x18\x01 \x01(\x0b\x32\x13.proctor.v1.RunSpec\"\x88\x01\n\x07RunPlan\x12\x1c\n\x03run\x18\x01 \x01(\x0b\x32\x0f.proctor.v1.Run\x12\'\n\testimates\x18\x02 \x03(\x0b\x32\x14.proctor.v1.Estimate\x12\x1f\n\x12\x65stimated_cost_usd\x18\x03 \x01(\x01H\x00\x88\x01\x01\x42\x15\n\x13_estimated_cost_usd\"y\n\x08\x45stimate\x12\r\n\x05\x61gent\x18\x01 \x01(\t\x12\x0e\n\x06trials\x18\x02 \x01(\x05\x12\x15\n\x08\x63ost_usd\x18\x03 \x01(\x01H\x00\x88\x01\x01\x12\x15\n\rsource_run_id\x18\x04 \x01(\t\x12\x13\n\x0b\x64ifferences\x18\x05 \x03(\tB\x0b\n\t_cost_usd\"\"\n\x10\x44\x65leteRunRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\"Q\n\x11\x44\x65leteRunResponse\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x17\n\x0f\x66reed_artifacts\x18\x02 \x01(\x05\x12\x13\n\x0b\x66reed_bytes\x18\x03 \x01(\x03\x32\x93\x07\n\x10SchedulerService\x12:\n\tCreateRun\x12\x1c.proctor.v1.CreateRunRequest\x1a\x0f.proctor.v1.Run\x12\x38\n\x08RetryRun\x12\x1b.proctor.v1.RetryRunRequest\x1a\x0f.proctor.v1.Run\x12<\n\nRescoreRun\x12\x1d.proctor.v1.RescoreRunRequest\x1a\x0f.proctor.v1.Run\x12\x34\n\x06GetRun\x12\x19.proctor.v1.GetRunRequest\x1a\x0f.proctor.v1.Run\x12\x45\n\x08ListRuns\x12\x1b.proctor.v1.ListRunsRequest\x1a\x1c.proctor.v1.ListRunsResponse\x12?\n\x08WatchRun\x12\x1b.proctor.v1.WatchRunRequest\x1a\x14.proctor.v1.RunEvent0\x01\x12R\n\x11WatchRunInBatches\x12$.proctor.v1.WatchRunInBatchesRequest\x1a\x15.proctor.v1.RunEvents0\x01\x12:\n\tCancelRun\x12\x1c.proctor.v1.CancelRunRequest\x1a\x0f.proctor.v1.Run\x12K\n\nListTrials\x12\x1d.proctor.v1.ListTrialsRequest\x1a\x1e.proctor.v1.ListTrialsResponse\x12Q\n\x0cSummarizeRun\x12\x1f.proctor.v1.SummarizeRunRequest\x1a .proctor.v1.SummarizeRunResponse\x12W\n\x0eListBenchmarks\x12!.proctor.v1.ListBenchmarksRequest\x1a\".proctor.v1.ListBenchmarksResponse\x12:\n\x07PlanRun\x12\x1a.proctor.v1.PlanRunRequest\x1a\x13.proctor.v1.RunPlan\x12H\n\tDeleteRun\x12\x1c.proctor.v1.DeleteRunRequest\x1a\x1d.proctor.v1.DeleteRunResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'proctor.v1.scheduler_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_CREATERUNREQUEST']._serialized_start=137
-  _globals['_CREATERUNREQUEST']._serialized_end=210
-  _globals['_RETRYRUNREQUEST']._serialized_start=213
-  _globals['_RETRYRUNREQUEST']._serialized_end=388
-  _globals['_RESCORERUNREQUEST']._serialized_start=391
-  _globals['_RESCORERUNREQUEST']._serialized_end=582
-  _globals['_GETRUNREQUEST']._serialized_start=584
-  _globals['_GETRUNREQUEST']._serialized_end=615
-  _globals['_LISTRUNSREQUEST']._serialized_start=617
-  _globals['_LISTRUNSREQUEST']._serialized_end=673
-  _globals['_LISTRUNSRESPONSE']._serialized_start=675
-  _globals['_LISTRUNSRESPONSE']._serialized_end=749
-  _globals['_RUNEVENTS']._serialized_start=751
-  _globals['_RUNEVENTS']._serialized_end=800
-  _globals['_WATCHRUNINBATCHESREQUEST']._serialized_start=802
-  _globals['_WATCHRUNINBATCHESREQUEST']._serialized_end=868
-  _globals['_WATCHRUNREQUEST']._serialized_start=870
-  _globals['_WATCHRUNREQUEST']._serialized_end=927
-  _globals['_CANCELRUNREQUEST']._serialized_start=929
-  _globals['_CANCELRUNREQUEST']._serialized_end=963
-  _globals['_LISTTRIALSREQUEST']._serialized_start=965
-  _globals['_LISTTRIALSREQUEST']._serialized_end=1039
-  _globals['_LISTTRIALSRESPONSE']._serialized_start=1041
-  _globals['_LISTTRIALSRESPONSE']._serialized_end=1121
-  _globals['_SUMMARIZERUNREQUEST']._serialized_start=1123
-  _globals['_SUMMARIZERUNREQUEST']._serialized_end=1160
-  _globals['_SUMMARIZERUNRESPONSE']._serialized_start=1162
-  _globals['_SUMMARIZERUNRESPONSE']._serialized_end=1224
-  _globals['_LISTBENCHMARKSREQUEST']._serialized_start=1226
-  _globals['_LISTBENCHMARKSREQUEST']._serialized_end=1288
-  _globals['_LISTBENCHMARKSRESPONSE']._serialized_start=1290
-  _globals['_LISTBENCHMARKSRESPONSE']._serialized_end=1386
-  _globals['_BENCHMARKINFO']._serialized_start=1388
-  _globals['_BENCHMARKINFO']._serialized_end=1487
-  _globals['_PLANRUNREQUEST']._serialized_start=1489
-  _globals['_PLANRUNREQUEST']._serialized_end=1540
-  _globals['_RUNPLAN']._serialized_start=1543
-  _globals['_RUNPLAN']._serialized_end=1679
-  _globals['_ESTIMATE']._serialized_start=1681
-  _globals['_ESTIMATE']._serialized_end=1802
-  _globals['_DELETERUNREQUEST']._serialized_start=1804
-  _globals['_DELETERUNREQUEST']._serialized_end=1838
-  _globals['_DELETERUNRESPONSE']._serialized_start=1840
-  _globals['_DELETERUNRESPONSE']._serialized_end=1921
-  _globals['_SCHEDULERSERVICE']._serialized_start=1924
-  _globals['_SCHEDULERSERVICE']._serialized_end=2839
+  _globals['_RETRYRUNREQUEST_LABELSENTRY']._loaded_options = None
+  _globals['_RETRYRUNREQUEST_LABELSENTRY']._serialized_options = b'8\001'
+  _globals['_RESCORERUNREQUEST_LABELSENTRY']._loaded_options = None
+  _globals['_RESCORERUNREQUEST_LABELSENTRY']._serialized_options = b'8\001'
+  _globals['_CREATERUNREQUEST']._serialized_start=188
+  _globals['_CREATERUNREQUEST']._serialized_end=261
+  _globals['_RETRYRUNREQUEST']._serialized_start=264
+  _globals['_RETRYRUNREQUEST']._serialized_end=543
+  _globals['_RETRYRUNREQUEST_LABELSENTRY']._serialized_start=498
+  _globals['_RETRYRUNREQUEST_LABELSENTRY']._serialized_end=543
+  _globals['_RESCORERUNREQUEST']._serialized_start=546
+  _globals['_RESCORERUNREQUEST']._serialized_end=843
+  _globals['_RESCORERUNREQUEST_LABELSENTRY']._serialized_start=498
+  _globals['_RESCORERUNREQUEST_LABELSENTRY']._serialized_end=543
+  _globals['_GETRUNREQUEST']._serialized_start=845
+  _globals['_GETRUNREQUEST']._serialized_end=876
+  _globals['_LISTRUNSREQUEST']._serialized_start=878
+  _globals['_LISTRUNSREQUEST']._serialized_end=973
+  _globals['_LISTRUNSRESPONSE']._serialized_start=975
+  _globals['_LISTRUNSRESPONSE']._serialized_end=1088
+  _globals['_RUNEVENTS']._serialized_start=1090
+  _globals['_RUNEVENTS']._serialized_end=1139
+  _globals['_WATCHRUNINBATCHESREQUEST']._serialized_start=1141
+  _globals['_WATCHRUNINBATCHESREQUEST']._serialized_end=1207
+  _globals['_WATCHRUNREQUEST']._serialized_start=1209
+  _globals['_WATCHRUNREQUEST']._serialized_end=1266
+  _globals['_CANCELRUNREQUEST']._serialized_start=1268
+  _globals['_CANCELRUNREQUEST']._serialized_end=1302
+  _globals['_LISTTRIALSREQUEST']._serialized_start=1305
+  _globals['_LISTTRIALSREQUEST']._serialized_end=1479
+  _globals['_LISTTRIALSRESPONSE']._serialized_start=1481
+  _globals['_LISTTRIALSRESPONSE']._serialized_end=1561
+  _globals['_SUMMARIZERUNREQUEST']._serialized_start=1563
+  _globals['_SUMMARIZERUNREQUEST']._serialized_end=1600
+  _globals['_SUMMARIZERUNRESPONSE']._serialized_start=1602
+  _globals['_SUMMARIZERUNRESPONSE']._serialized_end=1664
+  _globals['_LISTBENCHMARKSREQUEST']._serialized_start=1666
+  _globals['_LISTBENCHMARKSREQUEST']._serialized_end=1728
+  _globals['_LISTBENCHMARKSRESPONSE']._serialized_start=1730
+  _globals['_LISTBENCHMARKSRESPONSE']._serialized_end=1826
+  _globals['_BENCHMARKINFO']._serialized_start=1828
+  _globals['_BENCHMARKINFO']._serialized_end=1927
+  _globals['_PLANRUNREQUEST']._serialized_start=1929
+  _globals['_PLANRUNREQUEST']._serialized_end=1980
+  _globals['_RUNPLAN']._serialized_start=1983
+  _globals['_RUNPLAN']._serialized_end=2119
+  _globals['_ESTIMATE']._serialized_start=2121
+  _globals['_ESTIMATE']._serialized_end=2242
+  _globals['_DELETERUNREQUEST']._serialized_start=2244
+  _globals['_DELETERUNREQUEST']._serialized_end=2278
+  _globals['_DELETERUNRESPONSE']._serialized_start=2280
+  _globals['_DELETERUNRESPONSE']._serialized_end=2361
+  _globals['_SCHEDULERSERVICE']._serialized_start=2364
+  _globals['_SCHEDULERSERVICE']._serialized_end=3279
 # @@protoc_insertion_point(module_scope)

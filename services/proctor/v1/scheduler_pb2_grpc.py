@@ -32,7 +32,8 @@ class SchedulerServiceStub:
     Errors carry google.rpc.ErrorInfo, and google.rpc.BadRequest where a field is at fault.
     On UNAVAILABLE, call again. A `run_id` may be an id, a prefix of one, or `latest`; one that
     fits no run is NOT_FOUND, and one that fits several is INVALID_ARGUMENT. A missing or wrong token
-    is UNAUTHENTICATED, and one whose role does not allow the call is PERMISSION_DENIED.
+    is UNAUTHENTICATED, and one whose role does not allow the call is PERMISSION_DENIED. To a token of
+    a project, other runs and artifacts do not exist.
     """
 
     def __init__(self, channel):
@@ -114,7 +115,8 @@ class SchedulerServiceServicer:
     Errors carry google.rpc.ErrorInfo, and google.rpc.BadRequest where a field is at fault.
     On UNAVAILABLE, call again. A `run_id` may be an id, a prefix of one, or `latest`; one that
     fits no run is NOT_FOUND, and one that fits several is INVALID_ARGUMENT. A missing or wrong token
-    is UNAUTHENTICATED, and one whose role does not allow the call is PERMISSION_DENIED.
+    is UNAUTHENTICATED, and one whose role does not allow the call is PERMISSION_DENIED. To a token of
+    a project, other runs and artifacts do not exist.
     """
 
     def CreateRun(self, request, context):
@@ -321,7 +323,8 @@ class SchedulerService:
     Errors carry google.rpc.ErrorInfo, and google.rpc.BadRequest where a field is at fault.
     On UNAVAILABLE, call again. A `run_id` may be an id, a prefix of one, or `latest`; one that
     fits no run is NOT_FOUND, and one that fits several is INVALID_ARGUMENT. A missing or wrong token
-    is UNAUTHENTICATED, and one whose role does not allow the call is PERMISSION_DENIED.
+    is UNAUTHENTICATED, and one whose role does not allow the call is PERMISSION_DENIED. To a token of
+    a project, other runs and artifacts do not exist.
     """
 
     @staticmethod

@@ -19,7 +19,8 @@ class SchedulerServiceStub:
     Errors carry google.rpc.ErrorInfo, and google.rpc.BadRequest where a field is at fault.
     On UNAVAILABLE, call again. A `run_id` may be an id, a prefix of one, or `latest`; one that
     fits no run is NOT_FOUND, and one that fits several is INVALID_ARGUMENT. A missing or wrong token
-    is UNAUTHENTICATED, and one whose role does not allow the call is PERMISSION_DENIED.
+    is UNAUTHENTICATED, and one whose role does not allow the call is PERMISSION_DENIED. To a token of
+    a project, other runs and artifacts do not exist.
     """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
@@ -98,7 +99,8 @@ class SchedulerServiceServicer(metaclass=_abc_1.ABCMeta):
     Errors carry google.rpc.ErrorInfo, and google.rpc.BadRequest where a field is at fault.
     On UNAVAILABLE, call again. A `run_id` may be an id, a prefix of one, or `latest`; one that
     fits no run is NOT_FOUND, and one that fits several is INVALID_ARGUMENT. A missing or wrong token
-    is UNAUTHENTICATED, and one whose role does not allow the call is PERMISSION_DENIED.
+    is UNAUTHENTICATED, and one whose role does not allow the call is PERMISSION_DENIED. To a token of
+    a project, other runs and artifacts do not exist.
     """
 
     @_abc_1.abstractmethod

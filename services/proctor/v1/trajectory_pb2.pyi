@@ -230,3 +230,31 @@ class TurnResult(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__latency_seconds) -> _WhichOneofReturnType__latency_seconds | None: ...
 
 Global___TurnResult: _TypeAlias = TurnResult  # noqa: Y015
+
+@_typing.final
+class LiveStep(_message.Message):
+    """A step of a trajectory that is still being recorded."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    POSITION_FIELD_NUMBER: _builtins.int
+    STEP_FIELD_NUMBER: _builtins.int
+    position: _builtins.int
+    """Its place in the trajectory, from 0. A step comes again once its calls have their results."""
+    @_builtins.property
+    def step(self) -> Global___TrajectoryStep:
+        """The step, with long texts cut short."""
+
+    def __init__(
+        self,
+        *,
+        position: _builtins.int = ...,
+        step: Global___TrajectoryStep | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["step", b"step"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["position", b"position", "step", b"step"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___LiveStep: _TypeAlias = LiveStep  # noqa: Y015
