@@ -5,7 +5,7 @@ import contextlib
 import hmac
 import secrets
 import socket
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from aiohttp import web
 
@@ -13,7 +13,7 @@ from proctor.errors import BudgetSpent, Misconfigured, ProctorError
 from proctor.gateway.model_call import ModelCall
 from proctor.gateway.routes import PATHS, find_route
 from proctor.models.account import Reservation
-from proctor.models.documents import dig
+from proctor.models.documents import Json, dig
 from proctor.models.prices import Prices
 from proctor.models.providers import Providers
 from proctor.models.providers.failures import AccountLimit, OptionRefused, Rejected
@@ -64,6 +64,7 @@ class Meter:
         self._last_arrived = self._failed_at = 0.0
         self._failure: Exception | None = None
         self.recorder = Recorder()
+        self.on_recorded: Callable[[], None] | None = None  # runs soon after each call is recorded
         self.silent_seconds = 0.0  # the longest that an unfinished call had received nothing
         self.budget_wait_seconds = 0.0  # the total time that calls waited for budget
         self._waited = self._waited_until = 0.0
@@ -91,10 +92,12 @@ class Meter:
         return self._failure if self._failed_at > self._last_arrived else None
 
     def trajectory(self) -> Trajectory:
-        trajectory = self.recorder.trajectory()
+        self.hide_keys(trajectory := self.recorder.trajectory())
+        return trajectory
+
+    def hide_keys(self, trajectory: Trajectory) -> None:
         for provider in self._providers:
             texts.rewrite(trajectory, provider.without_key)
-        return trajectory
 
     def variables(self, port: int) -> dict[str, str]:
         url = f"http://127.0.0.1:{port}"
@@ -227,7 +230,7 @@ class Meter:
             self._last_ended = awake.now()
         fault, seconds = str(failure or ""), awake.now() - call.arrived
         if not call.replies:
-            self.recorder.add(call.sent, [], None, fault, seconds)
+            self._record(call, [], None, fault, seconds)
             return
         reply = call.replies[-1]
         if is_latest and (reply.content.has_output or not failure):
@@ -239,7 +242,19 @@ class Meter:
         self.abandoned += earlier
         (self.abandoned if failure or reply.content.error else self.calls).append(last)
         self._on_spend(self.spent_usd)
-        self.recorder.add(call.sent, reply.events, total(spends), fault, seconds)
+        self._record(call, reply.events, total(spends), fault, seconds)
+
+    def _record(
+        self,
+        call: ModelCall,
+        events: Sequence[Json],
+        spend: Spend | None,
+        fault: str,
+        seconds: float,
+    ) -> None:
+        self.recorder.add(call.sent, events, spend, fault, seconds)
+        if self.on_recorded:  # on its own, so that a fault in it cannot fail the agent's call
+            asyncio.get_running_loop().call_soon(self.on_recorded)
 
     def _record_error(self, call: ModelCall, error: Exception | None) -> None:
         model = str(dig(call.sent, "model"))

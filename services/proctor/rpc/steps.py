@@ -16,10 +16,12 @@ from proctor.rpc.accounts import Accounts
 from proctor.rpc.slots import FairSlots
 from proctor.tasks import TaskSet, stop
 from proctor.v1.step_pb2 import Charge, StepId
+from proctor.v1.trajectory_pb2 import LiveStep
 
 T = TypeVar("T")
 Work = Callable[[], Coroutine[Any, Any, T]]
 _Key = tuple[str, str]
+_Event = str | Charge | LiveStep
 # Recent results are kept, because a scheduler may be lost before it has recorded one.
 _RECENT_SHORT_STEPS = 256
 log = structlog.get_logger()
@@ -32,11 +34,11 @@ class _Step:
     callers: int = 0
     charge: Charge | None = None
     # Each listener has a queue of events. None means that the step has ended.
-    listeners: list[asyncio.Queue[str | Charge | None]] = field(default_factory=list)
+    listeners: list[asyncio.Queue[_Event | None]] = field(default_factory=list)
     delivered: bool = False
     expiry: asyncio.TimerHandle | None = None
 
-    def publish(self, event: str | Charge | None) -> None:
+    def publish(self, event: _Event | None) -> None:
         for listener in self.listeners:
             listener.put_nowait(event)
 
@@ -59,6 +61,12 @@ def charge(usd: float) -> None:
         step.publish(step.charge)
 
 
+def report_live(live: LiveStep) -> None:
+    """Tells the current step's listeners what its agent has just said or done."""
+    if step := _current.get():
+        step.publish(live)
+
+
 class Steps:
     def __init__(self, slots: FairSlots, accounts: Accounts, grace_seconds: float) -> None:
         self.draining = self._closed = False
@@ -70,11 +78,12 @@ class Steps:
     async def attach(self, step_id: StepId, work: Work[Any], response: type[T]) -> AsyncIterator[T]:
         """Starts a long step, or joins it if it exists. Yields its progress, then its result.
 
-        `response` has the fields `charge`, `progress` and `result`.
+        `response` has the fields `charge`, `progress` and `result`, and `live` if `work` calls
+        `report_live`.
         """
         respond: Callable[..., T] = response
         step = self._find(step_id) or self._start_long(step_id, work)
-        events: asyncio.Queue[str | Charge | None] = asyncio.Queue()
+        events: asyncio.Queue[_Event | None] = asyncio.Queue()
         step.listeners.append(events)
         with self._attached(step_id, step), contextlib.ExitStack() as stack:
             stack.callback(step.listeners.remove, events)
@@ -83,7 +92,12 @@ class Steps:
                 not (step.task.done() and events.empty())
                 and (item := await events.get()) is not None
             ):
-                yield respond(progress=item) if isinstance(item, str) else respond(charge=item)
+                if isinstance(item, str):
+                    yield respond(progress=item)
+                elif isinstance(item, Charge):
+                    yield respond(charge=item)
+                else:
+                    yield respond(live=item)
             step.delivered = True
             if not step.task.cancelled() and isinstance(step.task.exception(), Unavailable):
                 self._forget(_key(step_id), step)  # its caller will call again

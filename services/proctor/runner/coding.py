@@ -13,6 +13,7 @@ from proctor.rpc.steps import progress
 from proctor.runner.answering.base import MAX_ANSWER_BYTES, TOO_LONG
 from proctor.runner.context import RunnerContext
 from proctor.runner.launches import launch_for
+from proctor.runner.live import LiveSteps
 from proctor.runner.preinstall import Preinstall, SandboxSpoilt, preinstall
 from proctor.runner.runtimes import AgentRuntimes, RuntimeLost
 from proctor.runner.sandboxed import AgentRuntime, InfrastructureFault, ending
@@ -94,6 +95,7 @@ async def _run(
         }
         progress("working, though the install failed" if notes else "working")
         execution = Execution(Output(MAX_ANSWER_BYTES)) if request.prints_answer else Execution()
+        LiveSteps().follow(runtime)
         await runtime.run(launch.argv(folder), variables, request.timeout_seconds, into=execution)
         trajectory = runtime.meter.trajectory()
         result = AgentResult(

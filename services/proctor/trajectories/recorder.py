@@ -12,7 +12,7 @@ from proctor.models.documents import Json, dig, objects
 from proctor.trajectories.model_replies import read_model_reply
 from proctor.trajectories.steps import StepReader, role_of, text_of
 from proctor.v1.model_pb2 import Spend
-from proctor.v1.trajectory_pb2 import Trajectory
+from proctor.v1.trajectory_pb2 import Trajectory, TrajectoryStep
 from proctor_supervisor import awake
 
 _MAX_BYTES = 16 << 20
@@ -25,6 +25,11 @@ class Recorder:
         self._reader = StepReader()
         self._seen: set[tuple[int, int]] = set()
         self._size = 0
+
+    @property
+    def steps(self) -> Sequence[TrajectoryStep]:
+        """The steps so far. They are not copies, and their secrets are not hidden."""
+        return self._reader.steps
 
     def add(
         self, request: Any, events: Sequence[Json], spend: Spend | None, fault: str, seconds: float

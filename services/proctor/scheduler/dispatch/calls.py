@@ -166,6 +166,8 @@ class Calls:
                             return update.result
                         if update.HasField("charge"):
                             await ledger.charge(update.charge.start_id, update.charge.spent_usd)
+                        elif update.WhichOneof("update") == "live":  # not every method has it
+                            await ledger.report_live(update.live)
                         else:
                             await report_if_new(update.progress)
                 raise Unavailable(f"{placement.name} hung up")

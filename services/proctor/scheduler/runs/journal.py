@@ -12,13 +12,12 @@ from proctor.kinds.base import Kind
 from proctor.messages import outcome_name
 from proctor.models.spend import known_cost_of
 from proctor.scheduler.dispatch.calls import Calls
-from proctor.scheduler.dispatch.placement import ReportProgress
 from proctor.scheduler.spending.budget import Budget
 from proctor.scheduler.spending.ledger import StepLedger
 from proctor.scheduler.storage.recorder import Recorder
 from proctor.scheduler.storage.store import Store
 from proctor.scheduler.storage.writes import Lease, Record
-from proctor.v1.run_pb2 import AttemptEvent, Run, RunEvent, RunSpec, StepEvent
+from proctor.v1.run_pb2 import AgentStepEvent, AttemptEvent, Run, RunEvent, RunSpec, StepEvent
 from proctor.v1.runner_pb2 import (
     AskAgentRequest,
     RunAgentRequest,
@@ -29,6 +28,7 @@ from proctor.v1.runner_pb2 import (
 from proctor.v1.scorer_pb2 import ScoreAnswerRequest, ScoreAttemptRequest
 from proctor.v1.suite_pb2 import CheckResults
 from proctor.v1.tester_pb2 import TestProgramRequest
+from proctor.v1.trajectory_pb2 import LiveStep
 from proctor.v1.trial_pb2 import (
     OUTCOME_UNSCORED,
     OUTCOME_UNSPECIFIED,
@@ -103,7 +103,7 @@ class Journal:
         """No step is recorded, so that `retry` and `rescore` call the checks again."""
         name = f"{subject.path}/checks"
         request.step.CopyFrom(self.calls.step_id(name, subject.trial))
-        ledger = StepLedger(name, self._progress_reporter(subject, "checks"), self._write, {})
+        ledger = self._ledger(subject, "checks", name, {})
         with metrics.timing("step_seconds", "checks"):
             return await self.calls.run_checks(request, ledger)
 
@@ -179,10 +179,17 @@ class Journal:
         await self._recorder.aclose()
         await self.calls.aclose()
 
-    def _progress_reporter(self, subject: Subject, step: str) -> ReportProgress:
-        return lambda message: self._write(
-            Record([RunEvent(step_progressed=subject.event(step, message))])
-        )
+    def _ledger(
+        self, subject: Subject, kind: str, name: str, charges: dict[str, float]
+    ) -> StepLedger:
+        async def report_progress(message: str) -> None:
+            await self._write(Record([RunEvent(step_progressed=subject.event(kind, message))]))
+
+        async def report_live(live: LiveStep) -> None:
+            event = AgentStepEvent(trial=subject.trial, step=name, title=subject.title, live=live)
+            await self._write(Record([RunEvent(agent_stepped=event)]))
+
+        return StepLedger(name, report_progress, report_live, self._write, charges)
 
     async def _write(self, record: Record) -> None:
         self.budget.spent += record.spent_usd
@@ -220,9 +227,7 @@ class Journal:
     ) -> Recorded:
         if self.has(name) and (recorded := await self._store.step(self.run.id, name)) is not None:
             return result_type.FromString(recorded)
-        ledger = StepLedger(
-            name, self._progress_reporter(subject, kind), self._write, self._charges.pop(name, {})
-        )
+        ledger = self._ledger(subject, kind, name, self._charges.pop(name, {}))
         with metrics.timing("step_seconds", kind):
             result = await work(ledger)
         record = Record([to_event(result)] if to_event else [], steps={name: result})

@@ -5,12 +5,14 @@ from dataclasses import dataclass, field
 
 from proctor.scheduler.dispatch.placement import ReportProgress
 from proctor.scheduler.storage.writes import Record
+from proctor.v1.trajectory_pb2 import LiveStep
 
 
 @dataclass
 class StepLedger:
     step: str
     report_progress: ReportProgress
+    report_live: Callable[[LiveStep], Awaitable[None]]
     write: Callable[[Record], Awaitable[None]]
     recorded: dict[str, float] = field(default_factory=dict)  # dollars, by start id
     latest_start: str = ""

@@ -8,6 +8,7 @@ from proctor.kinds.task.run.workplace import SOLUTION, Workplace
 from proctor.models.spend import total
 from proctor.runner.context import RunnerContext
 from proctor.runner.launches import launch_for
+from proctor.runner.live import LiveSteps
 from proctor.runner.sandboxed import AgentRuntime, InfrastructureFault, ending
 from proctor.sandboxes.output import Execution
 from proctor.v1.model_pb2 import Spend
@@ -25,6 +26,7 @@ class Turns:
         self._results: list[AgentResult] = []
         self._runtimes: list[AgentRuntime] = []
         self._spends: list[Spend] = []
+        self._live = LiveSteps()
         self._folder: PurePosixPath | None = None
         self.execution = Execution()  # of the latest turn
 
@@ -67,6 +69,7 @@ class Turns:
             (sandbox, proxy), agent, self._request.prices, spent_usd, lent
         ) as runtime:
             self._runtimes.append(runtime)
+            self._live.follow(runtime)
             done = await runtime.run(launch.argv(self._folder), variables, self._seconds(step))
         self.execution, dead_hosts = done, ", ".join(sorted(proxy.unreachable))
         listed = set(filter(proxy.egress.allows, proxy.reached))
