@@ -8,7 +8,13 @@ from typing import Any
 
 from google.protobuf.descriptor_pb2 import FieldDescriptorProto, FileDescriptorSet
 
-_FOR_CLIENTS = "SchedulerService", "BrowseService", "ReviewService", "ReporterService", "ArtifactService"
+_FOR_CLIENTS = (
+    "SchedulerService",
+    "BrowseService",
+    "ReviewService",
+    "ReporterService",
+    "ArtifactService",
+)
 _HEADING = """\
 # API reference
 

@@ -6,7 +6,7 @@ import dataclasses
 import functools
 import secrets
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import grpc
 import structlog
@@ -15,7 +15,7 @@ from proctor.errors import BadInput
 from proctor.rpc.access import Tokens
 from proctor.rpc.accounts import Accounts
 from proctor.rpc.artifacts import Artifacts
-from proctor.rpc.channels import open_channel
+from proctor.rpc.channels import for_callers_project, open_channel
 from proctor.rpc.server import Register, Server
 from proctor.rpc.worker import Worker
 from proctor.scratch import private_folder
@@ -29,10 +29,13 @@ if TYPE_CHECKING:
 
 
 @contextlib.asynccontextmanager
-async def embedded(settings: Settings, services: Collection[str]) -> AsyncIterator[str]:
+async def embedded(
+    settings: Settings, services: Collection[str], *, with_tokens: bool = False
+) -> AsyncIterator[str]:
     """Hosts services for one command, on a socket that only its user can reach."""
-    no_tokens: dict[str, Any] = dict.fromkeys(("token", "tokens", "service_token"), "")
-    settings = dataclasses.replace(settings, embedded=True, drain_seconds=0, **no_tokens)
+    settings = dataclasses.replace(settings, embedded=True, drain_seconds=0, service_token="")
+    if not with_tokens:
+        settings = dataclasses.replace(settings, token="", tokens="")
     async with hosted(settings, services) as address:
         yield address
 
@@ -43,8 +46,13 @@ async def hosted(
     services: Collection[str],
     address: str = "",
     peers: Mapping[str, str] | None = None,
+    face: Callable[[str], contextlib.AbstractAsyncContextManager[object]] | None = None,
 ) -> AsyncIterator[str]:
-    """Hosts services, and yields their address. `peers` has the addresses of remote services."""
+    """Hosts services, and yields their address.
+
+    `peers` has the addresses of remote services. `face` is given the scheduler's address, and lasts
+    as long as the services.
+    """
     settings = _with_service_token(settings, services)
     async with contextlib.AsyncExitStack() as resources, contextlib.AsyncExitStack() as serving:
         server = Server(Tokens(settings))
@@ -62,6 +70,8 @@ async def hosted(
         await serving.enter_async_context(host.server.serving())
         for close in host.closers:
             serving.push_async_callback(close)
+        if face:
+            await serving.enter_async_context(face(host.address_of("scheduler")))
         for begin in host.starters:
             await begin()
         try:
@@ -80,7 +90,7 @@ def _with_service_token(settings: Settings, services: Collection[str]) -> Settin
         return settings
     if not settings.has_tokens:
         return settings
-    if set(services) != set(SERVICES):
+    if set(services) != set(SERVICES) and not settings.embedded:
         raise BadInput("set PROCTOR_SERVICE_TOKEN, so that separate services can authenticate")
     return dataclasses.replace(settings, service_token=secrets.token_hex(32))
 
@@ -136,26 +146,31 @@ class _Host:
         self.starters: list[Callable[[], Awaitable[None]]] = []
 
     async def scheduler(self) -> None:
+        from proctor.scheduler.browse import Browser
         from proctor.scheduler.dispatch.workers import Workers
         from proctor.scheduler.relay import ReporterRelay
+        from proctor.scheduler.reviews import Reviews
         from proctor.scheduler.runs.engine import Engine
         from proctor.scheduler.service import Scheduler
         from proctor.scheduler.spending.accounts import AccountService
         from proctor.scheduler.spending.quotas import Quotas
         from proctor.scheduler.storage.artifacts import ArtifactService
-        from proctor.scheduler.storage.cache import VerdictCache
+        from proctor.scheduler.storage.cache import Cache
         from proctor.scheduler.storage.encryption import SpecCipher
+        from proctor.scheduler.storage.grants import Grants
         from proctor.scheduler.storage.janitor import Janitor
         from proctor.scheduler.storage.opening import open_artifacts, open_database
         from proctor.scheduler.storage.store import Store
         from proctor.v1.account_pb2_grpc import add_AccountServiceServicer_to_server
         from proctor.v1.artifact_pb2_grpc import add_ArtifactServiceServicer_to_server
+        from proctor.v1.browse_pb2_grpc import add_BrowseServiceServicer_to_server
         from proctor.v1.cache_pb2_grpc import add_CacheServiceServicer_to_server
         from proctor.v1.reporter_pb2_grpc import add_ReporterServiceServicer_to_server
+        from proctor.v1.review_pb2_grpc import add_ReviewServiceServicer_to_server
         from proctor.v1.scheduler_pb2_grpc import add_SchedulerServiceServicer_to_server
 
         settings = self._settings
-        addresses = {name: self._address_of(name) for name in WORKERS}
+        addresses = {name: self.address_of(name) for name in WORKERS}
         database = await open_database(settings)
         self._resources.callback(database.close)
         store = Store(
@@ -172,15 +187,17 @@ class _Host:
             janitor.start,
             *([] if settings.embedded else [engine.start_takeovers]),
         ]
-        scheduler = Scheduler(store, artifacts, workers, engine, quotas, janitor)
+        grants = Grants(database)
+        scheduler = Scheduler(store, artifacts, workers, engine, quotas, janitor, grants)
+        self.server.add(add_BrowseServiceServicer_to_server, Browser(store, database))
+        self.server.add(add_ReviewServiceServicer_to_server, Reviews(store, database))
         self.server.add(add_SchedulerServiceServicer_to_server, scheduler)
         self.server.add(add_AccountServiceServicer_to_server, accounts)
-        self.server.add(add_CacheServiceServicer_to_server, VerdictCache(database))
-        self.server.add(add_ArtifactServiceServicer_to_server, ArtifactService(artifacts))
+        self.server.add(add_CacheServiceServicer_to_server, Cache(database))
+        self.server.add(add_ArtifactServiceServicer_to_server, ArtifactService(artifacts, grants))
         if self._addresses.get("reporter") != self._addresses["scheduler"]:
-            self.server.add(
-                add_ReporterServiceServicer_to_server, ReporterRelay(self._channel_to("reporter"))
-            )
+            relay = ReporterRelay(for_callers_project(self._channel_to("reporter")))
+            self.server.add(add_ReporterServiceServicer_to_server, relay)
 
     async def runner(self) -> None:
         from proctor.runner.service import Runner
@@ -211,11 +228,15 @@ class _Host:
 
     async def reporter(self) -> None:
         from proctor.client import AsyncClient
+        from proctor.reporter.memos import Memos
         from proctor.reporter.service import Reporter
         from proctor.v1.reporter_pb2_grpc import add_ReporterServiceServicer_to_server
 
-        scheduler = AsyncClient(self._channel_to("scheduler"), name="the scheduler", patience=0)
-        self.server.add(add_ReporterServiceServicer_to_server, Reporter(scheduler))
+        channel = for_callers_project(self._channel_to("scheduler"))
+        scheduler = AsyncClient(channel, name="the scheduler", patience=0)
+        memos = Memos(channel)
+        self.closers.append(memos.aclose)
+        self.server.add(add_ReporterServiceServicer_to_server, Reporter(scheduler, memos))
 
     async def drain(self) -> None:
         """Lets the workers finish their steps, for up to `PROCTOR_DRAIN_SECONDS`."""
@@ -249,7 +270,7 @@ class _Host:
     def _accounts(self) -> Accounts:
         return Accounts(self._channel_to("scheduler"))
 
-    def _address_of(self, service: str) -> str:
+    def address_of(self, service: str) -> str:
         if not (address := self._addresses.get(service)):
             raise BadInput(f"host the {service} here too, or give its address with --{service}")
         return address
@@ -258,6 +279,6 @@ class _Host:
         return open_channel(address, self._settings.service_token, self._settings.tls, host)
 
     def _channel_to(self, service: str) -> grpc.aio.Channel:
-        channel = self._connect(self._address_of(service))
+        channel = self._connect(self.address_of(service))
         self._resources.push_async_callback(channel.close)
         return channel

@@ -12,6 +12,7 @@ from proctor.v1 import model_pb2
 from proctor.v1.agent_pb2 import Agent, HttpAgent
 from proctor.v1.benchmark_pb2 import Stage
 from proctor.v1.comparison_pb2 import Finding
+from proctor.v1.history_pb2 import AgentScore
 from proctor.v1.model_pb2 import Model, StopReason, Usage
 from proctor.v1.preflight_pb2 import (
     ROLE_AGENT,
@@ -138,6 +139,10 @@ def state_name(run: Run) -> str:
     state = RunState.Name(run.state).removeprefix("RUN_STATE_").lower()
     state = state.replace("budget_spent", "out of budget")
     return "interrupted" if run.interrupted else state
+
+
+def describe_score(score: AgentScore) -> str:
+    return f"{score.text} ({score.unscored:,} UNSCORED)" if score.unscored else score.text
 
 
 def as_json(message: Message, *, indent: int | None = 2) -> str:

@@ -1,6 +1,7 @@
 """The settings of a process. Its operator chooses them, and a run's submitter cannot."""
 
 import contextlib
+import getpass
 import math
 import os
 import re
@@ -27,6 +28,14 @@ _PACKAGE = Path(__file__).resolve().parent
 def home_folder() -> Path:
     given = os.environ.get("PROCTOR_HOME")
     return Path(given).expanduser().resolve() if given else platformdirs.user_data_path("proctor")
+
+
+def login_name() -> str:
+    """The default author of reviews, where there are no access tokens."""
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        return "anonymous"
 
 
 def bundled_folder() -> Path:
@@ -136,6 +145,7 @@ class Settings:
     service_token: str = _text("PROCTOR_SERVICE_TOKEN", secret=True)
     store_key: str = _text("PROCTOR_STORE_KEY", secret=True)
     tls: Tls = field(default_factory=Tls)
+    http_hosts: tuple[str, ...] = _words("PROCTOR_HTTP_HOSTS")
     runs_per_token: int = _number("PROCTOR_RUNS_PER_TOKEN", 100, int)
     retention_days: float = _number("PROCTOR_RETENTION_DAYS", 0, zero=True)
     sandbox: str = "local"

@@ -41,6 +41,13 @@ def checked_address(address: str, option: str) -> str:
     return address
 
 
+def http_address(given: str) -> tuple[str, int]:
+    name, _, port = checked_address(given, "--http").rpartition(":")
+    if given.startswith("unix:"):
+        raise BadInput(f"--http takes HOST:PORT, not '{given}'")
+    return name.strip("[]"), int(port)
+
+
 def embedded_settings(run_options: RunOptions) -> Settings:
     server, sandbox, headed = run_options.server, run_options.sandbox, run_options.headed
     if server and (sandbox or headed):

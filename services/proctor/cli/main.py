@@ -11,6 +11,7 @@ from typing import Annotated
 import typer
 
 from proctor.cli.commands import (
+    agreement,
     cancel,
     compare,
     delete,
@@ -20,6 +21,7 @@ from proctor.cli.commands import (
     grade,
     images,
     init,
+    label,
     leaderboard,
     list_,
     list_tests,
@@ -31,7 +33,9 @@ from proctor.cli.commands import (
     runs,
     serve,
     test,
+    trend,
     validate,
+    view,
     watch,
 )
 from proctor.cli.process import BAD_INPUT, INCOMPLETE, print_stderr
@@ -53,15 +57,19 @@ for command in (
     test.test,
     compare.compare,
     leaderboard.leaderboard,
+    trend.trend,
     diff.diff,
     list_.list_,
     list_tests.list_tests,
     retry.retry,
     rescore.rescore,
+    label.label,
+    agreement.agreement,
     validate.validate,
     init.init,
     images.images,
     runs.runs,
+    view.view,
     watch.watch,
     cancel.cancel,
     delete.delete,

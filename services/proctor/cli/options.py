@@ -52,6 +52,18 @@ SkippedTasks = Annotated[
 SkipUnsupported = Annotated[
     bool, Option("--skip-unsupported", help="Leave out the tasks that Proctor cannot run.")
 ]
+AgentName = Annotated[str, Option("--agent", metavar="NAME", help="Only the agent of this name.")]
+LabelFilter = Annotated[
+    list[str] | None,
+    Option("--label", metavar="KEY=VALUE", help="Only runs with this label; may be repeated."),
+]
+Since = Annotated[
+    str, Option(metavar="TIME", help="Only runs from then on, such as 7d, 12h or 2026-12-01.")
+]
+Until = Annotated[str, Option(metavar="TIME", help="Only runs from before then.")]
+AllowUnauthenticated = Annotated[
+    bool, Option("--allow-unauthenticated", help="Listen beyond loopback without access tokens.")
+]
 
 
 class Layout(enum.StrEnum):
@@ -188,6 +200,10 @@ class RunOptions:
     detach: Annotated[
         bool, Option("--detach", help="Print the run's id and exit. Needs a server.")
     ] = False
+    labels: Annotated[
+        list[str] | None,
+        Option("--label", metavar="KEY=VALUE", help="A label to find the run by; may be repeated."),
+    ] = None
     encoding: Encoding = None
     sandbox: Sandbox = None
     server: Server = None
@@ -203,14 +219,14 @@ Command = Callable[..., None]
 
 
 def with_options(*names: str) -> Callable[[Command], Command]:
-    """Adds the named options, and --sandbox, --server and --json, to a command.
+    """Adds the named options, and --label, --sandbox, --server and --json, to a command.
 
     The command receives their values as a `RunOptions` in its first parameter.
     """
     shared = [
         parameter.replace(kind=parameter.KEYWORD_ONLY)
         for name, parameter in inspect.signature(RunOptions).parameters.items()
-        if name in (*names, "sandbox", "server", "json")
+        if name in (*names, "labels", "sandbox", "server", "json")
     ]
 
     def decorate(command: Command) -> Command:

@@ -17,6 +17,7 @@ from proctor.client.inputs import Inputs
 from proctor.display import printable
 from proctor.errors import NotReady
 from proctor.kinds import kind_named
+from proctor.labels import parse_labels, with_git_labels
 from proctor.loader import agents as agent_files
 from proctor.loader.encoding import decoding
 from proctor.messages import as_json, describe_left_out
@@ -78,6 +79,7 @@ class Submission:
             reward=printable(run_options.reward or ""),
             self_report=run_options.self_report,
             notes=printable(run_options.notes or ""),
+            labels=with_git_labels(parse_labels(run_options.labels or [])),
             repeats=run_options.repeat or 0,
             concurrency=run_options.concurrency or 0,
             timeout_seconds=run_options.timeout or 0,

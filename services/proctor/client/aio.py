@@ -1,25 +1,35 @@
 """The asynchronous client."""
 
 import asyncio
+import functools
 import os
 import uuid
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from typing import Any, Literal, Self, TypeVar, get_args
 
 import grpc
 
 from proctor.display import suggestion
 from proctor.errors import BadInput, Unavailable
+from proctor.labels import with_git_labels
 from proctor.rpc.artifacts import Artifacts
 from proctor.rpc.channels import open_channel
 from proctor.rpc.retrying import RetryDeadline, retry_unavailable
 from proctor.rpc.status import calling
 from proctor.settings import DEFAULT_ADDRESS, Settings
+from proctor.v1 import browse_pb2 as browse
 from proctor.v1 import scheduler_pb2 as pb
+from proctor.v1.browse_pb2_grpc import BrowseServiceStub
+from proctor.v1.history_pb2 import RunFilter, RunScores
 from proctor.v1.reporter_pb2 import (
     CompareRunsRequest,
     CompareRunsResponse,
+    GetAgreementRequest,
+    GetAgreementResponse,
     GetReportRequest,
+    GetScoresRequest,
+    GetTrendRequest,
+    GetTrendResponse,
     RankAgentsRequest,
     RankAgentsResponse,
     RenderReportRequest,
@@ -27,12 +37,15 @@ from proctor.v1.reporter_pb2 import (
     ReportFormat,
 )
 from proctor.v1.reporter_pb2_grpc import ReporterServiceStub
+from proctor.v1.review_pb2 import ListReviewsRequest, PutReviewsRequest, PutReviewsResponse, Review
+from proctor.v1.review_pb2_grpc import ReviewServiceStub
+from proctor.v1.rubric_pb2 import Sheet
 from proctor.v1.run_pb2 import BenchmarkSource, Results, Run, RunEvent, RunSpec
 from proctor.v1.scheduler_pb2_grpc import SchedulerServiceStub
 from proctor.v1.trial_pb2 import Summary, Trial
 
 T = TypeVar("T")
-
+_BATCH = 1000  # the most ids or numbers that one call takes
 
 FormatName = Literal["text", "markdown", "html", "json", "csv", "junit", "sheet", "atif"]
 StrPath = str | os.PathLike[str]
@@ -60,6 +73,7 @@ class AsyncClient:
         self._channel = server
         self._scheduler = SchedulerServiceStub(server)
         self._reporter = ReporterServiceStub(server)
+        self._browser, self._reviews = BrowseServiceStub(server), ReviewServiceStub(server)
         self._name, self._max_retry_seconds = name, patience
         self._retry_seconds = 0.0
         self.artifacts = Artifacts(server, name=name)
@@ -98,7 +112,7 @@ class AsyncClient:
     ) -> Run:
         """Starts a run. Benchmarks, agents and models are named as on the command line.
 
-        `settings` are further fields of RunSpec.
+        `settings` are further fields of RunSpec. The git commit and branch are added to `labels`.
         """
         from proctor.client.inputs import Inputs
         from proctor.loader.agents import model
@@ -109,6 +123,7 @@ class AsyncClient:
         agents = [agents] if isinstance(agents, str | os.PathLike) else agents
         if not isinstance(benchmark, BenchmarkSource):
             benchmark = await self.upload(benchmark, encoding=encoding)
+        settings["labels"] = await asyncio.to_thread(with_git_labels, settings.get("labels") or {})
         spec = RunSpec(
             benchmark=benchmark,
             agents=inputs.agents([os.fspath(agent) for agent in agents]),
@@ -151,12 +166,20 @@ class AsyncClient:
         request = pb.SummarizeRunRequest(run_id=run_id)
         return list((await self._call(lambda: self._scheduler.SummarizeRun(request))).summaries)
 
-    def runs(self) -> AsyncIterator[Run]:
-        return self._pages(self._scheduler.ListRuns, pb.ListRunsRequest(), "runs")
+    def runs(self, filter: RunFilter | None = None) -> AsyncIterator[Run]:
+        return self._pages(self._scheduler.ListRuns, pb.ListRunsRequest(filter=filter), "runs")
 
-    def trials(self, run_id: str) -> AsyncIterator[Trial]:
-        request = pb.ListTrialsRequest(run_id=run_id, page_size=1000)
-        return self._pages(self._scheduler.ListTrials, request, "trials")
+    async def trials(
+        self,
+        run_id: str,
+        filter: browse.TrialFilter | None = None,
+        numbers: Sequence[int] | None = None,
+    ) -> AsyncIterator[Trial]:
+        for start in [0] if numbers is None else range(0, len(numbers), _BATCH):
+            request = pb.ListTrialsRequest(run_id=run_id, page_size=_BATCH, filter=filter)
+            request.numbers.extend((numbers or [])[start : start + _BATCH])
+            async for trial in self._pages(self._scheduler.ListTrials, request, "trials"):
+                yield trial
 
     def benchmarks(self) -> AsyncIterator[pb.BenchmarkInfo]:
         return self._pages(self._scheduler.ListBenchmarks, pb.ListBenchmarksRequest(), "benchmarks")
@@ -237,6 +260,7 @@ class AsyncClient:
         self,
         *benchmarks: str | BenchmarkSource,
         run_ids: Sequence[str] = (),
+        labels: Mapping[str, str] | None = None,
         format: FormatName | None = None,
         width: int = 0,
     ) -> RankAgentsResponse:
@@ -250,10 +274,61 @@ class AsyncClient:
         request = RankAgentsRequest(
             benchmarks=[version for given in benchmarks for version in versions(given)],
             run_ids=run_ids,
+            labels=labels,
             format=format_named(format),
             width=width,
         )
         return await self._call(lambda: self._reporter.RankAgents(request))
+
+    async def scores(self, run_ids: Sequence[str]) -> list[RunScores]:
+        """Returns the scores and the gate of each of the runs that has ended."""
+        found: list[RunScores] = []
+        for start in range(0, len(run_ids), _BATCH):
+            request = GetScoresRequest(run_ids=run_ids[start : start + _BATCH])
+            found += (await self._call(functools.partial(self._reporter.GetScores, request))).scores
+        return found
+
+    async def trend(
+        self,
+        benchmark: str | BenchmarkSource,
+        filter: RunFilter | None = None,
+        last: int = 0,
+        format: FormatName | None = None,
+        width: int = 0,
+    ) -> GetTrendResponse:
+        from proctor.client.inputs import version_of
+
+        source = version_of(benchmark) if isinstance(benchmark, str) else benchmark
+        request = GetTrendRequest(
+            filter=filter, source=source, last=last, format=format_named(format), width=width
+        )
+        request.filter.benchmark = source.name
+        return await self._call(lambda: self._reporter.GetTrend(request))
+
+    async def put_reviews(
+        self, run_id: str, reviews: Sequence[Review] = (), sheet: Sheet | None = None
+    ) -> PutReviewsResponse:
+        request = PutReviewsRequest(run_id=run_id, reviews=reviews, sheet=sheet)
+        return await self._call(lambda: self._reviews.PutReviews(request))
+
+    def reviews(self, run_id: str, trial: int = 0) -> AsyncIterator[Review]:
+        request = ListReviewsRequest(run_id=run_id, trial=trial, page_size=_BATCH)
+        return self._pages(self._reviews.ListReviews, request, "reviews")
+
+    async def agreement(
+        self, run_id: str, format: FormatName | None = None, width: int = 0
+    ) -> GetAgreementResponse:
+        request = GetAgreementRequest(run_id=run_id, format=format_named(format), width=width)
+        return await self._call(lambda: self._reporter.GetAgreement(request))
+
+    async def caller(self) -> browse.Caller:
+        """Says who this client's token belongs to."""
+        return await self._call(lambda: self._browser.GetCaller(browse.GetCallerRequest()))
+
+    async def activity(self, run_id: str, trial: int = 0) -> list[RunEvent]:
+        """Returns the latest events of one unfinished trial, or the last event of each."""
+        request = browse.GetActivityRequest(run_id=run_id, trial=trial)
+        return list((await self._call(lambda: self._browser.GetActivity(request))).events)
 
     async def _pages(self, method: Any, request: Any, field: str) -> AsyncIterator[Any]:
         while True:

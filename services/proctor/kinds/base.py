@@ -7,9 +7,10 @@ loading another service's code.
 from __future__ import annotations
 
 import abc
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 if TYPE_CHECKING:
     from proctor.kinds.commands import Commands
@@ -20,7 +21,17 @@ if TYPE_CHECKING:
     from proctor.scorer.context import ScorerContext
     from proctor.stats.samples import Observation
     from proctor.v1.run_pb2 import RunMode
-    from proctor.v1.trial_pb2 import Summary, Trial
+    from proctor.v1.trial_pb2 import Outcome, Summary, Trial
+
+
+class Criterion(NamedTuple):
+    """A part of a trial that has a verdict of its own, which a person can review."""
+
+    name: str
+    outcome: Outcome.ValueType
+    reason: str
+    statement: str = ""  # what must hold, if the name does not say it
+    by_person: bool = False
 
 
 class Kind(abc.ABC):
@@ -64,6 +75,18 @@ class Kind(abc.ABC):
         The figure is `score`, `score_if_unscored_were_zero` or `lines`.
         """
         return []
+
+    def criteria(self, trial: Trial) -> Iterable[Criterion]:
+        return []
+
+    def named_criteria(self, trial: Trial) -> dict[str, Criterion]:
+        """Returns the criteria by name. Those that share a name are numbered."""
+        named: dict[str, Criterion] = {}
+        uses: Counter[str] = Counter()
+        for each in self.criteria(trial):
+            uses[each.name] += 1
+            named[f"{each.name} ({uses[each.name]})" if each.name in named else each.name] = each
+        return named
 
     def runner_methods(self, runner: RunnerContext) -> dict[str, Callable[..., object]]:
         """Returns the RunnerService methods that this kind implements, keyed by method name."""

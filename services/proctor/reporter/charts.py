@@ -6,10 +6,11 @@ from dataclasses import dataclass
 
 from proctor.messages import dollars
 from proctor.reporter.tables import Formatter, ranked, seconds, span, stored_agents
+from proctor.v1.comparison_pb2 import Leaderboard, Standing
 from proctor.v1.reporter_pb2 import Report
 from proctor.v1.trial_pb2 import Summary
 
-_COLOURS = 6
+COLOURS = 6
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,7 @@ class Axis:
     top: float
     show: Formatter
     steps: int = 4
+    own_ticks: Sequence[tuple[float, str]] = ()
 
     @classmethod
     def up_to(cls, largest: float, show: Formatter) -> "Axis":
@@ -33,7 +35,7 @@ class Axis:
     @property
     def ticks(self) -> list[tuple[float, str]]:
         values = (self.top * step / self.steps for step in range(self.steps + 1))
-        return [(self.at(value), self.show(value)) for value in values]
+        return list(self.own_ticks) or [(self.at(value), self.show(value)) for value in values]
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,9 @@ class Mark:
     title: str
     style: str = ""
     y: float = 50
+    y_span: tuple[float, float] | None = None
+    label: str = ""  # drawn beside it
+    link: str = ""
 
 
 @dataclass(frozen=True)
@@ -78,13 +83,19 @@ def charts(report: Report, show_score: Formatter) -> list[Chart]:
     return [_scores(agents, scores), _against_cost(agents, scores), _latency(live)]
 
 
+def of_standings(board: Leaderboard, show: Formatter) -> Chart:
+    scored = [each for each in board.standings if each.HasField("mean_score")]
+    agents = [(each, number % COLOURS) for number, each in enumerate(scored)]
+    return _scores(agents, Axis(board.max_score or 1, show, steps=5))
+
+
 def scored_agents(report: Report) -> list[tuple[Summary, int]]:
     """Returns the summary and the colour of each agent that has a score, best first."""
-    colours = {summary.agent: n % _COLOURS for n, summary in enumerate(report.summaries)}
+    colours = {summary.agent: n % COLOURS for n, summary in enumerate(report.summaries)}
     return [(each, colours[each.agent]) for each in ranked(report) if each.HasField("mean_score")]
 
 
-def _scores(agents: Sequence[tuple[Summary, int]], axis: Axis) -> Chart:
+def _scores(agents: Sequence[tuple[Summary | Standing, int]], axis: Axis) -> Chart:
     rows = []
     for each, colour in agents:
         interval, mean = each.mean_score_interval, axis.show(each.mean_score)

@@ -10,6 +10,7 @@ from statistics import fmean
 from proctor.display import one_line, plural
 from proctor.errors import NotFound
 from proctor.kinds import kind_named
+from proctor.labels import COMMIT, DIRTY, version_name
 from proctor.messages import state_name
 from proctor.reporter.comparison import count_unscored
 from proctor.reporter.notes import counted_as_zero_notes
@@ -38,7 +39,7 @@ def choose_runs(
     related = [
         run
         for run in newest_first
-        if _is_a_version(run.spec.benchmark, wanted)
+        if is_a_version(run.spec.benchmark, wanted)
         if run.spec.mode in (RUN_MODE_EVALUATE, RUN_MODE_RESCORE)
     ]
     whole = [run for run in related if run.state == RUN_STATE_COMPLETED and not run.spec.tags]
@@ -50,20 +51,37 @@ def choose_runs(
     sources = {run.id: run.source_run_id for run in newest_first}
     # A retry or a rescore holds the trials of its source, which must not count twice.
     latest = {_origin(run.id, sources): run for run in reversed(alike)}
+    # A rescore of last month's run is not the newest commit's run.
+    places = {run.id: place for place, run in enumerate(newest_first)}
+    by_age = sorted(latest, key=lambda origin: places.get(origin, places[latest[origin].id]))
+    current = [run for run, agents in _on_newest_commits([latest[o] for o in by_age]) if agents]
     left_out = {
         "incomplete, or of some tags only": len(related) - len(whole),
         "of another version": len(whole) - len(alike),
         "retried or rescored since": len(alike) - len(latest),
+        "of earlier commits, which `proctor trend` shows": len(latest) - len(current),
     }
     notes = [f"Left out: {plural(n, 'run')} {why}." for why, n in left_out.items() if n]
     if wanted.digest and wanted.digest != digest:
         notes.append(
             f"{wanted.name} has changed since its last run; this ranks that run's version."
         )
-    return [run for run in alike if run in latest.values()], notes
+    return current, notes
 
 
-def _is_a_version(stored: BenchmarkSource, wanted: BenchmarkSource) -> bool:
+def _on_newest_commits(newest_first: Sequence[Run]) -> Iterator[tuple[Run, list[Agent]]]:
+    """Yields each run with those of its agents that no newer commit ran on the same benchmark.
+
+    A commit can change what an agent does without changing its definition, as with a web agent.
+    """
+    newest: dict[tuple[bytes, str], tuple[str, str]] = {}
+    for run in newest_first:
+        version = run.spec.labels.get(COMMIT, ""), run.spec.labels.get(DIRTY, "")
+        keys = ((agent, (_identity(agent), run.spec.benchmark.digest)) for agent in run.spec.agents)
+        yield run, [agent for agent, key in keys if newest.setdefault(key, version) == version]
+
+
+def is_a_version(stored: BenchmarkSource, wanted: BenchmarkSource) -> bool:
     if wanted.path:  # many suites are called cases.csv
         return wanted.digest == stored.digest or wanted.path == stored.path
     return stored.name == wanted.name or stored.digest == wanted.digest
@@ -84,6 +102,7 @@ def rank(reports: Sequence[Report]) -> Leaderboard:
             board.notes.append(
                 f"{entry.name} has no rank: it has no score on {', '.join(missing)}."
             )
+    board.notes.extend(_commit_notes(entries))
     ranked = {each.name: each for each in entries if each.scored_on == tops.keys()}
     can_pair = len(tops) > 1 or kind_named(reports[0].run.kind).has_cases_in(reports[0].trials)
     method = differences.paired if can_pair else differences.unpaired
@@ -204,9 +223,10 @@ class _Entry:
 def _entries(reports: Sequence[Report], board: Leaderboard) -> list[_Entry]:
     """Groups trials by agent. An edited script or prompt makes a new agent, even under one name."""
     entries: dict[bytes, _Entry] = {}
-    for report in reports:
-        run, benchmark = report.run, report.run.spec.benchmark.digest
-        for agent in run.spec.agents:
+    current = _on_newest_commits([report.run for report in reports])
+    for report, (run, agents) in zip(reports, current, strict=True):
+        benchmark = run.spec.benchmark.digest
+        for agent in agents:
             entry = entries.setdefault(_identity(agent), _Entry(agent.name))
             entry.run_ids.append(run.id)
             entry.factors[benchmark] = board.max_score / run.max_score
@@ -218,6 +238,16 @@ def _entries(reports: Sequence[Report], board: Leaderboard) -> list[_Entry]:
         if uses[entry.name] > 1:
             entry.name += f" (as in run {entry.run_ids[0]})"
     return list(entries.values())
+
+
+def _commit_notes(entries: Sequence[_Entry]) -> Iterator[str]:
+    by_commits: dict[str, list[str]] = {}
+    for entry in entries:
+        names = dict.fromkeys(version_name(run.spec.labels) for run in entry.runs.values())
+        by_commits.setdefault(" and ".join(filter(None, names)), []).append(entry.name)
+    for commits, agents in by_commits.items():
+        if commits:
+            yield f"At commit {commits}: {', '.join(agents)}."
 
 
 def _identity(agent: Agent) -> bytes:

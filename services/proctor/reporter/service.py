@@ -1,48 +1,51 @@
 """ReporterService."""
 
 import asyncio
-import contextlib
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator
-
-from google.protobuf.message import DecodeError
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
 
 from proctor.client.aio import AsyncClient
-from proctor.errors import BadInput, DataLoss, NotFound
-from proctor.kinds import kind_named
+from proctor.errors import BadInput
 from proctor.messages import percent
-from proctor.reporter import atif, documents, exports, gate, html, ranking, text
-from proctor.reporter.comparison import caveats, compare, count_unscored
+from proctor.reporter import (
+    agreement,
+    atif,
+    documents,
+    exports,
+    html,
+    ranking,
+    sections,
+    text,
+    trend,
+)
+from proctor.reporter.charts import Chart, of_standings
 from proctor.reporter.documents import Document
-from proctor.reporter.notes import notes
-from proctor.reporter.tables import ranked
+from proctor.reporter.memos import Memos
+from proctor.reporter.reports import Reports, compare_runs
 from proctor.reporter.views import view_of
 from proctor.rpc.server import Context
 from proctor.stats import pairing
-from proctor.stats.counting import mark_withheld
-from proctor.stats.summaries import summarize_all
 from proctor.v1 import reporter_pb2 as pb
+from proctor.v1.history_pb2 import RunFilter
 from proctor.v1.reporter_pb2_grpc import ReporterServiceServicer
-from proctor.v1.run_pb2 import (
-    RUN_STATE_COMPLETED,
-    RUN_STATE_RUNNING,
-    Results,
-    Run,
-)
 from proctor_supervisor.archive import chunks
 
-_MAX_EMBEDDED_BYTES = 20 << 20
+_MAX_EMBEDDED_BYTES = 20 << 20  # a file must be small enough to share
+_MAX_SCORES = 1000
 _PART_BYTES = 1 << 20
+DocumentRequest = (
+    pb.CompareRunsRequest | pb.RankAgentsRequest | pb.GetTrendRequest | pb.GetAgreementRequest
+)
 
 
 class Reporter(ReporterServiceServicer):
-    def __init__(self, scheduler: AsyncClient) -> None:
-        self._scheduler = scheduler
-        self._latest = pb.Report()  # cached: a run is often requested in several formats in a row
+    def __init__(self, scheduler: AsyncClient, memos: Memos) -> None:
+        self._scheduler, self._memos = scheduler, memos
+        self._reports = Reports(scheduler, memos)
 
     async def RenderReport(
         self, request: pb.RenderReportRequest, context: Context
     ) -> AsyncIterator[pb.RenderReportResponse]:
-        report = await self._report(request.run_id)
+        report = await self._reports.of(request.run_id)
         if request.format == pb.REPORT_FORMAT_ATIF:
             yield pb.RenderReportResponse()  # a run may have no trials, but a response has a part
             async for chunk in self._trajectories(report):
@@ -56,7 +59,7 @@ class Reporter(ReporterServiceServicer):
     async def GetReport(
         self, request: pb.GetReportRequest, context: Context
     ) -> AsyncIterator[pb.Report]:
-        report = await self._report(request.run_id)
+        report = await self._reports.of(request.run_id)
         yield exports.without_trials(report)
         part, size = pb.Report(), 0
         for trial in [] if request.without_trials else report.trials:
@@ -70,37 +73,28 @@ class Reporter(ReporterServiceServicer):
     async def CompareRuns(
         self, request: pb.CompareRunsRequest, context: Context
     ) -> pb.CompareRunsResponse:
-        before = after = await self._results(request.after, "after")
-        first, *others = (agent.name for agent in after.run.spec.agents)
-        pairs = [(first, other) for other in others]
-        if request.HasField("before"):
-            before = await self._results(request.before, "before")
-            pairs = pairing.agent_pairs(before.run, after.run)
-        pairing.check_comparable(before.run, after.run)
-        if not pairs:
-            raise BadInput("that run has one agent; name a second run", field="before")
-
-        def respond() -> pb.CompareRunsResponse:
-            found = pb.CompareRunsResponse(
-                before_run_id=before.run.id,
-                after_run_id=after.run.id,
-                comparisons=[compare(before, after, pair) for pair in pairs],
-                notes=caveats(before, after),
-                incomplete=any(
-                    count_unscored(side.trials) or side.run.state != RUN_STATE_COMPLETED
-                    for side in (before, after)
-                ),
-            )
-            found.rendered = _render_document(documents.of_comparison(found, after.run), request)
-            return found
-
-        return await asyncio.to_thread(respond)
+        old, new = request.before, request.after
+        is_stored = old.run_id and not (old.report_digest or new.report_digest)
+        if is_stored and request.format == pb.REPORT_FORMAT_HTML:  # a page lists the cases itself
+            run = await self._scheduler.get_run(new.run_id)
+            found = await self._reports.verdicts(await self._scheduler.get_run(old.run_id), run)
+        else:
+            before = after = await self._reports.results(new, "after")
+            first, *others = [agent.name for agent in after.run.spec.agents] or [""]
+            pairs, run = [(first, other) for other in others], after.run
+            if request.HasField("before"):
+                before = await self._reports.results(old, "before")
+                pairs = pairing.agent_pairs(before.run, run)
+            found = await asyncio.to_thread(compare_runs, before, after, pairs)
+        found.rendered = await _render_document(documents.of_comparison(found, run), request)
+        return found
 
     async def RankAgents(
         self, request: pb.RankAgentsRequest, context: Context
     ) -> pb.RankAgentsResponse:
         runs = [await self._scheduler.get_run(run_id) for run_id in dict.fromkeys(request.run_ids)]
-        stored = [run async for run in self._scheduler.runs()] if request.benchmarks else []
+        labelled = self._scheduler.runs(RunFilter(labels=request.labels))
+        stored = [run async for run in labelled] if request.benchmarks else []
         remarks: list[str] = []
         for benchmark in request.benchmarks:
             chosen, left_out = ranking.choose_runs(stored, benchmark)
@@ -108,12 +102,43 @@ class Reporter(ReporterServiceServicer):
         if not runs:
             raise BadInput("name a benchmark, or runs", field="benchmarks")
         board = await asyncio.to_thread(
-            ranking.rank, [await self._with_trials(run) for run in runs]
+            ranking.rank, [await self._reports.with_trials(run) for run in runs]
         )
         board.notes.extend(remarks)
         show = percent if board.benchmarks[1:] else view_of(runs[0]).score
-        rendered = _render_document(documents.of_leaderboard(board, show), request)
+        document, chart = documents.of_leaderboard(board, show), of_standings(board, show)
+        rendered = await _render_document(document, request, [chart])
         return pb.RankAgentsResponse(leaderboard=board, rendered=rendered)
+
+    async def GetScores(
+        self, request: pb.GetScoresRequest, context: Context
+    ) -> pb.GetScoresResponse:
+        if len(request.run_ids) > _MAX_SCORES:
+            raise BadInput(f"name at most {_MAX_SCORES} runs", field="run_ids")
+        run_ids = [run_id for run_id in request.run_ids if run_id.isalnum()]
+        return pb.GetScoresResponse(scores=(await self._reports.scores(run_ids)).values())
+
+    async def GetTrend(self, request: pb.GetTrendRequest, context: Context) -> pb.GetTrendResponse:
+        found, show = await trend.follow(request, self._scheduler, self._reports)
+        document, chart = trend.document(found, show), trend.chart(found, show)
+        rendered = await _render_document(document, request, [chart])
+        return pb.GetTrendResponse(trend=found, rendered=rendered)
+
+    async def GetAgreement(
+        self, request: pb.GetAgreementRequest, context: Context
+    ) -> pb.GetAgreementResponse:
+        run = await self._scheduler.get_run(request.run_id)
+        found = await agreement.measure(run, self._scheduler, self._reports)
+        rendered = await _render_document(agreement.document(found), request)
+        return pb.GetAgreementResponse(agreement=found, rendered=rendered)
+
+    async def RenderSection(
+        self, request: pb.RenderSectionRequest, context: Context
+    ) -> pb.RenderSectionResponse:
+        run = await self._scheduler.get_run(request.run_id)
+        if request.trial:
+            return await sections.of_trial(run, request.trial, self._scheduler, self._reports)
+        return await sections.of_run(run, self._reports, self._memos)
 
     async def _render(self, report: pb.Report, request: pb.RenderReportRequest) -> Iterable[str]:
         match request.format:
@@ -143,86 +168,27 @@ class Reporter(ReporterServiceServicer):
             for chunk in chunks("".join(atif.lines(report, trial, found)).encode()):
                 yield chunk
 
-    async def _report(self, run_id: str) -> pb.Report:
-        run = await self._scheduler.get_run(run_id)
-        if run.state != RUN_STATE_RUNNING and self._latest.run == run:
-            return self._latest
-        report = await self._with_trials(run)
-        baseline = None
-        if run.spec.HasField("baseline"):
-            baseline = await self._results(run.spec.baseline, "spec.baseline")
-        await asyncio.to_thread(_complete_report, report, baseline)
-        self._latest = report
-        return report
-
-    async def _with_trials(self, run: Run) -> pb.Report:
-        report = pb.Report(run=run)
-        async for trial in self._scheduler.trials(run.id):
-            report.trials.append(trial)
-        mark_withheld(report.trials)
-        return report
-
-    async def _results(self, named: Results, field: str) -> pb.Report:
-        if not named.report_digest:
-            return await self._with_trials(await self._scheduler.get_run(named.run_id))
-        with contextlib.suppress(DecodeError):
-            report = pb.Report.FromString(await self._scheduler.artifacts.get(named.report_digest))
-            if report.run.spec.agents:
-                mark_withheld(report.trials)
-                return report
-        raise BadInput(f"artifact {named.report_digest} is not a Report", field=field)
-
     async def _artifacts(self, report: pb.Report) -> dict[str, bytes]:
-        """Fetches as many artifacts as fit in a file small enough to share.
-
-        The page lists the others by digest.
-        """
-        found: dict[str, bytes] = {}
-        room = _MAX_EMBEDDED_BYTES
-        for digest in html.artifacts_shown(report):
-            with contextlib.suppress(NotFound, DataLoss):
-                data = await self._scheduler.artifacts.get(digest)
-                if (room := room - len(data)) < 0:
-                    break
-                found[digest] = data
-        return found
+        return await self._reports.artifacts(html.artifacts_shown(report), _MAX_EMBEDDED_BYTES)
 
 
-def _complete_report(report: pb.Report, baseline: pb.Report | None) -> None:
-    run = report.run
-    agents = [agent.name for agent in run.spec.agents]
-    control = next((agent.name for agent in run.spec.agents if agent.control), "")
-    report.summaries.extend(
-        summarize_all(kind_named(run.kind), agents, report.trials, control, run.max_score)
-    )
-    view_of(run).add_to_report(report)
-    report.notes.extend(notes(report))
-    best = [summary.agent for summary in ranked(report) if summary.HasField("mean_score")]
-    if best[1:] and view_of(run).shows_statistics:
-        report.lead.CopyFrom(compare(report, report, (best[1], best[0])))
-    report.against_control.extend(
-        compare(report, report, (control, agent))
-        for agent in agents
-        if control and agent != control
-    )
-    if run.spec.extension.fail_if_worse:
-        report.gate.CopyFrom(gate.against_control(report))
-    elif baseline:
-        report.gate.CopyFrom(gate.decide(baseline, report))
-        report.notes.extend(caveats(baseline, report))
-
-
-def _render_document(
-    document: Document, request: pb.CompareRunsRequest | pb.RankAgentsRequest
+async def _render_document(
+    document: Document, request: DocumentRequest, charts: Sequence[Chart] = ()
 ) -> str:
-    if request.format == pb.REPORT_FORMAT_MARKDOWN:
-        return text.markdown(document)
-    if request.format not in (pb.REPORT_FORMAT_UNSPECIFIED, pb.REPORT_FORMAT_TEXT):
-        raise BadInput("the format must be text or Markdown", field="format")
-    return text.plain(document, _width(request)) if request.format else ""
+    match request.format:
+        case pb.REPORT_FORMAT_UNSPECIFIED:
+            return ""
+        case pb.REPORT_FORMAT_TEXT:
+            return await asyncio.to_thread(text.plain, document, _width(request))
+        case pb.REPORT_FORMAT_MARKDOWN:
+            return await asyncio.to_thread(text.markdown, document)
+        case pb.REPORT_FORMAT_HTML:
+            drawn = [chart for chart in charts if chart.says_something]
+            return await asyncio.to_thread(html.render_document, document, drawn)
+    raise BadInput("the format must be text, Markdown or HTML", field="format")
 
 
-def _width(request: pb.RenderReportRequest | pb.CompareRunsRequest | pb.RankAgentsRequest) -> int:
+def _width(request: pb.RenderReportRequest | DocumentRequest) -> int:
     return min(max(request.width or 100, 40), 1000)
 
 

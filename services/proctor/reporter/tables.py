@@ -25,6 +25,22 @@ class Table:
     rows: list[list[str]]
     numeric: set[str] = field(default_factory=set)
 
+    def without_empty_columns(self) -> "Table":
+        kept = [at for at in range(len(self.columns)) if any(row[at] for row in self.rows)]
+        columns, *rows = ([row[at] for at in kept] for row in (self.columns, *self.rows))
+        return Table(self.title, columns, rows, self.numeric)
+
+
+class Link(str):
+    """A cell that leads to another web page. Elsewhere it is plain text."""
+
+    address: str
+
+    def __new__(cls, text: str, address: str) -> "Link":
+        link = super().__new__(cls, text)
+        link.address = address
+        return link
+
 
 def title(report: Report) -> str:
     return f"{report.run.spec.benchmark.name}: run {report.run.id}, {state_name(report.run)}"

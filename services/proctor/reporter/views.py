@@ -68,8 +68,16 @@ class View(abc.ABC):
         """Returns the charts that follow the usual ones in the HTML report."""
         return []
 
-    def artifacts(self, report: Report) -> Iterable[str]:
-        """Returns the digests of further artifacts that this kind's template shows."""
+    def summary_texts(self, report: Report) -> Iterable[str]:
+        """Returns the digests of the artifacts that the template's `findings` shows."""
+        return []
+
+    def trial_texts(self, report: Report) -> Iterable[str]:
+        """Returns the digests of further artifacts that the template's `trial` shows."""
+        return []
+
+    def downloads(self, report: Report) -> Iterable[str]:
+        """Returns the digests of the artifacts that the template offers to save."""
         return []
 
     def sheet(self, report: Report, artifacts: Mapping[str, bytes]) -> str:

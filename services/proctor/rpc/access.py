@@ -2,6 +2,7 @@
 
 import contextlib
 import contextvars
+import dataclasses
 import enum
 import hashlib
 import math
@@ -11,6 +12,7 @@ from dataclasses import dataclass
 from proctor.errors import BadInput, Denied, Forbidden
 from proctor.settings import Settings
 
+PROJECT_HEADER = "proctor-project"  # a service names the project that it is calling for
 _MIN_SECRET_LENGTH = 16
 
 
@@ -31,11 +33,18 @@ _BY_SERVICE = {
         _SUBMITTERS: "CreateRun PlanRun RetryRun RescoreRun CancelRun",
         _ADMINS: "DeleteRun",
     },
+    "proctor.v1.BrowseService": {
+        _READERS: "ListCases CountTrials GetActivity GetRunFacets GetCaller"
+    },
+    "proctor.v1.ReviewService": {_READERS: "ListReviews", _SUBMITTERS: "PutReviews"},
     "proctor.v1.ArtifactService": {
         _READERS: "DownloadArtifact",
         _SUBMITTERS | {Role.SERVICE}: "UploadArtifact",
     },
-    "proctor.v1.ReporterService": {_READERS: "RenderReport GetReport CompareRuns RankAgents"},
+    "proctor.v1.ReporterService": {
+        _READERS: "RenderReport GetReport CompareRuns RankAgents GetScores GetTrend GetAgreement "
+        "RenderSection"
+    },
     # grpcurl tries v1 first, and must be told that it is unimplemented rather than forbidden.
     "grpc.reflection.v1.ServerReflection": {_READERS: "ServerReflectionInfo"},
     "grpc.reflection.v1alpha.ServerReflection": {_READERS: "ServerReflectionInfo"},
@@ -53,6 +62,7 @@ class Caller:
     name: str
     role: Role
     monthly_usd: float = math.inf
+    project: str = ""  # if set, the caller sees only this project's runs and artifacts
 
 
 OPERATOR = Caller("", Role.ADMIN)  # any caller of a server that has no tokens
@@ -72,7 +82,7 @@ class Tokens:
         if len(self._callers) < len(known):
             raise BadInput("two tokens have the same secret; give each its own")
 
-    def admit(self, method: str, header: str) -> Caller:
+    def admit(self, method: str, header: str, project: str = "") -> Caller:
         """Returns the caller, or raises Denied. `header` is the call's `authorization`."""
         if not self._callers or method.startswith("/grpc.health.v1.Health/"):
             return OPERATOR
@@ -88,7 +98,7 @@ class Tokens:
                 f"{method.rpartition('/')[2]} needs the role '{needed}', "
                 f"but the token '{who.name}' has '{who.role}'"
             )
-        return who
+        return dataclasses.replace(who, project=project) if who.role == Role.SERVICE else who
 
     def monthly_usd(self, name: str) -> float:
         """Returns the lowest limit of this name. Tokens may share a name, as during a rotation."""
@@ -98,17 +108,18 @@ class Tokens:
 
 def _entry(position: int, text: str) -> tuple[str, Caller]:
     label = f"token {position} of PROCTOR_TOKENS"  # the entry itself holds a secret
-    if not (found := re.fullmatch(r"([\w.@-]+):(read|submit|admin):([^:]+)(?::(.*))?", text)):
+    form = r"((?:[\w.@-]+/)?[\w.@-]+):(read|submit|admin):([^:]+)(?::(.*))?"
+    if not (found := re.fullmatch(form, text)):
         raise BadInput(
             f"{label} must be NAME:ROLE:SECRET or NAME:ROLE:SECRET:USD, "
-            "with the role read, submit or admin"
+            "with the role read, submit or admin. NAME may start with PROJECT/"
         )
     name, role, secret, dollars = found.groups("inf")
     if len(secret) < _MIN_SECRET_LENGTH:
         raise BadInput(f"{label} needs a secret of at least {_MIN_SECRET_LENGTH} characters")
     with contextlib.suppress(ValueError):
         if (limit := float(dollars.removeprefix("$"))) > 0:
-            return secret, Caller(name, Role(role), limit)
+            return secret, Caller(name, Role(role), limit, project=name.rpartition("/")[0])
     raise BadInput(f"{label} must end in a positive number of dollars per month, or in its secret")
 
 

@@ -1,13 +1,16 @@
 """Channels between services, and the limits that both of their ends agree on."""
 
 import functools
+from collections.abc import Callable
 from typing import Any, cast
 
 import grpc
 
+from proctor.rpc.access import PROJECT_HEADER, caller
 from proctor.rpc.tls import for_client
 from proctor.settings import Tls
 
+Headers = tuple[tuple[str, str], ...]
 _MAX_MESSAGE_BYTES = 64 << 20
 _SHARED_OPTIONS = [
     ("grpc.max_receive_message_length", _MAX_MESSAGE_BYTES),
@@ -38,25 +41,43 @@ def open_channel(
         channel = grpc.aio.secure_channel(address, credentials, options)
     else:
         channel = grpc.aio.insecure_channel(address, options)
-    return cast(grpc.aio.Channel, _WithToken(channel, token)) if token else channel
+    return with_headers(channel, lambda: bearer(token)) if token else channel
 
 
-class _WithToken:
-    """A channel that adds a bearer token to every call.
+def bearer(token: str) -> Headers:
+    return (("authorization", f"Bearer {token}"),) if token else ()
+
+
+def for_callers_project(channel: grpc.aio.Channel) -> grpc.aio.Channel:
+    """A service's calls on this channel see only what the caller whom it is serving may see."""
+    return with_headers(channel, lambda: ((PROJECT_HEADER, caller.get().project),))
+
+
+def with_headers(channel: grpc.aio.Channel, headers: Callable[[], Headers]) -> grpc.aio.Channel:
+    return cast(grpc.aio.Channel, _WithHeaders(channel, headers))
+
+
+class _WithHeaders:
+    """A channel that adds headers to every call.
 
     gRPC's own call credentials need TLS, and its interceptors cost a task per call.
     """
 
-    def __init__(self, channel: grpc.aio.Channel, token: str) -> None:
-        self._channel, self._metadata = channel, (("authorization", f"Bearer {token}"),)
+    def __init__(self, channel: grpc.aio.Channel, headers: Callable[[], Headers]) -> None:
+        self._channel, self._headers = channel, headers
 
     def __getattr__(self, name: str) -> Any:
         member = getattr(self._channel, name)
         if not name.startswith(("unary_", "stream_")):
             return member
-        return lambda *a, **k: functools.partial(member(*a, **k), metadata=self._metadata)
+        return lambda *a, **k: functools.partial(self._call, member(*a, **k))
 
-    async def __aenter__(self) -> "_WithToken":
+    def _call(
+        self, method: Any, *request: object, metadata: Headers = (), **options: object
+    ) -> Any:
+        return method(*request, metadata=(*metadata, *self._headers()), **options)
+
+    async def __aenter__(self) -> "_WithHeaders":
         return self
 
     async def __aexit__(self, *_: object) -> None:

@@ -12,7 +12,7 @@ from grpc_reflection.v1alpha import reflection
 from proctor import metrics
 from proctor.display import one_line
 from proctor.errors import Denied, NotReady, ProctorError
-from proctor.rpc.access import Caller, Tokens, caller
+from proctor.rpc.access import PROJECT_HEADER, Caller, Tokens, caller
 from proctor.rpc.channels import SERVER_OPTIONS
 from proctor.rpc.status import to_status
 from proctor.rpc.tls import for_server
@@ -77,8 +77,11 @@ class _Guard(grpc.aio.ServerInterceptor):
         self, continuation: _Continuation, handler_call_details: grpc.HandlerCallDetails
     ) -> "_Handler[Any, Any] | None":
         method, metadata = handler_call_details.method, handler_call_details.invocation_metadata
+        headers = {name: str(value) for name, value in metadata}
         try:
-            who = self._tokens.admit(method, str(dict(metadata).get("authorization", "")))
+            who = self._tokens.admit(
+                method, headers.get("authorization", ""), headers.get(PROJECT_HEADER, "")
+            )
         except Denied as error:
             metrics.add("refused_calls")
             log.info("call refused", method=one_line(method), cause=one_line(str(error)))

@@ -67,14 +67,17 @@ def calling(service: str) -> Iterator[None]:
     except grpc.aio.AioRpcError as error:
         kind = _ERRORS.get(error.code(), errors.ProctorError)
         message = error.details() or error.code().name
+        info, violations = error_details_pb2.ErrorInfo(), error_details_pb2.BadRequest()
         if details := dict(error.trailing_metadata() or ()).get("grpc-status-details-bin"):
-            info = error_details_pb2.ErrorInfo()
-            if any(detail.Unpack(info) for detail in status_pb2.Status.FromString(details).details):
-                kind = error_for(info.reason)
+            for detail in status_pb2.Status.FromString(details).details:
+                if detail.Unpack(info):
+                    kind = error_for(info.reason)
+                detail.Unpack(violations)
         else:
             verb = "cannot reach" if kind is errors.Unavailable else "error from"
             message = f"{verb} {service}: {message}{_tls_hint(message)}"
-        raise kind(message) from error
+        field = next((each.field for each in violations.field_violations), "")
+        raise kind(message, field=field) from error
 
 
 def _tls_hint(message: str) -> str:

@@ -1,6 +1,7 @@
 """Proxies ReporterService, so that a client needs only the scheduler's address."""
 
 from collections.abc import AsyncIterator
+from typing import Any
 
 import grpc
 
@@ -8,6 +9,14 @@ from proctor.rpc.server import Context
 from proctor.rpc.status import calling
 from proctor.v1 import reporter_pb2 as pb
 from proctor.v1.reporter_pb2_grpc import ReporterServiceServicer, ReporterServiceStub
+
+
+def _relayed(name: str) -> Any:
+    async def method(self: "ReporterRelay", request: object, context: Context) -> object:
+        with calling("the reporter"):
+            return await getattr(self._reporter, name)(request)
+
+    return method
 
 
 class ReporterRelay(ReporterServiceServicer):
@@ -28,14 +37,9 @@ class ReporterRelay(ReporterServiceServicer):
             async for part in self._reporter.GetReport(request):
                 yield part
 
-    async def CompareRuns(
-        self, request: pb.CompareRunsRequest, context: Context
-    ) -> pb.CompareRunsResponse:
-        with calling("the reporter"):
-            return await self._reporter.CompareRuns(request)
-
-    async def RankAgents(
-        self, request: pb.RankAgentsRequest, context: Context
-    ) -> pb.RankAgentsResponse:
-        with calling("the reporter"):
-            return await self._reporter.RankAgents(request)
+    CompareRuns = _relayed("CompareRuns")
+    RankAgents = _relayed("RankAgents")
+    GetScores = _relayed("GetScores")
+    GetTrend = _relayed("GetTrend")
+    GetAgreement = _relayed("GetAgreement")
+    RenderSection = _relayed("RenderSection")

@@ -10,8 +10,11 @@ from collections.abc import AsyncGenerator, AsyncIterator
 from proctor import loader
 from proctor.errors import Aborted, BadInput, NotReady
 from proctor.kinds import kind_named
+from proctor.labels import check_labels
+from proctor.rpc.access import caller
 from proctor.rpc.server import Context
 from proctor.scheduler.dispatch.workers import Workers
+from proctor.scheduler.paging import MAX_PAGE_SIZE, PAGE_BYTES, page_of
 from proctor.scheduler.runs import baseline, preflight
 from proctor.scheduler.runs.engine import Engine
 from proctor.scheduler.runs.feeds import Feeds
@@ -20,6 +23,7 @@ from proctor.scheduler.runs.specs import Draft, draft
 from proctor.scheduler.spending import estimates
 from proctor.scheduler.spending.quotas import Quotas, check_owner
 from proctor.scheduler.storage.artifacts import ArtifactStore
+from proctor.scheduler.storage.grants import Grants
 from proctor.scheduler.storage.janitor import Janitor
 from proctor.scheduler.storage.store import LogPage, Store
 from proctor.tasks import uninterrupted
@@ -35,10 +39,8 @@ from proctor.v1.run_pb2 import (
 from proctor.v1.scheduler_pb2_grpc import SchedulerServiceServicer
 from proctor.v1.scorer_pb2 import SummarizeRequest
 
-_PAGE_BYTES = 3 << 20  # many clients refuse a message over 4 MiB
 StartRequest = pb.CreateRunRequest | pb.RetryRunRequest | pb.RescoreRunRequest
 WatchRequest = pb.WatchRunRequest | pb.WatchRunInBatchesRequest
-ListRequest = pb.ListRunsRequest | pb.ListTrialsRequest | pb.ListBenchmarksRequest
 
 
 class Scheduler(SchedulerServiceServicer):
@@ -50,10 +52,11 @@ class Scheduler(SchedulerServiceServicer):
         engine: Engine,
         quotas: Quotas,
         janitor: Janitor,
+        grants: Grants,
     ) -> None:
         self._store, self._artifacts, self._workers = store, artifacts, workers
         self._engine, self._quotas, self._janitor = engine, quotas, janitor
-        self._feeds = Feeds(store)
+        self._feeds, self._grants = Feeds(store), grants
 
     async def CreateRun(self, request: pb.CreateRunRequest, context: Context) -> Run:
         new = await self._draft(request.spec)
@@ -77,6 +80,7 @@ class Scheduler(SchedulerServiceServicer):
         source, spec = await self._source(request)
         spec.mode = RUN_MODE_RESCORE
         if request.HasField("benchmark"):
+            await self._grants.check(request.benchmark, "benchmark")
             spec.benchmark.CopyFrom(request.benchmark)
         if request.HasField("sheet"):
             trials = await self._store.trials(source.id, source.trial_count)
@@ -87,11 +91,15 @@ class Scheduler(SchedulerServiceServicer):
         return await self._start_from(source, spec, request)
 
     async def GetRun(self, request: pb.GetRunRequest, context: Context) -> Run:
-        return await self._store.find(request.run_id)
+        return await self._store.find_visible(request.run_id)
 
     async def ListRuns(self, request: pb.ListRunsRequest, context: Context) -> pb.ListRunsResponse:
-        size, position = _page(request)
-        found = await self._store.newest(size + 1, before=position)
+        size, position = page_of(request)
+        wanted = request.filter
+        if wanted.related_to:
+            wanted.related_to = (await self._store.find_visible(wanted.related_to)).id
+        check_labels(wanted.labels, "filter.labels")
+        found = await self._store.newest(size + 1, position, wanted, caller.get().project)
         return pb.ListRunsResponse(
             runs=[run for _, run in found[:size]],
             next_page_token=str(found[size - 1][0]) if found[size:] else "",
@@ -114,22 +122,27 @@ class Scheduler(SchedulerServiceServicer):
                 yield page.batch
 
     async def CancelRun(self, request: pb.CancelRunRequest, context: Context) -> Run:
-        check_owner(run := await self._store.find(request.run_id))
+        check_owner(run := await self._store.find_visible(request.run_id))
         return await self._engine.cancel(run.id)
 
     async def DeleteRun(
         self, request: pb.DeleteRunRequest, context: Context
     ) -> pb.DeleteRunResponse:
-        return await uninterrupted(self._janitor.delete(await self._store.find(request.run_id)))
+        return await uninterrupted(
+            self._janitor.delete(await self._store.find_visible(request.run_id))
+        )
 
     async def ListTrials(
         self, request: pb.ListTrialsRequest, context: Context
     ) -> pb.ListTrialsResponse:
-        size, position = _page(request)
-        run = await self._store.find(request.run_id)
-        found = await self._store.trials(run.id, size + 1, after=position)
+        size, position = page_of(request)
+        run = await self._store.find_visible(request.run_id)
+        if len(request.numbers) > MAX_PAGE_SIZE:
+            raise BadInput(f"name at most {MAX_PAGE_SIZE} trials", field="numbers")
+        start = position or request.after_number
+        found = await self._store.select_trials(run, request, size + 1, start)
         totals = itertools.accumulate(trial.ByteSize() for trial in found[:size])
-        fitting = max(1, sum(total <= _PAGE_BYTES for total in totals))
+        fitting = max(1, sum(total <= PAGE_BYTES for total in totals))
         return pb.ListTrialsResponse(
             trials=found[:fitting],
             next_page_token=str(found[fitting - 1].number) if found[fitting:] else "",
@@ -138,7 +151,7 @@ class Scheduler(SchedulerServiceServicer):
     async def SummarizeRun(
         self, request: pb.SummarizeRunRequest, context: Context
     ) -> pb.SummarizeRunResponse:
-        run = await self._store.find(request.run_id)
+        run = await self._store.find_visible(request.run_id)
         # Read all trials first, because an error inside a request iterator would show only as a
         # cancelled call.
         control = next((agent.name for agent in run.spec.agents if agent.control), "")
@@ -155,7 +168,7 @@ class Scheduler(SchedulerServiceServicer):
     async def ListBenchmarks(
         self, request: pb.ListBenchmarksRequest, context: Context
     ) -> pb.ListBenchmarksResponse:
-        size, position = _page(request)
+        size, position = page_of(request)
         names = list(loader.bundled())[position:]
         return pb.ListBenchmarksResponse(
             benchmarks=[await asyncio.to_thread(_describe, name) for name in names[:size]],
@@ -163,7 +176,7 @@ class Scheduler(SchedulerServiceServicer):
         )
 
     async def _log(self, request: WatchRequest) -> AsyncGenerator[LogPage, None]:
-        run_id = (await self._store.find(request.run_id)).id
+        run_id = (await self._store.find_visible(request.run_id)).id
         async with contextlib.aclosing(self._feeds.pages(run_id, request.after_sequence)) as pages:
             async for page in pages:
                 if page.events:
@@ -182,6 +195,7 @@ class Scheduler(SchedulerServiceServicer):
     async def _draft(self, asked: RunSpec) -> Draft:
         if asked.mode == RUN_MODE_RESCORE or asked.HasField("sheet"):
             raise BadInput("to rescore, call RescoreRun", field="spec.mode")
+        await self._grants.check(asked, "spec")
         spec = RunSpec()
         spec.CopyFrom(asked)
         await self._quotas.cap_budget(spec)
@@ -192,7 +206,7 @@ class Scheduler(SchedulerServiceServicer):
     async def _source(
         self, request: pb.RetryRunRequest | pb.RescoreRunRequest
     ) -> tuple[Run, RunSpec]:
-        check_owner(run := await self._store.find(request.run_id))
+        check_owner(run := await self._store.find_visible(request.run_id))
         # The lease of a scheduler that has just been killed takes a moment to run out.
         deadline = time.monotonic() + self._store.lease_seconds
         while run.state == RUN_STATE_RUNNING and not run.interrupted:
@@ -203,6 +217,7 @@ class Scheduler(SchedulerServiceServicer):
         if run.state == RUN_STATE_RUNNING and not run.interrupted:
             raise NotReady(f"run {run.id} is still going on; wait for it, or cancel it")
         spec = await self._store.spec(run.id)
+        spec.labels.update(request.labels)
         spec.budget_usd = request.budget_usd or spec.budget_usd
         if request.HasField("judge"):
             spec.judge.CopyFrom(request.judge)
@@ -211,7 +226,7 @@ class Scheduler(SchedulerServiceServicer):
     async def _start_from(self, source: Run, spec: RunSpec, request: StartRequest) -> Run:
         await self._quotas.cap_budget(spec)
         new = await asyncio.to_thread(draft, spec, self._artifacts)
-        new.run.source_run_id = source.id
+        new.run.source_run_id, new.run.project = source.id, source.project
         preflight.inherit(source, new.run)
         if source.interrupted:
             # Otherwise a server would also finish it, and pay twice.
@@ -230,15 +245,6 @@ class Scheduler(SchedulerServiceServicer):
             return run
 
         return await uninterrupted(create())
-
-
-def _page(request: ListRequest) -> tuple[int, int]:
-    token = request.page_token or "0"
-    if not (token.isascii() and token.isdigit() and len(token) < 10):
-        raise BadInput("this page token is not from this method", field="page_token")
-    if request.page_size < 0:
-        raise BadInput("the page size cannot be negative", field="page_size")
-    return min(request.page_size or 50, 1000), int(token)
 
 
 def _describe(name: str) -> pb.BenchmarkInfo:

@@ -5,11 +5,12 @@ from proctor.cli import options, process
 
 def leaderboard(
     benchmark: options.Benchmark,
+    labels: options.LabelFilter = None,
     layout: options.LayoutOption = options.Layout.text,
     server: options.Server = None,
     json: options.Json = False,
 ) -> None:
-    """Rank the agents of all stored runs of a benchmark, or of a folder of them.
+    """Rank the agents on a benchmark, or on a folder of them, each at its newest commit.
 
     \b
     proctor leaderboard support-agent
@@ -17,11 +18,16 @@ def leaderboard(
     """
     from proctor.cli.connection import REPORT_SERVICES, connect
     from proctor.cli.output.results import text_width
+    from proctor.client.filters import run_filter
     from proctor.messages import as_json
+
+    wanted = run_filter(labels=labels or []).labels
 
     async def command() -> int:
         async with connect(server, REPORT_SERVICES) as client:
-            found = await client.leaderboard(benchmark, format=layout.value, width=text_width())
+            found = await client.leaderboard(
+                benchmark, labels=wanted, format=layout.value, width=text_width()
+            )
         print(as_json(found.leaderboard) if json else found.rendered, end="")
         return process.DONE
 

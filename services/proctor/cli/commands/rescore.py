@@ -36,6 +36,7 @@ def rescore(
     from proctor.cli.follow import check_options, follow_and_report
     from proctor.cli.submission import reading_files
     from proctor.client.inputs import Inputs
+    from proctor.labels import parse_labels
     from proctor.loader.agents import model
     from proctor.v1.scheduler_pb2 import RescoreRunRequest
 
@@ -45,6 +46,7 @@ def rescore(
         request = RescoreRunRequest(
             judge=model(run_options.judge) if run_options.judge else None,
             budget_usd=run_options.budget or 0,
+            labels=parse_labels(run_options.labels or []),
         )
 
     async def command() -> int:

@@ -15,6 +15,7 @@ def retry(run_options: RunOptions, run: options.RunId) -> None:
     """
     from proctor.cli.connection import connect, embedded_settings, services_for
     from proctor.cli.follow import check_options, follow_and_report
+    from proctor.labels import parse_labels
     from proctor.loader.agents import model
     from proctor.v1.scheduler_pb2 import RetryRunRequest
 
@@ -25,6 +26,7 @@ def retry(run_options: RunOptions, run: options.RunId) -> None:
         user=model(run_options.user) if run_options.user else None,
         tester=model(run_options.tester) if run_options.tester else None,
         budget_usd=run_options.budget or 0,
+        labels=parse_labels(run_options.labels or []),
     )
 
     async def command() -> int:

@@ -1,5 +1,6 @@
 """`proctor serve`"""
 
+from collections.abc import AsyncIterator
 from typing import Annotated
 
 import typer
@@ -40,26 +41,26 @@ def serve(
             envvar="PROCTOR_METRICS", metavar="HOST:PORT", help="Serve Prometheus metrics here."
         ),
     ] = None,
-    allow_unauthenticated: Annotated[
-        bool,
-        typer.Option(
-            "--allow-unauthenticated", help="Listen beyond loopback without access tokens."
-        ),
-    ] = False,
+    http: Annotated[
+        str | None, typer.Option(metavar="HOST:PORT", help="Also serve the web pages here.")
+    ] = None,
+    allow_unauthenticated: options.AllowUnauthenticated = False,
 ) -> None:
     """Start a server that hosts all the services, or only those named.
 
     \b
     proctor serve
+    proctor serve --http 127.0.0.1:8780
     proctor serve runner --listen 127.0.0.1:50052 --scheduler 127.0.0.1:50051
     """
     import asyncio
     import contextlib
+    import functools
 
     import structlog
 
     from proctor import host
-    from proctor.cli.connection import checked_address
+    from proctor.cli.connection import checked_address, http_address
     from proctor.gateway.egress import Address
     from proctor.metrics import serve as serve_metrics
     from proctor.settings import SERVICES, WORKERS, Settings
@@ -73,6 +74,7 @@ def serve(
     for name in set(hosted) - set(SERVICES):
         raise BadInput(f"there is no service '{name}'; {suggestion(name, SERVICES)}")
     checked_address(listen, "--listen")
+    pages = http_address(http) if http else None
     settings = Settings(sandbox=sandbox or "local")
     is_private = listen.startswith("unix:") or Address.of(listen).is_loopback
     if not (is_private or settings.has_tokens or allow_unauthenticated):
@@ -90,9 +92,18 @@ def serve(
             raise BadInput(f"--metrics takes HOST:PORT, not '{metrics}'")
         log.info("serving metrics", port=serve_metrics(name.strip("[]"), int(port)))
 
+    @contextlib.asynccontextmanager
+    async def with_pages(at: tuple[str, int], server: str) -> AsyncIterator[None]:
+        from proctor.web import serve_pages
+
+        async with serve_pages(settings, server, at, allow_unauthenticated) as site:
+            log.info("serving pages", url=str(site.url))
+            yield
+
     async def command() -> int:
+        face = functools.partial(with_pages, pages) if pages else None
         with contextlib.suppress(asyncio.CancelledError):
-            async with host.hosted(settings, hosted, listen, peers) as address:
+            async with host.hosted(settings, hosted, listen, peers, face) as address:
                 log.info("serving", services=hosted, address=address)
                 await asyncio.Event().wait()
         return process.DONE

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from proctor.kinds.base import Kind
+from proctor.kinds.base import Criterion, Kind
 
 if TYPE_CHECKING:
     from proctor.kinds.commands import Commands
@@ -48,6 +48,16 @@ class Evolvability(Kind):
         from proctor.kinds.evolvability.commands import EvolvabilityCommands
 
         return EvolvabilityCommands()
+
+    def criteria(self, trial: Trial) -> Iterator[Criterion]:
+        from proctor.messages import named_attempts
+
+        yield from (Criterion(each.name, each.outcome, each.reason) for each in trial.tests.results)
+        for name, attempt in named_attempts(trial):
+            author = attempt.stored_change or attempt.agent
+            yield Criterion(name, attempt.outcome, attempt.reason, f"The change by {author} works.")
+            for each in attempt.tests.results:
+                yield Criterion(f"{name}: {each.name}", each.outcome, each.reason)
 
     def scorer_methods(self, scorer: ScorerContext) -> dict[str, Callable[..., object]]:
         from proctor.kinds.evolvability.score import EvolvabilityScorer

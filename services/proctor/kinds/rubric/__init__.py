@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from proctor.kinds.base import Kind
+from proctor.kinds.base import Criterion, Kind
 
 if TYPE_CHECKING:
     from proctor.kinds.commands import Commands
@@ -42,6 +42,11 @@ class Rubric(Kind):
         from proctor.kinds.rubric.commands import RubricCommands
 
         return RubricCommands()
+
+    def criteria(self, trial: Trial) -> list[Criterion]:
+        from proctor.kinds.rubric.results import criteria
+
+        return criteria(trial)
 
     def scorer_methods(self, scorer: ScorerContext) -> dict[str, Callable[..., object]]:
         from proctor.kinds.rubric.score import RubricScorer

@@ -14,6 +14,7 @@ from proctor.scheduler.runs.pipeline import Pipeline, one_task, reference_of
 from proctor.scheduler.storage.artifacts import ArtifactStore
 from proctor.v1.agent_pb2 import Agent
 from proctor.v1.benchmark_pb2 import Benchmark, TestPlan
+from proctor.v1.review_pb2 import Review
 from proctor.v1.rubric_pb2 import Rubric, Sheet
 from proctor.v1.run_pb2 import RUN_MODE_EVALUATE, RUN_MODE_RESCORE, RunSpec
 from proctor.v1.runner_pb2 import AskAgentRequest, RunAgentRequest
@@ -112,6 +113,22 @@ class RubricPipeline(Pipeline):
             if mark.criterion not in known:
                 hint = suggestion(mark.criterion, known)
                 raise BadInput(f"there is no criterion '{mark.criterion}'; {hint}", field="sheet")
+
+    @classmethod
+    def reviews_from(cls, sheet: Sheet, run_id: str, trials: Sequence[Trial]) -> list[Review]:
+        cls.check_sheet(sheet, run_id, trials)
+        return [
+            Review(
+                trial=trial.number,
+                criterion=mark.criterion,
+                verdict=OUTCOME_PASSED if mark.holds else OUTCOME_FAILED,
+                note=mark.reason,
+                author=sheet.evaluator,
+            )
+            for mark in sheet.marks
+            for trial in trials
+            if trial.rubric.key == mark.response
+        ]
 
     async def _respond(self, trial: Trial, subject: Subject, journal: Journal) -> Answer:
         if trial.agent in self._stored_responses:

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 
+from proctor.kinds.base import Criterion
 from proctor.messages import percent
 from proctor.stats import intervals
 from proctor.stats.counting import counted
 from proctor.stats.samples import Sample
-from proctor.v1.rubric_pb2 import DimensionResult, RubricResult
-from proctor.v1.trial_pb2 import Summary, Trial
+from proctor.v1.rubric_pb2 import BASIS_PERSON, DimensionResult, RubricResult
+from proctor.v1.trial_pb2 import OUTCOME_FAILED, OUTCOME_PASSED, OUTCOME_UNSCORED, Summary, Trial
 
 NOT_JUDGED = "not judged"
 
@@ -23,6 +24,21 @@ def describe_evidence(result: RubricResult) -> list[str]:
         caution = "The guess may be at fault, so go by the code as the answer gives it."
         seen.insert(0, f"Not a finding: {result.doubt}. {' '.join(result.guesses)} {caution}")
     return [*seen, f"counted: {counts}, {percent(result.prose_share)} of them prose"]
+
+
+def criteria(trial: Trial) -> list[Criterion]:
+    outcomes = {True: OUTCOME_PASSED, False: OUTCOME_FAILED}
+    return [
+        Criterion(
+            each.name,
+            outcomes[each.holds] if each.HasField("holds") else OUTCOME_UNSCORED,
+            each.reason,
+            each.ask,
+            by_person=each.basis == BASIS_PERSON,
+        )
+        for dimension in trial.rubric.dimensions
+        for each in dimension.criteria
+    ]
 
 
 def add_dimensions(summary: Summary, trials: Sequence[Trial], max_score: float) -> None:

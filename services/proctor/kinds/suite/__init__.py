@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from proctor.kinds.base import Kind
+from proctor.kinds.base import Criterion, Kind
 
 if TYPE_CHECKING:
     from proctor.kinds.commands import Commands
@@ -43,6 +43,9 @@ class Suite(Kind):
         from proctor.kinds.suite.commands import SuiteCommands
 
         return SuiteCommands()
+
+    def criteria(self, trial: Trial) -> list[Criterion]:
+        return [Criterion(e.description, e.outcome, e.reason) for e in trial.expectations]
 
     def scorer_methods(self, scorer: ScorerContext) -> dict[str, Callable[..., object]]:
         from proctor.kinds.suite.score import SuiteScorer

@@ -22,7 +22,7 @@ async def store_copy(baseline: Results, store: Store, artifacts: ArtifactStore) 
     """Copies the baseline run into an artifact, so that the CI gate survives its deletion."""
     if baseline.report_digest:
         return
-    run = await store.find(baseline.run_id)
+    run = await store.find_visible(baseline.run_id)
     if run.state == RUN_STATE_RUNNING and not run.interrupted:
         raise NotReady(f"the baseline, run {run.id}, is still going on; wait for it")
     report = Report(run=run, trials=await store.trials(run.id, run.trial_count))

@@ -13,6 +13,7 @@ from proctor.scheduler.runs.journal import Journal
 from proctor.scheduler.storage.artifacts import ArtifactStore
 from proctor.v1.agent_pb2 import Agent
 from proctor.v1.benchmark_pb2 import Benchmark, Reference
+from proctor.v1.review_pb2 import Review
 from proctor.v1.rubric_pb2 import Sheet
 from proctor.v1.run_pb2 import RunSpec
 from proctor.v1.runner_pb2 import CheckAgentRequest
@@ -56,6 +57,11 @@ class Pipeline(abc.ABC):
     def check_sheet(cls, sheet: Sheet, run_id: str, trials: Sequence[Trial]) -> None:
         """Raises BadInput if the scoring sheet is not about these trials."""
         return
+
+    @classmethod
+    def reviews_from(cls, sheet: Sheet, run_id: str, trials: Sequence[Trial]) -> list[Review]:
+        """Turns a scoring sheet's marks into reviews of these trials."""
+        raise BadInput("this run's kind of benchmark has no scoring sheet", field="sheet")
 
 
 def reference_of(agent: Agent, benchmark: Benchmark, field: str = "spec.agents") -> Reference:

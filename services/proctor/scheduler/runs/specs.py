@@ -8,6 +8,7 @@ from proctor import loader
 from proctor.display import one_line
 from proctor.errors import BadInput
 from proctor.kinds import kind_named
+from proctor.labels import check_labels
 from proctor.loader.agent_checks import public_url
 from proctor.loader.folder import Folder
 from proctor.rpc.access import caller
@@ -34,6 +35,9 @@ class Draft:
 
 def draft(spec: pb.RunSpec, artifacts: ArtifactStore) -> Draft:
     """Checks the spec and fills in its defaults, and returns a run that is not yet stored."""
+    check_labels(spec.labels, "spec.labels")
+    for key in [key for key, value in spec.labels.items() if not value]:
+        del spec.labels[key]
     store_inline_files(spec.benchmark, artifacts)
     if not spec.benchmark.digest:
         if not spec.benchmark.name:
@@ -88,6 +92,7 @@ def draft(spec: pb.RunSpec, artifacts: ArtifactStore) -> Draft:
         kind=benchmark.kind_name,
         trial_count=count,
         submitter=caller.get().name,
+        project=caller.get().project,
         max_score=pipeline.max_score,
         warnings=benchmark.warnings,
     )

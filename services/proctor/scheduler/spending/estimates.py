@@ -18,7 +18,7 @@ async def plan(new: Draft, store: Store) -> RunPlan:
     run, wanted = new.run, new.run.spec
     earlier = [
         each
-        for _, each in await store.newest(_RUNS_SEARCHED)
+        for _, each in await store.newest(_RUNS_SEARCHED, project=run.project)
         if (each.kind, each.spec.mode) == (run.kind, wanted.mode)
         if each.spec.benchmark.name == wanted.benchmark.name
     ]

@@ -9,6 +9,7 @@ from proctor.display import one_line
 from proctor.errors import BadInput, DataLoss, NotFound
 from proctor.rpc.server import Context
 from proctor.scheduler.storage.blobs import Blobs
+from proctor.scheduler.storage.grants import Grants
 from proctor.v1 import artifact_pb2 as pb
 from proctor.v1.artifact_pb2_grpc import ArtifactServiceServicer
 from proctor_supervisor import archive
@@ -59,8 +60,8 @@ def _key(digest: str) -> str:
 
 
 class ArtifactService(ArtifactServiceServicer):
-    def __init__(self, store: ArtifactStore) -> None:
-        self._store = store
+    def __init__(self, store: ArtifactStore, grants: Grants) -> None:
+        self._store, self._grants = store, grants
 
     async def UploadArtifact(
         self, request_iterator: AsyncIterator[pb.UploadArtifactRequest], context: Context
@@ -72,10 +73,12 @@ class ArtifactService(ArtifactServiceServicer):
                 limit = archive.MAX_ARCHIVE_BYTES >> 20
                 raise BadInput(f"an artifact can be at most {limit} MiB", field="chunk")
         digest = await asyncio.to_thread(self._store.put, bytes(data))
+        await self._grants.add(digest)
         return pb.Artifact(digest=digest, size_bytes=len(data))
 
     async def DownloadArtifact(
         self, request: pb.DownloadArtifactRequest, context: Context
     ) -> AsyncIterator[pb.DownloadArtifactResponse]:
+        await self._grants.check(request, "digest")
         for chunk in archive.chunks(await asyncio.to_thread(self._store.get, request.digest)):
             yield pb.DownloadArtifactResponse(chunk=chunk)

@@ -120,3 +120,27 @@ def _now_in_sqlite(*_: object, **__: object) -> str:
 @compiles(Now, "postgresql")
 def _now_in_postgres(*_: object, **__: object) -> str:
     return "date_part('epoch', clock_timestamp())"
+
+
+class Contains(sa.FunctionElement[bool]):
+    """Whether the first bytes, with ASCII in lower case, contain the second."""
+
+    type = sa.Boolean()
+    inherit_cache = True
+
+
+@compiles(Contains, "sqlite")
+def _contains_in_sqlite(element: Contains, compiler: Any, **options: object) -> str:
+    whole, part = (compiler.process(each, **options) for each in element.clauses)
+    return f"(instr(lower({whole}), lower({part})) > 0)"
+
+
+@compiles(Contains, "postgresql")
+def _contains_in_postgres(element: Contains, compiler: Any, **options: object) -> str:
+    whole, part = (compiler.process(each, **options) for each in element.clauses)
+    text, word = (f"encode({each}, 'escape')" for each in (whole, part))
+    # Escapes are made of digits, so a word with no letters is looked for in the bytes.
+    return (
+        f"(CASE WHEN {word} ~ '[a-z]' THEN strpos(lower({text} COLLATE \"C\"), {word}) "
+        f"ELSE position({part} IN {whole}) END > 0)"
+    )

@@ -11,7 +11,7 @@ import structlog
 
 from proctor.errors import NotReady, ProctorError
 from proctor.scheduler.runs import specs
-from proctor.scheduler.storage import tables
+from proctor.scheduler.storage import run_index, tables
 from proctor.scheduler.storage.artifacts import ArtifactStore
 from proctor.scheduler.storage.database import Database
 from proctor.scheduler.storage.store import Store
@@ -79,19 +79,18 @@ class Janitor:
         """Deletes a run, and returns the digests of its artifacts."""
 
         def work(connection: sa.Connection) -> None:
-            for table in (
-                tables.events,
-                tables.trials,
-                tables.steps,
-                tables.charges,
-                tables.holders,
-            ):
-                connection.execute(table.delete().filter_by(run_id=run.id))
+            origin = connection.scalar(sa.select(run_index.origin_of(run.id)))
+            for table in tables.metadata.sorted_tables:
+                if "run_id" in table.c:
+                    connection.execute(table.delete().filter_by(run_id=run.id))
             connection.execute(tables.runs.delete().filter_by(id=run.id))
+            is_shared = sa.exists().where(tables.run_index.c.origin == origin)
+            connection.execute(tables.reviews.delete().filter_by(origin=origin).where(~is_shared))
 
         own = await self._referenced_by(run)
         with contextlib.suppress(ProctorError):  # a damaged run can be deleted too
             own |= await asyncio.to_thread(specs.derived_artifacts, run.spec, self._artifacts)
+        await run_index.catch_up(self._database)
         await self._database.write(work)
         with contextlib.suppress(OSError):
             (self._settings.home / "reports" / f"{run.id}.html").unlink()
@@ -116,12 +115,16 @@ class Janitor:
             if run.state == RUN_STATE_RUNNING:
                 in_use_since = min(in_use_since, run.create_time.seconds - _CLOCK_SLACK_SECONDS)
 
-        def free() -> list[int]:
+        def free() -> dict[str, int]:
             limits = {each: own_until if each in own else time.time() - _DAY for each in unused}
-            sizes = [self._artifacts.remove(d, min(t, in_use_since)) for d, t in limits.items()]
-            return [size for size in sizes if size is not None]
+            sizes = {d: self._artifacts.remove(d, min(t, in_use_since)) for d, t in limits.items()}
+            return {digest: size for digest, size in sizes.items() if size is not None}
 
-        return await asyncio.to_thread(free)
+        if freed := await asyncio.to_thread(free):
+            forget = tables.grants.delete().filter_by(digest=sa.bindparam("freed"))
+            rows = [{"freed": digest} for digest in freed]
+            await self._database.write(lambda connection: connection.execute(forget, rows))
+        return list(freed.values())
 
     async def _referenced_by(self, run: Run) -> set[str]:
         def work(connection: sa.Connection) -> set[str]:

@@ -12,15 +12,17 @@ import sqlalchemy as sa
 
 from proctor.display import one_line, printable
 from proctor.errors import AlreadyExists, BadInput, NotFound, OverLimit
-from proctor.scheduler.storage import tables, writes
+from proctor.rpc.access import caller
+from proctor.scheduler.storage import grants, run_index, tables, trial_index, writes
 from proctor.scheduler.storage.database import NOW, Database, check_key
 from proctor.scheduler.storage.encryption import SpecCipher
 from proctor.scheduler.storage.tables import runs
 from proctor.scheduler.storage.writes import Lease, Record
 from proctor.settings import Settings
+from proctor.v1.history_pb2 import RunFilter
 from proctor.v1.preflight_pb2 import ModelCheck
 from proctor.v1.run_pb2 import RUN_MODE_RESCORE, Run, RunEvent, RunSpec, RunState
-from proctor.v1.scheduler_pb2 import RunEvents
+from proctor.v1.scheduler_pb2 import ListTrialsRequest, RunEvents
 from proctor.v1.trial_pb2 import Trial
 
 _LOG_PAGE_BYTES = 1 << 20
@@ -62,10 +64,15 @@ class Store:
     ) -> tuple[Run, Lease | None]:
         """Creates a run and its lease. A repeated request gets the earlier run and no lease."""
         check_key(request_id, "request_id")
+        if request_id and (project := caller.get().project):
+            request_id = f"{project}\n{request_id}"  # another project's run must not be returned
         sealed = self._cipher.encrypt(spec) if spec != run.spec else None
         unfinished = sa.select(sa.func.count()).where(
             ~runs.c.ended, runs.c.submitter == run.submitter
         )
+
+        if run.source_run_id:
+            await run_index.catch_up(self._database)
 
         def work(connection: sa.Connection) -> tuple[Run, Lease | None]:
             earlier = connection.execute(_RUNS.where(runs.c.request_id == request_id))
@@ -89,6 +96,7 @@ class Store:
                     spec=(run.spec if sealed else spec).SerializeToString(),
                     sealed_spec=sealed,
                     submitter=run.submitter,
+                    project=run.project,
                     spent_usd=0,
                     ended=False,
                     cancel_requested=False,
@@ -99,6 +107,9 @@ class Store:
                     lease_expiry=NOW + self.lease_seconds,
                 )
             )
+            run_index.add(connection, run)
+            if run.project:
+                grants.add(connection, run.project, set(grants.digests_in(run.spec)))
             if run.source_run_id:
                 _inherit_steps(connection, run)
             lease = Lease(run.id, 1)
@@ -107,11 +118,15 @@ class Store:
 
         return await self._database.write(work)
 
-    async def find(self, name: str) -> Run:
+    async def find_visible(self, name: str) -> Run:
+        """As `find`, among the runs that the caller's token may see."""
+        return await self.find(name, caller.get().project)
+
+    async def find(self, name: str, project: str = "") -> Run:
         """Finds a run by its id, a prefix of its id, or `latest`."""
         if not name:
             raise BadInput("give a run's id, the start of one, or 'latest'", field="run_id")
-        query = _RUNS.order_by(runs.c.number.desc()).limit(1)
+        query = _newest_first(project).limit(1)
         if name != "latest":
             start = printable(name).lower()  # PostgreSQL rejects NUL, and is case-sensitive
             query = query.where(runs.c.id.startswith(start, autoescape=True)).limit(2)
@@ -123,16 +138,41 @@ class Store:
             raise BadInput(f"'{name}' fits several runs, such as {ids}", field="run_id")
         return _run(rows[0])
 
-    async def newest(self, limit: int | None, before: int = 0) -> list[tuple[int, Run]]:
-        query = _RUNS.order_by(runs.c.number.desc()).limit(limit)
+    async def newest(
+        self, limit: int | None, before: int = 0, wanted: RunFilter | None = None, project: str = ""
+    ) -> list[tuple[int, Run]]:
+        query = _newest_first(project).limit(limit)
+        if wanted and wanted.ListFields():
+            await run_index.catch_up(self._database)
+            query = query.where(run_index.matching(wanted))
         rows = await self._rows(query.where(runs.c.number < before) if before else query)
         return [(row.number, _run(row)) for row in rows]
 
-    async def trials(self, run_id: str, limit: int, after: int = 0) -> list[Trial]:
+    async def trials(
+        self, run_id: str, limit: int, after: int = 0, numbers: Sequence[int] | None = None
+    ) -> list[Trial]:
         column = tables.trials.c
         query = sa.select(column.trial).where(column.run_id == run_id, column.number > after)
+        if numbers is not None:
+            query = query.where(column.number.in_(numbers))
         rows = await self._rows(query.order_by(column.number).limit(limit))
         return [Trial.FromString(row.trial) for row in rows]
+
+    async def select_trials(
+        self, run: Run, request: ListTrialsRequest, limit: int, start: int
+    ) -> list[Trial]:
+        """Returns the trials that the request asks for, from beyond the number `start`."""
+        if not (request.numbers or request.descending or request.filter.ListFields()):
+            return await self.trials(run.id, limit, start)
+        await trial_index.catch_up(self._database, run)
+        query, number = trial_index.numbers(run.id, request.filter), tables.trial_index.c.number
+        if request.numbers:
+            query = query.where(number.in_(list(request.numbers)))
+        if start:
+            query = query.where(number < start if request.descending else number > start)
+        query = query.order_by(number.desc() if request.descending else number).limit(limit)
+        found = await self.trials(run.id, limit, numbers=[n for (n,) in await self._rows(query)])
+        return found[::-1] if request.descending else found
 
     async def finished_trials(self, run_id: str) -> set[int]:
         column = tables.trials.c
@@ -261,6 +301,10 @@ class Store:
 
     async def _rows(self, query: sa.Executable) -> Sequence[Any]:
         return await self._database.read(lambda connection: connection.execute(query).all())
+
+
+def _newest_first(project: str) -> sa.Select[Any]:
+    return _RUNS.where(run_index.visible_to(project)).order_by(runs.c.number.desc())
 
 
 def _row(connection: sa.Connection, run_id: str) -> Any:

@@ -2,9 +2,14 @@
 
 import sqlalchemy as sa
 
-REVISION = "0003"  # of the newest migration
+REVISION = "0004"  # of the newest migration
 
 metadata = sa.MetaData()
+
+
+def _run_id() -> sa.Column[str]:
+    return sa.Column("run_id", sa.Text, sa.ForeignKey("runs.id"), primary_key=True)
+
 
 runs = sa.Table(
     "runs",
@@ -30,12 +35,13 @@ runs = sa.Table(
     sa.Column("idle_takeovers", sa.Integer, nullable=False, server_default="0"),
     # The total that the run's holders have reported spending.
     sa.Column("settled_usd", sa.Double, nullable=False, server_default="0"),
+    sa.Column("project", sa.Text, nullable=False, server_default=""),
 )
 
 steps = sa.Table(
     "steps",
     metadata,
-    sa.Column("run_id", sa.Text, sa.ForeignKey("runs.id"), primary_key=True),
+    _run_id(),
     sa.Column("name", sa.Text, primary_key=True),
     sa.Column("result", sa.LargeBinary, nullable=False),
     sa.Column("scored", sa.Boolean, nullable=False),
@@ -44,7 +50,7 @@ steps = sa.Table(
 trials = sa.Table(
     "trials",
     metadata,
-    sa.Column("run_id", sa.Text, sa.ForeignKey("runs.id"), primary_key=True),
+    _run_id(),
     sa.Column("number", sa.Integer, primary_key=True),
     sa.Column("trial", sa.LargeBinary, nullable=False),
 )
@@ -52,9 +58,18 @@ trials = sa.Table(
 events = sa.Table(
     "events",
     metadata,
-    sa.Column("run_id", sa.Text, sa.ForeignKey("runs.id"), primary_key=True),
+    _run_id(),
     sa.Column("sequence", sa.BigInteger, primary_key=True),
     sa.Column("event", sa.LargeBinary, nullable=False),
+    sa.Column("trial", sa.Integer),  # set if the event tells of a trial's work in progress
+    sa.Index(
+        "events_by_trial",
+        "run_id",
+        "trial",
+        "sequence",
+        sqlite_where=sa.text("trial IS NOT NULL"),
+        postgresql_where=sa.text("trial IS NOT NULL"),
+    ),
 )
 
 verdicts = sa.Table(
@@ -68,7 +83,7 @@ verdicts = sa.Table(
 charges = sa.Table(
     "charges",
     metadata,
-    sa.Column("run_id", sa.Text, sa.ForeignKey("runs.id"), primary_key=True),
+    _run_id(),
     sa.Column("step", sa.Text, primary_key=True),
     sa.Column("start_id", sa.Text, primary_key=True),
     sa.Column("usd", sa.Double, nullable=False),
@@ -78,7 +93,7 @@ charges = sa.Table(
 holders = sa.Table(
     "holders",
     metadata,
-    sa.Column("run_id", sa.Text, sa.ForeignKey("runs.id"), primary_key=True),
+    _run_id(),
     sa.Column("id", sa.Text, primary_key=True),
     sa.Column("spent_usd", sa.Double, nullable=False),
     sa.Column("reserved_usd", sa.Double, nullable=False),
@@ -96,3 +111,74 @@ spending = sa.Table(
 
 # One row with this store's id, which marks the artifact storage that the store uses.
 identity = sa.Table("identity", metadata, sa.Column("id", sa.Text, primary_key=True))
+
+# The next four tables repeat what runs and trials say, for filters.
+run_index = sa.Table(
+    "run_index",
+    metadata,
+    _run_id(),
+    sa.Column("benchmark", sa.Text, nullable=False),
+    sa.Column("state", sa.Integer, nullable=False),
+    sa.Column("created", sa.Double, nullable=False),
+    sa.Column("origin", sa.Text, nullable=False),  # the first in a chain of retries and rescores
+)
+
+run_agents = sa.Table(
+    "run_agents", metadata, _run_id(), sa.Column("name", sa.Text, primary_key=True)
+)
+
+run_labels = sa.Table(
+    "run_labels",
+    metadata,
+    _run_id(),
+    sa.Column("key", sa.Text, primary_key=True),
+    sa.Column("value", sa.Text, nullable=False),
+)
+
+trial_index = sa.Table(
+    "trial_index",
+    metadata,
+    _run_id(),
+    sa.Column("number", sa.Integer, primary_key=True),
+    sa.Column("agent", sa.Text, nullable=False),
+    sa.Column("case_id", sa.Text, nullable=False),
+    sa.Column("case_number", sa.Integer, nullable=False),
+    sa.Column("repeat", sa.Integer, nullable=False),
+    sa.Column("outcome", sa.Integer, nullable=False),
+    sa.Column("score", sa.Double),
+    sa.Column("went_wrong", sa.Integer, nullable=False),  # 1 if it or an attempt did not pass
+    sa.Column("tags", sa.Text, nullable=False),  # each between two line breaks
+    sa.Column("question", sa.BigInteger, nullable=False),  # a fingerprint of what was asked
+    sa.Column("work", sa.BigInteger, nullable=False),  # a fingerprint of what the agent did
+    sqlite_with_rowid=False,
+)
+
+# A review belongs to an agent's work, which all the runs of one origin may share.
+reviews = sa.Table(
+    "reviews",
+    metadata,
+    sa.Column("origin", sa.Text, primary_key=True),
+    sa.Column("work", sa.BigInteger, primary_key=True),
+    sa.Column("key", sa.BigInteger, primary_key=True),  # a fingerprint of its criterion and author
+    sa.Column("case_id", sa.Text),  # set only if several cases had the same work
+    sa.Column("decides_trial", sa.Boolean, nullable=False),
+    sa.Column("review", sa.LargeBinary, nullable=False),
+)
+
+# What the reporter has worked out about ended runs. It can always be worked out again.
+memos = sa.Table(
+    "memos",
+    metadata,
+    _run_id(),
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("edition", sa.Text, nullable=False),
+    sa.Column("value", sa.LargeBinary, nullable=False),
+)
+
+# The artifacts that each project may read.
+grants = sa.Table(
+    "grants",
+    metadata,
+    sa.Column("digest", sa.Text, primary_key=True),
+    sa.Column("project", sa.Text, primary_key=True),
+)

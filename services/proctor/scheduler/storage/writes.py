@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from google.protobuf.timestamp_pb2 import Timestamp
 
 from proctor.scheduler.spending.quotas import this_month
-from proctor.scheduler.storage import tables
+from proctor.scheduler.storage import grants, run_index, tables, trial_index
 from proctor.scheduler.storage.database import NOW, add_dollars
 from proctor.scheduler.storage.tables import runs
 from proctor.v1.run_pb2 import Run, RunEvent
@@ -20,7 +20,7 @@ _HELD = (
     .where(runs.c.id == sa.bindparam("held"), runs.c.lease_epoch == sa.bindparam("epoch"))
     .where(~runs.c.ended)
     .returning(runs.c.cancel_requested, runs.c.last_sequence, runs.c.submitter)
-    .returning(runs.c.spent_usd, runs.c.settled_usd)
+    .returning(runs.c.spent_usd, runs.c.settled_usd, runs.c.project)
 )
 _RENEW = _HELD.values(lease_expiry=NOW + sa.bindparam("seconds"))
 _REWRITE = _HELD.values(run=sa.bindparam("current"))
@@ -81,6 +81,7 @@ def renew(connection: sa.Connection, lease: Lease, seconds: float) -> bool:
 def end(connection: sa.Connection, lease: Lease, run: Run) -> None:
     append(connection, lease, Record([RunEvent(run_ended=run)]))
     _fenced_write(connection, lease, _END, final=run.SerializeToString())
+    run_index.update_state(connection, run)
 
 
 def rewrite(connection: sa.Connection, lease: Lease, run: Run) -> None:
@@ -98,6 +99,9 @@ def append(connection: sa.Connection, lease: Lease, record: Record) -> None:
     for table, rows in _rows(record).items():
         if rows:
             connection.execute(table.insert(), [{"run_id": lease.run_id, **row} for row in rows])
+    if run.project and record.trials:
+        digests = {digest for trial in record.trials for digest in grants.digests_in(trial)}
+        grants.add(connection, run.project, digests)
     for step, start_id, usd in record.charges:
         key = {"run_id": lease.run_id, "step": step, "start_id": start_id}
         add_dollars(connection, tables.charges, usd, **key)
@@ -122,8 +126,10 @@ def charge_token(connection: sa.Connection, submitter: str, usd: float) -> None:
 def _rows(record: Record) -> dict[sa.Table, list[dict[str, object]]]:
     return {
         tables.events: [
-            {"sequence": each.sequence, "event": each.SerializeToString()} for each in record.events
+            {"sequence": each.sequence, "event": each.SerializeToString(), "trial": _working(each)}
+            for each in record.events
         ],
+        tables.trial_index: [trial_index.row_of(each) for each in record.trials],
         tables.trials: [
             {"number": each.number, "trial": each.SerializeToString()} for each in record.trials
         ],
@@ -136,6 +142,14 @@ def _rows(record: Record) -> dict[sa.Table, list[dict[str, object]]]:
             for name, result in record.steps.items()
         ],
     }
+
+
+def _working(event: RunEvent) -> int | None:
+    """Returns the number of the trial whose work in progress the event tells of."""
+    kind = event.WhichOneof("kind")
+    if kind in ("step_progressed", "step_finished", "attempt_finished", "agent_stepped"):
+        return getattr(event, kind).trial or None
+    return None
 
 
 def _is_settled(result: StepOutcome) -> bool:

@@ -109,7 +109,7 @@ class EvolvabilityView(View):
     def charts(self, report: Report) -> list[Chart]:
         return list(curves.charts(report)) if is_chain(report.trials) else [lines_chart(report)]
 
-    def artifacts(self, report: Report) -> list[str]:
+    def summary_texts(self, report: Report) -> list[str]:
         features = diffs.side_by_side(report).values()
         return [side.change.diff_digest for sides in features for side in sides]
 

@@ -95,7 +95,7 @@ class RubricView(View):
         often = f" in {len(failed)} of {len(trials)} trials" if trials[1:] else ""
         return f"failed {what}{which}{often}"
 
-    def artifacts(self, report: Report) -> list[str]:
+    def trial_texts(self, report: Report) -> list[str]:
         return [trial.rubric.shown_digest for trial in report.trials]
 
     def sheet(self, report: Report, artifacts: Mapping[str, bytes]) -> str:

@@ -104,7 +104,7 @@ class TaskView(View):
         if spec.timeout_seconds:
             yield f"Agents had {spec.timeout_seconds:g} s for a step, in place of the task's limit."
 
-    def artifacts(self, report: Report) -> Iterator[str]:
+    def downloads(self, report: Report) -> Iterator[str]:
         return (step.files_digest for trial in report.trials for step in trial.task.steps)
 
 

@@ -1,0 +1,170 @@
+"""Reads runs from the scheduler, and works out their reports, scores and comparisons."""
+
+import asyncio
+import contextlib
+import functools
+from collections.abc import Iterable, Sequence
+
+from google.protobuf.message import DecodeError
+
+from proctor.client.aio import AsyncClient
+from proctor.errors import BadInput, DataLoss, NotFound
+from proctor.kinds import kind_named
+from proctor.models.spend import total
+from proctor.reporter import gate
+from proctor.reporter.comparison import caveats, compare, count_unscored
+from proctor.reporter.memos import Memos
+from proctor.reporter.notes import notes
+from proctor.reporter.tables import known, ranked
+from proctor.reporter.views import view_of
+from proctor.stats import pairing
+from proctor.stats.counting import mark_withheld
+from proctor.stats.summaries import summarize_all
+from proctor.v1.history_pb2 import RunScores
+from proctor.v1.reporter_pb2 import CompareRunsResponse, Report
+from proctor.v1.run_pb2 import (
+    RUN_MODE_TEST,
+    RUN_MODE_VALIDATE,
+    RUN_STATE_COMPLETED,
+    RUN_STATE_RUNNING,
+    Results,
+    Run,
+)
+
+
+class Reports:
+    def __init__(self, scheduler: AsyncClient, memos: Memos) -> None:
+        self._scheduler, self._memos = scheduler, memos
+        self._latest = Report()  # cached: a run is often requested in several formats in a row
+
+    async def of(self, run_id: str) -> Report:
+        run = await self._scheduler.get_run(run_id)
+        if run.state != RUN_STATE_RUNNING and self._latest.run == run:
+            return self._latest
+        report = await self.with_trials(run)
+        baseline = None
+        if run.spec.HasField("baseline"):
+            baseline = await self.results(run.spec.baseline, "spec.baseline")
+        await asyncio.to_thread(_complete_report, report, baseline)
+        self._latest = report
+        return report
+
+    async def with_trials(self, run: Run) -> Report:
+        report = Report(run=run)
+        async for trial in self._scheduler.trials(run.id):
+            report.trials.append(trial)
+        mark_withheld(report.trials)
+        return report
+
+    async def results(self, named: Results, field: str) -> Report:
+        if not named.report_digest:
+            return await self.with_trials(await self._scheduler.get_run(named.run_id))
+        with contextlib.suppress(DecodeError):
+            report = Report.FromString(await self._scheduler.artifacts.get(named.report_digest))
+            if report.run.spec.agents:
+                mark_withheld(report.trials)
+                return report
+        raise BadInput(f"artifact {named.report_digest} is not a Report", field=field)
+
+    async def artifacts(self, digests: Iterable[str], room: int) -> dict[str, bytes]:
+        """Fetches as many artifacts as fit in `room` bytes. A page lists the others by digest."""
+        found: dict[str, bytes] = {}
+        for digest in digests:
+            with contextlib.suppress(NotFound, DataLoss):
+                data = await self._scheduler.artifacts.get(digest)
+                if (room := room - len(data)) < 0:
+                    break
+                found[digest] = data
+        return found
+
+    async def scores(self, run_ids: Sequence[str]) -> dict[str, RunScores]:
+        """Returns the scores of those runs that have ended and can be read."""
+
+        async def work(run_id: str) -> RunScores:
+            return _scores(await self.of(run_id))
+
+        found = await self._memos.stored(run_ids, "scores", RunScores)
+        for run_id in (each for each in run_ids if each not in found):
+            # One run whose baseline is lost must not hide the scores of the others.
+            with contextlib.suppress(BadInput, DataLoss):
+                run = await self._scheduler.get_run(run_id)
+                if run.id == run_id and run.state != RUN_STATE_RUNNING:
+                    own = functools.partial(work, run_id)
+                    found[run_id] = await self._memos.get(run_id, "scores", RunScores, own)
+        return {run_id: found[run_id] for run_id in run_ids if run_id in found}
+
+    async def verdicts(self, before: Run, after: Run) -> CompareRunsResponse:
+        """Compares two stored runs, without the cases that flipped."""
+
+        async def work() -> CompareRunsResponse:
+            sides = await self.with_trials(before), await self.with_trials(after)
+            found = await asyncio.to_thread(
+                compare_runs, *sides, pairing.agent_pairs(before, after)
+            )
+            for comparison in found.comparisons:
+                comparison.ClearField("flips")
+            return found
+
+        if RUN_STATE_RUNNING in (before.state, after.state):
+            return await work()
+        return await self._memos.get(after.id, f"against {before.id}", CompareRunsResponse, work)
+
+
+def compare_runs(
+    before: Report, after: Report, pairs: Sequence[tuple[str, str]]
+) -> CompareRunsResponse:
+    pairing.check_comparable(before.run, after.run)
+    if not pairs:
+        raise BadInput("that run has one agent; name a second run", field="before")
+    return CompareRunsResponse(
+        before_run_id=before.run.id,
+        after_run_id=after.run.id,
+        comparisons=[compare(before, after, pair) for pair in pairs],
+        notes=caveats(before, after),
+        incomplete=any(
+            count_unscored(side.trials) or side.run.state != RUN_STATE_COMPLETED
+            for side in (before, after)
+        ),
+    )
+
+
+def _complete_report(report: Report, baseline: Report | None) -> None:
+    run = report.run
+    agents = [agent.name for agent in run.spec.agents]
+    control = next((agent.name for agent in run.spec.agents if agent.control), "")
+    report.summaries.extend(
+        summarize_all(kind_named(run.kind), agents, report.trials, control, run.max_score)
+    )
+    view_of(run).add_to_report(report)
+    report.notes.extend(notes(report))
+    best = [summary.agent for summary in ranked(report) if summary.HasField("mean_score")]
+    if best[1:] and view_of(run).shows_statistics:
+        report.lead.CopyFrom(compare(report, report, (best[1], best[0])))
+    report.against_control.extend(
+        compare(report, report, (control, agent))
+        for agent in agents
+        if control and agent != control
+    )
+    if run.spec.extension.fail_if_worse:
+        report.gate.CopyFrom(gate.against_control(report))
+    elif baseline:
+        report.gate.CopyFrom(gate.decide(baseline, report))
+        report.notes.extend(caveats(baseline, report))
+
+
+def _scores(report: Report) -> RunScores:
+    run, found = report.run, RunScores(run_id=report.run.id, gate=report.gate.outcome)
+    for summary in report.summaries:
+        own = [trial for trial in report.trials if trial.agent == summary.agent]
+        score = found.agents.add(agent=summary.agent, unscored=count_unscored(own))
+        if run.spec.mode in (RUN_MODE_TEST, RUN_MODE_VALIDATE):
+            score.text = f"{summary.passed} of {summary.trials} passed"
+            continue
+        score.text = known(summary, "mean_score", view_of(run).score)
+        if summary.HasField("mean_score"):
+            score.mean_score = summary.mean_score
+        if summary.HasField("mean_score_interval"):
+            score.mean_score_interval.CopyFrom(summary.mean_score_interval)
+    if judged := [each.judge_spend for each in report.summaries if each.HasField("judge_spend")]:
+        found.judge_spend.CopyFrom(total(judged))
+    return found

@@ -1,0 +1,72 @@
+"""BrowseService."""
+
+import sqlalchemy as sa
+
+from proctor.rpc.access import caller
+from proctor.rpc.server import Context
+from proctor.scheduler.paging import page_of
+from proctor.scheduler.storage import grid, run_index, trial_index
+from proctor.scheduler.storage.database import Database
+from proctor.scheduler.storage.store import Store
+from proctor.scheduler.storage.tables import events, trials
+from proctor.v1 import browse_pb2 as pb
+from proctor.v1.browse_pb2_grpc import BrowseServiceServicer
+from proctor.v1.run_pb2 import RunEvent
+
+_MAX_ACTIVE_TRIALS = 50
+_MAX_EVENTS = 200
+
+
+class Browser(BrowseServiceServicer):
+    def __init__(self, store: Store, database: Database) -> None:
+        self._store, self._database = store, database
+
+    async def ListCases(
+        self, request: pb.ListCasesRequest, context: Context
+    ) -> pb.ListCasesResponse:
+        size, offset = page_of(request)
+        request.run_id = await self._indexed(request.run_id)
+        if request.before_run_id:
+            request.before_run_id = await self._indexed(request.before_run_id)
+        return await self._database.read(lambda link: grid.page(link, request, size, offset))
+
+    async def CountTrials(
+        self, request: pb.CountTrialsRequest, context: Context
+    ) -> pb.CountTrialsResponse:
+        run_id = await self._indexed(request.run_id)
+        return await self._database.read(lambda connection: grid.counts(connection, run_id))
+
+    async def GetActivity(
+        self, request: pb.GetActivityRequest, context: Context
+    ) -> pb.GetActivityResponse:
+        run, column = await self._store.find_visible(request.run_id), events.c
+        has_finished = sa.exists().where(trials.c.run_id == run.id, trials.c.number == column.trial)
+        active = (column.run_id == run.id) & column.trial.is_not(None) & ~has_finished
+        if request.trial:
+            latest = sa.select(column.sequence).where(active, column.trial == request.trial)
+            latest = latest.order_by(column.sequence.desc()).limit(_MAX_EVENTS)
+        else:
+            latest = sa.select(sa.func.max(column.sequence)).where(active).group_by(column.trial)
+            latest = latest.order_by(column.trial).limit(_MAX_ACTIVE_TRIALS)
+
+        def work(connection: sa.Connection) -> pb.GetActivityResponse:
+            wanted = column.sequence.in_(connection.scalars(latest).all())
+            query = sa.select(column.event).where(column.run_id == run.id, wanted)
+            found = connection.scalars(query.order_by(column.sequence))
+            return pb.GetActivityResponse(events=map(RunEvent.FromString, found))
+
+        return await self._database.read(work)
+
+    async def GetRunFacets(self, request: pb.GetRunFacetsRequest, context: Context) -> pb.RunFacets:
+        await run_index.catch_up(self._database)
+        project = caller.get().project
+        return await self._database.read(lambda connection: run_index.facets(connection, project))
+
+    async def GetCaller(self, request: pb.GetCallerRequest, context: Context) -> pb.Caller:
+        who = caller.get()
+        return pb.Caller(name=who.name, role=who.role, project=who.project)
+
+    async def _indexed(self, name: str) -> str:
+        run = await self._store.find_visible(name)
+        await trial_index.catch_up(self._database, run)
+        return run.id

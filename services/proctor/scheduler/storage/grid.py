@@ -1,0 +1,143 @@
+"""Reads a page of the grid of cases by agents."""
+
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+import sqlalchemy as sa
+
+from proctor.display import one_line
+from proctor.scheduler.storage.run_index import Condition
+from proctor.scheduler.storage.tables import trial_index, trials
+from proctor.scheduler.storage.trial_index import is_reviewed, matching, of_run, varies
+from proctor.v1 import browse_pb2 as pb
+from proctor.v1.trial_pb2 import OUTCOME_FAILED, OUTCOME_PASSED, OUTCOME_UNSCORED, Trial
+
+_MAX_MARKS = 20
+_MAX_TAGS = 500
+_PREVIEW = 200
+column = trial_index.c
+
+
+def page(
+    connection: sa.Connection, request: pb.ListCasesRequest, size: int, offset: int
+) -> pb.ListCasesResponse:
+    """The request's ids must be whole ones."""
+    wanted = request.filter
+    shown = after = of_run(request.run_id, wanted.agent)
+    # Between two runs, a case may have moved, so only its question identifies it.
+    key, differs = [column.case_number, column.question], varies()
+    if request.before_run_id:
+        before = of_run(request.before_run_id, request.before_agent)
+        shown, key, differs = before | after, [column.question], _sides_differ(before, after)
+    cases = (
+        sa.select(*key, sa.func.count().over())
+        .where(shown)
+        .group_by(*key)
+        .having(_any(matching(request.run_id, wanted)) == 1)
+        .having(differs if wanted.differs else sa.true())
+        .order_by(_any(after & (column.went_wrong == 1)).desc())
+        .order_by(sa.func.min(column.case_number), sa.func.min(column.number), column.question)
+    )
+    found = connection.execute(cases.limit(size).offset(offset)).all()
+    total = found[0][-1] if found else 0
+    response = pb.ListCasesResponse(
+        total_size=total, next_page_token=str(offset + size) if offset + size < total else ""
+    )
+    rows = {tuple(case[:-1]): response.cases.add() for case in found}
+    on_page = column.question.in_([case.question for case in found])
+    marks = _marks(connection, shown & on_page, key, request.run_id)
+    firsts = _trials(connection, [mark for mark in marks if mark.place == 1])
+    for mark in marks:
+        row = rows.get(tuple(getattr(mark, part.name) for part in key))
+        if row is None:  # another case asks the same question
+            continue
+        if mark.place == 1:
+            _add_cell(row, mark, firsts[mark.run_id, mark.number], request.run_id)
+        row.cells[-1].trials.add(
+            number=mark.number, outcome=mark.outcome, score=mark.score, reviewed=mark.reviewed
+        )
+    return response
+
+
+def counts(connection: sa.Connection, run_id: str) -> pb.CountTrialsResponse:
+    outcomes = OUTCOME_PASSED, OUTCOME_FAILED, OUTCOME_UNSCORED
+    sums = (sa.func.count(sa.case((column.outcome == each, 1))) for each in outcomes)
+    query = sa.select(column.agent, *sums).where(of_run(run_id)).group_by(column.agent)
+    lists = connection.scalars(sa.select(column.tags).where(of_run(run_id)).distinct())
+    tags = {tag for joined in lists for tag in joined.split("\n") if tag}
+    response = pb.CountTrialsResponse(tags=sorted(tags)[:_MAX_TAGS])
+    for agent, passed, failed, unscored in connection.execute(query):
+        response.agents.add(agent=agent, passed=passed, failed=failed, unscored=unscored)
+    return response
+
+
+def _any(condition: Condition) -> sa.ColumnElement[int]:
+    return sa.func.max(sa.case((condition, 1), else_=0))
+
+
+def _sides_differ(before: Condition, after: Condition) -> Condition:
+    passed = sa.case((column.outcome == OUTCOME_PASSED, 1.0), else_=0.0)
+
+    def gap(figure: sa.ColumnElement[Any]) -> sa.ColumnElement[Any]:
+        old, new = (sa.func.avg(sa.case((side, figure))) for side in (before, after))
+        return sa.func.abs(new - old)
+
+    return (gap(passed) > 1e-9) | (gap(column.score) > 1e-9)
+
+
+def _marks(
+    connection: sa.Connection, where: Condition, key: list[Any], run_id: str
+) -> Sequence[Any]:
+    """Returns the first trials of each cell, with their `place` in it."""
+    cell = [*key, column.run_id, column.agent]
+    order = column.went_wrong.desc(), column.number
+    ranked = sa.select(
+        trial_index,
+        sa.func.row_number().over(partition_by=cell, order_by=order).label("place"),
+        sa.func.count().over(partition_by=cell).label("size"),
+        is_reviewed(run_id).label("reviewed"),
+    )
+    inner = ranked.where(where).subquery()
+    query = sa.select(inner).where(inner.c.place <= _MAX_MARKS)
+    return connection.execute(
+        query.order_by(*(inner.c[part.name] for part in cell), inner.c.place)
+    ).all()
+
+
+def _trials(connection: sa.Connection, marks: Sequence[Any]) -> dict[tuple[str, int], Trial]:
+    """Returns only what a cell shows of each trial, because whole trials can be large."""
+    found = {}
+    for run_id, own in itertools.groupby(sorted(marks), lambda mark: mark.run_id):
+        is_wanted = trials.c.number.in_([mark.number for mark in own])
+        query = sa.select(trials.c.trial).where(trials.c.run_id == run_id, is_wanted)
+        for trial in map(Trial.FromString, connection.scalars(query)):
+            reasons = (f"{each.agent} #{each.number}: {each.reason}" for each in _faults(trial))
+            found[run_id, trial.number] = Trial(
+                input=_preview(trial.input),
+                answer=_preview(trial.answer),
+                reason=_preview(trial.reason or next(reasons, "")),
+                tags=trial.tags,
+            )
+    return found
+
+
+def _faults(trial: Trial) -> list[Any]:
+    return [attempt for attempt in trial.attempts if attempt.outcome != OUTCOME_PASSED]
+
+
+def _preview(text: str) -> str:
+    return one_line(text[: _PREVIEW * 4], _PREVIEW)
+
+
+def _add_cell(row: pb.CaseRow, mark: Any, trial: Trial, main_run_id: str) -> None:
+    if not row.cells or mark.run_id == main_run_id:
+        row.case_id, row.input, row.tags[:] = mark.case_id, trial.input, trial.tags
+        row.repeat = 0 if mark.case_number else mark.repeat
+    row.cells.add(
+        run_id=mark.run_id,
+        agent=mark.agent,
+        trial_count=mark.size,
+        answer=trial.answer,
+        reason=trial.reason,
+    )

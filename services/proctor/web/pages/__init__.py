@@ -1,0 +1,1 @@
+"""The pages, with their routes."""

@@ -1,0 +1,68 @@
+"""Reads what an address asks for."""
+
+import re
+
+from aiohttp import web
+
+from proctor.client.filters import run_filter
+from proctor.display import one_line, printable
+from proctor.errors import BadInput
+from proctor.v1.browse_pb2 import TrialFilter
+from proctor.v1.history_pb2 import RunFilter
+from proctor.v1.run_pb2 import Run
+from proctor.v1.scheduler_pb2 import GetRunRequest
+from proctor.web.site import SERVICES
+
+PAGE_SIZE = 50
+_TRIAL_FILTERS = "agent", "tag", "q", "failed", "differs", "unreviewed"
+
+
+def text(request: web.Request, name: str) -> str:
+    return printable(request.query.get(name, "")).strip()
+
+
+def number(request: web.Request, name: str, default: int = 0) -> int:
+    if not re.fullmatch("[0-9]{0,7}", given := text(request, name)):
+        raise BadInput(f"'{name}' takes a whole number, not '{one_line(given)}'")
+    return int(given or 0) or default
+
+
+def runs_wanted(request: web.Request) -> RunFilter:
+    pairs = filter(str.strip, request.query.getall("label", []))
+    names = "benchmark", "agent", "state", "since", "until"
+    return run_filter(labels=pairs, **{name: text(request, name) for name in names})
+
+
+def trials_wanted(request: web.Request) -> TrialFilter:
+    return TrialFilter(
+        agent=text(request, "agent"),
+        tag=text(request, "tag"),
+        search=text(request, "q"),
+        failed=bool(text(request, "failed")),
+        differs=bool(text(request, "differs")),
+        unreviewed=bool(text(request, "unreviewed")),
+    )
+
+
+def trial_filters(request: web.Request) -> dict[str, str]:
+    """Returns the parameters that go along from a grid to its trials, and back."""
+    return {name: value for name in _TRIAL_FILTERS if (value := text(request, name))}
+
+
+async def run_named(request: web.Request, name: str) -> Run:
+    return await request[SERVICES].scheduler.GetRun(GetRunRequest(run_id=printable(name)))
+
+
+async def the_run(request: web.Request) -> Run:
+    """`latest` or a prefix leads to the whole id, so that a copied address keeps its meaning."""
+    run = await run_named(request, name := request.match_info["run"])
+    if run.id != name and request.method == "GET":
+        _, _, _, *rest = request.rel_url.parts
+        path = "/".join(["/runs", run.id, *rest])
+        raise web.HTTPFound(request.rel_url.with_path(path, keep_query=True))
+    return run
+
+
+def own_path(given: str) -> str:
+    """Returns a place to go back to, which must not be on another site."""
+    return given if re.fullmatch(r"/(?![/\\])[!-~]*", given) else "/"
