@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from proctor.display import one_line, plural
 from proctor.errors import BadInput
@@ -12,18 +13,28 @@ from proctor.loader.encoding import decode
 from proctor.v1.review_pb2 import Review
 from proctor.v1.trial_pb2 import OUTCOME_FAILED, OUTCOME_PASSED, OUTCOME_UNSPECIFIED
 
-_COLUMNS = "case_id", "verdict", "agent", "repeat", "criterion", "note", "author"
-_ALIASES = {"case": "case_id", "id": "case_id", "notes": "note"}
+_COLUMNS = "case_id", "verdict", "agent", "repeat", "trial", "criterion", "note", "author"
+_ALIASES = {
+    **dict.fromkeys(("case", "id"), "case_id"),
+    **dict.fromkeys(("criteria", "expectation"), "criterion"),
+    **dict.fromkeys(("notes", "comment", "comments"), "note"),
+    "reviewer": "author",
+}
 _VERDICTS = {
-    **dict.fromkeys(("pass", "passed", "yes", "true", "1"), OUTCOME_PASSED),
-    **dict.fromkeys(("fail", "failed", "no", "false", "0"), OUTCOME_FAILED),
+    **dict.fromkeys(("pass", "passed", "yes", "true", "1", "1.0"), OUTCOME_PASSED),
+    **dict.fromkeys(("fail", "failed", "no", "false", "0", "0.0"), OUTCOME_FAILED),
     "": OUTCOME_UNSPECIFIED,
 }
 Row = tuple[int, list[str]]
 
 
-def load(path: Path) -> dict[int, Review]:
-    """Returns the reviews by their line. A row with no verdict and no note is not reviewed yet."""
+class Verdicts(NamedTuple):
+    by_line: dict[int, Review]
+    ignored_columns: list[str]
+
+
+def load(path: Path) -> Verdicts:
+    """A row with no verdict and no note is not reviewed yet, and is skipped."""
     try:
         data = path.read_bytes()
     except OSError as error:
@@ -40,7 +51,7 @@ def load(path: Path) -> dict[int, Review]:
             raise BadInput(f"{path}:{line}: {error}") from error
     if not found:
         raise BadInput(f"{path} has no verdicts; write pass or fail in the column 'verdict'")
-    return found
+    return Verdicts(found, [name for name in header if name and name not in _COLUMNS])
 
 
 def _table(text: str, path: Path) -> tuple[list[str], Iterator[Row]]:
@@ -73,8 +84,9 @@ def _rows(text: str, delimiter: str, first_line: int, path: Path) -> Iterator[Ro
 
 
 def _names(cells: list[str]) -> list[str]:
-    names = ("_".join(re.findall(r"[a-z0-9]+", cell.lower())) for cell in cells)
-    return [_ALIASES.get(name, name) for name in names]
+    names = ["_".join(re.findall(r"[^\W_]+", cell.lower())) for cell in cells]
+    # Beside `case_id`, a column `id` is something else, such as the row's number.
+    return [name if _ALIASES.get(name) in names else _ALIASES.get(name, name) for name in names]
 
 
 def _review(header: list[str], cells: list[str]) -> Review | None:
@@ -84,14 +96,20 @@ def _review(header: list[str], cells: list[str]) -> Review | None:
             "that holds the delimiter in double quotes"
         )
     row = dict.fromkeys(_COLUMNS, "") | dict(zip(header, cells, strict=False))
-    verdict, repeat = row["verdict"].lower(), row["repeat"] or "0"
+    verdict = row["verdict"].lower()
     if verdict not in _VERDICTS:
         raise BadInput(f"a verdict is pass or fail, not '{one_line(row['verdict'], 80)}'")
     if not (verdict or row["note"]):
         return None
     if not row["case_id"]:
         raise BadInput("this row has no case_id")
-    if not re.fullmatch("[0-9]{1,6}", repeat):
-        raise BadInput(f"a repeat is a whole number, not '{one_line(repeat, 80)}'")
+    numbers = {name: _number(name, row[name]) for name in ("repeat", "trial") if row[name]}
     texts = {name: row[name] for name in ("case_id", "agent", "criterion", "note", "author")}
-    return Review(verdict=_VERDICTS[verdict], repeat=int(repeat), **texts)  # type: ignore[arg-type]
+    return Review(verdict=_VERDICTS[verdict], **numbers, **texts)  # type: ignore[arg-type]
+
+
+def _number(name: str, cell: str) -> int:
+    # A data frame writes 1.0 for 1 if the column has an empty cell.
+    if not (found := re.fullmatch(r"0*([1-9][0-9]{0,8})(\.0+)?", cell)):
+        raise BadInput(f"a {name} is a whole number from 1, not '{one_line(cell, 80)}'")
+    return int(found[1])

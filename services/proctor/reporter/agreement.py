@@ -28,6 +28,7 @@ class Item(NamedTuple):
     """A trial or a criterion that people gave a verdict on."""
 
     sample: Hashable  # the items of one case are not independent
+    subject: Hashable  # the same in every run that has this work
     lead: int  # how many more people passed it than failed it
     verdict: Disagreement  # what both sides said, whether or not they differ
 
@@ -40,17 +41,19 @@ async def measure(run: Run, scheduler: AsyncClient, reports: Reports) -> Agreeme
         return list(items(one, trials, reviews))
 
     found = summarize(run, own := await items_of(run))
+    are_alike = True
     if own:
         async for other in scheduler.runs(RunFilter(related_to=run.id)):
             is_wanted = other.id != run.id and other.state != RUN_STATE_RUNNING
             if is_wanted and len(found.related) < _MAX_RELATED:
-                found.related.append(figures(other, await items_of(other)))
+                found.related.append(figures(other, theirs := await items_of(other)))
+                are_alike &= _subjects(theirs) == _subjects(own)
         everyone = [found, *found.related]
         scores = await reports.scores([each.run_id for each in everyone])
         for each in everyone:
             if each.run_id in scores and scores[each.run_id].HasField("judge_spend"):
                 each.judge_spend.CopyFrom(scores[each.run_id].judge_spend)
-    found.notes.extend(_notes(found, own))
+    found.notes.extend(_notes(found, own, are_alike))
     return found
 
 
@@ -77,7 +80,9 @@ def items(run: Run, trials: Sequence[Trial], reviews: Sequence[Review]) -> Itera
                 reason=one_line(criterion.reason or ("" if name else _reasons(criteria)), 500),
                 reviews=own,
             )
-            yield Item(unit_of(kind, trial), votes[OUTCOME_PASSED] - votes[OUTCOME_FAILED], verdict)
+            subject = trial.agent, trial.repeat, trial.history_digest, trial.input, trial.answer
+            lead = votes[OUTCOME_PASSED] - votes[OUTCOME_FAILED]
+            yield Item(unit_of(kind, trial), (*subject, name), lead, verdict)
 
 
 def summarize(run: Run, found: Sequence[Item]) -> Agreement:
@@ -121,11 +126,15 @@ def _pair(item: Item) -> tuple[bool, bool] | None:
     return None
 
 
+def _subjects(found: Sequence[Item]) -> Counter[Hashable]:
+    return Counter(each.subject for each in found if _pair(each))
+
+
 def _reasons(criteria: dict[str, Criterion]) -> str:
     return "; ".join(each.reason for each in criteria.values() if each.reason)
 
 
-def _notes(found: Agreement, own: Sequence[Item]) -> Iterator[str]:
+def _notes(found: Agreement, own: Sequence[Item], are_alike: bool) -> Iterator[str]:
     if found.unscored:
         yield (
             f"Left out: {found.unscored:,} on which the run has no verdict of its own, because it "
@@ -140,9 +149,9 @@ def _notes(found: Agreement, own: Sequence[Item]) -> Iterator[str]:
         yield "There is no kappa, because every verdict on both sides is the same."
     if (differing := found.false_passes + found.false_fails) > len(found.disagreements):
         yield f"Only {len(found.disagreements)} of the {differing:,} disagreements are listed."
-    if any(each.labelled != found.labelled for each in found.related):
+    if not are_alike:
         yield "The runs have verdicts on different items, so compare their figures with care."
-    if found.related:
+    if found.related and any(each.judge for each in (found, *found.related)):
         yield "A verdict that was already cached cost nothing, so a judge's cost may be too low."
 
 
@@ -156,34 +165,42 @@ def document(found: Agreement) -> Document:
     answers = [
         f"People agree with {found.agreed:,} of {plural(found.labelled, 'verdict')}: "
         f"{percent(found.rate)} (95% interval: {interval}).",
-        f"Cohen's kappa is {_kappa(found)}. The run passed {found.false_passes:,} that people "
-        f"failed, and failed {found.false_fails:,} that people passed.",
+        f"Cohen's kappa is {_kappa(found)} (1 is full agreement, and 0 is chance).",
+        f"The run passed {found.false_passes:,} that people failed, and failed "
+        f"{found.false_fails:,} that people passed. These are its false passes and false fails.",
     ]
     columns = ["Agreed", "Rate", "95% interval", "Kappa", "False passes", "False fails"]
     parts = [[each.criterion or _WHOLE, *_cells(each)] for each in found.parts]
-    judges = [
-        [
-            Link(each.run_id, f"/runs/{each.run_id}/agreement"),
-            each.judge or UNKNOWN,
-            *_cells(each),
-            f"{each.unscored:,}",
-            cost(each.judge_spend) if each.HasField("judge_spend") else UNKNOWN,
-        ]
-        for each in ([found, *found.related] if found.related else [])
-    ]
-    by_judge = [*columns, "UNSCORED", "Cost"]
     tables = [
-        Table("By criterion", ["Criterion", *columns], parts, set(columns)),
         _disagreements(found),
-        Table("By judge", ["Run", "Judge", *by_judge], judges, set(by_judge)),
+        Table("By criterion", ["Criterion", *columns], parts, set(columns)),
+        *_judges([found, *found.related] if found.related else []),
     ]
     return Document(title, answers, list(found.notes), [each for each in tables if each.rows])
+
+
+def _judges(runs: Sequence[Agreement]) -> list[Table]:
+    """One table would be too wide for a terminal."""
+    details, headlines = [], []
+    for each in runs:
+        run = Link(each.run_id, f"/runs/{each.run_id}/agreement")
+        agreed, rate, interval, kappa, *errors = _cells(each)
+        spent = cost(each.judge_spend) if each.HasField("judge_spend") else UNKNOWN
+        details.append([run, agreed, interval, *errors, f"{each.unscored:,}"])
+        headlines.append([run, each.judge or UNKNOWN, rate, kappa, spent])
+    counts = ["Agreed", "95% interval", "False passes", "False fails", "UNSCORED"]
+    totals = ["Agreement", "Kappa", "Cost"]
+    return [
+        Table("By run", ["Run", *counts], details, set(counts)),
+        Table("By judge", ["Run", "Judge", *totals], headlines, set(totals)),
+    ]
 
 
 def _disagreements(found: Agreement) -> Table:
     rows = [
         [
             Link(each.case_id, f"/runs/{found.run_id}/trials/{each.trial}"),
+            str(each.trial),
             each.agent,
             each.criterion,
             outcome_name(each.outcome),
@@ -192,8 +209,8 @@ def _disagreements(found: Agreement) -> Table:
         ]
         for each in found.disagreements
     ]
-    columns = ["Case", "Agent", "Criterion", "Outcome", "The run's reason", "People"]
-    return Table("Disagreements", columns, rows).without_empty_columns()
+    columns = ["Case", "Trial", "Agent", "Criterion", "Outcome", "The run's reason", "People"]
+    return Table("Disagreements", columns, rows, {"Trial"}).without_empty_columns()
 
 
 def _said(review: Review) -> str:

@@ -131,7 +131,10 @@ class _Index:
                 if (trial.work, key) in earlier:
                     if earlier[trial.work, key] == said:
                         continue
-                    raise BadInput(f"'{trial.case_id}' has two reviews by {review.author}")
+                    raise BadInput(
+                        f"'{trial.case_id}' has two different reviews by {review.author}; "
+                        "keep one, or give each its own author or criterion"
+                    )
             except BadInput as error:
                 field = ".".join(filter(None, (f"reviews[{position}]", error.field)))
                 raise BadInput(str(error), field=field) from error
@@ -146,18 +149,26 @@ class _Index:
 
     def _find(self, review: pb.Review) -> Any:
         run_id, case = self._run.id, one_line(review.case_id)
+        case_id = printable(review.case_id)  # as the index has it
         if review.trial:
             if not (row := self._by_number.get(review.trial)):
                 raise BadInput(f"run {run_id} has no finished trial {review.trial}", field="trial")
-            found = [row] if review.case_id in ("", row.case_id) else []
-        else:
-            found = self._by_case.get(review.case_id, [])
-        if not found:
+            if case_id not in ("", row.case_id):
+                raise BadInput(
+                    f"trial {row.number} is of '{one_line(row.case_id)}', not of '{case}'",
+                    field="case_id",
+                )
+            found = [row]
+        elif not case_id:
+            raise BadInput("give the review's trial or case_id", field="trial")
+        elif not (found := self._by_case.get(case_id, [])):
             known = {row.case_id for row in self._by_number.values()}
             hint = suggestion(case, known)
             if hint.startswith("choose") and len(known) > _LISTED:
                 hint = f"its ids look like '{one_line(min(known))}'"
-            raise BadInput(f"run {run_id} has no trial of '{case}'; {hint}", field="case_id")
+            raise BadInput(
+                f"run {run_id} has no finished trial of '{case}'; {hint}", field="case_id"
+            )
         for name, wanted in ("agent", review.agent), ("repeat", review.repeat):
             choices = sorted({getattr(row, name) for row in found})
             listed = ", ".join(map(str, choices[:_LISTED]))

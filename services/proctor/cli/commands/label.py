@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from proctor.cli import options, process
-from proctor.display import plural, printable
+from proctor.display import one_line, plural, printable
 from proctor.errors import BadInput
 
 
@@ -18,7 +18,7 @@ def label(
         typer.Argument(
             metavar="FILE",
             help="A CSV file with the columns case_id and verdict (pass or fail), and optionally "
-            "agent, repeat, criterion, note and author. Or a rubric's scoring sheet.",
+            "agent, repeat, trial, criterion, note and author. Or a rubric's scoring sheet.",
         ),
     ],
     author: Annotated[
@@ -45,17 +45,22 @@ def label(
     from proctor.loader import verdicts
     from proctor.messages import as_json
     from proctor.settings import login_name
+    from proctor.v1.review_pb2 import Review
 
     async def command() -> int:
         async with connect(server, ["scheduler"]) as client:
-            found, by_line, sheet = await client.get_run(run), {}, None
-            name = printable(author) or (await client.caller()).name or login_name()
+            found, sheet = await client.get_run(run), None
+            by_line: dict[int, Review] = {}
+            name = printable(author).strip() or (await client.caller()).name or login_name()
             with reading_files(encoding):
                 if file.suffix.lower() in (".yaml", ".yml"):
                     sheet = kind_named(found.kind).commands().read_sheet(file)
                     sheet.evaluator = sheet.evaluator or name
                 else:
-                    by_line = verdicts.load(file)
+                    by_line, ignored = verdicts.load(file)
+                    if ignored:
+                        names = one_line(", ".join(ignored))
+                        process.print_stderr(f"{file}: these columns are ignored: {names}")
             for review in by_line.values():
                 review.author = review.author or name
             try:
@@ -63,7 +68,8 @@ def label(
             except BadInput as error:
                 at = re.match(r"reviews\[(\d+)\]", error.field)
                 line = f":{list(by_line)[int(at[1])]}" if at and by_line else ""
-                raise BadInput(f"{file}{line}: {error}. Nothing was stored.") from error
+                end = "" if str(error).endswith("?") else "."
+                raise BadInput(f"{file}{line}: {error}{end} Nothing was stored.") from error
         replaced = f", in place of {done.replaced:,} by the same authors" if done.replaced else ""
         words = (
             f"Stored {plural(done.stored, 'review')} beside run {found.id}{replaced}. "

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from proctor.kinds.base import Kind
+from proctor.kinds.base import Criterion, Kind
 
 if TYPE_CHECKING:
     from proctor.kinds.commands import Commands
@@ -48,6 +48,19 @@ class Tasks(Kind):
         from proctor.kinds.task.commands import TaskCommands
 
         return TaskCommands()
+
+    def criteria(self, trial: Trial) -> Iterator[Criterion]:
+        from proctor.kinds.task.rewards import describe, is_full
+        from proctor.v1.trial_pb2 import OUTCOME_FAILED, OUTCOME_PASSED, OUTCOME_UNSCORED
+
+        # A task's only step has no name, and its verdict is the trial's.
+        for step in (each for each in trial.task.steps if each.name):
+            if not step.HasField("score"):
+                yield Criterion(step.name, OUTCOME_UNSCORED, trial.reason)
+                continue
+            outcome = OUTCOME_PASSED if is_full(step.score) else OUTCOME_FAILED
+            reason = step.forfeit or f"the verifier gave {describe(step.rewards)}"
+            yield Criterion(step.name, outcome, reason)
 
     def runner_methods(self, runner: RunnerContext) -> dict[str, Callable[..., object]]:
         from proctor.kinds.task.run import TaskRunner
