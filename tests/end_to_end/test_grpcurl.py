@@ -42,7 +42,7 @@ def recipes(provider, proctor):
 def test_a_bundled_benchmark(recipes):
     services, health = recipes("grpcurl")
     created, watched, summed = recipes("Run a bundled benchmark")
-    names = "Scheduler", "Artifact", "Runner", "Tester", "Scorer", "Reporter"
+    names = "Scheduler", "Browse", "Review", "Artifact", "Runner", "Tester", "Scorer", "Reporter"
     assert set(services.split()) >= {f"proctor.v1.{name}Service" for name in names}
     assert json.loads(health) == {"status": "SERVING"}
     events = documents(watched)

@@ -28,8 +28,10 @@ READS = {
     *("GetRun", "ListRuns", "WatchRun", "ListTrials", "SummarizeRun", "ListBenchmarks"),
     *("DownloadArtifact", "RenderReport", "GetReport", "CompareRuns", "RankAgents"),
     *("WatchRunInBatches", "ServerReflectionInfo"),
+    *("ListCases", "CountTrials", "GetActivity", "GetRunFacets", "GetCaller", "ListReviews"),
+    *("GetScores", "GetTrend", "GetAgreement", "RenderSection"),
 }
-SUBMITS = {"CreateRun", "PlanRun", "RetryRun", "RescoreRun", "CancelRun"}
+SUBMITS = {"CreateRun", "PlanRun", "RetryRun", "RescoreRun", "CancelRun", "PutReviews"}
 HELLO = [{"input": "hi", "expect": "hello"}]
 
 
@@ -50,7 +52,7 @@ async def test_every_method_admits_just_its_roles(tmp_path):
         return found
 
     names = {method.rpartition("/")[2] for method in every_method()}
-    assert {"RunAgent", "TestProgram", "PutVerdict", "DeleteRun"} < names
+    assert {"RunAgent", "TestProgram", "PutVerdict", "GetMemos", "PutMemos", "DeleteRun"} < names
     async with served(tmp_path, SERVICES, **ACCESS) as connect:
         for token in ("", "a-guess", SECRETS["boss"] + "x", SECRETS["boss"][:-1]):
             assert await admitted(token, grpc.StatusCode.UNAUTHENTICATED) == set()
@@ -68,6 +70,8 @@ async def test_every_method_admits_just_its_roles(tmp_path):
     [
         ("a-very-long-secret-alone", "token 1 of PROCTOR_TOKENS must be NAME:ROLE:SECRET"),
         ("a:read:a-very-long-secret b:service:another-very-long-secret", "token 2 .* role read"),
+        ("/a:read:a-very-long-secret", "NAME may start with PROJECT/"),
+        ("a/b/c:read:a-very-long-secret", "NAME may start with PROJECT/"),
         ("a:read:secret", "at least 16 characters"),
         ("a:submit:a-very-long-secret:0", "positive number of dollars"),
         ("a:submit:a-very-long-secret:nan", "positive number of dollars"),

@@ -23,7 +23,7 @@ from proctor.scheduler.runs.specs import Draft, draft
 from proctor.scheduler.spending import estimates
 from proctor.scheduler.spending.quotas import Quotas, check_owner
 from proctor.scheduler.storage.artifacts import ArtifactStore
-from proctor.scheduler.storage.grants import Grants
+from proctor.scheduler.storage.grants import Grants, digests_in
 from proctor.scheduler.storage.janitor import Janitor
 from proctor.scheduler.storage.store import LogPage, Store
 from proctor.tasks import uninterrupted
@@ -64,7 +64,10 @@ class Scheduler(SchedulerServiceServicer):
         return await self._start(new, request)
 
     async def PlanRun(self, request: pb.PlanRunRequest, context: Context) -> pb.RunPlan:
-        return await estimates.plan(await self._draft(request.spec), self._store)
+        new = await self._draft(request.spec)
+        # Drafting stores bundled files and the baseline, and the caller may submit the plan's spec.
+        await self._grants.add(*digests_in(new.run.spec))
+        return await estimates.plan(new, self._store)
 
     async def RetryRun(self, request: pb.RetryRunRequest, context: Context) -> Run:
         source, spec = await self._source(request)

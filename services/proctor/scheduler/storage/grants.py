@@ -11,6 +11,11 @@ from proctor.rpc.access import caller
 from proctor.scheduler.storage.database import Database
 from proctor.scheduler.storage.tables import grants
 
+# Several runs of a project may gain the same artifact at once. Both dialects take this form.
+_ADD = sa.text(
+    "INSERT INTO grants (project, digest) VALUES (:project, :digest) ON CONFLICT DO NOTHING"
+)
+
 
 def digests_in(message: Message) -> Iterator[str]:
     """Goes by the fields' names, so that an agent gains nothing by writing a digest in its text."""
@@ -23,9 +28,16 @@ def digests_in(message: Message) -> Iterator[str]:
 
 
 def add(connection: sa.Connection, project: str, digests: Collection[str]) -> None:
-    if new := set(digests) - _granted(connection, project, digests):
-        rows = [{"project": project, "digest": digest} for digest in sorted(new)]
-        connection.execute(grants.insert(), rows)
+    if digests:  # a fixed order keeps two transactions from waiting for each other
+        connection.execute(_ADD, [{"project": project, "digest": each} for each in sorted(digests)])
+
+
+def holders(connection: sa.Connection) -> dict[str, set[str]]:
+    """Returns the projects that may read each artifact."""
+    found: dict[str, set[str]] = {}
+    for row in connection.execute(grants.select()):
+        found.setdefault(row.digest, set()).add(row.project)
+    return found
 
 
 class Grants:
@@ -34,9 +46,9 @@ class Grants:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    async def add(self, digest: str) -> None:
+    async def add(self, *digests: str) -> None:
         if project := caller.get().project:
-            await self._database.write(lambda connection: add(connection, project, [digest]))
+            await self._database.write(lambda connection: add(connection, project, digests))
 
     async def check(self, request: Message, field: str) -> None:
         """Raises NotFound if the request names an artifact that the project may not read."""

@@ -10,8 +10,9 @@ import sqlalchemy as sa
 import structlog
 
 from proctor.errors import NotReady, ProctorError
+from proctor.rpc.access import caller
 from proctor.scheduler.runs import specs
-from proctor.scheduler.storage import run_index, tables
+from proctor.scheduler.storage import grants, run_index, tables
 from proctor.scheduler.storage.artifacts import ArtifactStore
 from proctor.scheduler.storage.database import Database
 from proctor.scheduler.storage.store import Store
@@ -61,7 +62,12 @@ class Janitor:
         if run.state == RUN_STATE_RUNNING:
             raise NotReady(f"run {run.id} has not ended; `proctor cancel {run.id}` ends it")
         own = await self._remove(run)
-        sizes = await self._free(own, run.end_time.ToMicroseconds() / 1e6)
+        holders, among = await self._database.read(grants.holders), None
+        if project := caller.get().project:
+            among = own | {digest for digest, projects in holders.items() if project in projects}
+        # Another project may have uploaded the same file, for a run that it is about to create.
+        own -= {digest for digest, projects in holders.items() if projects - {run.project}}
+        sizes = await self._free(own, run.end_time.ToMicroseconds() / 1e6, among)
         return DeleteRunResponse(run_id=run.id, freed_artifacts=len(sizes), freed_bytes=sum(sizes))
 
     async def aclose(self) -> None:
@@ -97,8 +103,10 @@ class Janitor:
         log.info("run deleted", run=run.id)
         return own
 
-    async def _free(self, own: Collection[str], own_until: float) -> list[int]:
-        """Deletes the artifacts that no run refers to, and returns their sizes.
+    async def _free(
+        self, own: Collection[str], own_until: float, among: set[str] | None = None
+    ) -> list[int]:
+        """Deletes the artifacts (of `among`) that no run refers to, and returns their sizes.
 
         A newly written artifact may be in use before anything refers to it. So an artifact is kept
         if it was written after an unfinished run began. One of a deleted run (`own`) is also kept
@@ -109,6 +117,8 @@ class Janitor:
             log.warning("no artifact is freed: another store shares this location", marks=others)
             return []
         unused = set(await asyncio.to_thread(self._artifacts.digests))
+        if among is not None:
+            unused &= among
         in_use_since = time.time()
         for _, run in await self._store.newest(None):
             unused -= await self._referenced_by(run)
