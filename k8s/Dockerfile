@@ -1,5 +1,5 @@
-# The image of all five services. BASE must be Debian 12 or later, with Node and npm: the gateway
-# asks npm which registry to allow.
+# The image of all five services and the pages. BASE must be Debian 12 or later, with Node and npm:
+# the gateway asks npm which registry to allow.
 ARG BASE=docker.io/library/node:22-bookworm-slim
 
 FROM $BASE AS system
@@ -24,6 +24,6 @@ FROM system
 COPY --from=build /opt/proctor /opt/proctor
 ENV PATH=/opt/proctor/bin:$PATH HOME=/tmp
 USER 65534:65534
-EXPOSE 50051
+EXPOSE 50051 8780
 ENTRYPOINT ["tini", "--", "proctor"]
 CMD ["--help"]

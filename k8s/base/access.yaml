@@ -5,7 +5,7 @@ metadata:
   labels:
     pod-security.kubernetes.io/enforce: restricted
 ---
-# For the runner and the tester. The other three have no token.
+# For the runner and the tester. The others have no token.
 apiVersion: v1
 kind: ServiceAccount
 metadata:

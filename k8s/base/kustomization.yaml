@@ -9,9 +9,12 @@ resources:
   - tester.yaml
   - scorer.yaml
   - reporter.yaml
+  - web.yaml
 patches:
   - path: every-deployment.yaml
     target: {kind: Deployment}
+  - path: every-grpc-service.yaml
+    target: {kind: Deployment, name: "proctor-(scheduler|runner|tester|scorer|reporter)"}
 configMapGenerator:
   - name: proctor
     namespace: proctor
@@ -21,6 +24,7 @@ configMapGenerator:
       - PROCTOR_TESTER=proctor-tester:50051
       - PROCTOR_SCORER=proctor-scorer:50051
       - PROCTOR_REPORTER=proctor-reporter:50051
+      - PROCTOR_HTTP_HOSTS=proctor-web proctor-web.proctor proctor-web.proctor.svc proctor-web.proctor.svc.cluster.local
       - PROCTOR_METRICS=0.0.0.0:9090
       - PROCTOR_POD_IMAGE=localhost/proctor-sandbox:dev
       - PROCTOR_RUNNER_CAPACITY=32

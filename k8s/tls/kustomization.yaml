@@ -1,4 +1,4 @@
-# TLS for clients and between the services, with the one certificate in the Secret proctor-tls.
+# TLS for clients, visitors and between the services, with the one certificate in the Secret proctor-tls.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 configMapGenerator:
@@ -25,7 +25,25 @@ patches:
               - name: proctor
                 volumeMounts:
                   - {name: tls, mountPath: /tls, readOnly: true}
+  - target: {kind: Deployment, name: "proctor-(scheduler|runner|tester|scorer|reporter)"}
+    patch: |
+      apiVersion: apps/v1
+      kind: Deployment
+      metadata: {name: any}
+      spec:
+        template:
+          spec:
+            containers:
+              - name: proctor
                 # The kubelet's gRPC probe speaks no TLS.
                 startupProbe: {grpc: null, tcpSocket: {port: 50051}}
                 readinessProbe: {grpc: null, tcpSocket: {port: 50051}}
                 livenessProbe: {grpc: null, tcpSocket: {port: 50051}}
+  - target: {kind: Deployment, name: proctor-web}
+    patch: |
+      - {op: add, path: /spec/template/spec/containers/0/startupProbe/httpGet/scheme, value: HTTPS}
+      - {op: add, path: /spec/template/spec/containers/0/readinessProbe/httpGet/scheme, value: HTTPS}
+      - {op: add, path: /spec/template/spec/containers/0/livenessProbe/httpGet/scheme, value: HTTPS}
+  - target: {kind: Service, name: proctor-web}
+    patch: |
+      - {op: replace, path: /spec/ports/0/appProtocol, value: https}

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import http.client
 import json
 import os
 import re
@@ -44,10 +45,11 @@ def manifests():
 
 
 @contextlib.contextmanager
-def port_forward():
+def port_forward(service="scheduler", name="grpc"):
     """`kubectl port-forward` ends with the pod that it chose, so it is started again."""
     port, over, current = free_port(), threading.Event(), []
-    argv = ["kubectl", "-n", "proctor", "port-forward", "service/proctor-scheduler", f"{port}:grpc"]
+    target = f"service/proctor-{service}"
+    argv = ["kubectl", "-n", "proctor", "port-forward", target, f"{port}:{name}"]
 
     def keep():
         while not over.is_set():
@@ -66,6 +68,25 @@ def port_forward():
     finally:
         over.set()
         eventually(lambda: current[0].terminate() or not keeper.is_alive())
+
+
+def fetch(address, path, **headers):
+    with contextlib.closing(http.client.HTTPConnection(address, timeout=60)) as connection:
+        connection.request("GET", path, headers=headers)
+        response = connection.getresponse()
+        return response.status, response.getheader("Location"), response.read().decode()
+
+
+def check_pages(address, run_id):
+    page, signed_in = f"/runs/{run_id}", {"Authorization": f"Bearer {TOKEN}"}
+    for headers in ({}, {"Authorization": "Bearer a-guess"}):
+        status, location, _ = fetch(address, page, **headers)
+        assert (status, location.partition("?")[0]) == (303, "/sign-in")
+    status, _, text = fetch(address, page, Host="proctor-web.proctor.svc:8780", **signed_in)
+    assert status == 200, text
+    assert all(word in text for word in ("todolist-easy", f"/runs/{run_id}/trials/1"))
+    assert fetch(address, page, Host="other.example.com", **signed_in)[0] == 403
+    assert fetch(address, "/static/pages.css")[0] == 200
 
 
 def wait_for_rollout():
@@ -105,6 +126,8 @@ def test_the_demo_scores_as_it_does_embedded(deployed):
         assert (part["sandbox"], part["pod"]["limits"]["memory"]) == ("kubernetes", "1Gi")
         assert not part["pod"]["open_network"]
     assert "data:image/png;base64," in deployed("report", "latest", "--format", "html").stdout
+    with port_forward("web", "http") as pages:
+        check_pages(pages, result["run"]["id"])
 
 
 def test_support_agent_scores_as_it_does_embedded(deployed):
@@ -161,13 +184,14 @@ def test_each_service_has_only_the_rights_and_secrets_that_it_needs(address):
         account = [
             "account" for each in container["volumeMounts"] if "secrets" in each["mountPath"]
         ]
-        has[container["args"][1]] = {*secrets, *account} - {"services"}
+        has[pod["metadata"]["labels"]["app.kubernetes.io/component"]] = {*secrets, *account}
     assert has == {
-        "scheduler": {"storage", "clients"},
-        "runner": {"keys", "account"},
-        "tester": {"keys", "account"},
-        "scorer": {"keys"},
-        "reporter": set(),
+        "scheduler": {"services", "storage", "clients"},
+        "runner": {"services", "keys", "account"},
+        "tester": {"services", "keys", "account"},
+        "scorer": {"services", "keys"},
+        "reporter": {"services"},
+        "web": set(),
     }
 
 

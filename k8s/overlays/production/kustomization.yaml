@@ -19,6 +19,7 @@ configMapGenerator:
     behavior: merge
     literals:
       - PROCTOR_POD_IMAGE=registry.example.com/proctor-sandbox:v1
+      # - PROCTOR_HTTP_HOSTS=proctor.example.com
       # - PROCTOR_POD_PULL_SECRETS=registry-login
       # - PROCTOR_POD_RUNTIME_CLASS=gvisor
       # - PROCTOR_POD_NODE_SELECTOR=pool=sandboxes

@@ -9,6 +9,7 @@ replicas:
   - {name: proctor-tester, count: 1}
   - {name: proctor-scorer, count: 1}
   - {name: proctor-reporter, count: 1}
+  - {name: proctor-web, count: 1}
 patches:
   - target: {kind: Deployment}
     patch: |
