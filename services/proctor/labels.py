@@ -1,9 +1,12 @@
 """A run's labels: their limits, how they are written, and those that git provides."""
 
+import contextlib
+import hashlib
 import os
 import re
 import subprocess
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 
 from proctor.display import one_line, printable
 from proctor.errors import BadInput
@@ -12,6 +15,7 @@ COMMIT, BRANCH, DIRTY = "commit", "branch", "dirty"
 _MAX_LABELS, _MAX_VALUE = 50, 256
 # CI systems check out a commit with no branch, and name the branch in one of these.
 _BRANCH_VARIABLES = "GITHUB_HEAD_REF", "GITHUB_REF_NAME", "CI_COMMIT_REF_NAME", "BRANCH_NAME"
+_COMMIT_VARIABLES = "GITHUB_SHA", "CI_COMMIT_SHA", "GIT_COMMIT"
 
 
 def check_labels(labels: Mapping[str, str], field: str) -> None:
@@ -45,13 +49,15 @@ def parse_labels(pairs: Iterable[str]) -> dict[str, str]:
 
 def with_git_labels(given: Mapping[str, str]) -> dict[str, str]:
     """Adds the state of the current folder's repository, unless `given` names a commit itself."""
-    if COMMIT in given or not (commit := _git("rev-parse", "--verify", "HEAD")):
+    if COMMIT in given or not (commit := _commit()):
         return dict(given)
-    from_ci = next(filter(None, map(os.environ.get, _BRANCH_VARIABLES)), "")
+    branch = _git("branch", "--show-current") or _first_set(_BRANCH_VARIABLES)
+    # A digest, since two different edits of one commit must not be pooled on a leaderboard.
+    edits = _git("diff-index", "--patch", "--full-index", "HEAD", "--")
     found = {
-        COMMIT: commit,
-        BRANCH: one_line(_git("branch", "--show-current") or from_ci, _MAX_VALUE),
-        DIRTY: "true" if _git("status", "--porcelain", "--untracked-files=no") else "",
+        COMMIT: one_line(commit, _MAX_VALUE),
+        BRANCH: one_line(branch, _MAX_VALUE),
+        DIRTY: edits and hashlib.sha256(edits.encode()).hexdigest()[:12],
     }
     return {key: value for key, value in found.items() if value} | dict(given)
 
@@ -66,6 +72,20 @@ def version_name(labels: Mapping[str, str]) -> str:
 def other_labels(labels: Mapping[str, str]) -> list[str]:
     """Returns, as KEY=VALUE, the labels that do not describe the repository."""
     return [f"{k}={labels[k]}" for k in sorted(labels) if k not in (COMMIT, BRANCH, DIRTY)]
+
+
+def _commit() -> str:
+    if commit := _git("rev-parse", "--verify", "HEAD"):
+        return commit
+    # A CI job's image may have no git, or git may refuse a checkout that another user owns.
+    with contextlib.suppress(OSError):
+        if any((folder / ".git").exists() for folder in (Path.cwd(), *Path.cwd().parents)):
+            return _first_set(_COMMIT_VARIABLES)
+    return ""
+
+
+def _first_set(variables: Iterable[str]) -> str:
+    return next(filter(None, map(os.environ.get, variables)), "")
 
 
 def _git(*arguments: str) -> str:

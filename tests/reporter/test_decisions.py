@@ -150,7 +150,7 @@ def test_each_benchmark_weighs_the_same():
 
 def test_only_whole_runs_of_one_version_are_ranked_and_each_trial_once():
     runs = [
-        suite_report(run_id, digest, source).run
+        suite_report(run_id, digest, source, a="P").run
         for run_id, digest, source in [
             ("cut", "v3", ""),
             ("again", "v2", "first"),
@@ -201,7 +201,7 @@ def test_cases_with_one_input_pair_by_their_history_and_then_in_order():
 
 
 def test_another_file_of_the_same_name_is_not_ranked():
-    run = suite_report("r").run
+    run = suite_report("r", a="P").run
     run.spec.benchmark.path = "/one/b.csv"
     assert ranking.choose_runs([run], BenchmarkSource(name="b", digest="v2", path="/one/b.csv"))[0]
     with pytest.raises(NotFound):

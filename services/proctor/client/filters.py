@@ -31,6 +31,8 @@ def run_filter(
     for key in (key for key, value in found.labels.items() if not value):
         raise BadInput(f"the label '{key}' needs a value to look for")
     if state := re.sub("[-_]", " ", state.lower()):
+        if state == "interrupted":
+            raise BadInput("an interrupted run counts as running; look for that state")
         if state not in STATES:
             raise BadInput(f"there is no state '{one_line(state)}'; {suggestion(state, STATES)}")
         found.state = STATES[state]

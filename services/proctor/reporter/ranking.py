@@ -45,16 +45,20 @@ def choose_runs(
     whole = [run for run in related if run.state == RUN_STATE_COMPLETED and not run.spec.tags]
     if not whole:
         raise NotFound(f"there is no completed run of all of '{one_line(wanted.name)}' to rank")
-    digests = [run.spec.benchmark.digest for run in whole]
+    sources = {run.id: run.source_run_id for run in newest_first}
+    places = {run.id: place for place, run in enumerate(newest_first)}
+
+    def age(run: Run) -> int:
+        """A rescore of last month's run is not of the newest commit, nor of the newest version."""
+        return places.get(_origin(run.id, sources), places[run.id])
+
+    digests = [run.spec.benchmark.digest for run in sorted(whole, key=age)]
     digest = wanted.digest if wanted.digest in digests else digests[0]
     alike = [run for run in whole if run.spec.benchmark.digest == digest]
-    sources = {run.id: run.source_run_id for run in newest_first}
     # A retry or a rescore holds the trials of its source, which must not count twice.
     latest = {_origin(run.id, sources): run for run in reversed(alike)}
-    # A rescore of last month's run is not the newest commit's run.
-    places = {run.id: place for place, run in enumerate(newest_first)}
-    by_age = sorted(latest, key=lambda origin: places.get(origin, places[latest[origin].id]))
-    current = [run for run, agents in _on_newest_commits([latest[o] for o in by_age]) if agents]
+    by_age = sorted(latest.values(), key=age)
+    current = [run for run, agents in _on_newest_commits(by_age) if agents]
     left_out = {
         "incomplete, or of some tags only": len(related) - len(whole),
         "of another version": len(whole) - len(alike),
@@ -226,6 +230,8 @@ def _entries(reports: Sequence[Report], board: Leaderboard) -> list[_Entry]:
     current = _on_newest_commits([report.run for report in reports])
     for report, (run, agents) in zip(reports, current, strict=True):
         benchmark = run.spec.benchmark.digest
+        if others := [agent.name for agent in run.spec.agents if agent not in agents]:
+            board.notes.append(f"Left out: {', '.join(others)} in run {run.id}, of another commit.")
         for agent in agents:
             entry = entries.setdefault(_identity(agent), _Entry(agent.name))
             entry.run_ids.append(run.id)

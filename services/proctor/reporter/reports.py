@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import functools
+import hashlib
 from collections.abc import Iterable, Sequence
 
 from google.protobuf.message import DecodeError
@@ -85,29 +86,31 @@ class Reports:
 
         found = await self._memos.stored(run_ids, "scores", RunScores)
         for run_id in (each for each in run_ids if each not in found):
-            # One run whose baseline is lost must not hide the scores of the others.
-            with contextlib.suppress(BadInput, DataLoss):
+            # One run that is deleted, or whose baseline is lost, must not hide the others' scores.
+            with contextlib.suppress(BadInput, DataLoss, NotFound):
                 run = await self._scheduler.get_run(run_id)
                 if run.id == run_id and run.state != RUN_STATE_RUNNING:
                     own = functools.partial(work, run_id)
                     found[run_id] = await self._memos.get(run_id, "scores", RunScores, own)
         return {run_id: found[run_id] for run_id in run_ids if run_id in found}
 
-    async def verdicts(self, before: Run, after: Run) -> CompareRunsResponse:
+    async def verdicts(
+        self, before: Run, after: Run, pairs: Sequence[tuple[str, str]] = ()
+    ) -> CompareRunsResponse:
         """Compares two stored runs, without the cases that flipped."""
+        pairs = pairs or pairing.agent_pairs(before, after)
 
         async def work() -> CompareRunsResponse:
             sides = await self.with_trials(before), await self.with_trials(after)
-            found = await asyncio.to_thread(
-                compare_runs, *sides, pairing.agent_pairs(before, after)
-            )
+            found = await asyncio.to_thread(compare_runs, *sides, pairs)
             for comparison in found.comparisons:
                 comparison.ClearField("flips")
             return found
 
         if RUN_STATE_RUNNING in (before.state, after.state):
             return await work()
-        return await self._memos.get(after.id, f"against {before.id}", CompareRunsResponse, work)
+        name = f"against {before.id} {hashlib.sha256(ascii(pairs).encode()).hexdigest()[:16]}"
+        return await self._memos.get(after.id, name, CompareRunsResponse, work)
 
 
 def compare_runs(

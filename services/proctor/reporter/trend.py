@@ -1,13 +1,13 @@
 """Follows agents' scores on one benchmark from run to run, and says where they fell."""
 
-import contextlib
 import itertools
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Awaitable, Callable, Sequence
 
 from proctor.client.aio import AsyncClient
 from proctor.display import one_line, plural
 from proctor.errors import BadInput, NotFound
-from proctor.labels import BRANCH, version_name
+from proctor.labels import BRANCH, COMMIT, DIRTY, version_name
 from proctor.messages import describe_score
 from proctor.reporter.charts import COLOURS, Axis, Chart, Mark, Row
 from proctor.reporter.documents import Document
@@ -17,46 +17,58 @@ from proctor.reporter.tables import Formatter, Link, Table, known, signed, span
 from proctor.reporter.views import view_of
 from proctor.stats import pairing
 from proctor.v1.comparison_pb2 import FINDING_BETTER, FINDING_WORSE, Comparison, Difference
-from proctor.v1.history_pb2 import Trend, TrendPoint
+from proctor.v1.history_pb2 import RunFilter, Trend, TrendPoint
 from proctor.v1.reporter_pb2 import GetTrendRequest
 from proctor.v1.run_pb2 import RUN_MODE_EVALUATE, RUN_MODE_RESCORE, RUN_STATE_COMPLETED, Run
 
 _DEFAULT_RUNS, _MAX_RUNS = 30, 200
 _MAX_FALLS = 3  # of one agent, in the findings
+Comparer = Callable[[TrendPoint, TrendPoint], Awaitable[Comparison]]
 
 
 async def follow(
     request: GetTrendRequest, scheduler: AsyncClient, reports: Reports
 ) -> tuple[Trend, Formatter]:
     """Also returns how the benchmark's kind writes a score."""
-    history, has_more = await _history(request, scheduler)
+    history, notes = await _history(request, scheduler)
     runs = {run.id: run for _, run in history}
     newest, scores = history[-1][1], await reports.scores(list(runs))
-    trend = Trend(benchmark=newest.spec.benchmark.name)
+    trend = Trend(benchmark=newest.spec.benchmark.name, notes=notes)
     trend.max_score, show = max(run.max_score for run in runs.values()), view_of(newest).score
 
     async def compared(before: TrendPoint, after: TrendPoint) -> Comparison:
-        found = await reports.verdicts(runs[before.run_id], runs[after.run_id])
-        pair = after.score.agent, after.score.agent
-        same = (each for each in found.comparisons if (each.before_agent, each.after_agent) == pair)
-        return next(same, Comparison())
+        old, new, agent = runs[before.run_id], runs[after.run_id], after.score.agent
+        if old.max_score != new.max_score:  # a new scale is no change in the agent
+            return Comparison()
+        # All agents at once, so that the trials are read only once.
+        earlier = {each.name for each in old.spec.agents}
+        pairs = [(each.name, each.name) for each in new.spec.agents if each.name in earlier]
+        found = await reports.verdicts(old, new, pairs)
+        return next(each for each in found.comparisons if each.after_agent == agent)
 
     for origin, run in history:
+        if run.id not in scores:
+            trend.notes.append(f"Left out: run {run.id}, which cannot be read.")
         for score in scores[run.id].agents if run.id in scores else []:
-            if score.HasField("mean_score") and request.filter.agent in ("", score.agent):
+            if request.filter.agent not in ("", score.agent):
+                continue
+            if score.HasField("mean_score"):
                 trend.points.add(
                     run_id=run.id, time=origin.create_time, labels=run.spec.labels, score=score
                 )
+            else:
+                trend.notes.append(f"Left out: {score.agent} in run {run.id}, with no score.")
+        if origin.source_run_id:
+            trend.notes.append(
+                f"Run {run.id} may be placed too late: it is a retry or a rescore of a deleted run."
+            )
     for points in by_agent(trend).values():
         for before, after in itertools.pairwise(points):
             comparison = await compared(before, after)
             after.previous_run_id, after.regressed = before.run_id, comparison.regressed
             after.change.CopyFrom(comparison.score)
             after.differences.extend(pairing.differences(runs[before.run_id], runs[after.run_id]))
-        overall = await compared(points[0], points[-1]) if points[2:] else Comparison()
-        trend.findings.extend(_findings(points, overall.score, show))
-    if has_more:
-        trend.notes.append(f"These are the newest {len(runs)} runs. There are older ones.")
+        trend.findings.extend(await _findings(points, compared, show))
     if len(branches := {run.spec.labels.get(BRANCH, "") for run in runs.values()} - {""}) > 1:
         trend.notes.append(
             f"The runs are from {len(branches)} branches, so a change may be between branches. "
@@ -67,34 +79,52 @@ async def follow(
 
 async def _history(
     request: GetTrendRequest, scheduler: AsyncClient
-) -> tuple[list[tuple[Run, Run]], bool]:
-    """Returns each run after the first of its chain, oldest first, and whether there are more."""
-    wanted, source = request.filter, request.source
-    if not wanted.benchmark:
+) -> tuple[list[tuple[Run, Run]], list[str]]:
+    """Returns each run after the first of its chain, oldest first, and notes on those left out.
+
+    A retry or a rescore stands in for its source, and so has the time of that first run.
+    """
+    asked, source, last = request.filter, request.source, request.last or _DEFAULT_RUNS
+    if not asked.benchmark:
         raise BadInput("name a benchmark", field="filter.benchmark")
-    if not 0 <= request.last <= _MAX_RUNS:
+    if not 0 < last <= _MAX_RUNS:
         raise BadInput(f"a trend can have 1 to {_MAX_RUNS} runs", field="last")
-    wanted.state, has_more = RUN_STATE_COMPLETED, False
+    since = asked.since.seconds * 10**9 + asked.since.nanos
+    until = asked.until.seconds * 10**9 + asked.until.nanos if asked.HasField("until") else math.inf
+    wanted = RunFilter()
+    wanted.CopyFrom(asked)
+    wanted.state = RUN_STATE_COMPLETED
+    wanted.ClearField("until")  # a rescore may come after it
     chains: dict[str, tuple[Run, Run]] = {}
+    namesakes = 0
     async for run in scheduler.runs(wanted):
-        is_namesake = source.path and not is_a_version(run.spec.benchmark, source)
-        if is_namesake or run.spec.mode not in (RUN_MODE_EVALUATE, RUN_MODE_RESCORE):
+        if sum(_time(origin) > _time(run) for origin, _ in chains.values()) > last:
+            break
+        if run.spec.mode not in (RUN_MODE_EVALUATE, RUN_MODE_RESCORE):
             continue
-        if any(run.kind != kept.kind for _, kept in chains.values()):
+        is_namesake = source.path and not is_a_version(run.spec.benchmark, source)
+        if is_namesake or any(run.kind != kept.kind for _, kept in chains.values()):
+            namesakes += 1
             continue
         origin = run
-        with contextlib.suppress(NotFound):
-            while origin.source_run_id:
-                origin = await scheduler.get_run(origin.source_run_id)
-        # A retry or a rescore stands in for its source.
-        if (chain := origin.source_run_id or origin.id) not in chains:
-            if has_more := len(chains) == (request.last or _DEFAULT_RUNS):
-                break
-            chains[chain] = origin, run
+        if run.source_run_id:
+            origin = [each async for each in scheduler.runs(RunFilter(related_to=run.id))][-1]
+        if since <= _time(origin) < until:
+            chains.setdefault(origin.id, (origin, run))
+    name = one_line(asked.benchmark)
+    others = f"{plural(namesakes, 'run')} of another file, folder or kind that is named '{name}'"
     if not chains:
-        narrowed = " that fits the filters" if len(wanted.ListFields()) > 2 else ""
-        raise NotFound(f"there is no completed run of '{one_line(wanted.benchmark)}'{narrowed}")
-    return sorted(chains.values(), key=lambda pair: pair[0].create_time.ToNanoseconds()), has_more
+        narrowed = " that fits the filters" if len(asked.ListFields()) > 1 else ""
+        hint = f", except for {others}" if namesakes else "; `proctor runs` lists the runs"
+        raise NotFound(f"there is no completed run of '{name}'{narrowed}{hint}")
+    notes = [f"Left out: {others}."] if namesakes else []
+    if len(chains) > last:
+        notes.append(f"This shows the newest {plural(last, 'run')}. There are older ones.")
+    return sorted(chains.values(), key=lambda pair: _time(pair[0]))[-last:], notes
+
+
+def _time(run: Run) -> int:
+    return run.create_time.ToNanoseconds()
 
 
 def by_agent(trend: Trend) -> dict[str, list[TrendPoint]]:
@@ -104,36 +134,60 @@ def by_agent(trend: Trend) -> dict[str, list[TrendPoint]]:
     return found
 
 
-def _findings(points: Sequence[TrendPoint], overall: Difference, show: Formatter) -> Iterator[str]:
-    agent, steps = points[0].score.agent, list(itertools.pairwise(points))
+async def _findings(points: Sequence[TrendPoint], compared: Comparer, show: Formatter) -> list[str]:
+    latest, steps = points[-1], list(itertools.pairwise(points))
+    agent, now = latest.score.agent, describe_score(latest.score)
+    if not steps:
+        return [f"{agent} has only one run, with {now}."]
+
+    def figures(before: TrendPoint, after: TrendPoint, change: Difference) -> str:
+        shown = show(change.before), show(change.after)
+        is_whole = shown == (before.score.text, after.score.text)
+        return f"from {shown[0]} to {shown[1]}{'' if is_whole else ' on the shared cases'}"
 
     def fall(before: TrendPoint, after: TrendPoint) -> str:
-        change, version = after.change, version_name(after.labels)
-        where = f"in run {after.run_id}"
-        if version:
-            is_new = version != version_name(before.labels)
-            where = f"at commit {version} ({where})" if is_new else f"{where}, on the same commit"
         cases = f", and {plural(after.regressed, 'case')} began to fail" if after.regressed else ""
         also = "".join(f" Between those runs, {each}." for each in after.differences)
-        return f"from {show(change.before)} to {show(change.after)} {where}{cases}.{also}"
+        return f"{figures(before, after, after.change)} {_where(before, after)}{cases}.{also}"
 
-    falls = [step for step in reversed(steps) if step[1].change.finding == FINDING_WORSE]
-    largest = min(steps, key=lambda step: step[1].change.difference, default=None)
-    if falls:
-        yield from (f"{agent} fell {fall(*step)}" for step in falls[:_MAX_FALLS])
-    elif overall.finding == FINDING_WORSE:
-        yield (
-            f"{agent} fell from {show(overall.before)} to {show(overall.after)} over these runs, "
-            "but no single step is significant."
-        )
-    elif largest and largest[1].change.difference < 0:
-        yield f"{agent} may have fallen {fall(*largest)} The data cannot tell this from chance."
-    elif not steps:
-        yield f"{agent} has only one run, with {points[0].score.text}."
-    elif not all(after.change.HasField("difference") for _, after in steps):
-        yield f"{agent} is at {points[-1].score.text}. Some of its runs have no case in common."
-    else:
-        yield f"{agent} has not fallen, and is at {points[-1].score.text}."
+    def since(point: TrendPoint) -> str:
+        return "" if point is latest else f" It is now at {now}."
+
+    if falls := [step for step in reversed(steps) if step[1].change.finding == FINDING_WORSE]:
+        found = [f"{agent} fell {fall(*step)}" for step in falls[:_MAX_FALLS]]
+        found[0] += since(falls[0][1])
+        if earlier := len(falls) - len(found):
+            found.append(f"{agent} has {plural(earlier, 'earlier fall')} in the table.")
+        return found
+    # The best of many runs is partly luck, so a fall from there is less certain.
+    best = max(points, key=lambda point: point.score.mean_score)
+    for start, verb in (points[0], "fell"), (best, "may have fallen"):
+        if start is latest or start is points[-2]:
+            continue
+        if (change := (await compared(start, latest)).score).finding == FINDING_WORSE:
+            return [
+                f"{agent} {verb} {figures(start, latest, change)} since run {start.run_id}, but "
+                "no single step is significant."
+            ]
+    largest = min(steps, key=lambda step: step[1].change.difference)
+    if largest[1].change.difference < 0:
+        doubt = "The data cannot tell this from chance."
+        return [f"{agent} may have fallen {fall(*largest)} {doubt}{since(largest[1])}"]
+    if not all(after.change.HasField("difference") for _, after in steps):
+        return [f"{agent} is at {now}. Some of its runs share no case or no scale."]
+    is_lower = any(after.score.mean_score < before.score.mean_score for before, after in steps)
+    return [f"{agent} has not fallen{' on the shared cases' * is_lower}, and is at {now}."]
+
+
+def _where(before: TrendPoint, after: TrendPoint) -> str:
+    old, new, run = before.labels, after.labels, f"in run {after.run_id}"
+    if not (version := version_name(new)):
+        return run
+    if old.get(COMMIT) != new[COMMIT]:
+        return f"at commit {version} ({run})"
+    if old.get(DIRTY) != new.get(DIRTY):
+        return f"{run}, on the same commit but with different uncommitted changes"
+    return f"{run}, on the same commit"
 
 
 def document(trend: Trend, show: Formatter) -> Document:
@@ -160,6 +214,8 @@ def document(trend: Trend, show: Formatter) -> Document:
             'With "other setup", the benchmark or how it was scored differs from the run before. '
             "A change is over the cases that both runs have."
         )
+    if any(version_name(point.labels).endswith("+") for point in trend.points):
+        notes.append("A + after a commit marks uncommitted changes.")
     answers = list(trend.findings) or ["No run has a score."]
     table = Table("Runs", columns, rows, set(figures)).without_empty_columns()
     return Document(f"Trend of {trend.benchmark}", answers, notes, [table] if rows else [])

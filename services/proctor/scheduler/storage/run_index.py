@@ -3,6 +3,7 @@
 from typing import Any
 
 import sqlalchemy as sa
+from google.protobuf.timestamp_pb2 import Timestamp
 
 from proctor.display import one_line, printable
 from proctor.scheduler.storage.database import Database
@@ -22,7 +23,7 @@ def add(connection: sa.Connection, run: Run) -> None:
             run_id=run.id,
             benchmark=one_line(run.spec.benchmark.name),
             state=run.state,
-            created=run.create_time.ToMicroseconds() / 1e6,
+            created=_seconds(run.create_time),
             origin=sa.func.coalesce(origin_of(source), source) if source else run.id,
         )
     )
@@ -73,9 +74,9 @@ def matching(wanted: RunFilter) -> Condition:
     if wanted.state:
         facts.append(column.state == wanted.state)
     if wanted.HasField("since"):
-        facts.append(column.created >= wanted.since.seconds + wanted.since.nanos / 1e9)
+        facts.append(column.created >= _seconds(wanted.since))
     if wanted.HasField("until"):
-        facts.append(column.created < wanted.until.seconds + wanted.until.nanos / 1e9)
+        facts.append(column.created < _seconds(wanted.until))
     if wanted.related_to:
         facts.append(column.origin == origin_of(wanted.related_to))
     found = [_has(run_index, *facts)] if facts else []
@@ -99,6 +100,11 @@ def facets(connection: sa.Connection, project: str) -> RunFacets:
         agents=newest(run_agents, run_agents.c.name),
         labels=newest(run_labels, run_labels.c.key, run_labels.c.value),
     )
+
+
+def _seconds(time: Timestamp) -> float:
+    """Stored times and limits must be rounded alike, or a run could fall before its own time."""
+    return (time.seconds * 10**6 + time.nanos // 1000) / 1e6
 
 
 def _has(table: sa.Table, *conditions: Condition) -> Condition:
