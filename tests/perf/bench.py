@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 
+from tests.perf import pages as web_pages
 from tests.perf import sandboxed, watching
 from tests.perf import tasks as task_trials
 from tests.perf.measuring import HARNESSES, PROCTOR, cost_of, environment, medians, run
@@ -81,7 +82,13 @@ def tasks(port):
         row(*cells)
 
 
-PARTS = peers, scale, budget, start, gateway, watchers, sandboxes, tasks, evolvability
+def pages(port):
+    row("Page", "First view", "Later views")
+    for cells in web_pages.rows(port):
+        row(*cells)
+
+
+PARTS = peers, scale, budget, start, gateway, watchers, pages, sandboxes, tasks, evolvability
 
 if __name__ == "__main__":
     argv = [sys.executable, "-m", "tests.perf.provider"]

@@ -93,6 +93,10 @@ class Reporter(ReporterServiceServicer):
         self, request: pb.RankAgentsRequest, context: Context
     ) -> pb.RankAgentsResponse:
         runs = [await self._scheduler.get_run(run_id) for run_id in dict.fromkeys(request.run_ids)]
+        order = [run.spec.benchmark.digest for run in runs]
+        runs.sort(
+            key=lambda r: (order.index(r.spec.benchmark.digest), -r.create_time.ToNanoseconds())
+        )
         labelled = self._scheduler.runs(RunFilter(labels=request.labels))
         stored = [run async for run in labelled] if request.benchmarks else []
         remarks: list[str] = []

@@ -602,7 +602,9 @@ class GetTrendRequest(_message.Message):
     """How many runs to show, counted from the newest. Default: 30. At most 200."""
     @_builtins.property
     def filter(self) -> _history_pb2.RunFilter:
-        """The runs to follow. `benchmark` is required. With `agent`, only that agent is shown."""
+        """The runs to follow. `benchmark` is required. With `agent`, only that agent is shown. `state` is
+        ignored, and a retry or a rescore has the time of its first run.
+        """
 
     @_builtins.property
     def source(self) -> _run_pb2.BenchmarkSource:

@@ -48,7 +48,9 @@ class Review(_message.Message):
     repeat: _builtins.int
     """The trial's repeat. Beside `case_id`, it is needed only if the run has several."""
     criterion: _builtins.str
-    """An expectation, a rubric's criterion, a test or an attempt. Empty: the trial as a whole."""
+    """An expectation, a rubric's criterion, a test, an attempt or a task's step. Empty: the whole
+    trial.
+    """
     verdict: _trial_pb2.Outcome.ValueType
     """PASSED or FAILED, or not set. A review with neither a verdict nor a note removes the earlier one."""
     note: _builtins.str

@@ -357,9 +357,9 @@ class RunSpec(_message.Message):
 
     @_builtins.property
     def labels(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
-        """Names and values to find the run by. Proctor's commands and Python client add `commit` and
-        `branch` in a git repository. At most 50. A key has at most 64 letters, digits and `_.-/`, and a
-        value has at most 256 characters.
+        """Names and values to find the run by. Proctor's commands and Python client add `commit`, `branch`
+        and `dirty` in a git repository. At most 50. A key has at most 64 letters, digits and `_.-/`, and
+        a value has at most 256 characters.
         """
 
     def __init__(
