@@ -1,6 +1,7 @@
 """What every request passes through: checks of its host, origin and token, and error pages."""
 
 import re
+import time
 import urllib.parse
 
 import structlog
@@ -14,7 +15,7 @@ from proctor.proxies import is_loopback
 from proctor.rpc.status import calling
 from proctor.v1.browse_pb2 import GetCallerRequest
 from proctor.web.rendering import render
-from proctor.web.site import CALLER, SERVER, SERVICES, SITE, Services
+from proctor.web.site import CALLER, SERVER, SERVICES, SITE, STARTED, Services
 
 # With this prefix, a browser takes the cookie only from this very host, and only over HTTPS or
 # from loopback.
@@ -80,7 +81,7 @@ async def _show_errors(request: web.Request, handler: Handler) -> web.StreamResp
     try:
         with calling(SERVER):
             return await handler(request)
-    except web.HTTPNotFound:
+    except (web.HTTPNotFound, web.HTTPMethodNotAllowed):
         failure: errors.ProctorError = errors.NotFound("there is no page at this address")
     except web.HTTPException:
         raise
@@ -99,6 +100,7 @@ async def _show_errors(request: web.Request, handler: Handler) -> web.StreamResp
 
 @web.middleware
 async def _identify(request: web.Request, handler: Handler) -> web.StreamResponse:
+    request[STARTED] = time.monotonic()
     if not request.path.startswith(_OPEN_PATHS):
         scheme, _, token = request.headers.get("Authorization", "").partition(" ")
         if scheme.lower() != "bearer":  # a proxy in front may have a sign-in of its own

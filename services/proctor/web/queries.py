@@ -27,6 +27,14 @@ def number(request: web.Request, name: str, default: int = 0) -> int:
     return int(given or 0) or default
 
 
+async def form(request: web.Request) -> dict[str, str]:
+    try:
+        fields = await request.post()
+    except (ValueError, LookupError) as error:  # such as an unknown encoding
+        raise BadInput("the form cannot be read") from error
+    return {name: printable(str(value)) for name, value in fields.items()}
+
+
 def runs_wanted(request: web.Request) -> RunFilter:
     pairs = filter(str.strip, request.query.getall("label", []))
     names = "benchmark", "agent", "state", "since", "until"

@@ -18,10 +18,11 @@ from proctor.display import plural, printable
 from proctor.errors import Denied, ProctorError
 from proctor.messages import describe_score, dollars, outcome_name, percent, state_name
 from proctor.rpc.status import calling
-from proctor.web.site import CALLER, SERVER
+from proctor.web.site import CALLER, SERVER, STARTED
 
 T = TypeVar("T")
-_PATIENCE_SECONDS = 0.25
+_PAGE_SECONDS = 0.3
+_MIN_WAIT_SECONDS = 0.04  # enough to fetch what is already stored
 
 
 @dataclass(frozen=True)
@@ -38,9 +39,10 @@ class Later(Generic[T]):
 
 async def soon(request: web.Request, call: Awaitable[T]) -> Later[T]:
     """Waits only briefly, unless the address has `wait`, so that the rest of the page can show."""
+    left = max(_MIN_WAIT_SECONDS, request[STARTED] + _PAGE_SECONDS - time.monotonic())
     try:
         with calling(SERVER):
-            async with asyncio.timeout(None if "wait" in request.query else _PATIENCE_SECONDS):
+            async with asyncio.timeout(None if "wait" in request.query else left):
                 return Later(await call)
     except TimeoutError:
         return Later()

@@ -50,3 +50,4 @@ class Services:
 SITE = web.AppKey("site", Site)
 SERVICES = web.RequestKey("services", Services)
 CALLER = web.RequestKey("caller", Caller)
+STARTED = web.RequestKey("started", float)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from aiohttp import web
 
-from proctor.display import one_line, printable
+from proctor.display import one_line
 from proctor.errors import BadInput
 from proctor.kinds import kind_named
 from proctor.kinds.base import Criterion
@@ -66,7 +66,7 @@ async def step(request: web.Request) -> web.Response:
 @routes.post("/runs/{run}/trials/{trial:[0-9]{1,7}}")
 async def store(request: web.Request) -> web.Response:
     run, number = await queries.the_run(request), int(request.match_info["trial"])
-    form = {name: printable(str(value)) for name, value in (await request.post()).items()}
+    form = await queries.form(request)
     review = Review(trial=number, criterion=form.get("criterion", ""), author=author_of(request))
     if "clear" not in form:
         if (verdict := _VERDICTS.get(form.get("verdict") or form.get("keep", ""))) is None:
@@ -81,9 +81,9 @@ async def store(request: web.Request) -> web.Response:
 
 @routes.post("/author")
 async def choose_author(request: web.Request) -> web.Response:
-    form = await request.post()
-    response = web.HTTPSeeOther(queries.own_path(str(form.get("next", ""))))
-    name = urllib.parse.quote(one_line(str(form.get("author", "")), 100))
+    form = await queries.form(request)
+    response = web.HTTPSeeOther(queries.own_path(form.get("next", "")))
+    name = urllib.parse.quote(one_line(form.get("author", ""), 100))
     response.set_cookie(_AUTHOR_COOKIE, name, max_age=365 * 86_400, httponly=True, samesite="Lax")
     raise response
 

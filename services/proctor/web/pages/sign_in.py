@@ -25,7 +25,7 @@ async def form(request: web.Request) -> web.Response:
 
 @routes.post("/sign-in")
 async def sign_in(request: web.Request) -> web.Response:
-    return await _sign_in(request, str((await request.post()).get("token", "")).strip())
+    return await _sign_in(request, (await queries.form(request)).get("token", "").strip())
 
 
 @routes.post("/sign-out")

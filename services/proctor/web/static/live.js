@@ -3,8 +3,9 @@
 
 const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 const regionsOf = (page) => [...page.querySelectorAll("[data-region]")];
+// A swap would lose a click that has begun, close a menu, or drop the selected text.
 const isBusy = (region) =>
-  region.querySelector("select:focus") || (!getSelection().isCollapsed && region.contains(getSelection().anchorNode));
+  region.querySelector(":active, select:focus") || (!getSelection().isCollapsed && region.contains(getSelection().anchorNode));
 
 // Swaps a region for its newer self, and keeps what the visitor opened, ticked, scrolled or focused.
 function replace(old, fresh) {
@@ -41,6 +42,7 @@ export async function keepFresh(prepare) {
     if (response.redirected || !response.ok || document.getElementById("error")) return location.reload();
     const page = new DOMParser().parseFromString(html, "text/html");
     prepare(page);
+    document.title = page.title;
     ({ live, pending } = page.body.dataset);
     for (const fresh of regionsOf(page)) {
       const old = document.getElementById(fresh.id);

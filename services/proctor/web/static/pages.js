@@ -58,9 +58,11 @@ addEventListener("keydown", (event) => {
   }
 });
 
-addEventListener("focusin", ({ target }) => target.closest?.(".verdict") && chooseRow(target.closest(".verdict")));
+// Choosing a row moves the others, so a mouse chooses only when its click has landed.
+addEventListener("focusin", ({ target }) => target.matches?.(".verdict :focus-visible") && chooseRow(target.closest(".verdict")));
 
 addEventListener("click", ({ target }) => {
+  if (target.closest?.(".verdict")) chooseRow(target.closest(".verdict"));
   if (target.id === "theme") switchTheme();
   if (target.dataset?.copy) copyLink(target);
 });
