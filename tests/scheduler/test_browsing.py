@@ -199,3 +199,15 @@ async def test_activity_has_only_the_unfinished_trials(browsing):
         return "".join(event.step_progressed.message for event in found.events)
 
     assert [await messages(trial) for trial in (0, 1, 2)] == ["cd", "", "bd"]
+
+
+async def test_twins_of_two_runs_are_paired_by_id_so_that_their_changes_do_not_cancel(browsing):
+    before, after = trials_of(a="PFP"), trials_of(a="FPP")
+    for trial in *before[:2], *after[:2]:
+        trial.input = "same"
+    old, new = await browsing.store(before), await browsing.store(after)
+    rows = (await browsing.page(new, before_run_id=old, filter={"differs": True})).cases
+    assert [(row.case_id, [cell.trials[0].number for cell in row.cells]) for row in rows] == [
+        ("c1", [1, 1]),
+        ("c2", [2, 2]),
+    ]

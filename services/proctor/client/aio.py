@@ -75,7 +75,7 @@ class AsyncClient:
         self._reporter = ReporterServiceStub(server)
         self._browser, self._reviews = BrowseServiceStub(server), ReviewServiceStub(server)
         self._name, self._max_retry_seconds = name, patience
-        self._retry_seconds = 0.0
+        self._retry_seconds, self._has_filters = 0.0, False
         self.artifacts = Artifacts(server, name=name)
 
     async def __aenter__(self) -> Self:
@@ -166,8 +166,11 @@ class AsyncClient:
         request = pb.SummarizeRunRequest(run_id=run_id)
         return list((await self._call(lambda: self._scheduler.SummarizeRun(request))).summaries)
 
-    def runs(self, filter: RunFilter | None = None) -> AsyncIterator[Run]:
-        return self._pages(self._scheduler.ListRuns, pb.ListRunsRequest(filter=filter), "runs")
+    async def runs(self, filter: RunFilter | None = None) -> AsyncIterator[Run]:
+        await self._require_filters(filter and filter.ListFields())
+        request = pb.ListRunsRequest(filter=filter)
+        async for run in self._pages(self._scheduler.ListRuns, request, "runs"):
+            yield run
 
     async def trials(
         self,
@@ -175,6 +178,7 @@ class AsyncClient:
         filter: browse.TrialFilter | None = None,
         numbers: Sequence[int] | None = None,
     ) -> AsyncIterator[Trial]:
+        await self._require_filters(filter or numbers)
         for start in [0] if numbers is None else range(0, len(numbers), _BATCH):
             request = pb.ListTrialsRequest(run_id=run_id, page_size=_BATCH, filter=filter)
             request.numbers.extend((numbers or [])[start : start + _BATCH])
@@ -271,6 +275,7 @@ class AsyncClient:
                 return [given]
             return [version_of(member) for member in members_of(given) or [given]]
 
+        await self._require_filters(labels)
         request = RankAgentsRequest(
             benchmarks=[version for given in benchmarks for version in versions(given)],
             run_ids=run_ids,
@@ -329,6 +334,11 @@ class AsyncClient:
         """Returns the latest events of one unfinished trial, or the last event of each."""
         request = browse.GetActivityRequest(run_id=run_id, trial=trial)
         return list((await self._call(lambda: self._browser.GetActivity(request))).events)
+
+    async def _require_filters(self, filters: object) -> None:
+        """An older server would ignore the filters, and return everything. It lacks GetCaller."""
+        if filters and not self._has_filters:
+            self._has_filters = bool(await self.caller())
 
     async def _pages(self, method: Any, request: Any, field: str) -> AsyncIterator[Any]:
         while True:

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from proctor.scheduler.runs.pipeline import Pipeline
     from proctor.scorer.context import ScorerContext
     from proctor.stats.samples import Observation
+    from proctor.v1.review_pb2 import Review
     from proctor.v1.run_pb2 import RunMode
     from proctor.v1.trial_pb2 import Outcome, Summary, Trial
 
@@ -31,7 +32,12 @@ class Criterion(NamedTuple):
     outcome: Outcome.ValueType
     reason: str
     statement: str = ""  # what must hold, if the name does not say it
+    judged: bool = False  # a judge was asked about it
     by_person: bool = False
+
+    def is_as_reviewed(self, review: Review) -> bool:
+        """False if the benchmark has since been edited to state something else under this name."""
+        return not (self.statement and review.statement) or self.statement == review.statement
 
 
 class Kind(abc.ABC):

@@ -29,30 +29,38 @@ class Item(NamedTuple):
 
     sample: Hashable  # the items of one case are not independent
     subject: Hashable  # the same in every run that has this work
+    judged: bool
     lead: int  # how many more people passed it than failed it
     verdict: Disagreement  # what both sides said, whether or not they differ
 
 
 async def measure(run: Run, scheduler: AsyncClient, reports: Reports) -> Agreement:
-    async def items_of(one: Run) -> list[Item]:
+    async def items_of(one: Run) -> tuple[list[Item], int]:
+        """Also returns how many reviews are of a criterion that has been edited or removed."""
         reviews = [each async for each in scheduler.reviews(one.id) if each.verdict]
         numbers = sorted({each.trial for each in reviews})
         trials = [each async for each in scheduler.trials(one.id, numbers=numbers)]
-        return list(items(one, trials, reviews))
+        kept = list(items(one, trials, reviews))
+        return kept, len(reviews) - sum(len(each.verdict.reviews) for each in kept)
 
-    found = summarize(run, own := await items_of(run))
-    are_alike = True
+    own, outdated = await items_of(run)
+    found, are_alike = summarize(run, own), True
     if own:
         async for other in scheduler.runs(RunFilter(related_to=run.id)):
             is_wanted = other.id != run.id and other.state != RUN_STATE_RUNNING
             if is_wanted and len(found.related) < _MAX_RELATED:
-                found.related.append(figures(other, theirs := await items_of(other)))
+                theirs, _ = await items_of(other)
+                found.related.append(_with_judged(other, theirs))
                 are_alike &= _subjects(theirs) == _subjects(own)
         everyone = [found, *found.related]
         scores = await reports.scores([each.run_id for each in everyone])
         for each in everyone:
             if each.run_id in scores and scores[each.run_id].HasField("judge_spend"):
                 each.judge_spend.CopyFrom(scores[each.run_id].judge_spend)
+    if outdated:
+        found.notes.append(
+            f"Left out: {plural(outdated, 'review')} of criteria that this run words differently."
+        )
     found.notes.extend(_notes(found, own, are_alike))
     return found
 
@@ -65,9 +73,11 @@ def items(run: Run, trials: Sequence[Trial], reviews: Sequence[Review]) -> Itera
     for trial in trials:
         criteria = kind.named_criteria(trial)
         by_person = any(each.by_person for each in criteria.values())
-        criteria[""] = Criterion("", trial.outcome, trial.reason, by_person=by_person)
-        for name, own in given[trial.number].items():
-            if not (criterion := criteria.get(name)):
+        judged = any(each.judged for each in criteria.values())
+        criteria[""] = Criterion("", trial.outcome, trial.reason, "", judged, by_person)
+        for name, written in given[trial.number].items():
+            criterion = criteria.get(name)
+            if not (criterion and (own := list(filter(criterion.is_as_reviewed, written)))):
                 continue  # the benchmark has been edited since
             votes = Counter(each.verdict for each in own)
             verdict = Disagreement(
@@ -82,11 +92,11 @@ def items(run: Run, trials: Sequence[Trial], reviews: Sequence[Review]) -> Itera
             )
             subject = trial.agent, trial.repeat, trial.history_digest, trial.input, trial.answer
             lead = votes[OUTCOME_PASSED] - votes[OUTCOME_FAILED]
-            yield Item(unit_of(kind, trial), (*subject, name), lead, verdict)
+            yield Item(unit_of(kind, trial), (*subject, name), criterion.judged, lead, verdict)
 
 
 def summarize(run: Run, found: Sequence[Item]) -> Agreement:
-    whole = figures(run, found)
+    whole = _with_judged(run, found)
     differing = [each.verdict for each in found if len(set(_pair(each) or ())) > 1]
     differing.sort(key=lambda each: each.outcome != OUTCOME_PASSED)
     whole.disagreements.extend(differing[:_MAX_DISAGREEMENTS])
@@ -96,6 +106,13 @@ def summarize(run: Run, found: Sequence[Item]) -> Agreement:
         part = figures(run, [each for each in found if each.verdict.criterion == name])
         whole.parts.append(part)
         whole.parts[-1].criterion = name
+    return whole
+
+
+def _with_judged(run: Run, found: Sequence[Item]) -> Agreement:
+    whole = figures(run, found)
+    if judged := [each for each in found if each.judged]:
+        whole.judged.CopyFrom(figures(run, judged))
     return whole
 
 
@@ -127,7 +144,7 @@ def _pair(item: Item) -> tuple[bool, bool] | None:
 
 
 def _subjects(found: Sequence[Item]) -> Counter[Hashable]:
-    return Counter(each.subject for each in found if _pair(each))
+    return Counter((each.subject, each.judged) for each in found if _pair(each))
 
 
 def _reasons(criteria: dict[str, Criterion]) -> str:
@@ -145,8 +162,11 @@ def _notes(found: Agreement, own: Sequence[Item], are_alike: bool) -> Iterator[s
     if len(verdicts := {pair[0] for pair in map(_pair, own) if pair}) == 1:
         did, unseen = ("passed", "fails") if True in verdicts else ("failed", "passes")
         yield f"People reviewed only what the run {did}, so false {unseen} cannot show."
-    if found.labelled and not found.HasField("kappa"):
-        yield "There is no kappa, because every verdict on both sides is the same."
+    if 0 < found.judged.labelled < found.labelled:
+        yield (
+            f"A judge had a say in {found.judged.labelled:,} of these verdicts, and people agree "
+            f"with {percent(found.judged.rate)} of those. Any tables of judges count only those."
+        )
     if (differing := found.false_passes + found.false_fails) > len(found.disagreements):
         yield f"Only {len(found.disagreements)} of the {differing:,} disagreements are listed."
     if not are_alike:
@@ -161,11 +181,16 @@ def document(found: Agreement) -> Document:
         advice = f"Review trials in `proctor view`, or run `proctor label {found.run_id} FILE.csv`."
         answers = ["No verdict of this run can be compared with a person's yet.", advice]
         return Document(title, answers, list(found.notes), [])
-    interval = span(found, "rate_interval", percent)
+    interval = "too few cases for an interval"
+    if found.HasField("rate_interval"):
+        interval = f"95% interval: {span(found, 'rate_interval', percent)}"
+    kappa = "There is no kappa, because every verdict on both sides is the same."
+    if found.HasField("kappa"):
+        kappa = f"Cohen's kappa is {_kappa(found)} (1 is full agreement, and 0 is chance)."
     answers = [
         f"People agree with {found.agreed:,} of {plural(found.labelled, 'verdict')}: "
-        f"{percent(found.rate)} (95% interval: {interval}).",
-        f"Cohen's kappa is {_kappa(found)} (1 is full agreement, and 0 is chance).",
+        f"{percent(found.rate)} ({interval}).",
+        kappa,
         f"The run passed {found.false_passes:,} that people failed, and failed "
         f"{found.false_fails:,} that people passed. These are its false passes and false fails.",
     ]
@@ -182,11 +207,12 @@ def document(found: Agreement) -> Document:
 def _judges(runs: Sequence[Agreement]) -> list[Table]:
     """One table would be too wide for a terminal."""
     details, headlines = [], []
+    has_judges = any(each.HasField("judged") for each in runs)
     for each in runs:
         run = Link(each.run_id, f"/runs/{each.run_id}/agreement")
-        agreed, rate, interval, kappa, *errors = _cells(each)
+        agreed, rate, interval, kappa, *errors = _cells(own := each.judged if has_judges else each)
         spent = cost(each.judge_spend) if each.HasField("judge_spend") else UNKNOWN
-        details.append([run, agreed, interval, *errors, f"{each.unscored:,}"])
+        details.append([run, agreed, interval, *errors, f"{own.unscored:,}"])
         headlines.append([run, each.judge or UNKNOWN, rate, kappa, spent])
     counts = ["Agreed", "95% interval", "False passes", "False fails", "UNSCORED"]
     totals = ["Agreement", "Kappa", "Cost"]

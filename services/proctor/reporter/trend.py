@@ -23,6 +23,7 @@ from proctor.v1.run_pb2 import RUN_MODE_EVALUATE, RUN_MODE_RESCORE, RUN_STATE_CO
 
 _DEFAULT_RUNS, _MAX_RUNS = 30, 200
 _MAX_FALLS = 3  # of one agent, in the findings
+History = list[tuple[Run, Run]]
 Comparer = Callable[[TrendPoint, TrendPoint], Awaitable[Comparison]]
 
 
@@ -31,6 +32,8 @@ async def follow(
 ) -> tuple[Trend, Formatter]:
     """Also returns how the benchmark's kind writes a score."""
     history, notes = await _history(request, scheduler)
+    history, left_out = _of_one_selection(history)
+    notes += left_out
     runs = {run.id: run for _, run in history}
     newest, scores = history[-1][1], await reports.scores(list(runs))
     trend = Trend(benchmark=newest.spec.benchmark.name, notes=notes)
@@ -77,9 +80,7 @@ async def follow(
     return trend, show
 
 
-async def _history(
-    request: GetTrendRequest, scheduler: AsyncClient
-) -> tuple[list[tuple[Run, Run]], list[str]]:
+async def _history(request: GetTrendRequest, scheduler: AsyncClient) -> tuple[History, list[str]]:
     """Returns each run after the first of its chain, oldest first, and notes on those left out.
 
     A retry or a rescore stands in for its source, and so has the time of that first run.
@@ -121,6 +122,28 @@ async def _history(
     if len(chains) > last:
         notes.append(f"This shows the newest {plural(last, 'run')}. There are older ones.")
     return sorted(chains.values(), key=lambda pair: _time(pair[0]))[-last:], notes
+
+
+def _of_one_selection(history: History) -> tuple[History, list[str]]:
+    """Keeps the runs of all the cases, or else those that chose the same cases as the newest.
+
+    A smoke test between two whole runs would hide a fall from one to the other.
+    """
+    chosen = [(set(run.spec.tags), set(run.spec.tasks)) for _, run in history]
+    wanted = next((each for each in chosen if not any(each)), chosen[-1])
+    kept = [pair for pair, own in zip(history, chosen, strict=True) if own == wanted]
+    what = "other tags or tasks than the newest" if any(wanted) else "some tags or tasks only"
+    notes = (
+        [f"Left out: {plural(count, 'run')} of {what}."]
+        if (count := len(history) - len(kept))
+        else []
+    )
+    if len(paths := {run.spec.benchmark.path for _, run in kept} - {""}) > 1:
+        notes.append(
+            f"The runs are of {len(paths)} files or folders of this name. If they are not copies "
+            "of one benchmark, choose one by its path."
+        )
+    return kept, notes
 
 
 def _time(run: Run) -> int:

@@ -73,6 +73,8 @@ def calling(service: str) -> Iterator[None]:
                 if detail.Unpack(info):
                     kind = error_for(info.reason)
                 detail.Unpack(violations)
+        elif error.code() == grpc.StatusCode.UNIMPLEMENTED:
+            message = f"error from {service}: {message} It may be older than this Proctor."
         else:
             verb = "cannot reach" if kind is errors.Unavailable else "error from"
             message = f"{verb} {service}: {message}{_tls_hint(message)}"

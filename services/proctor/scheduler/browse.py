@@ -11,7 +11,7 @@ from proctor.scheduler.storage.store import Store
 from proctor.scheduler.storage.tables import events, trials
 from proctor.v1 import browse_pb2 as pb
 from proctor.v1.browse_pb2_grpc import BrowseServiceServicer
-from proctor.v1.run_pb2 import RunEvent
+from proctor.v1.run_pb2 import Run, RunEvent
 
 _MAX_ACTIVE_TRIALS = 50
 _MAX_EVENTS = 200
@@ -20,21 +20,27 @@ _MAX_EVENTS = 200
 class Browser(BrowseServiceServicer):
     def __init__(self, store: Store, database: Database) -> None:
         self._store, self._database = store, database
+        self._latest = ("", 0), pb.CountTrialsResponse()
 
     async def ListCases(
         self, request: pb.ListCasesRequest, context: Context
     ) -> pb.ListCasesResponse:
         size, offset = page_of(request)
-        request.run_id = await self._indexed(request.run_id)
+        request.run_id = (await self._indexed(request.run_id)).id
         if request.before_run_id:
-            request.before_run_id = await self._indexed(request.before_run_id)
+            request.before_run_id = (await self._indexed(request.before_run_id)).id
         return await self._database.read(lambda link: grid.page(link, request, size, offset))
 
     async def CountTrials(
         self, request: pb.CountTrialsRequest, context: Context
     ) -> pb.CountTrialsResponse:
-        run_id = await self._indexed(request.run_id)
-        return await self._database.read(lambda connection: grid.counts(connection, run_id))
+        run = await self._indexed(request.run_id)
+        # Each page of a run's grid asks again, and a stored trial never changes.
+        counted, counts = self._latest
+        if counted != (run.id, run.finished_trial_count):
+            counts = await self._database.read(lambda connection: grid.counts(connection, run.id))
+            self._latest = (run.id, run.finished_trial_count), counts
+        return counts
 
     async def GetActivity(
         self, request: pb.GetActivityRequest, context: Context
@@ -66,7 +72,7 @@ class Browser(BrowseServiceServicer):
         who = caller.get()
         return pb.Caller(name=who.name, role=who.role, project=who.project)
 
-    async def _indexed(self, name: str) -> str:
+    async def _indexed(self, name: str) -> Run:
         run = await self._store.find_visible(name)
         await trial_index.catch_up(self._database, run)
-        return run.id
+        return run

@@ -48,7 +48,9 @@ class Reviews(ReviewServiceServicer):
             raise BadInput("there are no reviews to store", field="reviews")
         index = await self._database.read(lambda connection: _Index(connection, run, reviews))
         rows = await asyncio.to_thread(list, index.rows(reviews))
-        await self._check_criteria(run, reviews)
+        await self._complete_criteria(run, reviews)
+        for row in rows:
+            row["review"] = row["review"].SerializeToString() if _says(row["review"]) else b""
         replaced = await self._database.write(functools.partial(_replace, run.id, rows))
         stored = sum(bool(row["review"]) for row in rows)
         return pb.PutReviewsResponse(run_id=run.id, stored=stored, replaced=replaced)
@@ -84,7 +86,7 @@ class Reviews(ReviewServiceServicer):
         await trial_index.catch_up(self._database, run)
         return run
 
-    async def _check_criteria(self, run: Run, reviews: Sequence[pb.Review]) -> None:
+    async def _complete_criteria(self, run: Run, reviews: Sequence[pb.Review]) -> None:
         # A review may be removed even if its criterion has gone since.
         named = {at: each for at, each in enumerate(reviews) if each.criterion and _says(each)}
         numbers, known = sorted({each.trial for each in named.values()}), {}
@@ -99,6 +101,7 @@ class Reviews(ReviewServiceServicer):
                     f"'{review.case_id}' has no criterion '{one_line(review.criterion)}'; {hint}",
                     field=f"reviews[{position}].criterion",
                 )
+            review.statement = known[review.trial][review.criterion].statement
 
 
 class _Index:
@@ -118,7 +121,7 @@ class _Index:
             self._by_case[row.case_id].append(row)
 
     def rows(self, reviews: Sequence[pb.Review]) -> Iterator[dict[str, Any]]:
-        """Completes the reviews, and yields their rows. An empty `review` removes a row."""
+        """Completes the reviews, and yields their rows."""
         earlier: dict[tuple[int, int], tuple[int, str]] = {}
         for position, review in enumerate(reviews):
             try:
@@ -144,7 +147,7 @@ class _Index:
                 "key": key,
                 "case_id": case_id,
                 "decides_trial": bool(review.verdict and not review.criterion),
-                "review": review.SerializeToString() if _says(review) else b"",
+                "review": review,
             }
 
     def _find(self, review: pb.Review) -> Any:
@@ -197,6 +200,7 @@ def _complete(review: pb.Review, trial: Any) -> None:
             raise BadInput(f"the {name} can have at most {most:,} characters", field=name)
     review.trial, review.case_id = trial.number, trial.case_id
     review.agent, review.repeat = trial.agent, trial.repeat
+    review.ClearField("statement")
     review.create_time.GetCurrentTime()
 
 
@@ -205,6 +209,7 @@ def _says(review: pb.Review) -> bool:
 
 
 def _replace(run_id: str, rows: Sequence[dict[str, Any]], connection: sa.Connection) -> int:
+    """A row with an empty `review` only removes the earlier one."""
     origin = connection.scalar(sa.select(run_index.origin_of(run_id)))
     if not origin:
         raise BadInput(f"run {run_id} has been deleted", field="run_id")

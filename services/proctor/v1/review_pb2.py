@@ -29,7 +29,7 @@ from proctor.v1 import rubric_pb2 as proctor_dot_v1_dot_rubric__pb2
 from proctor.v1 import trial_pb2 as proctor_dot_v1_dot_trial__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17proctor/v1/review.proto\x12\nproctor.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19proctor/v1/interval.proto\x1a\x16proctor/v1/model.proto\x1a\x17proctor/v1/rubric.proto\x1a\x16proctor/v1/trial.proto\"\xe2\x01\n\x06Review\x12\r\n\x05trial\x18\x01 \x01(\x05\x12\x0f\n\x07\x63\x61se_id\x18\x02 \x01(\t\x12\r\n\x05\x61gent\x18\x03 \x01(\t\x12\x0e\n\x06repeat\x18\x04 \x01(\x05\x12\x11\n\tcriterion\x18\x05 \x01(\t\x12$\n\x07verdict\x18\x06 \x01(\x0e\x32\x13.proctor.v1.Outcome\x12\x0c\n\x04note\x18\x07 \x01(\t\x12\x0e\n\x06\x61uthor\x18\x08 \x01(\t\x12\x11\n\tsubmitter\x18\t \x01(\t\x12/\n\x0b\x63reate_time\x18\n \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"j\n\x11PutReviewsRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12#\n\x07reviews\x18\x02 \x03(\x0b\x32\x12.proctor.v1.Review\x12 \n\x05sheet\x18\x03 \x01(\x0b\x32\x11.proctor.v1.Sheet\"F\n\x12PutReviewsResponse\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x0e\n\x06stored\x18\x02 \x01(\x05\x12\x10\n\x08replaced\x18\x03 \x01(\x05\"Z\n\x12ListReviewsRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\r\n\x05trial\x18\x02 \x01(\x05\x12\x11\n\tpage_size\x18\x03 \x01(\x05\x12\x12\n\npage_token\x18\x04 \x01(\t\"S\n\x13ListReviewsResponse\x12#\n\x07reviews\x18\x01 \x03(\x0b\x32\x12.proctor.v1.Review\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\xcc\x03\n\tAgreement\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x10\n\x08labelled\x18\x02 \x01(\x05\x12\x0e\n\x06\x61greed\x18\x03 \x01(\x05\x12\x11\n\x04rate\x18\x04 \x01(\x01H\x00\x88\x01\x01\x12+\n\rrate_interval\x18\x05 \x01(\x0b\x32\x14.proctor.v1.Interval\x12\x12\n\x05kappa\x18\x06 \x01(\x01H\x01\x88\x01\x01\x12\x14\n\x0c\x66\x61lse_passes\x18\x07 \x01(\x05\x12\x13\n\x0b\x66\x61lse_fails\x18\x08 \x01(\x05\x12\x10\n\x08unscored\x18\t \x01(\x05\x12\x11\n\tcontested\x18\n \x01(\x05\x12\r\n\x05judge\x18\x0b \x01(\t\x12&\n\x0bjudge_spend\x18\x0c \x01(\x0b\x32\x11.proctor.v1.Spend\x12/\n\rdisagreements\x18\r \x03(\x0b\x32\x18.proctor.v1.Disagreement\x12\x11\n\tcriterion\x18\x0e \x01(\t\x12$\n\x05parts\x18\x0f \x03(\x0b\x32\x15.proctor.v1.Agreement\x12&\n\x07related\x18\x10 \x03(\x0b\x32\x15.proctor.v1.Agreement\x12\r\n\x05notes\x18\x11 \x03(\tB\x07\n\x05_rateB\x08\n\x06_kappa\"\xab\x01\n\x0c\x44isagreement\x12\r\n\x05trial\x18\x01 \x01(\x05\x12\x0f\n\x07\x63\x61se_id\x18\x02 \x01(\t\x12\r\n\x05\x61gent\x18\x03 \x01(\t\x12\x11\n\tcriterion\x18\x04 \x01(\t\x12$\n\x07outcome\x18\x05 \x01(\x0e\x32\x13.proctor.v1.Outcome\x12\x0e\n\x06reason\x18\x06 \x01(\t\x12#\n\x07reviews\x18\x07 \x03(\x0b\x32\x12.proctor.v1.Review2\xac\x01\n\rReviewService\x12K\n\nPutReviews\x12\x1d.proctor.v1.PutReviewsRequest\x1a\x1e.proctor.v1.PutReviewsResponse\x12N\n\x0bListReviews\x12\x1e.proctor.v1.ListReviewsRequest\x1a\x1f.proctor.v1.ListReviewsResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17proctor/v1/review.proto\x12\nproctor.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19proctor/v1/interval.proto\x1a\x16proctor/v1/model.proto\x1a\x17proctor/v1/rubric.proto\x1a\x16proctor/v1/trial.proto\"\xf5\x01\n\x06Review\x12\r\n\x05trial\x18\x01 \x01(\x05\x12\x0f\n\x07\x63\x61se_id\x18\x02 \x01(\t\x12\r\n\x05\x61gent\x18\x03 \x01(\t\x12\x0e\n\x06repeat\x18\x04 \x01(\x05\x12\x11\n\tcriterion\x18\x05 \x01(\t\x12$\n\x07verdict\x18\x06 \x01(\x0e\x32\x13.proctor.v1.Outcome\x12\x0c\n\x04note\x18\x07 \x01(\t\x12\x0e\n\x06\x61uthor\x18\x08 \x01(\t\x12\x11\n\tsubmitter\x18\t \x01(\t\x12/\n\x0b\x63reate_time\x18\n \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x11\n\tstatement\x18\x0b \x01(\t\"j\n\x11PutReviewsRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12#\n\x07reviews\x18\x02 \x03(\x0b\x32\x12.proctor.v1.Review\x12 \n\x05sheet\x18\x03 \x01(\x0b\x32\x11.proctor.v1.Sheet\"F\n\x12PutReviewsResponse\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x0e\n\x06stored\x18\x02 \x01(\x05\x12\x10\n\x08replaced\x18\x03 \x01(\x05\"Z\n\x12ListReviewsRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\r\n\x05trial\x18\x02 \x01(\x05\x12\x11\n\tpage_size\x18\x03 \x01(\x05\x12\x12\n\npage_token\x18\x04 \x01(\t\"S\n\x13ListReviewsResponse\x12#\n\x07reviews\x18\x01 \x03(\x0b\x32\x12.proctor.v1.Review\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\xf3\x03\n\tAgreement\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x10\n\x08labelled\x18\x02 \x01(\x05\x12\x0e\n\x06\x61greed\x18\x03 \x01(\x05\x12\x11\n\x04rate\x18\x04 \x01(\x01H\x00\x88\x01\x01\x12+\n\rrate_interval\x18\x05 \x01(\x0b\x32\x14.proctor.v1.Interval\x12\x12\n\x05kappa\x18\x06 \x01(\x01H\x01\x88\x01\x01\x12\x14\n\x0c\x66\x61lse_passes\x18\x07 \x01(\x05\x12\x13\n\x0b\x66\x61lse_fails\x18\x08 \x01(\x05\x12\x10\n\x08unscored\x18\t \x01(\x05\x12\x11\n\tcontested\x18\n \x01(\x05\x12\r\n\x05judge\x18\x0b \x01(\t\x12&\n\x0bjudge_spend\x18\x0c \x01(\x0b\x32\x11.proctor.v1.Spend\x12/\n\rdisagreements\x18\r \x03(\x0b\x32\x18.proctor.v1.Disagreement\x12\x11\n\tcriterion\x18\x0e \x01(\t\x12$\n\x05parts\x18\x0f \x03(\x0b\x32\x15.proctor.v1.Agreement\x12&\n\x07related\x18\x10 \x03(\x0b\x32\x15.proctor.v1.Agreement\x12\r\n\x05notes\x18\x11 \x03(\t\x12%\n\x06judged\x18\x12 \x01(\x0b\x32\x15.proctor.v1.AgreementB\x07\n\x05_rateB\x08\n\x06_kappa\"\xab\x01\n\x0c\x44isagreement\x12\r\n\x05trial\x18\x01 \x01(\x05\x12\x0f\n\x07\x63\x61se_id\x18\x02 \x01(\t\x12\r\n\x05\x61gent\x18\x03 \x01(\t\x12\x11\n\tcriterion\x18\x04 \x01(\t\x12$\n\x07outcome\x18\x05 \x01(\x0e\x32\x13.proctor.v1.Outcome\x12\x0e\n\x06reason\x18\x06 \x01(\t\x12#\n\x07reviews\x18\x07 \x03(\x0b\x32\x12.proctor.v1.Review2\xac\x01\n\rReviewService\x12K\n\nPutReviews\x12\x1d.proctor.v1.PutReviewsRequest\x1a\x1e.proctor.v1.PutReviewsResponse\x12N\n\x0bListReviews\x12\x1e.proctor.v1.ListReviewsRequest\x1a\x1f.proctor.v1.ListReviewsResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -37,19 +37,19 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'proctor.v1.review_pb2', _gl
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_REVIEW']._serialized_start=173
-  _globals['_REVIEW']._serialized_end=399
-  _globals['_PUTREVIEWSREQUEST']._serialized_start=401
-  _globals['_PUTREVIEWSREQUEST']._serialized_end=507
-  _globals['_PUTREVIEWSRESPONSE']._serialized_start=509
-  _globals['_PUTREVIEWSRESPONSE']._serialized_end=579
-  _globals['_LISTREVIEWSREQUEST']._serialized_start=581
-  _globals['_LISTREVIEWSREQUEST']._serialized_end=671
-  _globals['_LISTREVIEWSRESPONSE']._serialized_start=673
-  _globals['_LISTREVIEWSRESPONSE']._serialized_end=756
-  _globals['_AGREEMENT']._serialized_start=759
-  _globals['_AGREEMENT']._serialized_end=1219
-  _globals['_DISAGREEMENT']._serialized_start=1222
-  _globals['_DISAGREEMENT']._serialized_end=1393
-  _globals['_REVIEWSERVICE']._serialized_start=1396
-  _globals['_REVIEWSERVICE']._serialized_end=1568
+  _globals['_REVIEW']._serialized_end=418
+  _globals['_PUTREVIEWSREQUEST']._serialized_start=420
+  _globals['_PUTREVIEWSREQUEST']._serialized_end=526
+  _globals['_PUTREVIEWSRESPONSE']._serialized_start=528
+  _globals['_PUTREVIEWSRESPONSE']._serialized_end=598
+  _globals['_LISTREVIEWSREQUEST']._serialized_start=600
+  _globals['_LISTREVIEWSREQUEST']._serialized_end=690
+  _globals['_LISTREVIEWSRESPONSE']._serialized_start=692
+  _globals['_LISTREVIEWSRESPONSE']._serialized_end=775
+  _globals['_AGREEMENT']._serialized_start=778
+  _globals['_AGREEMENT']._serialized_end=1277
+  _globals['_DISAGREEMENT']._serialized_start=1280
+  _globals['_DISAGREEMENT']._serialized_end=1451
+  _globals['_REVIEWSERVICE']._serialized_start=1454
+  _globals['_REVIEWSERVICE']._serialized_end=1626
 # @@protoc_insertion_point(module_scope)

@@ -39,6 +39,7 @@ class Review(_message.Message):
     AUTHOR_FIELD_NUMBER: _builtins.int
     SUBMITTER_FIELD_NUMBER: _builtins.int
     CREATE_TIME_FIELD_NUMBER: _builtins.int
+    STATEMENT_FIELD_NUMBER: _builtins.int
     trial: _builtins.int
     """The trial's number. When a review is stored, `case_id` may name the trial instead."""
     case_id: _builtins.str
@@ -59,6 +60,10 @@ class Review(_message.Message):
     """Who gave it. Default: the name of the access token. Required if the server uses no tokens."""
     submitter: _builtins.str
     """The name of the access token that stored it. The scheduler sets this."""
+    statement: _builtins.str
+    """What the criterion stated when it was reviewed, if its name does not say that. The review does
+    not count in a run where it states something else. The scheduler sets this.
+    """
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
         """When it was stored. The scheduler sets this."""
@@ -76,10 +81,11 @@ class Review(_message.Message):
         author: _builtins.str = ...,
         submitter: _builtins.str = ...,
         create_time: _timestamp_pb2.Timestamp | None = ...,
+        statement: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "author", b"author", "case_id", b"case_id", "create_time", b"create_time", "criterion", b"criterion", "note", b"note", "repeat", b"repeat", "submitter", b"submitter", "trial", b"trial", "verdict", b"verdict"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "author", b"author", "case_id", b"case_id", "create_time", b"create_time", "criterion", b"criterion", "note", b"note", "repeat", b"repeat", "statement", b"statement", "submitter", b"submitter", "trial", b"trial", "verdict", b"verdict"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -234,6 +240,7 @@ class Agreement(_message.Message):
     PARTS_FIELD_NUMBER: _builtins.int
     RELATED_FIELD_NUMBER: _builtins.int
     NOTES_FIELD_NUMBER: _builtins.int
+    JUDGED_FIELD_NUMBER: _builtins.int
     run_id: _builtins.str
     """The run."""
     labelled: _builtins.int
@@ -282,6 +289,10 @@ class Agreement(_message.Message):
     def notes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """What a reader must know to trust the figures."""
 
+    @_builtins.property
+    def judged(self) -> Global___Agreement:
+        """The same figures over what a judge had a say in: its criteria, and the trials that have one."""
+
     def __init__(
         self,
         *,
@@ -302,10 +313,11 @@ class Agreement(_message.Message):
         parts: _abc.Iterable[Global___Agreement] | None = ...,
         related: _abc.Iterable[Global___Agreement] | None = ...,
         notes: _abc.Iterable[_builtins.str] | None = ...,
+        judged: Global___Agreement | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_kappa", b"_kappa", "_rate", b"_rate", "judge_spend", b"judge_spend", "kappa", b"kappa", "rate", b"rate", "rate_interval", b"rate_interval"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_kappa", b"_kappa", "_rate", b"_rate", "judge_spend", b"judge_spend", "judged", b"judged", "kappa", b"kappa", "rate", b"rate", "rate_interval", b"rate_interval"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_kappa", b"_kappa", "_rate", b"_rate", "agreed", b"agreed", "contested", b"contested", "criterion", b"criterion", "disagreements", b"disagreements", "false_fails", b"false_fails", "false_passes", b"false_passes", "judge", b"judge", "judge_spend", b"judge_spend", "kappa", b"kappa", "labelled", b"labelled", "notes", b"notes", "parts", b"parts", "rate", b"rate", "rate_interval", b"rate_interval", "related", b"related", "run_id", b"run_id", "unscored", b"unscored"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_kappa", b"_kappa", "_rate", b"_rate", "agreed", b"agreed", "contested", b"contested", "criterion", b"criterion", "disagreements", b"disagreements", "false_fails", b"false_fails", "false_passes", b"false_passes", "judge", b"judge", "judge_spend", b"judge_spend", "judged", b"judged", "kappa", b"kappa", "labelled", b"labelled", "notes", b"notes", "parts", b"parts", "rate", b"rate", "rate_interval", b"rate_interval", "related", b"related", "run_id", b"run_id", "unscored", b"unscored"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__kappa: _TypeAlias = _typing.Literal["kappa"]  # noqa: Y015
     _WhichOneofArgType__kappa: _TypeAlias = _typing.Literal["_kappa", b"_kappa"]  # noqa: Y015

@@ -625,6 +625,8 @@ class ExpectationResult(_message.Message):
     REQUIRED_FIELD_NUMBER: _builtins.int
     DOUBT_FIELD_NUMBER: _builtins.int
     SCORE_FIELD_NUMBER: _builtins.int
+    JUDGED_FIELD_NUMBER: _builtins.int
+    CHECK_FIELD_NUMBER: _builtins.int
     description: _builtins.str
     """The expectation, in words."""
     weight: _builtins.float
@@ -639,6 +641,10 @@ class ExpectationResult(_message.Message):
     """Why the outcome may be wrong. The report's notes count these."""
     score: _builtins.float
     """The share of its weight that it earned, if a Python check gave a number."""
+    judged: _builtins.bool
+    """A judge was asked about it."""
+    check: _builtins.str
+    """What it checks, in words, if `description` is a name that the suite gave it."""
     def __init__(
         self,
         *,
@@ -649,10 +655,12 @@ class ExpectationResult(_message.Message):
         required: _builtins.bool = ...,
         doubt: Global___Doubt.ValueType = ...,
         score: _builtins.float | None = ...,
+        judged: _builtins.bool = ...,
+        check: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_score", b"_score", "score", b"score"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_score", b"_score", "description", b"description", "doubt", b"doubt", "outcome", b"outcome", "reason", b"reason", "required", b"required", "score", b"score", "weight", b"weight"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_score", b"_score", "check", b"check", "description", b"description", "doubt", b"doubt", "judged", b"judged", "outcome", b"outcome", "reason", b"reason", "required", b"required", "score", b"score", "weight", b"weight"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__score: _TypeAlias = _typing.Literal["score"]  # noqa: Y015
     _WhichOneofArgType__score: _TypeAlias = _typing.Literal["_score", b"_score"]  # noqa: Y015

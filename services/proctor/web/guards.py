@@ -38,6 +38,7 @@ _ERROR_PAGES: dict[type[errors.ProctorError], tuple[int, str]] = {
     errors.NotFound: (404, "Not found"),
     errors.BadInput: (400, "That did not work"),
     errors.Forbidden: (403, "Not allowed"),
+    errors.Denied: (401, "Sign in first"),
     errors.Unavailable: (503, "The server cannot be reached"),
     errors.NotReady: (409, "Not ready"),
     errors.ProctorError: (500, "Something went wrong"),
@@ -90,12 +91,13 @@ async def _show_errors(request: web.Request, handler: Handler) -> web.StreamResp
     except Exception as error:
         log.exception("page failed", path=request.path)
         failure = errors.ProctorError(f"internal error: {error!r}")
-    if type(failure) is errors.Denied:
-        back = str(request.rel_url) if request.method == "GET" else "/"
-        raise web.HTTPSeeOther(URL("/sign-in").with_query(next=back))
+    is_form = request.method == "POST"
+    if type(failure) is errors.Denied and not is_form:
+        raise web.HTTPSeeOther(URL("/sign-in").with_query(next=str(request.rel_url)))
     status, title = next(page for kind, page in _ERROR_PAGES.items() if isinstance(failure, kind))
-    retries = status == 503 and request.method == "GET"
-    return render(request, "error.html", status, title=title, cause=str(failure), live=retries)
+    cause = "you are not signed in" if status == 401 else str(failure)
+    shown = {"title": title, "cause": cause, "is_form": is_form, "needs_sign_in": status == 401}
+    return render(request, "error.html", status, **shown, live=status == 503 and not is_form)
 
 
 @web.middleware

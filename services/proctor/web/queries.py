@@ -14,11 +14,14 @@ from proctor.v1.scheduler_pb2 import GetRunRequest
 from proctor.web.site import SERVICES
 
 PAGE_SIZE = 50
-_TRIAL_FILTERS = "agent", "tag", "q", "failed", "differs", "unreviewed"
 
 
 def text(request: web.Request, name: str) -> str:
     return printable(request.query.get(name, "")).strip()
+
+
+def is_on(request: web.Request, name: str) -> bool:
+    return text(request, name).lower() not in ("", "0", "false")
 
 
 def number(request: web.Request, name: str, default: int = 0) -> int:
@@ -46,15 +49,17 @@ def trials_wanted(request: web.Request) -> TrialFilter:
         agent=text(request, "agent"),
         tag=text(request, "tag"),
         search=text(request, "q"),
-        failed=bool(text(request, "failed")),
-        differs=bool(text(request, "differs")),
-        unreviewed=bool(text(request, "unreviewed")),
+        failed=is_on(request, "failed"),
+        differs=is_on(request, "differs"),
+        unreviewed=is_on(request, "unreviewed"),
     )
 
 
 def trial_filters(request: web.Request) -> dict[str, str]:
     """Returns the parameters that go along from a grid to its trials, and back."""
-    return {name: value for name in _TRIAL_FILTERS if (value := text(request, name))}
+    given = {name: text(request, name) for name in ("agent", "tag", "q")}
+    given |= {name: "1" for name in ("failed", "differs", "unreviewed") if is_on(request, name)}
+    return {name: value for name, value in given.items() if value}
 
 
 async def run_named(request: web.Request, name: str) -> Run:

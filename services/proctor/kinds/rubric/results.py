@@ -7,7 +7,13 @@ from proctor.messages import percent
 from proctor.stats import intervals
 from proctor.stats.counting import counted
 from proctor.stats.samples import Sample
-from proctor.v1.rubric_pb2 import BASIS_PERSON, DimensionResult, RubricResult
+from proctor.v1.rubric_pb2 import (
+    BASIS_JUDGE,
+    BASIS_PERSON,
+    BASIS_UNSPECIFIED,
+    DimensionResult,
+    RubricResult,
+)
 from proctor.v1.trial_pb2 import OUTCOME_FAILED, OUTCOME_PASSED, OUTCOME_UNSCORED, Summary, Trial
 
 NOT_JUDGED = "not judged"
@@ -34,6 +40,7 @@ def criteria(trial: Trial) -> list[Criterion]:
             outcomes[each.holds] if each.HasField("holds") else OUTCOME_UNSCORED,
             each.reason,
             each.ask,
+            judged=each.basis in (BASIS_JUDGE, BASIS_UNSPECIFIED),
             by_person=each.basis == BASIS_PERSON,
         )
         for dimension in trial.rubric.dimensions

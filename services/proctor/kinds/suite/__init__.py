@@ -45,7 +45,17 @@ class Suite(Kind):
         return SuiteCommands()
 
     def criteria(self, trial: Trial) -> list[Criterion]:
-        return [Criterion(e.description, e.outcome, e.reason) for e in trial.expectations]
+        return [
+            # Older runs do not mark what was judged, but an unnamed expectation shows it.
+            Criterion(
+                e.description,
+                e.outcome,
+                e.reason,
+                e.check,
+                e.judged or e.description.startswith("judge: "),
+            )
+            for e in trial.expectations
+        ]
 
     def scorer_methods(self, scorer: ScorerContext) -> dict[str, Callable[..., object]]:
         from proctor.kinds.suite.score import SuiteScorer

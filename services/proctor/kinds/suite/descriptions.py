@@ -7,15 +7,19 @@ from proctor.v1.suite_pb2 import Case, Expectation, ToolCheck, ValueCheck
 
 
 def needs_judge(case: Case) -> bool:
-    return any(each.HasField("judge") or each.grounded for each in case.expectations)
+    return any(map(is_judged, case.expectations))
+
+
+def is_judged(expectation: Expectation) -> bool:
+    return expectation.HasField("judge") or expectation.grounded
 
 
 def describe_expectation(expectation: Expectation) -> str:
-    words = expectation.name or _describe_check(expectation)
+    words = expectation.name or describe_check(expectation)
     return f"in turn {expectation.turn}, {words}" if expectation.turn else words
 
 
-def _describe_check(expectation: Expectation) -> str:
+def describe_check(expectation: Expectation) -> str:
     def quoted(text: str) -> str:
         return f'"{one_line(text, limit=200)}"'
 

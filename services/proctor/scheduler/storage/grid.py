@@ -15,6 +15,7 @@ from proctor.v1.trial_pb2 import OUTCOME_FAILED, OUTCOME_PASSED, OUTCOME_UNSCORE
 
 _MAX_MARKS = 20
 _MAX_TAGS = 500
+_MAX_TWINS = 5000
 _PREVIEW = 200
 column = trial_index.c
 
@@ -25,11 +26,13 @@ def page(
     """The request's ids must be whole ones."""
     wanted = request.filter
     shown = after = of_run(request.run_id, wanted.agent)
-    # Between two runs, a case may have moved, so only its question identifies it.
-    key, differs = [column.case_number, column.question], varies()
+    twin: sa.ColumnElement[Any] = column.case_number
+    differs = varies()
     if request.before_run_id:
         before = of_run(request.before_run_id, request.before_agent)
-        shown, key, differs = before | after, [column.question], _sides_differ(before, after)
+        shown = column.run_id.in_([request.run_id, request.before_run_id]) & (before | after)
+        twin, differs = _twin_ids(connection, before, after), _sides_differ(before, after)
+    key = [twin.label("twin"), column.question]
     cases = (
         sa.select(*key, sa.func.count().over())
         .where(shown)
@@ -49,7 +52,7 @@ def page(
     marks = _marks(connection, shown & on_page, key, request.run_id)
     firsts = _trials(connection, [mark for mark in marks if mark.place == 1])
     for mark in marks:
-        row = rows.get(tuple(getattr(mark, part.name) for part in key))
+        row = rows.get((mark.twin, mark.question))
         if row is None:  # another case asks the same question
             continue
         if mark.place == 1:
@@ -76,6 +79,18 @@ def _any(condition: Condition) -> sa.ColumnElement[int]:
     return sa.func.max(sa.case((condition, 1), else_=0))
 
 
+def _twin_ids(connection: sa.Connection, *sides: Condition) -> sa.ColumnElement[Any]:
+    """A case may have moved between runs, so its id counts only if its question is shared."""
+    is_shared = sa.func.min(column.case_number) != sa.func.max(column.case_number)
+    query = sa.select(column.question).group_by(column.question).having(is_shared)
+    shared = {each for side in sides for each in connection.scalars(query.where(side))}
+    if len(shared) > _MAX_TWINS:
+        return column.case_id
+    # Written out, because PostgreSQL cannot tell that two uses of a parameter are the same.
+    listed = sa.bindparam("twins", sorted(shared), sa.BigInteger, literal_execute=True)
+    return sa.case((column.question.in_(listed), column.case_id))
+
+
 def _sides_differ(before: Condition, after: Condition) -> Condition:
     passed = sa.case((column.outcome == OUTCOME_PASSED, 1.0), else_=0.0)
 
@@ -94,6 +109,7 @@ def _marks(
     order = column.went_wrong.desc(), column.number
     ranked = sa.select(
         trial_index,
+        key[0],
         sa.func.row_number().over(partition_by=cell, order_by=order).label("place"),
         sa.func.count().over(partition_by=cell).label("size"),
         is_reviewed(run_id).label("reviewed"),

@@ -95,7 +95,8 @@ def matching(run_id: str, wanted: TrialFilter) -> Condition:
         found.append(sa.func.replace(column.tags, _tag(wanted.tag), "") != column.tags)
     if wanted.unreviewed:
         found.append(~is_reviewed(run_id))
-    if words := wanted.search.split()[:_MAX_WORDS]:
+    # The longest word is likely the rarest, and so settles most trials by itself.
+    if words := sorted(wanted.search.split(), key=len, reverse=True)[:_MAX_WORDS]:
         is_this = (trials.c.run_id == column.run_id) & (trials.c.number == column.number)
         found.append(sa.exists().where(is_this, *map(_mentions, words)).correlate(trial_index))
     return sa.and_(sa.true(), *found)

@@ -36,7 +36,7 @@ class Row:
 
 def author_of(request: web.Request) -> str:
     chosen = urllib.parse.unquote(request.cookies.get(_AUTHOR_COOKIE, ""))
-    return request[CALLER].name or one_line(chosen, 100) or login_name()
+    return one_line(chosen, 100) or request[CALLER].name or login_name()
 
 
 async def rows_of(request: web.Request, run: Run, trial: Trial) -> list[Row]:
@@ -45,7 +45,8 @@ async def rows_of(request: web.Request, run: Run, trial: Trial) -> list[Row]:
     visitor, rows = (author_of(request), request[CALLER].name), []
     whole = {"": Criterion("", trial.outcome, trial.reason)}
     for name, criterion in (whole | kind_named(run.kind).named_criteria(trial)).items():
-        given = {(each.author, each.submitter): each for each in reviews if each.criterion == name}
+        own = (e for e in reviews if e.criterion == name and criterion.is_as_reviewed(e))
+        given = {(each.author, each.submitter): each for each in own}
         rows.append(Row(name, criterion, given.pop(visitor, Review()), list(given.values())))
     return rows
 
@@ -59,7 +60,10 @@ async def start(request: web.Request) -> web.Response:
 @routes.get("/runs/{run}/trials/{trial:[0-9]{1,7}}/{direction:next|previous}")
 async def step(request: web.Request) -> web.Response:
     run, number = await queries.the_run(request), int(request.match_info["trial"])
-    is_reviewing, backwards = "review" in request.query, request.match_info["direction"] != "next"
+    is_reviewing, backwards = (
+        queries.is_on(request, "review"),
+        request.match_info["direction"] != "next",
+    )
     return await _go_on(request, run, number, is_reviewing, backwards)
 
 
@@ -74,7 +78,7 @@ async def store(request: web.Request) -> web.Response:
         review.verdict, review.note = verdict, form.get("note", "")
     await request[SERVICES].reviews.PutReviews(PutReviewsRequest(run_id=run.id, reviews=[review]))
     here = request.rel_url.with_path(f"/runs/{run.id}/trials/{number}", keep_query=True)
-    if "review" in request.query and "verdict" in form and not review.criterion:
+    if queries.is_on(request, "review") and "verdict" in form and not review.criterion:
         raise web.HTTPSeeOther(here.with_path(f"{here.path}/next", keep_query=True))
     raise web.HTTPSeeOther(link(here, row=form.get("row", "").lstrip("0")))
 
@@ -107,6 +111,8 @@ async def _go_on(
     )
     found = (await request[SERVICES].scheduler.ListTrials(asked)).trials
     if not (found or backwards):
-        return render(request, "end.html", run=run, last=number, filters=filters)
+        asked.after_number = 0  # some may have been skipped, or have finished late
+        left = wanted.unreviewed and (await request[SERVICES].scheduler.ListTrials(asked)).trials
+        return render(request, "end.html", run=run, last=number, filters=filters, left=bool(left))
     path = f"/runs/{run.id}/trials/{found[0].number if found else number}"
     raise web.HTTPFound(link(path, **filters, review=int(is_reviewing)))

@@ -27,6 +27,7 @@ async def trial_page(request: web.Request) -> web.Response:
         trial=trial,
         html=html,
         rows=await review.rows_of(request, run, trial) if trial else [],
+        is_reviewing=queries.is_on(request, "review"),
         author=review.author_of(request),
         filters=queries.trial_filters(request),
         live=not trial and run.state == RUN_STATE_RUNNING,

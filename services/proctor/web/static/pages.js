@@ -1,6 +1,7 @@
 import { keepFresh } from "./live.js";
 
 const all = (selector, root = document) => [...root.querySelectorAll(selector)];
+let submitted; // the form that is on its way
 const isTyping = (element) => element.matches("textarea, select, input:not([type=checkbox])");
 
 function showLocalTimes(root) {
@@ -49,7 +50,7 @@ addEventListener("keydown", (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
   if (!isTyping(event.target)) {
     // A key that is held down must not give a verdict on one trial after another.
-    if (!event.repeat && press(event.key)) event.preventDefault();
+    if (!event.repeat && !submitted?.matches(".verdict") && press(event.key)) event.preventDefault();
   } else if (event.key === "Escape") {
     event.target.blur();
   } else if (event.key === "Enter" && !event.shiftKey && event.target.name === "note") {
@@ -64,13 +65,15 @@ addEventListener("focusin", ({ target }) => target.matches?.(".verdict :focus-vi
 addEventListener("click", ({ target }) => {
   if (target.closest?.(".verdict")) chooseRow(target.closest(".verdict"));
   if (target.id === "theme") switchTheme();
+  if (target.id === "back") history.back();
   if (target.dataset?.copy) copyLink(target);
 });
 
 addEventListener("change", ({ target }) => target.form?.matches(".filters") && target.form.requestSubmit());
 
-let submitted;
 addEventListener("submit", (event) => {
+  // Until the next page is there, another key would change the verdict that was just given.
+  if (submitted?.matches(".verdict")) return event.preventDefault();
   const form = (submitted = event.target);
   if (form.dataset.confirm && !confirm(form.dataset.confirm)) event.preventDefault();
   if (form.matches(".filters")) {
@@ -83,7 +86,10 @@ addEventListener("submit", (event) => {
 
 addEventListener("beforeunload", (event) => {
   const isUnsaved = (note) => note.value !== note.defaultValue && note.form !== submitted;
-  if (all("textarea[name=note]").some(isUnsaved)) event.preventDefault();
+  if (all("textarea[name=note]").some(isUnsaved)) {
+    event.preventDefault();
+    submitted = undefined; // the visitor may choose to stay
+  }
 });
 
 // After Back, a browser may show the page as it was left, with a filter that the address lacks.

@@ -6,7 +6,12 @@ import math
 from collections.abc import AsyncIterator, Sequence
 
 from proctor.display import one_line
-from proctor.kinds.suite.descriptions import describe_expectation, needs_judge
+from proctor.kinds.suite.descriptions import (
+    describe_check,
+    describe_expectation,
+    is_judged,
+    needs_judge,
+)
 from proctor.kinds.suite.score import judging
 from proctor.kinds.suite.score.checks import Finding
 from proctor.kinds.suite.score.measuring import (
@@ -69,7 +74,7 @@ async def score_answer(request: ScoreAnswerRequest, judge: Judge) -> Trial:
     outages: list[ExpectationResult] = []
 
     async def check(index: int, expectation: Expectation) -> ExpectationResult:
-        if expectation.HasField("judge") or expectation.grounded:
+        if is_judged(expectation):
             finding, is_outage = await _judged(expectation, request, measurer, judge, spends)
         else:
             finding = await measurer.measure(index, expectation)
@@ -147,6 +152,8 @@ def _result(expectation: Expectation, finding: Finding) -> ExpectationResult:
         required=expectation.required,
         doubt=finding.doubt,
         score=finding.score,
+        judged=is_judged(expectation),
+        check=describe_check(expectation) if expectation.name else "",
     )
 
 
