@@ -79,12 +79,15 @@ def test_what_worked_with_a_release_still_does(commit, tmp_path, provider, chat,
         return proctor
 
     with install(release, "old") as old:
-        proctor = install(release, "old", old.serve(PROCTOR_ALLOWED_AGENTS=chat))
+        proctor = install(release, "old", server := old.serve(PROCTOR_ALLOWED_AGENTS=chat))
         then = follow_the_docs(release, proctor, chat)
         ids = [then[example]["output"]["run"]["id"] for example in ONE_OF_EACH_KIND]
         with proctor.commands() as run:
             stored = contents(run, ids)
         old.bash(keep_baseline)
+        with subtests.test("today's command does not let the release's server ignore a filter"):
+            asked = "runs", "--label", "commit=0", "--server", server.address
+            assert "older than this Proctor" in install(TODAY, "filter")(*asked, status=3).stderr
 
     with install(TODAY, "server") as host:
         server = host.serve(PROCTOR_ALLOWED_AGENTS=chat)

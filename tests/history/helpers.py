@@ -19,7 +19,9 @@ def commit(folder):
 
 async def run_suite(services, name, agents=None, cases=1, **more):
     """Each case expects the answer `fine`."""
-    listed = [{"id": f"c{n}", "input": str(n), "expect": "fine"} for n in range(cases)]
+    listed = [
+        {"id": f"c{n}", "input": str(n), "expect": "fine", "tags": [f"t{n}"]} for n in range(cases)
+    ]
     if not agents:
         agents = [python("behaves_as_told")]
         agents[0].name = "bot"

@@ -20,13 +20,13 @@ class History:
         is_right = int((await request.json())["input"]) < self.right[request.path[1:]]
         return web.Response(text="fine" if is_right else "wrong")
 
-    async def run(self, commit, cases=25, dirty="", **right):
+    async def run(self, commit, cases=25, dirty="", tags=(), **right):
         """Each keyword is an agent, with the number of cases that it gets right."""
         self.right, agents = right, [self.agent(f"/{name}") for name in right]
         for agent, name in zip(agents, right, strict=True):
             agent.name = name
         labels = {"commit": commit, "dirty": dirty}
-        return await run_suite(self.services, self.name, agents, cases, labels=labels)
+        return await run_suite(self.services, self.name, agents, cases, labels=labels, tags=tags)
 
     async def trend(self, last=0, **filter):
         return (await self.services.client.trend(self.name, RunFilter(**filter), last)).trend
@@ -163,3 +163,21 @@ async def test_a_leaderboard_pools_an_agent_only_within_its_newest_commit(histor
         "Left out: 1 run of earlier commits, which `proctor trend` shows.",
     }
     assert (await history.ranked(labels={"commit": "a"}))[0]["bot"] == (1, 50)
+
+
+async def test_a_smoke_test_between_two_runs_does_not_hide_the_fall(history):
+    smoke = await history.run("zero", tags=["t0"], bot=25)
+    assert ids(await history.trend()) == [smoke.id]
+    good = await history.run("one", bot=25)
+    await history.run("two", tags=["t0"], bot=2)
+    bad = await history.run("two", bot=2)
+    trend = await history.trend()
+    assert ids(trend) == [good.id, bad.id]
+    assert trend.findings[0].startswith("bot fell from 100% to 8% at commit two")
+    assert trend.notes == ["Left out: 2 runs of some tags or tasks only."]
+
+
+async def test_runs_that_are_named_are_ranked_at_the_newest_commit_in_any_order(history, services):
+    old, new = await history.run("one", bot=25), await history.run("two", bot=11)
+    board = (await services.client.leaderboard(run_ids=[old.id, new.id])).leaderboard
+    assert [each.mean_score for each in board.standings] == [0.44]

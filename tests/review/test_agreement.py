@@ -166,3 +166,28 @@ async def test_a_label_does_not_apply_to_the_new_answer_of_a_retry(with_models, 
     again = await with_models.client.retry_run(RetryRunRequest(run_id=run.id))
     assert [each.outcome for each in (await with_models.finish(again))[1]] == [PASSED, PASSED]
     assert await listed(with_models, again.id, "case_id") == [("kept",)]
+
+
+async def test_exact_checks_do_not_make_a_judge_look_good(with_models, provider):
+    provider.otherwise = lambda request: verdict("yes")
+    cases = [replying("bad", {"judge": "Is good", "name": "good"}, id="bad"), *map(case, "abc")]
+    run = await run_of(with_models, cases, judge=MINI)
+    await with_models.client.put_reviews(run, [review("bad", FAILED), *map(review, "abc")])
+    await with_models.finish(await with_models.client.rescore_run(RescoreRunRequest(run_id=run)))
+    found = await with_models.client.agreement(run, "text")
+    assert (counts(found.agreement), counts(found.agreement.judged)) == ((4, 3, 1, 0), (1, 0, 1, 0))
+    assert f"{run} openai:gpt-5.4-mini 0%" in " ".join(found.rendered.split())
+
+
+async def test_a_label_does_not_count_once_its_criterion_states_something_else(services):
+    def cases(wanted):
+        return [replying("beta", {"contains": wanted, "name": "right"}, id="one")]
+
+    run = await run_of(services, cases("beta"))
+    await services.client.put_reviews(run, [review("one", criterion="right")])
+    edited = (await services.suite(cases("gamma"), [])).benchmark
+    again = await services.client.rescore_run(RescoreRunRequest(run_id=run, benchmark=edited))
+    await services.finish(again)
+    assert counts(await agreement(services, run)) == (1, 1, 0, 0)
+    found = await agreement(services, again.id)
+    assert (found.labelled, found.notes[0][:20]) == (0, "Left out: 1 review o")

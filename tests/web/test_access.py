@@ -143,7 +143,9 @@ async def test_nothing_is_shown_or_changed_without_a_token(guarded, send):
         ("POST", f"{base}/trials/1"),
     ]:
         response = await send(method, url + path, headers=OWN)
-        assert (response.status, response.headers["Location"][:9]) == (303, "/sign-in?"), path
+        # A form is not redirected, because its visitor must learn that nothing was saved.
+        expected = (303, "/sign-in?") if method == "GET" else (401, "")
+        assert (response.status, response.headers.get("Location", "")[:9]) == expected, path
     assert (await send("GET", f"{url}/healthz")).status == 200
 
 

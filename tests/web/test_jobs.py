@@ -12,12 +12,14 @@ from playwright.async_api import expect
 
 from proctor.v1.agent_pb2 import Agent
 from proctor.v1.run_pb2 import RUN_MODE_TEST, RUN_STATE_CANCELLED, RUN_STATE_COMPLETED
-from proctor.v1.trial_pb2 import OUTCOME_PASSED
+from proctor.v1.trial_pb2 import OUTCOME_FAILED, OUTCOME_PASSED
 from tests.support import apps
 from tests.support.command import ROOT
 from tests.support.folders import BUILDS, EXTENDS, GREETER, PROMPTS
 from tests.support.provider import CALL, MINI, Say, verdict
 from tests.support.tasks import SOLVES, rewarding, task
+
+pytestmark = pytest.mark.slow
 
 GOOD, BAD = "a" * 40, "b" * 40  # commits
 STARTER = ROOT / "services/proctor/kinds/rubric/starter"
@@ -310,7 +312,12 @@ async def test_the_keyboard_reviews_to_the_end_and_shows_agreement(lab, visit, n
     page = await visit(lab.url, f"{base}/agreement")
     async with page.expect_navigation():
         await page.get_by_role("link", name="Start reviewing").click()
-    await press(page, "f")
+    async with page.expect_navigation():  # the second key comes before the next page does
+        await page.evaluate(
+            "[...'fp'].map(key => document.body.dispatchEvent("
+            "new KeyboardEvent('keydown', {key, bubbles: true})))"
+        )
+    assert await lab.reviews(unreviewed) == [("steady", "", OUTCOME_FAILED, "")]
     await page.wait_for_url(re.compile(rf"{base}/trials/2\?"))
     await press(page, "k")  # that was a slip
     await press(page, "p")

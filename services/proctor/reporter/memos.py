@@ -41,12 +41,6 @@ class Memos:
             found = await self._cache.GetMemos(GetMemosRequest(memos=wanted))
         return {memo.run_id: kind.FromString(memo.value) for memo in found.memos}
 
-    async def put(self, run_id: str, name: str, value: Message) -> None:
-        """A store that cannot be written to only makes the next caller wait again."""
-        memo = Memo(run_id=run_id, name=name, edition=_edition(), value=value.SerializeToString())
-        with contextlib.suppress(ProctorError), calling("the scheduler"):
-            await self._cache.PutMemos(PutMemosRequest(memos=[memo]))
-
     async def get(
         self, run_id: str, name: str, kind: type[M], work: Callable[[], Awaitable[M]]
     ) -> M:
@@ -55,7 +49,12 @@ class Memos:
         async def find() -> M:
             if found := await self.stored([run_id], name, kind):
                 return found[run_id]
-            await self.put(run_id, name, value := await work())
+            value = await work()
+            memo = Memo(run_id=run_id, name=name, edition=_edition())
+            memo.value = value.SerializeToString()
+            # A store that cannot be written to only makes the next caller wait again.
+            with contextlib.suppress(ProctorError), calling("the scheduler"):
+                await self._cache.PutMemos(PutMemosRequest(memos=[memo]))
             return value
 
         def forget(task: asyncio.Task[M]) -> None:

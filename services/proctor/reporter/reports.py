@@ -32,8 +32,6 @@ from proctor.v1.run_pb2 import (
     Run,
 )
 
-_MANY_TRIALS = 1000
-
 
 class Reports:
     def __init__(self, scheduler: AsyncClient, memos: Memos) -> None:
@@ -50,9 +48,6 @@ class Reports:
             baseline = await self.results(run.spec.baseline, "spec.baseline")
         await asyncio.to_thread(_complete_report, report, baseline)
         self._latest = report
-        if run.state != RUN_STATE_RUNNING and len(report.trials) > _MANY_TRIALS:
-            # The next list of runs would otherwise have to read all these trials again.
-            await self._memos.put(run.id, "scores", await asyncio.to_thread(_scores, report))
         return report
 
     async def with_trials(self, run: Run) -> Report:

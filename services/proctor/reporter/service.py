@@ -31,6 +31,7 @@ from proctor_supervisor.archive import chunks
 
 _MAX_EMBEDDED_BYTES = 20 << 20  # a file must be small enough to share
 _MAX_SCORES = 1000
+_MANY_TRIALS = 5000
 _PART_BYTES = 1 << 20
 DocumentRequest = (
     pb.CompareRunsRequest | pb.RankAgentsRequest | pb.GetTrendRequest | pb.GetAgreementRequest
@@ -45,7 +46,7 @@ class Reporter(ReporterServiceServicer):
     async def RenderReport(
         self, request: pb.RenderReportRequest, context: Context
     ) -> AsyncIterator[pb.RenderReportResponse]:
-        report = await self._reports.of(request.run_id)
+        report = await self._report(request.run_id)
         if request.format == pb.REPORT_FORMAT_ATIF:
             yield pb.RenderReportResponse()  # a run may have no trials, but a response has a part
             async for chunk in self._trajectories(report):
@@ -59,7 +60,7 @@ class Reporter(ReporterServiceServicer):
     async def GetReport(
         self, request: pb.GetReportRequest, context: Context
     ) -> AsyncIterator[pb.Report]:
-        report = await self._reports.of(request.run_id)
+        report = await self._report(request.run_id)
         yield exports.without_trials(report)
         part, size = pb.Report(), 0
         for trial in [] if request.without_trials else report.trials:
@@ -143,6 +144,14 @@ class Reporter(ReporterServiceServicer):
         if request.trial:
             return await sections.of_trial(run, request.trial, self._scheduler, self._reports)
         return await sections.of_run(run, self._reports, self._memos)
+
+    async def _report(self, run_id: str) -> pb.Report:
+        report = await self._reports.of(run_id)
+        if report.run.HasField("end_time") and len(report.trials) > _MANY_TRIALS:
+            # Lists and pages would otherwise have to read all these trials again.
+            await self._reports.scores([report.run.id])
+            await sections.of_run(report.run, self._reports, self._memos)
+        return report
 
     async def _render(self, report: pb.Report, request: pb.RenderReportRequest) -> Iterable[str]:
         match request.format:

@@ -24,24 +24,16 @@ def page(
     connection: sa.Connection, request: pb.ListCasesRequest, size: int, offset: int
 ) -> pb.ListCasesResponse:
     """The request's ids must be whole ones."""
-    wanted = request.filter
-    shown = after = of_run(request.run_id, wanted.agent)
+    shown = after = of_run(request.run_id, request.filter.agent)
     twin: sa.ColumnElement[Any] = column.case_number
-    differs = varies()
     if request.before_run_id:
         before = of_run(request.before_run_id, request.before_agent)
-        shown = column.run_id.in_([request.run_id, request.before_run_id]) & (before | after)
-        twin, differs = _twin_ids(connection, before, after), _sides_differ(before, after)
+        shown, twin = before | after, _twin_ids(connection, before, after)
+        cases = _paired_cases(request, before, after, twin)
+    else:
+        cases = _cases(request, after)
     key = [twin.label("twin"), column.question]
-    cases = (
-        sa.select(*key, sa.func.count().over())
-        .where(shown)
-        .group_by(*key)
-        .having(_any(matching(request.run_id, wanted)) == 1)
-        .having(differs if wanted.differs else sa.true())
-        .order_by(_any(after & (column.went_wrong == 1)).desc())
-        .order_by(sa.func.min(column.case_number), sa.func.min(column.number), column.question)
-    )
+    cases = cases.add_columns(sa.func.count().over())
     found = connection.execute(cases.limit(size).offset(offset)).all()
     total = found[0][-1] if found else 0
     response = pb.ListCasesResponse(
@@ -75,8 +67,41 @@ def counts(connection: sa.Connection, run_id: str) -> pb.CountTrialsResponse:
     return response
 
 
-def _any(condition: Condition) -> sa.ColumnElement[int]:
-    return sa.func.max(sa.case((condition, 1), else_=0))
+def _cases(request: pb.ListCasesRequest, own: Condition) -> sa.Select[Any, Any]:
+    key = column.case_number, column.question
+    return (
+        sa.select(*key)
+        .where(own)
+        .group_by(*key)
+        .having(sa.func.max(_fits(request)) == 1, varies() if request.filter.differs else sa.true())
+        .order_by(sa.func.max(column.went_wrong).desc(), key[0], sa.func.min(column.number))
+    )
+
+
+def _paired_cases(
+    request: pb.ListCasesRequest, before: Condition, after: Condition, twin: sa.ColumnElement[Any]
+) -> sa.Select[Any, Any]:
+    passed, nothing = sa.case((column.outcome == OUTCOME_PASSED, 1), else_=0), sa.null()
+    shared = twin, column.question, column.case_number, column.number, _fits(request)
+    # Each side fills its own columns. That is faster than asking each row for its side.
+    rows = sa.union_all(
+        sa.select(*shared, sa.literal(0), passed, column.score, nothing, nothing).where(before),
+        sa.select(*shared, column.went_wrong, nothing, nothing, passed, column.score).where(after),
+    ).subquery()
+    twin, question, case_number, number, fits, went_wrong, *figures = rows.c
+    old_rate, old_score, new_rate, new_score = map(sa.func.avg, figures)
+    gaps = sa.func.abs(new_rate - old_rate) > 1e-9, sa.func.abs(new_score - old_score) > 1e-9
+    return (
+        sa.select(twin, question)
+        .group_by(question, twin)
+        .having(sa.func.max(fits) == 1, sa.or_(*gaps) if request.filter.differs else sa.true())
+        .order_by(sa.func.max(went_wrong).desc(), sa.func.min(case_number), sa.func.min(number))
+        .order_by(question)
+    )
+
+
+def _fits(request: pb.ListCasesRequest) -> sa.ColumnElement[int]:
+    return sa.case((matching(request.run_id, request.filter), 1), else_=0)
 
 
 def _twin_ids(connection: sa.Connection, *sides: Condition) -> sa.ColumnElement[Any]:
@@ -84,21 +109,9 @@ def _twin_ids(connection: sa.Connection, *sides: Condition) -> sa.ColumnElement[
     is_shared = sa.func.min(column.case_number) != sa.func.max(column.case_number)
     query = sa.select(column.question).group_by(column.question).having(is_shared)
     shared = {each for side in sides for each in connection.scalars(query.where(side))}
-    if len(shared) > _MAX_TWINS:
-        return column.case_id
-    # Written out, because PostgreSQL cannot tell that two uses of a parameter are the same.
-    listed = sa.bindparam("twins", sorted(shared), sa.BigInteger, literal_execute=True)
-    return sa.case((column.question.in_(listed), column.case_id))
-
-
-def _sides_differ(before: Condition, after: Condition) -> Condition:
-    passed = sa.case((column.outcome == OUTCOME_PASSED, 1.0), else_=0.0)
-
-    def gap(figure: sa.ColumnElement[Any]) -> sa.ColumnElement[Any]:
-        old, new = (sa.func.avg(sa.case((side, figure))) for side in (before, after))
-        return sa.func.abs(new - old)
-
-    return (gap(passed) > 1e-9) | (gap(column.score) > 1e-9)
+    if not 0 < len(shared) <= _MAX_TWINS:
+        return column.case_id if shared else sa.literal("")
+    return sa.case((column.question.in_(sorted(shared)), column.case_id))
 
 
 def _marks(
