@@ -195,7 +195,8 @@ async def test_what_a_scripts_broken_stream_of_an_unpriced_model_cost_is_unknown
 async def test_a_coding_agent_does_not_pay_for_one_either(provider, tmp_path):
     provider.replies = [Say("", breaks="error")]
     async with embedded(tmp_path) as services:
-        agent = await services.script("a", STREAMS)
+        # An agent that left nothing would be run again if a busy machine held Proctor up.
+        agent = await services.script("a", f"{STREAMS}\ntouch done")
         (trial,) = await services.trials(await services.spec([agent], [agent]))
     assert (trial.cost_usd, trial.abandoned_cost_usd) == pytest.approx((0.0015, 0.001), rel=0.02)
 

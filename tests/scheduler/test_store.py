@@ -6,7 +6,7 @@ from alembic.script import ScriptDirectory
 
 from proctor.errors import BadInput, NotFound
 from proctor.scheduler.storage import tables
-from proctor.scheduler.storage.cache import VerdictCache
+from proctor.scheduler.storage.cache import Cache
 from proctor.scheduler.storage.database import MIGRATIONS
 from proctor.scheduler.storage.opening import open_database
 from proctor.scheduler.storage.store import Store
@@ -93,7 +93,7 @@ async def test_replicas_that_race_agree(database, store):
     assert [lease.epoch for claimed in claims for lease in claimed] == [2]
 
     puts = [PutVerdictRequest(key="k", verdict={"reason": str(n)}) for n in range(8)]
-    kept = await asyncio.gather(*(VerdictCache(database).PutVerdict(put, None) for put in puts))
+    kept = await asyncio.gather(*(Cache(database).PutVerdict(put, None) for put in puts))
     assert len({verdict.reason for verdict in kept}) == 1
 
 
@@ -102,7 +102,7 @@ async def test_a_key_that_cannot_be_indexed_is_bad_input(database, store, key):
     with pytest.raises(BadInput, match="request_id"):
         await store.create(Run(id="a"), RunSpec(), key, "")
     with pytest.raises(BadInput, match="key"):
-        await VerdictCache(database).PutVerdict(PutVerdictRequest(key=key), None)
+        await Cache(database).PutVerdict(PutVerdictRequest(key=key), None)
 
 
 async def test_a_server_without_isolation_takes_over_no_run_that_had_it(database, store):
