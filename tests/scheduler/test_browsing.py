@@ -211,3 +211,11 @@ async def test_twins_of_two_runs_are_paired_by_id_so_that_their_changes_do_not_c
         ("c1", [1, 1]),
         ("c2", [2, 2]),
     ]
+
+
+async def test_two_runs_differ_by_score_or_by_outcome_on_any_scale(browsing):
+    before, after = trials_of(a="PPPF"), trials_of(a="PPFF")
+    for trial, score in zip((*before, *after), (9, 9, 9, 4, 9, 1, 9, 4), strict=True):
+        trial.score = score
+    old, new = await browsing.store(before), await browsing.store(after)
+    assert await browsing.cases(new, old, differs=True) == "c3 c2"

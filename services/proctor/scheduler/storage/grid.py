@@ -81,19 +81,25 @@ def _cases(request: pb.ListCasesRequest, own: Condition) -> sa.Select[Any, Any]:
 def _paired_cases(
     request: pb.ListCasesRequest, before: Condition, after: Condition, twin: sa.ColumnElement[Any]
 ) -> sa.Select[Any, Any]:
-    passed, nothing = sa.case((column.outcome == OUTCOME_PASSED, 1), else_=0), sa.null()
-    shared = twin, column.question, column.case_number, column.number, _fits(request)
+    figures = sa.case((column.outcome == OUTCOME_PASSED, 1), else_=0), column.score
+    nothing = sa.null(), sa.null()
+
     # Each side fills its own columns. That is faster than asking each row for its side.
+    def side(own: Condition, *values: Any) -> sa.Select[Any]:
+        shared = twin, column.question, column.case_number, column.number, _fits(request)
+        labelled = (each.label(f"c{n}") for n, each in enumerate((*shared, *values)))
+        return sa.select(*labelled).where(own)
+
     rows = sa.union_all(
-        sa.select(*shared, sa.literal(0), passed, column.score, nothing, nothing).where(before),
-        sa.select(*shared, column.went_wrong, nothing, nothing, passed, column.score).where(after),
+        side(before, sa.literal(0), *figures, *nothing),
+        side(after, column.went_wrong, *nothing, *figures),
     ).subquery()
-    twin, question, case_number, number, fits, went_wrong, *figures = rows.c
-    old_rate, old_score, new_rate, new_score = map(sa.func.avg, figures)
+    twin_id, question, case_number, number, fits, went_wrong, *sides = rows.c
+    old_rate, old_score, new_rate, new_score = map(sa.func.avg, sides)
     gaps = sa.func.abs(new_rate - old_rate) > 1e-9, sa.func.abs(new_score - old_score) > 1e-9
     return (
-        sa.select(twin, question)
-        .group_by(question, twin)
+        sa.select(twin_id, question.label("question"))
+        .group_by(question, twin_id)
         .having(sa.func.max(fits) == 1, sa.or_(*gaps) if request.filter.differs else sa.true())
         .order_by(sa.func.max(went_wrong).desc(), sa.func.min(case_number), sa.func.min(number))
         .order_by(question)
