@@ -41,11 +41,15 @@ def checked_address(address: str, option: str) -> str:
     return address
 
 
-def http_address(given: str) -> tuple[str, int]:
-    name, _, port = checked_address(given, "--http").rpartition(":")
-    if given.startswith("unix:"):
-        raise BadInput(f"--http takes HOST:PORT, not '{given}'")
+def host_and_port(address: str, option: str) -> tuple[str, int]:
+    name, _, port = checked_address(address, option).rpartition(":")
+    if address.startswith("unix:"):
+        raise BadInput(f"{option} takes HOST:PORT, not '{address}'")
     return name.strip("[]"), int(port)
+
+
+def has_display() -> bool:
+    return sys.platform != "linux" or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY")))
 
 
 def embedded_settings(run_options: RunOptions) -> Settings:
@@ -53,8 +57,7 @@ def embedded_settings(run_options: RunOptions) -> Settings:
     if server and (sandbox or headed):
         option = "--sandbox" if sandbox else "--headed"
         raise BadInput(f"{option} is for embedded services; a server has its own settings")
-    has_display = os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")
-    if headed and sys.platform == "linux" and not has_display:
+    if headed and not has_display():
         raise BadInput("--headed needs a display, and DISPLAY is not set")
     return Settings(sandbox=sandbox or "local", headed=headed)
 

@@ -10,14 +10,14 @@ from pathlib import Path
 
 import jinja2
 
-from proctor.display import plural, printable
 from proctor.kinds import kind_named
 from proctor.kinds.base import Kind
-from proctor.messages import describe_charge, method_name, outcome_name
+from proctor.messages import describe_charge, method_name
 from proctor.models.documents import parsed
 from proctor.reporter import documents, steps, tables
 from proctor.reporter.charts import Chart, charts
 from proctor.reporter.views import view_of
+from proctor.templating import html_environment
 from proctor.trajectories.calls import describe_arguments
 from proctor.v1.reporter_pb2 import Report
 from proctor.v1.trajectory_pb2 import Trajectory
@@ -118,22 +118,12 @@ def _section(part: str, kind: Kind | None = None, /, **shown: object) -> str:
 
 @functools.cache
 def _environment(kind: Kind | None) -> jinja2.Environment:
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(
-            [_TEMPLATES, *([kind.folder / "templates"] if kind else [])]
-        ),
-        autoescape=True,
-        auto_reload=False,
-        undefined=jinja2.StrictUndefined,
-        finalize=lambda value: printable(value) if type(value) is str else value,
-        trim_blocks=True,
-        lstrip_blocks=True,
+    environment = html_environment(
+        [_TEMPLATES, kind.folder / "templates"] if kind else [_TEMPLATES]
     )
     environment.filters |= {
-        "outcome": outcome_name,
         "method": method_name,
         "text": lambda data: data.decode(errors="replace"),
-        "plural": plural,
         "charge": describe_charge,
         "base64": _base64,
         "diff_lines": _diff_lines,

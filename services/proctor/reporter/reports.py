@@ -87,7 +87,7 @@ class Reports:
         found = await self._memos.stored(run_ids, "scores", RunScores)
         for run_id in (each for each in run_ids if each not in found):
             # One run that is deleted, or whose baseline is lost, must not hide the others' scores.
-            with contextlib.suppress(BadInput, DataLoss, NotFound):
+            with contextlib.suppress(BadInput, DataLoss):
                 run = await self._scheduler.get_run(run_id)
                 if run.id == run_id and run.state != RUN_STATE_RUNNING:
                     own = functools.partial(work, run_id)

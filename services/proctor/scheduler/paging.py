@@ -1,11 +1,13 @@
 """The page size and the position that a listing method was asked for."""
 
+import itertools
+from collections.abc import Iterable
 from typing import Protocol
 
 from proctor.errors import BadInput
 
 MAX_PAGE_SIZE = 1000
-PAGE_BYTES = 3 << 20  # many clients refuse a message over 4 MiB
+_PAGE_BYTES = 3 << 20  # many clients refuse a message over 4 MiB
 
 
 class ListRequest(Protocol):
@@ -20,3 +22,8 @@ def page_of(request: ListRequest) -> tuple[int, int]:
     if request.page_size < 0:
         raise BadInput("the page size cannot be negative", field="page_size")
     return min(request.page_size or 50, MAX_PAGE_SIZE), int(token)
+
+
+def count_fitting(sizes: Iterable[int]) -> int:
+    """Returns how many items of these sizes go on a page. The first always does."""
+    return max(1, sum(total <= _PAGE_BYTES for total in itertools.accumulate(sizes)))

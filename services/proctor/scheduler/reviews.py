@@ -2,7 +2,6 @@
 
 import asyncio
 import functools
-import itertools
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -14,7 +13,7 @@ from proctor.errors import BadInput
 from proctor.kinds import kind_named
 from proctor.rpc.access import caller
 from proctor.rpc.server import Context
-from proctor.scheduler.paging import MAX_PAGE_SIZE, PAGE_BYTES, page_of
+from proctor.scheduler.paging import MAX_PAGE_SIZE, count_fitting, page_of
 from proctor.scheduler.storage import run_index, tables, trial_index
 from proctor.scheduler.storage.database import Database
 from proctor.scheduler.storage.store import Store
@@ -70,8 +69,7 @@ class Reviews(ReviewServiceServicer):
             .offset(offset)
         )
         rows = await self._database.read(lambda connection: connection.execute(query).all())
-        totals = itertools.accumulate(len(row.review) for row in rows[:size])
-        fitting = sum(total <= PAGE_BYTES for total in totals)
+        fitting = count_fitting(len(row.review) for row in rows[:size])
         page = pb.ListReviewsResponse(
             next_page_token=str(offset + fitting) if rows[fitting:] else ""
         )

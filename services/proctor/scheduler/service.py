@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import hashlib
-import itertools
 import time
 from collections.abc import AsyncGenerator, AsyncIterator
 
@@ -14,7 +13,7 @@ from proctor.labels import check_labels
 from proctor.rpc.access import caller
 from proctor.rpc.server import Context
 from proctor.scheduler.dispatch.workers import Workers
-from proctor.scheduler.paging import MAX_PAGE_SIZE, PAGE_BYTES, page_of
+from proctor.scheduler.paging import MAX_PAGE_SIZE, count_fitting, page_of
 from proctor.scheduler.runs import baseline, preflight
 from proctor.scheduler.runs.engine import Engine
 from proctor.scheduler.runs.feeds import Feeds
@@ -144,8 +143,7 @@ class Scheduler(SchedulerServiceServicer):
             raise BadInput(f"name at most {MAX_PAGE_SIZE} trials", field="numbers")
         start = position or request.after_number
         found = await self._store.select_trials(run, request, size + 1, start)
-        totals = itertools.accumulate(trial.ByteSize() for trial in found[:size])
-        fitting = max(1, sum(total <= PAGE_BYTES for total in totals))
+        fitting = count_fitting(trial.ByteSize() for trial in found[:size])
         return pb.ListTrialsResponse(
             trials=found[:fitting],
             next_page_token=str(found[fitting - 1].number) if found[fitting:] else "",

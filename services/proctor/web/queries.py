@@ -24,10 +24,10 @@ def is_on(request: web.Request, name: str) -> bool:
     return text(request, name).lower() not in ("", "0", "false")
 
 
-def number(request: web.Request, name: str, default: int = 0) -> int:
+def number(request: web.Request, name: str) -> int:
     if not re.fullmatch("[0-9]{0,7}", given := text(request, name)):
         raise BadInput(f"'{name}' takes a whole number, not '{one_line(given)}'")
-    return int(given or 0) or default
+    return int(given or 0)
 
 
 async def form(request: web.Request) -> dict[str, str]:

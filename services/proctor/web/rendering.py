@@ -14,10 +14,10 @@ from google.protobuf.timestamp_pb2 import Timestamp
 from yarl import URL
 
 from proctor import labels
-from proctor.display import plural, printable
 from proctor.errors import Denied, ProctorError
-from proctor.messages import describe_score, dollars, outcome_name, percent, state_name
+from proctor.messages import dollars, percent, state_name
 from proctor.rpc.status import calling
+from proctor.templating import html_environment
 from proctor.web.site import CALLER, SERVER, STARTED
 
 T = TypeVar("T")
@@ -92,22 +92,11 @@ def _duration(start: Timestamp, end: Timestamp) -> str:
 
 @functools.cache
 def _environment() -> jinja2.Environment:
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
-        autoescape=True,
-        auto_reload=False,
-        undefined=jinja2.StrictUndefined,
-        finalize=lambda value: printable(value) if type(value) is str else value,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
+    environment = html_environment([Path(__file__).with_name("templates")])
     environment.filters |= {
-        "outcome": outcome_name,
         "state": state_name,
         "dollars": dollars,
-        "plural": plural,
         "score": _score,
-        "agent_score": describe_score,
         "sentence": _sentence,
         "duration": _duration,
         "thousands": "{:,}".format,

@@ -60,7 +60,7 @@ def serve(
     import structlog
 
     from proctor import host
-    from proctor.cli.connection import checked_address, http_address
+    from proctor.cli.connection import checked_address, host_and_port
     from proctor.gateway.egress import Address
     from proctor.metrics import serve as serve_metrics
     from proctor.settings import SERVICES, WORKERS, Settings
@@ -74,7 +74,7 @@ def serve(
     for name in set(hosted) - set(SERVICES):
         raise BadInput(f"there is no service '{name}'; {suggestion(name, SERVICES)}")
     checked_address(listen, "--listen")
-    pages = http_address(http) if http else None
+    pages = host_and_port(http, "--http") if http else None
     settings = Settings(sandbox=sandbox or "local")
     is_private = listen.startswith("unix:") or Address.of(listen).is_loopback
     if not (is_private or settings.has_tokens or allow_unauthenticated):
@@ -87,10 +87,7 @@ def serve(
     if not (is_private or settings.tls.certificate):
         log.warning("there is no TLS, so tokens and results travel as plain text")
     if metrics:
-        name, _, port = checked_address(metrics, "--metrics").rpartition(":")
-        if not port.isdigit():
-            raise BadInput(f"--metrics takes HOST:PORT, not '{metrics}'")
-        log.info("serving metrics", port=serve_metrics(name.strip("[]"), int(port)))
+        log.info("serving metrics", port=serve_metrics(*host_and_port(metrics, "--metrics")))
 
     @contextlib.asynccontextmanager
     async def with_pages(at: tuple[str, int], server: str) -> AsyncIterator[None]:

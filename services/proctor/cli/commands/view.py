@@ -1,6 +1,5 @@
 """`proctor view`"""
 
-import os
 import sys
 from typing import Annotated
 
@@ -35,14 +34,12 @@ def view(
     import webbrowser
 
     from proctor import host
-    from proctor.cli.connection import REPORT_SERVICES, checked_address, http_address
+    from proctor.cli.connection import REPORT_SERVICES, checked_address, has_display, host_and_port
     from proctor.settings import Settings
     from proctor.web import serve_pages
 
-    settings, listen = Settings(), http_address(http)
+    settings, listen = Settings(), host_and_port(http, "--http")
     path = f"/runs/{urllib.parse.quote(run, safe='', errors='replace')}" if run else "/"
-    # Without a display, Python would start a text browser in this terminal.
-    has_display = sys.platform != "linux" or os.getenv("DISPLAY") or os.getenv("WAYLAND_DISPLAY")
 
     async def command() -> int:
         with contextlib.suppress(asyncio.CancelledError):
@@ -57,7 +54,8 @@ def view(
                 )
                 url = site.entrance(path, settings.token)
                 process.print_stderr(f"the pages are at {url} (Ctrl-C stops them)")
-                if has_display and sys.stderr.isatty() and not no_browser:
+                # Without a display, Python would start a text browser in this terminal.
+                if has_display() and sys.stderr.isatty() and not no_browser:
                     await asyncio.to_thread(webbrowser.open, url)
                 await asyncio.Event().wait()
         return process.DONE

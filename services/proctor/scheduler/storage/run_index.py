@@ -6,6 +6,7 @@ import sqlalchemy as sa
 from google.protobuf.timestamp_pb2 import Timestamp
 
 from proctor.display import one_line, printable
+from proctor.labels import COMMIT
 from proctor.scheduler.storage.database import Database
 from proctor.scheduler.storage.tables import run_agents, run_index, run_labels, runs
 from proctor.v1.browse_pb2 import RunFacets
@@ -84,7 +85,7 @@ def matching(wanted: RunFilter) -> Condition:
         found.append(_has(run_agents, run_agents.c.name == one_line(wanted.agent)))
     for key, given in wanted.labels.items():
         value, stored = printable(given), run_labels.c.value
-        start = sa.func.substr(stored, 1, len(value)) if key == "commit" else stored
+        start = sa.func.substr(stored, 1, len(value)) if key == COMMIT else stored
         found.append(_has(run_labels, run_labels.c.key == printable(key), start == value))
     return sa.and_(sa.true(), *found)
 
