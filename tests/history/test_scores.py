@@ -78,3 +78,13 @@ async def test_a_deleted_run_hides_no_other_runs_scores(services):
     await services.client.delete_run(gone.id)
     (scores,) = await services.client.scores([gone.id, kept.id])
     assert (scores.run_id, scores.gate) == (kept.id, OUTCOME_PASSED)
+
+
+async def test_a_large_runs_report_leaves_its_scores_stored(services, reads, monkeypatch):
+    monkeypatch.setattr("proctor.reporter.service._MANY_TRIALS", 1)
+    large, small = await run_suite(services, "large", cases=2), await run_suite(services, "small")
+    for run in large, small:  # the second takes the place of the first in the reporter's memory
+        await services.client.report(run.id)
+    reads.clear()
+    (scores,) = await services.client.scores([large.id])
+    assert (scores.run_id, reads) == (large.id, [])
