@@ -7,7 +7,7 @@ PROVIDER_VARIABLES = (
     *("AZURE_", "AWS_", "CLOUD_ML_"),
 )
 for variable in [
-    name for name in os.environ if name.startswith(("PROCTOR_", "PG", *PROVIDER_VARIABLES))
+    name for name in os.environ if name.startswith(("PROCTOR_", "PG", "OTEL_", *PROVIDER_VARIABLES))
 ]:
     if variable != "PROCTOR_CHROMIUM":
         del os.environ[variable]

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 import grpc
 import structlog
 
+from proctor import tracing
 from proctor.errors import BadInput
 from proctor.rpc.access import Tokens
 from proctor.rpc.accounts import Accounts
@@ -55,6 +56,7 @@ async def hosted(
     """
     settings = _with_service_token(settings, services)
     async with contextlib.AsyncExitStack() as resources, contextlib.AsyncExitStack() as serving:
+        await resources.enter_async_context(tracing.exporting(_service_name(settings, services)))
         server = Server(Tokens(settings))
         private = server.listen(f"unix:{resources.enter_context(private_folder())}/services")
         address = server.listen(address, settings.tls) if address else private
@@ -78,6 +80,11 @@ async def hosted(
             yield address
         finally:
             await host.drain()
+
+
+def _service_name(settings: Settings, services: Collection[str]) -> str:
+    is_whole = settings.embedded or set(services) == set(SERVICES)
+    return "proctor" if is_whole else "-".join(["proctor", *services])
 
 
 def _with_service_token(settings: Settings, services: Collection[str]) -> Settings:

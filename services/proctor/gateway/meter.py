@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 
 from aiohttp import web
 
+from proctor import tracing
 from proctor.errors import BudgetSpent, Misconfigured, ProctorError
 from proctor.gateway.model_call import ModelCall
 from proctor.gateway.routes import PATHS, find_route
@@ -21,6 +22,7 @@ from proctor.models.replies import Reply
 from proctor.models.reservations import ending_of, reserve_call
 from proctor.models.retries import Outage
 from proctor.models.spend import total
+from proctor.models.tracing import model_span, record_spend
 from proctor.tasks import TaskSet, uninterrupted
 from proctor.trajectories import texts
 from proctor.trajectories.recorder import Recorder
@@ -156,7 +158,10 @@ class Meter:
             return _refusal(
                 400, "send a JSON object, and no background job: it could not be metered"
             )
-        failure = await self._pay_for(call)
+        with model_span(route.provider, call.sent) if route.is_billed else tracing.NO_SPAN as span:
+            failure = await self._pay_for(call)
+            if error := failure or call.late_failure:
+                span.fail(error)
         if call.response is not None:
             return call.response
         if isinstance(failure, BudgetSpent):
@@ -242,6 +247,7 @@ class Meter:
         self.abandoned += earlier
         (self.abandoned if failure or reply.content.error else self.calls).append(last)
         self._on_spend(self.spent_usd)
+        record_spend(tracing.current.get(), last)
         self._record(call, reply.events, total(spends), fault, seconds)
 
     def _record(

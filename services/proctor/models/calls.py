@@ -18,6 +18,7 @@ from proctor.models.replies import Reply
 from proctor.models.reservations import ending_of, reserve_call
 from proctor.models.retries import Outage
 from proctor.models.spend import total
+from proctor.models.tracing import model_span, record_spend
 from proctor.tasks import uninterrupted
 from proctor.v1.model_pb2 import STOP_REASON_UNSPECIFIED, Model, Spend, StopReason
 from proctor_supervisor import awake
@@ -113,18 +114,21 @@ async def complete(
         completion.first_token_seconds = first_token_at and first_token_at - started
         completion.seconds, completion.spend = seconds, await reply.spend(prices)
 
-    try:
-        async with contextlib.AsyncExitStack() as stack:
-            reserving = reserve_call(provider, request.api, request.body, prices)
-            with clock.stopped() if clock else contextlib.nullcontext():
-                reservation = await stack.enter_async_context(reserving)
-            try:
-                await provider.limit.call(attempt)
-                reservation.is_answered = True
-            finally:
-                reservation.spends = [*completion.abandoned, completion.spend]
-    except (TooSlow, Outage, Rejected, BudgetSpent) as error:
-        completion.failure = error
+    with model_span(provider, request.body) as span:
+        try:
+            async with contextlib.AsyncExitStack() as stack:
+                reserving = reserve_call(provider, request.api, request.body, prices)
+                with clock.stopped() if clock else contextlib.nullcontext():
+                    reservation = await stack.enter_async_context(reserving)
+                try:
+                    await provider.limit.call(attempt)
+                    reservation.is_answered = True
+                finally:
+                    reservation.spends = [*completion.abandoned, completion.spend]
+        except (TooSlow, Outage, Rejected, BudgetSpent) as error:
+            completion.failure = error
+            span.fail(error)
+        record_spend(span, completion.spend)
     return completion
 
 

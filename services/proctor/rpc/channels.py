@@ -6,6 +6,7 @@ from typing import Any, cast
 
 import grpc
 
+from proctor import tracing
 from proctor.rpc.access import PROJECT_HEADER, caller
 from proctor.rpc.tls import for_client
 from proctor.settings import Tls
@@ -41,6 +42,8 @@ def open_channel(
         channel = grpc.aio.secure_channel(address, credentials, options)
     else:
         channel = grpc.aio.insecure_channel(address, options)
+    if tracing.is_on():
+        channel = with_headers(channel, lambda: tuple(tracing.current.get().headers().items()))
     return with_headers(channel, lambda: bearer(token)) if token else channel
 
 

@@ -6,6 +6,7 @@ import sys
 
 import structlog
 
+from proctor import tracing
 from proctor.errors import BadInput
 
 _LEVELS = ("debug", "info", "warning", "error", "critical")
@@ -24,6 +25,7 @@ def configure(default_level: str) -> None:
     structlog.configure(
         processors=[
             structlog.contextvars.merge_contextvars,
+            lambda _logger, _method, event: {**event, **tracing.current.get().ids()},
             structlog.processors.add_log_level,
             structlog.processors.TimeStamper(fmt="iso"),
             structlog.processors.format_exc_info,

@@ -1,7 +1,7 @@
 """A gRPC server with reflection, health, tokens, and errors as statuses."""
 
 import contextlib
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from typing import Any
 
 import grpc
@@ -16,6 +16,7 @@ from proctor.rpc.access import PROJECT_HEADER, Caller, Tokens, caller
 from proctor.rpc.channels import SERVER_OPTIONS
 from proctor.rpc.status import to_status
 from proctor.rpc.tls import for_server
+from proctor.rpc.tracing import rpc_span
 from proctor.settings import Tls
 
 Context = grpc.aio.ServicerContext[Any, Any]
@@ -87,7 +88,8 @@ class _Guard(grpc.aio.ServerInterceptor):
             log.info("call refused", method=one_line(method), cause=one_line(str(error)))
             return _refusing(error)
         handler = await continuation(handler_call_details)
-        return _guarded(handler, method, who) if handler and "/proctor." in method else handler
+        is_ours = handler and "/proctor." in method
+        return _guarded(handler, method, who, headers) if is_ours else handler
 
 
 def _refusing(error: Denied) -> "_Handler[Any, Any]":
@@ -97,7 +99,9 @@ def _refusing(error: Denied) -> "_Handler[Any, Any]":
     return grpc.stream_stream_rpc_method_handler(refuse)
 
 
-def _guarded(handler: Any, method: str, who: Caller) -> "_Handler[Any, Any]":
+def _guarded(
+    handler: Any, method: str, who: Caller, headers: Mapping[str, str]
+) -> "_Handler[Any, Any]":
     shape = "_".join(
         "stream" if streams else "unary"
         for streams in (handler.request_streaming, handler.response_streaming)
@@ -107,11 +111,12 @@ def _guarded(handler: Any, method: str, who: Caller) -> "_Handler[Any, Any]":
     async def guarded(request: object, context: Context) -> object:
         caller.set(who)
         try:
-            if not handler.response_streaming:
-                return await behaviour(request, context)
-            async with contextlib.aclosing(behaviour(request, context)) as responses:
-                async for response in responses:
-                    await context.write(response)
+            with rpc_span(method, headers, request):
+                if not handler.response_streaming:
+                    return await behaviour(request, context)
+                async with contextlib.aclosing(behaviour(request, context)) as responses:
+                    async for response in responses:
+                        await context.write(response)
             return None
         except ProctorError as error:
             failure = error

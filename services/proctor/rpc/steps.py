@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 import structlog
 
+from proctor import tracing
 from proctor.errors import Aborted, BadInput, Full, ProctorError, Unavailable
 from proctor.rpc.accounts import Accounts
 from proctor.rpc.slots import FairSlots
@@ -36,6 +37,7 @@ class _Step:
     # Each listener has a queue of events. None means that the step has ended.
     listeners: list[asyncio.Queue[_Event | None]] = field(default_factory=list)
     delivered: bool = False
+    span: tracing.Span = tracing.NO_SPAN
     expiry: asyncio.TimerHandle | None = None
 
     def publish(self, event: _Event | None) -> None:
@@ -82,7 +84,10 @@ class Steps:
         `report_live`.
         """
         respond: Callable[..., T] = response
-        step = self._find(step_id) or self._start_long(step_id, work)
+        if step := self._find(step_id):
+            tracing.current.get().link(step.span)  # which may be in a former scheduler's trace
+        else:
+            step = self._start_long(step_id, work)
         events: asyncio.Queue[_Event | None] = asyncio.Queue()
         step.listeners.append(events)
         with self._attached(step_id, step), contextlib.ExitStack() as stack:
@@ -110,7 +115,7 @@ class Steps:
 
         Returns a function that detaches the caller before the result is delivered.
         """
-        key, step = _key(step_id), self._find(step_id) or self._start(step_id, work())
+        key, step = _key(step_id), self._find(step_id) or self._start_short(step_id, work)
         self._add_caller(step_id, step)
 
         def end(_: object) -> None:
@@ -177,11 +182,12 @@ class Steps:
         async def run() -> Any:
             structlog.contextvars.bind_contextvars(**_ids(step_id))
             _current.set(step)
-            log.info("step started")
-            try:
-                return await work()
-            finally:
-                log.info("step ended")
+            with _span(step_id) as step.span:
+                log.info("step started")
+                try:
+                    return step.span.result(await work())
+                finally:
+                    log.info("step ended")
 
         def end(_: object) -> None:
             self._slots.release(step_id.run_id)
@@ -191,6 +197,9 @@ class Steps:
         step.charge = Charge(start_id=secrets.token_hex(8))
         step.task.add_done_callback(end)
         return step
+
+    def _start_short(self, step_id: StepId, work: Work[Any]) -> _Step:
+        return self._start(step_id, _traced(step_id, work) if tracing.is_on() else work())
 
     def _start(self, step_id: StepId, job: Coroutine[Any, Any, Any]) -> _Step:
         with self._accounts.paying_for(step_id):
@@ -230,6 +239,22 @@ class Steps:
         if step.expiry:
             step.expiry.cancel()
         step.task.cancel()
+
+
+def _span(step_id: StepId, headers: dict[str, str] | None = None) -> tracing.Span:
+    """A worker's own span of a step. Unlike an RPC's, it lasts when the scheduler has gone."""
+    attributes: tracing.Attributes = {
+        tracing.RUN_ID: step_id.run_id,
+        tracing.TRIAL_NUMBER: step_id.trial,
+        tracing.STEP_NAME: step_id.name,
+    }
+    kind: tracing.Kind = "INTERNAL" if headers is None else "SERVER"
+    return tracing.span("work", attributes, kind, headers)
+
+
+async def _traced(step_id: StepId, work: Work[T]) -> T:
+    with _span(step_id, dict(step_id.trace_headers)) as span:
+        return span.result(await work())
 
 
 def _ids(step_id: StepId) -> dict[str, Any]:

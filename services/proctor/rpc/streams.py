@@ -7,6 +7,7 @@ import itertools
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Coroutine, Sized
 from typing import Any
 
+from proctor import tracing
 from proctor.display import one_line
 from proctor.errors import ProctorError, Unavailable
 from proctor.rpc.status import calling, error_for, reason_of
@@ -116,6 +117,8 @@ class SharedStream:
             self._outbox = _Outbox()
             self._tasks.start(self._exchange(self._outbox))
         request.id = number = next(self._ids)
+        if tracing.is_on():
+            request.step.trace_headers.update(tracing.current.get().headers())
         self._waiting[number] = asyncio.get_running_loop().create_future()
         self._outbox.put(request)
         try:

@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import AsyncIterator, Callable
 from typing import Any
 
-from proctor import metrics
+from proctor import metrics, tracing
 from proctor.display import suggestion
 from proctor.errors import BadInput, NotReady
 from proctor.sandboxes.base import Backend, ReadFolder
@@ -60,9 +60,10 @@ class _BackendWithMetrics:
 
     @contextlib.asynccontextmanager
     async def start(self, **options: Any) -> AsyncIterator[Sandbox]:
+        span = tracing.span("sandbox start", {"proctor.sandbox.backend": self.name})
         async with contextlib.AsyncExitStack() as stack:
             try:
-                with metrics.timing("sandbox_start_seconds", self.name):
+                with metrics.timing("sandbox_start_seconds", self.name), span:
                     sandbox = await stack.enter_async_context(self._inner.start(**options))
             except (SandboxLost, NotReady):
                 metrics.add("sandbox_failed_starts", self.name)

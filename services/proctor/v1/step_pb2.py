@@ -24,29 +24,33 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15proctor/v1/step.proto\x12\nproctor.v1\"]\n\x06StepId\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x12\n\ntry_number\x18\x03 \x01(\x05\x12\r\n\x05trial\x18\x04 \x01(\x05\x12\x12\n\nhas_budget\x18\x05 \x01(\x08\")\n\x0eGetLoadRequest\x12\x17\n\x0fwaiting_run_ids\x18\x01 \x03(\t\";\n\x04Load\x12\x10\n\x08\x63\x61pacity\x18\x01 \x01(\x05\x12\x0f\n\x07running\x18\x02 \x01(\x05\x12\x10\n\x08\x64raining\x18\x03 \x01(\x08\"\"\n\x10ListStepsRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\"6\n\x11ListStepsResponse\x12!\n\x05steps\x18\x01 \x03(\x0b\x32\x12.proctor.v1.StepId\"$\n\x12\x43\x61ncelStepsRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\"\x15\n\x13\x43\x61ncelStepsResponse\",\n\tStepFault\x12\x0f\n\x07message\x18\x01 \x01(\t\x12\x0e\n\x06reason\x18\x02 \x01(\t\"-\n\x06\x43harge\x12\x10\n\x08start_id\x18\x01 \x01(\t\x12\x11\n\tspent_usd\x18\x02 \x01(\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15proctor/v1/step.proto\x12\nproctor.v1\"\xcf\x01\n\x06StepId\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x12\n\ntry_number\x18\x03 \x01(\x05\x12\r\n\x05trial\x18\x04 \x01(\x05\x12\x12\n\nhas_budget\x18\x05 \x01(\x08\x12;\n\rtrace_headers\x18\x06 \x03(\x0b\x32$.proctor.v1.StepId.TraceHeadersEntry\x1a\x33\n\x11TraceHeadersEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\")\n\x0eGetLoadRequest\x12\x17\n\x0fwaiting_run_ids\x18\x01 \x03(\t\";\n\x04Load\x12\x10\n\x08\x63\x61pacity\x18\x01 \x01(\x05\x12\x0f\n\x07running\x18\x02 \x01(\x05\x12\x10\n\x08\x64raining\x18\x03 \x01(\x08\"\"\n\x10ListStepsRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\"6\n\x11ListStepsResponse\x12!\n\x05steps\x18\x01 \x03(\x0b\x32\x12.proctor.v1.StepId\"$\n\x12\x43\x61ncelStepsRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\"\x15\n\x13\x43\x61ncelStepsResponse\",\n\tStepFault\x12\x0f\n\x07message\x18\x01 \x01(\t\x12\x0e\n\x06reason\x18\x02 \x01(\t\"-\n\x06\x43harge\x12\x10\n\x08start_id\x18\x01 \x01(\t\x12\x11\n\tspent_usd\x18\x02 \x01(\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'proctor.v1.step_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_STEPID']._serialized_start=37
-  _globals['_STEPID']._serialized_end=130
-  _globals['_GETLOADREQUEST']._serialized_start=132
-  _globals['_GETLOADREQUEST']._serialized_end=173
-  _globals['_LOAD']._serialized_start=175
-  _globals['_LOAD']._serialized_end=234
-  _globals['_LISTSTEPSREQUEST']._serialized_start=236
-  _globals['_LISTSTEPSREQUEST']._serialized_end=270
-  _globals['_LISTSTEPSRESPONSE']._serialized_start=272
-  _globals['_LISTSTEPSRESPONSE']._serialized_end=326
-  _globals['_CANCELSTEPSREQUEST']._serialized_start=328
-  _globals['_CANCELSTEPSREQUEST']._serialized_end=364
-  _globals['_CANCELSTEPSRESPONSE']._serialized_start=366
-  _globals['_CANCELSTEPSRESPONSE']._serialized_end=387
-  _globals['_STEPFAULT']._serialized_start=389
-  _globals['_STEPFAULT']._serialized_end=433
-  _globals['_CHARGE']._serialized_start=435
-  _globals['_CHARGE']._serialized_end=480
+  _globals['_STEPID_TRACEHEADERSENTRY']._loaded_options = None
+  _globals['_STEPID_TRACEHEADERSENTRY']._serialized_options = b'8\001'
+  _globals['_STEPID']._serialized_start=38
+  _globals['_STEPID']._serialized_end=245
+  _globals['_STEPID_TRACEHEADERSENTRY']._serialized_start=194
+  _globals['_STEPID_TRACEHEADERSENTRY']._serialized_end=245
+  _globals['_GETLOADREQUEST']._serialized_start=247
+  _globals['_GETLOADREQUEST']._serialized_end=288
+  _globals['_LOAD']._serialized_start=290
+  _globals['_LOAD']._serialized_end=349
+  _globals['_LISTSTEPSREQUEST']._serialized_start=351
+  _globals['_LISTSTEPSREQUEST']._serialized_end=385
+  _globals['_LISTSTEPSRESPONSE']._serialized_start=387
+  _globals['_LISTSTEPSRESPONSE']._serialized_end=441
+  _globals['_CANCELSTEPSREQUEST']._serialized_start=443
+  _globals['_CANCELSTEPSREQUEST']._serialized_end=479
+  _globals['_CANCELSTEPSRESPONSE']._serialized_start=481
+  _globals['_CANCELSTEPSRESPONSE']._serialized_end=502
+  _globals['_STEPFAULT']._serialized_start=504
+  _globals['_STEPFAULT']._serialized_end=548
+  _globals['_CHARGE']._serialized_start=550
+  _globals['_CHARGE']._serialized_end=595
 # @@protoc_insertion_point(module_scope)

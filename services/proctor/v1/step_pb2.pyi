@@ -29,11 +29,32 @@ class StepId(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class TraceHeadersEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     RUN_ID_FIELD_NUMBER: _builtins.int
     NAME_FIELD_NUMBER: _builtins.int
     TRY_NUMBER_FIELD_NUMBER: _builtins.int
     TRIAL_FIELD_NUMBER: _builtins.int
     HAS_BUDGET_FIELD_NUMBER: _builtins.int
+    TRACE_HEADERS_FIELD_NUMBER: _builtins.int
     run_id: _builtins.str
     """The run."""
     name: _builtins.str
@@ -44,6 +65,12 @@ class StepId(_message.Message):
     """The number of its trial, for the logs."""
     has_budget: _builtins.bool
     """The run has a budget, so each model call must first be reserved with AccountService."""
+    @_builtins.property
+    def trace_headers(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """The W3C trace headers, such as `traceparent`, of a short step. The steps on a shared stream
+        belong to different traces. Empty unless traces are on.
+        """
+
     def __init__(
         self,
         *,
@@ -52,10 +79,11 @@ class StepId(_message.Message):
         try_number: _builtins.int = ...,
         trial: _builtins.int = ...,
         has_budget: _builtins.bool = ...,
+        trace_headers: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["has_budget", b"has_budget", "name", b"name", "run_id", b"run_id", "trial", b"trial", "try_number", b"try_number"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["has_budget", b"has_budget", "name", b"name", "run_id", b"run_id", "trace_headers", b"trace_headers", "trial", b"trial", "try_number", b"try_number"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -8,6 +8,7 @@ from typing import Any, Protocol, TypeVar
 
 import structlog
 
+from proctor import tracing
 from proctor.errors import (
     BadInput,
     BudgetSpent,
@@ -122,7 +123,7 @@ class Calls:
         while True:
             request.step.try_number += 1
             try:
-                with _not_ready_as_misconfigured():
+                with _not_ready_as_misconfigured(), tracing.step_try(request.step.try_number):
                     found: CheckResults = await self._follow(
                         self._runners, "RunChecks", request, ledger
                     )
@@ -141,7 +142,8 @@ class Calls:
 
     async def score_trial(self, method: str, request: TrialRequest) -> Trial:
         """Calls a method of ScorerService that fills in the request's trial."""
-        return await self._by_any_scorer(method, request, request.trial)
+        with tracing.step("score", f"trial-{request.trial.number}/score") as span:
+            return span.result(await self._by_any_scorer(method, request, request.trial))
 
     async def aclose(self) -> None:
         await together(placement.aclose() for placement in self._placements)
@@ -194,9 +196,10 @@ class Calls:
         return await self._score(lambda: ask_any(self._workers.scorers, method, request), unscored)
 
     async def _score(self, call: Callable[[], Awaitable[Scored]], unscored: Scored) -> Scored:
-        for _ in range(TRIES):
+        for number in range(1, TRIES + 1):
             try:
-                return await retry_unavailable(call, self._retry_seconds)
+                with tracing.step_try(number) as span:
+                    return span.result(await retry_unavailable(call, self._retry_seconds))
             except (Misconfigured, NoSpace):
                 raise
             except ProctorError as error:
@@ -235,7 +238,8 @@ async def _with_tries(
     for number in range(1, TRIES + 1):
         request.step.try_number, ledger.latest_start = number, ""
         try:
-            result: Retried = await call()
+            with tracing.step_try(number) as span:
+                result: Retried = span.result(await call())
         except (BudgetSpent, Misconfigured, NoSpace):
             raise
         except ProctorError as error:

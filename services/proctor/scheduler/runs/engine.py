@@ -6,7 +6,7 @@ from collections.abc import Generator
 
 import structlog
 
-from proctor import metrics
+from proctor import metrics, tracing
 from proctor.errors import (
     Aborted,
     BudgetSpent,
@@ -106,8 +106,9 @@ class Engine:
     async def _own(self, lease: Lease, draft: Draft | None) -> None:
         structlog.contextvars.bind_contextvars(run=lease.run_id)
         try:
-            with metrics.counting("runs_owned"):
+            with metrics.counting("runs_owned"), tracing.run(lease.run_id, lease.epoch) as span:
                 state, reason = await self._outcome(lease, draft)
+                span.run_ended(state)
             if state != RUN_STATE_COMPLETED:
                 await self._workers.cancel(lease.run_id)
             await self._store.end(lease, state, reason)
@@ -195,7 +196,8 @@ class Engine:
                 for trial in waiting:
                     structlog.contextvars.bind_contextvars(trial=trial.number)
                     async with journal.budget.admitting(trial.agent, pipeline.trial_usd):
-                        await journal.finish(result := await result_of(trial))
+                        with tracing.trial(run.id, trial) as span:
+                            await journal.finish(result := span.result(await result_of(trial)))
                         if spec.budget_usd and _has_unscored(result):
                             journal.budget.is_refused |= await self._accounts.is_empty(run.id)
             except BudgetSpent:

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import TypeVar
 
-from proctor import metrics
+from proctor import metrics, tracing
 from proctor.errors import BudgetSpent
 from proctor.kinds import kind_named
 from proctor.kinds.base import Kind
@@ -104,15 +104,15 @@ class Journal:
         name = f"{subject.path}/checks"
         request.step.CopyFrom(self.calls.step_id(name, subject.trial))
         ledger = self._ledger(subject, "checks", name, {})
-        with metrics.timing("step_seconds", "checks"):
+        with metrics.timing("step_seconds", "checks"), tracing.step("checks", name):
             return await self.calls.run_checks(request, ledger)
 
     async def score_answer(self, request: ScoreAnswerRequest) -> Trial:
         """Scores an answer. No step is recorded: the trial is stored, and verdicts are cached."""
         name = f"trial-{request.trial.number}{recheck_path(request.trial)}/score"
         request.step.CopyFrom(self.calls.step_id(name, request.trial.number))
-        with metrics.timing("step_seconds", "score"):
-            return await self.calls.score_answer(request)
+        with metrics.timing("step_seconds", "score"), tracing.step("score", name) as span:
+            return span.result(await self.calls.score_answer(request))
 
     async def run_agent(self, subject: Subject, request: RunAgentRequest) -> AgentResult:
         async def call(ledger: StepLedger) -> AgentResult:
@@ -228,8 +228,8 @@ class Journal:
         if self.has(name) and (recorded := await self._store.step(self.run.id, name)) is not None:
             return result_type.FromString(recorded)
         ledger = self._ledger(subject, kind, name, self._charges.pop(name, {}))
-        with metrics.timing("step_seconds", kind):
-            result = await work(ledger)
+        with metrics.timing("step_seconds", kind), tracing.step(kind, name) as span:
+            result = span.result(await work(ledger))
         record = Record([to_event(result)] if to_event else [], steps={name: result})
         if isinstance(result, AgentResult | Answer | TestReport | TaskRun):
             record.spent_usd = max(0, known_cost_of(result) - ledger.total)
