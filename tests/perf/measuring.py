@@ -62,17 +62,22 @@ def environment(folder, port, delay_ms=0):
     return kept | own | {"PROCTOR_HOME": f"{folder}/home", "XDG_DATA_HOME": str(folder)}
 
 
-def write_cases(folder, count):
+def write_cases(folder, count, is_realistic=False):
+    """A realistic case has a question of 2 kB, gets an answer of 4 kB, and needs a judge."""
+    story = " I ordered a tent and two sleeping bags last month." * 40 if is_realistic else ""
+    header, criterion = (",expected_judge", ",It gives the time limit") if is_realistic else ("", "")
     rows = (
-        f"What does customer {number} want to know about returns?,Hello\n"
+        f"What does customer {number} want to know about returns?{story},Hello{criterion}\n"
         for number in range(count)
     )
-    Path(folder, "cases.csv").write_text("input,expected\n" + "".join(rows))
+    Path(folder, "cases.csv").write_text(f"input,expected{header}\n" + "".join(rows))
 
 
-def run(name, count, port, delay_ms=0, options=()):
+def run(name, count, port, delay_ms=0, options=(), is_realistic=False):
+    if is_realistic and name == "Proctor":
+        options = *options, "--judge", "openai:gpt-6-luna"
     with tempfile.TemporaryDirectory() as folder:
-        write_cases(folder, count)
+        write_cases(folder, count, is_realistic)
         variables = environment(folder, port, delay_ms)
         cost = cost_of([*HARNESSES[name], *options], folder, variables)
         passed, cost.p50, cost.p95 = _figures(name, cost.output, variables)

@@ -7,6 +7,7 @@ import json
 import re
 import string
 import weakref
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from importlib import resources
 from typing import Any
@@ -21,10 +22,8 @@ from proctor.models.prices import Prices
 from proctor.models.providers import Providers, chat
 from proctor.models.providers.failures import OptionRefused, Rejected
 from proctor.models.providers.provider import Provider
-from proctor.rpc.retrying import retry_unavailable
-from proctor.rpc.status import calling
-from proctor.v1.cache_pb2 import GetVerdictRequest, PutVerdictRequest, Verdict
-from proctor.v1.cache_pb2_grpc import CacheServiceStub
+from proctor.scorer.verdicts import VerdictCache
+from proctor.v1.cache_pb2 import Verdict
 from proctor.v1.model_pb2 import STOP_REASON_CUT_OFF, Model, Spend
 from proctor.v1.preflight_pb2 import CheckModelRequest, ModelCheck
 from proctor.v1.suite_pb2 import Question
@@ -63,8 +62,7 @@ class Judge:
     def __init__(
         self, providers: Providers, channel: grpc.aio.Channel, retry_seconds: float
     ) -> None:
-        self._providers, self._cache = providers, CacheServiceStub(channel)
-        self._retry_seconds = retry_seconds
+        self._providers, self._cache = providers, VerdictCache(channel, retry_seconds)
         self._deciding: weakref.WeakValueDictionary[str, asyncio.Lock] = (
             weakref.WeakValueDictionary()
         )
@@ -89,7 +87,7 @@ class Judge:
         provider = self._providers[model.provider]
         prompt = _prompt(criterion, question, answer, evidence, context, actions)
         limits = *_TOKEN_LIMITS, _LAST_TOKEN_LIMIT
-        requests = [_request(provider, model, prompt, limit) for limit in limits]
+        requests = (_request(provider, model, prompt, limit) for limit in limits)
         key = _cache_key(provider, model, prompt)
         # Repeats often give the same answer at once. With the lock, all but the first hit the
         # cache.
@@ -106,11 +104,10 @@ class Judge:
         return judgement
 
     async def _decide(
-        self, key: str, requests: list[Request], answer: str, prices: Prices
+        self, key: str, requests: Iterable[Request], answer: str, prices: Prices
     ) -> Judgement:
-        known = await self._ask_cache(self._cache.GetVerdict, GetVerdictRequest(key=key))
-        if known.HasField("verdict"):
-            return Judgement(known.verdict)
+        if known := await self._cache.exchange(key):
+            return Judgement(known)
         judgement = Judgement()
         for tries, request in enumerate(requests, start=1):
             done = await _ask(request, prices, _TIMEOUT_SECONDS)
@@ -122,25 +119,18 @@ class Judge:
                 judgement.may_be_the_answer = is_rejected and not is_option
                 break
             try:
-                found = PutVerdictRequest(key=key, verdict=_read(done, answer))
+                found = _read(done, answer)
             except ValueError as error:
                 judgement.failure = f"the judge gave no verdict in {tries} tries: {error}"
                 judgement.may_be_the_answer = True
             else:
-                judgement.verdict = await self._ask_cache(self._cache.PutVerdict, found)
+                judgement.verdict = await self._cache.exchange(key, found)
                 judgement.may_be_the_answer = False
                 break
             needs_room = done.stop_reason == STOP_REASON_CUT_OFF and request.own_limit
             if tries == len(_TOKEN_LIMITS) and not needs_room:
                 break
         return judgement
-
-    async def _ask_cache(self, method: Any, request: Any) -> Any:
-        async def call() -> Any:
-            with calling("the scheduler"):
-                return await method(request)
-
-        return await retry_unavailable(call, self._retry_seconds)
 
 
 async def check_judge_model(request: CheckModelRequest, providers: Providers) -> ModelCheck:

@@ -24,13 +24,15 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16proctor/v1/cache.proto\x12\nproctor.v1\"(\n\x07Verdict\x12\r\n\x05holds\x18\x01 \x01(\x08\x12\x0e\n\x06reason\x18\x02 \x01(\t\" \n\x11GetVerdictRequest\x12\x0b\n\x03key\x18\x01 \x01(\t\":\n\x12GetVerdictResponse\x12$\n\x07verdict\x18\x01 \x01(\x0b\x32\x13.proctor.v1.Verdict\"F\n\x11PutVerdictRequest\x12\x0b\n\x03key\x18\x01 \x01(\t\x12$\n\x07verdict\x18\x02 \x01(\x0b\x32\x13.proctor.v1.Verdict\"2\n\x0fGetMemosRequest\x12\x1f\n\x05memos\x18\x01 \x03(\x0b\x32\x10.proctor.v1.Memo\"3\n\x10GetMemosResponse\x12\x1f\n\x05memos\x18\x01 \x03(\x0b\x32\x10.proctor.v1.Memo\"2\n\x0fPutMemosRequest\x12\x1f\n\x05memos\x18\x01 \x03(\x0b\x32\x10.proctor.v1.Memo\"D\n\x04Memo\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x0f\n\x07\x65\x64ition\x18\x03 \x01(\t\x12\r\n\x05value\x18\x04 \x01(\x0c\"\x12\n\x10PutMemosResponse2\xab\x02\n\x0c\x43\x61\x63heService\x12K\n\nGetVerdict\x12\x1d.proctor.v1.GetVerdictRequest\x1a\x1e.proctor.v1.GetVerdictResponse\x12@\n\nPutVerdict\x12\x1d.proctor.v1.PutVerdictRequest\x1a\x13.proctor.v1.Verdict\x12\x45\n\x08GetMemos\x12\x1b.proctor.v1.GetMemosRequest\x1a\x1c.proctor.v1.GetMemosResponse\x12\x45\n\x08PutMemos\x12\x1b.proctor.v1.PutMemosRequest\x1a\x1c.proctor.v1.PutMemosResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16proctor/v1/cache.proto\x12\nproctor.v1\"(\n\x07Verdict\x12\r\n\x05holds\x18\x01 \x01(\x08\x12\x0e\n\x06reason\x18\x02 \x01(\t\" \n\x11GetVerdictRequest\x12\x0b\n\x03key\x18\x01 \x01(\t\":\n\x12GetVerdictResponse\x12$\n\x07verdict\x18\x01 \x01(\x0b\x32\x13.proctor.v1.Verdict\"F\n\x11PutVerdictRequest\x12\x0b\n\x03key\x18\x01 \x01(\t\x12$\n\x07verdict\x18\x02 \x01(\x0b\x32\x13.proctor.v1.Verdict\"I\n\x17\x45xchangeVerdictsRequest\x12.\n\x07\x65ntries\x18\x01 \x03(\x0b\x32\x1d.proctor.v1.PutVerdictRequest\"\xa6\x01\n\x18\x45xchangeVerdictsResponse\x12\x44\n\x08verdicts\x18\x01 \x03(\x0b\x32\x32.proctor.v1.ExchangeVerdictsResponse.VerdictsEntry\x1a\x44\n\rVerdictsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\"\n\x05value\x18\x02 \x01(\x0b\x32\x13.proctor.v1.Verdict:\x02\x38\x01\"2\n\x0fGetMemosRequest\x12\x1f\n\x05memos\x18\x01 \x03(\x0b\x32\x10.proctor.v1.Memo\"3\n\x10GetMemosResponse\x12\x1f\n\x05memos\x18\x01 \x03(\x0b\x32\x10.proctor.v1.Memo\"2\n\x0fPutMemosRequest\x12\x1f\n\x05memos\x18\x01 \x03(\x0b\x32\x10.proctor.v1.Memo\"D\n\x04Memo\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x0f\n\x07\x65\x64ition\x18\x03 \x01(\t\x12\r\n\x05value\x18\x04 \x01(\x0c\"\x12\n\x10PutMemosResponse2\x8a\x03\n\x0c\x43\x61\x63heService\x12K\n\nGetVerdict\x12\x1d.proctor.v1.GetVerdictRequest\x1a\x1e.proctor.v1.GetVerdictResponse\x12@\n\nPutVerdict\x12\x1d.proctor.v1.PutVerdictRequest\x1a\x13.proctor.v1.Verdict\x12]\n\x10\x45xchangeVerdicts\x12#.proctor.v1.ExchangeVerdictsRequest\x1a$.proctor.v1.ExchangeVerdictsResponse\x12\x45\n\x08GetMemos\x12\x1b.proctor.v1.GetMemosRequest\x1a\x1c.proctor.v1.GetMemosResponse\x12\x45\n\x08PutMemos\x12\x1b.proctor.v1.PutMemosRequest\x1a\x1c.proctor.v1.PutMemosResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'proctor.v1.cache_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
+  _globals['_EXCHANGEVERDICTSRESPONSE_VERDICTSENTRY']._loaded_options = None
+  _globals['_EXCHANGEVERDICTSRESPONSE_VERDICTSENTRY']._serialized_options = b'8\001'
   _globals['_VERDICT']._serialized_start=38
   _globals['_VERDICT']._serialized_end=78
   _globals['_GETVERDICTREQUEST']._serialized_start=80
@@ -39,16 +41,22 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_GETVERDICTRESPONSE']._serialized_end=172
   _globals['_PUTVERDICTREQUEST']._serialized_start=174
   _globals['_PUTVERDICTREQUEST']._serialized_end=244
-  _globals['_GETMEMOSREQUEST']._serialized_start=246
-  _globals['_GETMEMOSREQUEST']._serialized_end=296
-  _globals['_GETMEMOSRESPONSE']._serialized_start=298
-  _globals['_GETMEMOSRESPONSE']._serialized_end=349
-  _globals['_PUTMEMOSREQUEST']._serialized_start=351
-  _globals['_PUTMEMOSREQUEST']._serialized_end=401
-  _globals['_MEMO']._serialized_start=403
-  _globals['_MEMO']._serialized_end=471
-  _globals['_PUTMEMOSRESPONSE']._serialized_start=473
-  _globals['_PUTMEMOSRESPONSE']._serialized_end=491
-  _globals['_CACHESERVICE']._serialized_start=494
-  _globals['_CACHESERVICE']._serialized_end=793
+  _globals['_EXCHANGEVERDICTSREQUEST']._serialized_start=246
+  _globals['_EXCHANGEVERDICTSREQUEST']._serialized_end=319
+  _globals['_EXCHANGEVERDICTSRESPONSE']._serialized_start=322
+  _globals['_EXCHANGEVERDICTSRESPONSE']._serialized_end=488
+  _globals['_EXCHANGEVERDICTSRESPONSE_VERDICTSENTRY']._serialized_start=420
+  _globals['_EXCHANGEVERDICTSRESPONSE_VERDICTSENTRY']._serialized_end=488
+  _globals['_GETMEMOSREQUEST']._serialized_start=490
+  _globals['_GETMEMOSREQUEST']._serialized_end=540
+  _globals['_GETMEMOSRESPONSE']._serialized_start=542
+  _globals['_GETMEMOSRESPONSE']._serialized_end=593
+  _globals['_PUTMEMOSREQUEST']._serialized_start=595
+  _globals['_PUTMEMOSREQUEST']._serialized_end=645
+  _globals['_MEMO']._serialized_start=647
+  _globals['_MEMO']._serialized_end=715
+  _globals['_PUTMEMOSRESPONSE']._serialized_start=717
+  _globals['_PUTMEMOSRESPONSE']._serialized_end=735
+  _globals['_CACHESERVICE']._serialized_start=738
+  _globals['_CACHESERVICE']._serialized_end=1132
 # @@protoc_insertion_point(module_scope)

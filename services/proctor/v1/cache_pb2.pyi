@@ -119,6 +119,75 @@ class PutVerdictRequest(_message.Message):
 Global___PutVerdictRequest: _TypeAlias = PutVerdictRequest  # noqa: Y015
 
 @_typing.final
+class ExchangeVerdictsRequest(_message.Message):
+    """The request of ExchangeVerdicts."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ENTRIES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def entries(self) -> _containers.RepeatedCompositeFieldContainer[Global___PutVerdictRequest]:
+        """An entry without a verdict only asks for the stored one."""
+
+    def __init__(
+        self,
+        *,
+        entries: _abc.Iterable[Global___PutVerdictRequest] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["entries", b"entries"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ExchangeVerdictsRequest: _TypeAlias = ExchangeVerdictsRequest  # noqa: Y015
+
+@_typing.final
+class ExchangeVerdictsResponse(_message.Message):
+    """The response of ExchangeVerdicts."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class VerdictsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        @_builtins.property
+        def value(self) -> Global___Verdict: ...
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: Global___Verdict | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["value", b"value"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    VERDICTS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def verdicts(self) -> _containers.MessageMap[_builtins.str, Global___Verdict]:
+        """By key, the stored verdict of each entry that has one."""
+
+    def __init__(
+        self,
+        *,
+        verdicts: _abc.Mapping[_builtins.str, Global___Verdict] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["verdicts", b"verdicts"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ExchangeVerdictsResponse: _TypeAlias = ExchangeVerdictsResponse  # noqa: Y015
+
+@_typing.final
 class GetMemosRequest(_message.Message):
     """The request of GetMemos."""
 

@@ -46,6 +46,11 @@ class CacheServiceStub:
                 request_serializer=proctor_dot_v1_dot_cache__pb2.PutVerdictRequest.SerializeToString,
                 response_deserializer=proctor_dot_v1_dot_cache__pb2.Verdict.FromString,
                 _registered_method=True)
+        self.ExchangeVerdicts = channel.unary_unary(
+                '/proctor.v1.CacheService/ExchangeVerdicts',
+                request_serializer=proctor_dot_v1_dot_cache__pb2.ExchangeVerdictsRequest.SerializeToString,
+                response_deserializer=proctor_dot_v1_dot_cache__pb2.ExchangeVerdictsResponse.FromString,
+                _registered_method=True)
         self.GetMemos = channel.unary_unary(
                 '/proctor.v1.CacheService/GetMemos',
                 request_serializer=proctor_dot_v1_dot_cache__pb2.GetMemosRequest.SerializeToString,
@@ -77,6 +82,13 @@ class CacheServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ExchangeVerdicts(self, request, context):
+        """Does the work of many GetVerdict and PutVerdict calls, in one transaction.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def GetMemos(self, request, context):
         """Returns those of the memos that are stored.
         """
@@ -103,6 +115,11 @@ def add_CacheServiceServicer_to_server(servicer, server):
                     servicer.PutVerdict,
                     request_deserializer=proctor_dot_v1_dot_cache__pb2.PutVerdictRequest.FromString,
                     response_serializer=proctor_dot_v1_dot_cache__pb2.Verdict.SerializeToString,
+            ),
+            'ExchangeVerdicts': grpc.unary_unary_rpc_method_handler(
+                    servicer.ExchangeVerdicts,
+                    request_deserializer=proctor_dot_v1_dot_cache__pb2.ExchangeVerdictsRequest.FromString,
+                    response_serializer=proctor_dot_v1_dot_cache__pb2.ExchangeVerdictsResponse.SerializeToString,
             ),
             'GetMemos': grpc.unary_unary_rpc_method_handler(
                     servicer.GetMemos,
@@ -171,6 +188,33 @@ class CacheService:
             '/proctor.v1.CacheService/PutVerdict',
             proctor_dot_v1_dot_cache__pb2.PutVerdictRequest.SerializeToString,
             proctor_dot_v1_dot_cache__pb2.Verdict.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ExchangeVerdicts(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/proctor.v1.CacheService/ExchangeVerdicts',
+            proctor_dot_v1_dot_cache__pb2.ExchangeVerdictsRequest.SerializeToString,
+            proctor_dot_v1_dot_cache__pb2.ExchangeVerdictsResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -22,6 +22,8 @@ class CacheServiceStub:
     """Returns the verdict for a key, if there is one."""
     PutVerdict: _aio.UnaryUnaryMultiCallable[_cache_pb2.PutVerdictRequest, _cache_pb2.Verdict]
     """Stores a verdict, unless the key already has one. Returns the stored verdict."""
+    ExchangeVerdicts: _aio.UnaryUnaryMultiCallable[_cache_pb2.ExchangeVerdictsRequest, _cache_pb2.ExchangeVerdictsResponse]
+    """Does the work of many GetVerdict and PutVerdict calls, in one transaction."""
     GetMemos: _aio.UnaryUnaryMultiCallable[_cache_pb2.GetMemosRequest, _cache_pb2.GetMemosResponse]
     """Returns those of the memos that are stored."""
     PutMemos: _aio.UnaryUnaryMultiCallable[_cache_pb2.PutMemosRequest, _cache_pb2.PutMemosResponse]
@@ -47,6 +49,14 @@ class CacheServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _aio.ServicerContext[_cache_pb2.PutVerdictRequest, _abc.Awaitable[_cache_pb2.Verdict]],
     ) -> _abc.Awaitable[_cache_pb2.Verdict]:
         """Stores a verdict, unless the key already has one. Returns the stored verdict."""
+
+    @_abc_1.abstractmethod
+    def ExchangeVerdicts(
+        self,
+        request: _cache_pb2.ExchangeVerdictsRequest,
+        context: _aio.ServicerContext[_cache_pb2.ExchangeVerdictsRequest, _abc.Awaitable[_cache_pb2.ExchangeVerdictsResponse]],
+    ) -> _abc.Awaitable[_cache_pb2.ExchangeVerdictsResponse]:
+        """Does the work of many GetVerdict and PutVerdict calls, in one transaction."""
 
     @_abc_1.abstractmethod
     def GetMemos(

@@ -73,7 +73,7 @@ class Provider:
             raise Misconfigured(f"{self.name} does not speak {' or '.join(among)}")
         if model.api in usable:
             return APIS[model.api]
-        if self.endpoint.is_api_open and chat.has_own_options(parsed(model.options_json) or {}):
+        if self.endpoint.is_api_open and chat.has_own_options(_options_of(model)):
             return chat
         return APIS[usable[0]]
 
@@ -166,6 +166,10 @@ class Provider:
         if self.endpoint.cloud_client and isinstance(error.__cause__ or error, ImportError):
             cause = f"it needs more packages. Run: pip install 'anthropic[{self.name}]'"
         return Misconfigured(f"cannot sign in to {self.name}: {cause}")
+
+
+def _options_of(model: Model) -> Json:
+    return parsed(model.options_json or "{}") or {}
 
 
 async def chunks(response: "httpx2.Response") -> AsyncIterator[bytes | None]:

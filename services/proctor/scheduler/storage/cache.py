@@ -1,5 +1,7 @@
 """CacheService."""
 
+from collections.abc import Sequence
+
 import sqlalchemy as sa
 
 from proctor.rpc.access import caller
@@ -18,21 +20,17 @@ class Cache(CacheServiceServicer):
     async def GetVerdict(
         self, request: pb.GetVerdictRequest, context: Context
     ) -> pb.GetVerdictResponse:
-        check_key(request.key, "key")
-        found = await self._database.read(lambda connection: _stored(connection, request.key))
-        return pb.GetVerdictResponse(verdict=found)
+        stored = await self._exchange([pb.PutVerdictRequest(key=request.key)])
+        return pb.GetVerdictResponse(verdict=stored.get(request.key))
 
     async def PutVerdict(self, request: pb.PutVerdictRequest, context: Context) -> pb.Verdict:
-        check_key(request.key, "key")
+        request.verdict.SetInParent()
+        return (await self._exchange([request]))[request.key]
 
-        def work(connection: sa.Connection) -> pb.Verdict:
-            if (earlier := _stored(connection, request.key)) is not None:
-                return earlier
-            row = {"key": request.key, "verdict": request.verdict.SerializeToString()}
-            connection.execute(verdicts.insert(), row)
-            return request.verdict
-
-        return await self._database.write(work)
+    async def ExchangeVerdicts(
+        self, request: pb.ExchangeVerdictsRequest, context: Context
+    ) -> pb.ExchangeVerdictsResponse:
+        return pb.ExchangeVerdictsResponse(verdicts=await self._exchange(request.entries))
 
     async def GetMemos(self, request: pb.GetMemosRequest, context: Context) -> pb.GetMemosResponse:
         wanted = {(memo.run_id, memo.name, memo.edition) for memo in request.memos}
@@ -62,7 +60,19 @@ class Cache(CacheServiceServicer):
         await self._database.write(work)
         return pb.PutMemosResponse()
 
+    async def _exchange(self, entries: Sequence[pb.PutVerdictRequest]) -> dict[str, pb.Verdict]:
+        keys = [entry.key for entry in entries]
+        for key in keys:
+            check_key(key, "key")
+        offered = {each.key: each.verdict for each in entries if each.HasField("verdict")}
 
-def _stored(connection: sa.Connection, key: str) -> pb.Verdict | None:
-    data = connection.scalar(sa.select(verdicts.c.verdict).where(verdicts.c.key == key))
-    return None if data is None else pb.Verdict.FromString(data)
+        def work(connection: sa.Connection) -> dict[str, pb.Verdict]:
+            rows = connection.execute(verdicts.select().where(verdicts.c.key.in_(keys)))
+            stored = {row.key: pb.Verdict.FromString(row.verdict) for row in rows}
+            # Sorted, so that two replicas that insert the same keys cannot deadlock.
+            if new := sorted(offered.keys() - stored.keys()):
+                added = [{"key": key, "verdict": offered[key].SerializeToString()} for key in new]
+                connection.execute(verdicts.insert(), added)
+            return offered | stored
+
+        return await (self._database.write if offered else self._database.read)(work)

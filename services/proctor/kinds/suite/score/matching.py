@@ -25,16 +25,16 @@ _OUTSIDE, _START, _INSIDE = range(3)
 
 
 def contains(answer: str, wanted: str, match_case: bool = False) -> bool:
-    forms = [plain.without_markup(answer)]
+    def is_in(form: str) -> bool:
+        return any(
+            _is_in(*(_comparable(text, match_case, by_value) for text in (form, wanted)))
+            for by_value in _ways_to_compare(wanted)
+        )
+
     # The expected text may itself be markup, so the raw answer is searched too. Plain numbers are
     # the exception, because markup could separate a number from its sign.
-    if not plain.MARKUP_CHARACTERS.isdisjoint(wanted) or not re.search(r"\d", wanted):
-        forms.append(answer)
-    return any(
-        _is_in(_comparable(form, match_case, by_value), _comparable(wanted, match_case, by_value))
-        for form in dict.fromkeys(forms)
-        for by_value in _ways_to_compare(wanted)
-    )
+    may_be_raw = not plain.MARKUP_CHARACTERS.isdisjoint(wanted) or not re.search(r"\d", wanted)
+    return (may_be_raw and is_in(answer)) or is_in(plain.without_markup(answer))
 
 
 def equals(answer: str, wanted: str, match_case: bool = False) -> bool:
@@ -67,7 +67,7 @@ def _ways_to_compare(wanted: str) -> tuple[bool, ...]:
 def _comparable(text: str, match_case: bool, by_value: bool) -> str:
     text = plain.typography(text if match_case else plain.typography(text).casefold())
     # Line breaks are kept distinct from spaces for now, since a number cannot span two lines.
-    text = re.sub(r"\s+", lambda gap: "\n" if "\n" in gap[0] else " ", text).strip()
+    text = "\n".join(" ".join(words) for line in text.split("\n") if (words := line.split()))
     return numbers.respelled(text) if by_value else text
 
 

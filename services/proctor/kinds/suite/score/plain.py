@@ -18,35 +18,42 @@ _BREAKS = re.compile(
     r"(?<=\D[\u2014\u2015])(?=[$\u20ac\u00a3(]?\d)|"
     r"(?<=\d)(?=[\u00b2\u00b3\u00b9\u00bc-\u00be\u2070-\u2079\u2150-\u215e])"
 )
-# These are applied in order. The lookarounds leave 2**3, 2*3*4 and snake_case_names alone.
+# These are applied in order. The lookarounds leave 2**3, 2*3*4 and snake_case_names alone. They also
+# make a search slow, so each pattern is tried only on a text that has one of its characters.
 _MARKUP = [
-    (re.compile(pattern), replacement)
-    for pattern, replacement in (
-        (r"(?<!`)``?(?!`)|~~|</?(?:b|i|u|em|strong|mark|code)>", ""),
-        (r"(?<![\d*_])(?:\*{2,}+|_{2,}+)|(?<![*_])(?:\*{2,}+|_{2,}+)(?!\d)", ""),
-        (r"(?<![\d)])\*(?=\S)([^*\n]+)(?<=\S)\*(?!\d)", r"\1"),
-        (r"(?<!\w)_(?=\S)((?:[^_\n]|(?<=\w)_(?=\w))++)(?<=\S)_(?!\w)", r"\1"),
+    (characters, re.compile(pattern), replacement)
+    for characters, pattern, replacement in (
+        ("`~<", r"(?<!`)``?(?!`)|~~|</?(?:b|i|u|em|strong|mark|code)>", ""),
+        ("*_", r"(?<![\d*_])(?:\*{2,}+|_{2,}+)|(?<![*_])(?:\*{2,}+|_{2,}+)(?!\d)", ""),
+        ("*", r"(?<![\d)])\*(?=\S)([^*\n]+)(?<=\S)\*(?!\d)", r"\1"),
+        ("_", r"(?<!\w)_(?=\S)((?:[^_\n]|(?<=\w)_(?=\w))++)(?<=\S)_(?!\w)", r"\1"),
         # LaTeX, as models write numbers in it.
-        (r"\\(?:text(?:bf|it)?|math(?:bf|rm))\{([^{}]*)\}", r"\1"),
-        (r"(?<=\d)(?:\{,\}|,\\!|\\,)(?=\d{3})", ","),
-        (r"(?<=\d)(?=\\[dt]?frac)", " "),
-        (r"\\[dt]?frac(?:\{(-?\d+)\}\{(\d+)\}|(\d)(\d))", r"\1\3/\2\4"),
-        (r"\\([$%])", r"\1"),
+        ("\\", r"\\(?:text(?:bf|it)?|math(?:bf|rm))\{([^{}]*)\}", r"\1"),
+        ("\\{", r"(?<=\d)(?:\{,\}|,\\!|\\,)(?=\d{3})", ","),
+        ("\\", r"(?<=\d)(?=\\[dt]?frac)", " "),
+        ("\\", r"\\[dt]?frac(?:\{(-?\d+)\}\{(\d+)\}|(\d)(\d))", r"\1\3/\2\4"),
+        ("\\", r"\\([$%])", r"\1"),
     )
 ]
-MARKUP_CHARACTERS = frozenset("*_`~<\\{")
+MARKUP_CHARACTERS = frozenset("".join(characters for characters, _, _ in _MARKUP))
+_NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
 
 
 def typography(text: str) -> str:
     """Normalizes each letter, digit, quote and dash to a single form."""
     if text.isascii():
         return text
-    return unicodedata.normalize("NFKC", _BREAKS.sub(" ", text).translate(_PLAIN)).translate(_PLAIN)
+    return _plain(unicodedata.normalize("NFKC", _plain(_BREAKS.sub(" ", text))))
+
+
+def _plain(text: str) -> str:
+    """`translate` is slow, and most texts have only a few characters that it could change."""
+    return _NOT_ASCII.sub(lambda found: found[0].translate(_PLAIN), text)
 
 
 def without_markup(text: str) -> str:
-    if not MARKUP_CHARACTERS.isdisjoint(text):
-        for pattern, replacement in _MARKUP:
+    for characters, pattern, replacement in _MARKUP:
+        if any(each in text for each in characters):
             text = pattern.sub(replacement, text)
     return text
 
