@@ -7,6 +7,7 @@ import sys
 import tempfile
 
 from tests.perf import pages as web_pages
+from tests.perf import released as beside_the_release
 from tests.perf import sandboxed, watching
 from tests.perf import tasks as task_trials
 from tests.perf.measuring import HARNESSES, PROCTOR, cost_of, environment, medians, run
@@ -37,6 +38,23 @@ def peers(port):
             *(f"{few.seconds:.2f} s", f"{many.peak_mib:.0f} MiB at {size:,} cases"),
             *(f"{timed.p50 * 1000:.0f} ms", f"{timed.p95 * 1000:.0f} ms"),
         )
+
+
+def realistic(port):
+    size, costs = 3000, {name: ([], []) for name in ("Proctor", "yardstick")}
+    for _ in range(3):
+        for name, (small, large) in costs.items():
+            small.append(run(name, 10, port, is_realistic=True))
+            large.append(run(name, size, port, is_realistic=True))
+    for name, (small, large) in costs.items():
+        extra = medians(large).cpu_seconds - medians(small).cpu_seconds
+        row(name, f"{extra / (size - 10) * 1000:.2f} ms of CPU per extra realistic case")
+
+
+def released(port):
+    row("", "Today", "The release", "Ratio")
+    for cells in beside_the_release.rows(port):
+        row(*cells)
 
 
 def scale(port):
@@ -88,7 +106,10 @@ def pages(port):
         row(*cells)
 
 
-PARTS = peers, scale, budget, start, gateway, watchers, pages, sandboxes, tasks, evolvability
+PARTS = [
+    *(peers, realistic, released, scale, budget, start, gateway, watchers),
+    *(pages, sandboxes, tasks, evolvability),
+]
 
 if __name__ == "__main__":
     argv = [sys.executable, "-m", "tests.perf.provider"]

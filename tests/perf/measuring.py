@@ -65,7 +65,9 @@ def environment(folder, port, delay_ms=0):
 def write_cases(folder, count, is_realistic=False):
     """A realistic case has a question of 2 kB, gets an answer of 4 kB, and needs a judge."""
     story = " I ordered a tent and two sleeping bags last month." * 40 if is_realistic else ""
-    header, criterion = (",expected_judge", ",It gives the time limit") if is_realistic else ("", "")
+    header, criterion = (
+        (",expected_judge", ",It gives the time limit") if is_realistic else ("", "")
+    )
     rows = (
         f"What does customer {number} want to know about returns?{story},Hello{criterion}\n"
         for number in range(count)

@@ -18,7 +18,7 @@ _BREAKS = re.compile(
     r"(?<=\D[\u2014\u2015])(?=[$\u20ac\u00a3(]?\d)|"
     r"(?<=\d)(?=[\u00b2\u00b3\u00b9\u00bc-\u00be\u2070-\u2079\u2150-\u215e])"
 )
-# These are applied in order. The lookarounds leave 2**3, 2*3*4 and snake_case_names alone. They also
+# These are applied in order. The lookarounds leave 2**3, 2*3*4 and snake_case_names alone. They
 # make a search slow, so each pattern is tried only on a text that has one of its characters.
 _MARKUP = [
     (characters, re.compile(pattern), replacement)
