@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs what only the linters and the tests need: buf, grpcurl, SeaweedFS and Debian's Node into
-# .tools, and diffstat, zsh, fish and PostgreSQL from the system's packages.
+# .tools, and diffstat, zsh, fish, PostgreSQL and PgBouncer from the system's packages.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source scripts/system.sh
@@ -15,6 +15,7 @@ for tool in diffstat zsh fish; do has $tool || install_packages $tool || complet
 # The tests take less time with it, and work without.
 has chromium-headless-shell || ! grep -qx 'ID=debian' /etc/os-release || install_packages chromium-headless-shell || true
 compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null || install_packages postgresql || complete=false
+has pgbouncer || [ -x /usr/sbin/pgbouncer ] || install_packages pgbouncer || complete=false
 
 from_conda() { # PROGRAM PACKAGE
   [ ! -x ".tools/bin/$1" ] || return 0

@@ -116,7 +116,9 @@ def test_a_full_disk_gives_a_clear_error_and_an_intact_store(proctor, provider):
     )
     said = (proctor.folder / "full.log").read_text()
     assert statuses.split() == [b"3", b"0"], said
-    assert re.search(r"the disk of the store \S+ is full.*`proctor retry", said.splitlines()[-1])
+    assert re.search(
+        r"the store's disk is full: \S+proctor\.db.*`proctor retry", said.splitlines()[-1]
+    )
     assert "Traceback" not in said
     result = json.loads((proctor.folder / "retried.json").read_text())
     assert result["summaries"][0]["passed"] == 100

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import threading
+from dataclasses import replace
 
 import pytest
 import sqlalchemy as sa
@@ -99,14 +100,14 @@ async def test_a_wrong_bucket_setting_is_named_without_its_key(s3, monkeypatch):
 
 async def test_a_crash_of_postgres_is_an_outage_and_loses_nothing():
     with postgres_server() as server:
-        settings = Settings(database_url=server.new_database())
+        settings = Settings(database_url=server.new_database(), embedded=True)
         with contextlib.closing(await open_database(settings)) as database:
             store = Store(database, lease_seconds=600)
             await store.create(Run(id="a"), RunSpec(), "", "")
             server.stop()
-            with pytest.raises(Unavailable, match="the store postgresql://"):
+            with pytest.raises(Unavailable, match="the store failed: postgresql://"):
                 await store.find("a")
-            newcomer = asyncio.create_task(open_database(settings))
+            newcomer = asyncio.create_task(open_database(replace(settings, embedded=False)))
             await asyncio.sleep(0.5)
             await asyncio.to_thread(server.start)
             (await newcomer).close()

@@ -1,4 +1,4 @@
-"""Real PostgreSQL and S3 servers, on loopback."""
+"""Real PostgreSQL, PgBouncer and S3 servers, on loopback."""
 
 import contextlib
 import os
@@ -7,6 +7,7 @@ import signal
 import socket
 import subprocess
 import tempfile
+import textwrap
 import uuid
 from pathlib import Path
 
@@ -39,7 +40,7 @@ class Server:
         return socket.create_connection(("127.0.0.1", self.port))
 
     def stop(self):
-        self._process.send_signal(signal.SIGQUIT)  # both take it as a crash
+        self._process.send_signal(signal.SIGQUIT)  # they take it as a crash
         self._process.wait()
 
     @contextlib.contextmanager
@@ -95,6 +96,37 @@ def postgres_server():
         argv = [initdb.with_name("postgres"), "-D", "data", "-h", "127.0.0.1", "-k", ""]
         argv.append("-F")  # the machine does not crash, so nothing need reach the disk
         with Postgres([*argv, "-p", str(port)], port, folder, env={}, **_NOT_ROOT) as server:
+            yield server
+
+
+@contextlib.contextmanager
+def pgbouncer_server(postgres, pool_size):
+    """PgBouncer in transaction mode, with `pool_size` connections to each database."""
+    program, port = shutil.which("pgbouncer", path="/usr/sbin") or need("pgbouncer"), free_port()
+    settings = f"""
+        [databases]
+        * = host=127.0.0.1 port={postgres.port}
+        [pgbouncer]
+        listen_addr = 127.0.0.1
+        listen_port = {port}
+        unix_socket_dir =
+        auth_type = scram-sha-256
+        auth_file = users
+        pool_mode = transaction
+        default_pool_size = {pool_size}
+        ; Each transaction gets another connection, which has forgotten all about its session.
+        server_round_robin = 1
+        server_reset_query_always = 1
+        ; Clients are soon told if PostgreSQL is down.
+        server_login_retry = 1
+        client_login_timeout = 3
+    """
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "pgbouncer.ini").write_text(textwrap.dedent(settings))
+        Path(folder, "users").write_text(f'"proctor" "{PASSWORD}"\n')
+        if _NOT_ROOT:
+            shutil.chown(folder, **_NOT_ROOT)
+        with Postgres([program, "pgbouncer.ini"], port, folder, env={}, **_NOT_ROOT) as server:
             yield server
 
 

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import re
+import sqlite3
 import uuid
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -10,24 +11,27 @@ from pathlib import Path
 from typing import TypeVar
 
 import sqlalchemy as sa
+import structlog
 
 from proctor.display import one_line
 from proctor.errors import BadInput, NoSpace, NotReady, Unavailable
 from proctor.scheduler.storage.dialects import Dialect, Now
+from proctor.scheduler.storage.faults import Describe, in_full
 from proctor.scheduler.storage.tables import REVISION, identity, metadata
 
 T = TypeVar("T")
 MIGRATIONS = Path(__file__).with_name("migrations")
 NOW = Now()
 _MAX_KEY_LENGTH = 256
+_SHRINK_PAUSE_SECONDS = 0.1  # a process that is waiting for the write lock tries this often
 _VERSION = sa.Table(
     "alembic_version", sa.MetaData(), sa.Column("version_num", sa.String(32), primary_key=True)
 )
 
 
 class Database:
-    def __init__(self, dialect: Dialect) -> None:
-        self.name, self._dialect = dialect.name, dialect
+    def __init__(self, dialect: Dialect, describe: Describe = in_full) -> None:
+        self.name, self._dialect, self._describe = dialect.name, dialect, describe
         self._threads = ThreadPoolExecutor(dialect.threads, thread_name_prefix="store")
         try:
             with dialect.startup_transaction() as connection:
@@ -48,6 +52,15 @@ class Database:
             return await self._transact(self._dialect.writer, work)
         return await self._transact(self._dialect.writer, work)
 
+    async def shrink(self) -> None:
+        """Gives the room of deleted rows back to the disk. If that fails, the next call goes on."""
+        loop = asyncio.get_running_loop()
+        try:
+            while await loop.run_in_executor(self._threads, self._dialect.shrink):  # noqa: ASYNC110
+                await asyncio.sleep(_SHRINK_PAUSE_SECONDS)
+        except sqlite3.Error as error:
+            structlog.get_logger().warning("cannot shrink the store", cause=str(error))
+
     def close(self) -> None:
         self._threads.shutdown()
         self._dialect.reader.dispose()
@@ -59,10 +72,11 @@ class Database:
                     return work(connection)
             except sa.exc.DBAPIError as error:
                 if re.search("disk is full|No space left", str(error.orig)):
-                    raise NoSpace(f"the disk of the store {self.name} is full") from error
+                    raise NoSpace(self._describe("the store's disk is full", self.name)) from error
                 # A failover shows as an InternalError: the old primary has become read-only.
                 if isinstance(error, sa.exc.OperationalError | sa.exc.InternalError):
-                    raise Unavailable(f"the store {self.name} failed: {_cause(error)}") from error
+                    details = f"{self.name}: {_cause(error)}"
+                    raise Unavailable(self._describe("the store failed", details)) from error
                 raise
 
         return await asyncio.get_running_loop().run_in_executor(self._threads, transaction)

@@ -2,6 +2,7 @@
 
 import contextlib
 import fcntl
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Protocol
@@ -10,8 +11,15 @@ import sqlalchemy as sa
 from sqlalchemy.ext.compiler import compiles
 
 from proctor.errors import BadInput, NotReady
+from proctor.scheduler.storage import vacuum
 
 _MIGRATION_LOCK = int.from_bytes(b"proctor")
+_MAX_IDLE_WAL_BYTES = 16 << 20
+# Refusals that pass by themselves. Those on the second line are PgBouncer's.
+_BUSY = re.compile(
+    "the database system is|too many clients|connection slots"
+    "|_timeout|no more connections|cannot connect to server|server login has been failing"
+)
 
 
 class Dialect(Protocol):
@@ -25,6 +33,9 @@ class Dialect(Protocol):
 
     def is_transient(self, error: Exception) -> bool:
         """Whether this error on opening the database may go away by itself."""
+
+    def shrink(self) -> bool:
+        """Gives some of the room of deleted rows back to the disk. Returns whether to go on."""
 
 
 class Sqlite:
@@ -49,11 +60,18 @@ class Sqlite:
     def is_transient(self, error: Exception) -> bool:
         return False
 
+    def shrink(self) -> bool:
+        with contextlib.closing(self.reader.raw_connection()) as pooled:
+            connection: Any = pooled.driver_connection
+            return vacuum.step(connection)
+
     @staticmethod
     def _configure(connection: Any, _: object) -> None:
         connection.isolation_level = None  # `_begin` starts transactions, DDL included
+        vacuum.prepare(connection)
         for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON"):
             connection.execute(f"PRAGMA {pragma}")
+        connection.execute(f"PRAGMA journal_size_limit = {_MAX_IDLE_WAL_BYTES}")
 
     @staticmethod
     def _begin(connection: sa.Connection) -> None:
@@ -63,6 +81,8 @@ class Sqlite:
 
 
 class Postgres:
+    """Nothing here outlasts a transaction, because PgBouncer may give the next another session."""
+
     threads = 8
 
     def __init__(self, url: str, lease_seconds: float) -> None:
@@ -83,12 +103,14 @@ class Postgres:
             pool_size=self.threads,
             pool_pre_ping=True,
             client_encoding="utf8",
+            connect_args={"prepare_threshold": None},  # a prepared statement belongs to a session
         )
         self.reader: sa.Engine = engine.execution_options(isolation_level="REPEATABLE READ")
         self.writer: sa.Engine = engine.execution_options(isolation_level="READ COMMITTED")
         # A replica that freezes in mid-write must not keep its runs locked against a takeover.
-        limit = f"SET LOCAL idle_in_transaction_session_timeout = {round(lease_seconds * 1000)}"
-        sa.event.listen(self.writer, "begin", lambda connection: connection.exec_driver_sql(limit))
+        _limit_idle_time(self.writer, lease_seconds)
+        # Nor may one that freezes in mid-read keep the connections of PgBouncer's pool.
+        _limit_idle_time(self.reader, 3 * lease_seconds)
 
     @contextlib.contextmanager
     def startup_transaction(self) -> Iterator[sa.Connection]:
@@ -101,8 +123,16 @@ class Postgres:
 
     def is_transient(self, error: Exception) -> bool:
         is_refusal = "FATAL" in str(error) or "password" in str(error)
-        is_busy = "the database system is" in str(error)
+        is_busy = bool(_BUSY.search(str(error)))
         return isinstance(error, sa.exc.OperationalError) and (is_busy or not is_refusal)
+
+    def shrink(self) -> bool:
+        return False  # autovacuum makes the room free for new rows
+
+
+def _limit_idle_time(engine: sa.Engine, seconds: float) -> None:
+    limit = f"SET LOCAL idle_in_transaction_session_timeout = {round(seconds * 1000)}"
+    sa.event.listen(engine, "begin", lambda connection: connection.exec_driver_sql(limit))
 
 
 class Now(sa.FunctionElement[float]):

@@ -68,6 +68,7 @@ class Janitor:
         # Another project may have uploaded the same file, for a run that it is about to create.
         own -= {digest for digest, projects in holders.items() if projects - {run.project}}
         sizes = await self._free(own, run.end_time.ToMicroseconds() / 1e6, among)
+        await self._database.shrink()
         return DeleteRunResponse(run_id=run.id, freed_artifacts=len(sizes), freed_bytes=sum(sizes))
 
     async def aclose(self) -> None:
@@ -80,6 +81,8 @@ class Janitor:
                 own |= await self._remove(run)
         if own or not self._settings.embedded:
             await self._free(own, oldest)
+        if own:
+            await self._database.shrink()
 
     async def _remove(self, run: Run) -> set[str]:
         """Deletes a run, and returns the digests of its artifacts."""

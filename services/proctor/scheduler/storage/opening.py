@@ -13,6 +13,7 @@ from proctor.scheduler.storage.artifacts import ArtifactStore
 from proctor.scheduler.storage.blobs import Bucket, Folder
 from proctor.scheduler.storage.database import Database
 from proctor.scheduler.storage.dialects import Postgres, Sqlite
+from proctor.scheduler.storage.faults import describer
 from proctor.settings import Settings
 
 T = TypeVar("T")
@@ -22,9 +23,9 @@ log = structlog.get_logger()
 async def open_database(settings: Settings) -> Database:
     if settings.database_url:
         server = Postgres(settings.database_url, settings.lease_seconds)
-        return await _connect_when_up(lambda: Database(server), settings)
+        return await _connect_when_up(lambda: Database(server, describer(settings)), settings)
     try:
-        return Database(Sqlite(_home(settings) / "proctor.db"))
+        return Database(Sqlite(_home(settings) / "proctor.db"), describer(settings))
     except OSError as error:
         raise _unusable(settings, error) from error
 
