@@ -45,7 +45,9 @@ async def test_runs_are_found_by_each_filter_and_in_pages(url, tmp_path):
         assert await found(state=e.state) == []
         assert await found(state=RUN_STATE_CANCELLED) == [e.id]
         assert await found(benchmark="alpha") == [d.id, c.id, a.id]
-        assert await found(benchmark="alph") == await found(benchmark="a\0") == []
+        assert await found(benchmark="alph") == []
+        with pytest.raises(BadInput, match="NUL"):
+            await found(benchmark="a\0")
         assert await found(agent="other") == [c.id, b.id]
         assert await found(agent="other", benchmark="alpha") == [c.id]
         assert await found(labels={"team": "s"}) == [b.id]

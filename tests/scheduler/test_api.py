@@ -41,7 +41,7 @@ async def test_health(services, name):
     [
         ({"benchmark": {}}, "INVALID_ARGUMENT", "spec.benchmark"),
         ({"benchmark": {"name": "../../etc"}}, "NOT_FOUND", "spec.benchmark.name"),
-        ({"benchmark": {"name": "é" * 9000}}, "NOT_FOUND", "spec.benchmark.name"),
+        ({"benchmark": {"name": "é" * 4000}}, "NOT_FOUND", "spec.benchmark.name"),
         ({"benchmark": {"digest": "0" * 64}}, "NOT_FOUND", "spec.benchmark.digest"),
         ({"benchmark": {"digest": "../proctor.db"}}, "INVALID_ARGUMENT", "spec.benchmark.digest"),
         ({"agents": []}, "INVALID_ARGUMENT", "spec.agents"),

@@ -22,6 +22,7 @@ from proctor.loader.encoding import decode
 from proctor.loader.folder import Folder
 from proctor.messages import CHALLENGE_MARK
 from proctor.rpc.artifacts import Artifacts
+from proctor.rpc.limits import check_results
 from proctor.v1.agent_pb2 import Agent, ExistingProgram, PastedResponse
 from proctor.v1.benchmark_pb2 import Benchmark
 from proctor.v1.reporter_pb2 import Report, Series
@@ -108,12 +109,16 @@ def _read_report(path: Path, benchmark: str) -> Report:
         json_format.ParseDict(document, series, ignore_unknown_fields=True)
     except json.JSONDecodeError as error:
         raise BadInput(f"{path}:{error.lineno}: not valid JSON: {error.msg}; {advice}") from error
-    except (json_format.ParseError, RecursionError) as error:
+    except (json_format.ParseError, RecursionError, OverflowError, ValueError) as error:
         raise BadInput(f"{path}: {advice} ({one_line(str(error))})") from error
     for report in series.reports:
         if not is_series or report.run.spec.benchmark.name == benchmark:
             if not (report.run.spec.agents and report.trials):
                 raise BadInput(f"{path} has no run with trials; {advice}")
+            try:
+                check_results(report)
+            except BadInput as error:
+                raise BadInput(f"{path}: {error}; {advice}") from error
             return report
     raise BadInput(f"{path} holds a folder's results, and none for {benchmark or 'a single run'}")
 

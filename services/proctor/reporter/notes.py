@@ -50,7 +50,8 @@ def notes(report: Report) -> Iterator[str]:
     if run.spec.left_out:
         yield describe_left_out(run.spec.left_out)
     yield from view.warnings(report)
-    yield from (f"Notes: {words}" for words in (run.spec.notes, run.spec.sheet.notes) if words)
+    for words in filter(None, (run.spec.notes, run.spec.sheet.notes)):
+        yield f"Notes: {words[:10_000]}" + ("..." if words[10_000:] else "")
     if run.spec.tags:
         yield f"Only the cases tagged {' or '.join(run.spec.tags)} were run."
     if run.source_run_id:

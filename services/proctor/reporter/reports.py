@@ -18,6 +18,7 @@ from proctor.reporter.memos import Memos
 from proctor.reporter.notes import notes
 from proctor.reporter.tables import known, ranked
 from proctor.reporter.views import view_of
+from proctor.rpc.limits import check_results
 from proctor.stats import pairing
 from proctor.stats.counting import mark_withheld
 from proctor.stats.summaries import summarize_all
@@ -63,6 +64,8 @@ class Reports:
         with contextlib.suppress(DecodeError):
             report = Report.FromString(await self._scheduler.artifacts.get(named.report_digest))
             if report.run.spec.agents:
+                if field != "spec.baseline":  # that was checked when its run was created
+                    await asyncio.to_thread(check_results, report, field)
                 mark_withheld(report.trials)
                 return report
         raise BadInput(f"artifact {named.report_digest} is not a Report", field=field)

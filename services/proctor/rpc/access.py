@@ -57,6 +57,10 @@ _ROLES = {
 }
 
 
+def is_for_clients(method: str) -> bool:
+    return method in _ROLES
+
+
 @dataclass(frozen=True)
 class Caller:
     name: str

@@ -14,6 +14,7 @@ from proctor.display import one_line
 from proctor.errors import Denied, NotReady, ProctorError
 from proctor.rpc.access import PROJECT_HEADER, Caller, Tokens, caller
 from proctor.rpc.channels import SERVER_OPTIONS
+from proctor.rpc.limits import check_request
 from proctor.rpc.status import to_status
 from proctor.rpc.tls import for_server
 from proctor.rpc.tracing import rpc_span
@@ -112,6 +113,7 @@ def _guarded(
         caller.set(who)
         try:
             with rpc_span(method, headers, request):
+                await check_request(method, request)
                 if not handler.response_streaming:
                     return await behaviour(request, context)
                 async with contextlib.aclosing(behaviour(request, context)) as responses:

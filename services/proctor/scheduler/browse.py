@@ -4,7 +4,7 @@ import sqlalchemy as sa
 
 from proctor.rpc.access import caller
 from proctor.rpc.server import Context
-from proctor.scheduler.paging import page_of
+from proctor.scheduler.paging import page_of, read_page
 from proctor.scheduler.storage import grid, run_index, trial_index
 from proctor.scheduler.storage.database import Database
 from proctor.scheduler.storage.store import Store
@@ -58,8 +58,9 @@ class Browser(BrowseServiceServicer):
         def work(connection: sa.Connection) -> pb.GetActivityResponse:
             wanted = column.sequence.in_(connection.scalars(latest).all())
             query = sa.select(column.event).where(column.run_id == run.id, wanted)
-            found = connection.scalars(query.order_by(column.sequence))
-            return pb.GetActivityResponse(events=map(RunEvent.FromString, found))
+            newest = query.order_by(column.sequence.desc())
+            rows, _ = read_page(connection, newest, column.event, _MAX_EVENTS)
+            return pb.GetActivityResponse(events=(RunEvent.FromString(r.event) for r in rows[::-1]))
 
         return await self._database.read(work)
 

@@ -1,13 +1,15 @@
-"""The page size and the position that a listing method was asked for."""
+"""The pages of listing methods, which are bounded by their count and by their size."""
 
 import itertools
-from collections.abc import Iterable
-from typing import Protocol
+from collections.abc import Iterable, Sequence
+from typing import Any, Protocol
+
+import sqlalchemy as sa
 
 from proctor.errors import BadInput
 
 MAX_PAGE_SIZE = 1000
-_PAGE_BYTES = 3 << 20  # many clients refuse a message over 4 MiB
+PAGE_BYTES = 3 << 20  # many clients refuse a message over 4 MiB
 
 
 class ListRequest(Protocol):
@@ -26,4 +28,18 @@ def page_of(request: ListRequest) -> tuple[int, int]:
 
 def count_fitting(sizes: Iterable[int]) -> int:
     """Returns how many items of these sizes go on a page. The first always does."""
-    return max(1, sum(total <= _PAGE_BYTES for total in itertools.accumulate(sizes)))
+    return max(1, sum(total <= PAGE_BYTES for total in itertools.accumulate(sizes)))
+
+
+def read_page(
+    connection: sa.Connection, query: sa.Select[Any], data: sa.Column[Any], size: int
+) -> tuple[Sequence[Any], bool]:
+    """Returns the first rows whose `data` fit a page, and whether more follow.
+
+    It asks for their lengths first, so that no row is read in vain.
+    """
+    lengths = connection.scalars(
+        query.with_only_columns(sa.func.length(data)).limit(size + 1)
+    ).all()
+    fitting = count_fitting(lengths[:size])
+    return connection.execute(query.limit(fitting)).all(), len(lengths) > fitting

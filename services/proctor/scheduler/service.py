@@ -13,8 +13,9 @@ from proctor.labels import check_labels
 from proctor.rpc.access import caller
 from proctor.rpc.server import Context
 from proctor.scheduler.dispatch.workers import Workers
-from proctor.scheduler.paging import MAX_PAGE_SIZE, count_fitting, page_of
+from proctor.scheduler.paging import page_of
 from proctor.scheduler.runs import baseline, preflight
+from proctor.scheduler.runs.abridging import abridged
 from proctor.scheduler.runs.engine import Engine
 from proctor.scheduler.runs.feeds import Feeds
 from proctor.scheduler.runs.journal import without_details
@@ -40,6 +41,7 @@ from proctor.v1.scorer_pb2 import SummarizeRequest
 
 StartRequest = pb.CreateRunRequest | pb.RetryRunRequest | pb.RescoreRunRequest
 WatchRequest = pb.WatchRunRequest | pb.WatchRunInBatchesRequest
+_MAX_RUN_BYTES = 60 << 20  # a message has at most 64 MiB
 
 
 class Scheduler(SchedulerServiceServicer):
@@ -93,7 +95,7 @@ class Scheduler(SchedulerServiceServicer):
         return await self._start_from(source, spec, request)
 
     async def GetRun(self, request: pb.GetRunRequest, context: Context) -> Run:
-        return await self._store.find_visible(request.run_id)
+        return abridged(await self._store.find_visible(request.run_id), _MAX_RUN_BYTES)
 
     async def ListRuns(self, request: pb.ListRunsRequest, context: Context) -> pb.ListRunsResponse:
         size, position = page_of(request)
@@ -101,10 +103,11 @@ class Scheduler(SchedulerServiceServicer):
         if wanted.related_to:
             wanted.related_to = (await self._store.find_visible(wanted.related_to)).id
         check_labels(wanted.labels, "filter.labels")
-        found = await self._store.newest(size + 1, position, wanted, caller.get().project)
+        found, has_more = await self._store.select_runs(
+            size, position, wanted, caller.get().project
+        )
         return pb.ListRunsResponse(
-            runs=[run for _, run in found[:size]],
-            next_page_token=str(found[size - 1][0]) if found[size:] else "",
+            runs=[run for _, run in found], next_page_token=str(found[-1][0]) if has_more else ""
         )
 
     async def WatchRun(
@@ -139,14 +142,10 @@ class Scheduler(SchedulerServiceServicer):
     ) -> pb.ListTrialsResponse:
         size, position = page_of(request)
         run = await self._store.find_visible(request.run_id)
-        if len(request.numbers) > MAX_PAGE_SIZE:
-            raise BadInput(f"name at most {MAX_PAGE_SIZE} trials", field="numbers")
         start = position or request.after_number
-        found = await self._store.select_trials(run, request, size + 1, start)
-        fitting = count_fitting(trial.ByteSize() for trial in found[:size])
+        found, has_more = await self._store.select_trials(run, request, size, start)
         return pb.ListTrialsResponse(
-            trials=found[:fitting],
-            next_page_token=str(found[fitting - 1].number) if found[fitting:] else "",
+            trials=found, next_page_token=str(found[-1].number) if has_more else ""
         )
 
     async def SummarizeRun(

@@ -77,7 +77,9 @@ class ListCasesRequest(_message.Message):
     run_id: _builtins.str
     """The run."""
     page_size: _builtins.int
-    """The most cases to return. Default: 50. A value above 1000 is treated as 1000."""
+    """The most cases to return; large rows make shorter pages. Default: 50. A value above 1000 is
+    treated as 1000.
+    """
     page_token: _builtins.str
     """The `next_page_token` of the page before."""
     before_run_id: _builtins.str
@@ -383,7 +385,7 @@ class GetActivityResponse(_message.Message):
     EVENTS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def events(self) -> _containers.RepeatedCompositeFieldContainer[_run_pb2.RunEvent]:
-        """The events, in order."""
+        """The events, in order. If they come to over 3 MiB, the earliest are left out."""
 
     def __init__(
         self,

@@ -130,6 +130,7 @@ class Run(_message.Message):
     PREFLIGHT_FIELD_NUMBER: _builtins.int
     WARNINGS_FIELD_NUMBER: _builtins.int
     PROJECT_FIELD_NUMBER: _builtins.int
+    ABRIDGED_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Made by the scheduler."""
     state: Global___RunState.ValueType
@@ -158,6 +159,10 @@ class Run(_message.Message):
     """The name of the access token that started the run. Empty if the server uses no tokens."""
     project: _builtins.str
     """The project of the token that started the run, if it has one. A retry or a rescore keeps it."""
+    abridged: _builtins.bool
+    """The run was too large to send, so its long texts and lists are cut short. ListRuns does this to
+    a run of over 3 MiB, and GetRun to one of over 60 MiB.
+    """
     @_builtins.property
     def spec(self) -> Global___RunSpec:
         """What was asked for, with the benchmark's digest and the defaults filled in."""
@@ -200,10 +205,11 @@ class Run(_message.Message):
         preflight: _abc.Iterable[_preflight_pb2.ModelCheck] | None = ...,
         warnings: _abc.Iterable[_builtins.str] | None = ...,
         project: _builtins.str = ...,
+        abridged: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "end_time", b"end_time", "spec", b"spec"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "end_time", b"end_time", "finished_trial_count", b"finished_trial_count", "id", b"id", "interrupted", b"interrupted", "kind", b"kind", "max_score", b"max_score", "preflight", b"preflight", "project", b"project", "reason", b"reason", "source_run_id", b"source_run_id", "spec", b"spec", "spent_usd", b"spent_usd", "state", b"state", "submitter", b"submitter", "trial_count", b"trial_count", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["abridged", b"abridged", "create_time", b"create_time", "end_time", b"end_time", "finished_trial_count", b"finished_trial_count", "id", b"id", "interrupted", b"interrupted", "kind", b"kind", "max_score", b"max_score", "preflight", b"preflight", "project", b"project", "reason", b"reason", "source_run_id", b"source_run_id", "spec", b"spec", "spent_usd", b"spent_usd", "state", b"state", "submitter", b"submitter", "trial_count", b"trial_count", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

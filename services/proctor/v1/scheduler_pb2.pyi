@@ -33,7 +33,9 @@ class CreateRunRequest(_message.Message):
     SPEC_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
     request_id: _builtins.str
-    """Makes the call safe to repeat: the same id returns the same run."""
+    """Makes the call safe to repeat: the same id from the same access token returns the same run. At
+    most 256 characters.
+    """
     @_builtins.property
     def spec(self) -> _run_pb2.RunSpec:
         """What to run."""
@@ -232,7 +234,9 @@ class ListRunsRequest(_message.Message):
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     FILTER_FIELD_NUMBER: _builtins.int
     page_size: _builtins.int
-    """The most runs to return. Default: 50. A value above 1000 is treated as 1000."""
+    """The most runs to return; large runs make shorter pages. Default: 50. A value above 1000 is
+    treated as 1000.
+    """
     page_token: _builtins.str
     """The `next_page_token` of the page before."""
     @_builtins.property

@@ -33,7 +33,8 @@ class SchedulerServiceStub:
     On UNAVAILABLE, call again. A `run_id` may be an id, a prefix of one, or `latest`; one that
     fits no run is NOT_FOUND, and one that fits several is INVALID_ARGUMENT. A missing or wrong token
     is UNAUTHENTICATED, and one whose role does not allow the call is PERMISSION_DENIED. To a token of
-    a project, other runs and artifacts do not exist.
+    a project, other runs and artifacts do not exist. A field that is over its limit is
+    INVALID_ARGUMENT.
     """
 
     def __init__(self, channel):
@@ -116,7 +117,8 @@ class SchedulerServiceServicer:
     On UNAVAILABLE, call again. A `run_id` may be an id, a prefix of one, or `latest`; one that
     fits no run is NOT_FOUND, and one that fits several is INVALID_ARGUMENT. A missing or wrong token
     is UNAUTHENTICATED, and one whose role does not allow the call is PERMISSION_DENIED. To a token of
-    a project, other runs and artifacts do not exist.
+    a project, other runs and artifacts do not exist. A field that is over its limit is
+    INVALID_ARGUMENT.
     """
 
     def CreateRun(self, request, context):
@@ -124,7 +126,7 @@ class SchedulerServiceServicer:
 
         INVALID_ARGUMENT: the spec or the uploaded benchmark is wrong; correct it.
         NOT_FOUND: no such bundled benchmark or artifact; see ListBenchmarks, or upload it.
-        ALREADY_EXISTS: `request_id` was used for a different spec; choose another.
+        ALREADY_EXISTS: this token has used `request_id` for a different spec; choose another.
         FAILED_PRECONDITION: a key is missing, or an agent cannot be reached or loaded; fix that.
         RESOURCE_EXHAUSTED: the token has too many unfinished runs, or has spent its monthly budget.
         """
@@ -324,7 +326,8 @@ class SchedulerService:
     On UNAVAILABLE, call again. A `run_id` may be an id, a prefix of one, or `latest`; one that
     fits no run is NOT_FOUND, and one that fits several is INVALID_ARGUMENT. A missing or wrong token
     is UNAUTHENTICATED, and one whose role does not allow the call is PERMISSION_DENIED. To a token of
-    a project, other runs and artifacts do not exist.
+    a project, other runs and artifacts do not exist. A field that is over its limit is
+    INVALID_ARGUMENT.
     """
 
     @staticmethod

@@ -7,6 +7,7 @@ from google.protobuf.message import DecodeError
 
 from proctor.errors import BadInput, BudgetSpent, NotReady
 from proctor.kinds import kind_named
+from proctor.rpc.limits import check_results
 from proctor.scheduler.runs.journal import Journal
 from proctor.scheduler.runs.pipeline import Pipeline
 from proctor.scheduler.storage.artifacts import ArtifactStore
@@ -17,10 +18,13 @@ from proctor.v1.reporter_pb2 import Report
 from proctor.v1.run_pb2 import RUN_STATE_RUNNING, Results, Run
 from proctor.v1.trial_pb2 import Trial
 
+_FIELD = "spec.baseline"
+
 
 async def store_copy(baseline: Results, store: Store, artifacts: ArtifactStore) -> None:
     """Copies the baseline run into an artifact, so that the CI gate survives its deletion."""
-    if baseline.report_digest:
+    if digest := baseline.report_digest:
+        await asyncio.to_thread(lambda: check_results(_read(digest, artifacts), _FIELD))
         return
     run = await store.find_visible(baseline.run_id)
     if run.state == RUN_STATE_RUNNING and not run.interrupted:
@@ -39,16 +43,14 @@ def guarded_cases(
     """
     if not run.spec.HasField("baseline"):
         return set()
-    field = "spec.baseline"
-    try:
-        baseline = Report.FromString(artifacts.get(run.spec.baseline.report_digest, field))
-    except DecodeError as error:
-        raise BadInput("the baseline is not a Report", field=field) from error
+    baseline = _read(run.spec.baseline.report_digest, artifacts)
     pairing.check_comparable(baseline.run, run)
     pairs = pairing.agent_pairs(baseline.run, run)
     if len(pairs) > len({agent for _, agent in pairs}):
         names = ", ".join(agent.name for agent in baseline.run.spec.agents)
-        raise BadInput(f"the baseline's agents are {names}; this run has none of them", field=field)
+        raise BadInput(
+            f"the baseline's agents are {names}; this run has none of them", field=_FIELD
+        )
     earlier = pairing.earlier_ids(kind_named(run.kind), baseline.trials, trials)
     verdicts: dict[tuple[str, str], bool | None] = {}
     for before, agent in pairs:
@@ -57,8 +59,15 @@ def guarded_cases(
             (agent, case): pairing.passes(cases.get(old, [])) for case, old in earlier.items()
         }
     if all(verdict is None for verdict in verdicts.values()):
-        raise BadInput("the baseline has a score for none of this run's cases", field=field)
+        raise BadInput("the baseline has a score for none of this run's cases", field=_FIELD)
     return {pair for pair, passed in verdicts.items() if passed}
+
+
+def _read(digest: str, artifacts: ArtifactStore) -> Report:
+    try:
+        return Report.FromString(artifacts.get(digest, _FIELD))
+    except DecodeError as error:
+        raise BadInput("the baseline is not a Report", field=_FIELD) from error
 
 
 async def run_with_rechecks(trial: Trial, pipeline: Pipeline, journal: Journal) -> Trial:

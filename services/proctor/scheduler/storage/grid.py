@@ -7,6 +7,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from proctor.display import one_line
+from proctor.scheduler.paging import count_fitting
 from proctor.scheduler.storage.run_index import Condition
 from proctor.scheduler.storage.tables import trial_index, trials
 from proctor.scheduler.storage.trial_index import is_reviewed, matching, of_run, varies
@@ -36,9 +37,7 @@ def page(
     cases = cases.add_columns(sa.func.count().over())
     found = connection.execute(cases.limit(size).offset(offset)).all()
     total = found[0][-1] if found else 0
-    response = pb.ListCasesResponse(
-        total_size=total, next_page_token=str(offset + size) if offset + size < total else ""
-    )
+    response = pb.ListCasesResponse(total_size=total)
     rows = {tuple(case[:-1]): response.cases.add() for case in found}
     on_page = column.question.in_([case.question for case in found])
     marks = _marks(connection, shown & on_page, key, request.run_id)
@@ -52,6 +51,9 @@ def page(
         row.cells[-1].trials.add(
             number=mark.number, outcome=mark.outcome, score=mark.score, reviewed=mark.reviewed
         )
+    fitting = count_fitting(row.ByteSize() for row in response.cases)
+    del response.cases[fitting:]
+    response.next_page_token = str(offset + fitting) if offset + fitting < total else ""
     return response
 
 

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import functools
+import hashlib
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -13,6 +14,8 @@ import sqlalchemy as sa
 from proctor.display import one_line, printable
 from proctor.errors import AlreadyExists, BadInput, NotFound, OverLimit
 from proctor.rpc.access import caller
+from proctor.scheduler.paging import MAX_PAGE_SIZE, PAGE_BYTES, read_page
+from proctor.scheduler.runs.abridging import abridged
 from proctor.scheduler.storage import grants, run_index, tables, trial_index, writes
 from proctor.scheduler.storage.database import NOW, Database, check_key
 from proctor.scheduler.storage.encryption import SpecCipher
@@ -27,7 +30,10 @@ from proctor.v1.trial_pb2 import Trial
 
 _LOG_PAGE_BYTES = 1 << 20
 _INTERRUPTED = ~runs.c.ended & (runs.c.lease_expiry <= NOW)
-_RUNS = sa.select(runs, _INTERRUPTED.label("interrupted"))
+_SPECS = runs.c.spec, runs.c.sealed_spec  # they may be large, and are seldom needed
+_RUNS = sa.select(
+    *(each for each in runs.c if each not in set(_SPECS)), _INTERRUPTED.label("interrupted")
+)
 
 
 @dataclass(frozen=True)
@@ -64,8 +70,9 @@ class Store:
     ) -> tuple[Run, Lease | None]:
         """Creates a run and its lease. A repeated request gets the earlier run and no lease."""
         check_key(request_id, "request_id")
-        if request_id and (project := caller.get().project):
-            request_id = f"{project}\n{request_id}"  # another project's run must not be returned
+        key = _request_key(run.submitter, request_id)
+        # Earlier releases stored the id as it was sent.
+        same_request = runs.c.request_id.in_([key, request_id]), runs.c.submitter == run.submitter
         sealed = self._cipher.encrypt(spec) if spec != run.spec else None
         unfinished = sa.select(sa.func.count()).where(
             ~runs.c.ended, runs.c.submitter == run.submitter
@@ -75,8 +82,7 @@ class Store:
             await run_index.catch_up(self._database)
 
         def work(connection: sa.Connection) -> tuple[Run, Lease | None]:
-            earlier = connection.execute(_RUNS.where(runs.c.request_id == request_id))
-            if row := earlier.first():
+            if row := connection.execute(_RUNS.where(*same_request)).first():
                 if row.request_digest != request_digest:
                     raise AlreadyExists(
                         f"this request id was already used for run {row.id}, with a different spec",
@@ -90,7 +96,7 @@ class Store:
             connection.execute(
                 runs.insert().values(
                     id=run.id,
-                    request_id=request_id or None,
+                    request_id=key if request_id else None,
                     request_digest=request_digest,
                     run=run.SerializeToString(),
                     spec=(run.spec if sealed else spec).SerializeToString(),
@@ -126,11 +132,13 @@ class Store:
         """Finds a run by its id, a prefix of its id, or `latest`."""
         if not name:
             raise BadInput("give a run's id, the start of one, or 'latest'", field="run_id")
-        query = _newest_first(project).limit(1)
-        if name != "latest":
+        query = _newest_first(project)
+        if name == "latest":
+            rows = await self._rows(query.limit(1))
+        else:
             start = printable(name).lower()  # PostgreSQL rejects NUL, and is case-sensitive
-            query = query.where(runs.c.id.startswith(start, autoescape=True)).limit(2)
-        rows = await self._rows(query)
+            by_prefix = query.where(runs.c.id.startswith(start, autoescape=True)).limit(2)
+            rows = await self._rows(query.where(runs.c.id == start)) or await self._rows(by_prefix)
         if not rows:
             raise NotFound(f"there is no run '{one_line(name)}'", field="run_id")
         if rows[1:]:
@@ -138,15 +146,28 @@ class Store:
             raise BadInput(f"'{name}' fits several runs, such as {ids}", field="run_id")
         return _run(rows[0])
 
-    async def newest(
-        self, limit: int | None, before: int = 0, wanted: RunFilter | None = None, project: str = ""
-    ) -> list[tuple[int, Run]]:
-        query = _newest_first(project).limit(limit)
+    async def newest(self, limit: int | None, project: str = "") -> list[tuple[int, Run]]:
+        """Returns the newest runs with their numbers, from as many pages as that takes."""
+        found: list[tuple[int, Run]] = []
+        has_more = True
+        while has_more and len(found) != limit:
+            size = MAX_PAGE_SIZE if limit is None else limit - len(found)
+            page, has_more = await self.select_runs(
+                size, found[-1][0] if found else 0, None, project
+            )
+            found += page
+        return found
+
+    async def select_runs(
+        self, size: int, before: int, wanted: RunFilter | None, project: str
+    ) -> tuple[list[tuple[int, Run]], bool]:
+        """Returns a page of runs with their numbers, newest first, and whether more follow."""
+        query = _newest_first(project).where(runs.c.number < before if before else sa.true())
         if wanted and wanted.ListFields():
             await run_index.catch_up(self._database)
             query = query.where(run_index.matching(wanted))
-        rows = await self._rows(query.where(runs.c.number < before) if before else query)
-        return [(row.number, _run(row)) for row in rows]
+        rows, has_more = await self._page(query, runs.c.run, size)
+        return [(row.number, abridged(_run(row), PAGE_BYTES)) for row in rows], has_more
 
     async def trials(
         self, run_id: str, limit: int, after: int = 0, numbers: Sequence[int] | None = None
@@ -159,20 +180,28 @@ class Store:
         return [Trial.FromString(row.trial) for row in rows]
 
     async def select_trials(
-        self, run: Run, request: ListTrialsRequest, limit: int, start: int
-    ) -> list[Trial]:
-        """Returns the trials that the request asks for, from beyond the number `start`."""
-        if not (request.numbers or request.descending or request.filter.ListFields()):
-            return await self.trials(run.id, limit, start)
-        await trial_index.catch_up(self._database, run)
-        query, number = trial_index.numbers(run.id, request.filter), tables.trial_index.c.number
+        self, run: Run, request: ListTrialsRequest, size: int, start: int
+    ) -> tuple[list[Trial], bool]:
+        """Returns a page of trials from beyond the number `start`, and whether more follow."""
+
+        def ordered(query: sa.Select[Any], number: sa.Column[Any]) -> sa.Select[Any]:
+            if start:
+                query = query.where(number < start if request.descending else number > start)
+            return query.order_by(number.desc() if request.descending else number)
+
+        column = tables.trials.c
+        query = ordered(sa.select(column.trial).where(column.run_id == run.id), column.number)
         if request.numbers:
-            query = query.where(number.in_(list(request.numbers)))
-        if start:
-            query = query.where(number < start if request.descending else number > start)
-        query = query.order_by(number.desc() if request.descending else number).limit(limit)
-        found = await self.trials(run.id, limit, numbers=[n for (n,) in await self._rows(query)])
-        return found[::-1] if request.descending else found
+            query = query.where(column.number.in_(list(request.numbers)))
+        if request.filter.ListFields():
+            await trial_index.catch_up(self._database, run)
+            fits, number = trial_index.numbers(run.id, request.filter), tables.trial_index.c.number
+            if request.numbers:
+                fits = fits.where(number.in_(list(request.numbers)))
+            found = await self._rows(ordered(fits, number).limit(size + 1))
+            query = query.where(column.number.in_([row.number for row in found]))
+        rows, has_more = await self._page(query, column.trial, size)
+        return [Trial.FromString(row.trial) for row in rows], has_more
 
     async def finished_trials(self, run_id: str) -> set[int]:
         column = tables.trials.c
@@ -180,7 +209,7 @@ class Store:
         return {row.number for row in rows}
 
     async def spec(self, run_id: str) -> RunSpec:
-        row = await self._database.read(lambda connection: _row(connection, run_id))
+        row = await self._database.read(lambda link: _row(link, run_id, sa.select(*_SPECS)))
         return (
             self._cipher.decrypt(row.sealed_spec)
             if row.sealed_spec
@@ -302,13 +331,23 @@ class Store:
     async def _rows(self, query: sa.Executable) -> Sequence[Any]:
         return await self._database.read(lambda connection: connection.execute(query).all())
 
+    async def _page(
+        self, query: sa.Select[Any], data: sa.Column[Any], size: int
+    ) -> tuple[Sequence[Any], bool]:
+        return await self._database.read(lambda link: read_page(link, query, data, size))
+
+
+def _request_key(submitter: str, request_id: str) -> str:
+    """Each token has ids of its own. No id that another token sends can be this key."""
+    return hashlib.sha256(f"{submitter}\n{request_id}".encode()).hexdigest()
+
 
 def _newest_first(project: str) -> sa.Select[Any]:
     return _RUNS.where(run_index.visible_to(project)).order_by(runs.c.number.desc())
 
 
-def _row(connection: sa.Connection, run_id: str) -> Any:
-    if row := connection.execute(_RUNS.where(runs.c.id == run_id)).first():
+def _row(connection: sa.Connection, run_id: str, query: sa.Select[Any] = _RUNS) -> Any:
+    if row := connection.execute(query.where(runs.c.id == run_id)).first():
         return row
     raise NotFound(f"run {run_id} has been deleted", field="run_id")
 
