@@ -2,7 +2,9 @@
 
 import argparse
 import asyncio
+import contextlib
 import signal
+import socket
 import sys
 from pathlib import Path
 
@@ -43,24 +45,29 @@ async def supervise(options: argparse.Namespace) -> None:
         elif is_on_stdio:
             await _serve_on_stdio()
         else:
-            await (await _standard_input()).read()
+            await _hand_over_sockets(socket.socket(fileno=sys.stdin.fileno()))
     finally:
         processes.kill_all()
         await server.stop(None)
 
 
-async def _standard_input() -> asyncio.StreamReader:
-    """It ends when the owner closes it or dies."""
-    owner = asyncio.StreamReader()
-    await asyncio.get_running_loop().connect_read_pipe(
-        lambda: asyncio.StreamReaderProtocol(owner), sys.stdin
-    )
-    return owner
+async def _hand_over_sockets(owner: socket.socket) -> None:
+    """Answers each byte with new sockets of our network, until the owner hangs up or dies."""
+    owner.setblocking(False)
+    with contextlib.suppress(ConnectionError):
+        while await asyncio.get_running_loop().sock_recv(owner, 1):
+            with contextlib.ExitStack() as made:
+                files = []
+                with contextlib.suppress(OSError):  # there may be no IPv6
+                    for family in (socket.AF_INET, socket.AF_INET6):
+                        files.append(made.enter_context(socket.socket(family)).fileno())
+                socket.send_fds(owner, [bytes([len(files)])], files)
 
 
 async def _serve_on_stdio() -> None:
     """Carries the owner's one connection, since no socket leads out of an engine's machine."""
-    loop, reader = asyncio.get_running_loop(), await _standard_input()
+    loop, reader = asyncio.get_running_loop(), asyncio.StreamReader()
+    await loop.connect_read_pipe(lambda: asyncio.StreamReaderProtocol(reader), sys.stdin)
     transport, protocol = await loop.connect_write_pipe(
         lambda: asyncio.StreamReaderProtocol(asyncio.StreamReader()), sys.stdout
     )

@@ -1,5 +1,6 @@
 """The isolation that the local backend adds."""
 
+import contextlib
 import os
 import re
 import shlex
@@ -8,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from proctor import shortages
 from proctor.errors import NotReady
 from proctor.sandboxes import mounts
 from proctor.sandboxes.local import LocalBackend
@@ -55,7 +57,38 @@ async def test_can_write_only_to_its_own_folders(sandbox):
 async def test_cannot_reach_the_machines_ports(sandbox):
     with web_server() as ours:
         said = await output(sandbox, f"exec 2>&1; exec 3<>/dev/tcp/127.0.0.1/{ours.port}")
+        with pytest.raises(ConnectionRefusedError):
+            await sandbox.connect(ours.port)
     assert "Connection refused" in said
+
+
+@pytest.mark.parametrize("has_few_files", [False, True])
+async def test_a_connection_takes_our_open_files_only_if_there_are_plenty(
+    monkeypatch, has_few_files
+):
+    monkeypatch.setattr(shortages, "file_limit_is_low", lambda: has_few_files)
+
+    def sockets():
+        links = (os.path.realpath(file) for file in list(Path("/proc/self/fd").iterdir()))
+        return {link.rpartition("[")[2][:-1] for link in links if "socket:[" in link}
+
+    async def echo(pipe):
+        with contextlib.closing(pipe):
+            await pipe.write(await pipe.read())
+            await pipe.read()
+
+    async with LocalBackend(Settings()).start() as sandbox:
+        with contextlib.closing(
+            await sandbox.connect_unchecked(await sandbox.listen(echo))
+        ) as pipe:
+            await pipe.write(b"hello")
+            assert await pipe.read() == b"hello"
+            inside = set(
+                (await output(sandbox, "awk 'NR > 1 { print $10 }' /proc/net/tcp")).split()
+            )
+            assert len(inside) == 3  # the listener, and the connection's two ends
+            assert inside & sockets() == (set() if has_few_files else inside)
+    assert not inside & sockets()
 
 
 async def test_the_supervisor_cannot_be_killed_or_read_from_inside(sandbox):

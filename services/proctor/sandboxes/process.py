@@ -5,6 +5,7 @@ import contextlib
 import os
 import secrets
 import signal
+import socket
 from collections.abc import AsyncIterator, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -13,6 +14,7 @@ from proctor import shortages
 from proctor.display import output_tail, with_cause
 from proctor.rpc.channels import open_channel
 from proctor.sandboxes.sandbox import Sandbox, SandboxInfo, SandboxLost
+from proctor.sandboxes.sockets import SocketSource
 from proctor.scratch import private_folder
 from proctor.tasks import uninterrupted
 from proctor_supervisor import archive, awake
@@ -71,30 +73,33 @@ async def supervised(
     secret = secrets.token_hex(16)
     async with (
         shortages.reserve_sandbox_files(),
-        _supervisor([*argv, digest_of(secret)], scratch.path / "log"),
+        _supervisor([*argv, digest_of(secret)], scratch.path / "log") as source,
     ):
         # Move the socket out of the sandbox's reach, so that it cannot be swapped for a link.
-        socket = (scratch.sockets / SOCKET).rename(scratch.path / SOCKET)
+        address = (scratch.sockets / SOCKET).rename(scratch.path / SOCKET)
         scratch.sockets.rmdir()  # or the sandbox could fill the machine's disk through it
-        async with open_channel(f"unix:{socket}") as channel:
-            info = SandboxInfo(channel, secret, root, search_path, port, isolated, share)
+        async with open_channel(f"unix:{address}") as channel:
+            info = SandboxInfo(
+                channel, secret, root, search_path, port, isolated, share, socket_source=source
+            )
             async with contextlib.aclosing(Sandbox(info)) as sandbox:
                 yield sandbox
 
 
 @contextlib.asynccontextmanager
-async def _supervisor(argv: Sequence[str], log: Path) -> AsyncIterator[None]:
-    with log.open("wb") as errors:
+async def _supervisor(argv: Sequence[str], log: Path) -> AsyncIterator[SocketSource]:
+    ours, theirs = socket.socketpair()  # the supervisor ends when we hang up or die
+    with theirs, log.open("wb") as errors:
         process = await asyncio.create_subprocess_exec(
             *argv,
-            stdin=asyncio.subprocess.PIPE,
+            stdin=theirs.fileno(),
             stdout=asyncio.subprocess.PIPE,
             stderr=errors,
             cwd="/",
             env=SUPERVISOR_ENVIRONMENT,
             start_new_session=True,  # Ctrl-C reaches only Proctor, which then stops it cleanly
         )
-    assert process.stdin and process.stdout  # noqa: PT018
+    assert process.stdout
     try:
         try:
             async with awake.timeout(60):
@@ -104,10 +109,12 @@ async def _supervisor(argv: Sequence[str], log: Path) -> AsyncIterator[None]:
         if greeting != b"ready\n":
             cause = output_tail(log.read_text(errors="replace"))
             raise SandboxLost(with_cause("the sandbox did not start", cause))
-        yield
+        yield SocketSource(ours)
     finally:
-        process.stdin.close()
-        await uninterrupted(_wait_or_kill(process))
+        with ours:
+            with contextlib.suppress(OSError):  # macOS refuses it if the supervisor has gone
+                ours.shutdown(socket.SHUT_WR)
+            await uninterrupted(_wait_or_kill(process))
 
 
 async def _wait_or_kill(process: asyncio.subprocess.Process) -> None:

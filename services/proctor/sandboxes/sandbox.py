@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import itertools
 import os
 import signal
@@ -13,7 +14,7 @@ import grpc
 
 from proctor.display import one_line
 from proctor.errors import Misconfigured, ProctorError
-from proctor.sandboxes import images
+from proctor.sandboxes import images, sockets
 from proctor.sandboxes.output import Execution
 from proctor.tasks import TaskSet
 from proctor.v1.trial_pb2 import Pod
@@ -77,6 +78,8 @@ class SandboxInfo:
     keeper: grpc.aio.Channel | None = None
     # Returns why the sandbox ended, and waits up to the given number of seconds to find out.
     diagnose: Callable[[float], Awaitable[SandboxLost | None]] | None = None
+    # A faster way to its loopback than tunnels, if the sandbox is a child of this process.
+    socket_source: sockets.SocketSource | None = None
 
 
 class Sandbox:
@@ -104,12 +107,12 @@ class Sandbox:
         self.image: images.ImageConfig | None = None
         self._stub = SupervisorServiceStub(info.channel)
         self._keeper = SupervisorServiceStub(info.keeper) if info.keeper else self._stub
-        self._diagnose = info.diagnose
+        self._diagnose, self._sockets = info.diagnose, info.socket_source
         self.loss: SandboxLost | None = None
         self.lost_a_command = False  # set at once, whereas `loss` may be set much later
         self.breach = ""  # describes the last limit that a command exceeded
         self._secret = (("secret", info.secret),)
-        self._tasks = TaskSet()
+        self._tasks, self._listeners = TaskSet(), contextlib.ExitStack()
         self._own_ports = {info.port}
         self._keep: set[str] = set()
 
@@ -230,32 +233,46 @@ class Sandbox:
 
     async def connect_unchecked(self, port: int) -> Pipe:
         """Connects to a port that Proctor itself has opened inside the sandbox."""
+        if self._sockets and (taken := await self._sockets.take()):
+            return await sockets.connect(taken, port)
         return await self._tunnel(pb.TunnelRequest(port=port))
 
     async def listen(self, serve: Callable[[Pipe], Awaitable[None]], port: int = 0) -> int:
         """Opens a port in the sandbox, and serves up to MAX_CONNECTIONS of its connections here."""
         slots = asyncio.Semaphore(MAX_CONNECTIONS)
-        updates = aiter(self._stub.Listen(pb.ListenRequest(port=port), metadata=self._secret))
 
-        async def take_over(connection_id: int) -> None:
+        async def take_over(opening: Callable[[], Awaitable[Pipe]]) -> None:
             with contextlib.suppress(SandboxLost, OSError):
-                await serve(await self._tunnel(pb.TunnelRequest(connection_id=connection_id)))
+                await serve(await opening())
 
         async def accept() -> None:
             with contextlib.suppress(grpc.aio.AioRpcError):  # the next command reports the loss
-                async for update in updates:
+                async for opening in arrivals:
                     await slots.acquire()  # the rest wait in the sandbox, and use its resources
-                    serving = self._tasks.start(take_over(update.connection_id))
+                    serving = self._tasks.start(take_over(opening))
                     serving.add_done_callback(lambda _: slots.release())
 
-        async with self._translate_errors():
-            port = (await anext(updates)).port
+        if not port and self._sockets and (taken := await self._sockets.take()):
+            listener = self._listeners.enter_context(sockets.listen(taken))
+            port, arrivals = listener.getsockname()[1], sockets.arrivals(listener)
+        else:
+            port, arrivals = await self._listen_for_tunnels(port)
         self._tasks.start(accept())
         self._own_ports.add(port)
         return port
 
     async def aclose(self) -> None:
-        await self._tasks.aclose()
+        with self._listeners:
+            await self._tasks.aclose()
+
+    async def _listen_for_tunnels(self, port: int) -> tuple[int, sockets.Arrivals]:
+        updates = aiter(self._stub.Listen(pb.ListenRequest(port=port), metadata=self._secret))
+        async with self._translate_errors():
+            port = (await anext(updates)).port
+        return port, (
+            functools.partial(self._tunnel, pb.TunnelRequest(connection_id=update.connection_id))
+            async for update in updates
+        )
 
     async def _updates(
         self, call: AsyncIterable[pb.ExecuteResponse], awaits_input: bool
