@@ -27,7 +27,7 @@ def test_each_kind_in_the_api_is_registered_and_has_a_starter():
     for name, kind in KINDS.items():
         starter = loader.load(loader.read(kind.folder / "starter"))
         assert starter.kind_name == starter.WhichOneof("kind") == name
-        assert kind.commands().outline(starter).tests
+        assert list(kind.commands().outline(starter).tests)
 
 
 def test_the_registry_imports_no_part_of_a_kind():

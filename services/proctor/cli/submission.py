@@ -106,7 +106,9 @@ class Submission:
         self.warn()
 
         async def command() -> int:
-            async with connect(run_options.server, await self.services(), self._settings) as client:
+            services = await self.services()
+            self.inputs.loaded = None  # the scheduler loads its own copy
+            async with connect(run_options.server, services, self._settings) as client:
                 await self.inputs.upload(client.artifacts)
                 if not run_options.dry_run:
                     return await follow_and_report(

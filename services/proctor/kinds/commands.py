@@ -1,7 +1,7 @@
 """What the `proctor` command needs from a benchmark kind."""
 
 import abc
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -29,7 +29,7 @@ class Outline:
     """What one benchmark contains, and what a run of it needs."""
 
     counts: dict[str, int]  # keyed by a singular noun, such as {"case": 25}
-    tests: list[ListedTest]
+    tests: Iterable[ListedTest]  # can be read once
     remarks: list[str] = field(default_factory=list)  # sentences for `proctor validate` to print
     has_programs_to_validate: bool = False
     takes_judge: bool = False

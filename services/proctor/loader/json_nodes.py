@@ -1,9 +1,11 @@
 """Parses JSON and JSON Lines into nodes. Numbers stay text, and objects keep their line number."""
 
 import bisect
+import itertools
 import json
 import json.scanner
 import re
+from collections.abc import Iterator
 from typing import Any
 
 from proctor.errors import BadInput
@@ -21,7 +23,24 @@ class _Number(str):
 
 def parse(data: bytes, file: str) -> Node:
     """Returns the list of cases, or the object that holds it."""
+    return _whole(list(_documents(data, file)), file)
+
+
+def parse_lazily(data: bytes, file: str) -> Node | Iterator[Node]:
+    """As `parse`, but yields the cases of JSON Lines one at a time."""
     documents = _documents(data, file)
+    if len(first := list(itertools.islice(documents, 2))) < 2:
+        return _whole(first, file)
+    return (Node(raw, file, "an item of the file") for raw in itertools.chain(first, documents))
+
+
+def parse_one(data: bytes, file: str) -> Node:
+    if len(documents := list(_documents(data, file))) != 1:
+        raise BadInput(f"{file}:1: this must hold one JSON value")
+    return Node(documents[0], file, "the file")
+
+
+def _whole(documents: list[Raw], file: str) -> Node:
     if len(documents) == 1:
         only = Node(documents[0], file, "the file")
         if only.is_list or (only.is_mapping and "cases" in only.fields(None)):
@@ -29,13 +48,7 @@ def parse(data: bytes, file: str) -> Node:
     return Node(Raw.sequence(documents, 1), file, "the file")
 
 
-def parse_one(data: bytes, file: str) -> Node:
-    if len(documents := _documents(data, file)) != 1:
-        raise BadInput(f"{file}:1: this must hold one JSON value")
-    return Node(documents[0], file, "the file")
-
-
-def _documents(data: bytes, file: str) -> list[Raw]:
+def _documents(data: bytes, file: str) -> Iterator[Raw]:
     text = decode(data, file)
     if sum(map(text.count, ",:[\n")) > limits.MAX_VALUES:  # recount, ignoring strings
         limits.check_count(sum(map(_STRING.sub("", text).count, ",:[\n")), file)
@@ -52,19 +65,17 @@ def _documents(data: bytes, file: str) -> list[Raw]:
 
     decoder.parse_object = parse_with_line
     decoder.scan_once = json.scanner.py_make_scanner(decoder)  # type: ignore[attr-defined]
-    documents: list[Raw] = []
-    position = 0
+    count = position = 0
     try:
         while start := re.compile(r"\S").search(text, position):
-            if len(documents) >= limits.MAX_CASES:
+            if (count := count + 1) > limits.MAX_CASES:
                 raise limits.too_many_cases(file)
             document, position = decoder.raw_decode(text, start.start())
-            documents.append(_raw(document, bisect.bisect_left(breaks, start.start()) + 1))
+            yield _raw(document, bisect.bisect_left(breaks, start.start()) + 1)
     except json.JSONDecodeError as error:
         raise BadInput(f"{file}:{error.lineno}: not valid JSON: {error.msg}") from error
     except RecursionError as error:
         raise BadInput(f"{file}:1: values are nested too deeply") from error
-    return documents
 
 
 def _raw(value: Any, line: int) -> Raw:

@@ -1,6 +1,6 @@
 """The content of a run's report, a comparison and a leaderboard, independent of the format."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from proctor.messages import dollars, figure, finding_name, outcome_name, percent
@@ -34,10 +34,11 @@ class Document:
     tables: list[Table]  # from the most detailed to the most important
     problems: list[tuple[str, str, str]] = field(default_factory=list)
     flips: list[Block] = field(default_factory=list)
-    cases: list[Block] = field(default_factory=list)
+    # Makes the blocks as they are read, since a large run's would not fit in memory together.
+    cases: Callable[[], Iterable[Block]] = list
 
 
-def of_run(report: Report, with_cases: bool = True) -> Document:
+def of_run(report: Report) -> Document:
     view, gate = view_of(report.run), report.gate
     answers, found = view.answers(report), view.tables(report)
     has_baseline = report.HasField("gate") and not report.run.spec.extension.fail_if_worse
@@ -59,7 +60,7 @@ def of_run(report: Report, with_cases: bool = True) -> Document:
         found,
         problems=list(view.problems(report)),
         flips=describe_flips(gate.comparisons if has_baseline else []),
-        cases=view.cases(report) if with_cases else [],
+        cases=lambda: view.cases(report),
     )
 
 

@@ -106,7 +106,7 @@ def _summary(report: Report, artifacts: Mapping[str, bytes]) -> dict[str, object
         "report": report,
         "artifacts": artifacts,
         "view": view,
-        "document": documents.of_run(report, with_cases=False),
+        "document": documents.of_run(report),
         "charts": [each for each in drawn if each.says_something and view.shows_statistics],
     }
 

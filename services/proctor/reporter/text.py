@@ -37,7 +37,7 @@ def plain_parts(document: Document, width: int) -> Iterator[str]:
 
     problems = [f"{outcome} {who}: {why}" for who, outcome, why in document.problems]
     yield wrapped(document.title)
-    for lines in itertools.chain(document.cases, document.flips):
+    for lines in itertools.chain(document.cases(), document.flips):
         yield "\n\n" + "\n".join(map(wrapped, lines))
     blocks = [
         *(_plain_table(table, width) for table in document.tables),
@@ -58,13 +58,21 @@ def markdown(document: Document) -> str:
     if problems := document.problems:
         items = (f"- **{how}** {_escaped(who)}: {_escaped(why)}" for who, how, why in problems)
         blocks += ["### What did not pass", "\n".join(items)]
-    if document.cases:
-        details = ["<details><summary>Details</summary>", *map(_markdown_block, document.cases)]
-        if sum(len(block) + 2 for block in (*blocks, *details)) < _MAX_MARKDOWN - 20:
-            blocks += [*details, "</details>"]
+    blocks += _details(document, room=_MAX_MARKDOWN - 20 - sum(len(block) + 2 for block in blocks))
     if len(page := "\n\n".join(blocks)) > _MAX_MARKDOWN:
         page = page[:_MAX_MARKDOWN].rpartition("\n")[0] + "\n\nThe HTML report has the rest."
     return f"{page}\n"
+
+
+def _details(document: Document, room: int) -> list[str]:
+    """Returns the blocks of all the cases, or none if they do not fit in `room` characters."""
+    blocks = []
+    cases = map(_markdown_block, document.cases())
+    for block in itertools.chain(["<details><summary>Details</summary>"], cases):
+        if (room := room - len(block) - 2) <= 0:
+            return []
+        blocks.append(block)
+    return [*blocks, "</details>"] if blocks[1:] else []
 
 
 def _markdown_table(table: tables.Table) -> str:

@@ -37,7 +37,7 @@ class View(abc.ABC):
     def problems(self, report: Report) -> Iterable[tuple[str, str, str]]:
         """Returns who did not pass, their outcome, and where or why."""
 
-    def cases(self, report: Report) -> list[list[str]]:
+    def cases(self, report: Report) -> Iterable[list[str]]:
         """Returns the blocks of lines that the text report starts with."""
         return []
 

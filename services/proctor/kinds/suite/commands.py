@@ -18,7 +18,7 @@ class SuiteCommands(Commands):
         needed = [flag for flag, is_due in (("--judge", has_judge), ("--user", has_user)) if is_due]
         return Outline(
             counts={"case": len(cases), "expectation": sum(len(c.expectations) for c in cases)},
-            tests=[_listed(case) for case in cases],
+            tests=map(_listed, cases),
             remarks=[f"It needs {' and '.join(needed)}."] if needed else [],
             takes_judge=has_judge,
             needs_judge=has_judge,

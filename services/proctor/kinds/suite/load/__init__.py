@@ -37,36 +37,44 @@ _CASE_FILE_KEYS = (
 def load(fields: Fields, folder: Folder) -> Benchmark:
     warnings = LoadWarnings()
     items, is_json = _read_cases(fields, folder, warnings)
-    if items.is_mapping:
+    if isinstance(items, Node) and items.is_mapping:
         inner = items.fields(_CASE_FILE_KEYS, ["cases"])
         fields, items = inner | fields, inner["cases"]
-    if items.is_list and len(items.raw.value) > limits.MAX_CASES:
-        raise limits.too_many_cases(items.file)
     threshold = fields["pass_threshold"].share() if "pass_threshold" in fields else 0.7
     templates = Templates(fields)
-    objects = Records(items.file, templates, warnings, is_table=False)
     code = Code(fields, folder, warnings)
     loader = CaseLoader(templates, code, threshold, warnings)
-    cases = []
+    benchmark, objects = Benchmark(), None
+    suite = benchmark.suite
     lines: dict[str, int] = {}
-    for number, item in enumerate(items.items(), start=1):
-        case = loader.load(objects.from_object(item) if is_json else item, number)
+    for item in _listed(items) if isinstance(items, Node) else items:
+        objects = objects or Records(item.file, templates, warnings, is_table=False)
+        case = loader.add(objects.from_object(item) if is_json else item, suite)
         if case.id in lines:
             raise item.error(f"the id '{one_line(case.id)}' is used at line {lines[case.id]} too")
         lines[case.id] = item.line
-        cases.append(case)
-    if not cases:
-        raise items.error("there are no cases")
     loader.resolve_choices()
-    suite = Suite(cases=cases, code=code.message())
+    suite.MergeFrom(Suite(code=code.message()))
     if "context" in fields:
         path = fields["context"].path()
         suite.context = decode(folder.read(path), folder.label(path)).strip()
-    stored = [each for name in references.names(folder) for each in _references(folder, name)]
-    return Benchmark(suite=suite, references=stored, warnings=warnings.notes(cases))
+    for name in references.names(folder):
+        benchmark.references.extend(_references(folder, name))
+    benchmark.warnings.extend(warnings.notes(suite.cases))
+    return benchmark
 
 
-def _read_cases(fields: Fields, folder: Folder, warnings: LoadWarnings) -> tuple[Node, bool]:
+def _listed(cases: Node) -> list[Node]:
+    if cases.is_list and len(cases.raw.value) > limits.MAX_CASES:
+        raise limits.too_many_cases(cases.file)
+    if not (items := cases.items()):
+        raise cases.error("there are no cases")
+    return items
+
+
+def _read_cases(
+    fields: Fields, folder: Folder, warnings: LoadWarnings
+) -> tuple[Node | Iterator[Node], bool]:
     """Returns the cases, and whether they are JSON, which may be in another tool's format."""
     if fields["cases"].is_list:
         return fields["cases"], False
@@ -75,7 +83,8 @@ def _read_cases(fields: Fields, folder: Folder, warnings: LoadWarnings) -> tuple
         raise fields["cases"].error(f"'cases' must be a list, or a file: {' '.join(CASE_FILES)}")
     data, file = folder.read(path), folder.label(path)
     if suffix in _JSON_FILES:
-        return _unwrapped(json_nodes.parse(data, file), warnings), True
+        parsed = json_nodes.parse_lazily(data, file)
+        return _unwrapped(parsed, warnings) if isinstance(parsed, Node) else parsed, True
     if suffix in (".yaml", ".yml"):
         return yaml_nodes.parse(data, file), False
     return tables.parse(

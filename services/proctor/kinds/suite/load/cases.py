@@ -10,6 +10,7 @@ from proctor.kinds.suite.load.expectations import CONSTRAINTS
 from proctor.kinds.suite.load.templates import Templates, normalize_name
 from proctor.kinds.suite.load.warnings import LIKE_AN_ANSWER, LoadWarnings
 from proctor.loader.nodes import Fields, Node, each
+from proctor.v1.benchmark_pb2 import Suite
 from proctor.v1.suite_pb2 import Case, Choice, Expectation, Question
 
 INPUT_NAMES = "input", "question", "prompt", "query", "message"
@@ -33,10 +34,12 @@ class CaseLoader:
         # The expectation, accepted texts and options of each multiple-choice answer given as text.
         self._answers: list[tuple[Expectation, list[str], list[str]]] = []
 
-    def load(self, node: Node, number: int) -> Case:
+    def add(self, node: Node, suite: Suite) -> Case:
+        """Builds the case in place. A message of its own would take far more memory."""
         fields, templates = node.fields(_ALL_KEYS), self._templates
         given_id = one_line(fields["id"].text(may_be_empty=True)) if "id" in fields else ""
-        case = Case(id=given_id or f"case-{number}", pass_threshold=self._threshold)
+        case_id = given_id or f"case-{len(suite.cases) + 1}"
+        case = suite.cases.add(id=case_id, pass_threshold=self._threshold)
         case.tags.extend(one_line(tag.text()) for tag in each(fields.get("tags")))
         has_choices = "choices" in fields and not fields["choices"].is_empty
         options = choices.load(fields["choices"]) if has_choices else []

@@ -24,14 +24,15 @@ _NO_HEADER = (
 )
 
 
-def parse(data: bytes, file: str, records: Records) -> Node:
+def parse(data: bytes, file: str, records: Records) -> Iterator[Node]:
+    """Yields one case at a time, because the nodes of a row take far more memory than its text."""
     is_workbook = data.startswith(b"PK\x03\x04")
     rows = (_workbook_rows if is_workbook else _text_rows)(data, file, records)
     (header_line, header), *body = rows
     limits.check_count(len(header) * len(body), file)
     names = [normalize_name(cell) for cell in header]
     roles = records.roles(names, header_line)
-    cases = []
+    count = 0
     for line, cells in body:
         if not any(cell.strip() for cell in cells) or _is_header(cells, names):
             continue
@@ -44,8 +45,11 @@ def parse(data: bytes, file: str, records: Records) -> Node:
         if _is_a_sum(cells, roles):
             raise BadInput(f"{file}:{line}: this looks like a row of sums, not a case; remove it")
         values = [Raw.scalar(cell.strip(), line) for cell in cells]
-        cases.append(records.case(names, values, line).raw)
-    return Node(Raw.sequence(cases, header_line), file, "the table")
+        if (count := count + 1) > limits.MAX_CASES:
+            raise limits.too_many_cases(file)
+        yield Node(records.case(names, values, line).raw, file, "an item of the table")
+    if not count:
+        raise BadInput(f"{file}:{header_line}: there are no cases")
 
 
 def _is_a_sum(cells: list[str], roles: list[str]) -> bool:

@@ -52,9 +52,8 @@ class SuiteView(View):
     def score(self, accuracy: float) -> str:
         return percent(accuracy)
 
-    def cases(self, report: Report) -> list[list[str]]:
-        """Returns the lines of each case, with its agents listed one below the other."""
-        blocks = []
+    def cases(self, report: Report) -> Iterator[list[str]]:
+        """Yields the lines of each case, with its agents listed one below the other."""
         for trials in by_case(report):
             first = trials[0]
             lines = [f"{first.case_number}. {first.case_id}", f"   Input: {shortened(first.input)}"]
@@ -64,8 +63,7 @@ class SuiteView(View):
                 )
                 lines += [f"      {line}" for line in _what_happened(trial)]
                 lines += [f"      {self.checked(result)}" for result in trial.expectations]
-            blocks.append(lines)
-        return blocks
+            yield lines
 
     def tables(self, report: Report) -> list[Table]:
         summaries = [summary for summary in ranked(report) if summary.trials]
@@ -122,9 +120,9 @@ class SuiteView(View):
         yield from tool_warnings(report)
 
 
-def by_case(report: Report) -> list[list[Trial]]:
+def by_case(report: Report) -> Iterator[list[Trial]]:
     in_order = sorted(report.trials, key=lambda trial: (trial.case_number, trial.number))
-    return [list(group) for _, group in itertools.groupby(in_order, lambda t: t.case_number)]
+    return (list(group) for _, group in itertools.groupby(in_order, lambda t: t.case_number))
 
 
 def figures(trial: Trial) -> str:
