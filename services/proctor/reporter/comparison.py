@@ -1,7 +1,9 @@
 """Compares two agents' trials."""
 
+import itertools
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 
 from proctor.display import plural
 from proctor.kinds import kind_named
@@ -12,7 +14,9 @@ from proctor.reporter.views import view_of
 from proctor.stats import differences, pairing
 from proctor.stats.counting import counted, counts, with_attempts
 from proctor.stats.differences import Contrast
+from proctor.stats.pairing import Cases
 from proctor.stats.samples import Sample
+from proctor.stats.sequences import Columns, Selection, of_agent
 from proctor.trajectories.calls import calls_in, describe_call
 from proctor.trajectories.turns import all_answers
 from proctor.v1 import comparison_pb2 as pb
@@ -20,65 +24,94 @@ from proctor.v1.reporter_pb2 import Report
 from proctor.v1.run_pb2 import RUN_STATE_COMPLETED
 from proctor.v1.trial_pb2 import OUTCOME_FAILED, OUTCOME_PASSED, OUTCOME_UNSCORED, Trial
 
-Cases = Mapping[str, Sequence[Trial]]
 _FINDINGS = {1: pb.FINDING_BETTER, -1: pb.FINDING_WORSE, 0: pb.FINDING_CANNOT_TELL}
+_FIGURES = "score", "score_if_unscored_were_zero", "latency_seconds", "cost_usd"
 _MAX_FLIPS, _MAX_TEXT, _MAX_CALLS = 200, 4000, 50
 
 
+class _Side:
+    """One agent's trials of the shared cases, by the case's id in the later run."""
+
+    def __init__(self, cases: Cases, has_cases: bool) -> None:
+        self.cases, positions = cases, cases.positions
+        self.trials = Selection(cases.trials, itertools.chain.from_iterable(positions.values()))
+        ids = [case for case, repeats in positions.items() for _ in repeats]
+        self._columns = Columns(self.trials, _FIGURES, lambda trial: trial.number)
+        self._passes = Counter(
+            case
+            for case, outcome in zip(ids, self._columns.outcomes, strict=True)
+            if outcome == OUTCOME_PASSED
+        )
+        if has_cases:
+            self._columns.units[:] = ids
+
+    def sample(self, figure: str) -> Sample:
+        return Sample.of(self._columns.by_unit(figure))
+
+    def mostly_passes(self, case: str) -> bool:
+        return 2 * self._passes[case] > len(self.cases.positions[case])
+
+
 def compare(before: Report, after: Report, pair: tuple[str, str]) -> pb.Comparison:
-    old, new = shared_cases(before, after, pair)
     top, kind = after.run.max_score, kind_named(after.run.kind)
     has_cases = kind.has_cases_in(after.trials)
-    found = pb.Comparison(before_agent=pair[0], after_agent=pair[1], shared_cases=len(new))
+    old, new = (_Side(each, has_cases) for each in shared_cases(before, after, pair))
+    found = pb.Comparison(before_agent=pair[0], after_agent=pair[1], shared_cases=len(new.cases))
 
-    def contrast(old: Cases, new: Cases, figure: str, top: float = 0) -> Contrast | None:
+    def contrast(old: _Side, new: _Side, figure: str, top: float = 0) -> Contrast | None:
         if top and not has_cases:
-            return differences.of_scores(kind, _all(old), _all(new), top, figure)
+            return differences.of_scores(kind, old.trials, new.trials, top, figure)
         method = differences.paired if has_cases else differences.unpaired
-        return method(_sample(old, figure, has_cases), _sample(new, figure, has_cases), top)
+        return method(old.sample(figure), new.sample(figure), top)
 
     found.score.CopyFrom(_difference(score := contrast(old, new, "score", top), good=1))
     found.latency.CopyFrom(_difference(contrast(old, new, "latency_seconds"), good=-1))
     found.cost.CopyFrom(_difference(contrast(old, new, "cost_usd"), good=-1))
-    were, are = (kind.observations(_all(side), "lines") for side in (old, new))
+    were, are = (kind.observations(side.trials, "lines") for side in (old, new))
     if lines := differences.stratified(were, are):
         found.lines.CopyFrom(_difference(lines, good=-1))
     if score and score.sign and (count_left_out(before.trials) or count_left_out(after.trials)):
-        was, now = shared_cases(before, after, pair, list)
+        was, now = (
+            _Side(each, has_cases) for each in shared_cases(before, after, pair, every=True)
+        )
         as_zeros = contrast(was, now, "score_if_unscored_were_zero", top)
         if not differences.holds_either_way(score, as_zeros):
             found.score.finding, found.depends_on_unscored = pb.FINDING_CANNOT_TELL, True
-    found.by_attempts = all(kind.observations(_all(side), "score") for side in (old, new))
+    found.by_attempts = all(kind.observations(side.trials, "score") for side in (old, new))
     if score and not score.sign:
         found.detectable_difference = abs(score.difference) or top / 20
-        size = (
-            min(sum(map(len, side.values())) for side in (old, new)) if has_cases else score.units
-        )
+        size = min(len(old.trials), len(new.trials)) if has_cases else score.units
         found.more_trials = _round_up(
             size * (score.growth_to_show(found.detectable_difference) - 1)
         )
-    flips = sorted(_flips(old, new, has_cases), key=lambda flip: not flip.regressed)
-    found.regressed = sum(flip.regressed for flip in flips)
-    found.improved = len(flips) - found.regressed
-    found.flips.extend(flips[:_MAX_FLIPS])
+    regressed, improved = (
+        [case for case in new.cases if one.mostly_passes(case) and not other.mostly_passes(case)]
+        for one, other in ((old, new), (new, old))
+    )
+    found.regressed, found.improved = len(regressed), len(improved)
+    for case in [*regressed, *improved][:_MAX_FLIPS]:
+        found.flips.append(_flip(case, old.cases[case], new.cases[case], has_cases))
     found.conclusion = _conclusion(found, before, after, has_cases)
     return found
 
 
 def shared_cases(
-    before: Report,
-    after: Report,
-    pair: tuple[str, str],
-    select: Callable[[Sequence[Trial]], list[Trial]] = counted,
+    before: Report, after: Report, pair: tuple[str, str], every: bool = False
 ) -> tuple[Cases, Cases]:
-    """Returns each side's selected trials of the shared cases, by the case's id in `after`."""
+    """Returns each side's trials of the shared cases, by the case's id in `after`.
+
+    Without `every`, these are the trials that count.
+    """
     old, new = (
-        pairing.by_case(select(report.trials), agent)
+        pairing.by_case(report.trials if every else counted(report.trials), agent)
         for report, agent in zip((before, after), pair, strict=True)
     )
     earlier = pairing.earlier_ids(kind_named(after.run.kind), before.trials, after.trials)
     shared = [case for case in new if earlier.get(case) in old]
-    return {case: old[earlier[case]] for case in shared}, {case: new[case] for case in shared}
+    return (
+        Cases(old.trials, {case: old.positions[earlier[case]] for case in shared}),
+        Cases(new.trials, {case: new.positions[case] for case in shared}),
+    )
 
 
 def caveats(before: Report, after: Report) -> Iterator[str]:
@@ -96,27 +129,14 @@ def caveats(before: Report, after: Report) -> Iterator[str]:
             yield f"Left out: {plural(alone, 'case')} that only run {run.id} has in this wording."
 
 
-def count_unscored(trials: Sequence[Trial]) -> int:
+def count_unscored(trials: Iterable[Trial]) -> int:
     """Counts the UNSCORED trials, and the UNSCORED attempts of the other trials."""
     return sum(each.outcome == OUTCOME_UNSCORED for each in with_attempts(trials))
 
 
-def count_left_out(trials: Sequence[Trial]) -> int:
+def count_left_out(trials: Iterable[Trial]) -> int:
     """Counts the UNSCORED results that are left out of means, instead of counting as zero."""
     return sum(not counts(each) for each in with_attempts(trials))
-
-
-def _all(cases: Cases) -> list[Trial]:
-    return [trial for trials in cases.values() for trial in trials]
-
-
-def _sample(cases: Cases, figure: str, by_case: bool) -> Sample:
-    return Sample.of(
-        (case if by_case else trial.number, getattr(trial, figure))
-        for case, trials in cases.items()
-        for trial in trials
-        if trial.HasField(figure)  # type: ignore[arg-type]
-    )
 
 
 def _difference(contrast: Contrast | None, good: int) -> pb.Difference:
@@ -131,27 +151,25 @@ def _difference(contrast: Contrast | None, good: int) -> pb.Difference:
     )
 
 
-def _flips(old: Cases, new: Cases, has_cases: bool) -> Iterator[pb.Flip]:
+def _flip(case: str, old: Sequence[Trial], new: Sequence[Trial], has_cases: bool) -> pb.Flip:
     def typical(repeats: Sequence[Trial]) -> Trial:
         wanted = OUTCOME_PASSED if pairing.passes(repeats) else OUTCOME_FAILED
         return next(trial for trial in repeats if trial.outcome == wanted)
 
-    for case in new:
-        was, now = typical(old[case]), typical(new[case])
-        if was.outcome != now.outcome:
-            regressed = was.outcome == OUTCOME_PASSED
-            yield pb.Flip(
-                case_id=case,
-                input=now.input[:_MAX_TEXT] if has_cases else "",
-                regressed=regressed,
-                before_answer=all_answers(was)[:_MAX_TEXT],
-                after_answer=all_answers(now)[:_MAX_TEXT],
-                reason=(now if regressed else was).reason[:_MAX_TEXT],
-                rechecks=[each.outcome for trial in new[case] for each in trial.rechecks],
-                before_tool_calls=_tool_calls(was),
-                after_tool_calls=_tool_calls(now),
-                shows_tool_calls=all(each.HasField("tool_call_count") for each in (was, now)),
-            )
+    was, now = typical(old), typical(new)
+    regressed = was.outcome == OUTCOME_PASSED
+    return pb.Flip(
+        case_id=case,
+        input=now.input[:_MAX_TEXT] if has_cases else "",
+        regressed=regressed,
+        before_answer=all_answers(was)[:_MAX_TEXT],
+        after_answer=all_answers(now)[:_MAX_TEXT],
+        reason=(now if regressed else was).reason[:_MAX_TEXT],
+        rechecks=[each.outcome for trial in new for each in trial.rechecks],
+        before_tool_calls=_tool_calls(was),
+        after_tool_calls=_tool_calls(now),
+        shows_tool_calls=all(each.HasField("tool_call_count") for each in (was, now)),
+    )
 
 
 def _tool_calls(trial: Trial) -> list[str]:
@@ -197,5 +215,4 @@ def _round_up(count: float) -> int:
 
 
 def _hidden_failure(report: Report, agent: str) -> str:
-    trials = [trial for trial in report.trials if trial.agent == agent]
-    return view_of(report.run).hidden_failure(trials)
+    return view_of(report.run).hidden_failure(of_agent(report.trials, agent))

@@ -17,6 +17,7 @@ from proctor.models.documents import parsed
 from proctor.reporter import documents, steps, tables
 from proctor.reporter.charts import Chart, charts
 from proctor.reporter.views import view_of
+from proctor.stats.sequences import in_order
 from proctor.templating import html_environment
 from proctor.trajectories.calls import describe_arguments
 from proctor.v1.reporter_pb2 import Report
@@ -46,7 +47,10 @@ def _artifacts_by_use(report: Report) -> tuple[list[str], list[str], list[str], 
     """Returns the digests of the agents' work, the screenshots, the transcripts and the files."""
     view = view_of(report.run)
     attempts = [attempt for trial in report.trials for attempt in trial.attempts]
-    parts: list[Trial | Attempt] = [*report.trials, *attempts]
+    worked = (
+        trial for trial in report.trials if trial.HasField("build") or trial.HasField("tests")
+    )
+    parts: list[Trial | Attempt] = [*worked, *attempts]
     results = [result for part in parts for result in part.tests.results]
     evidence = [part.tests.evidence for part in parts] + [result.evidence for result in results]
     work = [*view.trial_texts(report), *(attempt.change.diff_digest for attempt in attempts)]
@@ -73,8 +77,8 @@ def _distinct(digests: Iterable[str]) -> list[str]:
 def render(report: Report, artifacts: Mapping[str, bytes]) -> Iterator[str]:
     template = _environment(kind_named(report.run.kind)).get_template("report.html")
     # Trials that did not pass come first, because a reader looks for those.
-    trials = sorted(
-        report.trials, key=lambda t: (t.outcome == OUTCOME_PASSED, t.case_number, t.number)
+    trials = in_order(
+        report.trials, lambda t: (t.outcome == OUTCOME_PASSED, t.case_number, t.number)
     )
     yield from template.generate(**_summary(report, artifacts), trials=trials, linked=False)
 

@@ -1,7 +1,9 @@
 """A report's notes: the caveats that a reader needs in order to trust a run's figures."""
 
+import itertools
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from proctor.display import one_line, plural
 from proctor.kinds import kind_named
@@ -16,7 +18,6 @@ from proctor.reporter.tables import has_intervals, stop_reason_of
 from proctor.reporter.views import view_of
 from proctor.stats.counting import counts, with_attempts
 from proctor.stats.samples import FEWEST_UNITS
-from proctor.v1.model_pb2 import Spend
 from proctor.v1.preflight_pb2 import ModelCheck
 from proctor.v1.reporter_pb2 import Report
 from proctor.v1.run_pb2 import (
@@ -27,12 +28,21 @@ from proctor.v1.run_pb2 import (
 from proctor.v1.trial_pb2 import (
     OUTCOME_FAILED,
     OUTCOME_PASSED,
+    AgentResult,
     Attempt,
     Pod,
+    TestReport,
     Trial,
 )
 
 _MAX_CAUSES = 3
+
+
+class Zero(NamedTuple):
+    """An UNSCORED result that counts as zero."""
+
+    cause: str
+    is_attempt: bool
 
 
 def notes(report: Report) -> Iterator[str]:
@@ -59,17 +69,17 @@ def notes(report: Report) -> Iterator[str]:
         yield (
             f"This run reuses the {reused} of run {run.source_run_id}, with their latency and cost."
         )
-    if any(trial.HasField("judge_spend") for trial in trials):
+    if any(summary.HasField("judge_spend") for summary in report.summaries):
         yield f"The judge was {run.spec.judge.provider}:{run.spec.judge.name}."
-    if any(trial.HasField("user_spend") for trial in trials):
+    if any(summary.HasField("user_spend") for summary in report.summaries):
         yield f"The user was played by {run.spec.user.provider}:{run.spec.user.name}."
     stored = [agent.name for agent in run.spec.agents if agent.HasField("reference")]
     if stored and run.spec.mode != RUN_MODE_VALIDATE:
         whose = "The agents were" if len(stored) == len(run.spec.agents) else "Some agents were"
         yield f"{whose} stored solutions, {view.reference_description}: {', '.join(stored)}."
     yield from view.notes(report)
-    parts: list[Trial | Attempt] = [*trials, *attempts]
-    if left_out := _how_many([part for part in parts if not counts(part)]):
+    uncounted = (sum(not counts(each) for each in parts) for parts in (trials, attempts))
+    if left_out := _how_many(*uncounted):
         yield f"UNSCORED: {left_out}. That is not the agent's fault, and is left out of the means."
     yield from counted_as_zero_notes(trials)
     yield from _stop_notes(trials, attempts)
@@ -78,33 +88,40 @@ def notes(report: Report) -> Iterator[str]:
     yield from _tester_notes(report)
     yield from _cost_notes(report)
     yield from _preflight_notes(run.preflight)
-    if flaky := sum(
-        bool(t.reason) and t.outcome == OUTCOME_PASSED for p in parts for t in p.tests.results
-    ):
-        yield f"{plural(flaky, 'browser test')} failed once and passed on a second try."
-    backends = {name for part in parts for name in (part.build.sandbox, part.tests.sandbox)}
-    if "none" in backends | {trial.sandbox for trial in trials}:
-        yield "There was no isolation (--sandbox none): agents could have read the tests."
-    pods = [pod for part in parts for pod in (part.build.pod, part.tests.pod)]
-    yield from _pod_notes([pod for pod in (*pods, *(trial.pod for trial in trials)) if pod.image])
+    yield from _sandbox_notes(trials, attempts)
 
 
-def counted_as_zero_notes(trials: Sequence[Trial]) -> Iterator[str]:
-    if not (zeros := [each for each in with_attempts(trials) if each.counts_as_zero]):
-        return
-    causes = Counter(one_line(each.reason, limit=200) for each in zeros)
-    named = [f"{cause} ({count})" for cause, count in causes.most_common(_MAX_CAUSES)]
-    if others := len(causes) - len(named):
-        named.append(f"and {plural(others, 'other cause')}")
-    yield (
-        f"UNSCORED, but counted as 0 because the agent or its program may have caused it: "
-        f"{_how_many(zeros)}. Why: {'; '.join(named)}."
+def counted_as_zero_notes(trials: Iterable[Trial]) -> Iterator[str]:
+    return describe_zeros(count_zeros(trials))
+
+
+def count_zeros(trials: Iterable[Trial]) -> Counter[Zero]:
+    return Counter(
+        Zero(one_line(each.reason, limit=200), isinstance(each, Attempt))
+        for each in with_attempts(trials)
+        if each.counts_as_zero
     )
 
 
-def _how_many(parts: Sequence[Trial | Attempt]) -> str:
-    nouns = Counter("trial" if isinstance(part, Trial) else "attempt" for part in parts)
-    return " and ".join(plural(nouns[noun], noun) for noun in ("trial", "attempt") if nouns[noun])
+def describe_zeros(zeros: Mapping[Zero, int]) -> Iterator[str]:
+    if not zeros:
+        return
+    causes: Counter[str] = Counter()
+    for zero, count in zeros.items():
+        causes[zero.cause] += count
+    named = [f"{cause} ({count})" for cause, count in causes.most_common(_MAX_CAUSES)]
+    if others := len(causes) - len(named):
+        named.append(f"and {plural(others, 'other cause')}")
+    attempts = sum(count for zero, count in zeros.items() if zero.is_attempt)
+    yield (
+        f"UNSCORED, but counted as 0 because the agent or its program may have caused it: "
+        f"{_how_many(causes.total() - attempts, attempts)}. Why: {'; '.join(named)}."
+    )
+
+
+def _how_many(trials: int, attempts: int) -> str:
+    nouns = {"trial": trials, "attempt": attempts}
+    return " and ".join(plural(count, noun) for noun, count in nouns.items() if count)
 
 
 def _stop_notes(trials: Sequence[Trial], attempts: Sequence[Attempt]) -> Iterator[str]:
@@ -151,12 +168,28 @@ def _tester_notes(report: Report) -> Iterator[str]:
         )
 
 
-def _pod_notes(pods: Sequence[Pod]) -> Iterator[str]:
-    kinds = dict.fromkeys(map(_describe_pod, pods))
+def _sandbox_notes(trials: Sequence[Trial], attempts: Sequence[Attempt]) -> Iterator[str]:
+    flaky, backends = 0, set()
+    pods: dict[tuple[str, str, bool], None] = {}
+    parts: Iterable[Trial | Attempt] = itertools.chain(trials, attempts)
+    for part in parts:
+        places: list[Trial | AgentResult | TestReport] = [part] if isinstance(part, Trial) else []
+        if part.HasField("build") or part.HasField("tests"):
+            places += part.build, part.tests
+            flaky += sum(bool(t.reason) and t.outcome == OUTCOME_PASSED for t in part.tests.results)
+        for place in places:
+            backends.add(place.sandbox)
+            if place.HasField("pod") and (pod := place.pod).image:
+                pods[_describe_pod(pod), pod.image_id, pod.open_network] = None
+    if flaky:
+        yield f"{plural(flaky, 'browser test')} failed once and passed on a second try."
+    if "none" in backends:
+        yield "There was no isolation (--sandbox none): agents could have read the tests."
+    kinds = dict.fromkeys(kind for kind, _, _ in pods)
     yield from (f"Sandboxes were pods of {kind}." for kind in kinds)
-    if len(kinds) > 1 or len({pod.image_id for pod in pods}) > 1:
+    if len(kinds) > 1 or len({image for _, image, _ in pods}) > 1:
         yield "The pods were not all alike, which can move scores."
-    if any(pod.open_network for pod in pods):
+    if any(is_open for _, _, is_open in pods):
         yield "The pods' network was not shown to be closed: agents may have reached any host."
 
 
@@ -170,28 +203,31 @@ def _describe_pod(pod: Pod) -> str:
 
 
 def _cost_notes(report: Report) -> Iterator[str]:
-    unpriced = [trial for trial in report.trials if not trial.HasField("cost_usd")]
-    others = [
-        spend
-        for each in report.summaries
-        for spend in (each.judge_spend, each.user_spend, each.tester_spend, each.extender_spend)
-        if not spend.HasField("cost_usd")
-    ]
-    unknown: list[Trial | Spend] = [*unpriced, *others]
-    if names := _models(each for each in unknown if not each.HasField("usage")):
+    unpriced = estimated = 0
+    without_usage: set[str] = set()
+    without_price: set[str] = set()
+    for trial in report.trials:
+        estimated += trial.estimated
+        if not trial.HasField("cost_usd"):
+            unpriced += 1
+            (without_price if trial.HasField("usage") else without_usage).update(trial.models)
+    for each in report.summaries:
+        for spend in each.judge_spend, each.user_spend, each.tester_spend, each.extender_spend:
+            if spend.HasField("cost_usd"):
+                continue
+            if not spend.HasField("usage"):
+                without_usage.update(spend.models)
+            elif not spend.known_cost_usd:
+                without_price.update(spend.models)
+    if names := ", ".join(sorted(without_usage)):
         yield (
             f"The cost of {names} is unknown, since some usage was not reported in a shape "
             "that Proctor reads."
         )
-    unknown = [*unpriced, *(spend for spend in others if not spend.known_cost_usd)]
-    if names := _models(each for each in unknown if each.HasField("usage")):
+    if names := ", ".join(sorted(without_price)):
         which = f"at least one of {names}" if ", " in names else names
         yield f"No price is known for {which} at this host and tier; give one with --prices."
     if unpriced and report.run.spec.budget_usd:
-        yield f"The budget could not count {plural(len(unpriced), 'trial')} of unknown cost."
-    if estimated := sum(trial.estimated for trial in report.trials):
+        yield f"The budget could not count {plural(unpriced, 'trial')} of unknown cost."
+    if estimated:
         yield f"In {plural(estimated, 'trial')}, no usage was reported, so tokens are estimated."
-
-
-def _models(payers: Iterable[Trial | Spend]) -> str:
-    return ", ".join(sorted({model for payer in payers for model in payer.models}))

@@ -5,6 +5,7 @@ import contextlib
 import functools
 import hashlib
 from collections.abc import Iterable, Sequence
+from typing import Any, cast
 
 from google.protobuf.message import DecodeError
 
@@ -21,6 +22,7 @@ from proctor.reporter.views import view_of
 from proctor.rpc.limits import check_results
 from proctor.stats import pairing
 from proctor.stats.counting import mark_withheld
+from proctor.stats.sequences import Packed
 from proctor.stats.summaries import summarize_all
 from proctor.v1.history_pb2 import RunScores
 from proctor.v1.reporter_pb2 import CompareRunsResponse, Report
@@ -32,6 +34,18 @@ from proctor.v1.run_pb2 import (
     Results,
     Run,
 )
+
+MANY_TRIALS = 5000
+
+
+class _PackedReport:
+    """Stands in for a Report whose trials would take too much memory once they are parsed."""
+
+    def __init__(self, without_trials: Report) -> None:
+        self._rest, self.trials = without_trials, Packed()
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._rest, name)
 
 
 class Reports:
@@ -53,9 +67,11 @@ class Reports:
 
     async def with_trials(self, run: Run) -> Report:
         report = Report(run=run)
+        if run.finished_trial_count > MANY_TRIALS and view_of(run).streams_trials:
+            report = cast(Report, _PackedReport(report))
         async for trial in self._scheduler.trials(run.id):
             report.trials.append(trial)
-        mark_withheld(report.trials)
+        await asyncio.to_thread(mark_withheld, report.trials)
         return report
 
     async def results(self, named: Results, field: str) -> Report:
@@ -85,7 +101,7 @@ class Reports:
         """Returns the scores of those runs that have ended and can be read."""
 
         async def work(run_id: str) -> RunScores:
-            return _scores(await self.of(run_id))
+            return await asyncio.to_thread(_scores, await self.of(run_id))
 
         found = await self._memos.stored(run_ids, "scores", RunScores)
         for run_id in (each for each in run_ids if each not in found):
@@ -161,7 +177,7 @@ def _complete_report(report: Report, baseline: Report | None) -> None:
 def _scores(report: Report) -> RunScores:
     run, found = report.run, RunScores(run_id=report.run.id, gate=report.gate.outcome)
     for summary in report.summaries:
-        own = [trial for trial in report.trials if trial.agent == summary.agent]
+        own = (trial for trial in report.trials if trial.agent == summary.agent)
         score = found.agents.add(agent=summary.agent, unscored=count_unscored(own))
         if run.spec.mode in (RUN_MODE_TEST, RUN_MODE_VALIDATE):
             score.text = f"{summary.passed} of {summary.trials} passed"

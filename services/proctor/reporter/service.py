@@ -20,7 +20,7 @@ from proctor.reporter import (
 from proctor.reporter.charts import Chart, of_standings
 from proctor.reporter.documents import Document
 from proctor.reporter.memos import Memos
-from proctor.reporter.reports import Reports, compare_runs
+from proctor.reporter.reports import MANY_TRIALS, Reports, compare_runs
 from proctor.reporter.views import view_of
 from proctor.rpc.server import Context
 from proctor.stats import pairing
@@ -31,7 +31,6 @@ from proctor_supervisor.archive import chunks
 
 _MAX_EMBEDDED_BYTES = 20 << 20  # a file must be small enough to share
 _MAX_SCORES = 1000
-_MANY_TRIALS = 5000
 _PART_BYTES = 1 << 20
 DocumentRequest = (
     pb.CompareRunsRequest | pb.RankAgentsRequest | pb.GetTrendRequest | pb.GetAgreementRequest
@@ -147,7 +146,7 @@ class Reporter(ReporterServiceServicer):
 
     async def _report(self, run_id: str) -> pb.Report:
         report = await self._reports.of(run_id)
-        if report.run.HasField("end_time") and len(report.trials) > _MANY_TRIALS:
+        if report.run.HasField("end_time") and len(report.trials) > MANY_TRIALS:
             # Lists and pages would otherwise have to read all these trials again.
             await self._reports.scores([report.run.id])
             await sections.of_run(report.run, self._reports, self._memos)

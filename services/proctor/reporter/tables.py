@@ -7,6 +7,7 @@ from google.protobuf.message import Message
 
 from proctor.display import one_line
 from proctor.messages import describe_stop, dollars, figure, state_name
+from proctor.stats.sequences import of_agent
 from proctor.v1.comparison_pb2 import Standing
 from proctor.v1.model_pb2 import Spend, StopReason
 from proctor.v1.reporter_pb2 import Report
@@ -47,7 +48,7 @@ def title(report: Report) -> str:
 
 
 def winner(
-    report: Report, show: Formatter, hidden_failure: Callable[[Sequence[Trial]], str] = lambda _: ""
+    report: Report, show: Formatter, hidden_failure: Callable[[Sequence[Trial]], str] | None = None
 ) -> str:
     controls = [agent.name for agent in report.run.spec.agents if agent.control]
     scored = [s for s in ranked(report) if s.HasField("mean_score") and s.agent not in controls]
@@ -67,8 +68,7 @@ def winner(
     )
     gaps = ", on incomplete results" if has_gaps else ""
     failures = {
-        agent: hidden_failure([trial for trial in report.trials if trial.agent == agent])
-        for agent in leaders
+        agent: hidden_failure(of_agent(report.trials, agent)) for agent in leaders if hidden_failure
     }
     return f"{' and '.join(leaders)} {verb} {show(best)}{gaps}{failure_clause(failures)}."
 

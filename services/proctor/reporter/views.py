@@ -17,6 +17,8 @@ class View(abc.ABC):
 
     reference_description = "not live agents"  # describes stored solutions in the note on them
     shows_statistics = True  # False if the agents' means, and their differences, say nothing
+    # True if the view keeps no list of trials, so that a large run's can stay in binary form.
+    streams_trials = False
 
     @abc.abstractmethod
     def headline(self, report: Report) -> str: ...

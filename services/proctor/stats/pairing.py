@@ -1,7 +1,7 @@
 """Pairs the agents and cases of two runs, and lists how their conditions differ."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from proctor.errors import BadInput
 from proctor.kinds.base import Kind
@@ -31,6 +31,8 @@ def earlier_ids(kind: Kind, before: Iterable[Trial], after: Iterable[Trial]) -> 
 
     Ids alone cannot be matched: where cases have no explicit ids, a new row renumbers the rest.
     """
+    if before is after:
+        return {(case := trial.case_id): case for trial in after}
     old = _ids_by_question(kind, before)
     found: dict[str, str] = {}
     for question, ids in _ids_by_question(kind, after).items():
@@ -53,12 +55,31 @@ def _ids_by_question(kind: Kind, trials: Iterable[Trial]) -> dict[tuple[str, str
     return ids
 
 
-def by_case(trials: Iterable[Trial], agent: str) -> dict[str, list[Trial]]:
-    cases = defaultdict(list)
-    for trial in trials:
+class Cases(Mapping[str, Sequence[Trial]]):
+    """The repeats of each case, by its id."""
+
+    def __init__(self, trials: Sequence[Trial], positions: dict[str, list[int]]) -> None:
+        self.trials, self.positions = trials, positions
+
+    def __getitem__(self, case: str) -> list[Trial]:
+        return [self.trials[at] for at in self.positions[case]]
+
+    def __contains__(self, case: object) -> bool:
+        return case in self.positions
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.positions)
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+
+def by_case(trials: Sequence[Trial], agent: str) -> Cases:
+    positions: dict[str, list[int]] = {}
+    for at, trial in enumerate(trials):
         if trial.agent == agent:
-            cases[trial.case_id].append(trial)
-    return dict(cases)
+            positions.setdefault(trial.case_id, []).append(at)
+    return Cases(trials, positions)
 
 
 def passes(repeats: Sequence[Trial]) -> bool | None:

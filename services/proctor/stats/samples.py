@@ -1,5 +1,6 @@
 """Observations, grouped into the units that are independent of each other."""
 
+import functools
 import math
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
@@ -36,12 +37,14 @@ class Sample:
     @classmethod
     def of(cls, observations: Iterable[tuple[Hashable, float]]) -> "Sample":
         """Builds a sample from (unit, value) pairs."""
-        sums: dict[Hashable, float] = defaultdict(float)
-        counts: dict[Hashable, float] = defaultdict(float)
+        values: dict[Hashable, float] = {}
+        counts: dict[Hashable, float] = {}
         for unit, value in observations:
-            sums[unit] += value
-            counts[unit] += 1
-        return cls({unit: total / counts[unit] for unit, total in sums.items()}, dict(counts))
+            values[unit] = values.get(unit, 0.0) + value
+            counts[unit] = counts.get(unit, 0) + 1
+        for unit, count in counts.items():
+            values[unit] /= count
+        return cls(values, counts)
 
     @classmethod
     def weighted(cls, observations: Iterable[Observation]) -> "Sample":
@@ -56,25 +59,28 @@ class Sample:
         return len(self.values)
 
     def share(self, unit: Hashable) -> float:
-        return self.weights[unit] / math.fsum(self.weights.values())
+        return self.weights[unit] / self._total_weight
 
-    @property
+    @functools.cached_property
     def mean(self) -> float:
         return self._moment(1, around=0)
 
-    @property
+    @functools.cached_property
     def variance(self) -> float:
         return self._moment(2, around=self.mean)
 
-    @property
+    @functools.cached_property
     def size(self) -> float:
         """Kish's effective sample size: the equivalent number of equally weighted units."""
-        weights = self.weights.values()
-        return math.fsum(weights) ** 2 / math.fsum(weight * weight for weight in weights)
+        return self._total_weight**2 / math.fsum(each * each for each in self.weights.values())
+
+    @functools.cached_property
+    def _total_weight(self) -> float:
+        return math.fsum(self.weights.values())
 
     def _moment(self, power: int, around: float) -> float:
         terms = (self.weights[unit] * (x - around) ** power for unit, x in self.values.items())
-        return math.fsum(terms) / math.fsum(self.weights.values())
+        return math.fsum(terms) / self._total_weight
 
 
 def unit_of(kind: Kind, trial: Trial) -> Hashable:

@@ -1,6 +1,7 @@
 """Presents a suite run in reports."""
 
 import itertools
+from collections import defaultdict
 from collections.abc import Iterator
 
 from proctor.display import one_line
@@ -24,6 +25,7 @@ from proctor.reporter.tables import (
 )
 from proctor.reporter.tables import Verdicts as Verdicts
 from proctor.reporter.views import View
+from proctor.stats.sequences import in_order
 from proctor.v1.reporter_pb2 import Report
 from proctor.v1.trial_pb2 import (
     OUTCOME_FAILED,
@@ -45,6 +47,7 @@ _TRACEBACK_LINES = 12
 
 class SuiteView(View):
     reference_description = "bundled with the benchmark"
+    streams_trials = True
 
     def headline(self, report: Report) -> str:
         return winner(report, lambda accuracy: f"{percent(accuracy)} average accuracy")
@@ -92,15 +95,14 @@ class SuiteView(View):
 
     def problems(self, report: Report) -> Iterator[tuple[str, str, str]]:
         """Yields each agent's FAILED and UNSCORED cases, by number and name."""
+        missed: dict[tuple[str, int], dict[int, str]] = defaultdict(dict)
+        for trial in report.trials:
+            if trial.outcome != OUTCOME_PASSED:
+                missed[trial.agent, trial.outcome][trial.case_number] = trial.case_id
         for summary, outcome in itertools.product(
             ranked(report), (OUTCOME_FAILED, OUTCOME_UNSCORED)
         ):
-            case_ids = {
-                trial.case_number: trial.case_id
-                for trial in report.trials
-                if (trial.agent, trial.outcome) == (summary.agent, outcome)
-            }
-            if case_ids:
+            if case_ids := missed[summary.agent, outcome]:
                 names = ", ".join(f"{number} ({name})" for number, name in sorted(case_ids.items()))
                 noun = "cases" if len(case_ids) > 1 else "case"
                 yield summary.agent, outcome_name(outcome), f"{noun} {names}"
@@ -121,8 +123,8 @@ class SuiteView(View):
 
 
 def by_case(report: Report) -> Iterator[list[Trial]]:
-    in_order = sorted(report.trials, key=lambda trial: (trial.case_number, trial.number))
-    return (list(group) for _, group in itertools.groupby(in_order, lambda t: t.case_number))
+    trials = in_order(report.trials, lambda trial: (trial.case_number, trial.number))
+    return (list(group) for _, group in itertools.groupby(trials, lambda t: t.case_number))
 
 
 def figures(trial: Trial) -> str:

@@ -18,22 +18,29 @@ _IF_SILENT = "If it reports every call, and is silent when it makes none, set"
 
 
 def tool_warnings(report: Report) -> Iterator[str]:
-    unseen = Counter(trial.agent for trial in report.trials if trial.lacks_tool_calls)
-    recorded = [trial for trial in report.trials if trial.HasField("trajectory")]
+    unseen: Counter[str] = Counter()
+    conversed, replayed = set(), set()
+    for trial in report.trials:
+        if trial.lacks_tool_calls:
+            unseen[trial.agent] += 1
+        if trial.HasField("trajectory"):
+            if _has_earlier_turns(trial):
+                conversed.add(trial.agent)
+            if any(turn.state_is_replayed for turn in trial.trajectory.turns):
+                replayed.add(trial.agent)
     for agent in report.run.spec.agents:
-        own = [trial for trial in recorded if trial.agent == agent.name]
         if count := unseen[agent.name]:
             yield (
                 f"In {plural(count, 'trial')}, Proctor could not see the tool calls of "
                 f"{agent.name}. {_how_to_report(agent)}. {_IF_SILENT} `reports_tool_calls: true` "
                 "in its agent file."
             )
-        if any(map(_has_earlier_turns, own)) and _hears_one_message(agent):
+        if agent.name in conversed and _hears_one_message(agent):
             yield (
                 f"The request of {agent.name} has no {{{{history}}}}, {{{{messages}}}} or "
                 "{{session_id}}, so it may not have known the earlier turns of a case."
             )
-        if any(turn.state_is_replayed for trial in own for turn in trial.trajectory.turns):
+        if agent.name in replayed:
             yield (
                 f"The state of {agent.name} was worked out by repeating its calls on the suite's "
                 "tools. That does not test the code of its own tools."
