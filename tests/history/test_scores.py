@@ -81,7 +81,7 @@ async def test_a_deleted_run_hides_no_other_runs_scores(services):
 
 
 async def test_a_large_runs_report_leaves_its_scores_stored(services, reads, monkeypatch):
-    monkeypatch.setattr("proctor.reporter.service._MANY_TRIALS", 1)
+    monkeypatch.setattr("proctor.reporter.service.MANY_TRIALS", 1)
     large, small = await run_suite(services, "large", cases=2), await run_suite(services, "small")
     for run in large, small:  # the second takes the place of the first in the reporter's memory
         await services.client.report(run.id)

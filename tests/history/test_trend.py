@@ -76,8 +76,27 @@ async def test_a_rescore_keeps_the_place_of_its_source(history, services):
     assert (await history.ranked())[0] == {"bot": (0.44, 25)}
     await services.client.delete_run(between.id)
     assert ids(await history.trend()) == [again.id, b.id, c.id]
+    assert (await history.ranked())[0] == {"bot": (0.44, 25)}
     await services.client.delete_run(a.id)
     assert f"Run {again.id} may be placed too late" in (await history.trend()).notes[0]
+
+
+async def test_a_chain_of_retries_is_ranked_once_whichever_of_its_runs_are_deleted(history):
+    services, first = history.services, await history.run("a", cases=4, bot=4)
+    middle = await rescore(services, first)
+    await rescore(services, middle)
+    await rescore(services, first)
+    for deleted in middle, first:
+        await services.client.delete_run(deleted.id)
+        assert (await history.ranked())[0] == {"bot": (1, 4)}
+        assert len(ids(await history.trend())) == 1
+
+
+async def test_a_chain_is_ranked_once_if_a_filter_leaves_out_its_middle(history):
+    services, first = history.services, await history.run("a", cases=4, bot=4)
+    middle = await rescore(services, first, labels={"commit": "b"})
+    await rescore(services, middle, labels={"commit": "a"})
+    assert (await history.ranked(labels={"commit": "a"}))[0] == {"bot": (1, 4)}
 
 
 async def test_harder_cases_are_no_fall_of_the_agent(history):

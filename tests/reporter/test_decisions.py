@@ -6,12 +6,13 @@ from proctor.errors import NotFound
 from proctor.kinds import KINDS
 from proctor.messages import outcome_name, percent
 from proctor.reporter import documents, gate, ranking, text
+from proctor.reporter.chains import Chains
 from proctor.reporter.comparison import caveats, compare
 from proctor.stats.pairing import RECHECKS, earlier_ids
 from proctor.v1 import comparison_pb2 as pb
 from proctor.v1.run_pb2 import RUN_STATE_CANCELLED, BenchmarkSource
 from proctor.v1.trial_pb2 import OUTCOME_FAILED, OUTCOME_PASSED, Trial
-from tests.support.reports import suite_report
+from tests.support.reports import rank, suite_report
 
 
 def compared(before, after):
@@ -119,7 +120,7 @@ def test_an_unchanged_flaky_agent_seldom_trips_the_gate():
 
 def test_a_leaderboard_ties_what_it_cannot_separate():
     first = suite_report("r1", good="P" * 30, poor="F" * 20 + "P" * 10, lost="U" * 30)
-    board = ranking.rank([suite_report("r2", near="F" + "P" * 29, good="P" * 30), first])
+    board = rank([suite_report("r2", near="F" + "P" * 29, good="P" * 30), first])
     assert [(each.rank, each.agent, each.trials) for each in board.standings] == [
         (1, "good", 60),
         (1, "near", 30),
@@ -134,7 +135,7 @@ def test_a_leaderboard_ties_what_it_cannot_separate():
 def test_an_edited_agent_is_not_pooled_with_its_former_self():
     old, new = suite_report("r1", a="F" * 9), suite_report("r2", a="P" * 9)
     new.run.spec.agents[0].system_prompt = "Be right."
-    standings = ranking.rank([new, old]).standings
+    standings = rank([new, old]).standings
     assert [(each.agent, each.mean_score) for each in standings] == [
         ("a (as in run r2)", 1),
         ("a (as in run r1)", 0),
@@ -142,13 +143,15 @@ def test_an_edited_agent_is_not_pooled_with_its_former_self():
 
 
 def test_each_benchmark_weighs_the_same():
-    board = ranking.rank(
-        [suite_report("r1", "large", a="P" * 90), suite_report("r2", "small", a="F" * 10)]
-    )
+    board = rank([suite_report("r1", "large", a="P" * 90), suite_report("r2", "small", a="F" * 10)])
     assert board.standings[0].mean_score == pytest.approx(0.5)
 
 
-def test_only_whole_runs_of_one_version_are_ranked_and_each_trial_once():
+async def choose(runs, **wanted):
+    return await ranking.choose_runs(runs, BenchmarkSource(name="b", **wanted), Chains(None, runs))
+
+
+async def test_only_whole_runs_of_one_version_are_ranked_and_each_trial_once():
     runs = [
         suite_report(run_id, digest, source, a="P").run
         for run_id, digest, source in [
@@ -161,9 +164,9 @@ def test_only_whole_runs_of_one_version_are_ranked_and_each_trial_once():
         ]
     ]
     runs[0].state = RUN_STATE_CANCELLED
-    chosen, notes = ranking.choose_runs(runs, BenchmarkSource(name="b"))
+    chosen, notes = await choose(runs)
     assert ([run.id for run in chosen], len(notes)) == (["again", "other"], 3)
-    assert ranking.choose_runs(runs, BenchmarkSource(name="b", digest="v1"))[0] == runs[-1:]
+    assert (await choose(runs, digest="v1"))[0] == runs[-1:]
 
 
 def test_what_the_baseline_lacks_passes_no_gate_by_failing():
@@ -200,9 +203,9 @@ def test_cases_with_one_input_pair_by_their_history_and_then_in_order():
     assert earlier_ids(KINDS["suite"], trials("y1 y2"), trials("y2 y1")) == {"c1": "c2", "c2": "c1"}
 
 
-def test_another_file_of_the_same_name_is_not_ranked():
+async def test_another_file_of_the_same_name_is_not_ranked():
     run = suite_report("r", a="P").run
     run.spec.benchmark.path = "/one/b.csv"
-    assert ranking.choose_runs([run], BenchmarkSource(name="b", digest="v2", path="/one/b.csv"))[0]
+    assert (await choose([run], digest="v2", path="/one/b.csv"))[0]
     with pytest.raises(NotFound):
-        ranking.choose_runs([run], BenchmarkSource(name="b", digest="v2", path="/other/b.csv"))
+        await choose([run], digest="v2", path="/other/b.csv")

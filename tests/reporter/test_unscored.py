@@ -7,7 +7,7 @@ from proctor.kinds.evolvability.score import score_attempt, score_program
 from proctor.kinds.evolvability.view import EvolvabilityView
 from proctor.kinds.suite.view import SuiteView
 from proctor.messages import outcome_name
-from proctor.reporter import exports, gate, ranking
+from proctor.reporter import exports, gate
 from proctor.reporter.comparison import caveats, compare
 from proctor.reporter.notes import notes
 from proctor.scheduler.runs.journal import without_details
@@ -17,7 +17,7 @@ from proctor.v1 import comparison_pb2 as pb
 from proctor.v1.reporter_pb2 import Report
 from proctor.v1.run_pb2 import RUN_STATE_COMPLETED
 from proctor.v1.trial_pb2 import OUTCOME_PASSED, OUTCOME_UNSCORED, Answer, Attempt, Trial
-from tests.support.reports import OUTCOMES, suite_report
+from tests.support.reports import OUTCOMES, rank, suite_report
 
 MARKED = {"outcome": OUTCOME_UNSCORED, "counts_as_zero": True, "reason": "it stalled"}
 
@@ -105,7 +105,7 @@ def test_an_agent_with_nothing_scored_has_no_mean_and_no_rank():
     report = suite_report("run", a="ZZZZ", b="FFFF")
     assert not report.summaries[0].HasField("mean_score")
     assert not report.summaries[0].HasField("pass_rate")
-    assert [(s.agent, s.rank) for s in ranking.rank([report]).standings] == [("b", 1), ("a", 0)]
+    assert [(s.agent, s.rank) for s in rank([report]).standings] == [("b", 1), ("a", 0)]
 
 
 def test_zeros_enter_comparisons_gates_and_leaderboards():
@@ -115,7 +115,7 @@ def test_zeros_enter_comparisons_gates_and_leaderboards():
     assert outcome_name(gate.decide(old, new).outcome) == "FAILED"
     lasting = suite_report("new", a=["ZZZZ", *"P" * 19])
     assert outcome_name(gate.decide(old, lasting).outcome) == "FAILED"
-    board = ranking.rank([suite_report("run", a="Z" * 10 + "P" * 10, b="P" * 20)])
+    board = rank([suite_report("run", a="Z" * 10 + "P" * 10, b="P" * 20)])
     standings = [(s.agent, s.rank, s.mean_score, s.counted_as_zero) for s in board.standings]
     assert standings == [("b", 1, pytest.approx(1), 0), ("a", 2, pytest.approx(0.5), 10)]
     for told in board.notes, caveats(old, new), notes(new):
@@ -142,11 +142,11 @@ def test_leaving_out_what_is_unscored_puts_nobody_first():
     )
     found = compare(report, report, ("honest", "untested"))
     assert (found.score.finding, found.depends_on_unscored) == (pb.FINDING_CANNOT_TELL, True)
-    standings = [(each.agent, each.rank) for each in ranking.rank([report]).standings]
+    standings = [(each.agent, each.rank) for each in rank([report]).standings]
     assert standings == [("honest", 1), ("untested", 1)]
 
 
 def test_a_lead_that_holds_either_way_stands():
     report = challenge_report(good=("PPPU", 10), poor=("PFFF", 200))
     assert compare(report, report, ("poor", "good")).score.finding == pb.FINDING_BETTER
-    assert [each.rank for each in ranking.rank([report]).standings] == [1, 2]
+    assert [each.rank for each in rank([report]).standings] == [1, 2]

@@ -7,7 +7,7 @@ import pytest
 from proctor.kinds import kind_named
 from proctor.kinds.evolvability.score import score_program
 from proctor.kinds.evolvability.view.verdict import against_control
-from proctor.reporter import gate, ranking
+from proctor.reporter import gate
 from proctor.reporter.comparison import compare
 from proctor.stats import differences
 from proctor.stats.samples import score_sample
@@ -15,6 +15,7 @@ from proctor.stats.summaries import summarize
 from proctor.v1.reporter_pb2 import Report
 from proctor.v1.run_pb2 import RUN_STATE_COMPLETED
 from proctor.v1.trial_pb2 import OUTCOME_FAILED, OUTCOME_PASSED, OUTCOME_UNSCORED, Attempt, Trial
+from tests.support.reports import rank
 
 KIND = kind_named("evolvability")
 
@@ -81,7 +82,7 @@ def test_a_leaderboard_pairs_attempts_by_extender_however_many_there_are():
     def side(count, extra=0):
         return {"terse": [[280 + extra]] * count, "wordy": [[180 + extra]] * count}
 
-    board = ranking.rank([report_of(name, p=side(3), q=side(6), r=side(3, 9)) for name in "abcd"])
+    board = rank([report_of(name, p=side(3), q=side(6), r=side(3, 9)) for name in "abcd"])
     assert {each.agent: each.rank for each in board.standings} == {"r": 1, "p": 2, "q": 2}
 
 

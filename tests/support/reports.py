@@ -1,5 +1,8 @@
 from proctor.kinds import KINDS
+from proctor.reporter.figures import figures_of
+from proctor.reporter.ranking import Ranking
 from proctor.stats.summaries import summarize
+from proctor.v1.ranking_pb2 import RunFigures
 from proctor.v1.reporter_pb2 import Report
 from proctor.v1.run_pb2 import RUN_MODE_EVALUATE, RUN_STATE_COMPLETED, Run
 from proctor.v1.trial_pb2 import OUTCOME_FAILED, OUTCOME_PASSED, OUTCOME_UNSCORED, Trial
@@ -43,3 +46,11 @@ def suite_report(run_id, digest="v1", source="", **agents):
         report.trials.extend(trials)
         report.summaries.append(summarize(KINDS["suite"], agent, trials, 1))
     return report
+
+
+def rank(reports):
+    """Each run's figures pass through their binary form, as those of a memo do."""
+    ranking = Ranking([report.run for report in reports])
+    for report in reports:
+        ranking.add(report.run, RunFigures.FromString(figures_of(report).SerializeToString()))
+    return ranking.leaderboard()

@@ -347,7 +347,8 @@ class AsyncClient:
                 yield item
             if not page.next_page_token:
                 return
-            request.page_token = page.next_page_token
+            # A caller who reads past the first page is likely to want them all.
+            request.page_token, request.page_size = page.next_page_token, _BATCH
 
     async def _call(self, call: Callable[[], Awaitable[T]]) -> T:
         async def once() -> T:

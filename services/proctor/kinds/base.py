@@ -82,6 +82,10 @@ class Kind(abc.ABC):
         """
         return []
 
+    def for_observations(self, trials: Sequence[Trial]) -> list[Trial]:
+        """Returns copies with only what `observations` reads of scores, if it reads anything."""
+        return []
+
     def criteria(self, trial: Trial) -> Iterable[Criterion]:
         return []
 

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import functools
 import hashlib
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -41,6 +41,17 @@ class Memos:
             found = await self._cache.GetMemos(GetMemosRequest(memos=wanted))
         return {memo.run_id: kind.FromString(memo.value) for memo in found.memos}
 
+    async def put(self, name: str, values: Mapping[str, Message]) -> None:
+        """Stores a value for each of some runs that have ended."""
+        memos = [
+            Memo(run_id=run_id, name=name, edition=_edition(), value=value.SerializeToString())
+            for run_id, value in values.items()
+        ]
+        if memos:
+            # A store that cannot be written to only makes the next caller wait again.
+            with contextlib.suppress(ProctorError), calling("the scheduler"):
+                await self._cache.PutMemos(PutMemosRequest(memos=memos))
+
     async def get(
         self, run_id: str, name: str, kind: type[M], work: Callable[[], Awaitable[M]]
     ) -> M:
@@ -50,11 +61,7 @@ class Memos:
             if found := await self.stored([run_id], name, kind):
                 return found[run_id]
             value = await work()
-            memo = Memo(run_id=run_id, name=name, edition=_edition())
-            memo.value = value.SerializeToString()
-            # A store that cannot be written to only makes the next caller wait again.
-            with contextlib.suppress(ProctorError), calling("the scheduler"):
-                await self._cache.PutMemos(PutMemosRequest(memos=[memo]))
+            await self.put(name, {run_id: value})
             return value
 
         def forget(task: asyncio.Task[M]) -> None:

@@ -1,27 +1,25 @@
 """Ranks agents over several runs, of one benchmark or more."""
 
 import copy
-import dataclasses
 import functools
-from collections import Counter
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator, Sequence
 from statistics import fmean
 
 from proctor.display import one_line, plural
 from proctor.errors import NotFound
-from proctor.kinds import kind_named
 from proctor.labels import COMMIT, DIRTY, version_name
 from proctor.messages import state_name
-from proctor.reporter.comparison import count_unscored
-from proctor.reporter.notes import counted_as_zero_notes
-from proctor.reporter.views import view_of
+from proctor.reporter.chains import Chains
+from proctor.reporter.figures import SCORE, WORST, Pool
+from proctor.reporter.notes import Zero, describe_zeros
+from proctor.reporter.tables import describe_failures
 from proctor.stats import differences, intervals, pairing
-from proctor.stats.counting import counts, with_attempts, with_zeros
 from proctor.stats.differences import Contrast
 from proctor.stats.samples import Observation, Sample, percentile
 from proctor.v1.agent_pb2 import Agent
 from proctor.v1.comparison_pb2 import Leaderboard, Standing
-from proctor.v1.reporter_pb2 import Report
+from proctor.v1.ranking_pb2 import HiddenFailures, RunFigures
 from proctor.v1.run_pb2 import (
     RUN_MODE_EVALUATE,
     RUN_MODE_RESCORE,
@@ -29,11 +27,10 @@ from proctor.v1.run_pb2 import (
     BenchmarkSource,
     Run,
 )
-from proctor.v1.trial_pb2 import OUTCOME_FAILED, OUTCOME_UNSCORED, Trial
 
 
-def choose_runs(
-    newest_first: Sequence[Run], wanted: BenchmarkSource
+async def choose_runs(
+    newest_first: Sequence[Run], wanted: BenchmarkSource, chains: Chains
 ) -> tuple[list[Run], list[str]]:
     """Returns the rankable runs of one version of a benchmark, and notes on the runs left out."""
     related = [
@@ -45,18 +42,18 @@ def choose_runs(
     whole = [run for run in related if run.state == RUN_STATE_COMPLETED and not run.spec.tags]
     if not whole:
         raise NotFound(f"there is no completed run of all of '{one_line(wanted.name)}' to rank")
-    sources = {run.id: run.source_run_id for run in newest_first}
+    origins = {run.id: (await chains.first(run)).id for run in whole}
     places = {run.id: place for place, run in enumerate(newest_first)}
 
     def age(run: Run) -> int:
         """A rescore of last month's run is not of the newest commit, nor of the newest version."""
-        return places.get(_origin(run.id, sources), places[run.id])
+        return places.get(origins[run.id], places[run.id])
 
     digests = [run.spec.benchmark.digest for run in sorted(whole, key=age)]
     digest = wanted.digest if wanted.digest in digests else digests[0]
     alike = [run for run in whole if run.spec.benchmark.digest == digest]
     # A retry or a rescore holds the trials of its source, which must not count twice.
-    latest = {_origin(run.id, sources): run for run in reversed(alike)}
+    latest = {origins[run.id]: run for run in reversed(alike)}
     by_age = sorted(latest.values(), key=age)
     current = [run for run, agents in _on_newest_commits(by_age) if agents]
     left_out = {
@@ -91,165 +88,164 @@ def is_a_version(stored: BenchmarkSource, wanted: BenchmarkSource) -> bool:
     return stored.name == wanted.name or stored.digest == wanted.digest
 
 
-def rank(reports: Sequence[Report]) -> Leaderboard:
-    """Builds a leaderboard from `reports`, which must be ordered newest first."""
-    tops = {report.run.spec.benchmark.digest: report.run.max_score for report in reports}
-    names = {each.run.spec.benchmark.digest: each.run.spec.benchmark.name for each in reports}
-    board = Leaderboard(benchmarks=names.values(), notes=_notes(reports))
-    board.max_score = 1 if len(tops) > 1 else max(tops.values())
-    entries = _entries(reports, board)
-    for entry in entries:
-        board.notes.extend(
-            f"{entry.name}: {note}" for note in counted_as_zero_notes(entry.all_trials)
+class Ranking:
+    """Pools the figures of runs, which are added one at a time, and then ranks their agents.
+
+    An edited script or prompt makes a new agent, even under one name.
+    """
+
+    def __init__(self, newest_first: Sequence[Run]) -> None:
+        self._runs = newest_first
+        self._current = {run.id: agents for run, agents in _on_newest_commits(newest_first)}
+        self._entries: dict[bytes, _Entry] = {}
+        self._tops = {run.spec.benchmark.digest: run.max_score for run in newest_first}
+        self._top = 1 if len(self._tops) > 1 else max(self._tops.values())
+        self._can_pair = len(self._tops) > 1
+
+    def add(self, run: Run, figures: RunFigures) -> None:
+        """Takes the runs in their order."""
+        if run.id == self._runs[0].id:
+            self._can_pair |= figures.has_cases
+        for agent in self._current[run.id]:
+            entry = self._entries.setdefault(_identity(agent), _Entry(agent.name, self._top))
+            entry.run_ids.append(run.id)
+            entry.pools[run.spec.benchmark.digest].add(run, figures.agents[agent.name])
+
+    def leaderboard(self) -> Leaderboard:
+        names = {run.spec.benchmark.digest: run.spec.benchmark.name for run in self._runs}
+        board = Leaderboard(
+            benchmarks=names.values(), max_score=self._top, notes=_notes(self._runs)
         )
-        if missing := [name for digest, name in names.items() if digest not in entry.scored_on]:
-            board.notes.append(
-                f"{entry.name} has no rank: it has no score on {', '.join(missing)}."
+        for run in self._runs:
+            if others := [a.name for a in run.spec.agents if a not in self._current[run.id]]:
+                board.notes.append(
+                    f"Left out: {', '.join(others)} in run {run.id}, of another commit."
+                )
+        entries = list(self._entries.values())
+        uses = Counter(entry.name for entry in entries)
+        for entry in entries:
+            if uses[entry.name] > 1:
+                entry.name += f" (as in run {entry.run_ids[0]})"
+            board.notes.extend(f"{entry.name}: {note}" for note in describe_zeros(entry.zeros))
+            if missing := [name for digest, name in names.items() if digest not in entry.scored_on]:
+                board.notes.append(
+                    f"{entry.name} has no rank: it has no score on {', '.join(missing)}."
+                )
+        board.notes.extend(_commit_notes(entries))
+        board.standings.extend(self._standings(entries))
+        return board
+
+    def _standings(self, entries: Sequence["_Entry"]) -> list[Standing]:
+        ranked = {each.name: each for each in entries if each.scored_on == self._tops.keys()}
+        method = differences.paired if self._can_pair else differences.unpaired
+
+        def compare(one: str, other: str, figure: str) -> Contrast | None:
+            first, second = ranked[one], ranked[other]
+            sides = first.observations(figure, second), second.observations(figure, first)
+            return differences.stratified(sides[0], sides[1], self._top) or method(
+                first.samples[figure], second.samples[figure], self._top
             )
-    board.notes.extend(_commit_notes(entries))
-    ranked = {each.name: each for each in entries if each.scored_on == tops.keys()}
-    can_pair = len(tops) > 1 or kind_named(reports[0].run.kind).has_cases_in(reports[0].trials)
-    method = differences.paired if can_pair else differences.unpaired
-    sample = functools.cache(lambda name, figure: ranked[name].sample(figure))
 
-    def compare(one: str, other: str, figure: str) -> Contrast | None:
-        first, second = ranked[one], ranked[other]
-        sides = first.observations(figure, second), second.observations(figure, first)
-        return differences.stratified(sides[0], sides[1], board.max_score) or method(
-            sample(one, figure), sample(other, figure), board.max_score
-        )
-
-    standings = [entry.standing(board.max_score, entry.name in ranked) for entry in entries]
-    for standing in (each for each in standings if each.agent in ranked):
-        standing.rank = 1
-        for other in (name for name in ranked if name != standing.agent):
-            contrast = compare(standing.agent, other, "score")
-            with_unscored = compare(standing.agent, other, "score_if_unscored_were_zero")
-            if not differences.holds_either_way(contrast, with_unscored):
-                standing.tied_with.append(other)
-            elif contrast and contrast.sign > 0:
-                standing.rank += 1
-    standings.sort(key=lambda s: (not s.rank, s.rank, -s.mean_score_if_unscored_were_zero))
-    board.standings.extend(standings)
-    return board
+        standings = [entry.standing(entry.name in ranked) for entry in entries]
+        for standing in (each for each in standings if each.agent in ranked):
+            standing.rank = 1
+            for other in (name for name in ranked if name != standing.agent):
+                contrast = compare(standing.agent, other, SCORE)
+                with_unscored = compare(standing.agent, other, WORST)
+                if not differences.holds_either_way(contrast, with_unscored):
+                    standing.tied_with.append(other)
+                elif contrast and contrast.sign > 0:
+                    standing.rank += 1
+        standings.sort(key=lambda s: (not s.rank, s.rank, -s.mean_score_if_unscored_were_zero))
+        return standings
 
 
-@dataclasses.dataclass
 class _Entry:
-    """One agent's trials by benchmark, and the factor that scales each benchmark's scores."""
+    """One agent's figures by benchmark. Each benchmark's scores are scaled to go up to `top`."""
 
-    name: str
-    run_ids: list[str] = dataclasses.field(default_factory=list)
-    trials: dict[Hashable, list[Trial]] = dataclasses.field(default_factory=dict)
-    factors: dict[Hashable, float] = dataclasses.field(default_factory=dict)
-    runs: dict[Hashable, Run] = dataclasses.field(default_factory=dict)  # one of each benchmark
-
-    @property
-    def all_trials(self) -> list[Trial]:
-        return [trial for own in self.trials.values() for trial in own]
+    def __init__(self, name: str, top: float) -> None:
+        self.name, self._top = name, top
+        self.run_ids: list[str] = []
+        self.pools: dict[str, Pool] = defaultdict(Pool)
 
     @property
-    def scored_on(self) -> set[Hashable]:
-        if all(trial.outcome == OUTCOME_UNSCORED for trial in self.all_trials):
+    def scored_on(self) -> set[str]:
+        if not any(pool.has_verdict for pool in self.pools.values()):
             return set()
-        return {benchmark for benchmark, trials in self.trials.items() if any(map(counts, trials))}
+        return {benchmark for benchmark, pool in self.pools.items() if pool.has_counted}
 
-    def sample(self, figure: str) -> Sample:
+    @property
+    def zeros(self) -> Counter[Zero]:
+        return sum((pool.zeros for pool in self.pools.values()), Counter())
+
+    @functools.cached_property
+    def samples(self) -> dict[str, Sample]:
+        return {figure: self._sample(figure) for figure in (SCORE, WORST)}
+
+    def _sample(self, figure: str) -> Sample:
         """Returns a sample of `figure` in which each benchmark has the same weight."""
-        whole = Sample({}, {})
-        for benchmark, trials in self.trials.items():
-            taken = with_zeros(trials) if figure == "score" else trials
-            known = [trial for trial in taken if trial.HasField(figure)]  # type: ignore[arg-type]
-            has_cases = kind_named(self.runs[benchmark].kind).has_cases_in(trials)
-            part = Sample.of(
-                (trial.case_id if has_cases else position, getattr(trial, figure))
-                for position, trial in enumerate(known)
-            )
-            for unit, value in part.values.items():
-                whole.values[benchmark, unit] = value * self.factors[benchmark]
-                whole.weights[benchmark, unit] = part.weights[unit] / len(known)
-        return whole
+        values: dict[Hashable, float] = {}
+        weights: dict[Hashable, float] = {}
+        for benchmark, pool in self.pools.items():
+            for unit, mean, share in pool.units(figure):
+                key = benchmark, unit
+                values[key], weights[key] = mean * (self._top / pool.run.max_score), share
+        return Sample(values, weights)
 
     def observations(self, figure: str, rival: "_Entry | None" = None) -> list[Observation]:
         """Returns the attempts on all the benchmarks, or nothing unless the programs are fixed."""
         found = []
-        for benchmark, trials in self.trials.items():
-            own = self._observed(benchmark, figure)
-            is_broken = all(
-                t.fixed_program and t.outcome == OUTCOME_FAILED and not t.attempts for t in trials
-            )
-            if rival and is_broken:  # the attempts that the rival got would have earned nothing
-                own = [each._replace(value=0) for each in rival._observed(benchmark, figure)]
+        for benchmark, pool in self.pools.items():
+            own = pool.observations(figure)
+            if rival and pool.is_broken:  # the rival's attempts would have earned nothing on it
+                theirs = rival.pools[benchmark].observations(figure)
+                own = [each._replace(value=0) for each in theirs]
             if not (total := sum(each.weight for each in own)):
                 return []
-            factor = self.factors[benchmark]
+            factor = self._top / pool.run.max_score
             found += [
                 Observation((benchmark, unit), (benchmark, group), part, value * factor, w / total)
                 for unit, group, part, value, w in own
             ]
         return found
 
-    def _observed(self, benchmark: Hashable, figure: str) -> list[Observation]:
-        trials = self.trials[benchmark]
-        if not (trials and trials[0].fixed_program):
-            return []
-        taken = with_zeros(trials) if figure == "score" else trials
-        return kind_named(self.runs[benchmark].kind).observations(taken, figure)
-
-    def standing(self, top: float, has_score: bool) -> Standing:
-        trials = self.all_trials
-        latencies = sorted(
-            t.latency_seconds for t in with_zeros(trials) if t.HasField("latency_seconds")
-        )
-        has_costs = trials and all(trial.HasField("cost_usd") for trial in trials)
-        scores, worst = self.sample("score"), self.sample("score_if_unscored_were_zero")
-        units = Sample.weighted(self.observations("score")) or scores
+    def standing(self, has_score: bool) -> Standing:
+        pools = self.pools.values()
+        trials = sum(pool.trials for pool in pools)
+        latencies = sorted(each for pool in pools for each in pool.latencies)
+        has_costs = trials and sum(len(pool.costs) for pool in pools) == trials
+        scores, worst = self.samples[SCORE], self.samples[WORST]
+        units = Sample.weighted(self.observations(SCORE)) or scores
         return Standing(
             agent=self.name,
             mean_score=scores.mean if has_score else None,
-            mean_score_interval=intervals.bounded(units, top) if has_score else None,
+            mean_score_interval=intervals.bounded(units, self._top) if has_score else None,
             mean_score_if_unscored_were_zero=worst.mean if worst else None,
-            trials=len(trials),
-            unscored=count_unscored(trials),
-            counted_as_zero=sum(each.counts_as_zero for each in with_attempts(trials)),
+            trials=trials,
+            unscored=sum(pool.unscored for pool in pools),
+            counted_as_zero=self.zeros.total(),
             p50_latency_seconds=percentile(latencies, 0.5) if latencies else None,
-            mean_cost_usd=fmean(trial.cost_usd for trial in trials) if has_costs else None,
+            mean_cost_usd=fmean(each for pool in pools for each in pool.costs)
+            if has_costs
+            else None,
             run_ids=self.run_ids,
             failure=" and ".join(filter(None, self._hidden_failures())),
         )
 
     def _hidden_failures(self) -> Iterator[str]:
-        for run in {run.kind: run for run in self.runs.values()}.values():
-            alike = [key for key, other in self.runs.items() if other.kind == run.kind]
-            yield view_of(run).hidden_failure([each for key in alike for each in self.trials[key]])
-
-
-def _entries(reports: Sequence[Report], board: Leaderboard) -> list[_Entry]:
-    """Groups trials by agent. An edited script or prompt makes a new agent, even under one name."""
-    entries: dict[bytes, _Entry] = {}
-    current = _on_newest_commits([report.run for report in reports])
-    for report, (run, agents) in zip(reports, current, strict=True):
-        benchmark = run.spec.benchmark.digest
-        if others := [agent.name for agent in run.spec.agents if agent not in agents]:
-            board.notes.append(f"Left out: {', '.join(others)} in run {run.id}, of another commit.")
-        for agent in agents:
-            entry = entries.setdefault(_identity(agent), _Entry(agent.name))
-            entry.run_ids.append(run.id)
-            entry.factors[benchmark] = board.max_score / run.max_score
-            entry.runs[benchmark] = run
-            own = entry.trials.setdefault(benchmark, [])
-            own += [trial for trial in report.trials if trial.agent == agent.name]
-    uses = Counter(entry.name for entry in entries.values())
-    for entry in entries.values():
-        if uses[entry.name] > 1:
-            entry.name += f" (as in run {entry.run_ids[0]})"
-    return list(entries.values())
+        for kind in dict.fromkeys(pool.run.kind for pool in self.pools.values()):
+            alike = [pool for pool in self.pools.values() if pool.run.kind == kind]
+            failures = HiddenFailures(
+                trials=sum(pool.failed for pool in alike),
+                unmet=(name for pool in alike for name in pool.unmet),
+            )
+            yield describe_failures(failures, sum(pool.trials for pool in alike))
 
 
 def _commit_notes(entries: Sequence[_Entry]) -> Iterator[str]:
     by_commits: dict[str, list[str]] = {}
     for entry in entries:
-        names = dict.fromkeys(version_name(run.spec.labels) for run in entry.runs.values())
+        names = dict.fromkeys(version_name(pool.run.spec.labels) for pool in entry.pools.values())
         by_commits.setdefault(" and ".join(filter(None, names)), []).append(entry.name)
     for commits, agents in by_commits.items():
         if commits:
@@ -262,20 +258,14 @@ def _identity(agent: Agent) -> bytes:
     return plain.SerializeToString(deterministic=True)
 
 
-def _notes(reports: Sequence[Report]) -> Iterator[str]:
+def _notes(runs: Sequence[Run]) -> Iterator[str]:
     newest: dict[Hashable, Run] = {}
-    for run in (report.run for report in reports):
+    for run in runs:
         first = newest.setdefault(run.spec.benchmark.digest, run)
         for difference in pairing.differences(run, first):
             yield f"Between runs {run.id} and {first.id}, {difference}."
         if run.state != RUN_STATE_COMPLETED:
             yield f"Run {run.id} is {state_name(run)}."
-    agents = [agent for report in reports for agent in report.run.spec.agents]
+    agents = [agent for run in runs for agent in run.spec.agents]
     if stored := dict.fromkeys(agent.name for agent in agents if agent.HasField("reference")):
         yield f"These are stored solutions, not live agents: {', '.join(stored)}."
-
-
-def _origin(run_id: str, sources: Mapping[str, str]) -> str:
-    while source := sources.get(run_id):
-        run_id = source
-    return run_id

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import functools
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
 from typing import Any, cast
 
 from google.protobuf.message import DecodeError
@@ -15,6 +15,7 @@ from proctor.kinds import kind_named
 from proctor.models.spend import total
 from proctor.reporter import gate
 from proctor.reporter.comparison import caveats, compare, count_unscored
+from proctor.reporter.figures import figures_of
 from proctor.reporter.memos import Memos
 from proctor.reporter.notes import notes
 from proctor.reporter.tables import known, ranked
@@ -25,6 +26,7 @@ from proctor.stats.counting import mark_withheld
 from proctor.stats.sequences import Packed
 from proctor.stats.summaries import summarize_all
 from proctor.v1.history_pb2 import RunScores
+from proctor.v1.ranking_pb2 import RunFigures
 from proctor.v1.reporter_pb2 import CompareRunsResponse, Report
 from proctor.v1.run_pb2 import (
     RUN_MODE_TEST,
@@ -36,6 +38,7 @@ from proctor.v1.run_pb2 import (
 )
 
 MANY_TRIALS = 5000
+_BATCH_RUNS, _BATCH_TRIALS = 200, 20_000
 
 
 class _PackedReport:
@@ -113,6 +116,18 @@ class Reports:
                     found[run_id] = await self._memos.get(run_id, "scores", RunScores, own)
         return {run_id: found[run_id] for run_id in run_ids if run_id in found}
 
+    async def figures(self, runs: Sequence[Run]) -> AsyncIterator[tuple[Run, RunFigures]]:
+        """Yields each run with its figures, in order. It holds one run's trials at a time."""
+        for batch in _batches(runs):
+            found = await self._memos.stored((run.id for run in batch), "figures", RunFigures)
+            missing = [run for run in batch if run.id not in found]
+            for run in missing:
+                found[run.id] = await asyncio.to_thread(figures_of, await self.with_trials(run))
+            ended = {run.id: found[run.id] for run in missing if run.state != RUN_STATE_RUNNING}
+            await self._memos.put("figures", ended)
+            for run in batch:
+                yield run, found[run.id]
+
     async def verdicts(
         self, before: Run, after: Run, pairs: Sequence[tuple[str, str]] = ()
     ) -> CompareRunsResponse:
@@ -130,6 +145,20 @@ class Reports:
             return await work()
         name = f"against {before.id} {hashlib.sha256(ascii(pairs).encode()).hexdigest()[:16]}"
         return await self._memos.get(after.id, name, CompareRunsResponse, work)
+
+
+def _batches(runs: Iterable[Run]) -> Iterator[list[Run]]:
+    """Groups runs, so that the figures of each group fit in a small message."""
+    batch: list[Run] = []
+    size = 0
+    for run in runs:
+        weight = max(run.finished_trial_count, _BATCH_TRIALS // _BATCH_RUNS)
+        if batch and size + weight > _BATCH_TRIALS:
+            yield batch
+            batch, size = [], 0
+        batch.append(run)
+        size += weight
+    yield batch
 
 
 def compare_runs(

@@ -17,6 +17,7 @@ from proctor.reporter import (
     text,
     trend,
 )
+from proctor.reporter.chains import Chains
 from proctor.reporter.charts import Chart, of_standings
 from proctor.reporter.documents import Document
 from proctor.reporter.memos import Memos
@@ -100,14 +101,17 @@ class Reporter(ReporterServiceServicer):
         labelled = self._scheduler.runs(RunFilter(labels=request.labels))
         stored = [run async for run in labelled] if request.benchmarks else []
         remarks: list[str] = []
+        chains = Chains(self._scheduler, stored)
         for benchmark in request.benchmarks:
-            chosen, left_out = ranking.choose_runs(stored, benchmark)
+            chosen, left_out = await ranking.choose_runs(stored, benchmark, chains)
             runs, remarks = runs + chosen, remarks + left_out
         if not runs:
             raise BadInput("name a benchmark, or runs", field="benchmarks")
-        board = await asyncio.to_thread(
-            ranking.rank, [await self._reports.with_trials(run) for run in runs]
-        )
+        runs = list({run.id: run for run in runs}.values())
+        pooled = ranking.Ranking(runs)
+        async for run, figures in self._reports.figures(runs):
+            pooled.add(run, figures)
+        board = await asyncio.to_thread(pooled.leaderboard)
         board.notes.extend(remarks)
         show = percent if board.benchmarks[1:] else view_of(runs[0]).score
         document, chart = documents.of_leaderboard(board, show), of_standings(board, show)

@@ -10,6 +10,7 @@ from proctor.messages import describe_stop, dollars, figure, state_name
 from proctor.stats.sequences import of_agent
 from proctor.v1.comparison_pb2 import Standing
 from proctor.v1.model_pb2 import Spend, StopReason
+from proctor.v1.ranking_pb2 import HiddenFailures
 from proctor.v1.reporter_pb2 import Report
 from proctor.v1.run_pb2 import RUN_STATE_COMPLETED
 from proctor.v1.trial_pb2 import Attempt, AttemptSummary, Summary, TestResult, Trial
@@ -71,6 +72,17 @@ def winner(
         agent: hidden_failure(of_agent(report.trials, agent)) for agent in leaders if hidden_failure
     }
     return f"{' and '.join(leaders)} {verb} {show(best)}{gaps}{failure_clause(failures)}."
+
+
+def describe_failures(failures: HiddenFailures, trials: int) -> str:
+    """Describes what an agent's score does not show, as in "failed a required criterion"."""
+    if not failures.trials:
+        return ""
+    names = dict.fromkeys(failures.unmet)
+    what = f"{len(names)} required criteria" if len(names) > 1 else "a required criterion"
+    which = f" ({', '.join(names)})" if names else ""
+    often = f" in {failures.trials} of {trials} trials" if trials > 1 else ""
+    return f"failed {what}{which}{often}"
 
 
 def failure_clause(failures: Mapping[str, str]) -> str:

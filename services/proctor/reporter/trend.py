@@ -9,6 +9,7 @@ from proctor.display import one_line, plural
 from proctor.errors import BadInput, NotFound
 from proctor.labels import BRANCH, COMMIT, DIRTY, version_name
 from proctor.messages import describe_score
+from proctor.reporter.chains import Chains
 from proctor.reporter.charts import COLOURS, Axis, Chart, Mark, Row
 from proctor.reporter.documents import Document
 from proctor.reporter.ranking import is_a_version
@@ -97,7 +98,7 @@ async def _history(request: GetTrendRequest, scheduler: AsyncClient) -> tuple[Hi
     wanted.state = RUN_STATE_COMPLETED
     wanted.ClearField("until")  # a rescore may come after it
     chains: dict[str, tuple[Run, Run]] = {}
-    namesakes = 0
+    namesakes, origins = 0, Chains(scheduler)
     async for run in scheduler.runs(wanted):
         if sum(_time(origin) > _time(run) for origin, _ in chains.values()) > last:
             break
@@ -107,9 +108,7 @@ async def _history(request: GetTrendRequest, scheduler: AsyncClient) -> tuple[Hi
         if is_namesake or any(run.kind != kept.kind for _, kept in chains.values()):
             namesakes += 1
             continue
-        origin = run
-        if run.source_run_id:
-            origin = [each async for each in scheduler.runs(RunFilter(related_to=run.id))][-1]
+        origin = await origins.first(run)
         if since <= _time(origin) < until:
             chains.setdefault(origin.id, (origin, run))
     name = one_line(asked.benchmark)

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from proctor.errors import BadInput
 from proctor.kinds import kind_named
 from proctor.reporter.charts import Chart
-from proctor.reporter.tables import Table, Verdicts
+from proctor.reporter.tables import Table, Verdicts, describe_failures
+from proctor.v1.ranking_pb2 import HiddenFailures
 from proctor.v1.reporter_pb2 import Report
 from proctor.v1.run_pb2 import Run
 from proctor.v1.trial_pb2 import Trial
@@ -58,9 +59,12 @@ class View(abc.ABC):
         """Returns what else a reader needs to know about the results."""
         return []
 
+    def hidden_failures(self, trials: Sequence[Trial]) -> HiddenFailures:
+        """Counts the trials that failed without their score showing it."""
+        return HiddenFailures()
+
     def hidden_failure(self, trials: Sequence[Trial]) -> str:
-        """Describes a failure that an agent's score does not show, as in "failed twice"."""
-        return ""
+        return describe_failures(self.hidden_failures(trials), len(trials))
 
     def add_to_report(self, report: Report) -> None:
         """Fills in the fields of the report that only this kind has."""

@@ -102,6 +102,10 @@ def batches(trials: Iterable[Trial]) -> Iterator[list[Trial]]:
         yield batch
 
 
+def known(trials: Iterable[Trial], figure: str) -> list[float]:
+    return [getattr(trial, figure) for trial in trials if trial.HasField(figure)]  # type: ignore[arg-type]
+
+
 class Columns:
     """The outcomes and some figures of trials, read in one pass."""
 

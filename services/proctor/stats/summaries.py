@@ -13,7 +13,7 @@ from proctor.stats import differences, intervals
 from proctor.stats.counting import counted, mark_withheld, with_zeros
 from proctor.stats.repeats import pass_at_k
 from proctor.stats.samples import Sample, percentile, unit_of
-from proctor.stats.sequences import Columns, batches, by_agent
+from proctor.stats.sequences import Columns, batches, by_agent, known
 from proctor.v1.model_pb2 import Usage
 from proctor.v1.trial_pb2 import (
     OUTCOME_FAILED,
@@ -100,8 +100,8 @@ def _add_totals(summary: Summary, trials: Sequence[Trial], is_scored: bool) -> N
     tags: dict[str, _Tag] = defaultdict(_Tag)
     for batch in batches(trials):
         count_outcomes(summary, batch)
-        worst.extend(_known(batch, "score_if_unscored_were_zero"))
-        costs.extend(_known(batch, "cost_usd"))
+        worst.extend(known(batch, "score_if_unscored_were_zero"))
+        costs.extend(known(batch, "cost_usd"))
         abandoned.extend(trial.abandoned_cost_usd for trial in batch)
         rechecks.extend(all_spent_on(each).known_cost_usd for t in batch for each in t.rechecks)
         summary.estimated |= any(trial.estimated for trial in batch)
@@ -151,7 +151,7 @@ class _Tag:
         self._outcomes[trial.outcome] += 1
         for each in with_zeros([trial] if is_scored else []):
             self._counted += 1
-            self._scores.extend(_known([each], "score"))
+            self._scores.extend(known([each], "score"))
 
     def summary(self, name: str) -> TagSummary:
         outcomes = self._outcomes
@@ -168,7 +168,3 @@ def count_outcomes(summary: Summary | AttemptSummary, ended: Sequence[Trial | At
     summary.failed += outcomes.count(OUTCOME_FAILED)
     summary.unscored += outcomes.count(OUTCOME_UNSCORED)
     summary.counted_as_zero += sum(each.counts_as_zero for each in ended)
-
-
-def _known(trials: Sequence[Trial], figure: str) -> list[float]:
-    return [getattr(trial, figure) for trial in trials if trial.HasField(figure)]  # type: ignore[arg-type]

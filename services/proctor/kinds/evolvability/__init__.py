@@ -70,6 +70,11 @@ class Evolvability(Kind):
 
         return of_fixed_program(trials, figure)
 
+    def for_observations(self, trials: Sequence[Trial]) -> list[Trial]:
+        from proctor.kinds.evolvability.points import only_points
+
+        return list(map(only_points, trials))
+
     def add_to_summary(self, summary: Summary, trials: Sequence[Trial], max_score: float) -> None:
         from proctor.kinds.evolvability.summaries import add_attempts
 

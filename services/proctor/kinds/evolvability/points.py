@@ -9,7 +9,7 @@ from typing import NamedTuple
 from proctor.messages import charged
 from proctor.stats.counting import counts
 from proctor.stats.samples import Observation
-from proctor.v1.trial_pb2 import OUTCOME_PASSED, Attempt, Trial
+from proctor.v1.trial_pb2 import OUTCOME_PASSED, AgentResult, Attempt, Trial
 
 
 class _Weighted(NamedTuple):
@@ -50,6 +50,27 @@ def of_fixed_program(trials: Sequence[Trial], figure: str) -> list[Observation]:
                 unit = unit_of(position, each)
                 found.append(Observation(unit, extender, each.update, value, weight * share))
     return found
+
+
+def only_points(trial: Trial) -> Trial:
+    """Returns a copy with what `of_fixed_program` reads for the figures of scores."""
+    brief = Trial(
+        outcome=trial.outcome,
+        counts_as_zero=trial.counts_as_zero,
+        fixed_program=trial.fixed_program,
+    )
+    for each in trial.attempts if trial.fixed_program else []:
+        brief.attempts.add(
+            agent=each.agent,
+            number=each.number,
+            stored_change=each.stored_change,
+            update=each.update,
+            outcome=each.outcome,
+            counts_as_zero=each.counts_as_zero,
+            points=each.points,
+            build=AgentResult() if each.HasField("build") else None,
+        )
+    return brief
 
 
 def unit_of(trial: int, attempt: Attempt) -> Hashable:

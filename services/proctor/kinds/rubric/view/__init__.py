@@ -26,6 +26,7 @@ from proctor.reporter.tables import (
 )
 from proctor.reporter.tables import Verdicts as Verdicts
 from proctor.reporter.views import View
+from proctor.v1.ranking_pb2 import HiddenFailures
 from proctor.v1.reporter_pb2 import Report
 from proctor.v1.trial_pb2 import OUTCOME_FAILED, OUTCOME_PASSED, Trial
 
@@ -81,19 +82,14 @@ class RubricView(View):
         if report.run.spec.self_report:
             yield "Self-reports are biased, and do not affect any score or rank."
 
-    def hidden_failure(self, trials: Sequence[Trial]) -> str:
+    def hidden_failures(self, trials: Sequence[Trial]) -> HiddenFailures:
         """On a rubric, a trial that fails keeps its score, so a high score can hide a failure."""
         graded = [trial for trial in trials if trial.rubric.key]
         failed = [
             trial for trial in graded if trial.outcome == OUTCOME_FAILED or trial.rubric.unmet
         ]
-        if not failed:
-            return ""
         names = dict.fromkeys(name for trial in failed for name in trial.rubric.unmet)
-        what = f"{len(names)} required criteria" if len(names) > 1 else "a required criterion"
-        which = f" ({', '.join(names)})" if names else ""
-        often = f" in {len(failed)} of {len(trials)} trials" if trials[1:] else ""
-        return f"failed {what}{which}{often}"
+        return HiddenFailures(trials=len(failed), unmet=names)
 
     def trial_texts(self, report: Report) -> list[str]:
         return [trial.rubric.shown_digest for trial in report.trials]

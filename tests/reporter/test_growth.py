@@ -1,0 +1,190 @@
+"""Large runs and many runs take little memory, and give the figures of the plain computation."""
+
+import random
+import sys
+import tracemalloc
+
+import pytest
+
+from proctor import loader
+from proctor.client import AsyncClient
+from proctor.kinds import kind_named
+from proctor.loader.folder import Folder
+from proctor.reporter import reports
+from proctor.reporter.comparison import compare, count_unscored
+from proctor.reporter.notes import counted_as_zero_notes
+from proctor.reporter.views import view_of
+from proctor.scheduler.storage.writes import Record
+from proctor.stats.sequences import Packed, of_agent
+from proctor.stats.summaries import summarize
+from proctor.v1.comparison_pb2 import FINDING_CANNOT_TELL
+from proctor.v1.reporter_pb2 import Report
+from proctor.v1.run_pb2 import RUN_STATE_COMPLETED
+from proctor.v1.trial_pb2 import OUTCOME_UNSCORED, Trial
+from tests.support.random_runs import SHAPES, random_report
+from tests.support.reports import rank, suite_report
+from tests.support.services import embedded
+from tests.support.stored_runs import begin_copy, open_store, store_copy
+
+
+@pytest.fixture
+async def client(tmp_path):
+    async with embedded(tmp_path, ["scheduler", "reporter"]) as services:
+        yield services.client
+
+
+@pytest.fixture
+async def store(tmp_path, client):
+    async with open_store(tmp_path) as opened:
+        yield opened
+
+
+def joined(runs):
+    whole = Report(run=runs[0].run, trials=[trial for each in runs for trial in each.trials])
+    for number, trial in enumerate(whole.trials, start=1):
+        trial.number = number
+    return whole
+
+
+def close_to(message, name):
+    return pytest.approx(getattr(message, name)) if message.HasField(name) else 0
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_a_leaderboard_has_the_figures_of_one_run_with_all_the_trials(shape):
+    chance, ties = random.Random(shape), set()
+    for _ in range(6):
+        runs = [random_report(chance, shape, f"run-{n}") for n in range(4)]
+        board, whole = rank(runs), joined(runs)
+        for standing in board.standings:
+            own = of_agent(whole.trials, standing.agent)
+            plain = summarize(kind_named(whole.run.kind), standing.agent, own, board.max_score)
+            for name in "mean_score", "mean_score_if_unscored_were_zero", "p50_latency_seconds":
+                assert getattr(standing, name) == close_to(plain, name)
+            interval, expected = standing.mean_score_interval, plain.mean_score_interval
+            assert (interval.low, interval.high) == pytest.approx((expected.low, expected.high))
+            assert standing.mean_cost_usd * standing.trials == close_to(plain, "cost_usd")
+            assert (standing.trials, standing.unscored) == (len(own), count_unscored(own))
+            assert standing.failure == view_of(whole.run).hidden_failure(own)
+            assert [note for note in board.notes if note.startswith(f"{standing.agent}: ")] == [
+                f"{standing.agent}: {note}" for note in counted_as_zero_notes(own)
+            ]
+            for other in (each for each in board.standings if each.rank and each != standing):
+                found = compare(whole, whole, (standing.agent, other.agent)).score.finding
+                ties.add(is_tied := standing.agent in other.tied_with)
+                assert is_tied == (found == FINDING_CANNOT_TELL) or not standing.rank
+    assert ties == {True, False}
+
+
+async def test_a_second_leaderboard_reads_only_the_new_run(client, store, monkeypatch):
+    chance, read, trials = random.Random(1), [], AsyncClient.trials
+    monkeypatch.setattr(reports, "_BATCH_TRIALS", 60)
+    monkeypatch.setattr(AsyncClient, "trials", lambda *a: read.append(a[1]) or trials(*a))
+    runs = []
+    for count in 5, 1, 0:
+        for _ in range(count):
+            runs.insert(0, new := random_report(chance, "suite", ""))
+            new.run.id = await store_copy(store, new.run, new.trials)
+        read.clear()
+        assert (await client.leaderboard("suite")).leaderboard == rank(runs)
+        assert read == [each.run.id for each in runs[:count]]
+
+
+async def test_the_figures_of_a_run_that_goes_on_are_not_kept(client, store, monkeypatch):
+    report, with_trials = suite_report("", a="PPFF"), reports.Reports.with_trials
+    lease = await begin_copy(store, report.run)
+    await store.record(lease, Record(trials=report.trials[:2]))
+
+    async def and_then_it_ends(self, run):
+        monkeypatch.undo()
+        so_far = await with_trials(self, run)
+        await store.record(lease, Record(trials=report.trials[2:]))
+        await store.end(lease, RUN_STATE_COMPLETED)
+        return so_far
+
+    monkeypatch.setattr(reports.Reports, "with_trials", and_then_it_ends)
+    for expected in 1, 0.5:
+        found = await client.leaderboard(run_ids=[lease.run_id])
+        assert found.leaderboard.standings[0].mean_score == expected
+
+
+async def test_a_packed_run_gets_the_same_reports(tmp_path, store, monkeypatch):
+    chance = random.Random(2)
+    before, after = (joined([random_report(chance, "suite", "")] * 2) for _ in range(2))
+    after.trials[0].CopyFrom(
+        Trial(number=1, agent=after.trials[0].agent, outcome=OUTCOME_UNSCORED, lacks_cost=True)
+    )
+    after.run.spec.baseline.run_id = await store_copy(store, before.run, before.trials)
+    run_id = await store_copy(store, after.run, after.trials)
+
+    async def everything():
+        async with embedded(tmp_path, ["scheduler", "reporter"]) as services:
+            formats = "text", "markdown", "html", "json", "csv", "junit", "atif"
+            rendered = [await services.client.report(run_id, each) for each in formats]
+            return await services.client.result(run_id), rendered
+
+    plain = await everything()
+    assert plain[0].trials[0].counts_as_zero
+    assert plain[0].gate.comparisons[0].flips
+    packed, append = [], Packed.append
+    monkeypatch.setattr(Packed, "append", lambda *a: packed.append(append(*a)))
+    monkeypatch.setattr(reports, "MANY_TRIALS", 0)
+    assert await everything() == plain
+    assert len(packed) == len(before.trials) + len(after.trials)
+
+
+async def peak_of(work):
+    """Python's own memory. That includes an object for each message that is held."""
+    tracemalloc.start()
+    try:
+        await work()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+async def test_a_leaderboard_holds_a_few_numbers_for_each_trial(client, store, monkeypatch):
+    monkeypatch.setattr(reports, "_BATCH_TRIALS", 500)
+    report, peaks = suite_report("", a="PF" * 250), []
+    for count in 1, 2, 10:  # the first call also imports code
+        ids = [await store_copy(store, report.run, report.trials) for _ in range(count)]
+        peaks.append(await peak_of(lambda ids=ids: client.leaderboard(run_ids=ids)))
+    assert (peaks[2] - peaks[1]) / (8 * 500) < 100
+
+
+async def test_a_large_run_is_reported_with_few_of_its_trials_parsed(client, store, monkeypatch):
+    """A parsed trial's memory is protobuf's own, which tracemalloc cannot see."""
+    report, parse, most = suite_report("", a="PF" * 300, b="PU" * 300), Trial.FromString, 0
+    parsed = []
+
+    class Watched:
+        @staticmethod
+        def FromString(data):
+            nonlocal most
+            parsed.append(trial := parse(data))
+            if len(parsed) > most + 20:
+                parsed[:] = [each for each in parsed if sys.getrefcount(each) > 3]
+                most = max(most, len(parsed))
+            return trial
+
+    monkeypatch.setattr(reports, "MANY_TRIALS", 0)
+    monkeypatch.setattr("proctor.stats.sequences._BATCH", 10)
+    monkeypatch.setattr("proctor.stats.sequences.Trial", Watched)
+    run_id = await store_copy(store, report.run, report.trials)
+    for format in "text", "html":
+        assert "c600" in await client.report(run_id, format)
+    assert 0 < most < 50
+
+
+@pytest.mark.parametrize(
+    ("name", "head", "row"),
+    [("a.csv", "input,expected\n", "q{},a\n"), ("a.jsonl", "", '{{"input":"q{}","expect":"a"}}\n')],
+)
+async def test_cases_are_loaded_one_at_a_time(name, head, row):
+    async def load(count):
+        data = (head + "".join(map(row.format, range(count)))).encode()
+        benchmark = loader.load(Folder("a", "a", loader.with_manifest(name, data)))
+        assert len(benchmark.suite.cases) == count
+
+    peaks = [await peak_of(lambda count=count: load(count)) for count in (1, 200, 1200)]
+    assert (peaks[2] - peaks[1]) / 1000 < 600
