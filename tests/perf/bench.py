@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 
+from tests.perf import growth as growing
 from tests.perf import pages as web_pages
 from tests.perf import released as beside_the_release
 from tests.perf import sandboxed, watching
@@ -63,6 +64,11 @@ def scale(port):
     row("100,000 cases", f"{most.seconds:.0f} s, {times}, in {most.peak_mib:.0f} MiB")
 
 
+def growth(port):
+    for cells in growing.leaderboard(port):
+        row(*cells)
+
+
 def budget(port):
     turns = [
         [run("Proctor", 2000, port, 500, options) for options in ([], ["--budget", "10"])]
@@ -107,7 +113,7 @@ def pages(port):
 
 
 PARTS = [
-    *(peers, realistic, released, scale, budget, start, gateway, watchers),
+    *(peers, realistic, released, scale, growth, budget, start, gateway, watchers),
     *(pages, sandboxes, tasks, evolvability),
 ]
 

@@ -1,11 +1,19 @@
 """What a leaderboard costs when it pools many runs."""
 
 import json
+import sys
 import tempfile
 
-from tests.perf.measuring import PROCTOR, cost_of, environment, fill, medians
+from tests.perf.measuring import PROCTOR, cost_of, environment, medians
+from tests.support.command import ROOT
 
 POOLED_RUNS, POOLED_TRIALS = 1000, 150
+
+
+def fill(part, folder, variables):
+    """Fills the store for one part of the benchmark, and returns the ids that it printed."""
+    argv = [sys.executable, "-m", "tests.perf.filling", part]
+    return cost_of(argv, folder, variables | {"PYTHONPATH": str(ROOT)}).output.split()
 
 
 def leaderboard(port):

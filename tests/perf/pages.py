@@ -8,38 +8,11 @@ from pathlib import Path
 
 import aiohttp
 
-from proctor.client import AsyncClient
+from tests.perf.growth import fill
 from tests.perf.measuring import environment
 from tests.support.command import Proctor
 
 RUNS, CASES = 1000, 50_000  # two agents answer each case
-AGENTS = ["openai:gpt-6-luna", "openai:gpt-6.1-sol"]
-
-
-def write_cases(path, count, every):
-    """One case in `every` fails."""
-    rows = (
-        f"case-{n},What is item {n}?,{'never' if n % every == 0 else 'Hello'},group-{n % 10}"
-        for n in range(count)
-    )
-    path.write_text("\n".join(["id,input,expected,tags", *rows]))
-    return path
-
-
-async def fill(address, folder):
-    async with AsyncClient(address) as client:
-
-        async def run(benchmark, commit):
-            labels = {"commit": f"{commit:07x}", "branch": "main"}
-            started = await client.start(benchmark, AGENTS, labels=labels, concurrency=64)
-            async for _ in client.watch(started.id):
-                pass
-            return started.id
-
-        small = await client.upload(write_cases(folder / "small.csv", 5, 5))
-        for start in range(0, RUNS, 10):
-            await asyncio.gather(*(run(small, start + n) for n in range(10)))
-        return [await run(write_cases(folder / "large.csv", CASES, n), n) for n in (7, 9)]
 
 
 def addresses(before, after):
@@ -83,7 +56,7 @@ async def timings(url, pages):
 
 def rows(port):
     with tempfile.TemporaryDirectory() as folder, Proctor(Path(folder)) as proctor:
-        server = proctor.serve("--http", "127.0.0.1:0", **environment(folder, port))
+        large = fill("pages", folder, variables := environment(folder, port))
+        server = proctor.serve("--http", "127.0.0.1:0", **variables)
         url = server.wait_for(r'"url": "(.*?)"')[1]
-        large = asyncio.run(fill(server.address, Path(folder)))
         return asyncio.run(timings(url, addresses(*large)))

@@ -8,7 +8,7 @@ from proctor.v1.trial_pb2 import OUTCOME_FAILED, OUTCOME_PASSED, OUTCOME_UNSCORE
 # The kind, the top score and the number of cases. With no cases, there is a single task.
 SHAPES = {
     "suite": ("suite", 1, 8),
-    "tasks": ("task", 1, 5),
+    "tasks": ("task", 1, 9),
     "one task": ("task", 1, 0),
     "rubric": ("rubric", 10, 0),
     "built programs": ("evolvability", 300, 0),
