@@ -67,7 +67,7 @@ class Selection(_Trials):
 
     def __iter__(self) -> Iterator[Trial]:
         trials = map(self._trials.__getitem__, self._positions)
-        return map(self._adjust, trials) if self._adjust else trials  # type: ignore[arg-type,return-value]
+        return map(self._adjust, trials) if self._adjust else trials
 
     def _at(self, position: int) -> Trial:
         trial = self._trials[self._positions[position]]
