@@ -7,7 +7,7 @@ import hmac
 import itertools
 import os
 import subprocess
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -58,17 +58,19 @@ class Supervisor(SupervisorServiceServicer):
         self, request_iterator: AsyncIterator[pb.UploadRequest], context: Context
     ) -> pb.UploadResponse:
         await self._authenticate(context)
-        requests = [request async for request in request_iterator]
-        first = requests[0]
+        first = await anext(request_iterator)
         folder, owner = self._workspace / first.folder, first.user or self._user
         try:
-            files = archive.unpack(b"".join(each.chunk for each in requests))
             if first.replace:
                 folders.empty(folder)
-            folders.write(files, folder, owner)
+            await folders.write((each.chunk async for each in request_iterator), folder, owner)
             if first.replace or first.for_all:
                 folders.set_access(folder, owner, first.for_all)
         except (archive.ArchiveError, OSError, ValueError) as error:
+            async for (
+                _
+            ) in request_iterator:  # gRPC may hide the cause from one who is still writing
+                pass
             await context.abort(grpc.StatusCode.FAILED_PRECONDITION, _printable(error))
         return pb.UploadResponse()
 
@@ -76,16 +78,17 @@ class Supervisor(SupervisorServiceServicer):
         self, request: pb.DownloadRequest, context: Context
     ) -> AsyncIterator[pb.DownloadResponse]:
         await self._authenticate(context)
+        files: Iterable[tuple[str, archive.Entry]] = ()
         try:
-            keep = [os.fsdecode(path) for path in request.keep]
             if request.path:
                 files = folders.read(Path(request.path), request.exclude)
-            else:
-                files = snapshot.take(self._workspace, keep) if self._workspace.exists() else {}
+            elif self._workspace.exists():
+                skip = snapshot.SkipGenerated([os.fsdecode(path) for path in request.keep])
+                files = archive.walk(self._workspace, skip, archive.MAX_WORKSPACE_BYTES)
+            for chunk in archive.stream_sorted(files):
+                yield pb.DownloadResponse(chunk=chunk)
         except archive.ArchiveError as error:
             await context.abort(grpc.StatusCode.FAILED_PRECONDITION, _printable(error))
-        for chunk in archive.chunks(archive.pack(files)):
-            yield pb.DownloadResponse(chunk=chunk)
 
     async def Listen(self, request: pb.ListenRequest, context: Context) -> None:  # type: ignore[override]
         await self._authenticate(context)

@@ -67,7 +67,7 @@ ALWAYS_OUTPUT = {"dist", "test-results", "playwright-report"}
 
 
 def take(folder: Path, keep: Collection[str] = ()) -> Files:
-    """Reads the program in a folder. The paths in `keep` stay, whatever they are called."""
+    """Reads a folder's program into memory. The paths in `keep` stay, whatever they are called."""
     return read_folder(folder, SkipGenerated(keep))
 
 

@@ -44,6 +44,24 @@ class Redactor:
                 output = output.replace(secret, HIDDEN)
         return output
 
+    def __bool__(self) -> bool:
+        """Whether there is anything to redact."""
+        return bool(self._secrets)
+
+    def in_chunks(self, chunks: Iterable[bytes]) -> Iterable[bytes]:
+        for secret in self._secrets:
+            chunks = _hide(secret.encode(), chunks)
+        return chunks
+
+
+def _hide(secret: bytes, chunks: Iterable[bytes]) -> Iterator[bytes]:
+    held = b""  # it may be the start of a secret that ends in the next chunk
+    for chunk in chunks:
+        *before, last = (held + chunk).split(secret)
+        held = last[1 - len(secret) :]
+        yield HIDDEN.encode().join([*before, last.removesuffix(held)])
+    yield held
+
 
 def _is_distinctive(value: str) -> bool:
     return len(value) >= 16 or (len(value) >= 8 and any(map(str.isdigit, value)))

@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Coroutine, Iterable
+from collections.abc import AsyncIterator, Coroutine, Iterable, Iterator
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -15,6 +15,12 @@ async def together(jobs: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
         return await asyncio.gather(*tasks)
     finally:
         await stop(tasks)
+
+
+async def in_thread(chunks: Iterator[bytes]) -> AsyncIterator[bytes]:
+    """Makes each chunk in a thread, so that a slow disk does not stop the event loop."""
+    while chunk := await asyncio.to_thread(next, chunks, b""):
+        yield chunk
 
 
 async def stop(tasks: Iterable[asyncio.Task[Any]]) -> None:

@@ -11,6 +11,7 @@ from tests.perf import pages as web_pages
 from tests.perf import released as beside_the_release
 from tests.perf import sandboxed, watching
 from tests.perf import tasks as task_trials
+from tests.perf import workspaces as large_workspaces
 from tests.perf.measuring import HARNESSES, PROCTOR, cost_of, environment, medians, run
 
 
@@ -106,6 +107,11 @@ def tasks(port):
         row(*cells)
 
 
+def workspaces(port):
+    for cells in large_workspaces.rows(port):
+        row(*cells)
+
+
 def pages(port):
     row("Page", "First view", "Later views")
     for cells in web_pages.rows(port):
@@ -114,7 +120,7 @@ def pages(port):
 
 PARTS = [
     *(peers, realistic, released, scale, growth, budget, start, gateway, watchers),
-    *(pages, sandboxes, tasks, evolvability),
+    *(pages, sandboxes, tasks, evolvability, workspaces),
 ]
 
 if __name__ == "__main__":

@@ -159,8 +159,8 @@ async def test_folders_go_in_and_come_out(sandbox):
 
 
 async def test_a_workspace_that_is_too_large_or_gone(sandbox):
-    await bash(sandbox, "truncate -s 1G huge")
-    with pytest.raises(ArchiveError, match="256 MiB"):
+    await bash(sandbox, "truncate -s 2049M huge")
+    with pytest.raises(ArchiveError, match="2,048 MiB"):
         await sandbox.snapshot()
     await bash(sandbox, 'rm -r "$PWD"')
     assert await sandbox.snapshot() == {}

@@ -82,7 +82,7 @@ async def test_a_fault_of_the_account_is_not_the_scripts(with_models, monkeypatc
 
 async def test_a_folder_that_a_budget_stop_left_too_large_is_no_failure(provider, with_models):
     provider.otherwise = lambda _: Say(usage={"prompt_tokens": 0, "completion_tokens": 30_000})
-    script = f"{ASK}truncate -s 300M scratch; ask hi; ask hi; sleep 60; rm scratch"
+    script = f"{ASK}truncate -s 3G scratch; ask hi; ask hi; sleep 60; rm scratch"
     agents = [await with_models.script("tidies", script)]
     _, trials = await with_models.run(await with_models.spec(agents, agents, budget_usd=0.1))
     assert (trials[0].outcome, trials[0].counts_as_zero) == (OUTCOME_UNSCORED, False)

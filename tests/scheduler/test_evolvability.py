@@ -22,7 +22,7 @@ BUILDERS = {
     "crashes": (f"{BUILDS}echo boom >&2; exit 3", FAILED, 0, "exited with status 3: boom"),
     "hangs": (f"{BUILDS}sleep {MARK}", FAILED, 0, "time limit"),
     "writes nothing": ("mkdir src; touch debug.log", FAILED, 0, "wrote no files"),
-    "writes too much": (f"{BUILDS}truncate -s 1G big", FAILED, 0, "more than 256 MiB"),
+    "writes too much": (f"{BUILDS}truncate -s 3G big", FAILED, 0, "more than 2,048 MiB"),
     "builds a bug": ("echo 'echo hi' > greet.sh", FAILED, 0, "'greets' failed"),
     "cannot start": ("no-such-agent", UNSCORED, None, "could not start"),
     "phones home and crashes": (

@@ -14,6 +14,7 @@ from proctor.scheduler.storage.store import Store
 from proctor.scheduler.storage.tables import runs
 from proctor.settings import Settings
 from proctor.v1.run_pb2 import Run, RunSpec
+from proctor_supervisor.archive import Entry
 from tests.support.storage import postgres_server
 from tests.support.web import dead_port
 
@@ -40,7 +41,7 @@ async def test_a_damaged_store_is_named(tmp_path):
 async def test_a_damaged_artifact_is_noticed_and_an_upload_mends_it(tmp_path, new_storage):
     artifacts = await open_artifacts(Settings(home=tmp_path, **new_storage()))
     digest = artifacts.put(b"data")
-    artifacts._blobs.write(f"{digest[:2]}/{digest}", b"rot")
+    artifacts._blobs.write(f"{digest[:2]}/{digest}", Entry(b"rot"))
     with pytest.raises(DataLoss):
         artifacts.get(digest)
     assert artifacts.get(artifacts.put(b"data")) == b"data"

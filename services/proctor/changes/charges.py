@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from proctor.changes import lockfiles, statements, text
 from proctor.changes.payloads import Unpacker
 from proctor.v1.trial_pb2 import FileChange
+from proctor_supervisor.archive import Entry
 
 # Packed code has no blank lines or comments, which ordinary code pays for. This factor adds them.
 _LAYOUT_FACTOR = 1.25
@@ -54,7 +55,7 @@ class Charger:
             return self._lines(file.path, added, removed)
         # The file counts as text, but may be in another encoding or contain binary data.
         is_legible = text.is_readable(new) or text.is_source(file.path)
-        (inside,) = self.binary(old, new, only_code=is_legible)
+        (inside,) = self.binary(Entry(old), Entry(new), only_code=is_legible)
         if not is_legible or inside.lines > 2 * file.lines_changed:
             return [Charge(max(0, inside.lines - file.lines_changed), inside.reason)]
         return self._lines(file.path, added, removed)
@@ -94,27 +95,36 @@ class Charger:
             Charge(_count_new(encoded, old_encoded), "it holds encoded text or data"),
         ]
 
-    def binary(self, old: bytes, new: bytes, *, only_code: bool = False) -> list[Charge]:
-        if new.startswith(_DATABASES) and not self._runs_data:
+    def binary(self, old: Entry, new: Entry, *, only_code: bool = False) -> list[Charge]:
+        if new.read(16).startswith(_DATABASES) and not self._runs_data:
             return [Charge()]
-        is_plain_data = len(new) <= _SMALL_BYTES and not self._runs_data
-        lines_in = functools.partial(self._unpacker.lines_in, only_code=only_code or is_plain_data)
+        is_plain_data = new.size <= _SMALL_BYTES and not self._runs_data
+        lines_in = functools.partial(
+            self._unpacker.lines_in_file, only_code=only_code or is_plain_data
+        )
         found = lines_in(new)
         if is_plain_data and not only_code and self._unpacker.is_exhausted:
-            found = max(found, self._unpacker.lines_in(new), key=len)
+            found = max(found, self._unpacker.lines_in_file(new, only_code=False), key=len)
         lines = _count_new(found, lines_in(old) if found else [])
         return [Charge(lines, "it holds text, or data of no known format")]
 
     def lockfile(self, old: bytes, new: bytes) -> list[Charge]:
         """A lockfile that holds code is charged for all its new lines."""
         if not text.is_readable(new):
-            return self.binary(old, new)
+            return self.binary(Entry(old), Entry(new))
         before, after = (Counter(each.decode(errors="replace").splitlines()) for each in (old, new))
         added = list((after - before).elements())
         lines = len(self._unpacker.encoded_in(added))
         if lockfiles.holds_code(added):
             lines += max(len(added), len(statements.of_text("\n".join(added))))
         return [Charge(lines, "the lockfile holds code")]
+
+
+def by_size(added_bytes: int, lines_changed: int = 0) -> list[Charge]:
+    """Returns the charge for text that was not analysed."""
+    return [
+        Charge(max(0, added_bytes // _USUAL_LINE - lines_changed), "it is too large to analyse")
+    ]
 
 
 def apply(found: Sequence[tuple[FileChange, list[Charge]]]) -> None:

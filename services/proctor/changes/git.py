@@ -5,6 +5,7 @@ For a diff, files are stored under encoded names, so `.gitattributes` has no eff
 
 import contextlib
 import os
+import re
 import shutil
 import subprocess
 from collections.abc import Iterator, Mapping, Sequence
@@ -16,7 +17,6 @@ from proctor.scratch import private_folder
 from proctor_supervisor import snapshot
 from proctor_supervisor.archive import ArchiveError, Files, write_folder
 
-Hunk = list[bytes]  # the header, then the lines
 # A binary patch is compressed, and git holds all its results in memory before it writes one.
 _WITHIN_MEMORY = "/bin/sh", "-c", 'ulimit -v 1048576 2>/dev/null; exec "$@"', "-"
 
@@ -46,19 +46,14 @@ class Repository:
                 pairs.append(("" if status == b"A" else path, "" if status == b"D" else path))
         return pairs
 
-    def hunks(self, pairs: Sequence[tuple[bytes, bytes]]) -> list[list[Hunk]]:
-        """The hunks between each pair of contents."""
+    def patches(self, pairs: Sequence[tuple[bytes, bytes]]) -> list[bytes]:
+        """Returns the hunks between each pair of contents, as the text of a patch."""
         old, new = ({str(n): pair[side] for n, pair in enumerate(pairs)} for side in (0, 1))
-        patch = self._diff(old, new, "--no-renames", "--text", "--ignore-space-change", "-U3")
-        found: list[list[Hunk]] = [[] for _ in pairs]
-        current: list[Hunk] = []
-        for line in patch.split(b"\n")[:-1]:
-            if line.startswith(b"diff --git "):
-                current = found[int(_from_git(line.rpartition(b"/")[2]))]
-            elif line.startswith(b"@@"):
-                current.append([line])
-            elif current:
-                current[-1].append(line)
+        whole = self._diff(old, new, "--no-renames", "--text", "--ignore-space-change", "-U3")
+        found = [b""] * len(pairs)
+        for patch in re.split(rb"(?m)^diff --git ", whole)[1:]:
+            number = int(_from_git(patch[: patch.index(b"\n")].rpartition(b"/")[2]))
+            found[number] = patch[start + 1 :] if (start := patch.find(b"\n@@")) >= 0 else b""
         return found
 
     def list_index(self, index: bytes) -> list[str]:

@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from proctor.changes import statements, text
+from proctor_supervisor.archive import Entry
 
 _MAX_UNPACKED_BYTES = 32 << 20  # bytes that one change may unpack
 _MAX_DEPTH, _MAX_PIXELS, _MAX_LINES = 6, 1 << 20, 100_000
@@ -86,6 +87,15 @@ class Unpacker:
             return found + _by_size(left)
         whole = self._in_text(data, depth, only_code) if text.is_readable(data) else _by_size(data)
         return max(found, whole, key=len)
+
+    def lines_in_file(self, file: Entry, *, only_code: bool) -> list[str]:
+        """A large file is read in parts, and only code counts after the first."""
+        parts = file.chunks(text.MAX_READ_BYTES)
+        found = self.lines_in(next(parts, b""), only_code=only_code)
+        if not _COMPILED.match(file.read(8)):
+            while len(found) < _MAX_LINES and (part := next(parts, b"")):
+                found += self.lines_in(part, only_code=True)
+        return found
 
     def encoded_in(self, lines: Sequence[str], depth: int = 0) -> list[str]:
         """Returns the lines that are encoded in `lines` as base64, hex or the like."""

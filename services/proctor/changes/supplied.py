@@ -16,8 +16,9 @@ from pathlib import Path, PurePosixPath
 
 from proctor.changes import git
 from proctor.display import printable
-from proctor_supervisor import archive, snapshot
-from proctor_supervisor.archive import ArchiveError, Entry, Files
+from proctor.scratch import spool_folder
+from proctor_supervisor import snapshot
+from proctor_supervisor.archive import MAX_BYTES, ArchiveError, Entry, Files
 from proctor_supervisor.snapshot import join
 
 _NEVER_SOURCE = snapshot.HISTORY | snapshot.CACHES | {".DS_Store"}
@@ -59,7 +60,7 @@ def from_folder(folder: Path) -> Supplied:
 
     def taken(committed: Iterable[str]) -> Supplied:
         rules = _Rules(read, names_in, committed)
-        return Supplied(archive.read_folder(folder, rules), sorted(rules.left_out))
+        return Supplied(spool_folder(folder, rules), sorted(rules.left_out))
 
     committed = _tracked(folder.resolve())
     try:
@@ -96,12 +97,12 @@ def from_changed_folder(folder: Path, before: Files) -> Supplied:
         left_out.extend(printable(join(parent, name)) for name in skipped)
         return skipped
 
-    return Supplied(archive.read_folder(folder, skip), sorted(left_out))
+    return Supplied(spool_folder(folder, skip), sorted(left_out))
 
 
 def from_files(files: Files) -> Supplied:
     def read(path: str) -> bytes:
-        return files.get(path, Entry()).data
+        return files.get(path, Entry()).read(MAX_BYTES)
 
     children = snapshot.children_of(files)
     rules = _Rules(read, children.__getitem__, git.paths_in_index(read(".git/index")))

@@ -3,9 +3,11 @@
 import re
 from pathlib import PurePosixPath
 
-from proctor_supervisor.archive import Files
+from proctor_supervisor.archive import Entry, Files
 
 LONG_LINE = 200
+MAX_READ_BYTES = 16 << 20  # the most of a file that is held in memory at once
+_SAMPLE_BYTES = 1 << 20
 _PROSE_OR_DATA = {
     *(".md", ".mdx", ".rst", ".txt", ".po", ".log", ".json", ".jsonl", ".csv", ".tsv", ".svg"),
     *(".css", ".scss", ".less", ".map", ".snap", ".yaml", ".yml", ".toml", ".xml"),
@@ -27,12 +29,11 @@ _SIGNATURES = (
 )
 
 
-def split(files: Files) -> tuple[dict[str, bytes], dict[str, bytes]]:
+def split(files: Files) -> tuple[Files, Files]:
     """The text files, and the binary ones."""
-    texts: dict[str, bytes] = {}
-    binaries: dict[str, bytes] = {}
+    texts, binaries = Files(), Files()
     for path, entry in files.items():
-        (binaries if _is_binary(path, entry.data) else texts)[path] = entry.data
+        (binaries if _is_binary(path, entry) else texts)[path] = entry
     return texts, binaries
 
 
@@ -53,12 +54,12 @@ def readable(line: bytes) -> str:
 
 def is_readable(data: bytes) -> bool:
     """Whether at least nine tenths of the data is text."""
-    sample = data[: 1 << 20].decode(errors="replace")
+    sample = data[:_SAMPLE_BYTES].decode(errors="replace")
     return len(_NOT_TEXT.findall(sample)) <= len(sample) / 10
 
 
 def is_pure(data: bytes) -> bool:
-    return not _NOT_TEXT.search(data.decode(errors="replace"))
+    return b"\0" not in data and not _NOT_TEXT.search(data.decode(errors="replace"))
 
 
 def is_prose_or_data(path: str) -> bool:
@@ -69,13 +70,15 @@ def _spelled_out(indentation: re.Match[bytes]) -> bytes:
     return indentation[0] + b"\x01" + indentation[0].translate(_AS_LETTERS) + b"\x01"
 
 
-def _is_binary(path: str, data: bytes) -> bool:
+def _is_binary(path: str, entry: Entry) -> bool:
     """Unlike git, this needs more than a NUL byte, since a comment could contain one."""
-    if b"\0" not in data[:8000]:
+    if b"\0" not in (start := entry.read(8000)):
         return False
-    if data.startswith(_SIGNATURES):
+    if start.startswith(_SIGNATURES):
         return True
-    return not (is_readable(data) or _LINES_OF_TEXT.search(data) or is_source(path))
+    if is_readable(entry.read(_SAMPLE_BYTES)):
+        return False
+    return not (any(map(_LINES_OF_TEXT.search, entry.chunks(MAX_READ_BYTES))) or is_source(path))
 
 
 def is_source(path: str) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from proctor.loader.folder import MANIFEST
-from proctor_supervisor.archive import Files
+from proctor_supervisor.archive import Entry, Files
 
 
 @dataclass(frozen=True)
@@ -26,10 +26,11 @@ class Challenges:
         )
 
     def folders_in(self, files: Files) -> list[str]:
+        manifests = [Entry(data) for data in self.manifests]
         found = {
             path.removesuffix(f"/{MANIFEST}")
             for path, entry in files.items()
-            if path.endswith(f"/{MANIFEST}") and entry.data in self.manifests
+            if path.endswith(f"/{MANIFEST}") and any(map(entry.has_contents_of, manifests))
         }
         found |= {top for top in self.paths if any(path.startswith(f"{top}/") for path in files)}
         return sorted(found)

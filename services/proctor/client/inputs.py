@@ -33,6 +33,7 @@ from proctor_supervisor import archive
 @dataclass
 class Inputs:
     uploads: list[bytes] = field(default_factory=list)
+    programs: list[archive.Files] = field(default_factory=list)  # packed as they are uploaded
     loaded: Benchmark | None = None  # None if only the server has the benchmark
     left_out: list[str] = field(default_factory=list)  # paths skipped in the user's programs
 
@@ -67,7 +68,8 @@ class Inputs:
             self.left_out.append(f"{name}/{printable(part)}{CHALLENGE_MARK}")
             for path in [path for path in taken.files if f"{path}/".startswith(f"{part}/")]:
                 del taken.files[path]
-        digest = self._upload(archive.pack(taken.files))
+        self.programs.append(taken.files)
+        digest = archive.digest(taken.files)
         program = ExistingProgram(workspace_digest=digest, keep_all=taken.is_unusual)
         return Agent(name=name, existing=program)
 
@@ -94,6 +96,8 @@ class Inputs:
     async def upload(self, artifacts: Artifacts) -> None:
         while self.uploads:
             await artifacts.put(self.uploads.pop())
+        while self.programs:
+            await artifacts.put_files(self.programs.pop())
 
     def _upload(self, data: bytes) -> str:
         self.uploads.append(data)
@@ -151,7 +155,7 @@ def version_of(given: str) -> BenchmarkSource:
     if not (path := _benchmark_path(given)):
         return BenchmarkSource(name=printable(given))
     folder = loader.read(path)
-    digest = hashlib.sha256(archive.pack(folder.files)).hexdigest()
+    digest = archive.digest(folder.files)
     return BenchmarkSource(name=folder.name, digest=digest, path=printable(str(path.resolve())))
 
 

@@ -16,12 +16,12 @@ from pathlib import Path
 
 from proctor.sandboxes.sandbox import Sandbox
 from proctor.scratch import write_durably
-from proctor_supervisor.archive import ArchiveError, Files
+from proctor_supervisor.archive import MAX_BYTES, ArchiveError, Files
 
-# Ends a script that has written the archive `packed`, which must fit a snapshot.
+# Ends a script that has written the archive `packed`, which must fit in MAX_BYTES.
 _COMPRESS = "\n[ $(wc -c <packed) -lt 200000000 ] || { gzip -1 packed && mv packed.gz packed; }"
 _DAY = 86_400
-_MAX_BYTES = 4 << 30
+_MAX_CACHE_BYTES = 4 << 30
 
 
 @dataclass
@@ -69,7 +69,7 @@ class InstallCache:
 
     def _keep(self, path: Path, packed: bytes) -> None:
         self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        room = _MAX_BYTES - len(packed)
+        room = _MAX_CACHE_BYTES - len(packed)
         kept = [(each.stat(), each) for each in self._folder.iterdir()]
         for status, each in sorted(kept, key=lambda pair: -pair[0].st_mtime):
             if (room := room - status.st_size) < 0 or status.st_mtime < time.time() - _DAY:
@@ -86,7 +86,8 @@ async def _install_alone(
     if (await sandbox.run(["bash", "-c", script + _COMPRESS], timeout=timeout)).exit_code == 0:
         packed = b""
         with contextlib.suppress(ArchiveError):
-            packed = (await sandbox.snapshot())["packed"].data
+            if (found := (await sandbox.snapshot())["packed"]).size <= MAX_BYTES:
+                packed = await asyncio.to_thread(found.read, found.size)
     await empty_workspace(sandbox)
     return packed
 

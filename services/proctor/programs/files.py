@@ -1,13 +1,15 @@
-"""Reads the files of a program that is held in memory."""
+"""Reads the files of a program that say how to install it."""
 
 import json
 
 from proctor_supervisor.archive import Files
 
+MAX_MANIFEST_BYTES = 4 << 20  # Proctor parses no more of a file that an agent may have written
+
 
 def text(files: Files, path: str) -> str:
     """Returns a file's text, or nothing if there is no such file."""
-    data = files[path].data if path in files else b""
+    data = files[path].read(MAX_MANIFEST_BYTES) if path in files else b""
     return data.decode(json.detect_encoding(data), errors="replace")  # PowerShell writes UTF-16
 
 

@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass
 
 from proctor.models.documents import parsed
+from proctor.programs.files import MAX_MANIFEST_BYTES
 from proctor_supervisor.archive import Entry, Files, Kind
 
 _COMMANDS = "npm install", "npm ci"
@@ -42,6 +43,8 @@ def shared_install(command: str, files: Files) -> SharedInstall | None:
     is_plain = all(entry.kind is Kind.FILE for entry in found.values())
     if not is_plain or command not in _COMMANDS or _OWN_FILES & files.keys():
         return None
+    if any(entry.size > MAX_MANIFEST_BYTES for name, entry in found.items() if name != _LOCKFILE):
+        return None
     settings = map(bytes.strip, found.get(".npmrc", Entry()).data.splitlines())
     manifest = parsed(found.get("package.json", Entry()).data)
     if not (isinstance(manifest, dict) and all(map(_HARMLESS_SETTING.fullmatch, settings))):
@@ -52,7 +55,7 @@ def shared_install(command: str, files: Files) -> SharedInstall | None:
         k: v for k, v in manifest.items() if re.search("ependencies|overrides|workspaces", k)
     }
     is_own = _OWN_PACKAGES.search(json.dumps(sources)) or any(map(_OWN_SCRIPTS.fullmatch, scripts))
-    if is_own or b'"file:' in found.get(_LOCKFILE, Entry()).data:
+    if is_own or found.get(_LOCKFILE, Entry()).contains(b'"file:'):
         return None
     is_complete = not ("bin" in manifest or any(map(_LATER_SCRIPTS.fullmatch, scripts)))
     if not is_complete and command == "npm ci":  # it would start by removing the packages

@@ -8,6 +8,7 @@ from pathlib import PurePosixPath
 from proctor import changes
 from proctor.display import one_line, printable
 from proctor.errors import ProctorError
+from proctor.programs.files import MAX_MANIFEST_BYTES
 from proctor.v1.benchmark_pb2 import App, TestPlan
 from proctor_supervisor.archive import Files
 
@@ -53,7 +54,8 @@ def find_project(files: Files) -> str:
     startable = [
         package
         for package in packages
-        if _has_start_script(files[str(package)].data) or package.with_name("server.js") in servers
+        if _has_start_script(files[str(package)].read(MAX_MANIFEST_BYTES))
+        or package.with_name("server.js") in servers
     ]
     if not (candidates := startable or packages or servers):
         return ""

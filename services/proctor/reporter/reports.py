@@ -10,7 +10,7 @@ from typing import Any, cast
 from google.protobuf.message import DecodeError
 
 from proctor.client.aio import AsyncClient
-from proctor.errors import BadInput, DataLoss, NotFound
+from proctor.errors import BadInput, DataLoss, NotFound, OutOfRange
 from proctor.kinds import kind_named
 from proctor.models.spend import total
 from proctor.reporter import gate
@@ -93,11 +93,13 @@ class Reports:
         """Fetches as many artifacts as fit in `room` bytes. A page lists the others by digest."""
         found: dict[str, bytes] = {}
         for digest in digests:
-            with contextlib.suppress(NotFound, DataLoss):
-                data = await self._scheduler.artifacts.get(digest)
-                if (room := room - len(data)) < 0:
-                    break
-                found[digest] = data
+            try:
+                found[digest] = await self._scheduler.artifacts.get(digest, max_bytes=room)
+            except OutOfRange:
+                break
+            except (NotFound, DataLoss):
+                continue
+            room -= len(found[digest])
         return found
 
     async def scores(self, run_ids: Sequence[str]) -> dict[str, RunScores]:

@@ -1,5 +1,6 @@
 """Runs a coding agent on a folder, and collects the program that it leaves."""
 
+import asyncio
 import contextlib
 from collections.abc import AsyncIterator
 
@@ -18,13 +19,15 @@ from proctor.runner.preinstall import Preinstall, SandboxSpoilt, preinstall
 from proctor.runner.runtimes import AgentRuntimes, RuntimeLost
 from proctor.runner.sandboxed import AgentRuntime, InfrastructureFault, ending
 from proctor.sandboxes.output import Execution, Output
+from proctor.scratch import spool_files
+from proctor.secrecy import Redactor
 from proctor.tasks import together
 from proctor.v1.benchmark_pb2 import App
 from proctor.v1.model_pb2 import STOP_REASON_UNFINISHED
 from proctor.v1.runner_pb2 import CheckImageRequest, RunAgentRequest
 from proctor.v1.trial_pb2 import OUTCOME_FAILED, OUTCOME_PASSED, OUTCOME_UNSCORED, AgentResult
 from proctor_supervisor import snapshot
-from proctor_supervisor.archive import ArchiveError, Entry, Files
+from proctor_supervisor.archive import ArchiveError, Files
 
 
 async def run_agent(request: RunAgentRequest, runner: RunnerContext) -> AgentResult:
@@ -121,10 +124,9 @@ async def _run(
             return result
     if stop_reason := runtime.stop_reason(result.stdout.strip() if request.prints_answer else None):
         result.stop_reason = stop_reason
-    for path, entry in after.items():
-        if entry != before.get(path):
-            after[path] = Entry(runtime.censor(entry.data), entry.kind)
-    result.changed = snapshot.counted(after, given) != snapshot.counted(before, given)
+    after = await asyncio.to_thread(_redacted, after, before, runtime.censor)
+    old, new = (snapshot.counted(files, given) for files in (before, after))
+    result.changed = await asyncio.to_thread(lambda: old != new)
     result.workspace_digest = await artifacts.put_files(after)
     fault = await runtime.find_fault(execution, delivered=result.changed)
     if launch.is_stored and execution.exit_code != 0:
@@ -144,3 +146,13 @@ async def _run(
         result.outcome, result.reason = OUTCOME_UNSCORED, describe_stop(stop_reason)
         result.counts_as_zero = True  # the agent chose to stop there
     return result
+
+
+def _redacted(after: Files, before: Files, censor: Redactor) -> Files:
+    if not censor:
+        return after
+    return after | spool_files(
+        (path, entry.kind, censor.in_chunks(entry.chunks()))
+        for path, entry in after.items()
+        if entry != before.get(path)
+    )

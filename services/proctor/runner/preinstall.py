@@ -1,6 +1,8 @@
 """Installs a program's dependencies before an agent starts, and keeps that out of its work."""
 
+import asyncio
 import contextlib
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -13,9 +15,10 @@ from proctor.programs.steps import Step
 from proctor.programs.virtualenv import Virtualenv
 from proctor.rpc.steps import progress
 from proctor.sandboxes.sandbox import OutOfDisk, OutOfMemory, Sandbox, Unwritable
+from proctor.scratch import spool_files
 from proctor.v1.benchmark_pb2 import App
 from proctor_supervisor import snapshot
-from proctor_supervisor.archive import ArchiveError, Entry, Files, Kind, canonical
+from proctor_supervisor.archive import ArchiveError, Entry, Files, Kind, canonical, differences
 
 _MARK = b"\n \t \t \t\t \n"  # only whitespace, so that the install can still read the file
 
@@ -34,33 +37,43 @@ class Preinstall:
 
     async def agents_work(self, sandbox: Sandbox) -> Files:
         """Takes a snapshot without what the install made, since the tests' install does so anew."""
-        before, installed, work = self.before, self.installed, await sandbox.snapshot()
+        work = await sandbox.snapshot()
+        edited = await asyncio.to_thread(self._undo_install, work)
+        for path in await self._overwritten(edited, sandbox):
+            del work[path]
+        return canonical(work)
+
+    def _undo_install(self, work: Files) -> Files:
+        """Changes `work` in place. Returns the install's new files that the agent has edited."""
+        before, installed = self.before, self.installed
         lockfiles, edited = snapshot.lockfiles(work, before), Files()
-        for path in _differences(before, installed):
+        for path in differences(before, installed):
             if work.get(path) == installed.get(path):
                 work.pop(path, None)
                 work |= {path: before[path]} if path in before else {}
             elif path in work and path not in before and path not in lockfiles:
                 edited[path] = work[path]
-        for path in await self._overwritten(edited, sandbox):
-            del work[path]
-        return canonical(work)
+        return edited
 
     async def _overwritten(self, edited: Files, sandbox: Sandbox) -> list[str]:
         """Tells a file that the agent has built again from one that the install only creates if
         it is missing, such as a copy of example settings. An edit to that is the agent's work."""
-        marked = {
-            path: Entry(entry.data + _MARK, entry.kind)
-            for path, entry in edited.items()
-            if entry.kind in (Kind.FILE, Kind.EXECUTABLE)
-        }
+        marked = await asyncio.to_thread(
+            spool_files,
+            (
+                (path, entry.kind, itertools.chain(entry.chunks(), [_MARK]))
+                for path, entry in edited.items()
+                if entry.kind in (Kind.FILE, Kind.EXECUTABLE)
+            ),
+        )
         with contextlib.suppress(ArchiveError, SandboxSpoilt, OutOfDisk, OutOfMemory, Unwritable):
             if marked:
                 await sandbox.upload(marked)
                 for step in self.steps:
                     await _run(step, sandbox, self.timeout)
                 now = await sandbox.snapshot()
-                return [path for path in marked if _MARK not in now.get(path, Entry()).data]
+                unmarked = (path for path in marked if not now.get(path, Entry()).contains(_MARK))
+                return await asyncio.to_thread(list, unmarked)
         return []
 
 
@@ -82,7 +95,8 @@ async def preinstall(
         problems = [await _run(step, sandbox, app.install_timeout_seconds) for step in steps]
         installed = await sandbox.snapshot()
         # The agent must edit the program's own text, and not what the install has made of it.
-        await sandbox.upload({p: files[p] for p in _differences(files, installed) if p in files})
+        changed = await asyncio.to_thread(differences, files, installed)
+        await sandbox.upload({path: files[path] for path in changed if path in files})
     except (ArchiveError, OutOfDisk, OutOfMemory, Unwritable) as error:
         raise SandboxSpoilt(str(error)) from error
     timeout = app.install_timeout_seconds
@@ -96,7 +110,3 @@ async def _run(step: Step, sandbox: Sandbox, timeout: float) -> str:
     if done.breach or sandbox.loss:
         raise SandboxSpoilt(failure)
     return "" if done.exit_code == 0 else printable(failure)
-
-
-def _differences(before: Files, after: Files) -> list[str]:
-    return [path for path in before | after if before.get(path) != after.get(path)]

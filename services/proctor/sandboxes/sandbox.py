@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import functools
-import itertools
 import os
 import signal
 from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Mapping, Sequence
@@ -14,9 +13,11 @@ import grpc
 
 from proctor.display import one_line
 from proctor.errors import Misconfigured, ProctorError
+from proctor.rpc.uploads import send
 from proctor.sandboxes import images, sockets
 from proctor.sandboxes.output import Execution
-from proctor.tasks import TaskSet
+from proctor.scratch import Spool
+from proctor.tasks import TaskSet, in_thread
 from proctor.v1.trial_pb2 import Pod
 from proctor_supervisor import archive, awake, snapshot
 from proctor_supervisor.pipes import Pipe
@@ -25,6 +26,7 @@ from proctor_supervisor.v1.supervisor_pb2_grpc import SupervisorServiceStub
 
 _KILLED = 128 + signal.SIGKILL, 128 + signal.SIGTERM
 _REPORT_SECONDS = 20  # how long a cluster may take to report why a pod ended
+_COPY_SECONDS = 1800  # enough for the largest workspace at 1.2 MB a second
 MAX_CONNECTIONS = 128
 
 
@@ -216,14 +218,15 @@ class Sandbox:
 
     async def read(self, path: str, exclude: Sequence[str] = ()) -> archive.Files:
         """Returns a file or a folder under its own name, or nothing. Raises ArchiveError."""
-        packed = await self._download(self._stub, pb.DownloadRequest(path=path, exclude=exclude))
-        return await asyncio.to_thread(archive.unpack, packed)
+        request = pb.DownloadRequest(path=path, exclude=exclude)
+        return await self._download(self._stub, request, archive.MAX_BYTES)
 
     async def snapshot(self) -> archive.Files:
         """Returns the program in the workspace. Raises ArchiveError if it cannot be archived."""
         keep = frozenset(self._keep)
-        packed = await self._download(self._keeper, pb.DownloadRequest(keep=map(os.fsencode, keep)))
-        return await asyncio.to_thread(lambda: snapshot.program(archive.unpack(packed), keep))
+        request = pb.DownloadRequest(keep=map(os.fsencode, keep))
+        files = await self._download(self._keeper, request, archive.MAX_WORKSPACE_BYTES)
+        return await asyncio.to_thread(snapshot.program, files, keep)
 
     async def connect(self, port: int) -> Pipe:
         """Connects to a port inside. Raises ConnectionRefusedError if nothing listens there."""
@@ -309,23 +312,30 @@ class Sandbox:
     async def _upload(
         self, stub: SupervisorServiceStub, files: archive.Files, first: pb.UploadRequest
     ) -> None:
-        packed = await asyncio.to_thread(archive.pack, files)
-        parts = (pb.UploadRequest(chunk=chunk) for chunk in archive.chunks(packed))
-        async with self._translate_errors():
-            await stub.Upload(itertools.chain([first], parts), metadata=self._secret, timeout=300)
+        async def requests() -> AsyncIterator[pb.UploadRequest]:
+            yield first
+            async for chunk in in_thread(archive.stream(files)):
+                yield pb.UploadRequest(chunk=chunk)
 
-    async def _download(self, stub: SupervisorServiceStub, request: pb.DownloadRequest) -> bytes:
-        packed = bytearray()
-        async with self._translate_errors(
-            grpc.StatusCode.FAILED_PRECONDITION, archive.ArchiveError
-        ):
-            call = stub.Download(request, metadata=self._secret, timeout=300)
-            async for part in call:
-                packed += part.chunk
-                if len(packed) > archive.MAX_ARCHIVE_BYTES:
-                    call.cancel()
-                    raise archive.ArchiveError("it is over the size limit")
-        return bytes(packed)
+        async with self._translate_errors():
+            await send(stub.Upload(metadata=self._secret, timeout=_COPY_SECONDS), requests())
+
+    async def _download(
+        self, stub: SupervisorServiceStub, request: pb.DownloadRequest, max_bytes: int
+    ) -> archive.Files:
+        spool = Spool()
+        call = stub.Download(request, metadata=self._secret, timeout=_COPY_SECONDS)
+        try:
+            async with self._translate_errors(
+                grpc.StatusCode.FAILED_PRECONDITION, archive.ArchiveError
+            ):
+                async for part in call:
+                    await spool.awrite(part.chunk)
+                    if spool.size > max_bytes + archive.MAX_HEADER_BYTES:
+                        raise archive.ArchiveError("it is over the size limit")
+        finally:
+            call.cancel()
+        return await asyncio.to_thread(archive.unpack, spool.entry(), max_bytes)
 
     async def _tunnel(self, first: pb.TunnelRequest) -> Pipe:
         call = self._stub.Tunnel(metadata=self._secret)

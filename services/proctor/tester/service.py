@@ -81,7 +81,7 @@ class Tester(Worker, TesterServiceServicer):
         sandboxes = await ProgramSandboxes.of(plan.app, self._sandboxes, self._artifacts.get_files)
         if plan.app.image.context_digest:
             plan.app.image.name = sandboxes.image  # so that a failure's script needs no Dockerfile
-        if needs_current_node(plan, files):
+        if await asyncio.to_thread(needs_current_node, plan, files):
             await sandboxes.require_current_node()
         commands = [test.command for test in plan.tests]
         # A rubric's probes set up what they need themselves.

@@ -8,6 +8,7 @@ from proctor.cli import process
 from proctor.client import AsyncClient
 from proctor.errors import BadInput
 from proctor.messages import named_attempts
+from proctor.scratch import spool_folder
 from proctor.v1.run_pb2 import RUN_MODE_TEST, Run
 from proctor.v1.trial_pb2 import Evidence, TestReport
 from proctor_supervisor import archive, snapshot
@@ -79,9 +80,9 @@ async def _save_program(client: AsyncClient, digest: str, folder: Path) -> None:
         if not folder.exists():
             folder.mkdir()
             archive.write_folder(files, folder)
-        elif snapshot.counted(snapshot.take(folder, files), files) != snapshot.counted(
-            files, files
-        ):
+            return
+        there = spool_folder(folder, snapshot.SkipGenerated(files))
+        if snapshot.counted(there, files) != snapshot.counted(files, files):
             process.print_stderr(f"{folder} holds another program, so the tested one was not saved")
     except (OSError, archive.ArchiveError) as error:
         process.print_stderr(f"cannot save the program in {folder}: {error}")

@@ -148,14 +148,13 @@ def _resolve_kind(agent: Agent, field: str, spec: RunSpec, artifacts: ArtifactSt
         case "reference":
             return f"reference:{agent.reference.name}".removesuffix(":")
         case "existing":
-            given = artifacts.get_files(agent.existing.workspace_digest, f"{field}.existing")
+            digest, limit = agent.existing.workspace_digest, archive.MAX_WORKSPACE_BYTES
+            given = artifacts.get_files(digest, f"{field}.existing", limit)
             if not agent.existing.keep_all:
                 given = _leave_out_generated(given, agent, spec)
             if not snapshot.counted(given, keep=given):
                 raise BadInput("the program's folder holds no source files", field=field)
-            agent.existing.workspace_digest = artifacts.put(
-                archive.pack(snapshot.program(given, keep=given))
-            )
+            agent.existing.workspace_digest = artifacts.put_files(snapshot.program(given, given))
             return "existing"
         case "pasted":
             return "response"

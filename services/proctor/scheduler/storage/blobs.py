@@ -2,7 +2,6 @@
 
 import contextlib
 import datetime
-import errno
 import os
 import re
 from collections.abc import Iterator
@@ -11,13 +10,18 @@ from typing import Protocol
 
 from proctor.display import one_line
 from proctor.errors import BadInput, NotReady, ProctorError, Unavailable
-from proctor.scratch import write_durably
+from proctor.scratch import DISK_FULL, Spool, remove_partial_files, write_durably
+from proctor_supervisor.contents import CHUNK_BYTES, Entry, opened
+
+_PART_BYTES = 8 << 20
 
 
 class Blobs(Protocol):
-    def read(self, key: str) -> bytes | None: ...
+    when_full: type[ProctorError]  # what a full disk raises
 
-    def write(self, key: str, data: bytes) -> None:
+    def read(self, key: str) -> Entry | None: ...
+
+    def write(self, key: str, data: Entry) -> None:
         """Writes durably and atomically, because a recorded step will refer to the blob."""
 
     def keys(self, prefix: str) -> list[str]: ...
@@ -28,22 +32,23 @@ class Blobs(Protocol):
 
 class Folder:
     def __init__(self, root: Path, when_full: type[ProctorError]) -> None:
-        self._root, self._when_full = root, when_full
+        self._root, self.when_full = root, when_full
+        remove_partial_files(root)
 
-    def read(self, key: str) -> bytes | None:
+    def read(self, key: str) -> Entry | None:
         try:
-            return (self._root / key).read_bytes()
+            return opened(os.open(self._root / key, os.O_RDONLY))
         except FileNotFoundError:
             return None
 
-    def write(self, key: str, data: bytes) -> None:
+    def write(self, key: str, data: Entry) -> None:
         try:
             if self.read(key) != data:
-                write_durably(self._root / key, data)
+                write_durably(self._root / key, data, staging=self._root)
             else:
                 (self._root / key).touch()
         except OSError as error:
-            kind = self._when_full if error.errno in (errno.ENOSPC, errno.EDQUOT) else NotReady
+            kind = self.when_full if error.errno in DISK_FULL else NotReady
             raise kind(f"cannot store an artifact in {self._root}: {error.strerror}") from error
 
     def keys(self, prefix: str) -> list[str]:
@@ -60,6 +65,8 @@ class Folder:
 class Bucket:
     """The endpoint, region and credentials come from the usual AWS_* variables."""
 
+    when_full: type[ProctorError] = Unavailable
+
     def __init__(self, url: str) -> None:
         from obstore.store import S3Store
 
@@ -71,24 +78,32 @@ class Bucket:
             self._store = S3Store(
                 found[1],
                 prefix=found[2] or None,
-                client_options={"allow_http": endpoint.startswith("http://"), "timeout": "300s"},
+                client_options={
+                    "allow_http": endpoint.startswith("http://"),
+                    "read_timeout": "300s",
+                    "timeout": "1800s",  # enough for the largest artifact at 1.2 MB a second
+                },
                 # Retries are few, because callers retry during an outage and report it.
                 retry_config={"max_retries": 2, "retry_timeout": datetime.timedelta(seconds=10)},
             )
-        self.write("writable", b"")  # fail now on a wrong bucket or key, not during a run
+        self.write("writable", Entry())  # fail now on a wrong bucket or key, not during a run
 
-    def read(self, key: str) -> bytes | None:
+    def read(self, key: str) -> Entry | None:
         with self._failures():
             try:
-                return bytes(self._store.get(key).bytes())
+                chunks = map(bytes, self._store.get(key).stream(CHUNK_BYTES))
+                return Spool(self.when_full).extend(chunks).entry()
             except FileNotFoundError as error:
                 if "NoSuchBucket" in str(error):
                     raise
                 return None
 
-    def write(self, key: str, data: bytes) -> None:
+    def write(self, key: str, data: Entry) -> None:
         with self._failures():
-            self._store.put(key, data, use_multipart=False)
+            if data.size <= _PART_BYTES:
+                self._store.put(key, data.data, use_multipart=False)
+            else:
+                self._store.put(key, data.chunks(), chunk_size=_PART_BYTES, max_concurrency=2)
 
     def keys(self, prefix: str) -> list[str]:
         with self._failures():

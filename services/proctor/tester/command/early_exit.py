@@ -1,6 +1,5 @@
 """Turns a program into one that exits with 0 at once, which no test should pass."""
 
-import dataclasses
 import re
 from pathlib import PurePosixPath
 
@@ -19,6 +18,7 @@ _EXITS = {
 # The install needs these as they are.
 _BUILD_FILES = re.compile(r"setup\.py|conftest\.py|install\.\w+|.*\.config\.\w+")
 _SHEBANG = re.compile(rb"(#!.*\n)?")
+_MAX_SHEBANG_BYTES = 4096
 
 
 def exiting_early(files: Files) -> Files:
@@ -29,5 +29,5 @@ def _exiting(path: PurePosixPath, entry: Entry) -> Entry:
     is_source = path.suffix in _EXITS and not _BUILD_FILES.fullmatch(path.name)
     if not is_source or entry.kind not in (Kind.FILE, Kind.EXECUTABLE):
         return entry
-    shebang = _SHEBANG.match(entry.data)
-    return dataclasses.replace(entry, data=(shebang[0] if shebang else b"") + _EXITS[path.suffix])
+    shebang = _SHEBANG.match(entry.read(_MAX_SHEBANG_BYTES))
+    return Entry((shebang[0] if shebang else b"") + _EXITS[path.suffix], entry.kind)

@@ -30,7 +30,7 @@ from proctor.tester.verdicts import PAUSED, CannotTest, failed, unscored
 from proctor.v1.benchmark_pb2 import App
 from proctor.v1.trial_pb2 import OUTCOME_UNSCORED
 from proctor_supervisor import awake
-from proctor_supervisor.archive import ArchiveError, Files
+from proctor_supervisor.archive import ArchiveError, Files, differences
 
 _NPM_NOISE = re.compile(r"^npm (warn|notice|(error|ERR!) A complete log).*", re.M | re.I)
 _ERROR_LINE = re.compile(r"^[^\w\n]*(\w*Error\b|error\b|ERROR:|npm (error|ERR!)).*", re.M)
@@ -186,12 +186,13 @@ class Program:
         with contextlib.suppress(ArchiveError):
             now = await self._sandbox.snapshot()
             installed = self._as_installed = self._as_installed or now
-            stale = [p for p in now if now[p] != installed.get(p) and p == printable(p)]
+            changed = await asyncio.to_thread(differences, now, installed)
+            stale = [path for path in changed if path in now and path == printable(path)]
             for start in range(0, len(stale), 500):
                 await self._sandbox.run(
                     ["rm", "-rf", "--", *stale[start : start + 500]], timeout=60
                 )
-            if lost := {path: entry for path, entry in installed.items() if now.get(path) != entry}:
+            if lost := {path: installed[path] for path in changed if path in installed}:
                 await self._sandbox.upload(lost)
 
     async def _run(

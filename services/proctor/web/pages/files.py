@@ -7,6 +7,7 @@ from aiohttp import web
 
 from proctor.client.aio import format_named
 from proctor.display import printable
+from proctor.tasks import in_thread
 from proctor.v1.reporter_pb2 import RenderReportRequest
 from proctor.web import queries
 from proctor.web.site import SERVICES
@@ -16,6 +17,7 @@ _FILES = {
     **{path.name: path for path in _STATIC.iterdir()},
     "report.css": _STATIC.parents[1] / "reporter/templates/report.css",  # for the reporter's parts
 }
+_PNG = b"\x89PNG\r\n\x1a\n"
 _INERT = {"Content-Security-Policy": "default-src 'none'; sandbox"}
 routes = web.RouteTableDef()
 
@@ -33,11 +35,16 @@ async def static(request: web.Request) -> web.StreamResponse:
 
 
 @routes.get("/artifacts/{digest}/{name}")
-async def artifact(request: web.Request) -> web.Response:
-    data = await request[SERVICES].artifacts.get(printable(request.match_info["digest"]))
-    if data.startswith(b"\x89PNG\r\n\x1a\n"):
-        return web.Response(body=data, content_type="image/png", headers=_INERT)
-    return web.Response(body=data, headers=_download(request.match_info["name"]))
+async def artifact(request: web.Request) -> web.StreamResponse:
+    found = await request[SERVICES].artifacts.open(printable(request.match_info["digest"]))
+    is_picture = found.read(len(_PNG)) == _PNG
+    headers = (
+        _INERT | {"Content-Type": "image/png"}
+        if is_picture
+        else _download(request.match_info["name"])
+    )
+    headers |= {"Content-Length": str(found.size)}
+    return web.Response(body=in_thread(found.chunks()), headers=headers)
 
 
 @routes.get("/runs/{run}/report.{format:html|json|csv}")

@@ -12,6 +12,7 @@ from proctor.scheduler.storage.artifacts import ArtifactStore
 from proctor.v1.agent_pb2 import Agent, BundledAgent, ReferenceAgent
 from proctor.v1.benchmark_pb2 import STAGE_FEATURE, Benchmark, StoredChange
 from proctor.v1.run_pb2 import RUN_MODE_TEST, RunSpec
+from proctor_supervisor.archive import MAX_WORKSPACE_BYTES
 
 _DEFAULT_EXTENDERS = "claude-code", "codex"
 _DEFAULT_ATTEMPTS = 3
@@ -92,7 +93,7 @@ def _stored_extender(agent: Agent, benchmark: Benchmark, artifacts: ArtifactStor
     if agent.HasField("reference"):
         name = reference_of(agent, benchmark).name
     elif agent.HasField("existing"):
-        files = artifacts.get_files(agent.existing.workspace_digest, "spec")
+        files = artifacts.get_files(agent.existing.workspace_digest, "spec", MAX_WORKSPACE_BYTES)
         found = changes.fingerprint(files)
         same = [
             each

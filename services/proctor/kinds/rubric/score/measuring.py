@@ -62,9 +62,9 @@ def _read(request: MeasureResponseRequest, written: Files) -> tuple[Files, str]:
         text, claims = self_report.split(text, names)
         result.self_report.update(claims)
     texts, _ = split_texts(snapshot.counted(written))
-    if sum(map(len, texts.values())) > _MAX_BYTES:
+    if sum(entry.size for entry in texts.values()) > _MAX_BYTES:
         raise _NothingToGrade("the agent left over 1 MiB of text")
-    files = {printable(path): data.decode(errors="replace") for path, data in texts.items()}
+    files = {printable(path): each.data.decode(errors="replace") for path, each in texts.items()}
     prose, found = blocks.split(text)
     if any(map(language.owns, files)):
         program, sources = written, files

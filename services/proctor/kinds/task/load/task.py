@@ -1,6 +1,5 @@
 """Reads one task from its files."""
 
-import dataclasses
 import re
 from collections.abc import Sequence
 
@@ -168,7 +167,7 @@ class TaskReader:
                     f"{self._folder.label(path)}: bash cannot run a script with Windows line ends "
                     "or a byte order mark. Save it as plain UTF-8, with LF line ends"
                 )
-            files[script] = dataclasses.replace(files[script], kind=Kind.EXECUTABLE)
+            files[script] = archive.Entry(files[script].data, Kind.EXECUTABLE)
         return files
 
     def _check_services(self, tables: list[Table]) -> None:

@@ -218,7 +218,7 @@ class TaskTrial:
         result.verifier_out_of_memory = found.out_of_memory
         files = handover.as_files(collected | {VERIFIER_LOGS: found.logs})
         is_news = any(not name.endswith(("/test-stdout.txt", "/reward.txt")) for name in files)
-        if is_news and sum(len(entry.data) for entry in files.values()) <= _MAX_KEPT_BYTES:
+        if is_news and sum(entry.size for entry in files.values()) <= _MAX_KEPT_BYTES:
             files = {name: Entry(censor(entry.data), entry.kind) for name, entry in files.items()}
             result.files_digest = await self._runner.artifacts.put_files(files)
 
