@@ -83,8 +83,9 @@ async def hosted(
 
 
 def _service_name(settings: Settings, services: Collection[str]) -> str:
+    """The name in traces. A process with several services is named after the first."""
     is_whole = settings.embedded or set(services) == set(SERVICES)
-    return "proctor" if is_whole else "-".join(["proctor", *services])
+    return "proctor" if is_whole else f"proctor-{min(services, key=SERVICES.index)}"
 
 
 def _with_service_token(settings: Settings, services: Collection[str]) -> Settings:

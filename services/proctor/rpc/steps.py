@@ -115,7 +115,12 @@ class Steps:
 
         Returns a function that detaches the caller before the result is delivered.
         """
-        key, step = _key(step_id), self._find(step_id) or self._start_short(step_id, work)
+        if step := self._find(step_id):
+            with _span("rejoin", step_id, dict(step_id.trace_headers)) as span:
+                span.link(step.span)
+        else:
+            step = self._start_short(step_id, work)
+        key = _key(step_id)
         self._add_caller(step_id, step)
 
         def end(_: object) -> None:
@@ -182,7 +187,7 @@ class Steps:
         async def run() -> Any:
             structlog.contextvars.bind_contextvars(**_ids(step_id))
             _current.set(step)
-            with _span(step_id) as step.span:
+            with _span("work", step_id) as step.span:
                 log.info("step started")
                 try:
                     return step.span.result(await work())
@@ -199,7 +204,15 @@ class Steps:
         return step
 
     def _start_short(self, step_id: StepId, work: Work[Any]) -> _Step:
-        return self._start(step_id, _traced(step_id, work) if tracing.is_on() else work())
+        if not tracing.is_on():
+            return self._start(step_id, work())
+
+        async def run() -> Any:
+            with _span("work", step_id, dict(step_id.trace_headers)) as step.span:
+                return step.span.result(await work())
+
+        step = self._start(step_id, run())
+        return step
 
     def _start(self, step_id: StepId, job: Coroutine[Any, Any, Any]) -> _Step:
         with self._accounts.paying_for(step_id):
@@ -241,7 +254,7 @@ class Steps:
         step.task.cancel()
 
 
-def _span(step_id: StepId, headers: dict[str, str] | None = None) -> tracing.Span:
+def _span(name: str, step_id: StepId, headers: dict[str, str] | None = None) -> tracing.Span:
     """A worker's own span of a step. Unlike an RPC's, it lasts when the scheduler has gone."""
     attributes: tracing.Attributes = {
         tracing.RUN_ID: step_id.run_id,
@@ -249,12 +262,7 @@ def _span(step_id: StepId, headers: dict[str, str] | None = None) -> tracing.Spa
         tracing.STEP_NAME: step_id.name,
     }
     kind: tracing.Kind = "INTERNAL" if headers is None else "SERVER"
-    return tracing.span("work", attributes, kind, headers)
-
-
-async def _traced(step_id: StepId, work: Work[T]) -> T:
-    with _span(step_id, dict(step_id.trace_headers)) as span:
-        return span.result(await work())
+    return tracing.span(name, attributes, kind, headers)
 
 
 def _ids(step_id: StepId) -> dict[str, Any]:
