@@ -37,6 +37,9 @@ async def test_each_trial_is_a_trace_though_its_steps_share_a_stream(traced, pro
     (create,), (whole,) = traced.named("proctor.v1.SchedulerService/CreateRun"), traced.named("run")
     assert (create.trace, create.parent, whole.parent) == (TRACE, PARENT, create.id)
     assert f"run > proctor.v1.RunnerService/CheckModel > {CHAT}" in dict(traced.paths(whole))
+    of_run = [span for _, span in traced.paths(whole)]
+    of_trials = [span for span in traced.spans if span.trace != TRACE]
+    assert {span.attributes["proctor.run.id"] for span in (create, *of_run, *of_trials)} == {run.id}
     trials = traced.named("trial")
     assert len({trial.trace for trial in trials} - {TRACE}) == 12
     assert {span.trace for span in traced.spans} == {TRACE} | {trial.trace for trial in trials}
@@ -49,7 +52,6 @@ async def test_each_trial_is_a_trace_though_its_steps_share_a_stream(traced, pro
         ]
         assert len(paths) == sum(span.trace == trial.trace for span in traced.spans)
         for _, span in paths:
-            assert span.attributes["proctor.run.id"] == run.id
             assert (
                 span.attributes["proctor.trial.number"] == trial.attributes["proctor.trial.number"]
             )

@@ -17,7 +17,7 @@ from proctor.rpc.channels import SERVER_OPTIONS
 from proctor.rpc.limits import check_request
 from proctor.rpc.status import to_status
 from proctor.rpc.tls import for_server
-from proctor.rpc.tracing import rpc_span
+from proctor.rpc.tracing import record_response, rpc_span
 from proctor.settings import Tls
 
 Context = grpc.aio.ServicerContext[Any, Any]
@@ -112,10 +112,10 @@ def _guarded(
     async def guarded(request: object, context: Context) -> object:
         caller.set(who)
         try:
-            with rpc_span(method, headers, request):
+            with rpc_span(method, headers, request) as span:
                 await check_request(method, request)
                 if not handler.response_streaming:
-                    return await behaviour(request, context)
+                    return record_response(span, await behaviour(request, context))
                 async with contextlib.aclosing(behaviour(request, context)) as responses:
                     async for response in responses:
                         await context.write(response)

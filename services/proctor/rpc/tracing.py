@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from proctor import tracing
+from proctor.v1.run_pb2 import Run
 
 # Polls would flood a trace. On a shared stream, each step has a span and a parent of its own.
 _NEVER = {"GetLoad", "ListSteps", "Draw", "AskAgents", "ScoreAnswers"}
@@ -20,3 +21,9 @@ def rpc_span(method: str, headers: Mapping[str, str], request: object) -> tracin
     if run_id := getattr(request, "run_id", ""):
         attributes[tracing.RUN_ID] = run_id
     return tracing.span(method.lstrip("/"), attributes, "SERVER", headers)
+
+
+def record_response(span: tracing.Span, response: object) -> object:
+    if isinstance(response, Run):  # the request had no id, or only a part of it
+        span.set({tracing.RUN_ID: response.id})
+    return span.result(response)
