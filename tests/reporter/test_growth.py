@@ -90,6 +90,24 @@ async def test_a_second_leaderboard_reads_only_the_new_run(client, store, monkey
         assert read == [each.run.id for each in runs[:count]]
 
 
+async def test_a_run_that_was_reported_is_ranked_without_its_trials(client, store, monkeypatch):
+    report = suite_report("", a="PF" * 25)
+    report.run.id = await store_copy(store, report.run, report.trials)
+    await client.report(report.run.id)
+    monkeypatch.delattr(AsyncClient, "trials")
+    assert (await client.leaderboard("b")).leaderboard == rank([report])
+
+
+async def test_agents_that_differ_beyond_what_a_list_shows_are_not_pooled(client, store):
+    for outcome in "PF":
+        report = suite_report("", a=outcome)
+        report.run.spec.agents[0].system_prompt = "Be right. " * 400_000 + outcome
+        await store_copy(store, report.run, report.trials)
+    assert [run.abridged async for run in client.runs()] == [True, True]
+    standings = (await client.leaderboard("b")).leaderboard.standings
+    assert [each.mean_score for each in standings] == [1, 0]
+
+
 async def test_the_figures_of_a_run_that_goes_on_are_not_kept(client, store, monkeypatch):
     report, with_trials = suite_report("", a="PPFF"), reports.Reports.with_trials
     lease = await begin_copy(store, report.run)

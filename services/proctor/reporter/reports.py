@@ -4,8 +4,8 @@ import asyncio
 import contextlib
 import functools
 import hashlib
-from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
-from typing import Any, cast
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
+from typing import Any, TypeVar, cast
 
 from google.protobuf.message import DecodeError
 
@@ -37,7 +37,10 @@ from proctor.v1.run_pb2 import (
     Run,
 )
 
+A = TypeVar("A")
+R = TypeVar("R")
 MANY_TRIALS = 5000
+_TRIALS_WORTH_A_MEMO = 50
 _BATCH_RUNS, _BATCH_TRIALS = 200, 20_000
 
 
@@ -66,6 +69,10 @@ class Reports:
             baseline = await self.results(run.spec.baseline, "spec.baseline")
         await asyncio.to_thread(_complete_report, report, baseline)
         self._latest = report
+        if run.state == RUN_STATE_COMPLETED and len(report.trials) >= _TRIALS_WORTH_A_MEMO:
+            # The trials are at hand, so a later leaderboard need not read them.
+            work = functools.partial(asyncio.to_thread, figures_of, report)
+            await self._memos.get(run.id, "figures", RunFigures, work)
         return report
 
     async def with_trials(self, run: Run) -> Report:
@@ -74,7 +81,7 @@ class Reports:
             report = cast(Report, _PackedReport(report))
         async for trial in self._scheduler.trials(run.id):
             report.trials.append(trial)
-        await asyncio.to_thread(mark_withheld, report.trials)
+        await _compute(mark_withheld, report.trials, size=len(report.trials))
         return report
 
     async def results(self, named: Results, field: str) -> Report:
@@ -124,7 +131,8 @@ class Reports:
             found = await self._memos.stored((run.id for run in batch), "figures", RunFigures)
             missing = [run for run in batch if run.id not in found]
             for run in missing:
-                found[run.id] = await asyncio.to_thread(figures_of, await self.with_trials(run))
+                report = await self.with_trials(run)
+                found[run.id] = await _compute(figures_of, report, size=len(report.trials))
             ended = {run.id: found[run.id] for run in missing if run.state != RUN_STATE_RUNNING}
             await self._memos.put("figures", ended)
             for run in batch:
@@ -147,6 +155,11 @@ class Reports:
             return await work()
         name = f"against {before.id} {hashlib.sha256(ascii(pairs).encode()).hexdigest()[:16]}"
         return await self._memos.get(after.id, name, CompareRunsResponse, work)
+
+
+async def _compute(work: Callable[[A], R], argument: A, size: int) -> R:
+    """Work on a few trials takes less time than handing it to a thread."""
+    return await asyncio.to_thread(work, argument) if size > 500 else work(argument)
 
 
 def _batches(runs: Iterable[Run]) -> Iterator[list[Run]]:

@@ -28,6 +28,7 @@ from proctor.stats import pairing
 from proctor.v1 import reporter_pb2 as pb
 from proctor.v1.history_pb2 import RunFilter
 from proctor.v1.reporter_pb2_grpc import ReporterServiceServicer
+from proctor.v1.run_pb2 import Run
 from proctor_supervisor.archive import chunks
 
 _MAX_EMBEDDED_BYTES = 20 << 20  # a file must be small enough to share
@@ -98,8 +99,7 @@ class Reporter(ReporterServiceServicer):
         runs.sort(
             key=lambda r: (order.index(r.spec.benchmark.digest), -r.create_time.ToNanoseconds())
         )
-        labelled = self._scheduler.runs(RunFilter(labels=request.labels))
-        stored = [run async for run in labelled] if request.benchmarks else []
+        stored = await self._labelled_runs(request) if request.benchmarks else []
         remarks: list[str] = []
         chains = Chains(self._scheduler, stored)
         for benchmark in request.benchmarks:
@@ -147,6 +147,17 @@ class Reporter(ReporterServiceServicer):
         if request.trial:
             return await sections.of_trial(run, request.trial, self._scheduler, self._reports)
         return await sections.of_run(run, self._reports, self._memos)
+
+    async def _labelled_runs(self, request: pb.RankAgentsRequest) -> list[Run]:
+        found = []
+        async for run in self._scheduler.runs(RunFilter(labels=request.labels)):
+            is_wanted = any(ranking.is_a_version(run.spec.benchmark, b) for b in request.benchmarks)
+            if run.abridged and is_wanted:  # two agents may differ only in what was cut off
+                agents = (await self._scheduler.get_run(run.id)).spec.agents
+                del run.spec.agents[:]
+                run.spec.agents.extend(agents)
+            found.append(run)
+        return found
 
     async def _report(self, run_id: str) -> pb.Report:
         report = await self._reports.of(run_id)
