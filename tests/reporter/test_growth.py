@@ -1,5 +1,6 @@
 """Large runs and many runs take little memory, and give the figures of the plain computation."""
 
+import contextlib
 import random
 import sys
 import tracemalloc
@@ -7,14 +8,17 @@ import tracemalloc
 import pytest
 
 from proctor import loader
-from proctor.client import AsyncClient
 from proctor.kinds import kind_named
 from proctor.loader.folder import Folder
 from proctor.reporter import reports
 from proctor.reporter.comparison import compare, count_unscored
 from proctor.reporter.notes import counted_as_zero_notes
 from proctor.reporter.views import view_of
+from proctor.scheduler.storage.bulk import trials_of
+from proctor.scheduler.storage.opening import open_database
 from proctor.scheduler.storage.writes import Record
+from proctor.settings import Settings
+from proctor.stats.counting import mark_withheld
 from proctor.stats.sequences import Packed, of_agent
 from proctor.stats.summaries import summarize
 from proctor.v1.comparison_pb2 import FINDING_CANNOT_TELL
@@ -28,14 +32,20 @@ from tests.support.stored_runs import begin_copy, open_store, store_copy
 
 
 @pytest.fixture
-async def client(tmp_path):
-    async with embedded(tmp_path, ["scheduler", "reporter"]) as services:
+def database_url(request):
+    is_postgres = getattr(request, "param", "") == "postgres"
+    return request.getfixturevalue("postgres").new_database() if is_postgres else ""
+
+
+@pytest.fixture
+async def client(tmp_path, database_url):
+    async with embedded(tmp_path, ["scheduler", "reporter"], database_url=database_url) as services:
         yield services.client
 
 
 @pytest.fixture
-async def store(tmp_path, client):
-    async with open_store(tmp_path) as opened:
+async def store(tmp_path, client, database_url):
+    async with open_store(tmp_path, database_url) as opened:
         yield opened
 
 
@@ -76,25 +86,46 @@ def test_a_leaderboard_has_the_figures_of_one_run_with_all_the_trials(shape):
     assert ties == {True, False}
 
 
-async def test_a_second_leaderboard_reads_only_the_new_run(client, store, monkeypatch):
-    chance, read, trials = random.Random(1), [], AsyncClient.trials
-    monkeypatch.setattr(reports, "_BATCH_TRIALS", 60)
-    monkeypatch.setattr(AsyncClient, "trials", lambda *a: read.append(a[1]) or trials(*a))
+@pytest.mark.parametrize(
+    ("database_url", "room"),
+    [("sqlite", 0), ("sqlite", 1 << 20), pytest.param("postgres", 15_000, marks=pytest.mark.slow)],
+    indirect=["database_url"],
+)
+async def test_a_second_leaderboard_reads_only_the_new_run(client, store, monkeypatch, room):
+    """The runs that fit in `room` bytes are read in one call, and the others in pages."""
+    chance, read, figures_of = random.Random(1), [], reports.figures_of
+    monkeypatch.setattr("proctor.scheduler.storage.bulk._MAX_BYTES", room)
+    monkeypatch.setattr(reports, "_BATCH_TRIALS", 150)
+    monkeypatch.setattr(reports, "figures_of", lambda r: read.append(r.run.id) or figures_of(r))
     runs = []
     for count in 5, 1, 0:
         for _ in range(count):
             runs.insert(0, new := random_report(chance, "suite", ""))
+            withheld = new.trials[0]
+            withheld.outcome, withheld.lacks_cost = OUTCOME_UNSCORED, True
             new.run.id = await store_copy(store, new.run, new.trials)
+            mark_withheld(new.trials)
         read.clear()
         assert (await client.leaderboard("suite")).leaderboard == rank(runs)
-        assert read == [each.run.id for each in runs[:count]]
+        assert sorted(read) == sorted(each.run.id for each in runs[:count])
+
+
+async def test_the_trials_of_many_runs_are_read_only_within_a_project(tmp_path, store):
+    report, ids = suite_report("", a="PF"), {}
+    for project in "ours", "theirs":
+        report.run.project = project
+        ids[project] = await store_copy(store, report.run, report.trials)
+    with contextlib.closing(await open_database(Settings(home=tmp_path))) as database:
+        (found,) = await database.read(lambda link: trials_of(link, list(ids.values()), "ours"))
+    assert found.run_id == ids["ours"]
+    assert list(map(Trial.FromString, found.trials)) == list(report.trials)
 
 
 async def test_a_run_that_was_reported_is_ranked_without_its_trials(client, store, monkeypatch):
     report = suite_report("", a="PF" * 25)
     report.run.id = await store_copy(store, report.run, report.trials)
     await client.report(report.run.id)
-    monkeypatch.delattr(AsyncClient, "trials")
+    monkeypatch.delattr(reports, "figures_of")
     assert (await client.leaderboard("b")).leaderboard == rank([report])
 
 

@@ -13,8 +13,9 @@ from proctor.v1.run_pb2 import RUN_STATE_COMPLETED, RUN_STATE_RUNNING
 
 
 @contextlib.asynccontextmanager
-async def open_store(home):
-    with contextlib.closing(await open_database(Settings(home=home))) as database:
+async def open_store(home, database_url=""):
+    settings = Settings(home=home, database_url=database_url)
+    with contextlib.closing(await open_database(settings)) as database:
         yield Store(database, lease_seconds=600)
 
 

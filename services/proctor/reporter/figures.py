@@ -53,7 +53,7 @@ def _add_scores(scores: CaseScores, trials: Sequence[Trial], figure: str) -> Non
 
 
 class Pool:
-    """One agent's figures on one benchmark, from all its runs. It takes 32 bytes for a trial."""
+    """One agent's figures on one benchmark, from all its runs: four numbers for a trial."""
 
     def __init__(self) -> None:
         self.run = Run()  # the last that was added

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import functools
 import hashlib
-from collections.abc import Awaitable, Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -14,7 +14,7 @@ from google.protobuf.message import Message
 from proctor.errors import ProctorError
 from proctor.rpc.status import calling
 from proctor.tasks import TaskSet
-from proctor.v1.cache_pb2 import GetMemosRequest, Memo, PutMemosRequest
+from proctor.v1.cache_pb2 import GetMemosRequest, Memo, PutMemosRequest, ReadTrialsRequest
 from proctor.v1.cache_pb2_grpc import CacheServiceStub
 
 M = TypeVar("M", bound=Message)
@@ -51,6 +51,14 @@ class Memos:
             # A store that cannot be written to only makes the next caller wait again.
             with contextlib.suppress(ProctorError), calling("the scheduler"):
                 await self._cache.PutMemos(PutMemosRequest(memos=memos))
+
+    async def small_runs(self, run_ids: Sequence[str]) -> dict[str, Sequence[bytes]]:
+        """Returns the trials, in binary form, of as many ended runs as fit in one response."""
+        if not run_ids:
+            return {}
+        with calling("the scheduler"):
+            found = await self._cache.ReadTrials(ReadTrialsRequest(run_ids=run_ids))
+        return {each.run_id: each.trials for each in found.runs}
 
     async def get(
         self, run_id: str, name: str, kind: type[M], work: Callable[[], Awaitable[M]]

@@ -4,8 +4,8 @@ import asyncio
 import contextlib
 import functools
 import hashlib
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
-from typing import Any, TypeVar, cast
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
+from typing import Any, cast
 
 from google.protobuf.message import DecodeError
 
@@ -37,8 +37,6 @@ from proctor.v1.run_pb2 import (
     Run,
 )
 
-A = TypeVar("A")
-R = TypeVar("R")
 MANY_TRIALS = 5000
 _TRIALS_WORTH_A_MEMO = 50
 _BATCH_RUNS, _BATCH_TRIALS = 200, 20_000
@@ -81,7 +79,7 @@ class Reports:
             report = cast(Report, _PackedReport(report))
         async for trial in self._scheduler.trials(run.id):
             report.trials.append(trial)
-        await _compute(mark_withheld, report.trials, size=len(report.trials))
+        await asyncio.to_thread(mark_withheld, report.trials)
         return report
 
     async def results(self, named: Results, field: str) -> Report:
@@ -126,13 +124,14 @@ class Reports:
         return {run_id: found[run_id] for run_id in run_ids if run_id in found}
 
     async def figures(self, runs: Sequence[Run]) -> AsyncIterator[tuple[Run, RunFigures]]:
-        """Yields each run with its figures, in order. It holds one run's trials at a time."""
+        """Yields each run with its figures, in order. It holds few runs' trials at a time."""
         for batch in _batches(runs):
             found = await self._memos.stored((run.id for run in batch), "figures", RunFigures)
             missing = [run for run in batch if run.id not in found]
-            for run in missing:
-                report = await self.with_trials(run)
-                found[run.id] = await _compute(figures_of, report, size=len(report.trials))
+            small = await self._memos.small_runs([run.id for run in missing])
+            found |= await asyncio.to_thread(_figures_of_small_runs, missing, small)
+            for run in (run for run in missing if run.id not in small):
+                found[run.id] = await asyncio.to_thread(figures_of, await self.with_trials(run))
             ended = {run.id: found[run.id] for run in missing if run.state != RUN_STATE_RUNNING}
             await self._memos.put("figures", ended)
             for run in batch:
@@ -157,9 +156,17 @@ class Reports:
         return await self._memos.get(after.id, name, CompareRunsResponse, work)
 
 
-async def _compute(work: Callable[[A], R], argument: A, size: int) -> R:
-    """Work on a few trials takes less time than handing it to a thread."""
-    return await asyncio.to_thread(work, argument) if size > 500 else work(argument)
+def _figures_of_small_runs(
+    runs: Iterable[Run], trials: Mapping[str, Sequence[bytes]]
+) -> dict[str, RunFigures]:
+    found = {}
+    for run in (run for run in runs if run.id in trials):
+        report = Report(run=run)
+        for data in trials[run.id]:
+            report.trials.add().MergeFromString(data)
+        mark_withheld(report.trials)
+        found[run.id] = figures_of(report)
+    return found
 
 
 def _batches(runs: Iterable[Run]) -> Iterator[list[Run]]:

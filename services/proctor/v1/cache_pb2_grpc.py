@@ -61,6 +61,11 @@ class CacheServiceStub:
                 request_serializer=proctor_dot_v1_dot_cache__pb2.PutMemosRequest.SerializeToString,
                 response_deserializer=proctor_dot_v1_dot_cache__pb2.PutMemosResponse.FromString,
                 _registered_method=True)
+        self.ReadTrials = channel.unary_unary(
+                '/proctor.v1.CacheService/ReadTrials',
+                request_serializer=proctor_dot_v1_dot_cache__pb2.ReadTrialsRequest.SerializeToString,
+                response_deserializer=proctor_dot_v1_dot_cache__pb2.ReadTrialsResponse.FromString,
+                _registered_method=True)
 
 
 class CacheServiceServicer:
@@ -103,6 +108,14 @@ class CacheServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ReadTrials(self, request, context):
+        """Returns the trials of several ended runs, to work out their memos from. It leaves out the runs
+        that would make the response large, whose trials ListTrials can give in pages.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_CacheServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -130,6 +143,11 @@ def add_CacheServiceServicer_to_server(servicer, server):
                     servicer.PutMemos,
                     request_deserializer=proctor_dot_v1_dot_cache__pb2.PutMemosRequest.FromString,
                     response_serializer=proctor_dot_v1_dot_cache__pb2.PutMemosResponse.SerializeToString,
+            ),
+            'ReadTrials': grpc.unary_unary_rpc_method_handler(
+                    servicer.ReadTrials,
+                    request_deserializer=proctor_dot_v1_dot_cache__pb2.ReadTrialsRequest.FromString,
+                    response_serializer=proctor_dot_v1_dot_cache__pb2.ReadTrialsResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -269,6 +287,33 @@ class CacheService:
             '/proctor.v1.CacheService/PutMemos',
             proctor_dot_v1_dot_cache__pb2.PutMemosRequest.SerializeToString,
             proctor_dot_v1_dot_cache__pb2.PutMemosResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ReadTrials(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/proctor.v1.CacheService/ReadTrials',
+            proctor_dot_v1_dot_cache__pb2.ReadTrialsRequest.SerializeToString,
+            proctor_dot_v1_dot_cache__pb2.ReadTrialsResponse.FromString,
             options,
             channel_credentials,
             insecure,

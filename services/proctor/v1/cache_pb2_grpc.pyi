@@ -28,6 +28,10 @@ class CacheServiceStub:
     """Returns those of the memos that are stored."""
     PutMemos: _aio.UnaryUnaryMultiCallable[_cache_pb2.PutMemosRequest, _cache_pb2.PutMemosResponse]
     """Stores memos, in place of any with the same run and name. Those of a deleted run are dropped."""
+    ReadTrials: _aio.UnaryUnaryMultiCallable[_cache_pb2.ReadTrialsRequest, _cache_pb2.ReadTrialsResponse]
+    """Returns the trials of several ended runs, to work out their memos from. It leaves out the runs
+    that would make the response large, whose trials ListTrials can give in pages.
+    """
 
 class CacheServiceServicer(metaclass=_abc_1.ABCMeta):
     """Keeps judges' verdicts, so that one input is judged and paid for once, and what the reporter has
@@ -73,5 +77,15 @@ class CacheServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _aio.ServicerContext[_cache_pb2.PutMemosRequest, _abc.Awaitable[_cache_pb2.PutMemosResponse]],
     ) -> _abc.Awaitable[_cache_pb2.PutMemosResponse]:
         """Stores memos, in place of any with the same run and name. Those of a deleted run are dropped."""
+
+    @_abc_1.abstractmethod
+    def ReadTrials(
+        self,
+        request: _cache_pb2.ReadTrialsRequest,
+        context: _aio.ServicerContext[_cache_pb2.ReadTrialsRequest, _abc.Awaitable[_cache_pb2.ReadTrialsResponse]],
+    ) -> _abc.Awaitable[_cache_pb2.ReadTrialsResponse]:
+        """Returns the trials of several ended runs, to work out their memos from. It leaves out the runs
+        that would make the response large, whose trials ListTrials can give in pages.
+        """
 
 def add_CacheServiceServicer_to_server(servicer: CacheServiceServicer, server: _aio.Server) -> None: ...

@@ -6,6 +6,7 @@ import sqlalchemy as sa
 
 from proctor.rpc.access import caller
 from proctor.rpc.server import Context
+from proctor.scheduler.storage import bulk
 from proctor.scheduler.storage.database import Database, check_key
 from proctor.scheduler.storage.run_index import visible_to
 from proctor.scheduler.storage.tables import memos, runs, verdicts
@@ -50,15 +51,30 @@ class Cache(CacheServiceServicer):
 
     async def PutMemos(self, request: pb.PutMemosRequest, context: Context) -> pb.PutMemosResponse:
         def work(connection: sa.Connection) -> None:
-            for memo in request.memos:
-                key = {"run_id": memo.run_id, "name": memo.name}
-                if connection.scalar(sa.select(runs.c.ended).filter_by(id=memo.run_id)):
-                    connection.execute(memos.delete().filter_by(**key))
-                    row = {**key, "edition": memo.edition, "value": memo.value}
-                    connection.execute(memos.insert(), row)
+            named = runs.c.id.in_({memo.run_id for memo in request.memos})
+            ended = set(connection.scalars(sa.select(runs.c.id).where(named, runs.c.ended)))
+            latest = {(m.run_id, m.name): m for m in request.memos if m.run_id in ended}
+            # Sorted, so that two replicas that replace the same memos cannot deadlock.
+            rows = [
+                {"run_id": m.run_id, "name": m.name, "edition": m.edition, "value": m.value}
+                for _, m in sorted(latest.items())
+            ]
+            if rows:
+                earlier = memos.delete().filter_by(
+                    run_id=sa.bindparam("run_id"), name=sa.bindparam("name")
+                )
+                connection.execute(earlier, rows)
+                connection.execute(memos.insert(), rows)
 
         await self._database.write(work)
         return pb.PutMemosResponse()
+
+    async def ReadTrials(
+        self, request: pb.ReadTrialsRequest, context: Context
+    ) -> pb.ReadTrialsResponse:
+        run_ids, project = set(request.run_ids), caller.get().project
+        found = await self._database.read(lambda link: bulk.trials_of(link, run_ids, project))
+        return pb.ReadTrialsResponse(runs=found)
 
     async def _exchange(self, entries: Sequence[pb.PutVerdictRequest]) -> dict[str, pb.Verdict]:
         keys = [entry.key for entry in entries]
