@@ -2,11 +2,13 @@
 
 import asyncio
 import contextlib
+import sqlite3
 import threading
 from dataclasses import replace
 
 import pytest
 import sqlalchemy as sa
+import structlog.testing
 
 from proctor.errors import BadInput, DataLoss, NotFound, NotReady, Unavailable
 from proctor.scheduler.storage.opening import open_artifacts, open_database
@@ -15,6 +17,7 @@ from proctor.scheduler.storage.tables import runs
 from proctor.settings import Settings
 from proctor.v1.run_pb2 import Run, RunSpec
 from proctor_supervisor.archive import Entry
+from tests.support.services import served
 from tests.support.storage import postgres_server
 from tests.support.web import dead_port
 
@@ -90,7 +93,7 @@ async def test_a_wrong_bucket_setting_is_named_without_its_key(s3, monkeypatch):
     with pytest.raises(BadInput, match="must look like s3://"):
         await open_artifacts(Settings(artifacts_url="/a/folder"))
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "a-wrong-secret")
-    with pytest.raises(NotReady, match=r"artifacts in s3://proctor/\w+: .*signature") as raised:
+    with pytest.raises(NotReady, match=r"artifacts: s3://proctor/\w+: .*signature") as raised:
         await open_artifacts(settings)
     assert "a-wrong-secret" not in str(raised.value)
     with dead_port() as port:
@@ -113,6 +116,38 @@ async def test_a_crash_of_postgres_is_an_outage_and_loses_nothing():
             await asyncio.to_thread(server.start)
             (await newcomer).close()
             assert (await store.find("a")).id == "a"
+
+
+async def hidden_details(call):
+    """Returns what the server logs about a fault, of which its client is told only the kind."""
+    with (
+        structlog.testing.capture_logs() as lines,
+        pytest.raises((Unavailable, NotReady)) as raised,
+    ):
+        await call
+    assert str(raised.value) == f"{lines[-1]['event']}; the server's log has the details"
+    assert not set(str(raised.value)) & set("/:")
+    return lines[-1]["cause"]
+
+
+async def test_only_a_servers_log_says_where_its_files_are(tmp_path):
+    async with served(tmp_path, ["scheduler"]) as connect:
+        with contextlib.closing(sqlite3.connect(tmp_path / "proctor.db")) as connection:
+            connection.execute("DROP TABLE runs")
+        assert str(tmp_path) in await hidden_details(connect().client.get_run("latest"))
+        (tmp_path / "artifacts").rename(tmp_path / "moved")
+        (tmp_path / "artifacts").symlink_to(tmp_path / "unmounted/disk")
+        assert str(tmp_path) in await hidden_details(connect().client.artifacts.put(b"data"))
+
+
+@pytest.mark.slow
+async def test_only_a_servers_log_says_where_its_database_and_bucket_are(tmp_path, postgres, s3):
+    storage = {"database_url": postgres.new_database(), "artifacts_url": s3.new_prefix()}
+    async with served(tmp_path, ["scheduler"], **storage) as connect:
+        with postgres.stopped():
+            assert str(postgres.port) in await hidden_details(connect().client.get_run("latest"))
+        with s3.stopped():
+            assert "s3://proctor/" in await hidden_details(connect().client.artifacts.put(b"data"))
 
 
 async def test_a_replica_that_freezes_in_mid_write_blocks_no_takeover(postgres):

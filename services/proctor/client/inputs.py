@@ -114,7 +114,8 @@ def _read_report(path: Path, benchmark: str) -> Report:
     except json.JSONDecodeError as error:
         raise BadInput(f"{path}:{error.lineno}: not valid JSON: {error.msg}; {advice}") from error
     except (json_format.ParseError, RecursionError, OverflowError, ValueError) as error:
-        raise BadInput(f"{path}: {advice} ({one_line(str(error))})") from error
+        cause = re.sub(r"Failed to parse \w+ field: (?=Failed)", "", str(error))
+        raise BadInput(f"{path}: {advice} ({one_line(cause)})") from error
     for report in series.reports:
         if not is_series or report.run.spec.benchmark.name == benchmark:
             if not (report.run.spec.agents and report.trials):

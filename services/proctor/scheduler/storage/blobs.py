@@ -10,6 +10,7 @@ from typing import Protocol
 
 from proctor.display import one_line
 from proctor.errors import BadInput, NotReady, ProctorError, Unavailable
+from proctor.scheduler.storage.faults import Describe, in_full
 from proctor.scratch import DISK_FULL, Spool, remove_partial_files, write_durably
 from proctor_supervisor.contents import CHUNK_BYTES, Entry, opened
 
@@ -31,8 +32,10 @@ class Blobs(Protocol):
 
 
 class Folder:
-    def __init__(self, root: Path, when_full: type[ProctorError]) -> None:
-        self._root, self.when_full = root, when_full
+    def __init__(
+        self, root: Path, when_full: type[ProctorError], describe: Describe = in_full
+    ) -> None:
+        self._root, self.when_full, self._describe = root, when_full, describe
         remove_partial_files(root)
 
     def read(self, key: str) -> Entry | None:
@@ -49,7 +52,8 @@ class Folder:
                 (self._root / key).touch()
         except OSError as error:
             kind = self.when_full if error.errno in DISK_FULL else NotReady
-            raise kind(f"cannot store an artifact in {self._root}: {error.strerror}") from error
+            details = f"{self._root}: {error.strerror}"
+            raise kind(self._describe("cannot store an artifact", details)) from error
 
     def keys(self, prefix: str) -> list[str]:
         return [str(path.relative_to(self._root)) for path in self._root.glob(f"{prefix or '*/'}*")]
@@ -67,12 +71,12 @@ class Bucket:
 
     when_full: type[ProctorError] = Unavailable
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, describe: Describe = in_full) -> None:
         from obstore.store import S3Store
 
         if not (found := re.fullmatch(r"s3://([\w.-]+)/?(.*?)/?", url)):
             raise BadInput("PROCTOR_ARTIFACTS_URL must look like s3://BUCKET or s3://BUCKET/PREFIX")
-        self._url = url
+        self._url, self._describe = url, describe
         endpoint = os.getenv("AWS_ENDPOINT_URL") or os.getenv("AWS_ENDPOINT", "")
         with self._failures():
             self._store = S3Store(
@@ -127,4 +131,6 @@ class Bucket:
             s3_message = re.search(r"<Message>(.*?)</Message>", details, re.S)
             kind = Unavailable if isinstance(error, exceptions.GenericError) else NotReady
             cause = one_line(s3_message[1] if s3_message else details)
-            raise kind(f"cannot use the artifacts in {self._url}: {cause}") from error
+            raise kind(
+                self._describe("cannot use the artifacts", f"{self._url}: {cause}")
+            ) from error

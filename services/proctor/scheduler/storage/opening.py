@@ -33,12 +33,14 @@ async def open_database(settings: Settings) -> Database:
 async def open_artifacts(settings: Settings) -> ArtifactStore:
     if settings.artifacts_url:
         return ArtifactStore(
-            await _connect_when_up(lambda: Bucket(settings.artifacts_url), settings)
+            await _connect_when_up(
+                lambda: Bucket(settings.artifacts_url, describer(settings)), settings
+            )
         )
     # On a full disk, a server's workers keep their results and retry. An embedded command fails at
     # once, because a user is waiting.
     when_full = NoSpace if settings.embedded else Unavailable
-    return ArtifactStore(Folder(_home(settings) / "artifacts", when_full))
+    return ArtifactStore(Folder(_home(settings) / "artifacts", when_full, describer(settings)))
 
 
 def _home(settings: Settings) -> Path:
