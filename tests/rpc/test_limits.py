@@ -147,6 +147,7 @@ async def test_what_is_at_the_limits_is_accepted(with_models):
     [
         ("score", math.nan, "NaN"),
         ("score", "NaN", r"trials\[0\]\.score is nan"),
+        ("score", None, r"trials\[0\]\.score is null"),
         ("cost_usd", "Infinity", r"trials\[0\]\.cost_usd is inf"),
         ("cost_usd", -1, "cost_usd is -1"),
         ("score", 1e300, r"score is 1e\+300"),

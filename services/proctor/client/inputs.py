@@ -27,6 +27,7 @@ from proctor.v1.agent_pb2 import Agent, ExistingProgram, PastedResponse
 from proctor.v1.benchmark_pb2 import Benchmark
 from proctor.v1.reporter_pb2 import Report, Series
 from proctor.v1.run_pb2 import BenchmarkSource, Results
+from proctor.v1.trial_pb2 import OUTCOME_UNSCORED
 from proctor_supervisor import archive
 
 
@@ -116,16 +117,25 @@ def _read_report(path: Path, benchmark: str) -> Report:
     except (json_format.ParseError, RecursionError, OverflowError, ValueError) as error:
         cause = re.sub(r"Failed to parse \w+ field: (?=Failed)", "", str(error))
         raise BadInput(f"{path}: {advice} ({one_line(cause)})") from error
-    for report in series.reports:
+    for report, written in zip(series.reports, document["reports"] or [], strict=True):
         if not is_series or report.run.spec.benchmark.name == benchmark:
             if not (report.run.spec.agents and report.trials):
                 raise BadInput(f"{path} has no run with trials; {advice}")
             try:
                 check_results(report)
+                _check_no_null_score(report, written["trials"])
             except BadInput as error:
                 raise BadInput(f"{path}: {error}; {advice}") from error
             return report
     raise BadInput(f"{path} holds a folder's results, and none for {benchmark or 'a single run'}")
+
+
+def _check_no_null_score(report: Report, written: list[object]) -> None:
+    """Other tools write NaN as null. That trial would silently drop out of the mean."""
+    for index, (trial, fields) in enumerate(zip(report.trials, written, strict=True)):
+        is_null = isinstance(fields, dict) and fields.get("score", 0) is None
+        if is_null and trial.outcome != OUTCOME_UNSCORED:
+            raise BadInput(f"trials[{index}].score is null, but the trial is not UNSCORED")
 
 
 def _text(path: Path) -> str:
