@@ -13,6 +13,7 @@ METRICS = {
     "runs_owned": ("Gauge", (), "Unfinished runs that this scheduler carries out"),
     "trials_queued": ("Gauge", (), "Trials of those runs that have not begun"),
     "steps_queued": ("Gauge", ("worker",), "Steps that wait for a worker to have room"),
+    "steps_running": ("Gauge", ("worker",), "Steps that hold a slot of a worker"),
     "runs": ("Counter", ("state",), "Runs that have ended"),
     "trials": ("Counter", ("kind", "outcome"), "Trials that have ended"),
     "takeovers": ("Counter", (), "Runs taken over from another scheduler"),

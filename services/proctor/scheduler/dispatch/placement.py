@@ -51,12 +51,13 @@ class Placement:
             await asyncio.sleep(_QUIET_SECONDS)
             await report_progress(f"waiting for {self.name} to have room")
 
+        worker = self.name.removeprefix("the ")
         async with background(report_wait()):
-            with metrics.counting("steps_queued", self.name.removeprefix("the ")):
+            with metrics.counting("steps_queued", worker):
                 replica = await self._previous_replica(name) or await self._wait_for_slot()
             replica.long_steps += 1
         try:
-            with self._running_on(name, replica):
+            with self._running_on(name, replica), metrics.counting("steps_running", worker):
                 yield replica.stub
         except Full:
             self._refused[replica] = time.monotonic()
