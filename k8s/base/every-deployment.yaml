@@ -21,6 +21,7 @@ spec:
           labelSelector: {}
           matchLabelKeys: [app.kubernetes.io/component]
       volumes:
+        # Artifacts pass through files here. Each service's ephemeral-storage request reserves the room.
         - {name: tmp, emptyDir: {}}
       containers:
         - name: proctor

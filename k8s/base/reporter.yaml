@@ -16,7 +16,7 @@ spec:
             - configMapRef: {name: proctor}
             - secretRef: {name: proctor-services}
           resources:
-            requests: {cpu: 100m, memory: 256Mi}
+            requests: {cpu: 100m, memory: 256Mi, ephemeral-storage: 1Gi}
             limits: {memory: 2Gi}
 ---
 apiVersion: v1

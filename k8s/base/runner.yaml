@@ -17,7 +17,7 @@ spec:
             - secretRef: {name: proctor-services}
             - secretRef: {name: proctor-keys, optional: true}
           resources:
-            requests: {cpu: 500m, memory: 1Gi}
+            requests: {cpu: 500m, memory: 1Gi, ephemeral-storage: 10Gi}
             limits: {memory: 4Gi}
 ---
 apiVersion: v1

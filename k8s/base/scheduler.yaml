@@ -18,7 +18,7 @@ spec:
             - secretRef: {name: proctor-clients}
             - secretRef: {name: proctor-storage}
           resources:
-            requests: {cpu: 500m, memory: 512Mi}
+            requests: {cpu: 500m, memory: 512Mi, ephemeral-storage: 10Gi}
             limits: {memory: 2Gi}
 ---
 apiVersion: v1

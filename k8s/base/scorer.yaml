@@ -17,7 +17,7 @@ spec:
             - secretRef: {name: proctor-services}
             - secretRef: {name: proctor-keys, optional: true}
           resources:
-            requests: {cpu: 250m, memory: 512Mi}
+            requests: {cpu: 250m, memory: 512Mi, ephemeral-storage: 10Gi}
             limits: {memory: 2Gi}
 ---
 apiVersion: v1

@@ -21,7 +21,7 @@ spec:
           readinessProbe: {httpGet: {path: /healthz, port: http}, periodSeconds: 5, timeoutSeconds: 5}
           livenessProbe: {httpGet: {path: /healthz, port: http}, periodSeconds: 15, timeoutSeconds: 10, failureThreshold: 8}
           resources:
-            requests: {cpu: 100m, memory: 256Mi}
+            requests: {cpu: 100m, memory: 256Mi, ephemeral-storage: 4Gi}
             limits: {memory: 2Gi}
 ---
 apiVersion: v1

@@ -12,7 +12,9 @@ kind: NetworkPolicy
 metadata:
   name: owners-only
 spec:
-  podSelector: {}
+  podSelector:
+    matchExpressions:
+      - {key: app.kubernetes.io/component, operator: NotIn, values: [network-check]}
   policyTypes: [Ingress]
   ingress:
     - ports: [{port: 61001}, {port: 61002}]
@@ -23,7 +25,15 @@ spec:
           podSelector:
             matchExpressions:
               - {key: app.kubernetes.io/component, operator: In, values: [runner, tester]}
-    # So that only `no-way-out` stands in the way of the start-up check.
+---
+# Each new sandbox calls this pod until it no longer can. Only `no-way-out` may stand in its way.
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: anyone-reaches-the-network-check
+spec:
+  podSelector:
+    matchLabels: {app.kubernetes.io/component: network-check}
+  policyTypes: [Ingress]
+  ingress:
     - ports: [{port: 61002}]
-      from:
-        - podSelector: {}

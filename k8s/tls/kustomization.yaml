@@ -35,8 +35,12 @@ patches:
           spec:
             containers:
               - name: proctor
-                # The kubelet's gRPC probe speaks no TLS.
-                startupProbe: {grpc: null, tcpSocket: {port: 50051}}
+                # The kubelet's gRPC probe speaks no TLS. The port is open from the first moment, but
+                # only a service that has passed its checks and reached its store shakes hands.
+                startupProbe:
+                  grpc: null
+                  exec:
+                    command: [python, -ISc, "import ssl; ssl.get_server_certificate(('localhost', 50051), timeout=4)"]
                 readinessProbe: {grpc: null, tcpSocket: {port: 50051}}
                 livenessProbe: {grpc: null, tcpSocket: {port: 50051}}
   - target: {kind: Deployment, name: proctor-web}

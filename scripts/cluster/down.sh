@@ -4,10 +4,7 @@ set -euo pipefail
 cd "$(dirname "$0")/../.."
 source scripts/cluster/common.sh
 
-pid=$(cat $STATE/pid 2>/dev/null || true)
-if [ -n "$pid" ] && grep --quiet --no-messages scripts/cluster/init.sh "/proc/$pid/cmdline"; then
-  kill -KILL "$pid"
-fi
+for host in "${NODES[@]}" control; do halt "$host"; done
 
 remove_cgroups() { # fails while a process is still in one
   for group in /sys/fs/cgroup/*/$NAME; do
@@ -15,5 +12,7 @@ remove_cgroups() { # fails while a process is still in one
   done
 }
 until_true remove_cgroups
-[ ! -e /run/netns/$NAME ] || ip netns delete $NAME
+for host in "${NODES[@]}" control; do
+  [ ! -e "/run/netns/$NAME-$host" ] || ip netns delete "$NAME-$host"
+done
 rm --recursive --force --one-file-system $STATE

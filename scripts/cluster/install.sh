@@ -4,10 +4,16 @@ set -euo pipefail
 cd "$(dirname "$0")/../.."
 source scripts/cluster/common.sh
 
+if [ "$(id -u)" != 0 ] || [ ! -d /sys/fs/cgroup/memory ]; then
+  say "this needs root and cgroup v1. CONTRIBUTING.md says how to test on a cluster of your own"
+  exit 1
+fi
+
 missing=()
 for package in buildah catatonit conntrack containerd containernetworking-plugins docker-registry \
-  iproute2 iptables jq mmdebstrap nftables podman runc socat; do
-  dpkg --status $package 2>/dev/null | grep -q '^Status: .* installed' || missing+=($package)
+  iproute2 iptables mmdebstrap nftables podman runc socat; do
+  [ "$(dpkg-query --show --showformat '${db:Status-Status}' $package 2>/dev/null)" = installed ] ||
+    missing+=($package)
 done
 install_packages ${missing[@]+"${missing[@]}"}
 has micromamba || { say "micromamba is needed, to install Kubernetes from conda-forge"; exit 1; }
@@ -21,6 +27,7 @@ conda() {
 }
 conda kubernetes kubernetes-{client,node,server}=1.34.3 coredns etcd
 conda node nodejs=22
+conda prometheus prometheus
 
 build() { # TARGET TAG
   buildah inspect --type image "$2" >/dev/null 2>&1 && return

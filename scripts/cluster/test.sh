@@ -16,21 +16,19 @@ if [ "${CLUSTER:-}" = existing ]; then
   export TEST_ENGINE=${BUILDER:-docker} TEST_TASK_REPOSITORY=$REGISTRY/proctor-tasks
 else
   [ ! -e $STATE ] || { say "one is there already; scripts/cluster/down.sh removes it"; exit 1; }
-  trap scripts/cluster/down.sh EXIT
-  scripts/cluster/up.sh
-  export KUBECONFIG=$STATE/super-admin.conf KUBECACHEDIR=$STATE/cache REGISTRY=localhost
+  scripts/cluster/install.sh
   say "building Proctor's images"
-  export BUILDER=buildah BUILDAH_ISOLATION=chroot BASE=localhost/proctor-test-base
+  export REGISTRY=localhost BUILDER=buildah BUILDAH_ISOLATION=chroot BASE=localhost/proctor-test-base
   builds=()
   for image in services sandbox; do
-    {
-      scripts/images.sh $image >$STATE/logs/$image 2>&1 || { tail -n 40 $STATE/logs/$image >&2; exit 1; }
-      scripts/cluster/load.sh "localhost/proctor-$image:$TAG"
-    } &
+    { log=$(scripts/images.sh $image 2>&1) || { tail -n 40 <<<"$log" >&2; exit 1; }; } &
     builds+=($!)
   done
   for build in "${builds[@]}"; do wait "$build"; done
-  export TEST_SERVERS_IMAGE=localhost/proctor-test-servers TEST_PROXY=http://$NODE_IP:3128
+  trap scripts/cluster/down.sh EXIT
+  scripts/cluster/up.sh localhost/proctor-{services,sandbox}:"$TAG"
+  export KUBECONFIG=$STATE/super-admin.conf KUBECACHEDIR=$STATE/cache TEST_OWN_CLUSTER=yes
+  export TEST_SERVERS_IMAGE=localhost/proctor-test-servers TEST_PROXY=http://$CONTROL_IP:3128
   # The container tests copy the agents of this image into volumes, which no later run can use.
   id=$(podman image inspect --format '{{.Id}}' "localhost/proctor-sandbox:$TAG")
   trap 'scripts/cluster/down.sh
@@ -40,5 +38,6 @@ else
   export CONTAINERS_REGISTRIES_CONF=$STATE/config/registries.conf
 fi
 wait $meanwhile
+# These tests mostly wait. Those of the deployment take longest, and their file comes first.
 TEST_IMAGES=$REGISTRY/proctor-%s:$TAG .venv/bin/pytest -m "cluster or container" \
-  --numprocesses 3 --dist loadfile "$@" # these tests mostly wait
+  --numprocesses 3 --dist loadfile --no-loadscope-reorder "$@"

@@ -11,14 +11,22 @@ import pytest
 
 from proctor import sandboxes
 from proctor.errors import NotReady
+from proctor.sandboxes.kubernetes import manifests
 from proctor.sandboxes.sandbox import SandboxLost
 from proctor.settings import PodSettings, Settings
 from proctor.tasks import background, stop
 from proctor.v1.trial_pb2 import OUTCOME_FAILED, OUTCOME_PASSED
 from proctor_supervisor.v1.supervisor_pb2 import ExecuteRequest
 from tests.support.apps import HELLO, page
-from tests.support.cluster import SMALL, image, kubectl, sandbox_namespace
-from tests.support.command import eventually
+from tests.support.cluster import (
+    OWN_CLUSTER,
+    SMALL,
+    eventually,
+    image,
+    kubectl,
+    on_own_cluster,
+    sandbox_namespace,
+)
 from tests.support.folders import BUILDS, EXTENDS, GREETER, files, write
 from tests.support.services import embedded
 
@@ -28,6 +36,28 @@ EATS_MEMORY = "python3 -c 'print(len(b\"x\" * 2**30))'"
 # The supervisor is then the largest process, so the container dies, as it always does on cgroup v2.
 TAKES_THE_SUPERVISOR_ALONG = "head -c 250M /dev/zero > /dev/shm/a; head -c 1G /dev/zero | split"
 TAKES_THE_SUPERVISOR_ALONG += " -b 1M - /dev/shm/b"
+
+AUTOPILOT = """
+apiVersion: admissionregistration.k8s.io/v1beta1
+kind: MutatingAdmissionPolicy
+metadata: {name: NAME}
+spec:
+  reinvocationPolicy: Never
+  matchConstraints:
+    namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: NAME}}
+    resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}]
+  mutations:
+    - patchType: JSONPatch
+      jsonPatch:
+        expression: >
+          [JSONPatch{op: "copy", from: "/spec/containers/0/resources/requests/ephemeral-storage",
+                     path: "/spec/containers/0/resources/limits/ephemeral-storage"}]
+---
+apiVersion: admissionregistration.k8s.io/v1beta1
+kind: MutatingAdmissionPolicyBinding
+metadata: {name: NAME}
+spec: {policyName: NAME}
+"""
 
 
 @pytest.fixture
@@ -86,6 +116,10 @@ async def test_a_pod_is_restricted_and_holds_nothing_worth_taking(backend, names
 
         (pod,) = namespace.items("pods")
         assert sandbox._secret[0][1] not in json.dumps(pod)
+        assert pod["metadata"]["annotations"] == {
+            "cluster-autoscaler.kubernetes.io/safe-to-evict": "false",
+            "karpenter.sh/do-not-disrupt": "true",
+        }
         digest = pod["spec"]["containers"][0]["args"][2]
         call = sandbox._keeper.Execute(ExecuteRequest(argv=["true"]), metadata=[("secret", digest)])
         assert await call.code() == grpc.StatusCode.UNAUTHENTICATED
@@ -104,6 +138,7 @@ async def test_the_settings_reach_the_pod_and_its_deadline_ends_it(backend, name
         node_selector=("kubernetes.io/os=linux",),
         tolerations=("pool=sandboxes:NoSchedule", "spot"),
         deadline_seconds=12,
+        open_network=True,
     )
     try:
         async with chosen.start() as sandbox:
@@ -208,7 +243,7 @@ def test_an_evicted_or_deleted_pod_is_tried_again(laptop, namespace, provider):
     assert trial["abandoned_cost_usd"] == 2 * trial["cost_usd"] > 0
     assert trial["pod"]["limits"] == {"cpu": "2", "memory": "2Gi", "ephemeral-storage": "8Gi"}
     assert "sha256:" in trial["pod"]["image_id"]
-    assert "(requests: cpu 50m, ephemeral-storage 1Gi, memory 2Gi;" in "".join(result["notes"])
+    assert "(requests: cpu 50m, ephemeral-storage 8Gi, memory 2Gi;" in "".join(result["notes"])
     assert "network was not shown to be closed" in "".join(result["notes"])
 
 
@@ -251,6 +286,66 @@ async def test_an_isolated_checker_reaches_the_program_from_a_second_pod(pods, n
     assert (report.outcome, report.results[0].output) == (OUTCOME_PASSED, "in\n3\n<p>Hello</p>")
 
 
+@on_own_cluster
+async def test_no_command_runs_until_its_own_pods_policy_is_in_force(backend, namespace):
+    async def reaches_the_api(sandbox):
+        call = "exec 3<>/dev/tcp/10.214.0.1/443"
+        return (await sandbox.run(["bash", "-c", call], timeout=4)).exit_code == 0
+
+    checked = backend()
+    await checked.check()  # that the policy held for one pod says nothing of the next
+    namespace("label", "networkpolicy", "no-way-out", "delay-seconds=20")
+
+    async def start(chosen):
+        async with chosen.start() as sandbox:
+            return await reaches_the_api(sandbox)
+
+    starts = map(start, (backend(open_network=True), checked, checked))
+    assert await asyncio.gather(*starts) == [True, False, False]
+
+
+@on_own_cluster
+async def test_the_loss_of_the_checks_target_does_not_pass_for_a_closed_network(backend, namespace):
+    async def start():
+        async with shared.start():
+            pass
+
+    def is_calling():
+        calling = "pgrep --full 'create_[c]onnection'"
+        return any(namespace.shell(pod, calling) for pod in namespace.names())
+
+    shared = backend()
+    namespace("label", "networkpolicy", "no-way-out", "delay-seconds=3600")
+    async with background(start()) as starting:
+        await asyncio.to_thread(eventually, is_calling)
+        namespace("delete", "pod", "-l", "app.kubernetes.io/component=network-check")
+        with pytest.raises(SandboxLost, match="the network check's pod was lost"):
+            await starting
+
+
+@on_own_cluster
+async def test_a_cluster_that_lowers_disk_limits_to_requests_takes_no_disk_away(backend, namespace):
+    async def disk(**changes):
+        async with backend(open_network=True, **changes).start() as sandbox:
+            return sandbox.pod.limits["ephemeral-storage"]
+
+    def is_in_force():
+        spec = manifests.pod_spec(PodSettings(requests=("ephemeral-storage=1Gi",)), "")
+        pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "any"}, "spec": spec}
+        made = namespace("create", "--dry-run=server", "-f-", "-ojson", given=json.dumps(pod))
+        return "8Gi" not in made
+
+    policy = AUTOPILOT.replace("NAME", namespace.name)
+    kubectl("create", "--filename", "-", given=policy)
+    try:
+        eventually(is_in_force)
+        with pytest.raises(NotReady, match="lowered a sandbox's disk limit from 8Gi to 1Gi"):
+            await disk(requests=("cpu=50m", "ephemeral-storage=1Gi"))
+        assert await disk() == "8Gi"
+    finally:
+        kubectl("delete", "--filename", "-", given=policy)
+
+
 def test_doctor_proves_that_a_sandbox_cannot_connect_out(laptop):
     laptop.environment["PROCTOR_POD_ALLOW_OPEN_NETWORK"] = "false"
     checks = laptop.json("doctor", "--sandbox", "kubernetes")["checks"]
@@ -265,10 +360,14 @@ def test_an_open_network_is_refused_unless_the_operator_opts_out(laptop, namespa
         assert "PROCTOR_POD_ALLOW_OPEN_NETWORK=true" in said
         return said
 
-    # The test cluster ignores a policy with this label.
-    if image("sandbox").startswith("localhost/"):
-        namespace("label", "networkpolicy", "no-way-out", "unenforced=yes")
+    if OWN_CLUSTER:
+        namespace("label", "networkpolicy", "no-way-out", "delay-seconds=3600")
         assert "does not enforce NetworkPolicy" in refusal(*ASK)
+    callers = {"spec": {"ingress": [{"from": [{"podSelector": {}}]}]}}
+    namespace(
+        "patch", "networkpolicy", "anyone-reaches-the-network-check", "-p", json.dumps(callers)
+    )
+    assert "the check could not fail" in refusal(*ASK)
     namespace("patch", "networkpolicy", "no-way-out", "--patch", '{"spec": {"egress": [{}]}}')
     assert "'no-way-out' lets sandboxes connect out" in refusal("serve", "--sandbox", "kubernetes")
     namespace("delete", "networkpolicy", "no-way-out")

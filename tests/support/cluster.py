@@ -5,14 +5,20 @@ import json
 import os
 import subprocess
 import tempfile
+import time
 import uuid
 from pathlib import Path
 
 import pytest
 
-from tests.support.command import ROOT, eventually
+from tests.support import command
+from tests.support.command import ROOT
 
 SMALL = {"requests": ("cpu=50m",), "limits": ("memory=1Gi",)}
+OWN_CLUSTER = "TEST_OWN_CLUSTER" in os.environ
+on_own_cluster = pytest.mark.skipif(
+    "TEST_IMAGES" in os.environ and not OWN_CLUSTER, reason="it needs scripts/cluster's cluster"
+)
 
 
 def image(name):
@@ -22,15 +28,21 @@ def image(name):
     return os.environ["TEST_IMAGES"] % name
 
 
+def eventually(condition, seconds=60):
+    """Pauses between tries, since each takes a `kubectl` and a tenth of a second of CPU."""
+    return command.eventually(lambda: condition() or time.sleep(0.5), seconds)
+
+
 def kubectl(*arguments, given=None, check=True):
     done = subprocess.run(["kubectl", *arguments], input=given, capture_output=True, text=True)
     assert done.returncode == 0 or not check, done.stdout + done.stderr
     return done.stdout if done.returncode == 0 else None
 
 
-def kustomized(folder, **kustomization):
+def kustomized(folder, components=(), **kustomization):
     with tempfile.TemporaryDirectory() as overlay:
-        kustomization["resources"] = [os.path.relpath(ROOT / "k8s" / folder, overlay)]
+        for key, folders in {"resources": [folder], "components": components}.items():
+            kustomization[key] = [os.path.relpath(ROOT / "k8s" / each, overlay) for each in folders]
         Path(overlay, "kustomization.yaml").write_text(json.dumps(kustomization))
         return kubectl("kustomize", overlay)
 
@@ -52,10 +64,10 @@ class Namespace:
         """None if it fails."""
         return self("exec", pod, "--container", "sandbox", "--", "sh", "-c", script, check=False)
 
-    def running(self, command):
+    def running(self, line):
         """Each process with this command line, as the name of its pod."""
         pods = self.names("pods", "--field-selector", "status.phase=Running")
-        counts = {pod: self.shell(pod, f"pgrep --exact --full '{command}'") for pod in pods}
+        counts = {pod: self.shell(pod, f"pgrep --exact --full '{line}'") for pod in pods}
         return [pod for pod, found in counts.items() for _ in (found or "").split()]
 
     def set_quota(self, pods):
@@ -65,7 +77,20 @@ class Namespace:
         eventually(lambda: self.items("quota")[0]["status"]["hard"]["pods"] == str(pods))
 
     def wait_until_empty(self):
-        eventually(lambda: not self.names("pods,jobs"), seconds=60)
+        eventually(lambda: not self.names("pods,jobs"), seconds=90)
+
+    def place_new_pods(self, node):
+        selector = f"kubernetes.io/hostname={node}" if node else ""
+        setting = f"scheduler.alpha.kubernetes.io/node-selector={selector}"
+        kubectl("annotate", "--overwrite", "namespace", self.name, setting)
+
+
+def fault(what, node):
+    subprocess.run([ROOT / "scripts/cluster/fault.sh", what, node], check=True)
+
+
+def is_ready(node):
+    return kubectl("wait", "--for=condition=Ready", f"node/{node}", "--timeout=0", check=False)
 
 
 @contextlib.contextmanager

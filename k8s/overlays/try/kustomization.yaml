@@ -13,14 +13,16 @@ replicas:
 patches:
   - target: {kind: Deployment}
     patch: |
-      - {op: replace, path: /spec/template/spec/containers/0/resources/requests, value: {cpu: 50m, memory: 200Mi}}
+      - op: replace
+        path: /spec/template/spec/containers/0/resources/requests
+        value: {cpu: 50m, memory: 200Mi, ephemeral-storage: 1Gi}
 configMapGenerator:
   - name: proctor
     namespace: proctor
     behavior: merge
     literals:
       - PROCTOR_POD_REQUESTS=cpu=100m
-      - PROCTOR_POD_LIMITS=memory=1Gi
+      - PROCTOR_POD_LIMITS=memory=1Gi,ephemeral-storage=4Gi
       - PROCTOR_RUNNER_CAPACITY=2
       - PROCTOR_TESTER_CAPACITY=2
 secretGenerator:

@@ -368,7 +368,10 @@ class Sandbox:
                 raise raises(error.details() or "") from error
             is_gone = error.code() != grpc.StatusCode.FAILED_PRECONDITION
             loss = await self._find_loss(_REPORT_SECONDS if is_gone else 0)
-            kind = Unwritable if not is_gone else Killed if self.image else SandboxLost
+            # Had a pod's supervisor ended, the cluster would have said so. Its network has failed.
+            is_cut_off = self.pod and error.code() == grpc.StatusCode.UNAVAILABLE
+            may_be_agent = self.image and not is_cut_off
+            kind = Unwritable if not is_gone else Killed if may_be_agent else SandboxLost
             raise loss or kind(f"the sandbox was lost: {error.details()}") from error
 
     async def _find_loss(self, seconds: float) -> SandboxLost | None:

@@ -15,7 +15,8 @@ import structlog
 from proctor.errors import ProctorError
 from proctor.sandboxes.kubernetes.api import Api, Json
 from proctor.sandboxes.kubernetes.manifests import LABELS
-from proctor.tasks import background, together, uninterrupted
+from proctor.sandboxes.kubernetes.shared import Shared
+from proctor.tasks import background, together
 
 _LEASE_SECONDS = 45
 _RENEW_SECONDS = 5
@@ -25,23 +26,14 @@ log = structlog.get_logger()
 class Anchor:
     def __init__(self, api: Api, template: Json) -> None:
         self._api, self._template = api, template
-        self._holders = 0
-        self._lock = asyncio.Lock()
-        self._resources = contextlib.AsyncExitStack()
+        self._shared = Shared(self._alive)
         self._job: Json = {}
         self._created_at = 0.0
         self._pods_to_delete: set[str] = set()
 
-    @contextlib.asynccontextmanager
-    async def held(self) -> AsyncIterator[None]:
+    def held(self) -> contextlib.AbstractAsyncContextManager[object]:
         """Keeps the Job and the API connection alive while any task is in this block."""
-        self._holders += 1
-        try:
-            await uninterrupted(self._ensure_job())
-            yield
-        finally:
-            self._holders -= 1
-            await uninterrupted(self._release_job())
+        return self._shared.held()
 
     @property
     def reference(self) -> Json:
@@ -49,29 +41,22 @@ class Anchor:
         owner = {"apiVersion": "batch/v1", "kind": "Job"}
         return {**owner, "name": metadata["name"], "uid": metadata["uid"]}
 
-    async def remove(self, pod: str) -> None:
+    async def remove(self, pod: str, grace_seconds: int = 0) -> None:
         """Deletes a pod. If that fails, each renewal of the Job tries again."""
         try:
-            await self._api.delete("pods", pod)
+            await self._api.delete("pods", pod, grace_seconds)
             self._pods_to_delete.discard(pod)
         except ProctorError as error:
             log.warning("cannot delete a pod yet", pod=pod, cause=str(error))
             self._pods_to_delete.add(pod)
 
-    async def _ensure_job(self) -> None:
-        async with self._lock:
-            if not self._job:
-                async with contextlib.AsyncExitStack() as stack:
-                    await stack.enter_async_context(self._api.connected())
-                    await self._create()
-                    stack.push_async_callback(self._delete)
-                    await stack.enter_async_context(background(self._keep_renewing()))
-                    self._resources = stack.pop_all()
-
-    async def _release_job(self) -> None:
-        async with self._lock:
-            if not self._holders:
-                await self._resources.aclose()
+    @contextlib.asynccontextmanager
+    async def _alive(self) -> AsyncIterator["Anchor"]:
+        async with self._api.connected(), contextlib.AsyncExitStack() as stack:
+            await self._create()
+            stack.push_async_callback(self._delete)
+            await stack.enter_async_context(background(self._keep_renewing()))
+            yield self
 
     async def _create(self) -> None:
         created_at = time.monotonic()

@@ -72,8 +72,8 @@ class Api:
     async def patch(self, kind: str, name: str, change: Json) -> Json | None:
         return await _none_if_not_found(self._call("PATCH", kind, f"/{name}", change))
 
-    async def delete(self, kind: str, name: str) -> None:
-        options = {"propagationPolicy": "Background"}
+    async def delete(self, kind: str, name: str, grace_seconds: int = 0) -> None:
+        options = {"propagationPolicy": "Background", "gracePeriodSeconds": grace_seconds}
         await _none_if_not_found(self._call("DELETE", kind, f"/{name}", options))
 
     async def port_forward(self, pod: str, port: int) -> aiohttp.ClientWebSocketResponse[Any]:

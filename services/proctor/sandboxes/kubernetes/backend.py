@@ -4,35 +4,36 @@ import asyncio
 import contextlib
 import dataclasses
 import math
-import random
 import secrets
 import time
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from pathlib import Path, PurePosixPath
 
 import grpc
 
 from proctor.display import with_cause
-from proctor.errors import Full, NotReady, ProctorError
+from proctor.errors import NotReady, ProctorError
 from proctor.rpc.channels import open_channel
-from proctor.rpc.steps import progress
 from proctor.sandboxes import images, node
 from proctor.sandboxes.base import Install, ReadFolder, Requirements
 from proctor.sandboxes.kubernetes import manifests, network_check, status
 from proctor.sandboxes.kubernetes.anchor import Anchor
 from proctor.sandboxes.kubernetes.api import Api, Json, Refused
 from proctor.sandboxes.kubernetes.forward import forwarded
+from proctor.sandboxes.kubernetes.shared import Shared
+from proctor.sandboxes.kubernetes.waiting import PodWait, admitted
 from proctor.sandboxes.sandbox import Sandbox, SandboxInfo, SandboxLost
-from proctor.settings import DEFAULT_PORT, PodSettings, Settings
+from proctor.settings import DEFAULT_PORT, Settings
 from proctor.tasks import uninterrupted
 from proctor.v1.task_pb2 import Image
 from proctor_supervisor.archive import Files
 from proctor_supervisor.service import digest_of
+from proctor_supervisor.v1.supervisor_pb2 import DescribeRequest
+from proctor_supervisor.v1.supervisor_pb2_grpc import SupervisorServiceStub
 
 _SEARCH_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin"
-_SLOW_SECONDS = 15
-_START_SECONDS = 600  # its image may have to be pulled
 _CONNECT_SECONDS = 60
+_ANSWER_SECONDS = 10
 
 
 class KubernetesBackend:
@@ -45,19 +46,13 @@ class KubernetesBackend:
         self._needs_current_node = self._has_current_node = False
         self._api = Api(settings.pods.namespace)
         self._anchor = Anchor(self._api, template=manifests.pod_spec(settings.pods, ""))
+        self._target = Shared(self._new_target)
 
     async def check(self) -> None:
-        if self._settings.open_network:
-            return None
-        async with self._anchor.held():
-            network_check.check_policies(
-                await self._api.list("networkpolicies"), self._api.namespace
-            )
-            while True:
-                # Workers that start together must not each hold one pod and wait for a second.
-                with contextlib.suppress(Full):
-                    return await self._check_network(retry_seconds=random.uniform(20, 40))
-                await asyncio.sleep(5)
+        """Each start checks its own pod's network."""
+        if not (self._settings.open_network or self._has_started_one):
+            async with self.start():
+                pass
 
     async def require_current_node(self) -> None:
         """Node comes from the image. Checking it in the next pod saves starting an extra pod."""
@@ -65,14 +60,6 @@ class KubernetesBackend:
 
     async def image(self, image: Image, read: ReadFolder, seconds: float) -> str:
         return images.name_in(self._settings.task_repository, image)
-
-    async def _check_network(self, retry_seconds: float) -> None:
-        small = dataclasses.replace(self._settings, requests=("cpu=10m", "memory=64Mi"))
-        async with (
-            self._start(small) as (target, host),
-            self._start(small, retry_seconds=retry_seconds) as (sandbox, _),
-        ):
-            await network_check.check_enforced(sandbox, target, host, manifests.KEEPER_PORT)
 
     @contextlib.asynccontextmanager
     async def start(
@@ -84,8 +71,7 @@ class KubernetesBackend:
         retry_seconds: float = math.inf,
         requirements: Requirements = Requirements(),
     ) -> AsyncIterator[Sandbox]:
-        starting = self._start(self._settings, port, retry_seconds, requirements, install)
-        async with starting as (sandbox, _):
+        async with self._start(port, retry_seconds, requirements, install) as sandbox:
             if requirements.image:
                 if not (config := (await sandbox.describe()).image_config):
                     raise NotReady(f"{requirements.image} was not pushed by `proctor images`")
@@ -100,16 +86,10 @@ class KubernetesBackend:
 
     @contextlib.asynccontextmanager
     async def _start(
-        self,
-        settings: PodSettings,
-        port: int = 0,
-        retry_seconds: float = math.inf,
-        requirements: Requirements = Requirements(),
-        install: Install | None = None,
-    ) -> AsyncIterator[tuple[Sandbox, str]]:
-        """Yields the sandbox and its pod's IP address."""
+        self, port: int, retry_seconds: float, requirements: Requirements, install: Install | None
+    ) -> AsyncIterator[Sandbox]:
         name, secret = f"sandbox-{secrets.token_hex(6)}", secrets.token_hex(16)
-        spec = manifests.pod_spec(settings, digest_of(secret), requirements, install)
+        spec = manifests.pod_spec(self._settings, digest_of(secret), requirements, install)
         has_keeper = not requirements.image
         shared = manifests.SHARED if has_keeper else images.SHARED
 
@@ -117,53 +97,92 @@ class KubernetesBackend:
             await sandbox.upload_to_keeper(files, shared / folder)
             return shared / folder
 
-        async with self._anchor.held(), contextlib.AsyncExitStack() as stack:
-            stack.push_async_callback(lambda: uninterrupted(self._anchor.remove(name)))
-            wait = _PodWait(retry_seconds)
-            await self._create(name, spec, wait)
-            pod = await self._running(name, wait)
-            info = SandboxInfo(
-                channel=await self._connect(pod, manifests.SANDBOX_PORT, stack),
-                keeper=await self._connect(pod, manifests.KEEPER_PORT, stack)
-                if has_keeper
-                else None,
-                secret=secret,
-                root=manifests.ROOT,
-                search_path=_SEARCH_PATH,
-                port=port or DEFAULT_PORT,
-                isolated=True,
-                share=share,
-                pod=status.description(pod, self._settings.open_network),
-                diagnose=lambda seconds: self._diagnose(name, seconds),
-            )
+        async def remove() -> None:
+            # With grace, the pod and its policy stay until its node says that nothing runs in it.
+            # A node that is gone would never say so.
+            is_alive = channel is not None and await _answers(keeper or channel)
+            await self._anchor.remove(name, grace_seconds=1 if is_alive else 0)
+
+        channel = keeper = None
+        wait = PodWait(retry_seconds)
+        async with (
+            self._anchor.held(),
+            contextlib.AsyncExitStack() as channels,
+            contextlib.AsyncExitStack() as stack,
+        ):
+            stack.push_async_callback(lambda: uninterrupted(remove()))
+            async with self._network_check(wait) as check_network:
+                await admitted(lambda: self._create(name, spec, manifests.LABELS), wait)
+                pod = await self._wait_for(status.address, name, wait)
+                status.check_disk_limit(pod, spec)
+                channel = await self._connect(pod, manifests.SANDBOX_PORT, channels)
+                if has_keeper:
+                    keeper = await self._connect(pod, manifests.KEEPER_PORT, channels)
+                info = SandboxInfo(
+                    channel=channel,
+                    keeper=keeper,
+                    secret=secret,
+                    root=manifests.ROOT,
+                    search_path=_SEARCH_PATH,
+                    port=port or DEFAULT_PORT,
+                    isolated=True,
+                    share=share,
+                    pod=status.description(pod, self._settings.open_network),
+                    diagnose=lambda seconds: self._diagnose(name, seconds),
+                )
+                sandbox = await stack.enter_async_context(contextlib.aclosing(Sandbox(info)))
+                await check_network(sandbox)
             wait.end()
             self._has_started_one = True
-            async with contextlib.aclosing(Sandbox(info)) as sandbox:
-                yield sandbox, status.address(pod)
+            yield sandbox
 
-    async def _create(self, name: str, spec: Json, wait: "_PodWait") -> None:
-        while True:
-            manifest = manifests.pod(name, spec, self._anchor.reference)
+    @contextlib.asynccontextmanager
+    async def _network_check(
+        self, wait: PodWait
+    ) -> AsyncIterator[Callable[[Sandbox], Awaitable[None]]]:
+        """Yields the check for a sandbox. Those that start at the same time share one target."""
+        if self._settings.open_network:
+            yield lambda _: asyncio.sleep(0)
+            return
+
+        async def check(sandbox: Sandbox) -> None:
+            target = await self._wait_for(status.address, name, wait)
+            channel = await self._connect(target, manifests.KEEPER_PORT, stack)
+            await network_check.wait_until_enforced(sandbox, status.address(target))
+            if not await _answers(channel):  # then no one could have connected to it
+                raise SandboxLost("the network check's pod was lost")
+
+        shared = self._target
+        async with contextlib.AsyncExitStack() as stack:
+            name = await admitted(lambda: stack.enter_async_context(shared.held()), wait)
             try:
-                # If this call were cancelled, it could still create the pod after the cleanup.
-                await uninterrupted(self._api.create("pods", manifest))
-                return
-            except Refused as refusal:
-                if "exceeded quota" in str(refusal):
-                    quota = str(refusal).partition("exceeded quota: ")[2].partition(",")[0]
-                    limits = str(refusal).rpartition("limited: ")[2]
-                    await wait.for_room(f"the quota '{quota}' is used up ({limits})")
-                elif refusal.status == 409 or "status unknown for quota" in str(refusal):
-                    await wait.for_start()  # the quota is being counted
-                else:
-                    raise
+                # It gets its room first, or the sandboxes that wait for it could take all there is.
+                await self._wait_for(status.node, name, wait)
+                yield check
+            except SandboxLost:
+                if self._target is shared:  # it may be the cause, so later starts get a new one
+                    self._target = Shared(self._new_target)
+                raise
 
-    async def _running(self, name: str, wait: "_PodWait") -> Json:
-        while not status.address(pod := await self._starting(name)):
+    @contextlib.asynccontextmanager
+    async def _new_target(self) -> AsyncIterator[str]:
+        network_check.check_policies(await self._api.list("networkpolicies"), self._api.namespace)
+        name = f"network-check-{secrets.token_hex(6)}"
+        try:
+            await self._create(name, manifests.target_spec(self._settings), manifests.TARGET_LABELS)
+            yield name
+        finally:
+            await self._anchor.remove(name)
+
+    async def _create(self, name: str, spec: Json, labels: dict[str, str]) -> None:
+        manifest = manifests.pod(name, spec, self._anchor.reference, labels)
+        # If this call were cancelled, it could still create the pod after the cleanup.
+        await uninterrupted(self._api.create("pods", manifest))
+
+    async def _wait_for(self, state: Callable[[Json], str], name: str, wait: PodWait) -> Json:
+        while not state(pod := await self._starting(name)):
             cause = status.lack_of_room(pod)
-            await (
-                wait.for_room(cause) if cause else wait.for_start(pod["spec"].get("nodeName", ""))
-            )
+            await (wait.for_room(cause) if cause else wait.for_start(status.node(pod)))
         return pod
 
     async def _starting(self, name: str) -> Json:
@@ -203,33 +222,7 @@ class KubernetesBackend:
         return None
 
 
-class _PodWait:
-    """Sleeps between polls of a pod, longer as time passes, and reports the cause as progress."""
-
-    def __init__(self, retry_seconds: float) -> None:
-        self._started_at, self._retry_seconds = time.monotonic(), retry_seconds
-        self._last_message, self._scheduled_at = "", 0.0
-
-    async def for_room(self, cause: str) -> None:
-        if self._seconds() > self._retry_seconds:
-            raise Full(cause)
-        await self._pause(f"waiting for a pod: {cause}")
-
-    async def for_start(self, node: str = "") -> None:
-        self._scheduled_at = self._scheduled_at or (time.monotonic() if node else 0)
-        if node and time.monotonic() - self._scheduled_at > _START_SECONDS:
-            raise SandboxLost(f"a sandbox's pod did not start on {node}; see that node's events")
-        await self._pause("waiting for the pod to start" if self._seconds() > _SLOW_SECONDS else "")
-
-    def end(self) -> None:
-        if self._last_message:
-            progress("the pod has started")
-
-    async def _pause(self, message: str) -> None:
-        if message and message != self._last_message:
-            progress(message)
-            self._last_message = message
-        await asyncio.sleep(min(0.1 + self._seconds() / 20, 2))
-
-    def _seconds(self) -> float:
-        return time.monotonic() - self._started_at
+async def _answers(channel: grpc.aio.Channel) -> bool:
+    """Whether a supervisor is there, which shows in its refusal of a call without the secret."""
+    call = SupervisorServiceStub(channel).Describe(DescribeRequest(), timeout=_ANSWER_SECONDS)
+    return bool(await call.code() == grpc.StatusCode.UNAUTHENTICATED)

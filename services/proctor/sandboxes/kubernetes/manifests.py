@@ -16,14 +16,25 @@ from proctor.settings import PodSettings
 ROOT, SHARED = PurePosixPath("/sandbox"), PurePosixPath("/opt/shared")
 SANDBOX_PORT, KEEPER_PORT = 61001, 61002  # above Linux's ephemeral ports
 LABELS = {"app.kubernetes.io/name": "proctor", "app.kubernetes.io/component": "sandbox"}
-# Memory has no request of its own, so Kubernetes reserves the whole limit. A node that is short of
-# memory would otherwise kill a command, and the agent would get the blame.
-_REQUESTS = {"cpu": "500m", "ephemeral-storage": "1Gi"}
+TARGET_LABELS = LABELS | {"app.kubernetes.io/component": "network-check"}
+_ANNOTATIONS = {  # each autoscaler reads only its own
+    "cluster-autoscaler.kubernetes.io/safe-to-evict": "false",
+    "karpenter.sh/do-not-disrupt": "true",
+}
+# Memory and disk have no request of their own, so Kubernetes reserves the whole limit. A node that
+# is short of memory would otherwise kill a command, and GKE Autopilot would lower the disk's limit
+# to its request. The agent would get the blame for both.
+_REQUESTS = {"cpu": "500m"}
 _LIMITS = {"cpu": "2", "memory": "2Gi", "ephemeral-storage": "8Gi"}
 _KEEPER_RESOURCES = {
-    "requests": {"cpu": "10m", "memory": "64Mi", "ephemeral-storage": "16Mi"},
-    "limits": {"cpu": "1", "memory": "1Gi", "ephemeral-storage": "512Mi"},  # the largest snapshot
+    "requests": {"cpu": "10m", "memory": "64Mi"},
+    "limits": {"cpu": "1", "memory": "1Gi", "ephemeral-storage": "512Mi"},
 }
+# By default, a pod would wait five minutes for its node to come back.
+_LOST_NODE_TOLERATIONS = [
+    {"key": key, "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 30}
+    for key in ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")
+]
 _NOBODY = 65534
 _COPIES_MIB = 1024  # added to a task's disk, for the supervisor and the agent
 _TAINT = re.compile(r"([^=:]+)(?:=([^=:]*))?(?::(NoSchedule|PreferNoSchedule|NoExecute))?")
@@ -38,6 +49,12 @@ def pod_spec(
     if requirements.image:
         return _every_pod(settings) | _own_image(settings, secret_digest, requirements, install)
     return _every_pod(settings) | _default_sandbox(settings, secret_digest, requirements)
+
+
+def target_spec(settings: PodSettings) -> Json:
+    """The network check's target is a keeper alone. It obeys no one: no secret has this digest."""
+    spec = pod_spec(settings, secret_digest="none")
+    return spec | {"containers": spec["containers"][1:]}
 
 
 def _default_sandbox(settings: PodSettings, secret_digest: str, requirements: Requirements) -> Json:
@@ -153,19 +170,20 @@ def _every_pod(settings: PodSettings) -> Json:
         "dnsConfig": {"nameservers": ["127.0.0.1"]},
         "restartPolicy": "Never",
         "activeDeadlineSeconds": settings.deadline_seconds,
-        "terminationGracePeriodSeconds": 1,
+        # With any grace, a pod that the cluster deletes from a dead node would stay listed.
+        "terminationGracePeriodSeconds": 0,
         "imagePullSecrets": [{"name": name} for name in settings.pull_secrets],
         "nodeSelector": _pairs(settings.node_selector, "PROCTOR_POD_NODE_SELECTOR"),
-        "tolerations": [_toleration(taint) for taint in settings.tolerations],
+        "tolerations": [*map(_toleration, settings.tolerations), *_LOST_NODE_TOLERATIONS],
         **({"runtimeClassName": settings.runtime_class} if settings.runtime_class else {}),
     }
 
 
-def pod(name: str, spec: Json, owner: Json) -> Json:
+def pod(name: str, spec: Json, owner: Json, labels: dict[str, str]) -> Json:
     metadata = {
         "name": name,
-        "labels": LABELS,
-        "annotations": {"cluster-autoscaler.kubernetes.io/safe-to-evict": "false"},
+        "labels": labels,
+        "annotations": _ANNOTATIONS,
         "ownerReferences": [owner],
     }
     return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}

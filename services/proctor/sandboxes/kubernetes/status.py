@@ -2,6 +2,8 @@
 
 import re
 
+from kubernetes.utils.quantity import parse_quantity
+
 from proctor.display import one_line, output_tail, with_cause
 from proctor.errors import NotReady, ProctorError
 from proctor.sandboxes.kubernetes.api import Json
@@ -33,6 +35,8 @@ def loss(pod: Json | None) -> SandboxLost | None:
         return _lost("its pod was deleted or evicted")
     if "deletionTimestamp" in pod["metadata"]:
         return _lost("its pod was deleted")
+    if _has_lost_its_node(pod):
+        return _lost(f"its node, {node(pod)}, has stopped answering")
     ends = _states(pod, "terminated")
     if ends.keys() == {"sandbox"} and ends["sandbox"].get("reason") == "OOMKilled":
         return OutOfMemory("the sandbox ran out of memory")
@@ -70,9 +74,26 @@ def failure_to_start(pod: Json | None) -> ProctorError | None:
     return None
 
 
+def check_disk_limit(pod: Json, wanted: Json) -> None:
+    """Raises NotReady if the cluster has given the sandbox less disk than its spec `wanted`."""
+    given, asked = (
+        _sandbox_among(spec["containers"])["resources"]["limits"]["ephemeral-storage"]
+        for spec in (pod["spec"], wanted)
+    )
+    if max(given, asked, key=parse_quantity) != given:
+        raise NotReady(
+            f"the cluster lowered a sandbox's disk limit from {asked} to {given}, as GKE Autopilot "
+            "does if the request is lower. Leave ephemeral-storage out of PROCTOR_POD_REQUESTS"
+        )
+
+
 def lack_of_room(pod: Json) -> str:
     unscheduled = _condition(pod["status"], "PodScheduled", "False")
     return with_cause("no node has room", unscheduled.get("message", "")) if unscheduled else ""
+
+
+def node(pod: Json) -> str:
+    return str(pod["spec"].get("nodeName", ""))
 
 
 def address(pod: Json) -> str:
@@ -83,10 +104,8 @@ def address(pod: Json) -> str:
 
 def description(pod: Json, open_network: bool) -> Pod:
     """Describes the actual pod, because a cluster may have changed what the settings asked for."""
-    spec, status = (
-        next(each for each in containers if each["name"] == "sandbox")
-        for containers in (pod["spec"]["containers"], pod["status"]["containerStatuses"])
-    )
+    spec = _sandbox_among(pod["spec"]["containers"])
+    status = _sandbox_among(pod["status"]["containerStatuses"])
     return Pod(
         image=spec["image"],
         image_id=status.get("imageID", ""),
@@ -95,6 +114,18 @@ def description(pod: Json, open_network: bool) -> Pod:
         runtime_class=pod["spec"].get("runtimeClassName", ""),
         open_network=open_network,
     )
+
+
+def _has_lost_its_node(pod: Json) -> bool:
+    """The control plane then clears `Ready`, and the rest stays as the node last reported it."""
+    status = pod.get("status", {})
+    return not pod["spec"].get("readinessGates") and bool(
+        _condition(status, "Ready", "False") and _condition(status, "ContainersReady", "True")
+    )
+
+
+def _sandbox_among(containers: list[Json]) -> Json:
+    return next(each for each in containers if each["name"] == "sandbox")
 
 
 def _lost(cause: str) -> SandboxLost:

@@ -7,14 +7,14 @@ authentication:
     enabled: false
 authorization:
   mode: AlwaysAllow
-containerRuntimeEndpoint: unix:///var/tmp/proctor-cluster/containerd.sock
+containerRuntimeEndpoint: unix:///run/containerd/containerd.sock
 clusterDomain: cluster.local
 clusterDNS: [10.213.0.1]
 resolvConf: "" # there is no DNS beyond the cluster
+nodeLeaseDurationSeconds: 12 # it reports every 3 s, so that its loss is noticed soon
 podPidsLimit: 1024
 volumePluginDir: /run/plugins
-# A guest on this machine: its own cgroups, no priority, and no opinion of the disk.
-cgroupRoot: /proctor-cluster
+# A guest on this machine: no priority, and no opinion of the disk.
 failCgroupV1: false
 failSwapOn: false
 oomScoreAdj: 0

@@ -2,7 +2,7 @@
 apiVersion: kubeadm.k8s.io/v1beta4
 kind: InitConfiguration
 localAPIEndpoint: {advertiseAddress: 10.213.0.1, bindPort: 26443}
-nodeRegistration: {name: proctor-cluster, criSocket: "unix:///var/tmp/proctor-cluster/containerd.sock"}
+nodeRegistration: {name: proctor-cluster, criSocket: "unix:///run/containerd/containerd.sock"}
 ---
 apiVersion: kubeadm.k8s.io/v1beta4
 kind: ClusterConfiguration
