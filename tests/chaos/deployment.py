@@ -10,7 +10,10 @@ import socketserver
 import threading
 import time
 
-from proctor.settings import SERVICES
+import psycopg
+
+from proctor.settings import SERVICES, WORKERS
+from tests.support.command import eventually
 from tests.support.web import free_port
 
 REPLICAS = {"scheduler": 2, "runner": 2, "tester": 1, "scorer": 1, "reporter": 1}
@@ -62,15 +65,17 @@ class Deployment:
         for service in SERVICES:
             own = [link.address for name, link in behind if name == service]
             proctor.environment[f"PROCTOR_{service.upper()}"] = ",".join(own) or self.front.address
-        url = postgres.new_database().replace(f"127.0.0.1:{postgres.port}", store.address)
+        self._url = postgres.new_database()
+        url = self._url.replace(f"127.0.0.1:{postgres.port}", store.address)
         proctor.environment |= {"PROCTOR_DATABASE_URL": url, "PROCTOR_LEASE_SECONDS": "2"}
         self.processes = {place: self._start(place) for place in self.places}
-        self.offspring = set()
+        self.offspring, self.killed_workers = set(), 0
         for process in self.processes.values():
             process.wait_for('"serving"')
 
     def kill(self, place):
         self.note_offspring()
+        self.killed_workers += place[0] in WORKERS
         self.processes[place].kill()
         self.processes[place].wait()
         self.processes[place] = self._start(place)
@@ -83,6 +88,15 @@ class Deployment:
     def restart_postgres(self, seconds):
         with self._postgres.stopped():
             time.sleep(seconds)
+
+    def spent_by_results(self, run_id):
+        """A run's own figure is the larger of this and its account, which could hide a loss."""
+
+        def row():
+            with contextlib.suppress(psycopg.OperationalError), psycopg.connect(self._url) as db:
+                return db.execute("SELECT spent_usd FROM runs WHERE id = %s", [run_id]).fetchone()
+
+        return eventually(row)[0]
 
     def note_offspring(self):
         for process in self.processes.values():
