@@ -73,7 +73,7 @@ async def test_a_fault_of_the_account_is_not_the_scripts(with_models, monkeypatc
         raise Forbidden("no entry")
 
     monkeypatch.setattr("proctor.scheduler.dispatch.calls.TRIES", 1)
-    monkeypatch.setattr(accounts, "_store_totals", refuse)
+    monkeypatch.setattr(accounts.AccountService, "_draw", refuse)
     agent = await with_models.script("asks", f"{ASK}ask hi")
     (trial,) = await with_models.trials(await with_models.suite(CASES, [agent], budget_usd=1))
     assert (trial.outcome, trial.counts_as_zero) == (OUTCOME_UNSCORED, False)
