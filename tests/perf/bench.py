@@ -11,6 +11,7 @@ from tests.perf import pages as web_pages
 from tests.perf import released as beside_the_release
 from tests.perf import sandboxed, watching
 from tests.perf import tasks as task_trials
+from tests.perf import thousand as many_steps
 from tests.perf import workspaces as large_workspaces
 from tests.perf.measuring import HARNESSES, PROCTOR, cost_of, environment, medians, run
 
@@ -118,9 +119,14 @@ def pages(port):
         row(*cells)
 
 
+def thousand(_):
+    for cells in many_steps.rows():
+        row(*cells)
+
+
 PARTS = [
     *(peers, realistic, released, scale, growth, budget, start, gateway, watchers),
-    *(pages, sandboxes, tasks, evolvability, workspaces),
+    *(pages, sandboxes, tasks, evolvability, workspaces, thousand),
 ]
 
 if __name__ == "__main__":

@@ -36,6 +36,10 @@ class Server:
 
         eventually(is_up)
 
+    @property
+    def pid(self):
+        return self._process.pid
+
     def connect(self):
         return socket.create_connection(("127.0.0.1", self.port))
 
@@ -84,7 +88,7 @@ _S3_KEYS = {"AWS_ACCESS_KEY_ID": "proctor", "AWS_SECRET_ACCESS_KEY": "the-bucket
 
 
 @contextlib.contextmanager
-def postgres_server():
+def postgres_server(durable=False):
     debian = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
     initdb, port = debian[-1] if debian else Path(need("initdb")), free_port()
     with tempfile.TemporaryDirectory() as folder:
@@ -94,7 +98,8 @@ def postgres_server():
         options = "-D data -U proctor --pwfile password --auth scram-sha-256 -E UTF8 --no-sync"
         subprocess.check_output([initdb, *options.split()], cwd=folder, env={}, **_NOT_ROOT)
         argv = [initdb.with_name("postgres"), "-D", "data", "-h", "127.0.0.1", "-k", ""]
-        argv.append("-F")  # the machine does not crash, so nothing need reach the disk
+        if not durable:
+            argv.append("-F")  # the machine does not crash, so nothing need reach the disk
         with Postgres([*argv, "-p", str(port)], port, folder, env={}, **_NOT_ROOT) as server:
             yield server
 
