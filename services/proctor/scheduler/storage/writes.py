@@ -31,6 +31,10 @@ _ADVANCE = _HELD.values(
     spent_usd=runs.c.spent_usd + sa.bindparam("usd"),
     idle_takeovers=runs.c.idle_takeovers * sa.bindparam("still_idle"),
 )
+_CHARGE = sa.text(
+    "INSERT INTO charges (run_id, step, start_id, usd) VALUES (:run_id, :step, :start_id, :usd) "
+    "ON CONFLICT (run_id, step, start_id) DO UPDATE SET usd = charges.usd + excluded.usd"
+)
 
 
 @dataclass(frozen=True)
@@ -102,9 +106,12 @@ def append(connection: sa.Connection, lease: Lease, record: Record) -> None:
     if run.project and record.trials:
         digests = {digest for trial in record.trials for digest in grants.digests_in(trial)}
         grants.add(connection, run.project, digests)
-    for step, start_id, usd in record.charges:
-        key = {"run_id": lease.run_id, "step": step, "start_id": start_id}
-        add_dollars(connection, tables.charges, usd, **key)
+    charges = [
+        {"run_id": lease.run_id, "step": step, "start_id": start_id, "usd": usd}
+        for step, start_id, usd in record.charges
+    ]
+    if charges:  # all at once, since the run's calls and its lease wait for this transaction
+        connection.execute(_CHARGE, charges)
     beyond_settled = run.spent_usd - run.settled_usd
     charge_token(connection, run.submitter, min(record.spent_usd, beyond_settled))
 
