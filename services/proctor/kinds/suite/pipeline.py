@@ -1,5 +1,6 @@
 """The pipeline of a suite."""
 
+import copy
 import hashlib
 import itertools
 import json
@@ -34,8 +35,10 @@ class SuitePipeline(Pipeline):
     simulates_users = True
 
     def __init__(self, benchmark: Benchmark, spec: RunSpec, artifacts: ArtifactStore) -> None:
-        self._spec, self._cases = spec, benchmark.suite.cases
-        self._context, self._code = benchmark.suite.context, benchmark.suite.code
+        # Any part of the benchmark would keep all of it in memory, at thrice the size of these.
+        self._cases = [case.SerializeToString() for case in benchmark.suite.cases]
+        self._context, self._code = benchmark.suite.context, copy.copy(benchmark.suite.code)
+        self._spec = spec
         is_existing = any(agent.HasField("existing") for agent in spec.agents)
         if is_existing or spec.mode not in (RUN_MODE_EVALUATE, RUN_MODE_RESCORE):
             raise BadInput("a suite has no program to test; use `proctor run`", field="spec.mode")
@@ -50,7 +53,7 @@ class SuitePipeline(Pipeline):
         self._numbers = _selected(benchmark, spec)
         self._questions = _question_keys(benchmark)
         for number in self._numbers:
-            self._check(self._cases[number - 1])
+            self._check(benchmark.suite.cases[number - 1])
 
     def agents_to_check(self) -> list[Agent]:
         return list(self._agents.values())
@@ -58,7 +61,7 @@ class SuitePipeline(Pipeline):
     def trials(self) -> Iterator[Trial]:
         plan = itertools.product(range(1, self._spec.repeats + 1), self._numbers, self._agents)
         for number, (repeat, case_number, agent) in enumerate(plan, start=1):
-            case = self._cases[case_number - 1]
+            case = Case.FromString(self._cases[case_number - 1])
             yield Trial(
                 number=number,
                 agent=agent,
@@ -71,7 +74,7 @@ class SuitePipeline(Pipeline):
             )
 
     async def run(self, trial: Trial, journal: Journal) -> Trial:
-        spec, case = self._spec, self._cases[trial.case_number - 1]
+        spec, case = self._spec, Case.FromString(self._cases[trial.case_number - 1])
         key = self._questions[trial.case_number - 1] + recheck_path(trial)
         step, agent = f"answer/{key}/{trial.repeat}/{trial.agent}", self._agents[trial.agent]
         subject = Subject.of(trial, spec, with_case=True)
