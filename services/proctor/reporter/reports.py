@@ -38,7 +38,8 @@ from proctor.v1.run_pb2 import (
 )
 
 MANY_TRIALS = 5000
-_TRIALS_WORTH_A_MEMO = 50
+# Fewer trials are quick to read again, and the figures of more would add to a run's peak memory.
+_WORTH_A_MEMO = range(50, MANY_TRIALS + 1)
 _BATCH_RUNS, _BATCH_TRIALS = 200, 20_000
 
 
@@ -67,7 +68,7 @@ class Reports:
             baseline = await self.results(run.spec.baseline, "spec.baseline")
         await asyncio.to_thread(_complete_report, report, baseline)
         self._latest = report
-        if run.state == RUN_STATE_COMPLETED and len(report.trials) >= _TRIALS_WORTH_A_MEMO:
+        if run.state == RUN_STATE_COMPLETED and len(report.trials) in _WORTH_A_MEMO:
             # The trials are at hand, so a later leaderboard need not read them.
             work = functools.partial(asyncio.to_thread, figures_of, report)
             await self._memos.get(run.id, "figures", RunFigures, work)

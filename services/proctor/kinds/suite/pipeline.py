@@ -35,7 +35,7 @@ class SuitePipeline(Pipeline):
     simulates_users = True
 
     def __init__(self, benchmark: Benchmark, spec: RunSpec, artifacts: ArtifactStore) -> None:
-        # Any part of the benchmark would keep all of it in memory, at thrice the size of these.
+        # A parsed case takes several times the memory, and keeps the whole benchmark alive.
         self._cases = [case.SerializeToString() for case in benchmark.suite.cases]
         self._context, self._code = benchmark.suite.context, copy.copy(benchmark.suite.code)
         self._spec = spec
