@@ -120,8 +120,7 @@ def pages(port):
 
 
 def thousand(_):
-    for cells in many_steps.rows():
-        row(*cells)
+    many_steps.report(row)
 
 
 PARTS = [

@@ -8,6 +8,7 @@ import math
 import os
 import statistics
 import time
+from collections import Counter
 from dataclasses import dataclass, field
 
 import psutil
@@ -26,6 +27,7 @@ STEPS, SECONDS = int(os.getenv("THOUSAND_STEPS", "1000")), int(os.getenv("THOUSA
 INTERVALS = 10, 5, 3.3, 2.5, 1.7, 1.25, 0.8, 0.5  # between one agent's calls, in each stage
 USUAL_INTERVAL = 5  # its stage is three times as long, and is never left out
 LEASE_SECONDS = Settings().lease_seconds
+_STARTING_INTERVAL = 60
 _SAMPLE_SECONDS = 0.5
 _LEASE = "SELECT lease_expiry - date_part('epoch', clock_timestamp()) FROM runs WHERE NOT ended"
 _WAITS = """
@@ -81,6 +83,7 @@ class Stage:
 class Watcher:
     def __init__(self):
         self.latest, self.lags, self.finished, self.steps_of_agents = None, [], [], 0
+        self.retries = Counter()
 
     async def follow(self, client, run):
         async for event in client.watch(run.id):
@@ -88,6 +91,8 @@ class Watcher:
             self.latest = event
             self.lags.append(time.time() - event.time.ToMilliseconds() / 1000)
             self.steps_of_agents += event.agent_stepped.live.step.role == "assistant"
+            if (message := event.step_progressed.message).startswith("trying again"):
+                self.retries[message] += 1
             if event.HasField("trial_finished"):
                 self.finished.append(event.trial_finished.number)
 
@@ -128,7 +133,7 @@ def raise_the_load(cluster, watcher, has_ended):
     def is_starting(stage):
         return min(stage.agents[-1], len(stage.delays)) < STEPS and not has_ended()
 
-    start, stages = measure(cluster, watcher, INTERVALS[0], is_starting), []
+    start, stages = measure(cluster, watcher, _STARTING_INTERVAL, is_starting), []
     for interval in INTERVALS:
         seconds = max(interval, SECONDS * (3 if interval == USUAL_INTERVAL else 1))
         stages.append(measure(cluster, watcher, interval, lambda s, t=seconds: s.seconds < t))
@@ -138,7 +143,7 @@ def raise_the_load(cluster, watcher, has_ended):
     return start, stages, measure(cluster, watcher, 0, lambda _: not has_ended())
 
 
-async def carry(cluster):
+async def carry(cluster, row):
     own, other = cluster.schedulers
     async with open_channel(own) as channel, AsyncClient(other) as watching:
         services, watcher = Services(AsyncClient(channel), channel), Watcher()
@@ -146,15 +151,19 @@ async def carry(cluster):
         options = {"repeats": STEPS, "concurrency": STEPS, "budget_usd": 10 * STEPS}
         files = tasks.task('[environment]\nnetwork_mode = "no-network"')
         spec = await tasks.spec_for(services, files, ["# simulated"], **options)
-        cluster.pace(INTERVALS[0])
+        cluster.pace(_STARTING_INTERVAL)
         run = await services.client.create_run(spec)
         following = asyncio.create_task(watcher.follow(watching, run))
         phases = await asyncio.to_thread(raise_the_load, cluster, watcher, following.done)
         await following
-        return phases, await verify(cluster, watcher, services.client)
+        for cells in _table(*phases):
+            row(*cells)
+        retries = (f"{count} times {why}" for why, count in watcher.retries.items())
+        row("Steps tried again", "; ".join(retries) or "None")
+        await verify(cluster, watcher, services.client, row)
 
 
-async def verify(cluster, watcher, client):
+async def verify(cluster, watcher, client, row):
     run, served = watcher.latest.run_ended, cluster.served()
     assert run.state == RUN_STATE_COMPLETED, run.reason
     trials = [trial async for trial in client.trials(run.id)]
@@ -168,12 +177,15 @@ async def verify(cluster, watcher, client):
         sandboxes.add(sandbox)
     assert len(sandboxes) == STEPS
     in_account, epoch = next(cluster.database.execute("SELECT settled_usd, lease_epoch FROM runs"))
-    for usd in sum(trial.cost_usd for trial in trials), run.spent_usd, in_account:
+    abandoned = sum(trial.abandoned_cost_usd for trial in trials)
+    for usd in sum(trial.cost_usd for trial in trials) + abandoned, run.spent_usd, in_account:
         assert math.isclose(usd, served * CALL), (usd / CALL, served)
     assert "Traceback" not in (logs := cluster.logs()), logs[logs.index("Traceback") :][:3000]
-    return (
+    row(
+        "Checked",
         f"Each of {STEPS:,} trials counts once, with {epoch - 1} takeovers. The trials, the run "
-        f"and its account all have the cost of the {served:,} calls that the provider served"
+        f"and its account all have the cost of the {served:,} calls that the provider served, "
+        f"of which {abandoned / CALL:.0f} were in abandoned tries",
     )
 
 
@@ -211,10 +223,7 @@ def _verdict(stages):
     )
 
 
-def rows():
-    with Cluster() as cluster:
-        cluster.start(STEPS)
-        (start, stages, end), verified = asyncio.run(carry(cluster))
+def _table(start, stages, end):
     columns = {"Starting": start, **{f"A call every {s.interval:g} s": s for s in stages}}
     cells = [_cells(stage) for stage in (*columns.values(), end)]
     yield f"{STEPS:,} steps at once", *columns, "Ending"
@@ -224,4 +233,9 @@ def rows():
     costs = (f"{part} {sum(own) / usual.rate * 1000:.2f} ms" for part, own in usual.cores.items())
     yield f"CPU per call, with one every {USUAL_INTERVAL} s", "; ".join(costs)
     yield "What gave way first", _verdict(stages)
-    yield "Checked", verified
+
+
+def report(row):
+    with Cluster() as cluster:
+        cluster.start(STEPS)
+        asyncio.run(carry(cluster, row))
