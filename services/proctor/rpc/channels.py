@@ -23,6 +23,11 @@ SERVER_OPTIONS = [
     *_SHARED_OPTIONS,
     ("grpc.http2.min_ping_interval_without_data_ms", 10_000),  # a quiet stream may be pinged
     ("grpc.so_reuseport", 0),  # a second server on the port must fail, not share it
+    # A run may start 10,000 steps at once. By default, gRPC cancels the calls that a busy server
+    # has not yet taken up if there are over 1,000, or after 30 seconds.
+    ("grpc.server.max_pending_requests", 30_000),
+    ("grpc.server.max_pending_requests_hard_limit", 30_000),
+    ("grpc.server_max_unrequested_time_in_server", 600),
 ]
 
 
