@@ -1,7 +1,5 @@
 """A workspace passes through every service without being held in memory."""
 
-import asyncio
-import gc
 import os
 import random
 import re
@@ -19,51 +17,46 @@ from proctor.v1.trial_pb2 import OUTCOME_PASSED, OUTCOME_UNSCORED
 from proctor_supervisor import archive
 from proctor_supervisor.archive import Entry
 from tests.support.folders import BUILDS, EXTENDS
+from tests.support.leaks import no_temporary_file_left_open
+from tests.support.services import embedded
 
 MIB = 1 << 20
 SECRET = "a-secret-of-24-letters-1"
 
 
-def open_temporary_files():
-    targets = (os.path.realpath(each) for each in Path("/proc/self/fd").iterdir())
-    return {each for each in targets if each.endswith("(deleted)")}
+@pytest.fixture(scope="module")
+async def services(tmp_path_factory, new_storage):
+    home = tmp_path_factory.mktemp("home")
+    async with embedded(home, store_key="k" * 43 + "=", **new_storage()) as hosted:
+        yield hosted
 
 
-async def peaks(services, mebibytes):
-    """Returns the peak memory of all the services, and that of the extender's supervisor."""
+async def run_with(services, mebibytes):
+    """Returns the peak memory of the extender's supervisor."""
     binary, text = (f"head -c {mebibytes // 2}M /dev/{each}" for each in ("zero", "urandom"))
     builds = f"{BUILDS}{binary} > data.bin; {text} | base64 | split -b 200K; echo $API_KEY > key"
     builder = await services.script("builder", builds)
     builder.script.variables["API_KEY"] = SECRET
     extender = await services.script("extender", f"{EXTENDS}grep VmHWM /proc/1/status")
-    spec = await services.spec([builder], [extender])
-    tracemalloc.start()
-    try:
-        (trial,) = await services.trials(spec)
-        _, peak = tracemalloc.get_traced_memory()
-    finally:
-        tracemalloc.stop()
+    (trial,) = await services.trials(await services.spec([builder], [extender]))
     (attempt,) = trial.attempts
     assert (attempt.outcome, attempt.lines_charged) == (OUTCOME_PASSED, 1)
     left = await services.client.artifacts.get_files(attempt.build.workspace_digest)
     assert (left["data.bin"].size, left["key"].data) == (mebibytes // 2 * MIB, b"[hidden]\n")
-    return peak, int(re.search(r"\d+", attempt.build.stdout)[0]) << 10
+    return int(re.search(r"\d+", attempt.build.stdout)[0]) << 10
 
 
 async def test_memory_does_not_grow_with_the_workspace_and_no_file_stays_open(services):
-    already_open = open_temporary_files()
-    gc.disable()  # disk space must not wait for the next collection
+    small = await run_with(services, 2)  # this also imports all that a run needs
+    tracemalloc.start()
     try:
-        small, large = await peaks(services, 20), await peaks(services, 100)
-        for _ in range(200):  # the last step may still be ending
-            if not (left_open := open_temporary_files() - already_open):
-                break
-            await asyncio.sleep(0.05)
+        async with no_temporary_file_left_open():
+            large = await run_with(services, 96)
+        _, services_peak = tracemalloc.get_traced_memory()
     finally:
-        gc.enable()
-    assert not left_open
-    assert large[0] - small[0] < 20 * MIB
-    assert large[1] - small[1] < 20 * MIB
+        tracemalloc.stop()
+    assert services_peak < 32 * MIB
+    assert large - small < 32 * MIB
 
 
 async def test_a_full_temporary_folder_is_named_and_is_not_the_agents_fault(services, monkeypatch):

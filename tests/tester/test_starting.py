@@ -13,6 +13,7 @@ from proctor.v1.trial_pb2 import OUTCOME_UNSCORED as UNSCORED
 from tests.support.apps import HELLO, SERVER, inside, package, page
 from tests.support.command import TODOLIST
 from tests.support.folders import files
+from tests.support.leaks import no_temporary_file_left_open
 from tests.support.services import embedded
 from tests.support.web import web_server
 
@@ -49,6 +50,13 @@ def test_finds_the_project(program, folder):
 )
 async def test_starts_an_app(services, program):
     report = await services.test(program, HELLO)
+    assert report.outcome == PASSED, report
+
+
+@pytest.mark.slow
+async def test_a_large_apps_temporary_files_are_closed(services):
+    async with no_temporary_file_left_open():
+        report = await services.test(page() | package() | {"data": bytes(3 << 20)}, HELLO)
     assert report.outcome == PASSED, report
 
 
