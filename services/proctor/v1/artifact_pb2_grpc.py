@@ -56,7 +56,7 @@ class ArtifactServiceServicer:
     def UploadArtifact(self, request_iterator, context):
         """Stores the chunks as one artifact. Safe to repeat.
 
-        INVALID_ARGUMENT: the artifact is over the size limit.
+        INVALID_ARGUMENT: the artifact is over 2,145 MiB, which fits a folder of 2 GiB.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

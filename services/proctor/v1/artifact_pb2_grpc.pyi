@@ -21,7 +21,7 @@ class ArtifactServiceStub:
     UploadArtifact: _aio.StreamUnaryMultiCallable[_artifact_pb2.UploadArtifactRequest, _artifact_pb2.Artifact]
     """Stores the chunks as one artifact. Safe to repeat.
 
-    INVALID_ARGUMENT: the artifact is over the size limit.
+    INVALID_ARGUMENT: the artifact is over 2,145 MiB, which fits a folder of 2 GiB.
     """
     DownloadArtifact: _aio.UnaryStreamMultiCallable[_artifact_pb2.DownloadArtifactRequest, _artifact_pb2.DownloadArtifactResponse]
     """Returns an artifact in chunks.
@@ -44,7 +44,7 @@ class ArtifactServiceServicer(metaclass=_abc_1.ABCMeta):
     ) -> _abc.Awaitable[_artifact_pb2.Artifact]:
         """Stores the chunks as one artifact. Safe to repeat.
 
-        INVALID_ARGUMENT: the artifact is over the size limit.
+        INVALID_ARGUMENT: the artifact is over 2,145 MiB, which fits a folder of 2 GiB.
         """
 
     @_abc_1.abstractmethod
