@@ -11,7 +11,7 @@ import pytest
 
 from proctor import sandboxes
 from proctor.errors import NotReady
-from proctor.sandboxes.kubernetes import manifests
+from proctor.sandboxes.kubernetes import manifests, network_check
 from proctor.sandboxes.sandbox import SandboxLost
 from proctor.settings import PodSettings, Settings
 from proctor.tasks import background, stop
@@ -287,7 +287,9 @@ async def test_an_isolated_checker_reaches_the_program_from_a_second_pod(pods, n
 
 
 @on_own_cluster
-async def test_no_command_runs_until_its_own_pods_policy_is_in_force(backend, namespace):
+async def test_no_command_runs_until_its_own_pods_policy_is_in_force(
+    backend, namespace, monkeypatch
+):
     async def reaches_the_api(sandbox):
         call = "exec 3<>/dev/tcp/10.214.0.1/443"
         return (await sandbox.run(["bash", "-c", call], timeout=4)).exit_code == 0
@@ -302,6 +304,10 @@ async def test_no_command_runs_until_its_own_pods_policy_is_in_force(backend, na
 
     starts = map(start, (backend(open_network=True), checked, checked))
     assert await asyncio.gather(*starts) == [True, False, False]
+    monkeypatch.setattr(network_check, "_PATIENCE_SECONDS", 1)
+    namespace("label", "--overwrite", "networkpolicy", "no-way-out", "delay-seconds=3600")
+    with pytest.raises(SandboxLost, match="NetworkPolicy was not in force after 1 s"):
+        await start(checked)
 
 
 @on_own_cluster

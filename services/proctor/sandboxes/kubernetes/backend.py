@@ -148,7 +148,9 @@ class KubernetesBackend:
         async def check(sandbox: Sandbox) -> None:
             target = await self._wait_for(status.address, name, wait)
             channel = await self._connect(target, manifests.KEEPER_PORT, stack)
-            await network_check.wait_until_enforced(sandbox, status.address(target))
+            await network_check.wait_until_enforced(
+                sandbox, status.address(target), self._has_started_one
+            )
             if not await _answers(channel):  # then no one could have connected to it
                 raise SandboxLost("the network check's pod was lost")
 

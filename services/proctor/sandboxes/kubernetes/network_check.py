@@ -16,7 +16,7 @@ _SILENCE_SECONDS = 1.5  # long enough for Linux to send a lost first packet agai
 _CALL_UNTIL_BLOCKED = f"""
 import errno, socket, sys, time
 blocked = None, errno.ECONNREFUSED, errno.EHOSTUNREACH, errno.ENETUNREACH, errno.EPERM, errno.EACCES
-deadline = time.monotonic() + {_PATIENCE_SECONDS}
+deadline = time.monotonic() + float(sys.argv[2])
 while time.monotonic() < deadline:
     try:
         socket.create_connection((sys.argv[1], {KEEPER_PORT}), {_SILENCE_SECONDS}).close()
@@ -50,14 +50,22 @@ def check_policies(policies: list[Json], namespace: str) -> None:
         )
 
 
-async def wait_until_enforced(sandbox: Sandbox, target: str) -> None:
-    """Returns once the sandbox cannot connect to the target's address."""
-    argv = [images.PYTHON, "-S", "-c", _CALL_UNTIL_BLOCKED, target]
+async def wait_until_enforced(sandbox: Sandbox, target: str, has_worked: bool) -> None:
+    """Returns once the sandbox cannot connect to the target's address.
+
+    If the policy `has_worked` for an earlier pod, another pod is worth a try.
+    """
+    argv = [images.PYTHON, "-S", "-c", _CALL_UNTIL_BLOCKED, target, str(_PATIENCE_SECONDS)]
     execution = await sandbox.run(argv, timeout=_PATIENCE_SECONDS + 60)
     if execution.exit_code != 0:
         cause = output_tail(str(execution.stderr))
         raise SandboxLost(with_cause("the sandbox could not run its network check", cause))
-    if str(execution.stdout):
+    is_open = bool(str(execution.stdout))
+    if is_open and has_worked:
+        raise SandboxLost(
+            f"the sandbox's NetworkPolicy was not in force after {_PATIENCE_SECONDS} s"
+        )
+    if is_open:
         raise NotReady(
             "this cluster does not enforce NetworkPolicy: a sandbox could still connect to another "
             f"pod after {_PATIENCE_SECONDS} s. Install a network plugin that does. {_OPT_OUT}"
