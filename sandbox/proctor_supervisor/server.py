@@ -61,7 +61,10 @@ async def _hand_over_sockets(owner: socket.socket) -> None:
                 with contextlib.suppress(OSError):  # there may be no IPv6
                     for family in (socket.AF_INET, socket.AF_INET6):
                         files.append(made.enter_context(socket.socket(family)).fileno())
-                socket.send_fds(owner, [bytes([len(files)])], files)
+                try:
+                    socket.send_fds(owner, [bytes([len(files)])], files)
+                except OSError:  # a command can use up the user's limit on files in transit
+                    owner.send(bytes([0]))
 
 
 async def _serve_on_stdio() -> None:

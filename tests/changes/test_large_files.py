@@ -1,9 +1,12 @@
 """The line count reads a bounded part of a workspace at once, and its counts stay right."""
 
+import io
 import random
 import tracemalloc
+import zipfile
 
 import pytest
+from PIL import Image
 
 from proctor import changes
 from proctor.changes import comparing, text
@@ -89,3 +92,25 @@ def test_no_large_file_is_read_whole():
         tracemalloc.stop()
     assert change.lines_charged == 1
     assert peak < 30 << 20
+
+
+@pytest.mark.parametrize("form", ["JPEG", "GIF", "PNG", "zip"])
+def test_a_large_picture_is_free_like_a_small_one(form, request):
+    picture, packed = io.BytesIO(), io.BytesIO()
+    noise = Image.frombytes("RGB", (500, 500), random.Random(1).randbytes(750_000))
+    noise.save(picture, "PNG" if form == "zip" else form, quality=100)
+    with zipfile.ZipFile(packed, "w") as archive:
+        archive.writestr("hero.png", picture.getvalue())
+    data = (packed if form == "zip" else picture).getvalue()
+    request.getfixturevalue("small_limits")
+    assert len(data) > text.MAX_READ_BYTES
+    assert measure({}, {"hero": data})[0].lines_charged == 0
+    if form != "zip":
+        assert measure({}, {"hero": data + CODE.encode()})[0].lines_charged >= 150
+
+
+def test_two_new_words_in_a_long_list_are_two_lines():
+    words = [f"word{n:06}\n" for n in range(370_000)]
+    longer = [words[0], "early\n", *words[1:-1], "late\n", words[-1]]
+    change, _ = measure({"words.txt": "".join(words)}, {"words.txt": "".join(longer)})
+    assert (change.lines_changed, change.lines_charged) == (2, 2)

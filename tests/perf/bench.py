@@ -12,6 +12,7 @@ from tests.perf import released as beside_the_release
 from tests.perf import sandboxed, watching
 from tests.perf import tasks as task_trials
 from tests.perf import thousand as many_steps
+from tests.perf import traces as tracing_cost
 from tests.perf import workspaces as large_workspaces
 from tests.perf.measuring import HARNESSES, PROCTOR, cost_of, environment, medians, run
 
@@ -108,6 +109,11 @@ def tasks(port):
         row(*cells)
 
 
+def traces(port):
+    for cells in tracing_cost.rows(port):
+        row(*cells)
+
+
 def workspaces(port):
     for cells in large_workspaces.rows(port):
         row(*cells)
@@ -124,7 +130,7 @@ def thousand(_):
 
 
 PARTS = [
-    *(peers, realistic, released, scale, growth, budget, start, gateway, watchers),
+    *(peers, realistic, released, scale, growth, budget, start, gateway, watchers, traces),
     *(pages, sandboxes, tasks, evolvability, workspaces, thousand),
 ]
 

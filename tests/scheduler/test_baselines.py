@@ -3,7 +3,9 @@ from collections import Counter
 import pytest
 
 from proctor.errors import BadInput, NotFound
-from proctor.v1.trial_pb2 import OUTCOME_FAILED
+from proctor.v1.scheduler_pb2 import RetryRunRequest
+from proctor.v1.trial_pb2 import OUTCOME_FAILED, OUTCOME_PASSED
+from proctor_supervisor import archive
 from tests.support.provider import Say
 
 MODEL = {"name": "a", "model": {"provider": "openai", "name": "gpt-5.4-mini"}}
@@ -61,3 +63,18 @@ async def test_a_baseline_that_could_gate_nothing_is_refused_before_any_work(pro
         with pytest.raises(error, match=cause):
             await with_models.client.create_run(spec)
     assert provider.requests == []
+
+
+async def test_a_run_is_a_baseline_even_if_it_is_too_large_to_upload(
+    provider, with_models, monkeypatch
+):
+    provider.otherwise = lambda _: Say("yes " * 10_000)
+    before, _ = await with_models.run(await with_models.suite(CASES, [MODEL]))
+    for limit in ("MAX_BYTES", "MAX_ARCHIVE_BYTES_IN_MEMORY"):
+        monkeypatch.setattr(archive, limit, 100_000)
+    spec = await with_models.suite(CASES, [MODEL], baseline={"run_id": before.id})
+    run, _ = await with_models.run(spec)
+    again = await with_models.client.retry_run(RetryRunRequest(run_id=run.id))
+    [event async for event in with_models.client.watch(again.id)]
+    for each in (run, again):
+        assert (await with_models.client.result(each.id)).gate.outcome == OUTCOME_PASSED

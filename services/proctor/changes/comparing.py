@@ -15,7 +15,7 @@ from proctor_supervisor.contents import CHUNK_BYTES
 
 Hunk = list[bytes]  # the header, then the lines
 _LINE_WEIGHT = 64
-_MAX_INPUT_WEIGHT = 48 << 20  # of the files that git compares at once
+_MAX_INPUT_WEIGHT = 256 << 20  # of the files that git compares at once
 _MAX_DIFF_WEIGHT = 16 << 20  # of one change's diff
 _MAX_RENAME_BYTES = 16 << 20
 _FIRST_LINE = re.compile(rb"(?<=[-+])\d+")

@@ -90,8 +90,14 @@ class Unpacker:
 
     def lines_in_file(self, file: Entry, *, only_code: bool) -> list[str]:
         """A large file is read in parts, and only code counts after the first."""
-        parts = file.chunks(text.MAX_READ_BYTES)
-        found = self.lines_in(next(parts, b""), only_code=only_code)
+        # A part of a zip archive cannot be unpacked.
+        is_zip = file.read(2) == b"PK" and file.size <= _MAX_UNPACKED_BYTES
+        parts = file.chunks(_MAX_UNPACKED_BYTES if is_zip else text.MAX_READ_BYTES)
+        first = next(parts, b"")
+        if len(first) < file.size and (header := _IMAGE.match(first)):
+            # Without the image's end, all of it would pass for data that is hidden beside it.
+            first, only_code = first[header.end() :], True
+        found = self.lines_in(first, only_code=only_code)
         if not _COMPILED.match(file.read(8)):
             while len(found) < _MAX_LINES and (part := next(parts, b"")):
                 found += self.lines_in(part, only_code=True)

@@ -36,6 +36,7 @@ from proctor.v1.run_pb2 import (
     Results,
     Run,
 )
+from proctor_supervisor import archive
 
 MANY_TRIALS = 5000
 # Fewer trials are quick to read again, and the figures of more would add to a run's peak memory.
@@ -86,10 +87,13 @@ class Reports:
     async def results(self, named: Results, field: str) -> Report:
         if not named.report_digest:
             return await self.with_trials(await self._scheduler.get_run(named.run_id))
+        is_checked = field == "spec.baseline"  # when its run was created
+        most = archive.MAX_ARCHIVE_BYTES if is_checked else archive.MAX_ARCHIVE_BYTES_IN_MEMORY
         with contextlib.suppress(DecodeError):
-            report = Report.FromString(await self._scheduler.artifacts.get(named.report_digest))
+            data = await self._scheduler.artifacts.get(named.report_digest, most)
+            report = Report.FromString(data)
             if report.run.spec.agents:
-                if field != "spec.baseline":  # that was checked when its run was created
+                if not is_checked:
                     await asyncio.to_thread(check_results, report, field)
                 mark_withheld(report.trials)
                 return report

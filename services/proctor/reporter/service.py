@@ -32,7 +32,6 @@ from proctor.v1.run_pb2 import Run
 from proctor_supervisor.archive import chunks
 
 _MAX_EMBEDDED_BYTES = 20 << 20  # a file must be small enough to share
-_MAX_SCORES = 1000
 _PART_BYTES = 1 << 20
 DocumentRequest = (
     pb.CompareRunsRequest | pb.RankAgentsRequest | pb.GetTrendRequest | pb.GetAgreementRequest
@@ -121,8 +120,6 @@ class Reporter(ReporterServiceServicer):
     async def GetScores(
         self, request: pb.GetScoresRequest, context: Context
     ) -> pb.GetScoresResponse:
-        if len(request.run_ids) > _MAX_SCORES:
-            raise BadInput(f"name at most {_MAX_SCORES} runs", field="run_ids")
         run_ids = [run_id for run_id in request.run_ids if run_id.isalnum()]
         return pb.GetScoresResponse(scores=(await self._reports.scores(run_ids)).values())
 

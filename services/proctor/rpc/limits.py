@@ -125,6 +125,8 @@ def _wrong_figure(message: Message) -> str:
 
 
 def _is_possible(field: FieldDescriptor, value: Any) -> bool:
+    if isinstance(value, float) and "rewards" in field.name:  # a verifier may write any number
+        return math.isfinite(value)
     if isinstance(value, float):
         return (0 if field.name.endswith("cost_usd") else -_MAX_FIGURE) <= value <= _MAX_FIGURE
     return not field.enum_type or value in field.enum_type.values_by_number

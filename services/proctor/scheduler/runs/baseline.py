@@ -24,7 +24,9 @@ _FIELD = "spec.baseline"
 async def store_copy(baseline: Results, store: Store, artifacts: ArtifactStore) -> None:
     """Copies the baseline run into an artifact, so that the CI gate survives its deletion."""
     if digest := baseline.report_digest:
-        await asyncio.to_thread(lambda: check_results(_read(digest, artifacts), _FIELD))
+        # An upload must be small enough to load. A copy of one of our own runs may be larger.
+        uploaded = await asyncio.to_thread(artifacts.get, digest, _FIELD)
+        await asyncio.to_thread(lambda: check_results(_parsed(uploaded), _FIELD))
         return
     run = await store.find_visible(baseline.run_id)
     if run.state == RUN_STATE_RUNNING and not run.interrupted:
@@ -43,7 +45,7 @@ def guarded_cases(
     """
     if not run.spec.HasField("baseline"):
         return set()
-    baseline = _read(run.spec.baseline.report_digest, artifacts)
+    baseline = _parsed(artifacts.open(run.spec.baseline.report_digest, _FIELD).data)
     pairing.check_comparable(baseline.run, run)
     pairs = pairing.agent_pairs(baseline.run, run)
     if len(pairs) > len({agent for _, agent in pairs}):
@@ -63,9 +65,9 @@ def guarded_cases(
     return {pair for pair, passed in verdicts.items() if passed}
 
 
-def _read(digest: str, artifacts: ArtifactStore) -> Report:
+def _parsed(data: bytes) -> Report:
     try:
-        return Report.FromString(artifacts.get(digest, _FIELD))
+        return Report.FromString(data)
     except DecodeError as error:
         raise BadInput("the baseline is not a Report", field=_FIELD) from error
 

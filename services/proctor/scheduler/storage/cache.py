@@ -13,6 +13,10 @@ from proctor.scheduler.storage.tables import memos, runs, verdicts
 from proctor.v1 import cache_pb2 as pb
 from proctor.v1.cache_pb2_grpc import CacheServiceServicer
 
+_ADD_VERDICT = sa.text(
+    'INSERT INTO verdicts ("key", verdict) VALUES (:key, :verdict) ON CONFLICT DO NOTHING'
+)
+
 
 class Cache(CacheServiceServicer):
     def __init__(self, database: Database) -> None:
@@ -81,14 +85,13 @@ class Cache(CacheServiceServicer):
         for key in keys:
             check_key(key, "key")
         offered = {each.key: each.verdict for each in entries if each.HasField("verdict")}
+        # Sorted, so that two replicas that insert the same keys cannot deadlock.
+        new = [{"key": key, "verdict": offered[key].SerializeToString()} for key in sorted(offered)]
 
         def work(connection: sa.Connection) -> dict[str, pb.Verdict]:
+            if new:
+                connection.execute(_ADD_VERDICT, new)
             rows = connection.execute(verdicts.select().where(verdicts.c.key.in_(keys)))
-            stored = {row.key: pb.Verdict.FromString(row.verdict) for row in rows}
-            # Sorted, so that two replicas that insert the same keys cannot deadlock.
-            if new := sorted(offered.keys() - stored.keys()):
-                added = [{"key": key, "verdict": offered[key].SerializeToString()} for key in new]
-                connection.execute(verdicts.insert(), added)
-            return offered | stored
+            return {row.key: pb.Verdict.FromString(row.verdict) for row in rows}
 
         return await (self._database.write if offered else self._database.read)(work)

@@ -15,10 +15,11 @@ from proctor.scheduler.storage import vacuum
 
 _MIGRATION_LOCK = int.from_bytes(b"proctor")
 _MAX_IDLE_WAL_BYTES = 16 << 20
-# Refusals that pass by themselves. Those on the second line are PgBouncer's.
+# Refusals that pass by themselves. Those after the first line are PgBouncer's.
 _BUSY = re.compile(
     "the database system is|too many clients|connection slots"
-    "|_timeout|no more connections|cannot connect to server|server login has been failing"
+    "|query_wait_timeout|client_login_timeout|no more connections|cannot connect to server"
+    "|server login has been failing"
 )
 
 

@@ -41,11 +41,12 @@ class BrowserTests:
     ) -> None:
         self._request, self._tries, self._tester_agent = request, tries, tester_agent
         self._program = tries.program
-        fingerprint = changes.fingerprint(self._program.files)
-        self._scripts_fit = fingerprint in request.plan.scripted_fingerprints
+        self._scripts_fit = False
         self._slots = asyncio.Semaphore(request.options.max_concurrent_tests or 1)
 
     async def run(self, tests: Sequence[Test]) -> list[TestResult]:
+        fingerprint = await asyncio.to_thread(changes.fingerprint, self._program.files)
+        self._scripts_fit = fingerprint in self._request.plan.scripted_fingerprints
         cases = [Case(test) for test in tests]
         firsts = await together(self._in_slot(self._without_model(case)) for case in cases)
         results = await self._all_confirmed(cases, firsts)
