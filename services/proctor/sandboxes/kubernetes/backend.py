@@ -20,20 +20,18 @@ from proctor.sandboxes.kubernetes import manifests, network_check, status
 from proctor.sandboxes.kubernetes.anchor import Anchor
 from proctor.sandboxes.kubernetes.api import Api, Json, Refused
 from proctor.sandboxes.kubernetes.forward import forwarded
+from proctor.sandboxes.kubernetes.probes import address_of, answers, is_frozen
 from proctor.sandboxes.kubernetes.shared import Shared
 from proctor.sandboxes.kubernetes.waiting import PodWait, admitted
-from proctor.sandboxes.sandbox import Sandbox, SandboxInfo, SandboxLost
+from proctor.sandboxes.sandbox import Killed, Sandbox, SandboxInfo, SandboxLost
 from proctor.settings import DEFAULT_PORT, Settings
 from proctor.tasks import uninterrupted
 from proctor.v1.task_pb2 import Image
 from proctor_supervisor.archive import Files
 from proctor_supervisor.service import digest_of
-from proctor_supervisor.v1.supervisor_pb2 import DescribeRequest
-from proctor_supervisor.v1.supervisor_pb2_grpc import SupervisorServiceStub
 
 _SEARCH_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin"
 _CONNECT_SECONDS = 60
-_ANSWER_SECONDS = 10
 
 
 class KubernetesBackend:
@@ -100,7 +98,7 @@ class KubernetesBackend:
         async def remove() -> None:
             # With grace, the pod and its policy stay until its node says that nothing runs in it.
             # A node that is gone would never say so.
-            is_alive = channel is not None and await _answers(keeper or channel)
+            is_alive = channel is not None and await answers(keeper or channel)
             await self._anchor.remove(name, grace_seconds=1 if is_alive else 0)
 
         channel = keeper = None
@@ -151,7 +149,7 @@ class KubernetesBackend:
             await network_check.wait_until_enforced(
                 sandbox, status.address(target), self._has_started_one
             )
-            if not await _answers(channel):  # then no one could have connected to it
+            if not await answers(channel):  # then no one could have connected to it
                 raise SandboxLost("the network check's pod was lost")
 
         shared = self._target
@@ -200,7 +198,7 @@ class KubernetesBackend:
         self, pod: Json, port: int, stack: contextlib.AsyncExitStack
     ) -> grpc.aio.Channel:
         name, host = pod["metadata"]["name"], status.address(pod)
-        address, faults = f"[{host}]:{port}" if ":" in host else f"{host}:{port}", [""]
+        address, faults = address_of(host, port), [""]
         if not self._api.in_cluster:
             address = await stack.enter_async_context(forwarded(self._api, name, port, faults))
         channel = await stack.enter_async_context(open_channel(address))
@@ -216,15 +214,16 @@ class KubernetesBackend:
     async def _diagnose(self, name: str, seconds: float) -> SandboxLost | None:
         deadline = time.monotonic() + seconds
         with contextlib.suppress(ProctorError):
-            while not (loss := status.loss(await self._api.get("pods", name))):
+            while not (loss := status.loss(pod := await self._api.get("pods", name))):
                 if time.monotonic() >= deadline:
-                    return None
+                    return await self._freeze_of(pod) if seconds and pod else None
                 await asyncio.sleep(0.5)
             return loss
         return None
 
-
-async def _answers(channel: grpc.aio.Channel) -> bool:
-    """Whether a supervisor is there, which shows in its refusal of a call without the secret."""
-    call = SupervisorServiceStub(channel).Describe(DescribeRequest(), timeout=_ANSWER_SECONDS)
-    return bool(await call.code() == grpc.StatusCode.UNAUTHENTICATED)
+    async def _freeze_of(self, pod: Json) -> Killed | None:
+        """A root agent can starve its supervisor, which must not pass for a broken network."""
+        can_tell = self._api.in_cluster and status.has_own_image(pod)
+        if can_tell and await is_frozen(status.address(pod), manifests.SANDBOX_PORT):
+            return Killed("the sandbox was lost: its supervisor has stopped answering")
+        return None
