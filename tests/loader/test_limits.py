@@ -78,7 +78,7 @@ def test_each_limit_refuses_within_the_caps(tmp_path):
     past = {
         "cases.csv": ("at most 200,000 cases", "input,expected\n" + "a,b\n" * 5_000_000),
         "wide.csv": ("4,000,000 values", "input,expected" + ",x" * 3000 + "\n" + "a,b\n" * 2000),
-        "cases.jsonl": ("at most 200,000 cases", "{}\n" * 200_001),
+        "cases.jsonl": ("at most 200,000 cases", '{"input": "a", "expected": "b"}\n' * 200_001),
         "values.json": ("4,000,000 values", "[" + "1," * 20_000_000 + "1]"),
         "deep.json": ("nested too deeply", "[" * 100_000),
         "deep.yaml": ("40 levels deep", "[" * 50 + "]" * 50),

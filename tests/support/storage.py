@@ -75,6 +75,12 @@ class Postgres(Server):
         return f"postgresql://proctor:the-store's%2Fp%40ss@127.0.0.1:{self.port}/{name}"
 
 
+class PgBouncer(Postgres):
+    def stop(self):
+        self._process.kill()  # it has no handler for SIGQUIT, which a background job ignores
+        self._process.wait()
+
+
 class S3(Server):
     @property
     def variables(self):
@@ -131,7 +137,7 @@ def pgbouncer_server(postgres, pool_size):
         Path(folder, "users").write_text(f'"proctor" "{PASSWORD}"\n')
         if _NOT_ROOT:
             shutil.chown(folder, **_NOT_ROOT)
-        with Postgres([program, "pgbouncer.ini"], port, folder, env={}, **_NOT_ROOT) as server:
+        with PgBouncer([program, "pgbouncer.ini"], port, folder, env={}, **_NOT_ROOT) as server:
             yield server
 
 
