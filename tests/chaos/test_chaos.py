@@ -74,9 +74,7 @@ def results_of(trial):
 
 
 def calls_in(trials):
-    parts = [part for t in trials for a in t.attempts for part in (a.build, a.tests)]
-    abandoned = sum(part.abandoned_cost_usd for part in [*parts, *(t.tests for t in trials)])
-    return calls(abandoned + sum(all_spent_on(trial).known_cost_usd for trial in trials))
+    return calls(sum(all_spent_on(trial).known_cost_usd for trial in trials))
 
 
 async def checked_run(services, deployment, weather, make, label):
