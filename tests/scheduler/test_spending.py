@@ -6,6 +6,9 @@ import contextlib
 import pytest
 
 from proctor.errors import BadInput, NotReady
+from proctor.scheduler.dispatch.workers import Workers
+from proctor.scheduler.runs.engine import Engine
+from proctor.scheduler.storage import tables
 from proctor.scheduler.storage.opening import open_database
 from proctor.scheduler.storage.store import Store
 from proctor.settings import Settings
@@ -180,6 +183,33 @@ async def test_a_cancelled_agent_is_paid_for_as_far_as_it_came(provider, with_mo
         while (await with_models.client.get_run(run.id)).spent_usd < 1.5 * CALL:  # noqa: ASYNC110
             await asyncio.sleep(0.05)
     assert (await with_models.client.cancel_run(run.id)).spent_usd == pytest.approx(2 * CALL)
+
+
+async def test_a_former_owner_that_fails_cancels_no_step_of_the_next(
+    provider, tmp_path, monkeypatch
+):
+    cancelled, has_failed = [], asyncio.Event()
+
+    async def lose_the_lease_and_fail(*_):
+        takeover = tables.runs.update().values(lease_epoch=tables.runs.c.lease_epoch + 1)
+        with contextlib.closing(await open_database(Settings(home=tmp_path))) as database:
+            await database.write(lambda connection: connection.execute(takeover))
+        return RUN_STATE_MISCONFIGURED, "a wrong key"
+
+    async def cancel(_, run_id):
+        cancelled.append(run_id)
+
+    async def own(*arguments, own=Engine._own):
+        await own(*arguments)
+        has_failed.set()
+
+    monkeypatch.setattr(Engine, "_outcome", lose_the_lease_and_fail)
+    monkeypatch.setattr(Engine, "_own", own)
+    monkeypatch.setattr(Workers, "cancel", cancel)
+    async with embedded(tmp_path, SUITE_SERVICES) as services:
+        await services.client.create_run(await services.suite(cases(1), [AGENT]))
+        await has_failed.wait()
+        assert not cancelled
 
 
 async def test_a_run_that_outlives_ten_schedulers_with_no_result_is_given_up(provider, tmp_path):

@@ -110,6 +110,8 @@ class Engine:
                 state, reason = await self._outcome(lease, draft)
                 span.run_ended(state)
             if state != RUN_STATE_COMPLETED:
+                # If the lease is lost, this raises: the steps then belong to the next owner.
+                await self._store.renew(lease, self._store.lease_seconds)
                 await self._workers.cancel(lease.run_id)
             await self._store.end(lease, state, reason)
             log.info("run ended", state=RunState.Name(state), reason=reason)
