@@ -127,7 +127,8 @@ def test_no_sdk_is_imported_until_it_is_used():
     code = (
         "import sys, proctor.cli.main, proctor.runner.service, proctor.runner.coding, "
         "proctor.scorer.service, proctor.scheduler.service, proctor.runner.answering.model; "
-        "print({'openai', 'anthropic', 'tiktoken', 'openpyxl'} & set(sys.modules))"
+        "print({'openai', 'anthropic', 'tiktoken', 'openpyxl', 'sqlalchemy.dialects.postgresql'}"
+        " & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 

@@ -8,6 +8,7 @@ from collections.abc import AsyncIterator, Collection
 
 from proctor import host
 from proctor.cli.options import RunOptions
+from proctor.cli.process import after_imports
 from proctor.client import AsyncClient
 from proctor.errors import BadInput
 from proctor.kinds import kind_named
@@ -30,6 +31,7 @@ async def connect(
             address = await stack.enter_async_context(host.embedded(settings, services))
         channel = open_channel(address, settings.token if server else "", settings.tls)
         await stack.enter_async_context(channel)
+        after_imports()
         name = f"the server at {server}" if server else "the embedded services"
         yield AsyncClient(channel, name=name, patience=settings.grace_seconds)
 

@@ -123,7 +123,7 @@ def _before_any_command(
 def main() -> None:
     os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")  # gRPC's fork handlers can hang
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
-    gc.set_threshold(50_000)  # imports make many objects and no garbage
+    gc.set_threshold(300_000)  # imports make many objects and no garbage; see `after_imports`
     signal.signal(signal.SIGINT, lambda *_: sys.exit(INCOMPLETE))
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]

@@ -1,5 +1,7 @@
 """Exit statuses, signal handling, and writing to files and standard error."""
 
+import functools
+import gc
 import os
 import signal
 import sys
@@ -15,6 +17,13 @@ DONE, FAILED, BAD_INPUT, INCOMPLETE = range(4)
 
 def print_stderr(message: str) -> None:
     print(f"proctor: {printable(message)}", file=sys.stderr)
+
+
+@functools.cache
+def after_imports() -> None:
+    """What they made stays, and searching it for garbage would stall calls that are being timed."""
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 def execute(command: Coroutine[Any, Any, int]) -> NoReturn:

@@ -1,5 +1,7 @@
 """Puts a program into its sandbox, with the dependencies that it can share with others."""
 
+import asyncio
+
 from proctor.programs import npm, pip
 from proctor.programs.cache import InstallCache, empty_workspace
 from proctor.programs.files import under
@@ -28,12 +30,13 @@ class Installer:
         """Fills the empty workspace, and returns the steps that are left to run."""
         # Both come before the upload, since no code of the program may run before either.
         command = self.steps[0].command if self.steps else ""
-        shared = npm.shared_install(command, under(self._files, self.folder))
+        project = under(self._files, self.folder)
+        shared = await asyncio.to_thread(npm.shared_install, command, project)
         modules = await self._packed(cache, command + npm.PACK, shared.manifests) if shared else b""
         packages = pip.shared_packages(((s.command, s.folder) for s in self.steps), self._files)
         installed = await self._python_packages(cache, packages)
         if self._virtualenv:
-            self._sandbox.environment |= build_variables(under(self._files, self.folder))
+            self._sandbox.environment |= build_variables(project)
         await self._sandbox.upload(self._files)
         if not (await self._unpack_python(installed, packages) and await self._unpack_npm(modules)):
             return await self.start_again()

@@ -113,7 +113,8 @@ def _bytecode(source: Path) -> Path:
 
 
 def _is_inside(path: Path, folders: Iterable[Path]) -> bool:
-    return any(path.is_relative_to(folder) for folder in folders)
+    """`is_relative_to` would take a twentieth of a sandbox's start."""
+    return any(path.parts[: len(folder.parts)] == folder.parts for folder in folders)
 
 
 def _outermost(paths: Iterable[Path]) -> list[Path]:

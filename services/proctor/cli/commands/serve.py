@@ -101,6 +101,7 @@ def serve(
         face = functools.partial(with_pages, pages) if pages else None
         with contextlib.suppress(asyncio.CancelledError):
             async with host.hosted(settings, hosted, listen, peers, face) as address:
+                process.after_imports()
                 log.info("serving", services=hosted, address=address)
                 await asyncio.Event().wait()
         return process.DONE

@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from sqlalchemy.ext.compiler import compiles
 
 from proctor.errors import BadInput, NotReady
-from proctor.scheduler.storage import vacuum
+from proctor.scheduler.storage import tables, vacuum
 
 _MIGRATION_LOCK = int.from_bytes(b"proctor")
 _MAX_IDLE_WAL_BYTES = 16 << 20
@@ -96,6 +96,7 @@ class Postgres:
                 "PROCTOR_DATABASE_URL must look like postgresql://USER:PASSWORD@HOST:PORT/DATABASE,"
                 " with special characters percent-encoded"
             ) from None
+        tables.events_by_trial.dialect_kwargs["postgresql_where"] = tables.HAS_TRIAL
         self.name = parts.set(query={}).render_as_string(hide_password=True)
         # Without these, a server that has vanished would hold a thread for many minutes.
         limits = {"connect_timeout": "10", "keepalives_idle": "10", "tcp_user_timeout": "30000"}

@@ -62,14 +62,11 @@ events = sa.Table(
     sa.Column("sequence", sa.BigInteger, primary_key=True),
     sa.Column("event", sa.LargeBinary, nullable=False),
     sa.Column("trial", sa.Integer),  # set if the event tells of a trial's work in progress
-    sa.Index(
-        "events_by_trial",
-        "run_id",
-        "trial",
-        "sequence",
-        sqlite_where=sa.text("trial IS NOT NULL"),
-        postgresql_where=sa.text("trial IS NOT NULL"),
-    ),
+)
+HAS_TRIAL = sa.text("trial IS NOT NULL")
+# `Postgres` adds the same condition. Naming its dialect here would import it, which is slow.
+events_by_trial = sa.Index(
+    "events_by_trial", events.c.run_id, events.c.trial, events.c.sequence, sqlite_where=HAS_TRIAL
 )
 
 verdicts = sa.Table(

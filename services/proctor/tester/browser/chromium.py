@@ -28,6 +28,8 @@ _SHELL = "chromium-headless-shell"  # it starts sooner, and a page costs less
 _NAMES = "chromium", "chromium-browser", "google-chrome", "google-chrome-stable"
 _DISPLAY_VARIABLES = "DISPLAY", "XAUTHORITY", "WAYLAND_DISPLAY", "XDG_RUNTIME_DIR"
 _LISTENING = re.compile(r"DevTools listening on ws://127\.0\.0\.1:(\d+)(/\S+)\s")
+# Playwright asks to compress each message, which costs both ends more than it saves.
+_COMPRESSION = re.compile(rb"(?im)^Sec-WebSocket-Extensions:.*\n")
 _FLAGS = [
     "--remote-debugging-port=0",
     # No request goes around the proxy: not to localhost, not by DNS, not by WebRTC.
@@ -164,8 +166,11 @@ async def _relay(sandbox: Sandbox, port: int) -> AsyncIterator[int]:
 
     async def relay(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         listener.close()
-        with contextlib.closing(writer), contextlib.suppress(OSError, SandboxLost):
-            await splice(socket_pipe(reader, writer), await sandbox.connect_unchecked(port))
+        with contextlib.closing(writer), contextlib.suppress(OSError, EOFError, SandboxLost):
+            request = await reader.readuntil(b"\r\n\r\n")
+            with contextlib.closing(await sandbox.connect_unchecked(port)) as browser:
+                await browser.write(_COMPRESSION.sub(b"", request))
+                await splice(socket_pipe(reader, writer), browser)
 
     def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         tasks.start(relay(reader, writer))
