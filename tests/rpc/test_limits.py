@@ -175,3 +175,15 @@ async def test_uploaded_results_with_nan_are_refused(services):
         await services.client.compare(None, results)
     with pytest.raises(BadInput, match=cause):
         await services.client.create_run(RunSpec(baseline=results))
+
+
+def test_results_may_hold_any_reward_that_a_verifier_can_write():
+    def results(reward):
+        rewards = {"rewards": {"cycles": reward}}
+        return Report(
+            trials=[{"outcome": "OUTCOME_PASSED", "task": {**rewards, "steps": [rewards]}}]
+        )
+
+    limits.check_results(results(1e300), "baseline")
+    with pytest.raises(BadInput, match=r"rewards\[cycles\] is inf"):
+        limits.check_results(results(math.inf), "baseline")

@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 import shutil
+import socket
 from pathlib import Path
 
 import pytest
@@ -89,6 +90,24 @@ async def test_a_connection_takes_our_open_files_only_if_there_are_plenty(
             assert len(inside) == 3  # the listener, and the connection's two ends
             assert inside & sockets() == (set() if has_few_files else inside)
     assert not inside & sockets()
+
+
+async def test_connections_use_tunnels_if_a_socket_cannot_be_handed_over(monkeypatch):
+    receive = socket.recv_fds
+
+    def without_files(source, size, _):  # the kernel drops them so if we have no room for them
+        return receive(source, size, 0)
+
+    async def greet(pipe):
+        with contextlib.closing(pipe):
+            await pipe.write(b"hello")
+            await pipe.read()
+
+    monkeypatch.setattr(socket, "recv_fds", without_files)
+    async with LocalBackend(Settings()).start() as sandbox:
+        port = await sandbox.listen(greet)
+        with contextlib.closing(await sandbox.connect_unchecked(port)) as pipe:
+            assert await pipe.read() == b"hello"
 
 
 async def test_the_supervisor_cannot_be_killed_or_read_from_inside(sandbox):

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import random
 
 import grpc
 import pytest
@@ -11,7 +12,7 @@ from proctor.scheduler.storage.cache import Cache
 from proctor.scheduler.storage.opening import open_database
 from proctor.scorer.verdicts import VerdictCache
 from proctor.settings import Settings
-from proctor.v1.cache_pb2 import Verdict
+from proctor.v1.cache_pb2 import ExchangeVerdictsRequest, Verdict
 from proctor.v1.cache_pb2_grpc import add_CacheServiceServicer_to_server
 
 
@@ -74,3 +75,18 @@ async def test_a_batch_is_still_sent_if_its_sender_is_cancelled(ends):
     sender.cancel()
     service.may_answer.set()
     assert await other == yes
+
+
+async def test_scorers_that_store_the_same_keys_at_once_agree_on_each_verdict(ends):
+    _, service = ends
+    keys = [f"k{n}" for n in range(200)]
+
+    async def exchange(scorer):
+        order = random.Random(scorer).sample(keys, len(keys))
+        entries = [{"key": key, "verdict": {"reason": str(scorer)}} for key in order]
+        response = await service.ExchangeVerdicts(ExchangeVerdictsRequest(entries=entries), None)
+        return dict(response.verdicts)
+
+    first, *others = await asyncio.gather(*map(exchange, range(8)))
+    assert first.keys() == set(keys)
+    assert others == [first] * 7

@@ -1,5 +1,6 @@
 """Tasks in their own images, in real containers and in real pods."""
 
+import asyncio
 import os
 import uuid
 
@@ -7,9 +8,10 @@ import pytest
 
 from proctor.errors import NotReady
 from proctor.settings import PodSettings
+from proctor.tasks import background
 from proctor.v1.agent_pb2 import Agent
 from tests.support import containers
-from tests.support.cluster import SMALL, image, sandbox_namespace
+from tests.support.cluster import SMALL, image, on_own_cluster, sandbox_namespace
 from tests.support.coding import CLIS, runs
 from tests.support.command import Proctor, eventually, marker, sleeping
 from tests.support.folders import write
@@ -125,11 +127,26 @@ async def test_real_agents_work_in_an_image_without_node_or_python(hosted, provi
     assert KEY not in exported
 
 
-async def test_memory_is_limited_and_named_as_the_cause(hosted):
+async def test_memory_is_limited_and_named_as_the_cause(hosted, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # Podman leaves a file named `oom` where it was started
     files = in_image("environment.memory_mb = 64")
     (trial,) = await trials_of(hosted, files, "head -c 500M /dev/zero | tail")
     assert verdict(trial) == 0
     assert "ran out of memory" in trial.reason
+
+
+@on_own_cluster
+@pytest.mark.cluster
+@pytest.mark.timeout(600)
+@pytest.mark.parametrize("settings", ["kubernetes"], indirect=True)
+async def test_an_agent_whose_supervisor_freezes_gets_no_second_try(hosted):
+    mark = marker()
+    async with background(trials_of(hosted, in_image(), f"sleep {mark}")) as running:
+        (agent,) = await asyncio.to_thread(eventually, lambda: sleeping(mark), 180)
+        next(each for each in agent.parents() if "--in-pod" in each.cmdline()).suspend()
+        (trial,) = await running
+    assert verdict(trial) == "zero"
+    assert "its supervisor has stopped answering" in trial.reason
 
 
 async def test_an_image_that_cannot_be_had_is_left_out(hosted, settings):
@@ -186,7 +203,8 @@ async def test_a_root_agent_gains_nothing_by_wrecking_its_container(with_engine)
 
 
 @in_a_container
-async def test_a_tasks_own_mistakes_are_left_out(with_engine):
+async def test_a_tasks_own_mistakes_are_left_out(with_engine, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     hungry = rewarding(f"head -c 500M /dev/zero | tail >/dev/null && {CHECK}")
     tasks = task_set(
         agent=in_image('agent.user = "nobody-here"'),

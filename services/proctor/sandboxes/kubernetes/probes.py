@@ -17,8 +17,7 @@ def address_of(host: str, port: int) -> str:
 
 async def answers(channel: grpc.aio.Channel) -> bool:
     """Whether a supervisor is there, which shows in its refusal of a call without the secret."""
-    call = SupervisorServiceStub(channel).Describe(DescribeRequest(), timeout=_ANSWER_SECONDS)
-    return bool(await call.code() == grpc.StatusCode.UNAUTHENTICATED)
+    return await _status_of_call(channel, waits=False) == grpc.StatusCode.UNAUTHENTICATED
 
 
 async def is_frozen(host: str, port: int) -> bool:
@@ -26,11 +25,13 @@ async def is_frozen(host: str, port: int) -> bool:
     if not (host and await _connects(host, port)):
         return False
     async with open_channel(address_of(host, port)) as channel:
-        call = SupervisorServiceStub(channel).Describe(
-            DescribeRequest(), timeout=_ANSWER_SECONDS, wait_for_ready=True
-        )
-        is_silent = await call.code() == grpc.StatusCode.DEADLINE_EXCEEDED
+        is_silent = await _status_of_call(channel, waits=True) == grpc.StatusCode.DEADLINE_EXCEEDED
     return is_silent and await _connects(host, port)
+
+
+async def _status_of_call(channel: grpc.aio.Channel, waits: bool) -> grpc.StatusCode:
+    describe = SupervisorServiceStub(channel).Describe
+    return await describe(DescribeRequest(), timeout=_ANSWER_SECONDS, wait_for_ready=waits).code()
 
 
 async def _connects(host: str, port: int) -> bool:
