@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 _PAGE_BYTES = os.sysconf("SC_PAGE_SIZE")
 _BYTES_PER_FILE = 1024  # the kernel's overhead, even for an empty file
-_SPARE_PROCESSES = 256  # so that polling reports a fork loop before `fork` starts to fail
+SPARE_PROCESSES = 256  # so that polling reports a fork loop before `fork` starts to fail
 
 
 class Limits(NamedTuple):
@@ -21,7 +21,7 @@ class Limits(NamedTuple):
     @property
     def launcher(self) -> list[str]:
         """A prefix for each command. It sets a hard limit, because a fork loop outruns polling."""
-        limit = self.processes + _SPARE_PROCESSES
+        limit = self.processes + SPARE_PROCESSES
         return ["/usr/bin/prlimit", f"--nproc={limit}", "--core=0", "--"]
 
     def breach(self) -> str:

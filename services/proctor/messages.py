@@ -9,29 +9,20 @@ from google.protobuf.message import Message
 
 from proctor.display import one_line
 from proctor.v1 import model_pb2
-from proctor.v1.agent_pb2 import Agent, HttpAgent
 from proctor.v1.benchmark_pb2 import Stage
 from proctor.v1.comparison_pb2 import Finding
 from proctor.v1.history_pb2 import AgentScore
 from proctor.v1.model_pb2 import Model, StopReason, Usage
 from proctor.v1.preflight_pb2 import (
-    ROLE_AGENT,
-    ROLE_AGENT_WITH_TOOLS,
     ROLE_CODING_AGENT,
     ModelCheck,
     Role,
 )
 from proctor.v1.run_pb2 import Run, RunState
-from proctor.v1.runner_pb2 import AskAgentRequest
-from proctor.v1.suite_pb2 import Question
 from proctor.v1.trial_pb2 import Attempt, Change, FileChange, Method, Outcome, Trial
 
 CHALLENGE_MARK = " (the challenge)"  # follows such a path among those that were left out
 _MAX_NAMED = 20
-_PROTOCOLS = {
-    "/chat/completions": "openai",
-    **dict.fromkeys(("/message:send", "/message:stream", "/agent-card.json"), "a2a"),
-}
 _STOPS = {
     model_pb2.STOP_REASON_CUT_OFF: "the answer was cut off at its token limit",
     model_pb2.STOP_REASON_CONTEXT_FULL: "the answer was cut off where the model's context ended",
@@ -42,45 +33,16 @@ _STOPS = {
 }
 
 
-def needs_sandbox(agent: Agent) -> bool:
-    return agent.HasField("script")
-
-
-def is_long_step(request: AskAgentRequest) -> bool:
-    """Whether a question needs a process of its own, for its agent or for the suite's tools."""
-    return needs_sandbox(request.agent) or request.HasField("code")
-
-
-def is_conversation(question: Question) -> bool:
-    return bool(question.later_inputs) or question.HasField("user")
-
-
-def protocol_of(http: HttpAgent) -> str:
-    """Returns the protocol that a web agent speaks, or "" for Proctor's own."""
-    if http.protocol or http.request_json or http.answer_path:
-        return http.protocol
-    path = http.url.partition("?")[0].rstrip("/")
-    return next((name for ending, name in _PROTOCOLS.items() if path.endswith(ending)), "")
-
-
-def model_check(agent: Agent) -> ModelCheck | None:
-    """Returns the preflight check for the agent's model, or None if its use is not known."""
-    if agent.HasField("model"):
-        role = ROLE_AGENT_WITH_TOOLS if agent.has_tools else ROLE_AGENT
-        return ModelCheck(role=role, model=agent.model)
-    script = agent.script
-    name = script.model.name.partition("[")[0]  # as in sonnet[1m], which only the script reads
-    if not (script.apis and name) or name in script.model_aliases:
-        return None
-    model = Model(provider=script.model.provider, name=name)
-    return ModelCheck(role=ROLE_CODING_AGENT, model=model, apis=script.apis)
+def model_name(model: Model) -> str:
+    """Returns PROVIDER:NAME, or "" if no model is named."""
+    return model.name and f"{model.provider}:{model.name}"
 
 
 def describe_check(check: ModelCheck) -> str:
     role = Role.Name(check.role).removeprefix("ROLE_").lower().replace("_", " ")
     role = role.removesuffix(" with tools")
     whose = "'s model" if check.role == ROLE_CODING_AGENT else ""
-    return one_line(f"the {role}{whose} {check.model.provider}:{check.model.name}")
+    return one_line(f"the {role}{whose} {model_name(check.model)}")
 
 
 def describe_stop(reason: StopReason.ValueType) -> str:

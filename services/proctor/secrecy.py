@@ -1,9 +1,11 @@
 """Finds the secrets in an agent's settings, and redacts them from its output."""
 
+import hmac
+import json
 import re
 import urllib.parse
 from collections.abc import Iterable, Iterator
-from typing import AnyStr
+from typing import AnyStr, NamedTuple
 
 from proctor.v1.agent_pb2 import Agent
 
@@ -16,17 +18,36 @@ _METADATA_SUFFIX = re.compile(r"\b(url|uri|endpoint|host|file|path|dir|name|type
 
 def secrets_of(agent: Agent) -> Iterator[str]:
     """Yields the literal values in the agent's settings whose names suggest a secret."""
+    for setting in filter(_is_secret, _hidden_settings(agent)):
+        yield re.sub(r"(?i)^(bearer|basic|token) +", "", setting.value)
+
+
+def fingerprint(agent: Agent, key: str) -> str:
+    """Stands for the hidden settings that are no secrets. Testing a guess needs `key`."""
+    settings = sorted(each for each in _hidden_settings(agent) if not _is_secret(each))
+    signed = hmac.digest(key.encode(), json.dumps(settings).encode(), "sha256")
+    return signed[:8].hex() if settings else ""
+
+
+class _Setting(NamedTuple):
+    name: str
+    value: str
+    is_literal: bool = True
+
+
+def _hidden_settings(agent: Agent) -> list[_Setting]:
     url = urllib.parse.urlsplit(agent.http.url)
-    named = [
-        *agent.script.variables.items(),
-        *((name, text) for name, text in agent.http.headers.items() if "${" not in text),
-        *urllib.parse.parse_qsl(url.query),
-        ("password", urllib.parse.unquote(url.password or "")),
-    ]
-    for name, value in named:
-        words = re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", " ", name).lower()
-        if value and _SECRET_NAME.search(words) and not _METADATA_SUFFIX.search(words):
-            yield re.sub(r"(?i)^(bearer|basic|token) +", "", value)
+    named = [*agent.script.variables.items(), *urllib.parse.parse_qsl(url.query)]
+    if url.password:
+        named.append(("password", urllib.parse.unquote(url.password)))
+    headers = (_Setting(name, text, "${" not in text) for name, text in agent.http.headers.items())
+    return [*(_Setting(*each) for each in named), *headers]
+
+
+def _is_secret(setting: _Setting) -> bool:
+    words = re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", " ", setting.name).lower()
+    is_named_so = _SECRET_NAME.search(words) and not _METADATA_SUFFIX.search(words)
+    return bool(setting.value and setting.is_literal and is_named_so)
 
 
 class Redactor:

@@ -193,3 +193,8 @@ class Settings:
     def private_folders(self) -> tuple[Path, ...]:
         """The folders that no sandbox may see, even if they are inside a system folder."""
         return self.home, _PACKAGE, bundled_folder()
+
+
+def report_path(home: Path, run_id: str) -> Path:
+    """Where the command saves a run's HTML report, which is deleted with the run."""
+    return home / "reports" / f"{run_id}.html"

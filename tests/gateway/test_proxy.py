@@ -87,6 +87,8 @@ async def test_a_socks_proxy_is_refused_by_name(monkeypatch, variable):
     proxy = proxy_to("far.invalid")
     assert "SOCKS" in await ask(proxy, "CONNECT far.invalid:443 HTTP/1.1\r\n\r\n")
     assert f"{variable.upper()} names a SOCKS proxy" in await find_outage(proxy, "")
+    proxy.forget()  # it excuses no later command
+    assert not await find_outage(proxy, "")
 
 
 async def test_a_host_that_is_down_is_an_outage():

@@ -118,6 +118,23 @@ async def test_a_rescore_does_not_bring_an_old_version_back_to_the_leaderboard(h
     assert (await history.ranked())[0] == {"bot": (0.5, 2)}
 
 
+async def test_a_hidden_setting_makes_another_agent_and_a_new_secret_does_not(history, services):
+    async def trials_by_agent(query, **headers):
+        agent = history.agent("/bot")
+        agent.name, agent.http.url = "bot", agent.http.url + query
+        agent.http.headers.update(headers)
+        run = await run_suite(services, history.name, [agent])
+        assert "dry" not in str(run.spec)
+        return sorted(trials for _, trials in (await history.ranked())[0].values())
+
+    history.right = {"bot": 1}
+    assert await trials_by_agent("?tone=dry", Authorization="Bearer a") == [1]
+    assert await trials_by_agent("?tone=dry", Authorization="Bearer b") == [2]
+    assert await trials_by_agent("?tone=warm", Authorization="Bearer b") == [1, 2]
+    assert await trials_by_agent("", Tone="dry") == [1, 1, 2]
+    assert await trials_by_agent("", Tone="warm") == [1, 1, 1, 2]
+
+
 async def test_small_falls_add_up(history):
     steps = [(25, 13, 25), (22, 25, 24), (19, 22, 25), (16, 19, 25), (13, 16, 25)]
     runs = [

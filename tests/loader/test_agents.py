@@ -4,7 +4,7 @@ import pytest
 
 from proctor.errors import BadInput
 from proctor.loader import agents
-from proctor.messages import model_check
+from proctor.specs import model_check
 from proctor_supervisor import archive
 from tests.support.folders import write
 

@@ -8,7 +8,7 @@ from aiohttp import web
 
 from proctor.errors import BadInput
 from proctor.v1.agent_pb2 import Agent
-from proctor.v1.scheduler_pb2 import RescoreRunRequest
+from proctor.v1.scheduler_pb2 import RescoreRunRequest, RetryRunRequest
 from tests.support.provider import CALL, MINI, Refuse, Say, user_says, verdict
 from tests.support.suites import FAILED, PASSED, UNSCORED, python, run, spec_of, web_agent
 
@@ -159,6 +159,19 @@ async def test_a_simulated_user_talks_until_it_is_done_and_is_paid_apart(
     again = await with_models.client.rescore_run(RescoreRunRequest(run_id=ended.id))
     ended, (trial,) = await with_models.finish(again)
     assert (trial.outcome, ended.spent_usd, len(provider.requests)) == (PASSED, 0, 2)
+
+
+async def test_a_retry_with_another_user_says_who_played_it_before(provider, with_models, service):
+    provider.otherwise = lambda _: user_says("A refund", done=True)
+    first, _ = await with_models.run(await spec_of(with_models, [GOAL], [service()], user=MINI))
+    latest = first
+    for _ in range(2):
+        request = RetryRunRequest(run_id=latest.id, user={"provider": "openai", "name": "gpt-5.5"})
+        latest, _ = await with_models.finish(await with_models.client.retry_run(request))
+        assert latest.warnings == [
+            f"The results that are reused from run {first.id} had openai:gpt-5.4-mini as the "
+            "simulated user."
+        ]
 
 
 async def test_a_simulated_user_goes_on_after_a_script_up_to_its_limit(

@@ -4,7 +4,7 @@ import pytest
 
 from proctor.errors import BadInput, NotFound
 from proctor.v1.scheduler_pb2 import RetryRunRequest
-from proctor.v1.trial_pb2 import OUTCOME_FAILED, OUTCOME_PASSED
+from proctor.v1.trial_pb2 import OUTCOME_FAILED, OUTCOME_PASSED, OUTCOME_UNSCORED
 from proctor_supervisor import archive
 from tests.support.provider import Say
 
@@ -37,6 +37,21 @@ async def test_only_what_passed_before_is_rechecked_and_no_recheck_is_in_a_mean(
     (summary,) = report.summaries
     assert (summary.trials, summary.mean_score) == (4, 0.25)
     assert summary.recheck_cost_usd == pytest.approx(summary.cost_usd) == run.spent_usd / 2
+
+
+async def test_a_case_that_mostly_withheld_its_cost_did_not_pass_before(provider, with_models):
+    provider.otherwise = lambda _: Say("yes")
+    before, _ = await with_models.run(await with_models.suite(CASES[:1], [MODEL], repeats=3))
+    report = await with_models.client.result(before.id)
+    for trial in report.trials[1:]:
+        trial.outcome, trial.lacks_cost = OUTCOME_UNSCORED, True
+        trial.ClearField("score")
+    digest = await with_models.client.artifacts.put(report.SerializeToString())
+    provider.otherwise = lambda _: Say("no")
+    spec = await with_models.suite(CASES[:1], [MODEL], baseline={"report_digest": digest})
+    run, (trial,) = await with_models.run(spec)
+    assert not trial.rechecks
+    assert "passed before" not in str((await with_models.client.result(run.id)).gate.reasons)
 
 
 async def test_repeats_name_flaky_cases(provider, with_models):

@@ -276,7 +276,11 @@ async def test_a_broken_constraint_does_not_hide_an_unknown_accuracy(provider, w
 
 
 @pytest.mark.parametrize(
-    "reasoning", ["<think>\nLet me see.\n</think>\n\n", "<think></think>", "No tag first.</think>"]
+    "reasoning",
+    [
+        *("<think>\nLet me see.\n</think>\n\n", "<think></think>", "No tag first.</think>"),
+        *("[THINK]Let me see.[/THINK]", "<thinking>Let me see.</thinking>\n"),
+    ],
 )
 async def test_a_judges_reasoning_is_not_its_verdict(provider, judged, reasoning):
     wrong = reasoning.replace("</think>", f"{verdict('no').text}</think>")

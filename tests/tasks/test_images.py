@@ -137,7 +137,7 @@ async def test_memory_is_limited_and_named_as_the_cause(hosted, tmp_path, monkey
 
 @on_own_cluster
 @pytest.mark.cluster
-@pytest.mark.timeout(600)
+@pytest.mark.timeout(400)
 @pytest.mark.parametrize("settings", ["kubernetes"], indirect=True)
 async def test_an_agent_whose_supervisor_freezes_gets_no_second_try(hosted):
     mark = marker()

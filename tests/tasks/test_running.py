@@ -16,6 +16,7 @@ from tests.support.tasks import (
     rewarding,
     spec_for,
     task,
+    task_set,
     trials_of,
     verdict,
     with_steps,
@@ -203,8 +204,32 @@ async def test_a_task_gets_only_the_variables_that_the_operator_lends(tmp_path, 
         files = task('environment.env = {A = "${LENT}", B = "${KEPT:-default}"}', test)
         (trial,) = await trials_of(services, files, "echo $A")
         assert (verdict(trial), "lent-secret" in str(trial)) == (1, False)
+        lends = 'environment.env = {A = "${LENT}"}\n'
+        check = 'environment.healthcheck = {command = "echo $A; false", retries = 1}'
+        for files in task(lends, solution="echo $A >&2; false"), task(lends + check):
+            (trial,) = await trials_of(services, files, Agent(reference={}))
+            assert ("[hidden]" in str(trial), "lent-secret" in str(trial)) == (True, False)
         with pytest.raises(NotReady, match="needs the variable KEPT"):
             await trials_of(services, task('environment.env = {A = "${KEPT}"}'), SOLVES)
+
+
+@pytest.mark.parametrize("choice", [{"tasks": ["easy"]}, {"skipped_tasks": ["hard"]}])
+async def test_a_leaderboard_pools_no_run_of_some_tasks_with_a_whole_one(tmp_path, choice):
+    files = task_set(easy=task(), hard=task(test=rewarding("false")))
+    async with embedded(tmp_path, SUITE_SERVICES) as services:
+
+        async def ranked_after(**chosen):
+            await trials_of(services, files, SOLVES, **chosen)
+            board = (await services.client.leaderboard("greeter")).leaderboard
+            return [(each.mean_score, each.trials) for each in board.standings], board.notes
+
+        scores, notes = await ranked_after(**choice)
+        assert scores == [(1, 1)]
+        assert "Only some of the tasks of greeter were run." in notes
+        assert (await ranked_after())[0] == [(0.5, 2)]
+        scores, notes = await ranked_after(**choice)
+        assert scores == [(0.5, 2)]
+        assert "Left out: 2 runs of some tags or tasks only." in notes
 
 
 async def test_a_server_needs_its_operators_leave(tmp_path):

@@ -201,3 +201,14 @@ async def test_create_react_app(services):
         assert report.outcome == outcome, report
         assert reason in report.reason
         assert "copied from the install" in report.log
+
+
+@pytest.mark.slow
+async def test_an_app_gains_nothing_by_keeping_its_files_from_being_restored(services):
+    program = page("<p>Goodbye</p>") | {"data/notes": "none"}
+    program["server.js"] += """
+        require("fs").writeFileSync("data/notes", "some");
+        require("fs").chmodSync("data", 0o555);
+    """
+    report = await services.test(program, HELLO)
+    assert (report.outcome, report.counts_as_zero) == (UNSCORED, True), report

@@ -1,8 +1,7 @@
 """Builds a run's spec from the command line, and starts the run."""
 
-import contextlib
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
 
@@ -12,6 +11,7 @@ from proctor.cli.connection import connect, embedded_settings, services_for
 from proctor.cli.follow import check_options, follow_and_report
 from proctor.cli.options import RunOptions
 from proctor.cli.output import dry_run
+from proctor.cli.reading import reading_files
 from proctor.client.challenges import Challenges
 from proctor.client.inputs import Inputs
 from proctor.display import printable
@@ -19,22 +19,9 @@ from proctor.errors import NotReady
 from proctor.kinds import kind_named
 from proctor.labels import parse_labels, with_git_labels
 from proctor.loader import agents as agent_files
-from proctor.loader.encoding import decoding
 from proctor.messages import as_json, describe_left_out
 from proctor.models import tokens
 from proctor.v1.run_pb2 import Extension, RunMode, RunSpec, TestOptions
-
-
-@contextlib.contextmanager
-def reading_files(encoding: str | None) -> Iterator[None]:
-    """Sets the encoding for files outside the benchmark, such as agent files.
-
-    A guessed encoding is printed here, because no report mentions these files.
-    """
-    with decoding(encoding or "") as decoded:
-        yield
-    for note in decoded.guesses.values():
-        process.print_stderr(note)
 
 
 class Submission:

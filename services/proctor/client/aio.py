@@ -129,7 +129,7 @@ class AsyncClient:
             agents=inputs.agents([os.fspath(agent) for agent in agents]),
             judge=model(judge) if judge else None,
             user=model(user) if user else None,
-            baseline=inputs.results(os.fspath(baseline)) if baseline else None,
+            baseline=inputs.results(os.fspath(baseline), benchmark.name) if baseline else None,
             **settings,
         )
         await inputs.upload(self.artifacts)

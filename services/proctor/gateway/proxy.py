@@ -39,6 +39,7 @@ class Proxy:
         """Clears the records, so that one command's network failures do not affect the next."""
         for addresses in (self.refused, self.unreachable, self.reached, self.failing):
             addresses.clear()
+        self.advice = ""
 
     async def serve(self, client: Pipe) -> None:
         with contextlib.closing(client), contextlib.suppress(OSError):

@@ -18,7 +18,7 @@ from proctor.v1.model_pb2 import Model
 MAX_PRICE = 1e6
 PROTOCOLS = "openai", "ag-ui", "a2a"
 _RESERVED_OPTIONS = {"model", "messages", "input"}
-_PLACEHOLDERS = "input", "system", "history", "messages", "session_id"
+PLACEHOLDERS = "input", "system", "history", "messages", "session_id"
 _HEADER_NAME, _VARIABLE_NAME = r"[\w!#$%&'*+.^`|~-]+", r"[A-Za-z_]\w*"
 
 
@@ -93,8 +93,8 @@ def _check_request(body: object, is_whole: bool) -> None:
     if not isinstance(body, dict | list if is_whole else dict):
         raise BadInput("'request' is the JSON body, written as keys, not as text", field="request")
     used = set(re.findall(r"\{\{\s*(.*?)\s*\}\}", re.sub(r'"\s*:\s*\{', "", json.dumps(body))))
-    for word in used - set(_PLACEHOLDERS):
-        hint = suggestion(word, _PLACEHOLDERS)
+    for word in used - set(PLACEHOLDERS):
+        hint = suggestion(word, PLACEHOLDERS)
         raise BadInput(f"there is no {{{{{word}}}}}; {hint}", field="request")
     if is_whole and not {"input", "messages"} & used:
         raise BadInput('the request never holds the question: add "{{input}}"', field="request")

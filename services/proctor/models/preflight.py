@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable
 
 from proctor.display import one_line
 from proctor.errors import BadInput, Misconfigured
+from proctor.messages import model_name
 from proctor.models.calls import Completion, complete, request_for
 from proctor.models.conversation import Conversation
 from proctor.models.prices import Prices
@@ -76,7 +77,7 @@ async def probe_tools_and_vision(
 
 def _cause(error: Exception, model: Model) -> str:
     """Describes the error without the model's name, which the report shows just before it."""
-    words, name = one_line(str(error), limit=600), f"{model.provider}:{model.name} "
+    words, name = one_line(str(error), limit=600), f"{model_name(model)} "
     return f"it {words.removeprefix(name)}" if words.startswith(name) else words
 
 

@@ -8,6 +8,7 @@ from proctor.models.documents import parsed
 from proctor.programs.files import MAX_MANIFEST_BYTES
 from proctor_supervisor.archive import Entry, Files, Kind
 
+NETWORK_CODES = r"E5\d\d|E429|ECONNRESET|EPIPE|FETCH_ERROR|\w*TIME\w*OUT|\w*CERT\w*"  # a pattern
 _COMMANDS = "npm install", "npm ci"
 _LOCKFILE = "package-lock.json"
 # With any of these, an install depends on more of the program than its manifest.

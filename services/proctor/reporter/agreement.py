@@ -8,7 +8,7 @@ from proctor.client.aio import AsyncClient
 from proctor.display import one_line, plural
 from proctor.kinds import kind_named
 from proctor.kinds.base import Criterion
-from proctor.messages import outcome_name, percent
+from proctor.messages import model_name, outcome_name, percent
 from proctor.reporter.documents import Document
 from proctor.reporter.reports import Reports
 from proctor.reporter.tables import UNKNOWN, Link, Table, cost, known, span
@@ -132,7 +132,7 @@ def figures(run: Run, found: Sequence[Item]) -> Agreement:
         false_fails=counts[False, True],
         unscored=len(found) - len(compared) - contested,
         contested=contested,
-        judge=f"{judge.provider}:{judge.name}" if judge.name else "",
+        judge=model_name(judge),
     )
 
 

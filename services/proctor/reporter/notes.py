@@ -12,6 +12,7 @@ from proctor.messages import (
     describe_left_out,
     describe_stop,
     dollars,
+    model_name,
     state_name,
 )
 from proctor.reporter.tables import has_intervals, stop_reason_of
@@ -70,9 +71,9 @@ def notes(report: Report) -> Iterator[str]:
             f"This run reuses the {reused} of run {run.source_run_id}, with their latency and cost."
         )
     if any(summary.HasField("judge_spend") for summary in report.summaries):
-        yield f"The judge was {run.spec.judge.provider}:{run.spec.judge.name}."
+        yield f"The judge was {model_name(run.spec.judge)}."
     if any(summary.HasField("user_spend") for summary in report.summaries):
-        yield f"The user was played by {run.spec.user.provider}:{run.spec.user.name}."
+        yield f"The user was played by {model_name(run.spec.user)}."
     stored = [agent.name for agent in run.spec.agents if agent.HasField("reference")]
     if stored and run.spec.mode != RUN_MODE_VALIDATE:
         whose = "The agents were" if len(stored) == len(run.spec.agents) else "Some agents were"
@@ -158,7 +159,7 @@ def _tester_notes(report: Report) -> Iterator[str]:
         return
     calls = sum(summary.tester_calls for summary in report.summaries)
     saved = sum(summary.tester_calls_saved for summary in report.summaries)
-    words = f"The tester, {model.provider}:{model.name}, was called {plural(calls, 'time')}."
+    words = f"The tester, {model_name(model)}, was called {plural(calls, 'time')}."
     yield f"{words} Replays saved {plural(saved, 'call')}." if saved else words
     parts: list[Trial | Attempt] = [*report.trials, *(a for t in report.trials for a in t.attempts)]
     if pictured := sum(bool(result.pictures) for part in parts for result in part.tests.results):

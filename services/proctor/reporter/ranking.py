@@ -55,14 +55,15 @@ async def choose_runs(
     # A retry or a rescore holds the trials of its source, which must not count twice.
     latest = {origins[run.id]: run for run in reversed(alike)}
     by_age = sorted(latest.values(), key=age)
-    current = [run for run, agents in _on_newest_commits(by_age) if agents]
+    same_tasks, on_tasks = pairing.of_one_selection(by_age)
+    current = [run for run, agents in _on_newest_commits(same_tasks) if agents]
     left_out = {
         "incomplete, or of some tags only": len(related) - len(whole),
         "of another version": len(whole) - len(alike),
         "retried or rescored since": len(alike) - len(latest),
-        "of earlier commits, which `proctor trend` shows": len(latest) - len(current),
+        "of earlier commits, which `proctor trend` shows": len(same_tasks) - len(current),
     }
-    notes = [f"Left out: {plural(n, 'run')} {why}." for why, n in left_out.items() if n]
+    notes = [f"Left out: {plural(n, 'run')} {why}." for why, n in left_out.items() if n] + on_tasks
     if wanted.digest and wanted.digest != digest:
         notes.append(
             f"{wanted.name} has changed since its last run; this ranks that run's version."
@@ -262,6 +263,8 @@ def _notes(runs: Sequence[Run]) -> Iterator[str]:
     newest: dict[Hashable, Run] = {}
     for run in runs:
         first = newest.setdefault(run.spec.benchmark.digest, run)
+        if run is first and (run.spec.tasks or run.spec.skipped_tasks):
+            yield f"Only some of the tasks of {run.spec.benchmark.name} were run."
         for difference in pairing.differences(run, first):
             yield f"Between runs {run.id} and {first.id}, {difference}."
         if run.state != RUN_STATE_COMPLETED:

@@ -21,6 +21,7 @@ from proctor.reporter.notes import notes
 from proctor.reporter.tables import known, ranked
 from proctor.reporter.views import view_of
 from proctor.rpc.limits import check_results
+from proctor.specs import control_of, has_scores
 from proctor.stats import pairing
 from proctor.stats.counting import mark_withheld
 from proctor.stats.sequences import Packed
@@ -29,8 +30,6 @@ from proctor.v1.history_pb2 import RunScores
 from proctor.v1.ranking_pb2 import RunFigures
 from proctor.v1.reporter_pb2 import CompareRunsResponse, Report
 from proctor.v1.run_pb2 import (
-    RUN_MODE_TEST,
-    RUN_MODE_VALIDATE,
     RUN_STATE_COMPLETED,
     RUN_STATE_RUNNING,
     Results,
@@ -208,8 +207,7 @@ def compare_runs(
 
 def _complete_report(report: Report, baseline: Report | None) -> None:
     run = report.run
-    agents = [agent.name for agent in run.spec.agents]
-    control = next((agent.name for agent in run.spec.agents if agent.control), "")
+    agents, control = [agent.name for agent in run.spec.agents], control_of(run.spec)
     report.summaries.extend(
         summarize_all(kind_named(run.kind), agents, report.trials, control, run.max_score)
     )
@@ -235,7 +233,7 @@ def _scores(report: Report) -> RunScores:
     for summary in report.summaries:
         own = (trial for trial in report.trials if trial.agent == summary.agent)
         score = found.agents.add(agent=summary.agent, unscored=count_unscored(own))
-        if run.spec.mode in (RUN_MODE_TEST, RUN_MODE_VALIDATE):
+        if not has_scores(run.spec):
             score.text = f"{summary.passed} of {summary.trials} passed"
             continue
         score.text = known(summary, "mean_score", view_of(run).score)

@@ -7,6 +7,7 @@ from proctor.errors import NotFound
 from proctor.reporter import html
 from proctor.reporter.memos import Memos
 from proctor.reporter.reports import Reports
+from proctor.stats.counting import may_be_withheld
 from proctor.v1.reporter_pb2 import RenderSectionResponse, Report
 from proctor.v1.run_pb2 import RUN_STATE_RUNNING, AgentStepEvent, Run, RunEvent
 from proctor.v1.trajectory_pb2 import Trajectory
@@ -32,6 +33,8 @@ async def of_trial(
     if not 0 < number <= run.trial_count:
         raise NotFound(f"run {run.id} has trials 1 to {run.trial_count:,}", field="trial")
     if trials := [each async for each in scheduler.trials(run.id, numbers=[number])]:
+        if may_be_withheld(trials[0]):  # the agent's other trials decide how it counts
+            trials = [each for each in (await reports.of(run.id)).trials if each.number == number]
         report = Report(run=run, trials=trials)
         texts = await reports.artifacts(html.texts_shown(report), _MAX_TEXT_BYTES)
         return RenderSectionResponse(html=await asyncio.to_thread(html.render_trial, report, texts))

@@ -124,19 +124,10 @@ async def _history(request: GetTrendRequest, scheduler: AsyncClient) -> tuple[Hi
 
 
 def _of_one_selection(history: History) -> tuple[History, list[str]]:
-    """Keeps the runs of all the cases, or else those that chose the same cases as the newest.
-
-    A smoke test between two whole runs would hide a fall from one to the other.
-    """
-    chosen = [(set(run.spec.tags), set(run.spec.tasks)) for _, run in history]
-    wanted = next((each for each in chosen if not any(each)), chosen[-1])
-    kept = [pair for pair, own in zip(history, chosen, strict=True) if own == wanted]
-    what = "other tags or tasks than the newest" if any(wanted) else "some tags or tasks only"
-    notes = (
-        [f"Left out: {plural(count, 'run')} of {what}."]
-        if (count := len(history) - len(kept))
-        else []
-    )
+    """A smoke test between two whole runs would hide a fall from one to the other."""
+    runs, notes = pairing.of_one_selection([run for _, run in reversed(history)])
+    ids = {run.id for run in runs}
+    kept = [(first, run) for first, run in history if run.id in ids]
     if len(paths := {run.spec.benchmark.path for _, run in kept} - {""}) > 1:
         notes.append(
             f"The runs are of {len(paths)} files or folders of this name. If they are not copies "

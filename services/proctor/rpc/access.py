@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 from proctor.errors import BadInput, Denied, Forbidden
 from proctor.settings import Settings
+from proctor.v1.run_pb2 import Run
 
 PROJECT_HEADER = "proctor-project"  # a service names the project that it is calling for
 _MIN_SECRET_LENGTH = 16
@@ -129,3 +130,11 @@ def _entry(position: int, text: str) -> tuple[str, Caller]:
 
 def _digest(secret: str) -> bytes:
     return hashlib.sha256(secret.encode(errors="replace")).digest()
+
+
+def check_owner(run: Run) -> None:
+    who = caller.get()
+    if who.role != Role.ADMIN and who.name != run.submitter:
+        raise Forbidden(
+            f"run {run.id} was not submitted by the token '{who.name}'; use an admin token"
+        )

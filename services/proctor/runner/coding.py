@@ -13,7 +13,7 @@ from proctor.programs.virtualenv import Virtualenv
 from proctor.rpc.steps import progress
 from proctor.runner.answering.base import MAX_ANSWER_BYTES, TOO_LONG
 from proctor.runner.context import RunnerContext
-from proctor.runner.launches import launch_for
+from proctor.runner.launches import agent_variables, launch_for
 from proctor.runner.live import LiveSteps
 from proctor.runner.preinstall import Preinstall, SandboxSpoilt, preinstall
 from proctor.runner.runtimes import AgentRuntimes, RuntimeLost
@@ -91,11 +91,7 @@ async def _run(
         given = launch.files if request.HasField("stored_program") else before
         sandbox.keep(given)
         folder = await sandbox.share("agent", launch.files)
-        variables = {
-            "CODING_PROMPT": request.prompt,
-            "CODING_FOLDER": str(sandbox.workspace),
-            "AGENT_FILES": str(folder),
-        }
+        variables = agent_variables(request.prompt, sandbox.workspace, folder)
         progress("working, though the install failed" if notes else "working")
         execution = Execution(Output(MAX_ANSWER_BYTES)) if request.prints_answer else Execution()
         LiveSteps().follow(runtime)

@@ -34,3 +34,9 @@ async def launch_for(request: RunAgentRequest, artifacts: Artifacts) -> Launch:
         files["agent.sh"] = Entry(await artifacts.get(request.agent.script.script_digest))
         return Launch(files, lambda at: ["bash", str(at / "agent.sh"), request.prompt])
     raise BadInput("the runner cannot run this kind of agent", field="agent")
+
+
+def agent_variables(
+    prompt: str, workspace: PurePosixPath | str, files: PurePosixPath
+) -> dict[str, str]:
+    return {"CODING_PROMPT": prompt, "CODING_FOLDER": str(workspace), "AGENT_FILES": str(files)}

@@ -15,7 +15,7 @@ from proctor.runner.installs import Installs
 from proctor.runner.sandboxed import AgentRuntime
 from proctor.sandboxes.base import Install
 from proctor.sandboxes.network import Sandboxes
-from proctor.sandboxes.sandbox import Killed, OutOfDisk, Sandbox, SandboxLost
+from proctor.sandboxes.sandbox import MAY_BE_SELF_INFLICTED, Sandbox, SandboxLost
 from proctor.secrecy import Redactor, secrets_of
 from proctor.settings import Settings
 from proctor.v1.agent_pb2 import Agent
@@ -29,7 +29,7 @@ class RuntimeLost(SandboxLost):
 
     def __init__(self, cause: SandboxLost, runtime: AgentRuntime) -> None:
         super().__init__(str(cause))
-        self._runtime, self._agent_may_be_cause = runtime, isinstance(cause, OutOfDisk | Killed)
+        self._runtime, self._agent_may_be_cause = runtime, isinstance(cause, MAY_BE_SELF_INFLICTED)
 
     def as_result(self, kind: type[Result]) -> Result:
         return kind(
@@ -63,21 +63,9 @@ class AgentRuntimes:
         return await self._installs.ready(agent), wanted
 
     @contextlib.asynccontextmanager
-    async def open(
-        self, agent: Agent, prices: Prices, port: int = 0
-    ) -> AsyncIterator[AgentRuntime]:
-        async with (
-            self.sandbox_for(agent, port) as place,
-            self.metered(place, agent, prices) as runtime,
-        ):
-            yield runtime
-
-    @contextlib.asynccontextmanager
-    async def sandbox_for(
-        self, agent: Agent, port: int = 0
-    ) -> AsyncIterator[tuple[Sandbox, Proxy]]:
+    async def sandbox_for(self, agent: Agent) -> AsyncIterator[tuple[Sandbox, Proxy]]:
         install, egress = await self.prepare(agent)
-        async with self._sandboxes.with_gateway(port, install, egress) as place:
+        async with self._sandboxes.with_gateway(install=install, egress=egress) as place:
             yield place
 
     @contextlib.asynccontextmanager

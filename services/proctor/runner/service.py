@@ -6,7 +6,6 @@ from collections.abc import AsyncIterator
 
 from proctor.errors import BadInput
 from proctor.kinds import KINDS
-from proctor.messages import is_long_step
 from proctor.models.preflight import check_agent_model
 from proctor.models.providers import Providers
 from proctor.rpc.accounts import Accounts
@@ -22,6 +21,7 @@ from proctor.runner.context import RunnerContext
 from proctor.runner.suite_code.checks import run_checks
 from proctor.sandboxes.network import Sandboxes
 from proctor.settings import Settings
+from proctor.specs import is_long_step
 from proctor.v1 import runner_pb2 as pb
 from proctor.v1.preflight_pb2 import ROLE_SIMULATED_USER, CheckModelRequest, ModelCheck
 from proctor.v1.trial_pb2 import Answer

@@ -13,6 +13,11 @@ from proctor.settings import Limits
 from proctor.v1.task_pb2 import Image
 from proctor_supervisor import archive
 
+# The default sandbox has the same layout on every isolating backend.
+ROOT, SHARED = PurePosixPath("/sandbox"), PurePosixPath("/opt/shared")
+SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin"
+NOBODY = 65534
+
 ReadFolder = Callable[[str], Awaitable[archive.Files]]  # takes an artifact's digest
 
 

@@ -11,21 +11,18 @@ import shutil
 import subprocess
 import sys
 from collections.abc import AsyncIterator, Sequence
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from proctor.errors import NotReady
 from proctor.sandboxes import mounts
-from proctor.sandboxes.base import Install, ReadFolder, Requirements
+from proctor.sandboxes.base import NOBODY, ROOT, SHARED, Install, ReadFolder, Requirements
 from proctor.sandboxes.node import Node, Replacement
 from proctor.sandboxes.process import SOCKET, Scratch, scratch_folder, supervised
 from proctor.sandboxes.sandbox import Sandbox, SandboxLost
 from proctor.settings import DEFAULT_PORT, Settings
 from proctor.v1.task_pb2 import Image
 
-_ROOT = PurePosixPath("/sandbox")
-_SHARED = PurePosixPath("/opt/shared")
 _SOCKETS = "/run/sockets"
-_NOBODY = 65534
 # The kernel counts processes per user, so under root each sandbox takes the next spare id.
 _SPARE_USERS = itertools.cycle(random.sample(range(60_578, 61_184), 600))
 _NO_SANDBOX_HINT = (
@@ -74,8 +71,8 @@ class LocalBackend:
                     scratch, programs, install, await self._node.replacement(), requirements
                 ),
                 scratch,
-                root=_ROOT,
-                shared=_SHARED,
+                root=ROOT,
+                shared=SHARED,
                 search_path=mounts.SEARCH_PATH,
                 port=port or DEFAULT_PORT,
                 isolated=True,
@@ -98,7 +95,7 @@ class LocalBackend:
         node: Replacement | None,
         requirements: Requirements,
     ) -> list[str]:
-        user = next(_SPARE_USERS) if os.geteuid() == 0 else _NOBODY
+        user = next(_SPARE_USERS) if os.geteuid() == 0 else NOBODY
         limits = requirements.applied_to(self._limits)
         namespaces = [f"--unshare-{kind}" for kind in ("pid", "net", "ipc", "uts", "cgroup-try")]
         command = [_bubblewrap(), *namespaces, "--hostname", "sandbox", "--cap-drop", "ALL"]
@@ -107,7 +104,7 @@ class LocalBackend:
         command += ["--proc", "/proc", "--dev", "/dev"]
         # A little over the limit, so that the supervisor reports the breach before writes fail.
         size = ["--size", str(limits.disk_mib + 64 << 20)] if _supports_size(command[0]) else []
-        for writable in (str(_ROOT), "/tmp", "/dev/shm", *requirements.folders):
+        for writable in (str(ROOT), "/tmp", "/dev/shm", *requirements.folders):
             command += [
                 *mounts.parents(Path(writable)),
                 *size,
@@ -121,7 +118,7 @@ class LocalBackend:
             (scratch.path / name).write_text(content.format(user=user))
             (scratch.path / name).chmod(0o644)
             command += ["--ro-bind", str(scratch.path / name), f"/etc/{name}"]
-        command += ["--ro-bind", str(scratch.shared), str(_SHARED)]
+        command += ["--ro-bind", str(scratch.shared), str(SHARED)]
         if install:
             command += ["--dir", str(install.inside.parent)]
             how = "--bind" if install.writable else "--ro-bind"
@@ -131,7 +128,7 @@ class LocalBackend:
         command += _switch_user(user)
         command += [*mounts.SUPERVISOR, "--limits", *map(str, dataclasses.astuple(limits))]
         command += [f"--writable={folder}" for folder in requirements.folders]
-        return [*command, str(_ROOT), f"unix:{_SOCKETS}/{SOCKET}"]
+        return [*command, str(ROOT), f"unix:{_SOCKETS}/{SOCKET}"]
 
 
 def _switch_user(user: int) -> list[str]:

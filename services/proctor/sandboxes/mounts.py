@@ -8,6 +8,7 @@ import sysconfig
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
+from proctor.sandboxes.base import SYSTEM_PATH
 from proctor.sandboxes.node import Replacement, npm_commands
 
 # Not the whole of /usr or /etc: those also hold checkouts (src) and credentials (etc/npmrc).
@@ -23,7 +24,7 @@ _SUPERVISOR_MODULES = (
 _MODULES, _TOOLS, _NPM = Path("/opt/supervisor"), Path("/opt/bin"), Path("/opt/npm")
 _PYTHON = Path(sys.executable).resolve()
 
-SEARCH_PATH = f"{_TOOLS}:/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin"
+SEARCH_PATH = f"{_TOOLS}:{SYSTEM_PATH}"
 SUPERVISOR = [
     *("/usr/bin/env", f"PYTHONPATH={_MODULES}", str(_PYTHON), "-S", "-m", "proctor_supervisor"),
 ]

@@ -54,6 +54,9 @@ class Unwritable(SandboxLost):
         return str(self).removeprefix("the sandbox was lost: ")
 
 
+MAY_BE_SELF_INFLICTED = OutOfMemory, OutOfDisk, Killed, Unwritable  # so they count as zero
+
+
 @dataclass(frozen=True)
 class Streams:
     """Callbacks that supply a command's input, and receive its output as it is printed."""

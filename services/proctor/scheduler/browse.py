@@ -5,13 +5,13 @@ import sqlalchemy as sa
 from proctor.rpc.access import caller
 from proctor.rpc.server import Context
 from proctor.scheduler.paging import page_of, read_page
-from proctor.scheduler.storage import grid, run_index, trial_index
+from proctor.scheduler.storage import grid, run_index
 from proctor.scheduler.storage.database import Database
 from proctor.scheduler.storage.store import Store
 from proctor.scheduler.storage.tables import events, trials
 from proctor.v1 import browse_pb2 as pb
 from proctor.v1.browse_pb2_grpc import BrowseServiceServicer
-from proctor.v1.run_pb2 import Run, RunEvent
+from proctor.v1.run_pb2 import RunEvent
 
 _MAX_ACTIVE_TRIALS = 50
 _MAX_EVENTS = 200
@@ -26,15 +26,15 @@ class Browser(BrowseServiceServicer):
         self, request: pb.ListCasesRequest, context: Context
     ) -> pb.ListCasesResponse:
         size, offset = page_of(request)
-        request.run_id = (await self._indexed(request.run_id)).id
+        request.run_id = (await self._store.find_indexed(request.run_id)).id
         if request.before_run_id:
-            request.before_run_id = (await self._indexed(request.before_run_id)).id
+            request.before_run_id = (await self._store.find_indexed(request.before_run_id)).id
         return await self._database.read(lambda link: grid.page(link, request, size, offset))
 
     async def CountTrials(
         self, request: pb.CountTrialsRequest, context: Context
     ) -> pb.CountTrialsResponse:
-        run = await self._indexed(request.run_id)
+        run = await self._store.find_indexed(request.run_id)
         # Each page of a run's grid asks again, and a stored trial never changes.
         counted, counts = self._latest
         if counted != (run.id, run.finished_trial_count):
@@ -72,8 +72,3 @@ class Browser(BrowseServiceServicer):
     async def GetCaller(self, request: pb.GetCallerRequest, context: Context) -> pb.Caller:
         who = caller.get()
         return pb.Caller(name=who.name, role=who.role, project=who.project)
-
-    async def _indexed(self, name: str) -> Run:
-        run = await self._store.find_visible(name)
-        await trial_index.catch_up(self._database, run)
-        return run

@@ -35,7 +35,7 @@ class Reviews(ReviewServiceServicer):
     async def PutReviews(
         self, request: pb.PutReviewsRequest, context: Context
     ) -> pb.PutReviewsResponse:
-        run, reviews = await self._indexed(request.run_id), list(request.reviews)
+        run, reviews = await self._store.find_indexed(request.run_id), list(request.reviews)
         if request.HasField("sheet"):
             trials = await self._store.trials(run.id, run.trial_count)
             reviews += (
@@ -58,7 +58,7 @@ class Reviews(ReviewServiceServicer):
         self, request: pb.ListReviewsRequest, context: Context
     ) -> pb.ListReviewsResponse:
         size, offset = page_of(request)
-        run = await self._indexed(request.run_id)
+        run = await self._store.find_indexed(request.run_id)
         query = (
             sa.select(_column.number, _column.case_id, _reviews.c.review)
             .join_from(tables.trial_index, _reviews, trial_index.review_applies(run.id))
@@ -77,12 +77,6 @@ class Reviews(ReviewServiceServicer):
             page.reviews.append(pb.Review.FromString(row.review))
             page.reviews[-1].trial, page.reviews[-1].case_id = row.number, row.case_id
         return page
-
-    async def _indexed(self, name: str) -> Run:
-        run = await self._store.find_visible(name)
-        await run_index.catch_up(self._database)
-        await trial_index.catch_up(self._database, run)
-        return run
 
     async def _complete_criteria(self, run: Run, reviews: Sequence[pb.Review]) -> None:
         # A review may be removed even if its criterion has gone since.

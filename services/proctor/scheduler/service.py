@@ -10,7 +10,7 @@ from proctor import loader
 from proctor.errors import Aborted, BadInput, NotReady
 from proctor.kinds import kind_named
 from proctor.labels import check_labels
-from proctor.rpc.access import caller
+from proctor.rpc.access import caller, check_owner
 from proctor.rpc.server import Context
 from proctor.scheduler.dispatch.workers import Workers
 from proctor.scheduler.paging import page_of
@@ -19,13 +19,14 @@ from proctor.scheduler.runs.abridging import abridged
 from proctor.scheduler.runs.engine import Engine
 from proctor.scheduler.runs.feeds import Feeds
 from proctor.scheduler.runs.journal import without_details
-from proctor.scheduler.runs.specs import Draft, draft
+from proctor.scheduler.runs.specs import Draft, draft, earlier_models
 from proctor.scheduler.spending import estimates
-from proctor.scheduler.spending.quotas import Quotas, check_owner
+from proctor.scheduler.spending.quotas import Quotas
 from proctor.scheduler.storage.artifacts import ArtifactStore
 from proctor.scheduler.storage.grants import Grants, digests_in
 from proctor.scheduler.storage.janitor import Janitor
 from proctor.scheduler.storage.store import LogPage, Store
+from proctor.specs import control_of
 from proctor.tasks import uninterrupted
 from proctor.v1 import scheduler_pb2 as pb
 from proctor.v1.run_pb2 import (
@@ -154,8 +155,7 @@ class Scheduler(SchedulerServiceServicer):
         run = await self._store.find_visible(request.run_id)
         # Read all trials first, because an error inside a request iterator would show only as a
         # cancelled call.
-        control = next((agent.name for agent in run.spec.agents if agent.control), "")
-        agents = [each.name for each in run.spec.agents]
+        agents, control = [each.name for each in run.spec.agents], control_of(run.spec)
         parts = [
             SummarizeRequest(agents=agents, control=control, max_score=run.max_score, kind=run.kind)
         ]
@@ -201,7 +201,7 @@ class Scheduler(SchedulerServiceServicer):
         await self._quotas.cap_budget(spec)
         if spec.HasField("baseline"):
             await baseline.store_copy(spec.baseline, self._store, self._artifacts)
-        return await asyncio.to_thread(draft, spec, self._artifacts)
+        return await asyncio.to_thread(draft, spec, self._artifacts, self._store.id)
 
     async def _source(
         self, request: pb.RetryRunRequest | pb.RescoreRunRequest
@@ -225,8 +225,9 @@ class Scheduler(SchedulerServiceServicer):
 
     async def _start_from(self, source: Run, spec: RunSpec, request: StartRequest) -> Run:
         await self._quotas.cap_budget(spec)
-        new = await asyncio.to_thread(draft, spec, self._artifacts)
+        new = await asyncio.to_thread(draft, spec, self._artifacts, self._store.id)
         new.run.source_run_id, new.run.project = source.id, source.project
+        new.run.warnings.extend(earlier_models(source, spec))
         preflight.inherit(source, new.run)
         if source.interrupted:
             # Otherwise a server would also finish it, and pay twice.

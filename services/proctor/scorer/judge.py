@@ -23,6 +23,7 @@ from proctor.models.providers import Providers, chat
 from proctor.models.providers.failures import OptionRefused, Rejected
 from proctor.models.providers.provider import Provider
 from proctor.scorer.verdicts import VerdictCache
+from proctor.trajectories import reasoning
 from proctor.v1.cache_pb2 import Verdict
 from proctor.v1.model_pb2 import STOP_REASON_CUT_OFF, Model, Spend
 from proctor.v1.preflight_pb2 import CheckModelRequest, ModelCheck
@@ -222,7 +223,8 @@ def _without_reasoning(reply: str) -> tuple[str, Any]:
 
     Some models leave out `<think>`, and both the reasoning and the reason may mention `</think>`.
     """
-    for text in reply, reply.partition("</think>")[2], reply.rpartition("</think>")[2]:
+    after_tag = reply.partition("</think>")[2], reply.rpartition("</think>")[2]
+    for text in reply, *after_tag, reasoning.split(reply)[1]:
         text = text.strip()
         text = fenced[1].strip() if (fenced := _CODE_FENCE.fullmatch(text)) else text
         with contextlib.suppress(ValueError, RecursionError):

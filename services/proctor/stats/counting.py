@@ -24,7 +24,7 @@ def mark_withheld(trials: Sequence[Trial]) -> None:
     Otherwise an agent could withhold those of only its bad answers. Likewise, a fault of a task's
     verifier is no excuse if the agent has passed in spite of it.
     """
-    doubtful = [at for at, trial in enumerate(trials) if _may_be_withheld(trial)]
+    doubtful = [at for at, trial in enumerate(trials) if may_be_withheld(trial)]
     if not doubtful:
         return
     harmless: set[tuple[str, str]] = set()
@@ -50,7 +50,7 @@ def mark_withheld(trials: Sequence[Trial]) -> None:
             trials[at] = trial
 
 
-def _may_be_withheld(trial: Trial) -> bool:
+def may_be_withheld(trial: Trial) -> bool:
     lacks = trial.lacks_cost or trial.lacks_tool_calls or trial.lacks_reward
     has_excuse = trial.outcome == OUTCOME_UNSCORED and bool(trial.failed_downloads)
     return (lacks or has_excuse) and not trial.counts_as_zero

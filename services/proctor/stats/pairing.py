@@ -3,11 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+from proctor.display import plural
 from proctor.errors import BadInput
 from proctor.kinds.base import Kind
+from proctor.messages import model_name
+from proctor.specs import extenders_of, has_scores
 from proctor.stats.counting import is_miss
 from proctor.v1.model_pb2 import Model
-from proctor.v1.run_pb2 import RUN_MODE_REFACTOR, RUN_MODE_TEST, RUN_MODE_VALIDATE, Run
+from proctor.v1.run_pb2 import RUN_MODE_REFACTOR, Run
 from proctor.v1.trial_pb2 import OUTCOME_PASSED, Trial
 
 RECHECKS = 3
@@ -16,7 +19,7 @@ RECHECKS = 3
 def check_comparable(before: Run, after: Run) -> None:
     if before.kind != after.kind:
         raise BadInput(f"the runs are of different kinds: {before.kind} and {after.kind}")
-    if {before.spec.mode, after.spec.mode} & {RUN_MODE_TEST, RUN_MODE_VALIDATE}:
+    if not (has_scores(before.spec) and has_scores(after.spec)):
         raise BadInput("a run of `proctor test` or `validate` has no scores to compare")
 
 
@@ -89,6 +92,26 @@ def passes(repeats: Sequence[Trial]) -> bool | None:
     return passed > failed if passed or failed else None
 
 
+def of_one_selection(newest_first: Sequence[Run]) -> tuple[list[Run], list[str]]:
+    """Keeps the runs of all the cases, or else those that chose the same cases as the newest.
+
+    Returns them with a note on the rest.
+    """
+
+    def selection(run: Run) -> list[set[str]]:
+        return [set(run.spec.tags), set(run.spec.tasks), set(run.spec.skipped_tasks)]
+
+    def is_partial(run: Run) -> bool:
+        spec = run.spec
+        return bool(spec.tags or spec.tasks or (spec.skipped_tasks and not spec.skip_unsupported))
+
+    wanted = selection(min(newest_first, key=is_partial))
+    kept = [run for run in newest_first if selection(run) == wanted]
+    what = "other tags or tasks than the newest" if any(wanted) else "some tags or tasks only"
+    count = len(newest_first) - len(kept)
+    return kept, [f"Left out: {plural(count, 'run')} of {what}."] if count else []
+
+
 def differences(before: Run, after: Run) -> Iterator[str]:
     """Describes each difference, other than the agents, that could have changed the scores."""
     old, new = _conditions(before), _conditions(after)
@@ -99,14 +122,13 @@ def differences(before: Run, after: Run) -> Iterator[str]:
 
 def _conditions(run: Run) -> dict[str, str]:
     spec = run.spec
-    extenders = spec.extension.extenders or spec.extension.default_extenders
     return {
         "the benchmark": f"version {spec.benchmark.digest[:12]}",
         "the encoding": spec.benchmark.encoding,
         "the judge": _described(spec.judge) + (" and a person" if spec.sheet.marks else ""),
         "the simulated user": _described(spec.user),
         "the tester": _described(spec.testing.tester),
-        "the set of extenders": ", ".join(sorted(agent.name for agent in extenders)),
+        "the set of extenders": ", ".join(sorted(agent.name for agent in extenders_of(spec))),
         "the choice of tags": ", ".join(sorted(spec.tags)),
         "the time limit": f"{spec.timeout_seconds:g} s" if spec.timeout_seconds else "",
         "the choice of tasks": " ".join([*spec.tasks, *(f"-{n}" for n in spec.skipped_tasks)]),
@@ -116,4 +138,4 @@ def _conditions(run: Run) -> dict[str, str]:
 
 
 def _described(model: Model) -> str:
-    return f"{model.provider}:{model.name} {model.options_json}".strip(": ")
+    return f"{model_name(model)} {model.options_json}".strip()

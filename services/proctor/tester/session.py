@@ -9,7 +9,12 @@ from proctor.gateway.proxy import Proxy
 from proctor.programs.cache import InstallCache
 from proctor.rpc.artifacts import Artifacts
 from proctor.rpc.steps import progress
-from proctor.sandboxes.sandbox import Killed, OutOfDisk, OutOfMemory, Sandbox, SandboxLost
+from proctor.sandboxes.sandbox import (
+    MAY_BE_SELF_INFLICTED,
+    OutOfMemory,
+    Sandbox,
+    SandboxLost,
+)
 from proctor.tester.browser.chromium import Chromium
 from proctor.tester.browser.tests import BrowserTests
 from proctor.tester.browser.tries import Tries
@@ -68,7 +73,7 @@ class Session:
                     raise browser_sandbox.loss
         except (SandboxLost, BrowserLost) as error:
             report = unscored(str(error), retryable=True).report
-            report.counts_as_zero = isinstance(error, OutOfDisk | OutOfMemory | Killed) or bool(
+            report.counts_as_zero = isinstance(error, MAY_BE_SELF_INFLICTED) or bool(
                 browser_sandbox
                 and browser_sandbox.breach  # a page took the browser past its limits
             )

@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from proctor.v1 import model_pb2 as proctor_dot_v1_dot_model__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16proctor/v1/agent.proto\x12\nproctor.v1\x1a\x16proctor/v1/model.proto\"\xd2\x03\n\x05\x41gent\x12\x0c\n\x04name\x18\x01 \x01(\t\x12)\n\x06script\x18\x02 \x01(\x0b\x32\x17.proctor.v1.ScriptAgentH\x00\x12/\n\treference\x18\x03 \x01(\x0b\x32\x1a.proctor.v1.ReferenceAgentH\x00\x12/\n\x08\x65xisting\x18\x04 \x01(\x0b\x32\x1b.proctor.v1.ExistingProgramH\x00\x12\"\n\x05model\x18\x05 \x01(\x0b\x32\x11.proctor.v1.ModelH\x00\x12%\n\x04http\x18\x06 \x01(\x0b\x32\x15.proctor.v1.HttpAgentH\x00\x12)\n\x06python\x18\x07 \x01(\x0b\x32\x17.proctor.v1.PythonAgentH\x00\x12+\n\x07\x62undled\x18\t \x01(\x0b\x32\x18.proctor.v1.BundledAgentH\x00\x12,\n\x06pasted\x18\x0b \x01(\x0b\x32\x1a.proctor.v1.PastedResponseH\x00\x12\x15\n\rsystem_prompt\x18\x08 \x01(\t\x12\x0f\n\x07\x63ontrol\x18\n \x01(\x08\x12\x1a\n\x12reports_tool_calls\x18\x0c \x01(\x08\x12\x11\n\thas_tools\x18\r \x01(\x08\x42\x06\n\x04kind\"\x96\x02\n\x0bScriptAgent\x12\x15\n\rscript_digest\x18\x01 \x01(\t\x12\x14\n\x0c\x66iles_digest\x18\x02 \x01(\t\x12\x39\n\tvariables\x18\x03 \x03(\x0b\x32&.proctor.v1.ScriptAgent.VariablesEntry\x12\x0f\n\x07install\x18\x04 \x01(\t\x12 \n\x05model\x18\x05 \x01(\x0b\x32\x11.proctor.v1.Model\x12\x15\n\rallowed_hosts\x18\x06 \x03(\t\x12\x0c\n\x04\x61pis\x18\x07 \x03(\t\x12\x15\n\rmodel_aliases\x18\x08 \x03(\t\x1a\x30\n\x0eVariablesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\x1e\n\x0eReferenceAgent\x12\x0c\n\x04name\x18\x01 \x01(\t\"=\n\x0f\x45xistingProgram\x12\x18\n\x10workspace_digest\x18\x01 \x01(\t\x12\x10\n\x08keep_all\x18\x02 \x01(\x08\"\xd0\x01\n\tHttpAgent\x12\x0b\n\x03url\x18\x01 \x01(\t\x12\x33\n\x07headers\x18\x02 \x03(\x0b\x32\".proctor.v1.HttpAgent.HeadersEntry\x12\x14\n\x0crequest_json\x18\x03 \x01(\t\x12\x13\n\x0b\x61nswer_path\x18\x04 \x01(\t\x12\x10\n\x08protocol\x18\x05 \x01(\t\x12\x14\n\x0csession_path\x18\x06 \x01(\t\x1a.\n\x0cHeadersEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"T\n\x0bPythonAgent\x12\x0e\n\x06module\x18\x01 \x01(\t\x12\x10\n\x08\x66unction\x18\x02 \x01(\t\x12\x13\n\x0binterpreter\x18\x03 \x01(\t\x12\x0e\n\x06\x66older\x18\x04 \x01(\t\"C\n\x0c\x42undledAgent\x12\x0c\n\x04name\x18\x01 \x01(\t\x12%\n\x04more\x18\x02 \x01(\x0b\x32\x17.proctor.v1.ScriptAgent\"%\n\x0ePastedResponse\x12\x13\n\x0btext_digest\x18\x01 \x01(\tb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16proctor/v1/agent.proto\x12\nproctor.v1\x1a\x16proctor/v1/model.proto\"\xf0\x03\n\x05\x41gent\x12\x0c\n\x04name\x18\x01 \x01(\t\x12)\n\x06script\x18\x02 \x01(\x0b\x32\x17.proctor.v1.ScriptAgentH\x00\x12/\n\treference\x18\x03 \x01(\x0b\x32\x1a.proctor.v1.ReferenceAgentH\x00\x12/\n\x08\x65xisting\x18\x04 \x01(\x0b\x32\x1b.proctor.v1.ExistingProgramH\x00\x12\"\n\x05model\x18\x05 \x01(\x0b\x32\x11.proctor.v1.ModelH\x00\x12%\n\x04http\x18\x06 \x01(\x0b\x32\x15.proctor.v1.HttpAgentH\x00\x12)\n\x06python\x18\x07 \x01(\x0b\x32\x17.proctor.v1.PythonAgentH\x00\x12+\n\x07\x62undled\x18\t \x01(\x0b\x32\x18.proctor.v1.BundledAgentH\x00\x12,\n\x06pasted\x18\x0b \x01(\x0b\x32\x1a.proctor.v1.PastedResponseH\x00\x12\x15\n\rsystem_prompt\x18\x08 \x01(\t\x12\x0f\n\x07\x63ontrol\x18\n \x01(\x08\x12\x1a\n\x12reports_tool_calls\x18\x0c \x01(\x08\x12\x11\n\thas_tools\x18\r \x01(\x08\x12\x1c\n\x14settings_fingerprint\x18\x0e \x01(\tB\x06\n\x04kind\"\x96\x02\n\x0bScriptAgent\x12\x15\n\rscript_digest\x18\x01 \x01(\t\x12\x14\n\x0c\x66iles_digest\x18\x02 \x01(\t\x12\x39\n\tvariables\x18\x03 \x03(\x0b\x32&.proctor.v1.ScriptAgent.VariablesEntry\x12\x0f\n\x07install\x18\x04 \x01(\t\x12 \n\x05model\x18\x05 \x01(\x0b\x32\x11.proctor.v1.Model\x12\x15\n\rallowed_hosts\x18\x06 \x03(\t\x12\x0c\n\x04\x61pis\x18\x07 \x03(\t\x12\x15\n\rmodel_aliases\x18\x08 \x03(\t\x1a\x30\n\x0eVariablesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\x1e\n\x0eReferenceAgent\x12\x0c\n\x04name\x18\x01 \x01(\t\"=\n\x0f\x45xistingProgram\x12\x18\n\x10workspace_digest\x18\x01 \x01(\t\x12\x10\n\x08keep_all\x18\x02 \x01(\x08\"\xd0\x01\n\tHttpAgent\x12\x0b\n\x03url\x18\x01 \x01(\t\x12\x33\n\x07headers\x18\x02 \x03(\x0b\x32\".proctor.v1.HttpAgent.HeadersEntry\x12\x14\n\x0crequest_json\x18\x03 \x01(\t\x12\x13\n\x0b\x61nswer_path\x18\x04 \x01(\t\x12\x10\n\x08protocol\x18\x05 \x01(\t\x12\x14\n\x0csession_path\x18\x06 \x01(\t\x1a.\n\x0cHeadersEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"T\n\x0bPythonAgent\x12\x0e\n\x06module\x18\x01 \x01(\t\x12\x10\n\x08\x66unction\x18\x02 \x01(\t\x12\x13\n\x0binterpreter\x18\x03 \x01(\t\x12\x0e\n\x06\x66older\x18\x04 \x01(\t\"C\n\x0c\x42undledAgent\x12\x0c\n\x04name\x18\x01 \x01(\t\x12%\n\x04more\x18\x02 \x01(\x0b\x32\x17.proctor.v1.ScriptAgent\"%\n\x0ePastedResponse\x12\x13\n\x0btext_digest\x18\x01 \x01(\tb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -37,23 +37,23 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_HTTPAGENT_HEADERSENTRY']._loaded_options = None
   _globals['_HTTPAGENT_HEADERSENTRY']._serialized_options = b'8\001'
   _globals['_AGENT']._serialized_start=63
-  _globals['_AGENT']._serialized_end=529
-  _globals['_SCRIPTAGENT']._serialized_start=532
-  _globals['_SCRIPTAGENT']._serialized_end=810
-  _globals['_SCRIPTAGENT_VARIABLESENTRY']._serialized_start=762
-  _globals['_SCRIPTAGENT_VARIABLESENTRY']._serialized_end=810
-  _globals['_REFERENCEAGENT']._serialized_start=812
-  _globals['_REFERENCEAGENT']._serialized_end=842
-  _globals['_EXISTINGPROGRAM']._serialized_start=844
-  _globals['_EXISTINGPROGRAM']._serialized_end=905
-  _globals['_HTTPAGENT']._serialized_start=908
-  _globals['_HTTPAGENT']._serialized_end=1116
-  _globals['_HTTPAGENT_HEADERSENTRY']._serialized_start=1070
-  _globals['_HTTPAGENT_HEADERSENTRY']._serialized_end=1116
-  _globals['_PYTHONAGENT']._serialized_start=1118
-  _globals['_PYTHONAGENT']._serialized_end=1202
-  _globals['_BUNDLEDAGENT']._serialized_start=1204
-  _globals['_BUNDLEDAGENT']._serialized_end=1271
-  _globals['_PASTEDRESPONSE']._serialized_start=1273
-  _globals['_PASTEDRESPONSE']._serialized_end=1310
+  _globals['_AGENT']._serialized_end=559
+  _globals['_SCRIPTAGENT']._serialized_start=562
+  _globals['_SCRIPTAGENT']._serialized_end=840
+  _globals['_SCRIPTAGENT_VARIABLESENTRY']._serialized_start=792
+  _globals['_SCRIPTAGENT_VARIABLESENTRY']._serialized_end=840
+  _globals['_REFERENCEAGENT']._serialized_start=842
+  _globals['_REFERENCEAGENT']._serialized_end=872
+  _globals['_EXISTINGPROGRAM']._serialized_start=874
+  _globals['_EXISTINGPROGRAM']._serialized_end=935
+  _globals['_HTTPAGENT']._serialized_start=938
+  _globals['_HTTPAGENT']._serialized_end=1146
+  _globals['_HTTPAGENT_HEADERSENTRY']._serialized_start=1100
+  _globals['_HTTPAGENT_HEADERSENTRY']._serialized_end=1146
+  _globals['_PYTHONAGENT']._serialized_start=1148
+  _globals['_PYTHONAGENT']._serialized_end=1232
+  _globals['_BUNDLEDAGENT']._serialized_start=1234
+  _globals['_BUNDLEDAGENT']._serialized_end=1301
+  _globals['_PASTEDRESPONSE']._serialized_start=1303
+  _globals['_PASTEDRESPONSE']._serialized_end=1340
 # @@protoc_insertion_point(module_scope)

@@ -38,6 +38,7 @@ class Agent(_message.Message):
     CONTROL_FIELD_NUMBER: _builtins.int
     REPORTS_TOOL_CALLS_FIELD_NUMBER: _builtins.int
     HAS_TOOLS_FIELD_NUMBER: _builtins.int
+    SETTINGS_FINGERPRINT_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """Labels the agent in results, and is unique among a run's agents. Default: derived from its
     kind.
@@ -53,6 +54,10 @@ class Agent(_message.Message):
     has_tools: _builtins.bool
     """A model agent will be offered the suite's tools. Leave it unset: the scheduler sets it on its
     own calls to the workers.
+    """
+    settings_fingerprint: _builtins.str
+    """Tells apart agents whose hidden values differ, and shows nothing of those values. Values whose
+    names suggest a secret play no part. Leave it unset: the scheduler sets it in a run.
     """
     @_builtins.property
     def script(self) -> Global___ScriptAgent:
@@ -102,10 +107,11 @@ class Agent(_message.Message):
         control: _builtins.bool = ...,
         reports_tool_calls: _builtins.bool = ...,
         has_tools: _builtins.bool = ...,
+        settings_fingerprint: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["bundled", b"bundled", "existing", b"existing", "http", b"http", "kind", b"kind", "model", b"model", "pasted", b"pasted", "python", b"python", "reference", b"reference", "script", b"script"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["bundled", b"bundled", "control", b"control", "existing", b"existing", "has_tools", b"has_tools", "http", b"http", "kind", b"kind", "model", b"model", "name", b"name", "pasted", b"pasted", "python", b"python", "reference", b"reference", "reports_tool_calls", b"reports_tool_calls", "script", b"script", "system_prompt", b"system_prompt"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bundled", b"bundled", "control", b"control", "existing", b"existing", "has_tools", b"has_tools", "http", b"http", "kind", b"kind", "model", b"model", "name", b"name", "pasted", b"pasted", "python", b"python", "reference", b"reference", "reports_tool_calls", b"reports_tool_calls", "script", b"script", "settings_fingerprint", b"settings_fingerprint", "system_prompt", b"system_prompt"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["script", "reference", "existing", "model", "http", "python", "bundled", "pasted"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015

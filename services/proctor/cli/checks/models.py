@@ -7,8 +7,9 @@ from proctor.cli.checks.machine import Check
 from proctor.errors import BadInput
 from proctor.loader import agents as agent_files
 from proctor.loader import providers
-from proctor.messages import describe_check, dollars, model_check
+from proctor.messages import describe_check, dollars
 from proctor.settings import Settings
+from proctor.specs import model_check
 from proctor.tasks import together
 from proctor.v1.preflight_pb2 import ROLE_JUDGE, ROLE_TESTER, ModelCheck
 from proctor.v1.trial_pb2 import OUTCOME_PASSED

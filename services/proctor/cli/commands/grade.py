@@ -26,7 +26,8 @@ def grade(
     \b
     proctor grade express-cache answer.md --judge anthropic:claude-sonnet-5-5
     """
-    from proctor.cli.submission import Submission, reading_files
+    from proctor.cli.reading import reading_files
+    from proctor.cli.submission import Submission
 
     submission = Submission(benchmark, run_options)
     with reading_files(run_options.encoding):

@@ -40,7 +40,7 @@ def label(
     proctor label latest sheet.yaml
     """
     from proctor.cli.connection import connect
-    from proctor.cli.submission import reading_files
+    from proctor.cli.reading import reading_files
     from proctor.kinds import kind_named
     from proctor.loader import verdicts
     from proctor.messages import as_json

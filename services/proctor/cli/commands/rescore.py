@@ -34,7 +34,7 @@ def rescore(
     """
     from proctor.cli.connection import connect, embedded_settings, services_for
     from proctor.cli.follow import check_options, follow_and_report
-    from proctor.cli.submission import reading_files
+    from proctor.cli.reading import reading_files
     from proctor.client.inputs import Inputs
     from proctor.labels import parse_labels
     from proctor.loader.agents import model

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from proctor.display import columns, one_line, plural
-from proctor.messages import dollars
+from proctor.messages import dollars, model_name
+from proctor.specs import extenders_of
 from proctor.v1.scheduler_pb2 import RunPlan
 
 
@@ -20,16 +21,14 @@ def describe(plan: RunPlan) -> str:
         ]
         for each in plan.estimates
     ]
-    extenders = spec.extension.extenders or spec.extension.default_extenders
-    tester = spec.testing.tester
     facts = {
         "Repeats": spec.repeats > 1 and spec.repeats,
         "Tags": ", ".join(spec.tags),
-        "Extenders": ", ".join(agent.name for agent in extenders),
+        "Extenders": ", ".join(agent.name for agent in extenders_of(spec)),
         "Attempts each": spec.extension.attempts,
-        "Judge": spec.judge.name and f"{spec.judge.provider}:{spec.judge.name}",
-        "Simulated user": spec.user.name and f"{spec.user.provider}:{spec.user.name}",
-        "Tester": tester.name and f"{tester.provider}:{tester.name}",
+        "Judge": model_name(spec.judge),
+        "Simulated user": model_name(spec.user),
+        "Tester": model_name(spec.testing.tester),
         "Baseline": spec.baseline.run_id and f"run {spec.baseline.run_id}",
         "Budget": spec.budget_usd and dollars(spec.budget_usd),
         "Estimated cost": total_cost([plan]),

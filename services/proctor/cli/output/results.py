@@ -12,13 +12,12 @@ from proctor.client.aio import FormatName
 from proctor.display import printable
 from proctor.errors import BadInput, NotReady
 from proctor.messages import outcome_name
-from proctor.settings import home_folder
+from proctor.settings import home_folder, report_path
+from proctor.specs import has_scores
 from proctor.v1.reporter_pb2 import (
     Report,
 )
 from proctor.v1.run_pb2 import (
-    RUN_MODE_TEST,
-    RUN_MODE_VALIDATE,
     RUN_STATE_COMPLETED,
     RUN_STATE_MISCONFIGURED,
     Run,
@@ -72,7 +71,7 @@ async def save_outputs_and_get_status(
 
 
 def html_report_path(run_id: str) -> Path:
-    return home_folder() / "reports" / f"{file_name(run_id)}.html"
+    return report_path(home_folder(), file_name(run_id))
 
 
 def text_width() -> int:
@@ -94,7 +93,7 @@ def _exit_status(report: Report, fail_under: float | None) -> int:
         process.print_stderr(f"{summary.agent} scores {summary.mean_score:g}, under {fail_under:g}")
     if fail_under is not None and fail_under > run.max_score:
         process.print_stderr(f"scores go up to {run.max_score:g}, so none can reach {fail_under:g}")
-    is_a_test = run.spec.mode in (RUN_MODE_TEST, RUN_MODE_VALIDATE)
+    is_a_test = not has_scores(run.spec)
     if (
         below
         or gate.outcome == OUTCOME_FAILED

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from proctor.display import one_line, suggestion
 from proctor.errors import BadInput
-from proctor.messages import needs_sandbox
 from proctor.scheduler.runs.journal import Journal, Subject
 from proctor.scheduler.runs.pipeline import Pipeline, one_task, reference_of
 from proctor.scheduler.storage.artifacts import ArtifactStore
+from proctor.specs import needs_sandbox
 from proctor.v1.agent_pb2 import Agent
 from proctor.v1.benchmark_pb2 import Benchmark, TestPlan
 from proctor.v1.review_pb2 import Review

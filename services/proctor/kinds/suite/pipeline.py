@@ -10,11 +10,11 @@ from collections.abc import Iterator
 from proctor.display import one_line, suggestion
 from proctor.errors import BadInput, Misconfigured, NoSpace, ProctorError
 from proctor.kinds.suite.descriptions import needs_judge
-from proctor.messages import needs_sandbox, protocol_of
 from proctor.scheduler.runs.journal import Journal, Subject, recheck_path
 from proctor.scheduler.runs.pipeline import Pipeline, reference_of
 from proctor.scheduler.storage.artifacts import ArtifactStore
 from proctor.settings import MAX_ARGUMENT_BYTES
+from proctor.specs import needs_sandbox, protocol_of
 from proctor.v1.agent_pb2 import Agent, ScriptAgent
 from proctor.v1.benchmark_pb2 import Benchmark
 from proctor.v1.run_pb2 import RUN_MODE_EVALUATE, RUN_MODE_RESCORE, RunSpec

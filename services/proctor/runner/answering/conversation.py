@@ -4,7 +4,6 @@ import contextlib
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
 
 from proctor.display import storable
-from proctor.messages import is_conversation
 from proctor.models.spend import known_cost_of, total
 from proctor.rpc.steps import charge
 from proctor.runner.answering import user
@@ -21,6 +20,7 @@ from proctor.runner.answering.reservations import on_account
 from proctor.runner.suite_code import process
 from proctor.runner.suite_code.tools import SuiteTools
 from proctor.secrecy import Redactor, secrets_of
+from proctor.specs import is_conversation
 from proctor.trajectories import reasoning, texts
 from proctor.trajectories.calls import calls_in
 from proctor.v1.model_pb2 import Spend

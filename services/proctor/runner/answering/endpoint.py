@@ -10,7 +10,6 @@ import aiohttp
 from proctor import shortages
 from proctor.display import one_line, with_cause
 from proctor.errors import Misconfigured
-from proctor.messages import is_conversation
 from proctor.models.documents import dig, keys_of, parsed
 from proctor.models.providers.failures import names_account_limit
 from proctor.runner.answering.base import (
@@ -26,6 +25,7 @@ from proctor.runner.answering.protocols.base import WebProtocol, session_id_for
 from proctor.runner.answering.replies import AgentReply, Unreadable
 from proctor.runner.answering.streams.frames import Body, Event, events_in
 from proctor.secrecy import Redactor
+from proctor.specs import is_conversation
 from proctor.trajectories import texts
 from proctor.trajectories.steps import as_text
 from proctor.v1.agent_pb2 import Agent

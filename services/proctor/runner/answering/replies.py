@@ -57,7 +57,10 @@ class AgentReply:
         state_json = as_text(state) if isinstance(state, dict | list) else ""
         if self.first_token_seconds is not None or state_json:
             turn = answer.trajectory.turns.add(first_token_seconds=self.first_token_seconds)
-            turn.state_json = state_json if len(state_json) <= MAX_STATE_BYTES else ""
+            if len(state_json) <= MAX_STATE_BYTES:
+                turn.state_json = state_json
+            else:
+                turn.state_problem = f"it is over {MAX_STATE_BYTES >> 20} MiB"
         return answer
 
 

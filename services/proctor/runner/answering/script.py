@@ -19,6 +19,7 @@ from proctor.runner.answering.base import (
     with_traceback,
 )
 from proctor.runner.answering.conversation import Ask, Conversation
+from proctor.runner.launches import agent_variables
 from proctor.runner.runtimes import AgentRuntimes, RuntimeLost
 from proctor.runner.sandboxed import AgentRuntime
 from proctor.runner.suite_code.process import SuiteCodeFailed
@@ -84,12 +85,9 @@ async def _take_turn(
     question, sandbox = turn.question.input, runtime.sandbox
     if "\0" in question or len(question.encode()) > MAX_ARGUMENT_BYTES:
         return unscored("a script cannot take this message as an argument", counts_as_zero=False)
-    variables = {
+    variables = agent_variables(question, sandbox.workspace, folder) | {
         "CONVERSATION": str(folder / "conversation.json"),
         "SESSION_ID": turn.session.id,
-        "CODING_PROMPT": question,
-        "CODING_FOLDER": str(sandbox.workspace),
-        "AGENT_FILES": str(folder),
     }
     if turn.question.system:
         variables["SYSTEM_PROMPT"] = turn.system

@@ -63,10 +63,12 @@ def _is_outage(error: BaseException) -> bool:
         for sdk in "openai", "anthropic":
             if (sdk, "APIConnectionError") in kinds:
                 return True
-            if (sdk, "APIStatusError") in kinds:
-                status = vars(each)["status_code"]
-                return bool(status == 429 or status >= 500)
-        errors += [e for e in [each.__cause__] if e and e not in errors]
+            status = vars(each)["status_code"] if (sdk, "APIStatusError") in kinds else 0
+            if status == 429 or status >= 500:
+                return True
+        is_group = any(name == "BaseExceptionGroup" for _, name in kinds)  # or its backport
+        inner = each.__cause__, *(each.exceptions if is_group else ())  # type: ignore[attr-defined]
+        errors += [e for e in inner if e and e not in errors]
     return False
 
 

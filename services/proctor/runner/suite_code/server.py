@@ -34,7 +34,12 @@ class ToolServer:
         return f"http://127.0.0.1:{port}/{self._secret}"
 
     async def serve(self, client: Pipe) -> None:
-        near, far = socket.socketpair()
+        try:
+            near, far = socket.socketpair()
+        except OSError as error:  # the script must not be blamed for our lack of open files
+            self.failure = error
+            client.close()
+            return
         await asyncio.get_running_loop().connect_accepted_socket(self._server, far)
         await splice(client, socket_pipe(*await asyncio.open_connection(sock=near)))
 

@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 
 from proctor.errors import Misconfigured
 from proctor.sandboxes import images, node
-from proctor.sandboxes.base import Install, ReadFolder, Requirements
+from proctor.sandboxes.base import NOBODY, ROOT, SHARED, Install, ReadFolder, Requirements
 from proctor.sandboxes.container.builder import Builder
 from proctor.sandboxes.container.connection import running
 from proctor.sandboxes.container.engine import Engine, EngineError
@@ -18,11 +18,10 @@ from proctor.sandboxes.sandbox import Killed, Sandbox, SandboxInfo, SandboxLost
 from proctor.settings import DEFAULT_PORT, Settings
 from proctor.v1.task_pb2 import Image
 from proctor_supervisor.archive import Files
+from proctor_supervisor.limits import SPARE_PROCESSES
 from proctor_supervisor.service import digest_of
 
-_ROOT, _SHARED = PurePosixPath("/sandbox"), PurePosixPath("/opt/shared")
-_NOBODY = "65534:65534"
-_SPARE_PROCESSES = 256
+_USER = f"{NOBODY}:{NOBODY}"
 _PULL_SECONDS = 3600
 # The supervisor needs these to act for the sandbox's user. Its commands have none.
 _CAPABILITIES = "CHOWN", "DAC_OVERRIDE", "FOWNER", "KILL", "SETGID", "SETUID", "SYS_PTRACE"
@@ -83,7 +82,7 @@ class ContainerBackend:
     ) -> AsyncIterator[Sandbox]:
         (engine, _), secret = await self.tools(), secrets.token_hex(16)
         own_image = self._configs.get(requirements.image)
-        root, shared = (images.ROOT, images.SHARED) if own_image else (_ROOT, _SHARED)
+        root, shared = (images.ROOT, images.SHARED) if own_image else (ROOT, SHARED)
         arguments = [*_EVERY_CONTAINER, *engine.run_options]
         if requirements.cpus:
             arguments.append(f"--cpus={min(requirements.cpus, engine.cpus):g}")
@@ -128,14 +127,14 @@ class ContainerBackend:
         """The supervisor watches the limits, as it does locally. The engine's lie just beyond."""
         limits = requirements.applied_to(self._limits)
         size = f"exec,size={limits.disk_mib + 64}m"
-        writable = str(_ROOT), "/tmp", *requirements.folders
+        writable = str(ROOT), "/tmp", *requirements.folders
         return [
             *("--read-only", "--security-opt=no-new-privileges", "--cap-drop=ALL"),
             *(f"--cap-add={capability}" for capability in _CAPABILITIES),
             *(f"--tmpfs={folder}:{size},mode=1777" for folder in writable),
-            *(f"--tmpfs={_SHARED}:{size},mode=755", f"--shm-size={limits.disk_mib + 64}m"),
+            *(f"--tmpfs={SHARED}:{size},mode=755", f"--shm-size={limits.disk_mib + 64}m"),
             *self._hard_limits(limits.memory_mib + limits.disk_mib + 128),
-            *((await self._default_image()).name, f"--user={_NOBODY}", "--limits"),
+            *((await self._default_image()).name, f"--user={_USER}", "--limits"),
             *map(str, (limits.memory_mib, limits.disk_mib, limits.processes)),
             *(f"--writable={folder}" for folder in requirements.folders),
             "--",
@@ -150,7 +149,7 @@ class ContainerBackend:
 
     def _hard_limits(self, memory_mib: int) -> list[str]:
         memory = f"{memory_mib + images.SUPERVISOR_MIB}m"
-        processes = self._limits.processes + _SPARE_PROCESSES
+        processes = self._limits.processes + SPARE_PROCESSES
         return [f"--memory={memory}", f"--memory-swap={memory}", f"--pids-limit={processes}"]
 
     async def _default_image(self) -> ImageConfig:

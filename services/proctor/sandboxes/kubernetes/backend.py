@@ -15,12 +15,10 @@ from proctor.display import with_cause
 from proctor.errors import NotReady, ProctorError
 from proctor.rpc.channels import open_channel
 from proctor.sandboxes import images, node
-from proctor.sandboxes.base import Install, ReadFolder, Requirements
-from proctor.sandboxes.kubernetes import manifests, network_check, status
+from proctor.sandboxes.base import ROOT, SHARED, SYSTEM_PATH, Install, ReadFolder, Requirements
+from proctor.sandboxes.kubernetes import forward, manifests, network_check, probes, status
 from proctor.sandboxes.kubernetes.anchor import Anchor
 from proctor.sandboxes.kubernetes.api import Api, Json, Refused
-from proctor.sandboxes.kubernetes.forward import forwarded
-from proctor.sandboxes.kubernetes.probes import address_of, answers, is_frozen
 from proctor.sandboxes.kubernetes.shared import Shared
 from proctor.sandboxes.kubernetes.waiting import PodWait, admitted
 from proctor.sandboxes.sandbox import Killed, Sandbox, SandboxInfo, SandboxLost
@@ -30,7 +28,6 @@ from proctor.v1.task_pb2 import Image
 from proctor_supervisor.archive import Files
 from proctor_supervisor.service import digest_of
 
-_SEARCH_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin"
 _CONNECT_SECONDS = 60
 
 
@@ -89,7 +86,7 @@ class KubernetesBackend:
         name, secret = f"sandbox-{secrets.token_hex(6)}", secrets.token_hex(16)
         spec = manifests.pod_spec(self._settings, digest_of(secret), requirements, install)
         has_keeper = not requirements.image
-        shared = manifests.SHARED if has_keeper else images.SHARED
+        shared = SHARED if has_keeper else images.SHARED
 
         async def share(folder: str, files: Files) -> PurePosixPath:
             await sandbox.upload_to_keeper(files, shared / folder)
@@ -98,7 +95,7 @@ class KubernetesBackend:
         async def remove() -> None:
             # With grace, the pod and its policy stay until its node says that nothing runs in it.
             # A node that is gone would never say so.
-            is_alive = channel is not None and await answers(keeper or channel)
+            is_alive = channel is not None and await probes.answers(keeper or channel)
             await self._anchor.remove(name, grace_seconds=1 if is_alive else 0)
 
         channel = keeper = None
@@ -120,8 +117,8 @@ class KubernetesBackend:
                     channel=channel,
                     keeper=keeper,
                     secret=secret,
-                    root=manifests.ROOT,
-                    search_path=_SEARCH_PATH,
+                    root=ROOT,
+                    search_path=SYSTEM_PATH,
                     port=port or DEFAULT_PORT,
                     isolated=True,
                     share=share,
@@ -149,7 +146,7 @@ class KubernetesBackend:
             await network_check.wait_until_enforced(
                 sandbox, status.address(target), self._has_started_one
             )
-            if not await answers(channel):  # then no one could have connected to it
+            if not await probes.answers(channel):  # then no one could have connected to it
                 raise SandboxLost("the network check's pod was lost")
 
         shared = self._target
@@ -197,10 +194,8 @@ class KubernetesBackend:
     async def _connect(
         self, pod: Json, port: int, stack: contextlib.AsyncExitStack
     ) -> grpc.aio.Channel:
-        name, host = pod["metadata"]["name"], status.address(pod)
-        address, faults = address_of(host, port), [""]
-        if not self._api.in_cluster:
-            address = await stack.enter_async_context(forwarded(self._api, name, port, faults))
+        name, faults = pod["metadata"]["name"], [""]
+        address = await stack.enter_async_context(self._route(pod, port, faults))
         channel = await stack.enter_async_context(open_channel(address))
         for _ in range(_CONNECT_SECONDS):
             with contextlib.suppress(TimeoutError):
@@ -210,6 +205,14 @@ class KubernetesBackend:
             if "403" in faults[-1]:
                 raise Refused(403, faults[-1])
         raise SandboxLost(with_cause("the sandbox's pod runs, but does not answer", faults[-1]))
+
+    def _route(
+        self, pod: Json, port: int, faults: list[str]
+    ) -> contextlib.AbstractAsyncContextManager[str]:
+        """Yields the gRPC address at which this process reaches a pod's port."""
+        if self._api.in_cluster:
+            return contextlib.nullcontext(probes.address_of(status.address(pod), port))
+        return forward.forwarded(self._api, pod["metadata"]["name"], port, faults)
 
     async def _diagnose(self, name: str, seconds: float) -> SandboxLost | None:
         deadline = time.monotonic() + seconds
@@ -223,7 +226,15 @@ class KubernetesBackend:
 
     async def _freeze_of(self, pod: Json) -> Killed | None:
         """A root agent can starve its supervisor, which must not pass for a broken network."""
-        can_tell = self._api.in_cluster and status.has_own_image(pod)
-        if can_tell and await is_frozen(status.address(pod), manifests.SANDBOX_PORT):
-            return Killed("the sandbox was lost: its supervisor has stopped answering")
+        name, host, port = pod["metadata"]["name"], status.address(pod), manifests.SANDBOX_PORT
+        if not (host and status.has_own_image(pod)):
+            return None
+
+        def knock() -> Awaitable[None]:
+            api = self._api
+            return probes.knock(host, port) if api.in_cluster else forward.knock(api, name, port)
+
+        async with self._route(pod, port, []) as address:
+            if await probes.is_frozen(address, knock):
+                return Killed("the sandbox was lost: its supervisor has stopped answering")
         return None

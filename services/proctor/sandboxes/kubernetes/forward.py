@@ -35,6 +35,15 @@ async def forwarded(api: Api, pod: str, port: int, faults: list[str]) -> AsyncIt
                 yield f"unix:{folder}/pod"
 
 
+async def knock(api: Api, pod: str, port: int) -> None:
+    """Waits for the first message of a port-forward, which the pod's node sends. Raises OSError."""
+    try:
+        async with await api.port_forward(pod, port) as socket:
+            await socket.receive_bytes()
+    except (aiohttp.ClientError, aiohttp.WSMessageTypeError) as error:
+        raise ConnectionError(str(error)) from error
+
+
 async def _exchange(
     socket: aiohttp.ClientWebSocketResponse[Any],
     reader: asyncio.StreamReader,

@@ -2,18 +2,16 @@
 
 import re
 from collections.abc import Iterable
-from pathlib import PurePosixPath
 
 from kubernetes.utils.quantity import parse_quantity
 
 from proctor.errors import BadInput
 from proctor.sandboxes import images
-from proctor.sandboxes.base import Install, Requirements
+from proctor.sandboxes.base import NOBODY, ROOT, SHARED, Install, Requirements
 from proctor.sandboxes.kubernetes.api import Json
 from proctor.sandboxes.process import SUPERVISOR_ENVIRONMENT
 from proctor.settings import PodSettings
 
-ROOT, SHARED = PurePosixPath("/sandbox"), PurePosixPath("/opt/shared")
 SANDBOX_PORT, KEEPER_PORT = 61001, 61002  # above Linux's ephemeral ports
 LABELS = {"app.kubernetes.io/name": "proctor", "app.kubernetes.io/component": "sandbox"}
 TARGET_LABELS = LABELS | {"app.kubernetes.io/component": "network-check"}
@@ -35,7 +33,6 @@ _LOST_NODE_TOLERATIONS = [
     {"key": key, "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 30}
     for key in ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")
 ]
-_NOBODY = 65534
 _COPIES_MIB = 1024  # added to a task's disk, for the supervisor and the agent
 _TAINT = re.compile(r"([^=:]+)(?:=([^=:]*))?(?::(NoSchedule|PreferNoSchedule|NoExecute))?")
 
@@ -94,8 +91,8 @@ def _default_sandbox(settings: PodSettings, secret_digest: str, requirements: Re
         ],
         "securityContext": {
             "runAsNonRoot": True,
-            "runAsUser": _NOBODY,
-            "runAsGroup": _NOBODY,
+            "runAsUser": NOBODY,
+            "runAsGroup": NOBODY,
             "seccompProfile": {"type": "RuntimeDefault"},
         },
     }

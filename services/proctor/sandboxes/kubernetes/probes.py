@@ -1,6 +1,7 @@
 """Finds out whether a pod's supervisor is there."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
 
 import grpc
 
@@ -20,25 +21,29 @@ async def answers(channel: grpc.aio.Channel) -> bool:
     return await _status_of_call(channel, waits=False) == grpc.StatusCode.UNAUTHENTICATED
 
 
-async def is_frozen(host: str, port: int) -> bool:
-    """Whether the supervisor is silent though the network works: its kernel still connects."""
-    if not (host and await _connects(host, port)):
+async def is_frozen(address: str, reach: Callable[[], Awaitable[object]]) -> bool:
+    """Whether the supervisor is silent though the network works. If not, `reach` raises OSError."""
+
+    async def is_reached() -> bool:
+        try:
+            await asyncio.wait_for(reach(), _ANSWER_SECONDS)
+        except OSError:
+            return False
+        return True
+
+    if not await is_reached():
         return False
-    async with open_channel(address_of(host, port)) as channel:
+    async with open_channel(address) as channel:
         is_silent = await _status_of_call(channel, waits=True) == grpc.StatusCode.DEADLINE_EXCEEDED
-    return is_silent and await _connects(host, port)
+    return is_silent and await is_reached()
+
+
+async def knock(host: str, port: int) -> None:
+    """The pod's kernel accepts a connection, whatever its supervisor is doing."""
+    _, writer = await asyncio.open_connection(host, port)
+    writer.close()
 
 
 async def _status_of_call(channel: grpc.aio.Channel, waits: bool) -> grpc.StatusCode:
     describe = SupervisorServiceStub(channel).Describe
     return await describe(DescribeRequest(), timeout=_ANSWER_SECONDS, wait_for_ready=waits).code()
-
-
-async def _connects(host: str, port: int) -> bool:
-    try:
-        async with asyncio.timeout(_ANSWER_SECONDS):
-            _, writer = await asyncio.open_connection(host, port)
-    except OSError:
-        return False
-    writer.close()
-    return True

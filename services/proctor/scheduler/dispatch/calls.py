@@ -19,13 +19,13 @@ from proctor.errors import (
     ProctorError,
     Unavailable,
 )
-from proctor.messages import is_long_step
 from proctor.models.spend import known_cost_of
 from proctor.rpc.retrying import retry_unavailable
 from proctor.rpc.status import calling
 from proctor.scheduler.dispatch.placement import Placement
 from proctor.scheduler.dispatch.workers import Workers, ask_any
 from proctor.scheduler.spending.ledger import StepLedger
+from proctor.specs import is_long_step
 from proctor.tasks import together
 from proctor.v1.runner_pb2 import (
     AskAgentRequest,

@@ -13,7 +13,7 @@ from proctor.scheduler.runs.pipeline import Pipeline
 from proctor.scheduler.storage.artifacts import ArtifactStore
 from proctor.scheduler.storage.store import Store
 from proctor.stats import pairing
-from proctor.stats.counting import counted, is_miss
+from proctor.stats.counting import counted, is_miss, mark_withheld
 from proctor.v1.reporter_pb2 import Report
 from proctor.v1.run_pb2 import RUN_STATE_RUNNING, Results, Run
 from proctor.v1.trial_pb2 import Trial
@@ -46,6 +46,7 @@ def guarded_cases(
     if not run.spec.HasField("baseline"):
         return set()
     baseline = _parsed(artifacts.open(run.spec.baseline.report_digest, _FIELD).data)
+    mark_withheld(baseline.trials)
     pairing.check_comparable(baseline.run, run)
     pairs = pairing.agent_pairs(baseline.run, run)
     if len(pairs) > len({agent for _, agent in pairs}):

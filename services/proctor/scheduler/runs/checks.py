@@ -9,13 +9,14 @@ from proctor.display import one_line
 from proctor.errors import BadInput
 from proctor.loader import agent_checks, providers
 from proctor.loader import agents as agent_files
-from proctor.messages import model_check
+from proctor.messages import model_name
 from proctor.models.prices import missing_price
 from proctor.models.providers import no_such_provider
 from proctor.models.providers.endpoints import Endpoint
 from proctor.models.providers.provider import usable_apis
 from proctor.scheduler.runs.pipeline import Pipeline
 from proctor.scheduler.storage.artifacts import ArtifactStore
+from proctor.specs import model_check
 from proctor.v1.agent_pb2 import Agent
 from proctor.v1.model_pb2 import Model
 from proctor.v1.run_pb2 import RunSpec
@@ -160,7 +161,7 @@ def _resolve_kind(agent: Agent, field: str, spec: RunSpec, artifacts: ArtifactSt
             return "response"
         case "model":
             check_model(agent.model, f"{field}.model", spec)
-            return f"{agent.model.provider}:{agent.model.name}"
+            return model_name(agent.model)
         case "http":
             return agent_checks.public_url(agent.http.url)
         case "python":

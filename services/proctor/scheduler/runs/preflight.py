@@ -5,11 +5,12 @@ from itertools import count
 
 from proctor import metrics
 from proctor.errors import Misconfigured, ProctorError
-from proctor.messages import describe_check, model_check
+from proctor.messages import describe_check
 from proctor.rpc.retrying import retry_unavailable
 from proctor.scheduler.dispatch.workers import Workers, ask_any
 from proctor.scheduler.storage.store import Store
 from proctor.scheduler.storage.writes import Lease, Record
+from proctor.specs import model_check
 from proctor.tasks import together
 from proctor.v1.agent_pb2 import Agent
 from proctor.v1.model_pb2 import Model

@@ -11,19 +11,21 @@ from proctor.kinds import kind_named
 from proctor.labels import check_labels
 from proctor.loader.agent_checks import public_url
 from proctor.loader.folder import Folder
+from proctor.messages import model_name
 from proctor.rpc.access import caller
 from proctor.scheduler.runs import checks
 from proctor.scheduler.runs.baseline import guarded_cases
 from proctor.scheduler.runs.inline_files import store_inline_files
 from proctor.scheduler.runs.pipeline import Pipeline
 from proctor.scheduler.storage.artifacts import ArtifactStore
-from proctor.scheduler.storage.encryption import agents_of
-from proctor.secrecy import HIDDEN
+from proctor.secrecy import HIDDEN, fingerprint
+from proctor.specs import agents_of
 from proctor.v1 import run_pb2 as pb
 from proctor.v1.benchmark_pb2 import Benchmark
 from proctor_supervisor import archive
 
 MAX_TRIALS = 1_000_000
+_REUSED = "The results that are reused from run"
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,7 @@ class Draft:
     pipeline: Pipeline
 
 
-def draft(spec: pb.RunSpec, artifacts: ArtifactStore) -> Draft:
+def draft(spec: pb.RunSpec, artifacts: ArtifactStore, store_id: str) -> Draft:
     """Checks the spec and fills in its defaults, and returns a run that is not yet stored."""
     check_labels(spec.labels, "spec.labels")
     for key in [key for key, value in spec.labels.items() if not value]:
@@ -98,8 +100,21 @@ def draft(spec: pb.RunSpec, artifacts: ArtifactStore) -> Draft:
     )
     guarded_cases(run, pipeline.trials(), artifacts)  # raises if the baseline is unusable
     run.create_time.GetCurrentTime()
-    _hide_secrets(run.spec)
+    _hide_secrets(run.spec, store_id)
     return Draft(run, spec, pipeline)
+
+
+def earlier_models(source: pb.Run, spec: pb.RunSpec) -> list[str]:
+    """Warns that a retry with another user or tester keeps what the earlier ones did."""
+    roles = {
+        "simulated user": (source.spec.user, spec.user),
+        "tester": (source.spec.testing.tester, spec.testing.tester),
+    }
+    return [each for each in source.warnings if each.startswith(_REUSED)] + [
+        f"{_REUSED} {source.id} had {model_name(before)} as the {role}."
+        for role, (before, now) in roles.items()
+        if model_name(before) != model_name(now)
+    ]
 
 
 def pipeline_of(spec: pb.RunSpec, artifacts: ArtifactStore) -> Pipeline:
@@ -140,8 +155,9 @@ def _add_default_agent(spec: pb.RunSpec, benchmark: Benchmark, pipeline: type[Pi
     raise BadInput(f"name an agent to evaluate{hint}", field="spec.agents")
 
 
-def _hide_secrets(spec: pb.RunSpec) -> None:
+def _hide_secrets(spec: pb.RunSpec, store_id: str) -> None:
     for agent in agents_of(spec):
+        agent.settings_fingerprint = fingerprint(agent, key=store_id)  # no client knows that id
         for values in (agent.http.headers, agent.script.variables):
             for name in values:
                 values[name] = HIDDEN

@@ -7,11 +7,11 @@ import sqlalchemy as sa
 
 from proctor.errors import Forbidden, OverLimit
 from proctor.messages import dollars
-from proctor.rpc.access import Role, Tokens, caller
+from proctor.rpc.access import Tokens, caller
 from proctor.scheduler.storage.database import Database
 from proctor.scheduler.storage.tables import spending
 from proctor.settings import Settings
-from proctor.v1.run_pb2 import Run, RunSpec
+from proctor.v1.run_pb2 import RunSpec
 
 
 def this_month() -> str:
@@ -25,14 +25,6 @@ def spent_this_month(connection: sa.Connection, name: str) -> float:
 
 def out_of_money(name: str, spent: float, limit: float) -> str:
     return f"the token '{name}' has spent {dollars(spent)} of its {dollars(limit)} this month"
-
-
-def check_owner(run: Run) -> None:
-    who = caller.get()
-    if who.role != Role.ADMIN and who.name != run.submitter:
-        raise Forbidden(
-            f"run {run.id} was not submitted by the token '{who.name}'; use an admin token"
-        )
 
 
 class Quotas:

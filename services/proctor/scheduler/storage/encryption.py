@@ -11,17 +11,13 @@ from typing import TYPE_CHECKING
 from proctor.errors import BadInput, Misconfigured, NotReady
 from proctor.secrecy import secrets_of
 from proctor.settings import Settings
-from proctor.v1.agent_pb2 import Agent
+from proctor.specs import agents_of
 from proctor.v1.run_pb2 import RunSpec
 
 if TYPE_CHECKING:
     from cryptography.fernet import MultiFernet
 
 _MIN_KEY_LENGTH = 32
-
-
-def agents_of(spec: RunSpec) -> list[Agent]:
-    return [*spec.agents, *spec.extension.extenders, *spec.extension.default_extenders]
 
 
 class SpecCipher:

@@ -16,7 +16,7 @@ from proctor.scheduler.storage import grants, run_index, tables
 from proctor.scheduler.storage.artifacts import ArtifactStore
 from proctor.scheduler.storage.database import Database
 from proctor.scheduler.storage.store import Store
-from proctor.settings import Settings
+from proctor.settings import Settings, report_path
 from proctor.tasks import TaskSet
 from proctor.v1.run_pb2 import RUN_STATE_RUNNING, Run
 from proctor.v1.scheduler_pb2 import DeleteRunResponse
@@ -102,7 +102,7 @@ class Janitor:
         await run_index.catch_up(self._database)
         await self._database.write(work)
         with contextlib.suppress(OSError):
-            (self._settings.home / "reports" / f"{run.id}.html").unlink()
+            report_path(self._settings.home, run.id).unlink()
         log.info("run deleted", run=run.id)
         return own
 

@@ -57,7 +57,7 @@ class Store:
     ) -> None:
         self._database, self._isolated = database, isolated
         self._cipher = cipher or SpecCipher(Settings())
-        self.lease_seconds = lease_seconds
+        self.id, self.lease_seconds = database.id, lease_seconds
         self._listeners: dict[asyncio.Event, str] = {}
 
     async def create(
@@ -123,6 +123,13 @@ class Store:
             return run, lease
 
         return await self._database.write(work)
+
+    async def find_indexed(self, name: str) -> Run:
+        """As `find_visible`, for a query that reads the index tables."""
+        run = await self.find_visible(name)
+        await run_index.catch_up(self._database)
+        await trial_index.catch_up(self._database, run)
+        return run
 
     async def find_visible(self, name: str) -> Run:
         """As `find`, among the runs that the caller's token may see."""

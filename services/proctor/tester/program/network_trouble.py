@@ -3,15 +3,12 @@
 import re
 
 from proctor.display import one_line, printable
-from proctor.programs import pip
+from proctor.programs import npm, pip
 from proctor.programs.steps import Step
 from proctor.sandboxes.output import Execution
 from proctor_supervisor.archive import Files
 
-_NPM_ERROR = re.compile(
-    r"^npm (?:error|ERR!) code (E5\d\d|E429|ECONNRESET|EPIPE|FETCH_ERROR|\w*TIME\w*OUT|\w*CERT\w*)",
-    re.M,
-)
+_NPM_ERROR = re.compile(rf"^npm (?:error|ERR!) code ({npm.NETWORK_CODES})", re.M)
 _PIP_ERROR = re.compile(
     r"Could not fetch URL.*|HTTP error (5\d\d|429).*|too many 5\d\d error.*|"
     r"\b(ReadTimeout|Protocol|SSL)Error\b.*|\bIncompleteRead\b.*"

@@ -3,6 +3,7 @@
 from aiohttp import web
 
 from proctor.stats import pairing
+from proctor.trajectories.calls import describe_call
 from proctor.v1.browse_pb2 import CountTrialsRequest, GetActivityRequest, ListCasesRequest
 from proctor.v1.history_pb2 import RunFilter
 from proctor.v1.reporter_pb2 import REPORT_FORMAT_HTML, CompareRunsRequest, RenderSectionRequest
@@ -82,6 +83,6 @@ def _describe(event: RunEvent) -> tuple[int, str, str]:
     part = getattr(event, kind)
     if kind == "agent_stepped":
         step = part.live.step
-        calls = ", ".join(f"{call.name}({call.arguments_json})" for call in step.tool_calls)
+        calls = ", ".join(map(describe_call, step.tool_calls))
         return part.trial, part.title, calls or step.text or "working"
     return part.trial, part.title, "scored" if kind == "attempt_finished" else part.message

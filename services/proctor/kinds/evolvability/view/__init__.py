@@ -17,6 +17,7 @@ from proctor.messages import (
     dollars,
     figure,
     method_name,
+    model_name,
     outcome_name,
     stage_name,
 )
@@ -189,7 +190,7 @@ def costs(report: Report) -> Table:
         parties = [
             ("the agent", total(own)),
             *((f"extender {each.agent}", each.spend) for each in summary.extenders),
-            (f"tester {model.provider}:{model.name}", summary.tester_spend),
+            (f"tester {model_name(model)}", summary.tester_spend),
         ]
         rows += [
             [summary.agent, party, *_tokens(spend), cost(spend)]

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from proctor.display import one_line, plural
 from proctor.kinds.evolvability.view import costs
-from proctor.messages import outcome_name, percent
+from proctor.messages import model_name, outcome_name, percent
 from proctor.models.spend import total
 from proctor.reporter.tables import UNKNOWN, Table, cost, trial_label
 from proctor.reporter.views import View
@@ -34,7 +34,7 @@ class ValidationView(View):
 
     def headline(self, report: Report) -> str:
         found, model = report.validation, report.run.spec.testing.tester
-        who = f"{model.provider}:{model.name}" if model.name else "The tests"
+        who = model_name(model) or "The tests"
         words = f"{who} caught {found.bugs_caught} of {plural(found.bugs, 'planted bug')}, with "
         words += plural(found.false_alarms, "false alarm")
         words += f" on {plural(found.sound_programs, 'sound program')}"

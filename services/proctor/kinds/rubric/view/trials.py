@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterator
 
 from proctor.display import plural, with_cause
-from proctor.messages import figure, outcome_name, percent
+from proctor.messages import figure, model_name, outcome_name, percent
 from proctor.reporter.tables import (
     explanation,
     trial_label,
@@ -120,7 +120,7 @@ def _reproduction(report: Report, trial: Trial) -> str:
     temperature = json.loads(agent.model.options_json or "{}").get("temperature", unset)
     bases = {each.basis for one in trial.rubric.dimensions for each in one.criteria}
     evaluators = {
-        pb.BASIS_JUDGE: f"{spec.judge.provider}:{spec.judge.name}",
+        pb.BASIS_JUDGE: model_name(spec.judge),
         pb.BASIS_PERSON: spec.sheet.evaluator or "a person",
     }
     facts = {

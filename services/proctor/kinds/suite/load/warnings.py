@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from proctor.display import one_line, plural
 from proctor.loader.nodes import Fields, Node
-from proctor.messages import is_conversation
+from proctor.specs import is_conversation
 from proctor.v1.suite_pb2 import Case, Expectation
 
 Finder = Callable[[Expectation], str | None]

@@ -23,13 +23,13 @@ from proctor.kinds.suite.score.measuring import (
     Measurer,
 )
 from proctor.kinds.suite.score.tools import CALLED
-from proctor.messages import is_conversation
 from proctor.models.spend import total
 from proctor.rpc.server import Context
 from proctor.rpc.streams import serve_each
 from proctor.scorer.answers import copy_answer
 from proctor.scorer.context import ScorerContext
 from proctor.scorer.judge import Judge
+from proctor.specs import is_conversation
 from proctor.tasks import together
 from proctor.v1.model_pb2 import STOP_REASON_REFUSED, Spend
 from proctor.v1.scorer_pb2 import ScoreAnswerRequest, ScoreAnswersRequest, ScoreAnswersResponse

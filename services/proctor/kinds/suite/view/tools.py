@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from proctor.display import plural
-from proctor.messages import protocol_of
+from proctor.specs import protocol_of
 from proctor.v1.agent_pb2 import Agent
 from proctor.v1.reporter_pb2 import Report
 from proctor.v1.trial_pb2 import Trial

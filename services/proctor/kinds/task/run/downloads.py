@@ -4,6 +4,7 @@ import re
 
 from proctor.gateway.outages import find_server_errors
 from proctor.gateway.proxy import Proxy
+from proctor.programs import npm
 
 # The gateway cannot see statuses inside TLS, nor a program that ignores it. So the output is read
 # too. These are the words of apt, curl, wget, pip, uv, npm, git, conda, cargo, Go and Java.
@@ -11,7 +12,9 @@ _MESSAGE = re.compile(
     r"Failed to (?:fetch|download)(?=:? \W?(?:https?:|[\w.-]+==))|error sending request for url|"
     r"^curl: \((?:5|6|18|22|28|35|56|60)\)|unable to resolve host address|ERROR (?:429|5\d\d):|"
     r"Could not fetch URL|too many \d+ error responses|from versions: none|"
-    r"^npm (?:error|ERR!) code (?:E5\d\d|E429|ECONNRESET|ETIMEDOUT|EAI_AGAIN|ENOTFOUND)|"
+    r"pip\._vendor\.urllib3\.exceptions\.\w+Error|HTTP error (?:429|5\d\d) while getting|"
+    r"^error: incomplete-download|Could not install packages due to an OSError(?=.*Connection)|"
+    rf"^npm (?:error|ERR!) code (?:{npm.NETWORK_CODES}|EAI_AGAIN|ENOTFOUND)|"
     r"fatal: unable to access|CondaHTTPError|failed to download from|proxyconnect tcp|"
     r"Temporary failure (?:resolving|in name resolution)|Could not resolve host|"
     r"UnknownHostException"

@@ -17,7 +17,11 @@ from proctor.rpc.steps import progress
 from proctor.runner.context import RunnerContext
 from proctor.runner.runtimes import RuntimeLost
 from proctor.runner.sandboxed import AgentRuntime, InfrastructureFault
-from proctor.sandboxes.sandbox import Killed, OutOfDisk, OutOfMemory, SandboxLost, Unwritable
+from proctor.sandboxes.sandbox import (
+    MAY_BE_SELF_INFLICTED,
+    OutOfMemory,
+    SandboxLost,
+)
 from proctor.v1.agent_pb2 import Agent
 from proctor.v1.runner_pb2 import RunTaskRequest, TaskRun
 from proctor.v1.task_pb2 import Environment, TaskStep
@@ -50,7 +54,8 @@ class TaskTrial:
         try:
             await self._take_steps()
         except _Forfeit as forfeit:
-            run.result.steps[-1].MergeFrom(TaskStepResult(score=0, forfeit=str(forfeit)))
+            reason = permissions.redactor(runner.settings)(str(forfeit))
+            run.result.steps[-1].MergeFrom(TaskStepResult(score=0, forfeit=reason))
         except (NoVerdict, SetupFailed, SandboxLost) as error:
             self._record_fault(self._as_fault(error))
         run.build.CopyFrom(await self._turns.together(self._place))
@@ -228,6 +233,7 @@ class TaskTrial:
         run.MergeFrom(TaskRun(outcome=OUTCOME_UNSCORED, **dataclasses.asdict(fault)))
         if steps and steps[-1].name:
             run.reason = f"in step {steps[-1].name}, {run.reason}"
+        run.reason = permissions.redactor(self._runner.settings)(run.reason)
         run.counts_as_zero &= self._turns.has_agent_begun
 
     def _as_fault(self, error: Exception) -> NoVerdict:
@@ -236,7 +242,7 @@ class TaskTrial:
         if isinstance(error, SetupFailed):
             return NoVerdict(f"the task could not be set up: {error}")
         cause = error.__cause__ if isinstance(error, RuntimeLost) else error
-        is_self_inflicted = isinstance(cause, Killed | Unwritable | OutOfMemory | OutOfDisk)
+        is_self_inflicted = isinstance(cause, MAY_BE_SELF_INFLICTED)
         may_be_agents = is_self_inflicted and self._turns.has_agent_begun
         return NoVerdict(str(error), counts_as_zero=may_be_agents, retryable=not may_be_agents)
 

@@ -1,5 +1,6 @@
 """An agent's turn at one step of a task, or the turn of the task's stored solution."""
 
+from collections.abc import Callable
 from pathlib import PurePosixPath
 
 from proctor.gateway.outages import is_listed
@@ -7,7 +8,7 @@ from proctor.kinds.task.run import permissions
 from proctor.kinds.task.run.workplace import SOLUTION, Workplace
 from proctor.models.spend import total
 from proctor.runner.context import RunnerContext
-from proctor.runner.launches import launch_for
+from proctor.runner.launches import agent_variables, launch_for
 from proctor.runner.live import LiveSteps
 from proctor.runner.sandboxed import AgentRuntime, InfrastructureFault, ending
 from proctor.sandboxes.output import Execution
@@ -50,7 +51,7 @@ class Turns:
             step.solution_variables, self._runner.settings, {}
         )
         self.execution = done = await place.bash(f"{SOLUTION}/solve.sh", self._seconds(step))
-        return self._record(place, done.seconds, ending(done))
+        return self._record(place, done.seconds, ending)
 
     async def by_agent(
         self, place: Workplace, step: TaskStep, spent_usd: float
@@ -59,11 +60,7 @@ class Turns:
         request = RunAgentRequest(agent=agent, prompt=step.instruction)
         launch = await launch_for(request, self._runner.artifacts)
         self._folder = self._folder or await sandbox.share("agent", launch.files)
-        variables = {
-            "CODING_PROMPT": step.instruction,
-            "CODING_FOLDER": sandbox.folder,
-            "AGENT_FILES": str(self._folder),
-        }
+        variables = agent_variables(step.instruction, sandbox.folder, self._folder)
         lent = permissions.lent_variables(self._runner.settings).values()
         async with place.runtimes.metered(
             (sandbox, proxy), agent, self._request.prices, spent_usd, lent
@@ -81,7 +78,7 @@ class Turns:
         proxy.unreachable = {host for host in proxy.unreachable if is_listed(host, proxy.egress)}
         has_worked = done.exit_code == 0 or bool(runtime.meter.last_answer)
         fault = await runtime.find_fault(done, delivered=has_worked)
-        result = self._record(place, runtime.own_seconds(done), runtime.ending(done))
+        result = self._record(place, runtime.own_seconds(done), runtime.ending)
         result.spend.CopyFrom(self._spends[-1])
         if dead_hosts:
             result.reason = ", and ".join(
@@ -117,13 +114,15 @@ class Turns:
     def _seconds(self, step: TaskStep) -> float:
         return self._request.timeout_seconds or step.agent.timeout_seconds or _DEFAULT_SECONDS
 
-    def _record(self, place: Workplace, seconds: float, how_it_ended: str) -> AgentResult:
+    def _record(
+        self, place: Workplace, seconds: float, describe: Callable[[Execution], str]
+    ) -> AgentResult:
         done = self.execution
         for output in (done.stdout, done.stderr):
             output.rewrite(permissions.redactor(self._runner.settings))
         result = AgentResult(
             outcome=OUTCOME_PASSED if done.exit_code == 0 else OUTCOME_FAILED,
-            reason="" if done.exit_code == 0 else how_it_ended,
+            reason="" if done.exit_code == 0 else describe(done),
             stdout=str(done.stdout),
             stderr=str(done.stderr),
             exit_code=done.exit_code,

@@ -2,11 +2,11 @@
 
 import aiohttp
 
-from proctor.messages import protocol_of
 from proctor.runner.answering.protocols.a2a import A2a
 from proctor.runner.answering.protocols.ag_ui import AgUi
 from proctor.runner.answering.protocols.base import WebProtocol
 from proctor.runner.answering.protocols.openai import OpenAi
+from proctor.specs import protocol_of
 from proctor.v1.agent_pb2 import HttpAgent
 
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from proctor.loader.agent_checks import PLACEHOLDERS
 from proctor.models.documents import dig, keys_of, parsed
 from proctor.runner.answering.base import TurnRequest
 from proctor.runner.answering.replies import AgentReply, Unreadable, read_reply
@@ -12,7 +13,7 @@ from proctor.runner.answering.streams.frames import Event
 from proctor.runner.answering.streams.reader import read_stream
 from proctor.v1.agent_pb2 import HttpAgent
 
-_PLACEHOLDER = re.compile(r"\{\{\s*(input|system|history|messages|session_id)\s*\}\}")
+_PLACEHOLDER = re.compile(r"\{\{\s*(" + "|".join(PLACEHOLDERS) + r")\s*\}\}")
 
 
 class WebProtocol:
