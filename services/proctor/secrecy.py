@@ -5,7 +5,7 @@ import json
 import re
 import urllib.parse
 from collections.abc import Iterable, Iterator
-from typing import AnyStr, NamedTuple
+from typing import AnyStr
 
 from proctor.v1.agent_pb2 import Agent
 
@@ -18,36 +18,34 @@ _METADATA_SUFFIX = re.compile(r"\b(url|uri|endpoint|host|file|path|dir|name|type
 
 def secrets_of(agent: Agent) -> Iterator[str]:
     """Yields the literal values in the agent's settings whose names suggest a secret."""
-    for setting in filter(_is_secret, _hidden_settings(agent)):
-        yield re.sub(r"(?i)^(bearer|basic|token) +", "", setting.value)
+    literal = [(name, text) for name, text in agent.http.headers.items() if "${" not in text]
+    for name, value in [*_variables_and_url(agent), *literal]:
+        if value and _suggests_a_secret(name):
+            yield re.sub(r"(?i)^(bearer|basic|token) +", "", value)
 
 
 def fingerprint(agent: Agent, key: str) -> str:
-    """Stands for the hidden settings that are no secrets. Testing a guess needs `key`."""
-    settings = sorted(each for each in _hidden_settings(agent) if not _is_secret(each))
+    """Stands for the hidden settings that are no secrets. Testing a guess at them needs `key`."""
+    named = [*_variables_and_url(agent), *agent.http.headers.items()]
+    settings = sorted((name, value) for name, value in named if not _suggests_a_secret(name))
     signed = hmac.digest(key.encode(), json.dumps(settings).encode(), "sha256")
-    return signed[:8].hex() if settings else ""
+    return signed[:8].hex() if agent.script.variables or agent.HasField("http") else ""
 
 
-class _Setting(NamedTuple):
-    name: str
-    value: str
-    is_literal: bool = True
-
-
-def _hidden_settings(agent: Agent) -> list[_Setting]:
+def _variables_and_url(agent: Agent) -> Iterator[tuple[str, str]]:
     url = urllib.parse.urlsplit(agent.http.url)
-    named = [*agent.script.variables.items(), *urllib.parse.parse_qsl(url.query)]
-    if url.password:
-        named.append(("password", urllib.parse.unquote(url.password)))
-    headers = (_Setting(name, text, "${" not in text) for name, text in agent.http.headers.items())
-    return [*(_Setting(*each) for each in named), *headers]
+    yield from agent.script.variables.items()
+    yield from urllib.parse.parse_qsl(url.query, keep_blank_values=True)
+    if url.password:  # a user's name alone may be a token
+        yield from {
+            "user": url.username or "",
+            "password": urllib.parse.unquote(url.password),
+        }.items()
 
 
-def _is_secret(setting: _Setting) -> bool:
-    words = re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", " ", setting.name).lower()
-    is_named_so = _SECRET_NAME.search(words) and not _METADATA_SUFFIX.search(words)
-    return bool(setting.value and setting.is_literal and is_named_so)
+def _suggests_a_secret(name: str) -> bool:
+    words = re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", " ", name).lower()
+    return bool(_SECRET_NAME.search(words) and not _METADATA_SUFFIX.search(words))
 
 
 class Redactor:

@@ -133,6 +133,15 @@ async def test_a_hidden_setting_makes_another_agent_and_a_new_secret_does_not(hi
     assert await trials_by_agent("?tone=warm", Authorization="Bearer b") == [1, 2]
     assert await trials_by_agent("", Tone="dry") == [1, 1, 2]
     assert await trials_by_agent("", Tone="warm") == [1, 1, 1, 2]
+    assert await trials_by_agent("?fast", Tone="warm") == [1, 1, 1, 1, 2]
+
+
+async def test_an_agent_keeps_its_runs_from_before_settings_had_fingerprints(history, monkeypatch):
+    with monkeypatch.context() as released:
+        released.setattr("proctor.scheduler.runs.specs.fingerprint", lambda *_, **__: "")
+        await history.run("a", cases=1, bot=1)
+    await history.run("a", cases=1, bot=0)
+    assert (await history.ranked())[0] == {"bot": (0.5, 2)}
 
 
 async def test_small_falls_add_up(history):

@@ -5,7 +5,7 @@ import pytest
 from proctor.errors import NotFound
 from proctor.kinds import KINDS
 from proctor.messages import outcome_name, percent
-from proctor.reporter import documents, gate, ranking, text
+from proctor.reporter import documents, gate, ranking, tables, text
 from proctor.reporter.chains import Chains
 from proctor.reporter.comparison import caveats, compare
 from proctor.stats.pairing import RECHECKS, earlier_ids
@@ -66,6 +66,13 @@ def test_cases_pair_by_their_question_and_changes_are_named():
         "Between the runs, the judge differs: none against openai:j.",
         "Left out: 1 case that only run new has in this wording.",
     ]
+    old.run.spec.benchmark.name, new.run.spec.benchmark.name = "desk", "cases"
+    assert next(caveats(old, new)) == "The first run is of desk, and the second of cases."
+
+
+def test_a_difference_that_rounds_to_zero_has_no_sign():
+    shown = map(tables.signed("{:.3f}".format), (-0.0004, 0.0004, -0.002, 0.002))
+    assert list(shown) == ["0.000", "0.000", "-0.002", "+0.002"]
 
 
 @pytest.mark.parametrize(

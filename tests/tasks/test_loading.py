@@ -144,7 +144,7 @@ def test_what_is_not_supported_is_refused_by_name(load, files, name):
     with pytest.raises(BadInput, match=f"does not support {name}.*, as in odd"):
         selected(tasks, RunSpec())
     spec = RunSpec(skip_unsupported=True)
-    assert ([each.name for each in selected(tasks, spec)], spec.skipped_tasks) == (
+    assert ([each.name for each in selected(tasks, spec)], spec.unsupported_tasks) == (
         ["plain"],
         ["odd"],
     )

@@ -215,11 +215,13 @@ async def test_a_task_gets_only_the_variables_that_the_operator_lends(tmp_path, 
 
 @pytest.mark.parametrize("choice", [{"tasks": ["easy"]}, {"skipped_tasks": ["hard"]}])
 async def test_a_leaderboard_pools_no_run_of_some_tasks_with_a_whole_one(tmp_path, choice):
-    files = task_set(easy=task(), hard=task(test=rewarding("false")))
+    files = task_set(
+        easy=task(), hard=task(test=rewarding("false")), gpu=task("environment.gpus = 1")
+    )
     async with embedded(tmp_path, SUITE_SERVICES) as services:
 
         async def ranked_after(**chosen):
-            await trials_of(services, files, SOLVES, **chosen)
+            await trials_of(services, files, SOLVES, skip_unsupported=True, **chosen)
             board = (await services.client.leaderboard("greeter")).leaderboard
             return [(each.mean_score, each.trials) for each in board.standings], board.notes
 

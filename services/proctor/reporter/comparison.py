@@ -115,6 +115,9 @@ def shared_cases(
 
 
 def caveats(before: Report, after: Report) -> Iterator[str]:
+    old, new = before.run.spec.benchmark, after.run.spec.benchmark
+    if old.name != new.name and old.digest != new.digest:
+        yield f"The first run is of {old.name}, and the second of {new.name}."
     for difference in pairing.differences(before.run, after.run):
         yield f"Between the runs, {difference}."
     shared = len(pairing.earlier_ids(kind_named(after.run.kind), before.trials, after.trials))

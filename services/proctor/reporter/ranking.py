@@ -3,7 +3,7 @@
 import copy
 import functools
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from statistics import fmean
 
 from proctor.display import one_line, plural
@@ -77,9 +77,10 @@ def _on_newest_commits(newest_first: Sequence[Run]) -> Iterator[tuple[Run, list[
     A commit can change what an agent does without changing its definition, as with a web agent.
     """
     newest: dict[tuple[bytes, str], tuple[str, str]] = {}
+    identity = _identities(newest_first)
     for run in newest_first:
         version = run.spec.labels.get(COMMIT, ""), run.spec.labels.get(DIRTY, "")
-        keys = ((agent, (_identity(agent), run.spec.benchmark.digest)) for agent in run.spec.agents)
+        keys = ((agent, (identity(agent), run.spec.benchmark.digest)) for agent in run.spec.agents)
         yield run, [agent for agent, key in keys if newest.setdefault(key, version) == version]
 
 
@@ -96,7 +97,7 @@ class Ranking:
     """
 
     def __init__(self, newest_first: Sequence[Run]) -> None:
-        self._runs = newest_first
+        self._runs, self._identity = newest_first, _identities(newest_first)
         self._current = {run.id: agents for run, agents in _on_newest_commits(newest_first)}
         self._entries: dict[bytes, _Entry] = {}
         self._tops = {run.spec.benchmark.digest: run.max_score for run in newest_first}
@@ -108,7 +109,7 @@ class Ranking:
         if run.id == self._runs[0].id:
             self._can_pair |= figures.has_cases
         for agent in self._current[run.id]:
-            entry = self._entries.setdefault(_identity(agent), _Entry(agent.name, self._top))
+            entry = self._entries.setdefault(self._identity(agent), _Entry(agent.name, self._top))
             entry.run_ids.append(run.id)
             entry.pools[run.spec.benchmark.digest].add(run, figures.agents[agent.name])
 
@@ -253,17 +254,34 @@ def _commit_notes(entries: Sequence[_Entry]) -> Iterator[str]:
             yield f"At commit {commits}: {', '.join(agents)}."
 
 
-def _identity(agent: Agent) -> bytes:
-    plain = copy.copy(agent)
-    plain.control = False  # a program is the same wherever it was listed
-    return plain.SerializeToString(deterministic=True)
+def _identities(runs: Sequence[Run]) -> Callable[[Agent], bytes]:
+    """Returns a function whose value is equal for the same agent in any of the runs."""
+
+    def shown(agent: Agent) -> bytes:
+        plain = copy.copy(agent)
+        plain.control = False  # a program is the same wherever it was listed
+        plain.ClearField("settings_fingerprint")
+        return plain.SerializeToString(deterministic=True)
+
+    known: dict[bytes, set[str]] = defaultdict(set)
+    for agent in (each for run in runs for each in run.spec.agents if each.settings_fingerprint):
+        known[shown(agent)].add(agent.settings_fingerprint)
+
+    def identity(agent: Agent) -> bytes:
+        # Older runs have no fingerprints, which matters only if the newer ones differ.
+        is_ambiguous = len(known[visible := shown(agent)]) > 1
+        return visible + (agent.settings_fingerprint.encode() if is_ambiguous else b"")
+
+    return identity
 
 
 def _notes(runs: Sequence[Run]) -> Iterator[str]:
     newest: dict[Hashable, Run] = {}
     for run in runs:
         first = newest.setdefault(run.spec.benchmark.digest, run)
-        if run is first and (run.spec.tasks or run.spec.skipped_tasks):
+        if run is first and (
+            run.spec.tasks or run.spec.skipped_tasks or run.spec.unsupported_tasks
+        ):
             yield f"Only some of the tasks of {run.spec.benchmark.name} were run."
         for difference in pairing.differences(run, first):
             yield f"Between runs {run.id} and {first.id}, {difference}."

@@ -135,7 +135,11 @@ def has_intervals(report: Report) -> bool:
 
 
 def signed(show: Formatter) -> Formatter:
-    return lambda number: ("+" if number > 0 else "-" if number < 0 else "") + show(abs(number))
+    def with_sign(number: float) -> str:
+        size = show(abs(number))
+        return size if size == show(0) else f"{'+' if number > 0 else '-'}{size}"
+
+    return with_sign
 
 
 def seconds(latency: float) -> str:

@@ -25,7 +25,8 @@ TEXTS = {
 MAX_ITEMS = 1000
 LONG_LISTS = {
     **dict.fromkeys(("RunSpec.tags", "RunSpec.tasks", "RunSpec.skipped_tasks"), 100_000),
-    **dict.fromkeys(("RunSpec.left_out", "RunSpec.prices", "RankAgentsRequest.run_ids"), 100_000),
+    **dict.fromkeys(("RunSpec.unsupported_tasks", "RunSpec.left_out", "RunSpec.prices"), 100_000),
+    "RankAgentsRequest.run_ids": 100_000,
     **dict.fromkeys(("PutReviewsRequest.reviews", "Sheet.marks"), 1_000_000),
 }
 # These become part of a run. Their size includes any fields that this version does not know.

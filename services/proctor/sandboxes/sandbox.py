@@ -54,7 +54,8 @@ class Unwritable(SandboxLost):
         return str(self).removeprefix("the sandbox was lost: ")
 
 
-MAY_BE_SELF_INFLICTED = OutOfMemory, OutOfDisk, Killed, Unwritable  # so they count as zero
+# These count as zero. So does Unwritable, once the agent or its program has run.
+MAY_BE_SELF_INFLICTED = OutOfMemory, OutOfDisk, Killed
 
 
 @dataclass(frozen=True)

@@ -101,11 +101,7 @@ def of_one_selection(newest_first: Sequence[Run]) -> tuple[list[Run], list[str]]
     def selection(run: Run) -> list[set[str]]:
         return [set(run.spec.tags), set(run.spec.tasks), set(run.spec.skipped_tasks)]
 
-    def is_partial(run: Run) -> bool:
-        spec = run.spec
-        return bool(spec.tags or spec.tasks or (spec.skipped_tasks and not spec.skip_unsupported))
-
-    wanted = selection(min(newest_first, key=is_partial))
+    wanted = min(map(selection, newest_first), key=any)
     kept = [run for run in newest_first if selection(run) == wanted]
     what = "other tags or tasks than the newest" if any(wanted) else "some tags or tasks only"
     count = len(newest_first) - len(kept)
@@ -122,6 +118,7 @@ def differences(before: Run, after: Run) -> Iterator[str]:
 
 def _conditions(run: Run) -> dict[str, str]:
     spec = run.spec
+    skipped = *spec.skipped_tasks, *spec.unsupported_tasks
     return {
         "the benchmark": f"version {spec.benchmark.digest[:12]}",
         "the encoding": spec.benchmark.encoding,
@@ -131,7 +128,7 @@ def _conditions(run: Run) -> dict[str, str]:
         "the set of extenders": ", ".join(sorted(agent.name for agent in extenders_of(spec))),
         "the choice of tags": ", ".join(sorted(spec.tags)),
         "the time limit": f"{spec.timeout_seconds:g} s" if spec.timeout_seconds else "",
-        "the choice of tasks": " ".join([*spec.tasks, *(f"-{n}" for n in spec.skipped_tasks)]),
+        "the choice of tasks": " ".join([*spec.tasks, *(f"-{n}" for n in skipped)]),
         "the reward": spec.reward,
         "the task": "refactoring" if spec.mode == RUN_MODE_REFACTOR else "building",
     }

@@ -14,6 +14,7 @@ from proctor.sandboxes.sandbox import (
     OutOfMemory,
     Sandbox,
     SandboxLost,
+    Unwritable,
 )
 from proctor.tester.browser.chromium import Chromium
 from proctor.tester.browser.tests import BrowserTests
@@ -73,9 +74,11 @@ class Session:
                     raise browser_sandbox.loss
         except (SandboxLost, BrowserLost) as error:
             report = unscored(str(error), retryable=True).report
-            report.counts_as_zero = isinstance(error, MAY_BE_SELF_INFLICTED) or bool(
-                browser_sandbox
-                and browser_sandbox.breach  # a page took the browser past its limits
+            report.counts_as_zero = (
+                isinstance(error, MAY_BE_SELF_INFLICTED)
+                or (isinstance(error, Unwritable) and self._program.has_run)
+                # A page may have taken the browser past its limits.
+                or bool(browser_sandbox and browser_sandbox.breach)
             )
         if isinstance(self._sandbox.loss, OutOfMemory):  # any other failure is a result of this
             report = failed("the program ran out of memory").report

@@ -284,6 +284,7 @@ class RunSpec(_message.Message):
     SKIPPED_TASKS_FIELD_NUMBER: _builtins.int
     REWARD_FIELD_NUMBER: _builtins.int
     SKIP_UNSUPPORTED_FIELD_NUMBER: _builtins.int
+    UNSUPPORTED_TASKS_FIELD_NUMBER: _builtins.int
     LABELS_FIELD_NUMBER: _builtins.int
     repeats: _builtins.int
     """Trials per agent and case. Default: 1, and 2 when tasks are validated."""
@@ -302,8 +303,8 @@ class RunSpec(_message.Message):
     reward: _builtins.str
     """The named reward that is a task's score. Default: `reward`."""
     skip_unsupported: _builtins.bool
-    """Leave out the tasks that need what Proctor does not have. The scheduler adds their names to
-    `skipped_tasks`. Otherwise, a run that has such a task is refused.
+    """Leave out the tasks that need what Proctor does not have. Otherwise, a run that has such a task
+    is refused.
     """
     @_builtins.property
     def benchmark(self) -> Global___BenchmarkSource:
@@ -362,6 +363,10 @@ class RunSpec(_message.Message):
         """Leave out the tasks whose names match one of these glob patterns."""
 
     @_builtins.property
+    def unsupported_tasks(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The tasks that `skip_unsupported` left out. Leave it unset: the scheduler sets it."""
+
+    @_builtins.property
     def labels(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """Names and values to find the run by. Proctor's commands and Python client add `commit`, `branch`
         and `dirty` in a git repository. At most 50. A key has at most 64 letters, digits and `_.-/`, and
@@ -393,11 +398,12 @@ class RunSpec(_message.Message):
         skipped_tasks: _abc.Iterable[_builtins.str] | None = ...,
         reward: _builtins.str = ...,
         skip_unsupported: _builtins.bool = ...,
+        unsupported_tasks: _abc.Iterable[_builtins.str] | None = ...,
         labels: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["baseline", b"baseline", "benchmark", b"benchmark", "extension", b"extension", "judge", b"judge", "sheet", b"sheet", "testing", b"testing", "user", b"user"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agents", b"agents", "baseline", b"baseline", "benchmark", b"benchmark", "budget_usd", b"budget_usd", "concurrency", b"concurrency", "extension", b"extension", "judge", b"judge", "labels", b"labels", "left_out", b"left_out", "mode", b"mode", "notes", b"notes", "prices", b"prices", "repeats", b"repeats", "reward", b"reward", "self_report", b"self_report", "sheet", b"sheet", "skip_unsupported", b"skip_unsupported", "skipped_tasks", b"skipped_tasks", "tags", b"tags", "tasks", b"tasks", "testing", b"testing", "timeout_seconds", b"timeout_seconds", "user", b"user"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agents", b"agents", "baseline", b"baseline", "benchmark", b"benchmark", "budget_usd", b"budget_usd", "concurrency", b"concurrency", "extension", b"extension", "judge", b"judge", "labels", b"labels", "left_out", b"left_out", "mode", b"mode", "notes", b"notes", "prices", b"prices", "repeats", b"repeats", "reward", b"reward", "self_report", b"self_report", "sheet", b"sheet", "skip_unsupported", b"skip_unsupported", "skipped_tasks", b"skipped_tasks", "tags", b"tags", "tasks", b"tasks", "testing", b"testing", "timeout_seconds", b"timeout_seconds", "unsupported_tasks", b"unsupported_tasks", "user", b"user"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

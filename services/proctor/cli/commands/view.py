@@ -52,6 +52,7 @@ def view(
                 site = await stack.enter_async_context(
                     serve_pages(settings, address, listen, allow_unauthenticated)
                 )
+                process.after_imports()
                 url = site.entrance(path, settings.token)
                 process.print_stderr(f"the pages are at {url} (Ctrl-C stops them)")
                 # Without a display, Python would start a text browser in this terminal.

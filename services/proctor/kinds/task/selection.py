@@ -23,7 +23,7 @@ def selected(tasks: Sequence[Task], spec: RunSpec) -> list[Task]:
         if task.name in wanted and (not spec.tags or set(spec.tags) & set(task.tags))
     ]
     if spec.skip_unsupported:
-        spec.skipped_tasks.extend(task.name for task in chosen if task.unsupported)
+        spec.unsupported_tasks[:] = [task.name for task in chosen if task.unsupported]
         chosen = [task for task in chosen if not task.unsupported]
     if not chosen:
         raise BadInput("no task is left to run", field="spec.tasks")

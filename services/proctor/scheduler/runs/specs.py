@@ -87,6 +87,8 @@ def draft(spec: pb.RunSpec, artifacts: ArtifactStore, store_id: str) -> Draft:
     pipeline = pipeline_type(benchmark, spec, artifacts)
     if (count := sum(1 for _ in itertools.islice(pipeline.trials(), MAX_TRIALS + 1))) > MAX_TRIALS:
         raise BadInput(f"a run can have at most {MAX_TRIALS:,} trials", field="spec.repeats")
+    for agent in agents_of(spec):
+        agent.settings_fingerprint = fingerprint(agent, key=store_id)  # no client knows that id
     run = pb.Run(
         id=secrets.token_hex(6),
         state=pb.RUN_STATE_RUNNING,
@@ -100,7 +102,7 @@ def draft(spec: pb.RunSpec, artifacts: ArtifactStore, store_id: str) -> Draft:
     )
     guarded_cases(run, pipeline.trials(), artifacts)  # raises if the baseline is unusable
     run.create_time.GetCurrentTime()
-    _hide_secrets(run.spec, store_id)
+    _hide_secrets(run.spec)
     return Draft(run, spec, pipeline)
 
 
@@ -155,9 +157,8 @@ def _add_default_agent(spec: pb.RunSpec, benchmark: Benchmark, pipeline: type[Pi
     raise BadInput(f"name an agent to evaluate{hint}", field="spec.agents")
 
 
-def _hide_secrets(spec: pb.RunSpec, store_id: str) -> None:
+def _hide_secrets(spec: pb.RunSpec) -> None:
     for agent in agents_of(spec):
-        agent.settings_fingerprint = fingerprint(agent, key=store_id)  # no client knows that id
         for values in (agent.http.headers, agent.script.variables):
             for name in values:
                 values[name] = HIDDEN

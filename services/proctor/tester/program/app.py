@@ -52,7 +52,7 @@ class Program:
         self._transcript: list[tuple[str, Execution]] = []
         self._server: asyncio.Task[Execution] | None = None
         self._as_installed: Files | None = None
-        self._has_run_pip = False
+        self.has_run = self._has_run_pip = False
         self.folder, self.virtualenv = "", virtualenv
         # Why an optional step of the install failed, if that was not the program's fault.
         self.excuse: CannotTest | None = None
@@ -201,6 +201,7 @@ class Program:
         execution = Execution()
         self._transcript.append((command, execution))
         self._proxy.forget()
+        self.has_run = True
         argv = ["bash", "-c", f"exec 2>&1\n{script or command}"]
         folder = self.folder if folder is None else folder
         return await self._sandbox.run(argv, folder=folder, timeout=timeout, into=execution)

@@ -21,6 +21,7 @@ from proctor.sandboxes.sandbox import (
     MAY_BE_SELF_INFLICTED,
     OutOfMemory,
     SandboxLost,
+    Unwritable,
 )
 from proctor.v1.agent_pb2 import Agent
 from proctor.v1.runner_pb2 import RunTaskRequest, TaskRun
@@ -242,7 +243,7 @@ class TaskTrial:
         if isinstance(error, SetupFailed):
             return NoVerdict(f"the task could not be set up: {error}")
         cause = error.__cause__ if isinstance(error, RuntimeLost) else error
-        is_self_inflicted = isinstance(cause, MAY_BE_SELF_INFLICTED)
+        is_self_inflicted = isinstance(cause, (*MAY_BE_SELF_INFLICTED, Unwritable))
         may_be_agents = is_self_inflicted and self._turns.has_agent_begun
         return NoVerdict(str(error), counts_as_zero=may_be_agents, retryable=not may_be_agents)
 

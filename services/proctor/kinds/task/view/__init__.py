@@ -99,8 +99,8 @@ class TaskView(View):
         spec = report.run.spec
         if spec.tasks:
             yield one_line(f"Only these tasks were run: {', '.join(spec.tasks)}.", limit=1000)
-        if spec.skipped_tasks:
-            yield one_line(f"Tasks left out: {', '.join(spec.skipped_tasks)}.", limit=2000)
+        if skipped := [*spec.skipped_tasks, *spec.unsupported_tasks]:
+            yield one_line(f"Tasks left out: {', '.join(skipped)}.", limit=2000)
         if spec.timeout_seconds:
             yield f"Agents had {spec.timeout_seconds:g} s for a step, in place of the task's limit."
 
