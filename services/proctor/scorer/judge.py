@@ -205,7 +205,7 @@ def _read(done: Completion, answer: str) -> Verdict:
     verdict, reason = str(reply.get("verdict")).lower(), reply.get("reason")
     if verdict not in ("yes", "no") or not isinstance(reason, str) or len(reply) != len(pairs):
         raise ValueError(f"its reply is unreadable: {one_line(text, limit=120) or '(empty)'}")
-    if "".join(text.split()) in "".join(answer.split()):
+    if "{" in answer and "".join(text.split()) in "".join(answer.split()):
         raise ValueError("it repeated a verdict that appears in the answer")
     return Verdict(holds=verdict == "yes", reason=one_line(reason, limit=1000))
 

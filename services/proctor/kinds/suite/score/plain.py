@@ -14,10 +14,10 @@ _PLAIN = PLAIN_QUOTES | str.maketrans(
 )
 # A space goes where normalizing would change a number: a long dash is not a minus sign, and a 1
 # followed by the character for 1/2 is not 11/2.
-_BREAKS = re.compile(
-    r"(?<=\D[\u2014\u2015])(?=[$\u20ac\u00a3(]?\d)|"
-    r"(?<=\d)(?=[\u00b2\u00b3\u00b9\u00bc-\u00be\u2070-\u2079\u2150-\u215e])"
-)
+_LONG_DASHES = "\u2014\u2015"
+_RAISED = "\u00b2\u00b3\u00b9\u00bc-\u00be\u2070-\u2079\u2150-\u215e"
+_BREAKS = re.compile(rf"(?<=\D[{_LONG_DASHES}])(?=[$\u20ac\u00a3(]?\d)|(?<=\d)(?=[{_RAISED}])")
+_MAY_BREAK = re.compile(f"[{_LONG_DASHES}{_RAISED}]")  # far quicker to look for
 # These are applied in order. The lookarounds leave 2**3, 2*3*4 and snake_case_names alone. They
 # make a search slow, so each pattern is tried only on a text that has one of its characters.
 _MARKUP = [
@@ -43,7 +43,8 @@ def typography(text: str) -> str:
     """Normalizes each letter, digit, quote and dash to a single form."""
     if text.isascii():
         return text
-    return _plain(unicodedata.normalize("NFKC", _plain(_BREAKS.sub(" ", text))))
+    text = _BREAKS.sub(" ", text) if _MAY_BREAK.search(text) else text
+    return _plain(unicodedata.normalize("NFKC", _plain(text)))
 
 
 def _plain(text: str) -> str:
