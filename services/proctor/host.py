@@ -189,7 +189,9 @@ class _Host:
         self._resources.push_async_callback(workers.aclose)
         quotas, janitor = Quotas(settings, database), Janitor(settings, store, database, artifacts)
         accounts = AccountService(Tokens(settings), database)
-        engine = Engine(store, artifacts, workers, quotas, accounts)
+        engine = Engine(
+            store, artifacts, workers, quotas, accounts, takes_over=not settings.embedded
+        )
         self.closers += engine.aclose, janitor.aclose
         self.starters += [
             janitor.start,

@@ -5,13 +5,17 @@ import contextlib
 
 import pytest
 
+from proctor import host
+from proctor.client import AsyncClient
 from proctor.errors import BadInput, NotReady
+from proctor.rpc.channels import open_channel
 from proctor.scheduler.dispatch.workers import Workers
 from proctor.scheduler.runs.engine import Engine
 from proctor.scheduler.storage import tables
+from proctor.scheduler.storage.janitor import Janitor
 from proctor.scheduler.storage.opening import open_database
 from proctor.scheduler.storage.store import Store
-from proctor.settings import Settings
+from proctor.settings import SERVICES, Settings
 from proctor.v1.agent_pb2 import Agent
 from proctor.v1.run_pb2 import RUN_STATE_BUDGET_SPENT, RUN_STATE_COMPLETED, RUN_STATE_MISCONFIGURED
 from proctor.v1.scheduler_pb2 import RescoreRunRequest, RetryRunRequest
@@ -21,7 +25,8 @@ from proctor.v1.trial_pb2 import OUTCOME_UNSCORED as UNSCORED
 from tests.support.folders import EXTENDS
 from tests.support.provider import ASK, CALL, MINI, Refuse, Say, verdict
 from tests.support.provider.catalogue import HOUSE
-from tests.support.services import SUITE_SERVICES, embedded, served
+from tests.support.services import SUITE_SERVICES, Services, embedded, served
+from tests.support.web import free_port
 
 AGENT = Agent(model=MINI)
 
@@ -210,6 +215,26 @@ async def test_a_former_owner_that_fails_cancels_no_step_of_the_next(
         await services.client.create_run(await services.suite(cases(1), [AGENT]))
         await has_failed.wait()
         assert not cancelled
+
+
+async def test_a_server_that_is_still_starting_keeps_an_interrupted_runs_watcher(
+    provider, tmp_path, monkeypatch
+):
+    provider.otherwise = lambda _: Say(delay=60)
+    async with embedded(tmp_path, SUITE_SERVICES) as first:
+        run = await first.client.create_run(await first.suite(cases(1), [AGENT]))
+    address = f"127.0.0.1:{free_port()}"
+
+    async def watch_before_takeovers_start(_):
+        async with open_channel(address) as channel:
+            with pytest.raises(TimeoutError):
+                async with asyncio.timeout(2):
+                    await Services(AsyncClient(channel), channel).finish(run)
+
+    monkeypatch.setattr(Janitor, "start", watch_before_takeovers_start)
+    absent = dict.fromkeys(SERVICES, f"unix:{tmp_path}/absent")
+    async with host.hosted(Settings(home=tmp_path), ["scheduler"], address, absent):
+        pass
 
 
 async def test_a_run_that_outlives_ten_schedulers_with_no_result_is_given_up(provider, tmp_path):

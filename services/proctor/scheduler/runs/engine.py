@@ -59,14 +59,16 @@ class Engine:
         workers: Workers,
         quotas: Quotas,
         accounts: AccountService,
+        takes_over: bool,
     ) -> None:
+        """`takes_over` is given now, since watchers may call before `start_takeovers` has run."""
         self._store, self._artifacts, self._workers = store, artifacts, workers
         self._quotas, self._accounts, self._preflight = quotas, accounts, Preflight(store, workers)
         # By run id, why a run was abandoned, if this scheduler will not take it over.
         self.faults: dict[str, str] = {}
         self._tasks = TaskSet()
         self._wakeups: dict[str, asyncio.Event] = {}  # each makes its run check its lease at once
-        self._takes_over = False
+        self._takes_over = takes_over
 
     def start(self, lease: Lease, draft: Draft | None = None) -> None:
         """Starts carrying out a run. Without `draft`, the benchmark is loaded again."""
@@ -84,7 +86,6 @@ class Engine:
                         self.start(lease)
                 await asyncio.sleep(min(1, self._store.lease_seconds / 4))
 
-        self._takes_over = True
         self._tasks.start(take_over())
 
     def will_finish(self, run_id: str) -> bool:
