@@ -205,10 +205,10 @@ async def test_a_task_gets_only_the_variables_that_the_operator_lends(tmp_path, 
         (trial,) = await trials_of(services, files, "echo $A")
         assert (verdict(trial), "lent-secret" in str(trial)) == (1, False)
         lends = 'environment.env = {A = "${LENT}"}\n'
-        check = 'environment.healthcheck = {command = "echo $A; false", retries = 1}'
+        check = 'environment.healthcheck = {command = "echo $A >&2; false", retries = 1}'
         for files in task(lends, solution="echo $A >&2; false"), task(lends + check):
             (trial,) = await trials_of(services, files, Agent(reference={}))
-            assert ("[hidden]" in str(trial), "lent-secret" in str(trial)) == (True, False)
+            assert ("[hidden]" in str(trial), "lent-secret" in str(trial)) == (True, False), trial
         with pytest.raises(NotReady, match="needs the variable KEPT"):
             await trials_of(services, task('environment.env = {A = "${KEPT}"}'), SOLVES)
 
