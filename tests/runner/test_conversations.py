@@ -174,6 +174,13 @@ async def test_a_retry_with_another_user_says_who_played_it_before(provider, wit
         ]
 
 
+async def test_a_retry_that_names_the_first_user_has_no_earlier_one(provider, with_models, service):
+    first, _ = await with_models.run(await spec_of(with_models, [TWO_TURNS], [service()]))
+    request = RetryRunRequest(run_id=first.id, user=MINI)
+    again, _ = await with_models.finish(await with_models.client.retry_run(request))
+    assert again.warnings == first.warnings
+
+
 async def test_a_simulated_user_goes_on_after_a_script_up_to_its_limit(
     provider, with_models, service
 ):

@@ -115,7 +115,7 @@ def earlier_models(source: pb.Run, spec: pb.RunSpec) -> list[str]:
     return [each for each in source.warnings if each.startswith(_REUSED)] + [
         f"{_REUSED} {source.id} had {model_name(before)} as the {role}."
         for role, (before, now) in roles.items()
-        if model_name(before) != model_name(now)
+        if before.name and model_name(before) != model_name(now)
     ]
 
 
