@@ -12,6 +12,7 @@ from proctor.loader.folder import PREMADE
 from proctor.scheduler.runs.journal import Journal, Subject
 from proctor.scheduler.runs.pipeline import Pipeline, one_task, reference_of
 from proctor.scheduler.storage.artifacts import ArtifactStore
+from proctor.specs import agents_of
 from proctor.tasks import together
 from proctor.v1.agent_pb2 import Agent
 from proctor.v1.benchmark_pb2 import Benchmark
@@ -51,7 +52,7 @@ class EvolvabilityPipeline(Pipeline):
 
     def agents_to_check(self) -> list[Agent]:
         spec = self._spec
-        agents = *spec.agents, *spec.extension.extenders, *spec.extension.default_extenders
+        agents = agents_of(spec)
         return [agent for agent in agents if agent.HasField("script")]
 
     def runner_checks(self) -> list[tuple[str, Message]]:
